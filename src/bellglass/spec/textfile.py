@@ -5,22 +5,19 @@ from pathlib import Path
 from bellglass.errors import BellglassError
 
 MAX_TEXT_BYTES = 16 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+# Of those that fit equally well, the first is taken.
+_ENCODINGS = ["cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """Decode a user's file and give it Unix line endings. `name` is for the error."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+def decode_text(data: bytes) -> str:
+    """Return a user's file as text with Unix line endings."""
+    text = data.decode(errors="replace")
+    # charset_normalizer takes UTF-8 with one stray byte, and some valid UTF-8, for a legacy encoding.
+    if "\0" in text or 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):
         from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None or "\0" in str(match):
-            raise BellglassError(f"{name} is not text", "Save it as UTF-8")
-        text = str(match)
+        fits = from_bytes(data, steps=1, chunk_size=1 << 16, threshold=1.0, cp_isolation=_ENCODINGS)
+        text = str(min(fits, key=lambda fit: (fit.chaos, _ENCODINGS.index(fit.encoding)), default=text))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -33,4 +30,6 @@ def read_text(path: Path) -> str:
         raise BellglassError(f"Cannot read {path}: {error.strerror}", "Check the path") from None
     if len(data) > MAX_TEXT_BYTES:
         raise BellglassError(f"{path} is over {MAX_TEXT_BYTES >> 20} MiB", "Check that it is the file you meant")
-    return decode_text(data, str(path))
+    if "\0" in (text := decode_text(data)):
+        raise BellglassError(f"{path} is not text", "Save it as UTF-8")
+    return text
