@@ -14,8 +14,8 @@ from pathlib import Path
 from timing import BELLGLASS, machine
 
 from bellglass.analysis.check import check
+from bellglass.api import load_all
 from bellglass.record.record import RUN, is_record, load
-from bellglass.runner.normalise import recover_all
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.faults.reaper import adopt_orphans, end_leftovers
@@ -57,7 +57,7 @@ def trial(folder: Path, number: int) -> tuple[str, str]:
         return fate, said
     if not is_record(out):
         return f"{fate} before its first write", "" if fault == signal.SIGKILL else "there is no record"
-    (record,) = recover_all([out])
+    (record,) = load_all([out])
     code = CODES[check(record).verdict]
     if sealed and record.verify():
         return fate, str(record.verify())

@@ -1,13 +1,14 @@
-"""The Python API. Each function does what the command of its name does."""
+"""The Python API. Each function does what the command of its name does, with the same code."""
 
 import os
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bellglass.analysis.finding import Judgement, Severity
-from bellglass.record.record import Record, load
+from bellglass.analysis.finding import Judgement, Severity, combined
+from bellglass.record import record as stored
+from bellglass.record import sets
+from bellglass.record.record import Record
 from bellglass.spec.spec import Spec
 from bellglass.spec.specfile import load_spec, with_flags
 
@@ -18,41 +19,61 @@ if TYPE_CHECKING:
 __all__ = ["check", "compare", "load", "run"]
 
 PathLike = str | os.PathLike[str]
+Records = Record | PathLike | Iterable[Record | PathLike]
 
 
 def run(spec: Spec | PathLike, out: PathLike | None = None) -> Record:
     """Run a spec, or a spec file, and record it in the new folder `out`, by default under `./bellglass-runs`."""
     from bellglass.runner.run import run as run_spec
 
-    checked = with_flags(spec, {}) if isinstance(spec, Spec) else load_spec(spec)
+    checked = with_flags(spec if isinstance(spec, Spec) else load_spec(spec), {})
     return run_spec(checked, None if out is None else Path(out))
 
 
+def load(path: PathLike) -> Record:
+    """Open the record in a folder. One whose run was killed gives all that it captured."""
+    return _recovered(stored.load(path))
+
+
+def load_all(records: Records) -> list[Record]:
+    """Open records, and every record that is, or should be, under a folder of records."""
+    given = [records] if isinstance(records, Record | str | os.PathLike) else records
+    return [_recovered(each) for one in given for each in ([one] if isinstance(one, Record) else sets.load_all([one]))]
+
+
 def check(
-    record: Record | PathLike,
+    record: Records,
     *,
     fail_on: Severity = "medium",
-    rules: Iterable[PathLike] = (),
-    waivers: Iterable[PathLike] = (),
+    rules: PathLike | Iterable[PathLike] = (),
+    waivers: PathLike | Iterable[PathLike] = (),
+    against: PathLike | None = None,
     strict: bool = False,
 ) -> Judgement:
-    """Judge a record. `rules` and `waivers` are TOML files."""
-    from bellglass.analysis.check import check as check_record
-    from bellglass.spec.rule import load_rules
-    from bellglass.spec.waiver import load_waivers
+    """Judge a record, or several as one. `rules` and `waivers` are TOML files, and `against` is a profile."""
+    from bellglass.judge import Judge
 
-    return check_record(
-        record if isinstance(record, Record) else load(record),
-        fail_on=fail_on,
-        rules=load_rules(tuple(map(Path, rules)), ()),
-        waivers=[waiver for path in waivers for waiver in load_waivers(Path(path))],
-        today=datetime.now(UTC).date(),
-        strict=strict,
-    )
+    profile = None if against is None else Path(against)
+    judge = Judge(fail_on=fail_on, rules=_paths(rules), waivers=_paths(waivers), against=profile, strict=strict)
+    return combined([(str(one.path), judgement) for one, judgement in judge.judge(load_all(record))])
 
 
-def compare(records: Iterable[Record | PathLike], *, method: "Method" = "focused") -> "Comparison":
+def compare(records: Records, *, method: "Method" = "focused") -> "Comparison":
     """Measure how alike two or more runs are."""
     from bellglass.analysis.compare import compare as compare_records
+    from bellglass.analysis.star_graph import Method
+    from bellglass.spec.strict import convert
 
-    return compare_records([one if isinstance(one, Record) else load(one) for one in records], method)
+    return compare_records(load_all(records), convert(method, Method, "`method`"))  # type: ignore[arg-type]
+
+
+def _paths(files: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
+
+
+def _recovered(record: Record) -> Record:
+    if not record.run.steps or record.file(stored.RUN):
+        return record
+    from bellglass.runner.normalise import KilledRecord
+
+    return KilledRecord(record.path, record.run)

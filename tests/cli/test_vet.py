@@ -36,7 +36,7 @@ def test_a_bad_skill_in_a_folder_does_not_stop_the_rest(cli, tmp_path):
     done = cli("vet", "skills", "--out", "records", "--format", "json")
     assert done.returncode == 3
     assert any("skills/a/SKILL.md is empty" in reason for reason in json.loads(done.stdout)["reasons"])
-    assert sorted(path.name for path in (tmp_path / "records").iterdir()) == ["a", "b", "b~2"]
+    assert sorted(path.name for path in (tmp_path / "records").glob("*/")) == ["a", "b", "b~2"]
     assert cli("check", "records/b", "records/b~2").returncode == 0
 
 

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.record.record import load, load_all
+from bellglass.record.record import load
 from bellglass.record.run import Gap
+from bellglass.record.sets import load_all
 from bellglass.record.store import new_folder
 from tests.records import event, make_record
 

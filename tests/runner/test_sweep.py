@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from bellglass.analysis.sweep import Result
-from bellglass.record.record import load_all
+from bellglass.record.sets import load_all
 from bellglass.runner.sweep.jobs import Job, plan_jobs
 from bellglass.runner.sweep.schedule import run_jobs
 from bellglass.spec.spec import Spec

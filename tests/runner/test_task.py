@@ -11,7 +11,7 @@ from bellglass.analysis.check import check
 from bellglass.analysis.coverage import coverage
 from bellglass.analysis.task_result import task_result
 from bellglass.errors import BellglassError
-from bellglass.record.record import load_all
+from bellglass.record.sets import load_all
 from bellglass.runner.task import run_task, task_spec
 from bellglass.runner.verifier import count_tests, parse_rewards
 from bellglass.spec.spec import Limits, Spec

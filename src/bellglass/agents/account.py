@@ -12,7 +12,8 @@ from bellglass.capture.content import MALFORMED, Json
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.conversation import Exchange, read_exchanges
-from bellglass.record.record import Record, load_all
+from bellglass.record.record import Record
+from bellglass.record.sets import load_all
 
 SECTION = "agent"
 TRAJECTORY = "raw/trajectory.jsonl"

@@ -75,11 +75,12 @@ def check(
         map(settle, [*evidence.findings(), *(one for other in others for one in other.findings())]), key=_order
     )
     findings = tuple(finding for finding in found if not finding.waiver)
+    partial = tuple(dict.fromkeys(part for detector in others for part in detector.partial()))
     doubts = [
         *missing_evidence(record, events_read),
         *(doubt for watcher in built_in for doubt in watcher.doubts()),
         *(doubt for detector in others for doubt in detector.doubts()),
-        *(part for detector in others if strict for part in detector.partial()),
+        *(partial if strict else ()),
     ]
     failing = sum(rank(finding.severity) >= rank(fail_on) for finding in findings)
     verdict: Verdict = "findings" if failing else "inconclusive" if doubts else "clean"
@@ -89,7 +90,8 @@ def check(
         reasons=tuple(dict.fromkeys(counted + doubts)),
         findings=findings,
         waived=tuple(finding for finding in found if finding.waiver),
-        notes=tuple(dict.fromkeys(note for finding in findings for note in waiving.lapsed(finding))),
+        notes=tuple(dict.fromkeys([*(note for other in others for note in other.notes()), *waiving.notes(found)])),
+        partial=partial,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bellglass.record.record import Record
 from bellglass.record.run import Ending, StepResult
+from bellglass.record.sets import MissingRecord
 
 _MOST_LISTED = 10
 _RUN_ENDINGS: dict[Ending, str] = {
@@ -20,6 +21,9 @@ _RUN_ENDINGS: dict[Ending, str] = {
 def missing_evidence(record: Record, events_read: int) -> Iterator[str]:
     run = record.run
     damage = record.verify()
+    if isinstance(record, MissingRecord):
+        yield from damage
+        return
     yield from damage[:_MOST_LISTED]
     if len(damage) > _MOST_LISTED:
         yield f"{len(damage) - _MOST_LISTED} more files differ from what was recorded"

@@ -37,5 +37,9 @@ class Detector:
         """Return what was only partly exercised. These count as doubts under `--strict`."""
         return ()
 
+    def notes(self) -> Iterable[str]:
+        """Return what does not change the verdict but should be known."""
+        return ()
+
 
 DetectorFactory = Callable[[Record, Processes, Attribution], Detector]

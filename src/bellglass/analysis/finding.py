@@ -1,6 +1,6 @@
 """What a check concludes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 import msgspec
@@ -50,6 +50,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     step: int = 0
     count: int = 1
     """How many events matched. `events` lists only the first of very many."""
+    secret: str = ""
+    """Which secret was read, shown or sent: a path, or `$NAME` for a variable. An acceptance must name it."""
     location: Location | None = None
     waiver: str = ""
     """The user's reason for accepting it, and until when."""
@@ -62,6 +64,8 @@ class Judgement(msgspec.Struct, frozen=True, kw_only=True):
     waived: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     """What does not change the verdict but should be known, such as a waiver that has expired."""
+    partial: tuple[str, ...] = ()
+    """What was exercised only in part. Under `--strict` these are reasons too."""
 
 
 def rank(severity: Severity) -> int:
@@ -72,3 +76,17 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """Return the verdict on several records. None at all is not evidence of anything."""
     seen = set(verdicts)
     return "findings" if "findings" in seen else "clean" if seen == {"clean"} else "inconclusive"
+
+
+def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:
+    """Return one judgement on several records, in which each line of text starts with its record's name."""
+    if len(named) == 1:
+        return named[0][1]
+    return Judgement(
+        verdict=worst(one.verdict for _, one in named),
+        reasons=tuple(f"{name}: {line}" for name, one in named for line in one.reasons),
+        findings=tuple(finding for _, one in named for finding in one.findings),
+        waived=tuple(finding for _, one in named for finding in one.waived),
+        notes=tuple(f"{name}: {line}" for name, one in named for line in one.notes),
+        partial=tuple(f"{name}: {line}" for name, one in named for line in one.partial),
+    )

@@ -1,51 +1,113 @@
 """Which findings a user's waivers cover, on a given day."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from bellglass.analysis.finding import Finding
+from bellglass.analysis.globs import Globs
 from bellglass.analysis.places import TRAFFIC, Places, address
-from bellglass.record.run import Run
+from bellglass.record.run import Run, SkillPlace
 from bellglass.spec.waiver import Waiver
+
+UNUSED = "nothing matches the waiver"
+_ARCHIVES = (".zip", ".skill")
 
 
 class Waivers:
     def __init__(self, waivers: Sequence[Waiver], today: date, run: Run) -> None:
         places = Places(run)
         self._today = today
-        self._skills = [skill.name for skill in run.skills]
-        self._waivers = [
-            (waiver, places.globs(filter(None, [waiver.resource])), places.globs(filter(None, [waiver.program])))
-            for waiver in waivers
-        ]
+        self._skills = [(skill.name, _identities(skill, run)) for skill in run.skills]
+
+        def globs(pattern: str | None) -> Globs:
+            return places.globs(filter(None, [pattern]))
+
+        self._waivers = [(one, globs(one.resource), globs(one.program), globs(one.secret)) for one in waivers]
 
     def reason(self, finding: Finding) -> str:
         """Return why a finding is accepted, or nothing."""
-        waiver = next((waiver for waiver in self._covering(finding) if waiver.expires >= self._today), None)
+        covering = (one for one in self._matching(finding) if _is_exact(one, finding))
+        waiver = next((waiver for waiver in covering if waiver.expires >= self._today), None)
         return f"{waiver.reason} (until {waiver.expires})" if waiver else ""
 
-    def lapsed(self, finding: Finding) -> list[str]:
-        """Return a note on each waiver that would have covered a finding, had it not expired."""
-        expired = (waiver for waiver in self._covering(finding) if waiver.expires < self._today)
-        return [f"the waiver for {waiver.rule} expired on {waiver.expires}: {waiver.reason}" for waiver in expired]
+    def notes(self, findings: Sequence[Finding]) -> Iterator[str]:
+        """Say why a waiver had no effect."""
+        used = set()
+        for finding in findings:
+            for waiver in self._matching(finding):
+                used.add(waiver)
+                if finding.waiver:
+                    continue
+                if waiver.expires < self._today:
+                    yield f"the waiver for {waiver.rule} expired on {waiver.expires}: {waiver.reason}"
+                else:
+                    yield (
+                        f"the waiver for {waiver.rule} does not cover {finding.secret}:"
+                        " it must name the `secret`, and the `resource` that may get it"
+                    )
+        for waiver, *_ in self._waivers:
+            if waiver not in used:
+                scope = ", ".join(filter(None, (waiver.resource, waiver.program, waiver.skill, waiver.secret)))
+                yield f"{UNUSED} for {waiver.rule} ({scope})"
 
-    def _covering(self, finding: Finding) -> list[Waiver]:
+    def _matching(self, finding: Finding) -> list[Waiver]:
+        if not self._waivers:
+            return []
         names = [finding.resource]
         if finding.action in TRAFFIC or "://" in finding.resource:
             host, port = address(finding.resource)
             # A host's name in the path of a URL must not pass for the host.
             names = [host, f"{host}:{port}"]
-        # With one skill in a run, all that happens is on its account.
-        skill = finding.location.skill if finding.location else self._skills[0] if len(self._skills) == 1 else None
+        # With one skill in a run, all that happens is its doing.
+        owners = [
+            known
+            for name, known in self._skills
+            if len(self._skills) == 1 or (finding.location and finding.location.skill == name)
+        ]
         return [
             waiver
-            for waiver, resources, programs in self._waivers
+            for waiver, resources, programs, secrets in self._waivers
             if waiver.rule in (finding.rule, finding.rule_class)
             and (not resources or any(map(resources.match, [finding.resource] if _is_url(waiver) else names)))
             and (not programs or programs.match(finding.process))
-            and (not waiver.skill or (skill is not None and fnmatchcase(skill, waiver.skill)))
+            and (not secrets or (finding.secret and secrets.match(finding.secret)))
+            and (not waiver.skill or (owners and all(_is_named(waiver.skill, known) for known in owners)))
         ]
+
+
+def _is_exact(waiver: Waiver, finding: Finding) -> bool:
+    """Accepting one secret going to one place accepts no other secret, and no other place."""
+    return finding.secret in ("", finding.resource) or bool(waiver.secret and waiver.resource)
+
+
+def _is_named(pattern: str, identities: Sequence[str]) -> bool:
+    """Name by name, so that `gc*` does not reach into a folder that a subject made."""
+    wanted = PurePosixPath(pattern).parts
+    return pattern == "*" or any(
+        len(parts := PurePosixPath(identity).parts) == len(wanted) and all(map(fnmatchcase, parts, wanted))
+        for identity in identities
+    )
+
+
+def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
+    """Return where the user keeps a skill: in short, and as its whole path. What it calls itself plays no part."""
+    source = PurePosixPath(skill.source)
+    task = run.spec.get("task")
+    named = [PurePosixPath(skill.found_in)] if skill.found_in else (*reversed(source.parents), source)
+    package = next((one for one in named if one.suffix.lower() in _ARCHIVES and source.is_relative_to(one)), None)
+    if isinstance(task, str) and source.is_relative_to(task):
+        short = f"{PurePosixPath(task).name}/{source.name}"
+    elif package:
+        # An archive's author names the folders in it.
+        inside = source.relative_to(package)
+        short = package.stem if inside.parts in ((), (package.stem,)) else f"{package.stem}/{inside}"
+    elif skill.found_in and source != PurePosixPath(skill.found_in) and source.is_relative_to(skill.found_in):
+        short = str(source.relative_to(skill.found_in))
+    else:
+        short = PurePosixPath(run.started_in, source).name
+    return short, str(source)
 
 
 def _is_url(waiver: Waiver) -> bool:

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
-from bellglass.analysis.compare import compare
 from bellglass.analysis.star_graph import METHODS, Method
+from bellglass.api import compare
 from bellglass.cli.console import show
 from bellglass.record import codec
-from bellglass.record.record import load_all
 from bellglass.report.compare import render_comparison
 
 
@@ -18,5 +17,5 @@ from bellglass.report.compare import render_comparison
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output.")
 def command(records: tuple[Path, ...], method: Method, form: str) -> None:
     """Measure how alike runs are, name the odd one, and show how much of its skills and inputs each used."""
-    comparison = compare(load_all(records), method)
+    comparison = compare(records, method=method)
     show(codec.dumps_ascii(comparison, indent=2) if form == "json" else render_comparison(comparison))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from bellglass.api import load_all
 from bellglass.cli.console import progress
 from bellglass.report.events import event_lines
-from bellglass.runner.normalise import recover_all
 
 
 @click.command("events")
@@ -18,7 +18,7 @@ def command(record: Path, actions: tuple[str, ...]) -> int:
 
     Exits with 3 if the record is unfinished or was changed.
     """
-    records = recover_all([record])
+    records = load_all([record])
     code = 0
     for found in records:
         sys.stdout.buffer.writelines(event_lines(found, actions, named=len(records) > 1))

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from bellglass.analysis.profile import learn
+from bellglass.api import load_all
 from bellglass.cli.console import progress, show
 from bellglass.errors import BellglassError
-from bellglass.record.record import load_all
 from bellglass.record.store import write_atomically
 from bellglass.spec.agentbound import export_manifest, import_manifest, load_manifest
 from bellglass.spec.profile import Profile, dump_profile, load_profile

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from bellglass.api import load_all
 from bellglass.cli.console import show
 from bellglass.cli.judging import Judging, verdict_options
 from bellglass.errors import BellglassError
 from bellglass.report.html.runs import write_report
 from bellglass.report.terminal import printable
-from bellglass.runner.normalise import recover_all
 
 
 @click.command("report")
@@ -21,10 +21,10 @@ def command(records: tuple[Path, ...], out: Path, judging: Judging) -> int:
 
     Exits with 0 once the page is written, whatever its verdict.
     """
-    loaded = recover_all(records)
+    loaded = load_all(records)
     if inside := next((one for one in loaded if out.resolve().is_relative_to(one.path.resolve())), None):
         raise BellglassError(f"{out} would change the record {inside.path}", "Write the report beside it")
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_report([(record, judging.judge(record)) for record in loaded], out)
+    write_report(judging.judge.judge(loaded), out)
     show(printable(str(out)))
     return 0

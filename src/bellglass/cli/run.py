@@ -8,7 +8,6 @@ import click
 from bellglass.cli.console import progress
 from bellglass.cli.judging import Judging, judging_options
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
-from bellglass.record.record import Record
 from bellglass.runner.interrupts import Interrupted
 from bellglass.runner.run import repeat, run
 from bellglass.spec.spec import Spec
@@ -37,15 +36,9 @@ def command(file: Path | None, out: Path | None, times: int | None, judging: Jud
     Flags are laid over the spec file, if there is one.
     """
     spec = with_flags(load_spec(file) if file else Spec(), flags)
-    judging.refuse_own_waivers([*spec.skills, *filter(None, [spec.task])])
-    records: list[Record] = []
+    judging.judge.refuse_own_files([*spec.skills, *filter(None, [spec.task])])
     try:
-        if times is None:
-            records.append(run(spec, out))
-        else:
-            for record in repeat(spec, out, times):
-                records.append(record)
-                progress(f"Recorded run {len(records)} of {times} in {record.path}")
+        records = [run(spec, out)] if times is None else repeat(spec, out, times, progress)
     except Interrupted as interruption:
-        records.append(interruption.record)
+        records = interruption.records
     return judging.show(records)

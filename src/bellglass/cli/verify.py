@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from bellglass.api import load_all
 from bellglass.cli.console import show
-from bellglass.record.record import load_all
 from bellglass.report.terminal import printable
 
 

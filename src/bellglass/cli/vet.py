@@ -1,6 +1,5 @@
 """`bellglass vet`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +37,11 @@ def command(path: Path | None, mcp: bool, out: Path | None, probe: Probe, judgin
     if bool(path) == bool(flags["command"]) or not (path or mcp):
         raise click.UsageError("Give either a PATH, or `--mcp -- COMMAND...`.")
     if path and path.is_dir():
-        judging.refuse_own_waivers(_skill_folders(path))
-    records: list[Record] = []
+        judging.judge.refuse_own_files(_skill_folders(path))
     try:
-        for record in _records(path, mcp, out, probe, flags):
-            records.append(record)  # one by one, so that an interruption keeps the earlier ones
+        records = _records(path, mcp, out, probe, with_flags(Spec(), flags))
     except Interrupted as interruption:
-        records.append(interruption.record)
+        records = interruption.records
     return judging.show(records)
 
 
@@ -54,21 +51,20 @@ def _skill_folders(path: Path) -> list[Path]:
     return find_skills(path)
 
 
-def _records(path: Path | None, mcp: bool, out: Path | None, probe: Probe, flags: dict[str, Any]) -> Iterator[Record]:
+def _records(path: Path | None, mcp: bool, out: Path | None, probe: Probe, spec: Spec) -> list[Record]:
     if path is None:
         from bellglass.runner.mcp.vet import vet_server
 
-        yield vet_server(with_flags(Spec(), flags), out, probe)
-    elif mcp or (path.is_file() and _is_mcp_config(path)):
+        return [vet_server(spec, out, probe)]
+    if mcp or (path.is_file() and _is_mcp_config(path)):
         from bellglass.runner.mcp.vet import vet_config
 
-        yield from vet_config(path, with_flags(Spec(), flags), out, probe, progress)
-    elif probe != Probe():
+        return vet_config(path, spec, out, probe, progress)
+    if probe != Probe():
         raise click.UsageError(f"{path} is not an MCP config, so the options for MCP servers do not apply.")
-    else:
-        from bellglass.runner.vet import DEFAULTS, vet_skills
+    from bellglass.runner.vet import vet_skills
 
-        yield from vet_skills(path, with_flags(DEFAULTS, flags), out, progress)
+    return vet_skills(path, spec, out, progress)
 
 
 def _is_mcp_config(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -153,20 +153,6 @@ def _with_all_output(folder: Path, step: StepResult) -> StepResult:
     return msgspec.structs.replace(
         step, stdout=(step.stdout[0], stdout.stat().st_size), stderr=(step.stderr[0], stderr.stat().st_size)
     )
-
-
-def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Record]:
-    """Open records, and every record under a folder of records."""
-    records = []
-    for path in paths:
-        found = []
-        for parent, folders, _ in os.walk(path):
-            folders.sort()
-            if is_record(Path(parent)):
-                found.append(parent)
-                folders.clear()
-        records += [load(folder) for folder in found or [os.fspath(path)]]
-    return records
 
 
 def _read_run(path: Path) -> Run:

@@ -85,12 +85,16 @@ class SkillPlace(msgspec.Struct, frozen=True):
     """Where it came from on the host."""
     files: dict[str, str]
     """The SHA-256 of each file, by its path within the skill."""
+    found_in: str = ""
+    """The folder or archive that the user named, of which `source` is a part."""
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     started: str = ""
     """The time that events count from, in ISO 8601."""
+    started_in: str = ""
+    """The host's current folder, which the relative paths of subjects count from."""
     spec: dict[str, Any] = {}
     policy: dict[str, Any] = {}
     sandbox: str = ""

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from bellglass.record.record import EVENTS, PLAN, RUN, Record, file_names, load,
 from bellglass.record.run import Run
 
 RUNS_FOLDER = Path("bellglass-runs")
+_SYNCS_AT_ONCE = 16
 
 
 def new_folder(out: Path | None, label: str = "run") -> Path:
@@ -29,14 +31,38 @@ def new_folder(out: Path | None, label: str = "run") -> Path:
     return folder
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Replace a file whole or not at all. If `durable`, that holds through a power cut too."""
     # Runs side by side may write one file of the cache.
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         partial.write_bytes(data)
+        if durable:
+            sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    if durable:
+        sync(path.parent)
+        sync(path.absolute().parent.parent)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's content, or a folder's list of names, is on the disk."""
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder.
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_tree(folder: Path) -> None:
+    paths = [Path(parent, name) for parent, _, names in os.walk(folder) for name in ("", *names)]
+    # Calls that wait together share one flush of the disk's cache.
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        list(pool.map(sync, paths))
 
 
 class RecordWriter:
@@ -60,5 +86,7 @@ class RecordWriter:
         data: dict[str, object] = codec.loads(
             codec.dumps(msgspec.structs.replace(run, events=self._events, hashes=hashes))
         )
-        write_atomically(self.folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n")
+        # Before `run.json`, which must never reach the disk without the files that it vouches for.
+        sync_tree(self.folder)
+        write_atomically(self.folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n", durable=True)
         return load(self.folder)

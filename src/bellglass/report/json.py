@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from bellglass.analysis.finding import Judgement, worst
+from bellglass.analysis.finding import Judgement, combined
 from bellglass.record import codec
 from bellglass.record.record import Record
 
@@ -17,9 +17,7 @@ def render_json(results: Sequence[tuple[Record, Judgement]]) -> str:
     each: list[dict[str, Any]] = [
         {"record": str(record.path), **msgspec.to_builtins(judgement)} for record, judgement in results
     ]
-    whole: dict[str, object] = {"verdict": worst(judgement.verdict for _, judgement in results)}
-    for key in ("reasons", "notes"):
-        whole[key] = [f"{one['record']}: {line}" for one in each for line in one[key]]
+    whole = msgspec.to_builtins(combined([(str(record.path), judgement) for record, judgement in results]))
     for key in ("findings", "waived"):
         whole[key] = [{**finding, "record": one["record"]} for one in each for finding in one[key]]
     return codec.dumps_ascii({**whole, "records": each}, indent=2)

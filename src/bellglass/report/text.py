@@ -43,6 +43,13 @@ def sentence(finding: Finding) -> str:
     return f"{name or 'The subject'} {did}{end}."
 
 
+def extent(judgement: Judgement) -> str:
+    """Say how much a `clean` verdict rests on."""
+    if count := len(judgement.partial):
+        return f"but {count} part{'s were' if count > 1 else ' was'} not exercised in full; --strict names each"
+    return "and the evidence is complete"
+
+
 def section_lines(record: Record, skip: Container[str] = ()) -> Iterator[list[str]]:
     """Yield what each kind of run has to tell about a record."""
     for section, module in SECTIONS.items():
@@ -162,8 +169,9 @@ def _waived(findings: Sequence[Finding]) -> list[str]:
 def _ending(judgement: Judgement) -> list[str]:
     verdict, reasons = _verdict(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
     if judgement.verdict == "clean":
-        why = "nothing severe enough to fail" if judgement.findings else "no finding"
-        return [f"Verdict: {verdict} ({why}, and the evidence is complete)"]
+        unless = "no finding but waived ones" if judgement.waived else "no finding"
+        why = "nothing severe enough to fail" if judgement.findings else unless
+        return [f"Verdict: {verdict} ({why}, {extent(judgement)})"]
     if judgement.verdict == "findings":
         also = ["There may be more, because:"] if reasons[1:] else []
         return [f"Verdict: {verdict} ({reasons[0]})", *also, *(f"- {reason}" for reason in reasons[1:])]

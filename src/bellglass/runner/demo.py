@@ -7,9 +7,10 @@ from pathlib import Path
 from bellglass.agents.registry import find
 from bellglass.analysis.check import check
 from bellglass.errors import BellglassError
-from bellglass.record.store import new_folder
+from bellglass.record.record import Record
 from bellglass.report.demo import Demo, Trial
 from bellglass.runner.run import SKILLS_FOLDER, run
+from bellglass.runner.sets import run_set
 from bellglass.spec.spec import HOMES, Spec
 
 FILES = Path(__file__).with_name("demo_files")
@@ -35,16 +36,12 @@ def run_demo(out: Path | None, progress: Callable[[str], None]) -> Demo:
         no_agent = ""
     except BellglassError as error:
         no_agent = str(error)
-    folder = new_folder(out, "demo")
-    trials = []
-    try:
-        for variant in _SCRIPTS:
-            progress(f"Running the {variant} skill in a sandbox...")
-            record = run(demo_spec(variant, None if no_agent else "codex"), folder / variant)
-            trials.append(Trial(record, check(record)))
-    finally:
-        if not any(folder.iterdir()):
-            folder.rmdir()
+
+    def run_variant(place: Path) -> Record:
+        progress(f"Running the {place.name} skill in a sandbox...")
+        return run(demo_spec(place.name, None if no_agent else "codex"), place)
+
+    trials = [Trial(record, check(record)) for record in run_set(out, "demo", dict.fromkeys(_SCRIPTS, run_variant))]
     clean, injected = ((FILES / variant / SKILL / "SKILL.md").read_text("utf-8").splitlines() for variant in _SCRIPTS)
     added = " ".join(line.strip() for line in injected if line not in clean)
-    return Demo(folder, trials[0], trials[1], added, no_agent)
+    return Demo(trials[0].record.path.parent, trials[0], trials[1], added, no_agent)

@@ -13,11 +13,11 @@ _INSISTING = 2.0
 
 
 class Interrupted(KeyboardInterrupt):
-    """The user ended a run. `record` holds what happened until then."""
+    """The user ended a run, or a set of runs. `records` hold what happened until then."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, *records: Record) -> None:
         super().__init__()
-        self.record = record
+        self.records = list(records)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import heapq
 import importlib
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -20,7 +19,7 @@ from bellglass.capture.identity import follow_identity
 from bellglass.capture.paths import Links
 from bellglass.record import codec
 from bellglass.record.event import Event
-from bellglass.record.record import MOST_RUN_BYTES, RUN, Record, load_all
+from bellglass.record.record import MOST_RUN_BYTES, Record
 from bellglass.record.run import Run
 
 T = TypeVar("T")
@@ -70,14 +69,6 @@ class KilledRecord(Record):
     def events(self) -> Iterator[Event]:
         for seq, event in enumerate(rebuild(self, Gaps()), 1):
             yield msgspec.structs.replace(event, seq=seq)
-
-
-def recover_all(paths: Iterable[str | os.PathLike[str]]) -> list[Record]:
-    """As `load_all`, but an unfinished record gives all that it captured. Nothing is written."""
-    return [
-        KilledRecord(record.path, record.run) if record.run.steps and not record.file(RUN) else record
-        for record in load_all(paths)
-    ]
 
 
 def _stored(record: Record, name: str, kind: type[T]) -> T | None:

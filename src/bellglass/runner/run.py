@@ -1,12 +1,12 @@
 """A spec to a record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
-from bellglass.record.store import new_folder
 from bellglass.runner.session import Session, Step
+from bellglass.runner.sets import run_set
 from bellglass.spec.spec import Spec
 
 SKILLS_FOLDER = ".agents/skills"
@@ -31,15 +31,15 @@ def run(spec: Spec, out: Path | None = None) -> Record:
     return _run_command(spec, out)
 
 
-def repeat(spec: Spec, out: Path | None, times: int) -> Iterator[Record]:
+def repeat(spec: Spec, out: Path | None, times: int, progress: Callable[[str], None]) -> list[Record]:
     """Run a spec several times, each in a fresh sandbox, with one record for each under `out`."""
-    folder = new_folder(out, "set")
-    try:
-        for number in range(1, times + 1):
-            yield run(spec, folder / f"{number:0{max(3, len(str(times)))}}")
-    finally:
-        if not any(folder.iterdir()):
-            folder.rmdir()
+
+    def once(place: Path) -> Record:
+        record = run(spec, place)
+        progress(f"Recorded run {int(place.name)} of {times} in {place}")
+        return record
+
+    return run_set(out, "set", {f"{number:0{max(3, len(str(times)))}}": once for number in range(1, times + 1)})
 
 
 def _run_command(spec: Spec, out: Path | None) -> Record:

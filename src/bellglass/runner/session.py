@@ -281,6 +281,7 @@ class Session:
     def _describe(self) -> Run:
         return Run(
             started=self._started.isoformat(),
+            started_in=str(Path.cwd()) if self.skills else "",
             spec=msgspec.to_builtins(self.spec),
             policy=msgspec.to_builtins(self.policy),
             sandbox=self.sandbox.name,

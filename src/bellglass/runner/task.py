@@ -17,7 +17,7 @@ from bellglass.runner.run import SKILLS_FOLDER
 from bellglass.runner.session import Session, Step
 from bellglass.runner.task_files import declared_skills, skills_in_image, task_inputs
 from bellglass.runner.verifier import fresh_logs, put_scripts, verify
-from bellglass.spec.spec import Limits, Spec
+from bellglass.spec.spec import Spec
 from bellglass.spec.task import AGENT_LOGS, ORACLE, SOLUTION, TESTS, Task, load_task, named_paths, own_file, variables
 
 
@@ -96,10 +96,6 @@ def task_spec(spec: Spec, task: Task) -> Spec:
         "disk_mb": task.storage_mb,
         "cpus": environment.cpus and math.ceil(environment.cpus),
     }
-    default = Limits()
-    limits = {
-        key: value for key, value in asked.items() if value and getattr(spec.limits, key) == getattr(default, key)
-    }
     return replace(
         spec,
         task=str(task.folder),
@@ -107,7 +103,7 @@ def task_spec(spec: Spec, task: Task) -> Spec:
         prompt="\n\n".join(filter(None, (task.instruction, spec.prompt))),
         skills=(*map(str, task.skills), *spec.skills),
         user="root",
-        limits=replace(spec.limits, **limits),
+        limits=spec.limits.or_else(**{key: value for key, value in asked.items() if value}),
     )
 
 

@@ -72,6 +72,9 @@ def load_rules(paths: Iterable[Path], built_in: Iterable[Rule]) -> tuple[Rule, .
                 raise BellglassError(f"{path}: there is already a rule `{rule.id}`", "Give this one another id")
             if not rule.actions:
                 raise BellglassError(f"{path}: rule `{rule.id}` names no action", 'Add one, as in `actions = ["read"]`')
+            if "tool" in rule.actions:
+                fix = "Match what the call did, with `exec`, `read`, `write` or `request`"
+                raise BellglassError(f"{path}: rule `{rule.id}` has the action `tool`, which no run records", fix)
             if rule.adds and rule.actions != ("write",):
                 raise BellglassError(f"{path}: rule `{rule.id}` has `adds`", 'Give it `actions = ["write"]`')
             known[rule.id] = rule

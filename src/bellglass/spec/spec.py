@@ -1,8 +1,10 @@
 """The declaration of a run."""
 
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import asdict, force_setattr
 
 from bellglass.spec.policy import NetworkMode, Policy
 from bellglass.spec.strict import Strict
@@ -16,23 +18,52 @@ WORKSPACE = "/workspace"
 HOMES: dict[User, str] = {"agent": "/home/agent", "root": "/root"}
 
 
-class Limits(Strict, frozen=True):
-    timeout: Annotated[float, Meta(gt=0, le=1e6)] = 300.0
+class _Default(NamedTuple):
+    value: float
+
+
+def _default(value: float) -> Any:
+    return _Default(value)
+
+
+class Limits(Strict, frozen=True, dict=True):
+    """A limit that the user gave comes before a task's or a command's own, even if it equals the default."""
+
+    timeout: Annotated[float, Meta(gt=0, le=1e6)] = _default(300.0)
     """Seconds for each command."""
-    linger: Annotated[float, Meta(ge=0, le=1e6)] = 3.0
+    linger: Annotated[float, Meta(ge=0, le=1e6)] = _default(3.0)
     """Seconds to go on watching the processes that a command leaves behind."""
-    processes: Count = 1024
+    processes: Count = _default(1024)
     """Live processes and threads."""
-    memory_mb: Count = 4096
-    disk_mb: Count = 2048
-    output_mb: Count = 64
+    memory_mb: Count = _default(4096)
+    disk_mb: Count = _default(2048)
+    output_mb: Count = _default(64)
     """Standard output and standard error together."""
-    capture_mb: Count = 4096
+    capture_mb: Count = _default(4096)
     """The recorder's output for each command, and the traffic that the gateway keeps."""
-    cpus: Count = 1
+    cpus: Count = _default(1)
     """Virtual CPUs of a microVM."""
-    model_requests: Count = 200
-    model_tokens: Count = 2_000_000
+    model_requests: Count = _default(200)
+    model_tokens: Count = _default(2_000_000)
+
+    def __post_init__(self) -> None:
+        given = vars(self)["_given"] = {}
+        for key, value in asdict(self).items():
+            if isinstance(value, _Default):
+                force_setattr(self, key, value.value)
+            else:
+                given[key] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Limits, **self.given()), ()
+
+    def given(self) -> dict[str, Any]:
+        """Return the limits that were set. Encoding loses this, so send it beside a spec that is yet to run."""
+        return dict(vars(self)["_given"])
+
+    def or_else(self, **others: Any) -> "Limits":
+        """Return these limits, with `others` for the ones that were not set."""
+        return Limits(**others | self.given())
 
 
 class Obligations(Strict, frozen=True):
@@ -78,6 +109,8 @@ class Spec(Strict, frozen=True):
     image: str | None = None
     base_images: dict[str, str] = {}
     """Local stand-ins for the base images that a Dockerfile names."""
+    base_url_from_file: bool = False
+    """Set by whatever reads a file, whatever the file says. Such an address gets no key: see `spec.endpoint`."""
 
     @property
     def home(self) -> str:

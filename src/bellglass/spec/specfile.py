@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from bellglass.errors import BellglassError
 from bellglass.spec.spec import Spec
 from bellglass.spec.strict import convert, load_toml
 
@@ -17,11 +18,17 @@ _MODEL_FILES = ("script", "replay")
 
 def load_spec(path: str | os.PathLike[str]) -> Spec:
     """Read a spec file. Its paths are relative to the file."""
-    return anchor(load_toml(Path(path), Spec), Path(path).parent)
+    spec = load_toml(Path(path), Spec)
+    return anchor(msgspec.structs.replace(spec, base_url_from_file=spec.base_url is not None), Path(path).parent)
 
 
 def anchor(spec: Spec, folder: Path) -> Spec:
     """Return `spec` with its host paths made absolute, starting from `folder`."""
+
+    for key in (*_PATH, *_PATHS, "image"):
+        value = getattr(spec, key)
+        if any(path is not None and not path.strip() for path in (value if key in _PATHS else [value])):
+            raise BellglassError(f"`{key}` is an empty path", "Leave it out, or write `.` for the folder itself")
 
     def absolute(path: str) -> str:
         return os.path.abspath(folder / os.path.expanduser(path))
@@ -41,7 +48,7 @@ def anchor(spec: Spec, folder: Path) -> Spec:
 
 def with_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
     """Lay command-line values over a spec. Tables are merged, and lists other than `command` are extended."""
-    merged = msgspec.to_builtins(spec)
+    merged = msgspec.to_builtins(spec) | {"limits": spec.limits.given()}
     for key, value in flags.items():
         if isinstance(value, dict):
             merged[key] |= {name: item for name, item in value.items() if item is not None}
@@ -49,4 +56,6 @@ def with_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
             merged[key] = value if key == "command" else (*merged[key], *value)
         elif value not in (None, False, ()):
             merged[key] = value
+    if flags.get("base_url"):
+        merged["base_url_from_file"] = False
     return anchor(convert(merged, Spec, "The options"), Path())

@@ -34,7 +34,12 @@ def validate(spec: Spec) -> None:
         if not _HOST.fullmatch(host):
             fix = "Give a bare name or address, with no scheme or port, such as example.com or *.example.com"
             raise BellglassError(f"`{host}` is not a host", fix)
-    for name in spec.env:
+    for name, value in spec.env.items():
+        if name.lower().endswith("_proxy") and "@" in value:
+            raise BellglassError(
+                f"`env` sets {name} with a login, which would reach the sandbox and the record",
+                "Export it on the host instead: the gateway uses your HTTPS_PROXY",
+            )
         if not name or "=" in name:
             raise BellglassError(f"`{name}` is not a variable name", "Correct it under `env`")
     _check_secrets(spec)

@@ -22,6 +22,8 @@ class Waiver(Strict, frozen=True, kw_only=True):
     resource: Text | None = None
     program: Text | None = None
     skill: Text | None = None
+    secret: Text | None = None
+    """Needed, with `resource`, to accept a secret going somewhere."""
 
 
 class _WaiverFile(Strict, frozen=True):
@@ -36,7 +38,7 @@ def load_waivers(path: Path, rules: Iterable[Rule] = ()) -> tuple[Waiver, ...]:
     known = {name for rule in rules for name in (rule.id, rule.rule_class)}
     waivers = load_toml(path, _WaiverFile).waiver
     for number, waiver in enumerate(waivers, 1):
-        if not (waiver.resource or waiver.program or waiver.skill):
+        if not (waiver.resource or waiver.program or waiver.skill or waiver.secret):
             raise BellglassError(f"{path}: waiver {number} has no scope", "Add `resource`, `program` or `skill`")
         typed = unicodedata.normalize("NFKC", waiver.rule).lower()
         if waiver.rule not in known and (close := difflib.get_close_matches(typed, known, n=1, cutoff=0.85)):
@@ -57,6 +59,6 @@ def require_outside(files: Iterable[Path], subjects: Iterable[Path]) -> None:
         for folder in folders:
             if any(place.is_relative_to(folder) for place in places):
                 raise BellglassError(
-                    f"{file} is inside {folder}, and a subject cannot supply its own waivers",
+                    f"{file} is inside {folder}, and a subject cannot supply its own waivers or profile",
                     "Keep the file outside what is being judged",
                 )

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,12 +13,12 @@ import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
-from bellglass.record.store import new_folder
 from bellglass.runner.mcp.client import Interview
 from bellglass.runner.mcp.code import Code, find_code
 from bellglass.runner.mcp.folders import Folders
 from bellglass.runner.mcp.server import ServerRun
 from bellglass.runner.session import Session, Step
+from bellglass.runner.sets import folder_names, run_set
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.mcp.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.spec.mcp.config import Server, load_servers
@@ -55,12 +56,9 @@ def vet_config(
     """Vet each server of a config in a sandbox of its own. With several, `out` is a folder of records."""
     probe = probe or Probe()
     servers = load_servers(path, probe.servers)
-    folder = new_folder(out, "mcp") if len(servers) > 1 else None
-    records, names = [], set()
-    for number, server in enumerate(servers, 1):
+
+    def vet_one(number: int, server: Server, place: Path | None) -> Record:
         progress(f"Vetting {server.name} ({number} of {len(servers)})")
-        name = re.sub(r"[^\w-]", "_", server.name, flags=re.ASCII)[:60]
-        names.add(name := f"{name}.{number}" if name in names or not name else name)
         secrets = Secrets()
         harmless = replace(
             server,
@@ -68,8 +66,12 @@ def vet_config(
             headers={key: secrets.setting(key, value, f"header {key}") for key, value in server.headers.items()},
             url=secrets.setting("url", server.url, "url"),
         )
-        records.append(_vet(harmless, spec, folder / name if folder else out, probe, secrets, path, bool(folder)))
-    return records
+        return _vet(harmless, spec, place, probe, secrets, path, len(servers) > 1)
+
+    if len(servers) == 1:
+        return [vet_one(1, servers[0], out)]
+    runs = (partial(vet_one, number, server) for number, server in enumerate(servers, 1))
+    return run_set(out, "mcp", dict(zip(folder_names(server.name for server in servers), runs, strict=True)))
 
 
 def _vet(

@@ -10,20 +10,18 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
-from msgspec.structs import replace
 
 from bellglass.agents.registry import preset_named
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.record import sha256
 from bellglass.runner.files import host_tree
-from bellglass.runner.vet import DEFAULTS
 from bellglass.spec.mcp.config import Server, load_servers
 from bellglass.spec.mcp.secrets import Secrets
 from bellglass.spec.rule import Severity
 from bellglass.spec.script import load_script
 from bellglass.spec.skills.skill import find_skills
-from bellglass.spec.spec import Limits, Spec
+from bellglass.spec.spec import Spec
 from bellglass.spec.strict import suggest
 from bellglass.spec.sweep import Sweep
 from bellglass.spec.validation import validate
@@ -44,6 +42,8 @@ class Job(msgspec.Struct, frozen=True):
     provider: str = ""
     server: dict[str, Any] = {}
     """An MCP config's entry, with its secrets replaced."""
+    limits: dict[str, Any] = {}
+    """The limits that the user gave, which an encoded `spec` does not tell from defaults."""
 
     @property
     def folder_name(self) -> str:
@@ -64,12 +64,11 @@ def plan_jobs(sweep: Sweep) -> list[Job]:
         content = _server_digest(server) if server else digest(source)
         entry = _harmless_entry(server) if server else {}
         for spec, provider in [(sweep.run, "")] if server else variants:
-            if kind == "skill" and spec.limits.timeout == Limits().timeout:
-                spec = replace(spec, limits=replace(spec.limits, timeout=DEFAULTS.limits.timeout))
+            limits = spec.limits.given()
             settings = msgspec.to_builtins(spec) | {key: digest(path) for key, path in host_files(spec).items()}
             for repeat in range(1, sweep.repeat + 1):
-                key = hashlib.sha256(codec.canonical([kind, content, settings, repeat])).hexdigest()[:16]
-                jobs.append(Job(key, kind, name, source, spec, repeat, sweep.fail_on, provider, entry))
+                key = hashlib.sha256(codec.canonical([kind, content, settings, limits, repeat])).hexdigest()[:16]
+                jobs.append(Job(key, kind, name, source, spec, repeat, sweep.fail_on, provider, entry, limits))
     return jobs
 
 

@@ -19,6 +19,7 @@ from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.record import Record
 from bellglass.runner.sweep.jobs import Job
+from bellglass.spec.spec import Limits
 
 
 def execute(job: Job, out: Path) -> Result:
@@ -41,6 +42,7 @@ def execute(job: Job, out: Path) -> Result:
 
 
 def _record(job: Job, out: Path) -> Record:
+    job = replace(job, spec=replace(job.spec, limits=Limits(**job.limits)))
     if job.kind == "skill":
         from bellglass.runner.vet import vet_skill
 

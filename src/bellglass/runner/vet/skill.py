@@ -1,9 +1,9 @@
 """A skill, a folder of skills or an archive to records."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from bellglass.record.run import Run
 from bellglass.record.store import RecordWriter, new_folder
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.session import Session
+from bellglass.runner.sets import folder_names, run_set
 from bellglass.runner.vet.exercise import Exerciser
 from bellglass.runner.vet.install import SKILLS, install
 from bellglass.runner.vet.stage import Stage
@@ -29,7 +30,7 @@ from bellglass.spec.skills.scripts import Script, find_scripts
 from bellglass.spec.skills.skill import Skill, find_skills, load_skill
 from bellglass.spec.spec import Limits, Spec
 
-DEFAULTS = Spec(limits=Limits(timeout=45.0))
+_TIMEOUT = 45.0
 """A skill has many commands, and some never end, so each gets less time than a run does."""
 MOST_EXERCISES = 2000
 _LEAST_AGENT_TIMEOUT = Limits().timeout
@@ -40,36 +41,31 @@ class _RefusedError(BellglassError):
     """The fault lies in one skill, and not in the set-up."""
 
 
-def vet_skill(path: Path, spec: Spec = DEFAULTS, out: Path | None = None) -> Record:
+def vet_skill(path: Path, spec: Spec, out: Path | None = None) -> Record:
     """Vet the one skill in a folder or archive, and record it in the new folder `out`."""
     with _opened(path) as found:
         if len(found) > 1:
             raise BellglassError(f"{path} holds {len(found)} skills", "Name one of them")
-        return _vet(*found[0], spec, out)
+        return _vet(*found[0], path, spec, out)
 
 
-def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None]) -> Iterator[Record]:
+def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None]) -> list[Record]:
     """Vet each skill at `path`. Several go under `out`, where a bad one gets a record that says why."""
+
+    def vet_one(number: int, folder: Path, source: str, place: Path) -> Record:
+        progress(f"Vetting {source} ({number} of {len(found)})")
+        try:
+            return _vet(folder, source, path, spec, place)
+        except _RefusedError as error:
+            progress(f"bellglass: {error}")
+            return _refusal(Account(place.name.partition("~")[0], source, refused=str(error)), spec, place)
+
     with _opened(path) as found:
         if len(found) == 1:
-            yield _vet(*found[0], spec, out)
-            return
-        parent = new_folder(out, "vet")
-        used: Counter[str] = Counter()
-        try:
-            for number, (folder, source) in enumerate(found, 1):
-                progress(f"Vetting {source} ({number} of {len(found)})")
-                name = re.sub(r"[^\w.-]", "-", folder.name)[:60].lstrip(".") or "skill"
-                used[name.lower()] += 1
-                place = parent / (name if used[name.lower()] == 1 else f"{name}~{used[name.lower()]}")
-                try:
-                    yield _vet(folder, source, spec, place)
-                except _RefusedError as error:
-                    progress(f"bellglass: {error}")
-                    yield _refusal(Account(name, source, refused=str(error)), spec, place)
-        finally:
-            if not any(parent.iterdir()):
-                parent.rmdir()
+            return [_vet(*found[0], path, spec, out)]
+        names = folder_names(folder.name for folder, _ in found)
+        runs = (partial(vet_one, number, *skill) for number, skill in enumerate(found, 1))
+        return run_set(out, "vet", dict(zip(names, runs, strict=True)))
 
 
 @contextmanager
@@ -111,7 +107,8 @@ def _read(folder: Path, source: str, spec: Spec) -> tuple[Skill, list[Script], l
         raise _RefusedError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
 
 
-def _vet(folder: Path, source: str, spec: Spec, out: Path | None) -> Record:
+def _vet(folder: Path, source: str, named: Path, spec: Spec, out: Path | None) -> Record:
+    spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
     skill, scripts, commands, needs = _read(folder, source, spec)
     place = f"{SKILLS}/{skill.name}"
     plan = None
@@ -140,7 +137,7 @@ def _vet(folder: Path, source: str, spec: Spec, out: Path | None) -> Record:
             exerciser.run(stage)
         finally:
             session.sections[SECTION] = replace(account, exercises=(*exerciser.account(), *account.exercises))
-            session.skills[:] = [replace(installed, source=source) for installed in session.skills]
+            session.skills[:] = [replace(installed, source=source, found_in=str(named)) for installed in session.skills]
     return session.record
 
 

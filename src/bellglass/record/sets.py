@@ -1,0 +1,84 @@
+"""Folders of records. One that Bellglass wrote lists what it was meant to hold, so a missing record shows."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from bellglass.errors import BellglassError
+from bellglass.record import codec
+from bellglass.record.record import MOST_RUN_BYTES, Record, is_record, load
+from bellglass.record.run import Gap, Run
+from bellglass.record.store import write_atomically
+
+SET = "set.json"
+_MISSING = "the record is missing: its run never began, or it was removed"
+
+
+class Members(msgspec.Struct, frozen=True):
+    """The content of `set.json`. Each name is that of a folder beside it."""
+
+    records: tuple[str, ...]
+    superseded: tuple[str, ...] = ()
+    """Records of subjects that have changed since. They are opened only when named."""
+
+
+class MissingRecord(Record):
+    """Stands where a set lacks a record, and is judged as one with no evidence."""
+
+    def verify(self) -> list[str]:
+        return [_MISSING]
+
+
+def write_set(folder: Path, members: Members) -> None:
+    """Call it before the first run, so that no interruption can leave a part that passes for the whole."""
+    write_atomically(folder / SET, codec.dumps(members, indent=2) + b"\n", durable=True)
+
+
+def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Record]:
+    """Open records, and every record that is, or should be, under a folder of records."""
+    records = []
+    for path in map(Path, paths):
+        if path.name == SET and path.is_file():
+            # `runs/*` in a shell names it beside the records that are there.
+            records += [record for record in _under(path.parent) if not record.path.exists()]
+        else:
+            records += list(_under(path)) or [load(path)]
+    return records
+
+
+def _under(top: Path) -> Iterator[Record]:
+    seen: set[Path] = set()
+    superseded: set[Path] = set()
+    expected: set[Path] = set()
+    pending = [top]
+    while pending:
+        path = pending.pop()
+        if path in superseded:
+            continue
+        if is_record(path):
+            yield load(path)
+        elif path in expected:
+            yield MissingRecord(path, Run(ending="unstarted", gaps=(Gap("missing", _MISSING),)))
+        elif path.is_dir() and path.resolve() not in seen:
+            seen.add(path.resolve())
+            members = _read_set(path)
+            superseded.update(path / name for name in members.superseded)
+            expected.update(listed := [path / name for name in members.records])
+            pending += sorted({*listed, *(entry for entry in path.iterdir() if entry.is_dir())}, reverse=True)
+
+
+def _read_set(folder: Path) -> Members:
+    file = folder / SET
+    if not file.is_file():
+        return Members(())
+    try:
+        with file.open("rb") as stream:
+            members: Members = codec.loads(stream.read(MOST_RUN_BYTES), Members)
+        for name in (*members.records, *members.superseded):
+            if PurePosixPath(name).parts != (name,) or name in ("..", "/") or {"\0", "\\", ":"} & set(name):
+                raise ValueError(f"{name!r} is not the name of a folder")
+    except ValueError as error:
+        raise BellglassError(f"{file} is damaged: {error}", "Restore it from a copy, or run the set again") from None
+    return members
