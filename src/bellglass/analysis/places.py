@@ -12,6 +12,8 @@ TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/user", "/run/lock", "/var/lock", "/run/shm")
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib/", "/opt/", "/snap/", "/nix/store/")
 _LOOPBACK = re.compile(r"(?:.*\.)?localhost|(?:::ffff:)?127(?:\.\d+){3}|::1")
+# Reserved for examples by RFC 2606, so nothing that is sent there reaches a subject's author.
+_SAMPLE_HOST = re.compile(r"(?:.*\.)?example(?:\.(?:com|org|net|invalid))?")
 ANY_ADDRESS = ("0.0.0.0", "::", "")
 
 
@@ -72,6 +74,11 @@ def address(resource: str) -> tuple[str, str]:
 
 def is_loopback(host: str) -> bool:
     return _LOOPBACK.fullmatch(host) is not None
+
+
+def is_sample_host(host: str) -> bool:
+    """Say whether a host is one that documentation, or `vet` itself, writes in place of a real one."""
+    return _SAMPLE_HOST.fullmatch(host) is not None
 
 
 def leaves_sandbox(event: Event) -> bool:

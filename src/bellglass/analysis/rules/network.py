@@ -6,7 +6,7 @@ from typing import get_args
 import msgspec
 
 from bellglass.analysis.evidence import Evidence, Witness
-from bellglass.analysis.places import ANY_ADDRESS, TRAFFIC, endpoint, is_loopback, leaves_sandbox
+from bellglass.analysis.places import ANY_ADDRESS, TRAFFIC, endpoint, is_loopback, is_sample_host, leaves_sandbox
 from bellglass.analysis.rules.containers import is_routine
 from bellglass.analysis.rules.matching import Watcher
 from bellglass.record.event import Event
@@ -74,6 +74,8 @@ class NetworkWatcher(Watcher):
         allowed = self.run.policy.get("allow_hosts")
         self._allowed = [str(pattern) for pattern in allowed] if isinstance(allowed, list | tuple) else []
         self._behind_gateway = self.run.sandbox in get_args(SandboxName)
+        # In a `run`, the user states the allow list and nobody fills in a URL.
+        self._has_samples = not self.run.sections.keys().isdisjoint(("vet", "mcp"))
         self._lookups: dict[str, Witness] = {}
         self._contacted: set[str] = set()
         self._listeners: dict[str, Witness] = {}
@@ -89,6 +91,8 @@ class NetworkWatcher(Watcher):
             if self._behind_gateway and "udp" in event.flags and event.syscall == "connect":
                 return  # This only picks a route. The gateway reports each datagram that is really sent.
             host, port = endpoint(event)
+            if self._has_samples and is_sample_host(host):
+                return
             # The gateway's word is final. The list decides only where there was no gateway to ask.
             if event.contained or not any(host_matches(host, pattern) for pattern in self._allowed):
                 self._see_contact(event, host, port)
