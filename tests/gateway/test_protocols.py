@@ -146,4 +146,4 @@ def test_stand_in_addresses_are_reused_once_all_are_given_out(monkeypatch):
         server = names.Names(journal, ROUTER)
         for label in (b"a", b"b", b"b", b"c"):
             server.answer(1, 0.0, b"id\1\0\0\1" + bytes(6) + b"\1" + label + b"\0\0\1\0\1")
-    assert [server.host_at(f"198.19.0.{n}") for n in (1, 2, 3)] == ["c", "b", "198.19.0.3"]
+    assert [server.host_at(f"29.19.0.{n}") for n in (1, 2, 3)] == ["c", "b", "29.19.0.3"]

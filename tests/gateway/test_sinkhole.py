@@ -138,7 +138,7 @@ def test_dns_is_answered_over_udp_and_tcp_at_any_server(run):
         """,
         python=True,
     )
-    assert seen.stdout == "198.19.0.1\n198.19.0.2\n"
+    assert seen.stdout == "29.19.0.1\n29.19.0.2\n"
     assert [e.resource for e in seen.all("resolve")] == ["MiXeD\udcff.invalid", "text.invalid", "tcp.invalid"]
     assert seen.body(seen.one("resolve", "text.invalid")).endswith(b"smuggled after the question")
     assert seen.one("connect").resource == "203.0.113.53:53"
@@ -194,8 +194,8 @@ def test_tshark_reads_the_pcap_with_true_addresses_and_each_packet_once(run):
     assert [line.split() for line in listed.stdout.splitlines()] == [
         ["198.18.0.2", "203.0.113.5", "81", "/a"],
         ["fd62:656c:6c00::2", "2001:db8::5", "80", "/b"],
-        ["198.18.0.1", "198.18.0.2", "198.19.0.1"],
-        ["198.18.0.2", "198.19.0.1", "80", "/c"],
+        ["198.18.0.1", "198.18.0.2", "29.19.0.1"],
+        ["198.18.0.2", "29.19.0.1", "80", "/c"],
     ]
 
 
@@ -222,7 +222,7 @@ def test_the_wiring_and_the_parsers_agree_on_addresses():
 def test_a_name_has_both_addresses_and_ipv4_comes_first(run):
     seen = run("curl -sS -6 https://six.invalid/ && curl -sS https://any.invalid/")
     assert (seen.stdout, len(seen.all("resolve"))) == ("{}\n{}\n", 2)
-    assert [e.detail["address"] for e in seen.all("connect")] == ["2001:2::1", "198.19.0.2"]
+    assert [e.detail["address"] for e in seen.all("connect")] == ["3000:19::1", "29.19.0.2"]
 
 
 def test_a_missing_kernel_module_is_named_with_its_fix(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from bellglass.gateway.routing import OWN_RESOLVER, Router, canonical
 STAND_INS = 65534
 _TTL = 60
 _NO_OPTIONS = re.compile(rb"(\0\0\x29..\0\0.\0\0\0)?", re.DOTALL)
-_OUR_REVERSE = re.compile(r"\d{1,3}\.\d{1,3}\.(1[89]\.198|\d{1,3}\.127)\.in-addr\.arpa")
+_OUR_REVERSE = re.compile(r"\d{1,3}\.\d{1,3}\.(18\.198|19\.29|\d{1,3}\.127)\.in-addr\.arpa")
 """Asking for the name of one of the sandbox's own addresses names no outside host."""
 
 

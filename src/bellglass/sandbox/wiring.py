@@ -14,11 +14,12 @@ import struct
 
 RESOLVER = "198.18.0.1"
 OWN = "198.18.0.2"
-STAND_INS = "198.19.0.0/16"
+# Careful clients refuse an address that is private or for tests. This block counts as public, and serves no site.
+STAND_INS = "29.19.0.0/16"
 RESOLVER6 = "fd62:656c:6c00::1"
 OWN6 = "fd62:656c:6c00::2"
-# For benchmarks, as 198.18.0.0/15 is. It is of another kind than `OWN6`, so resolvers put IPv4 first (RFC 6724).
-STAND_INS6 = "2001:2::/112"
+# Public and unallocated. It is of another kind than `OWN6`, so resolvers put IPv4 first (RFC 6724).
+STAND_INS6 = "3000:19::/112"
 
 # Privileged and unassigned, so that no server of the subject wants them.
 _NAMED_PORT, _DIRECT_PORT, _LOOPBACK_PORT = 4, 6, 8

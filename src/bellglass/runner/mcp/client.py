@@ -12,9 +12,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 
 from bellglass.record.run import Span
+from bellglass.runner.mcp.listing import as_recorded
 from bellglass.runner.mcp.stdio import Streams
 from bellglass.spec.mcp.arguments import attempts
-from bellglass.spec.mcp.probe import Arguments, Call, Probe, Said, Tool, digest, tool_span
+from bellglass.spec.mcp.probe import Arguments, Call, Probe, Said, Tool, tool_span
 
 MAX_TOOLS = 1000
 MAX_PAGES = 100
@@ -138,7 +139,7 @@ class Interview:
             self._schemas.setdefault(tool.name, tool.input_schema)
         if cursor or any(tool.name not in self._schemas for tool in tools):
             self.problems.append(f"the server's list of tools goes on past {MAX_TOOLS} tools or {MAX_PAGES} pages")
-        listing = tuple(map(_tool, tools[:MAX_TOOLS]))
+        listing = tuple(map(as_recorded, tools[:MAX_TOOLS]))
         if len(self.listings) < MAX_LISTINGS and (not self.listings or set(listing) != set(self.listings[-1])):
             self.listings.append(listing)
 
@@ -182,10 +183,3 @@ def _error_in(result: types.CallToolResult | types.InputRequiredResult) -> str:
         return "it asks the user for more input"
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
     return (" ".join(" ".join(texts)[:300].split()) or "no message") if result.is_error else ""
-
-
-def _tool(tool: types.Tool) -> Tool:
-    shown = {"name", "title", "description", "input_schema", "output_schema", "annotations"}
-    told = tool.model_dump(mode="json", by_alias=True, exclude_none=True, include=shown)
-    read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-    return Tool(tool.name, (tool.description or "")[:4096], read_only, digest(told))
