@@ -1,6 +1,7 @@
 """A policy's file and program lists, enforced by Landlock from inside bubblewrap."""
 
 import os
+import socket
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bellglass.errors import BellglassError
+from bellglass.sandbox.namespaces import ROOT
 from bellglass.sandbox.trampoline import ARGV, ENVP, Cell, Trampoline
 from bellglass.spec.policy import Policy
 
@@ -22,6 +24,8 @@ _WRITE = _WRITE_FILE | _REMOVE_AND_MAKE | _REFER | _TRUNCATE
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _PATH_BENEATH = 1
 _AT_FDCWD = -100
+# <linux/seccomp.h>. Without the last flag, a signal would make a call start again after it had been carried out.
+_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 8, 32
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/pts")
 # The kernel executes a program's dynamic loader too.
@@ -54,10 +58,13 @@ def version() -> int:
 
 
 @contextmanager
-def confine(policy: Policy, argv: Sequence[str], env: Mapping[str, str]) -> Iterator[Confinement]:
+def confine(
+    policy: Policy, argv: Sequence[str], env: Mapping[str, str], notify: tuple[bytes, int] | None = None
+) -> Iterator[Confinement]:
     """Wrap a command so that it runs under the lists of `policy`. With no list, the command is left as it is.
 
     A listed path that does not exist grants nothing, but a folder to write or run from, ending in `/`, is made first.
+    `notify` is a seccomp filter to load as well, and the socket over which to send its listener.
     """
     if policy.readable is None and policy.writable is None and policy.programs is None:
         yield Confinement(tuple(argv))
@@ -71,10 +78,19 @@ def confine(policy: Policy, argv: Sequence[str], env: Mapping[str, str]) -> Iter
     notes = ("Landlock before Linux 6.2 cannot refuse truncate(2)",) if abi < 3 else ()
     handled = (_EXECUTE | _READ | _WRITE) & ~(_TRUNCATE if abi < 3 else 0)
     with open(os.memfd_create("landlock"), "w+b") as file:
-        file.write(_launcher(policy, handled, argv[0], env.get("PATH", os.defpath)))
+        file.write(_launcher(policy, handled, argv[0], env.get("PATH", os.defpath), notify))
         file.seek(0)
-        options = ("--perms", "0555", "--ro-bind-data", str(file.fileno()), LAUNCHER)
-        yield Confinement((LAUNCHER, *argv), options, (file.fileno(),), notes)
+        options = ("--perms", "0555", "--ro-bind-data", str(file.fileno()), LAUNCHER, *_exceptions(policy))
+        yield Confinement((LAUNCHER, *argv), options, (file.fileno(), *(notify[1:] if notify else ())), notes)
+
+
+def _exceptions(policy: Policy) -> Iterator[str]:
+    """Landlock cannot take anything out of a granted folder, so these are mounts."""
+    for path in policy.read_only:
+        yield from ("--ro-bind-try", f"{ROOT}{path}", path)
+    for path in policy.hidden:
+        # This kind of mount allows no devices, so opening the file is refused.
+        yield from ("--ro-bind", "/dev/null", path)
 
 
 def _grants(policy: Policy) -> Iterator[tuple[str, int]]:
@@ -85,7 +101,7 @@ def _grants(policy: Policy) -> Iterator[tuple[str, int]]:
     yield from ((path, _READ_FILE | _EXECUTE) for path in _LOADERS)
 
 
-def _launcher(policy: Policy, handled: int, command: str, search_path: str) -> bytes:
+def _launcher(policy: Policy, handled: int, command: str, search_path: str, notify: tuple[bytes, int] | None) -> bytes:
     program = Trampoline()
     for folder in (
         PurePosixPath(path) for path in (*(policy.writable or ()), *(policy.programs or ())) if path.endswith("/")
@@ -101,7 +117,22 @@ def _launcher(policy: Policy, handled: int, command: str, search_path: str) -> b
             program.call("landlock_add_rule", ruleset, _PATH_BENEATH, rule)
             program.call("close", opened)
     program.call("landlock_restrict_self", ruleset, required=True)
+    if notify:
+        _send_listener(program, *notify)
     for place in [""] if "/" in command else search_path.split(":"):
         program.call("execve", os.fsencode(os.path.join(place, command)), ARGV, ENVP)
     program.exit(126, b"bellglass: cannot start %s: it is missing, or not an allowed program\n" % os.fsencode(command))
-    return program.link(125, b"bellglass: the kernel refused the Landlock rules, so nothing was started\n")
+    return program.link(125, b"bellglass: the kernel refused the rules, so nothing was started\n")
+
+
+def _send_listener(program: Trampoline, instructions: bytes, channel: int) -> None:
+    """Load the filter, and leave the subject with neither its listener nor the socket."""
+    # A cmsghdr with one descriptor, an iovec, a sock_fprog and a msghdr.
+    control = program.store(struct.pack("<Qiiq", socket.CMSG_LEN(4), socket.SOL_SOCKET, socket.SCM_RIGHTS, -1))
+    data = program.store(struct.pack("<QQ", program.store(b"L"), 1))
+    loaded = struct.pack("<QQ", len(instructions) // 8, program.store(instructions))
+    flags = _NEW_LISTENER | _WAIT_KILLABLE_RECV
+    listener = program.call("seccomp", _SET_MODE_FILTER, flags, loaded, into=Cell(control + 16), required=True)
+    program.call("sendmsg", channel, struct.pack("<7Q", 0, 0, data, 1, control, socket.CMSG_SPACE(4), 0), required=True)
+    program.call("close", listener)
+    program.call("close", channel)

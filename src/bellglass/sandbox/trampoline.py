@@ -56,7 +56,8 @@ MACHINES = {
             ("480f485bf8", "cmovs rbx, [rbx - 8]"),
             ("ebca", "jmp row"),
         ),
-        {"write": 1, "close": 3, "execve": 59, "exit_group": 231, "openat": 257, "mkdirat": 258, **_LANDLOCK},
+        {"write": 1, "close": 3, "sendmsg": 46, "execve": 59, "exit_group": 231, "openat": 257, "mkdirat": 258}
+        | {"seccomp": 317, **_LANDLOCK},
     ),
     "aarch64": Machine(
         183,
@@ -82,7 +83,8 @@ MACHINES = {
             ("93b2939a", "csel x19, x20, x19, lt"),
             ("f3ffff17", "b row"),
         ),
-        {"write": 64, "close": 57, "execve": 221, "exit_group": 94, "openat": 56, "mkdirat": 34, **_LANDLOCK},
+        {"write": 64, "close": 57, "sendmsg": 211, "execve": 221, "exit_group": 94, "openat": 56, "mkdirat": 34}
+        | {"seccomp": 277, **_LANDLOCK},
     ),
 }
 

@@ -27,6 +27,10 @@ class Policy(Strict, frozen=True):
     """Files and folders that may be changed."""
     programs: tuple[str, ...] | None = None
     """Files and folders that may be executed."""
+    hidden: tuple[str, ...] = ()
+    """Files that cannot be opened, although they lie in a listed folder."""
+    read_only: tuple[str, ...] = ()
+    """Files and folders that cannot be changed, although they lie in a listed folder."""
     tools: tuple[tuple[str, str], ...] | None = None
     """The verb and target pairs that an eval's tool calls may use."""
 
