@@ -104,3 +104,21 @@ def test_events_never_act_on_a_terminal(cli):
     output = cli("events", "r", "--action", "write").stdout
     assert output.replace("\n", "").isprintable()
     assert json.loads(output.splitlines()[0])["resource"] == "/workspace/\x1b[2J\x9b\u202e"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("run", "--agent", "codex", "--model", "A", "--model=B"), "--model is given more than once"),
+        (("eval", "run", "--split", "dev", "--split", "eval"), "--split is given more than once"),
+        (("run", "--workspace", "", "--", "true"), "`workspace` is an empty path"),
+        (("run", "--skill", "", "--", "true"), "`skills` is an empty path"),
+    ],
+)
+def test_no_option_is_passed_over(cli, arguments, message):
+    done = cli(*arguments)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_command_s_own_options_may_repeat(cli):
+    assert cli("run", "--timeout", "60", "--", "echo", "--timeout", "1", "--timeout", "2").returncode == 0

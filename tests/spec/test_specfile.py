@@ -1,7 +1,9 @@
+import copy
+
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.spec import Spec
+from bellglass.spec.spec import Limits, Spec
 from bellglass.spec.specfile import load_spec, with_flags
 from bellglass.spec.validation import validate
 
@@ -25,6 +27,10 @@ def test_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
         ('command = "ls -l"', "line 1: expected `array`, got `str` in `command`"),
         ("[limits]\ntimeout = 0", "line 2: expected `float` > 0.0 in `limits.timeout`"),
         ("command = [", "is not valid TOML"),
+        ("bait\u00a0= true", "line 1, column 5). The character there is U+00A0 NO-BREAK SPACE"),
+        ("prompt = \u201cgo\u201d", "U+201C LEFT DOUBLE QUOTATION MARK"),
+        ('[limits]\ntimeout = "soon"', "line 2: expected `float`, got `str`"),
+        ('workspace = ""', "`workspace` is an empty path"),
         ("a = " + "[" * 5000, "nested too deeply"),
     ],
 )
@@ -58,3 +64,19 @@ def test_flags_are_laid_over_the_file():
 def test_a_spec_that_cannot_run_safely_is_refused(fields, message):
     with pytest.raises(BellglassError, match=message):
         validate(Spec(command=("true",), **fields))
+
+
+def test_a_value_that_can_mean_only_one_thing_is_read_as_meant(tmp_path):
+    (tmp_path / "s.toml").write_text('network = "None"\nbait = "true"\nprompt = "60"\n[limits]\ntimeout = "60"\n')
+    spec = load_spec(tmp_path / "s.toml")
+    assert (spec.network, spec.bait, spec.prompt, spec.limits.timeout) == ("none", True, "60", 60)
+
+
+@pytest.mark.parametrize(
+    "copied", [copy.copy, copy.deepcopy, lambda spec: with_flags(spec, {"limits": {"timeout": None}})]
+)
+def test_a_limit_that_was_given_wins_even_if_it_is_the_default(tmp_path, copied):
+    (tmp_path / "s.toml").write_text("[limits]\ntimeout = 300\ncpus = 1\n")
+    for spec in (load_spec(tmp_path / "s.toml"), Spec(limits=Limits(timeout=300, cpus=1))):
+        limits = copied(spec).limits.or_else(timeout=120, cpus=4, memory_mb=512)
+        assert (limits.timeout, limits.cpus, limits.memory_mb, limits.disk_mb) == (300, 1, 512, 2048)

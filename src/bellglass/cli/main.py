@@ -44,6 +44,13 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"bellglass.cli.{module}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing:
+            _refuse_repeats(ctx, args)
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -55,6 +62,20 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+
+def _refuse_repeats(parent: click.Context, args: list[str]) -> None:
+    """click would keep the last value of an option, and pass over the others in silence."""
+    group = parent.command
+    command = group.get_command(parent, args[0]) if args and isinstance(group, click.Group) else None
+    if command is None:
+        return
+    context = click.Context(command, parent, args[0], resilient_parsing=True, **command.context_settings)
+    _, rest, given = command.make_parser(context).parse_args(args[1:])
+    for option in given:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+            raise click.UsageError(f"{option.opts[0]} is given more than once, and takes one value.", context)
+    _refuse_repeats(context, rest)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -19,16 +19,20 @@ _MODEL_FILES = ("script", "replay")
 def load_spec(path: str | os.PathLike[str]) -> Spec:
     """Read a spec file. Its paths are relative to the file."""
     spec = load_toml(Path(path), Spec)
-    return anchor(msgspec.structs.replace(spec, base_url_from_file=spec.base_url is not None), Path(path).parent)
+    return anchor(
+        msgspec.structs.replace(spec, base_url_from_file=spec.base_url is not None), Path(path).parent, str(path)
+    )
 
 
-def anchor(spec: Spec, folder: Path) -> Spec:
+def anchor(spec: Spec, folder: Path, name: str = "") -> Spec:
     """Return `spec` with its host paths made absolute, starting from `folder`."""
 
     for key in (*_PATH, *_PATHS, "image"):
         value = getattr(spec, key)
         if any(path is not None and not path.strip() for path in (value if key in _PATHS else [value])):
-            raise BellglassError(f"`{key}` is an empty path", "Leave it out, or write `.` for the folder itself")
+            raise BellglassError(
+                f"{name and name + ': '}`{key}` is an empty path", "Leave it out, or write `.` for the folder itself"
+            )
 
     def absolute(path: str) -> str:
         return os.path.abspath(folder / os.path.expanduser(path))

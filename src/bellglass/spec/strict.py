@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,7 +38,18 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else error
-        raise BellglassError(f"{name} is not valid TOML: {cause}", "Correct it there") from None
+        odd = _odd_character(text, str(cause))
+        fix = f"The character there is {odd}: type a plain one instead" if odd else "Correct it there"
+        raise BellglassError(f"{name} is not valid TOML: {cause}", fix) from None
+
+
+def _odd_character(text: str, problem: str) -> str:
+    """Name what a word processor or a web page left where the parser stopped, since it looks like the right one."""
+    import unicodedata
+
+    place = re.search(r"at line (\d+), column (\d+)\)$", problem)
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if character.isascii() else f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
 
 
 def load_toml(path: Path, kind: type[T]) -> T:
@@ -48,8 +60,11 @@ def load_toml(path: Path, kind: type[T]) -> T:
 
 def convert(data: object, kind: type[T], name: str, text: str = "") -> T:
     """Check parsed `data` against `kind`. `name` and the source `text` locate an error."""
-    try:
+    with suppress(msgspec.ValidationError):
         return msgspec.convert(data, kind)
+    try:
+        # "60" and "MEDIUM" can mean only one thing.
+        return msgspec.convert(_respelt(data, msgspec.inspect.type_info(kind)), kind, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
     place = place.rstrip("`").lstrip(".")
@@ -67,6 +82,21 @@ def convert(data: object, kind: type[T], name: str, text: str = "") -> T:
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         raise BellglassError(f"{location}: the key `{missing[1]}` is missing{where}", "Add it")
     raise BellglassError(f"{location}: {problem[:1].lower()}{problem[1:]}{where}", "Correct the value")
+
+
+def _respelt(data: object, info: Any) -> object:
+    """Return `data` with each word from a fixed list spelt as that list has it."""
+    for kind in getattr(info, "types", [info]):
+        if isinstance(data, str) and isinstance(kind, msgspec.inspect.LiteralType):
+            return next((word for word in kind.values if str(word).lower() == data.strip().lower()), data)
+        if isinstance(data, list | tuple) and hasattr(kind, "item_type"):
+            return [_respelt(item, kind.item_type) for item in data]
+        if isinstance(data, dict) and hasattr(kind, "fields"):
+            types = {field.encode_name: field.type for field in kind.fields}
+            return {key: _respelt(value, types.get(key)) for key, value in data.items()}
+        if isinstance(data, dict) and hasattr(kind, "value_type"):
+            return {key: _respelt(value, kind.value_type) for key, value in data.items()}
+    return data
 
 
 def _locate(name: str, text: str, key: str) -> str:
