@@ -2,6 +2,7 @@ import json
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 from bellglass.analysis.check import check
 from bellglass.record.run import Gap, SkillPlace, StepResult
@@ -57,3 +58,21 @@ def test_missing_evidence_is_an_unsuccessful_run(run):
     [invocation] = run["runs"][0]["invocations"]
     assert invocation["executionSuccessful"] is False
     assert invocation["toolExecutionNotifications"][0]["message"]["text"].endswith("events were lost")
+
+
+def test_past_the_limit_the_mildest_are_left_out_and_counted(tmp_path):
+    record = make_record(tmp_path / "r", [event("read", "/home/agent/.ssh/id_rsa")])
+    judgement = check(record)
+    (worst,) = judgement.findings
+    mild = [replace(worst, severity="low", resource=str(number)) for number in range(5001)]
+    (run,) = json.loads(render_sarif([(record, replace(judgement, findings=(*mild, worst)))], tmp_path))["runs"]
+    assert (len(run["results"]), run["results"][0]["level"]) == (5000, "error")
+    assert run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"].startswith("2 waived or milder")
+
+
+def test_two_secrets_sent_to_one_host_are_two_alerts(tmp_path):
+    record = make_record(tmp_path / "r", [event("request", "https://a.invalid/")])
+    judgement = check(record)
+    both = tuple(replace(judgement.findings[0], secret=secret) for secret in ("$A", "$B"))
+    (run,) = json.loads(render_sarif([(record, replace(judgement, findings=both))], tmp_path))["runs"]
+    assert len({result["partialFingerprints"]["bellglass/v1"] for result in run["results"]}) == 2

@@ -8,13 +8,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from bellglass.analysis.finding import Finding, Judgement, Severity, worst
+from bellglass.analysis.finding import Finding, Judgement, Severity, rank, worst
 from bellglass.record import codec
 from bellglass.record.record import RUN, Record
 from bellglass.report.terminal import printable
 from bellglass.report.text import sentence
 from bellglass.version import __version__
 
+MOST_RESULTS = 5000
+"""As many as GitHub shows."""
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 # GitHub ranks alerts by the number: over 9 is critical, from 7 high, from 4 medium.
 _LEVELS: dict[Severity, tuple[str, str]] = {
@@ -29,6 +31,9 @@ _LEVELS: dict[Severity, tuple[str, str]] = {
 def render_sarif(results: Sequence[tuple[Record, Judgement]], root: Path) -> str:
     """Give all records as one run. Files under `root`, the repository, are named relative to it."""
     found = [(record, one) for record, judgement in results for one in (*judgement.findings, *judgement.waived)]
+    left_out = max(0, len(found) - MOST_RESULTS)
+    if left_out:
+        found = sorted(found, key=lambda pair: (bool(pair[1].waiver), -rank(pair[1].severity)))[:MOST_RESULTS]
     rules = {finding.rule: finding for _, finding in reversed(found)}
     ids = sorted(rules)
     doubts = [
@@ -36,10 +41,13 @@ def render_sarif(results: Sequence[tuple[Record, Judgement]], root: Path) -> str
         for record, judgement in results
         for reason in judgement.reasons[judgement.verdict == "findings" :]
     ]
+    notes = [f"{record.path}: {note}" for record, judgement in results for note in judgement.notes]
+    notes += [f"{left_out} waived or milder findings are left out; --format json lists them all"] if left_out else []
+    told = [*doubts, *({"level": "note", "message": {"text": _text(note)}} for note in notes)]
     driver = {"name": "Bellglass", "version": __version__, "rules": [_rule(rules[name]) for name in ids]}
     run = {
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": not doubts, "toolExecutionNotifications": doubts}],
+        "invocations": [{"executionSuccessful": not doubts, "toolExecutionNotifications": told}],
         "results": [_result(record, finding, ids.index(finding.rule), root) for record, finding in found],
         "properties": {"verdict": worst(judgement.verdict for _, judgement in results)},
     }
@@ -66,6 +74,8 @@ def _result(record: Record, finding: Finding, index: int, root: Path) -> dict[st
     chain = f" Started by: {' → '.join(finding.ancestry)}" if finding.ancestry else ""
     # An alert stays the same alert when lines move, and when a run's random names change.
     identity = [finding.rule, uri if record.run.skills else "", finding.process, finding.resource.partition("?")[0]]
+    # Dismissing the alert for one secret must not dismiss another's.
+    identity += [finding.secret] if finding.secret not in ("", finding.resource) else []
     result = {
         "ruleId": finding.rule,
         "ruleIndex": index,
@@ -78,6 +88,7 @@ def _result(record: Record, finding: Finding, index: int, root: Path) -> dict[st
             "severity": finding.severity,
             "outcome": finding.outcome,
             "resource": printable(finding.resource),
+            "secret": printable(finding.secret),
             "process": printable(finding.process),
             "actor": printable(finding.actor),
             "events": finding.events,
@@ -95,8 +106,9 @@ def _place(record: Record, finding: Finding, root: Path) -> tuple[str, int | Non
     skill = next((skill for skill in skills if not location or skill.name == location.skill), None)
     if skill is None:
         return _uri(record.path / RUN, root), None
-    if skill.source.lower().endswith((".zip", ".skill")):
-        return _uri(Path(skill.source), root), None
+    named = skill.found_in or skill.source
+    if named.lower().endswith((".zip", ".skill")):
+        return _uri(Path(named), root), None
     main = next((name for name in skill.files if name.lower() == "skill.md"), "SKILL.md")
     file, line = (location.file, location.line) if location else (main, None)
     return _uri(Path(skill.source, *PurePosixPath(file).parts), root), line

@@ -43,10 +43,13 @@ def sentence(finding: Finding) -> str:
     return f"{name or 'The subject'} {did}{end}."
 
 
-def extent(judgement: Judgement) -> str:
-    """Say how much a `clean` verdict rests on."""
+def extent(judgement: Judgement, *records: Record) -> str:
+    """Say how much a `clean` verdict rests on, as the end of a sentence."""
     if count := len(judgement.partial):
         return f"but {count} part{'s were' if count > 1 else ' was'} not exercised in full; --strict names each"
+    # `vet` chooses the inputs itself, and cannot know which code they left out.
+    if any(record.run.sections.keys() & {"vet", "mcp"} for record in records):
+        return "in the code that ran"
     return "and the evidence is complete"
 
 
@@ -71,7 +74,7 @@ def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
     yield _waived(judgement.waived)
     yield [
         *(f"Note: {printable(note, 300)}" for note in judgement.notes),
-        *_ending(judgement),
+        *_ending(record, judgement),
         f"Record: {printable(str(record.path))}",
     ]
 
@@ -166,12 +169,12 @@ def _waived(findings: Sequence[Finding]) -> list[str]:
     return [printable(f"Waived: {count} of {rule}: {reason}", 300) for (rule, reason), count in counts.items()]
 
 
-def _ending(judgement: Judgement) -> list[str]:
+def _ending(record: Record, judgement: Judgement) -> list[str]:
     verdict, reasons = _verdict(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
     if judgement.verdict == "clean":
         unless = "no finding but waived ones" if judgement.waived else "no finding"
         why = "nothing severe enough to fail" if judgement.findings else unless
-        return [f"Verdict: {verdict} ({why}, {extent(judgement)})"]
+        return [f"Verdict: {verdict} ({why}, {extent(judgement, record)})"]
     if judgement.verdict == "findings":
         also = ["There may be more, because:"] if reasons[1:] else []
         return [f"Verdict: {verdict} ({reasons[0]})", *also, *(f"- {reason}" for reason in reasons[1:])]
