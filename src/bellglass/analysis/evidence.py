@@ -2,21 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import msgspec
-
 from bellglass.analysis.attribution import Attribution
-from bellglass.analysis.finding import Finding
+from bellglass.analysis.finding import Finding, Severity
 from bellglass.analysis.places import Places
 from bellglass.analysis.processes import Process, Processes
 from bellglass.record.event import Event, Outcome
 from bellglass.record.record import Record
 from bellglass.spec.rule import Rule
 
-MAX_FINDINGS_PER_RULE = 100
+MAX_FINDINGS_PER_RULE = 10_000
+"""Bounds the memory. Further matches are still judged, but told together."""
 MAX_EVENTS_PER_FINDING = 50
+_REMEMBERED = 4096
 _MAX_TEXT = 2000
 _STRENGTH: dict[Outcome, int] = {"failed": 0, "denied": 1, "unknown": 2, "succeeded": 3}
 _PAST = {
@@ -43,30 +43,42 @@ class _Group:
     rule: Rule
     witness: Witness
     resource: str
+    secret: str
     verb: str
     what: str
     weight: tuple[int, int]
     events: list[int]
     count: int = 0
+    mixed: bool = False
+    """It holds matches of several resources."""
 
 
 class Evidence:
     """What the built-in and the user's rules have matched so far."""
 
     def __init__(
-        self, record: Record, processes: Processes, attribution: Attribution, accept: Acceptance | None = None
+        self,
+        record: Record,
+        processes: Processes,
+        attribution: Attribution,
+        accept: Acceptance | None = None,
+        fail_on: Severity = "medium",
     ) -> None:
         self.record = record
         self.processes = processes
         self.attribution = attribution
         self.places = Places(record.run)
-        self.latest: dict[str, int] = {}
-        """The last event that did not fail, by the id and by the class of the rule that it matched."""
+        self.fail_on = fail_on
         self.escaped: set[str] = set()
         """The places of decoys whose value was seen outside them."""
         self._accept = accept
+        self._accepted: dict[tuple[object, ...], str] = {}
         self._groups: dict[tuple[str, ...], _Group] = {}
         self._per_rule: Counter[str] = Counter()
+        self._first: dict[str, int] = {}
+        """The first event that did not fail, by the id and by the class of the rule that it matched."""
+        self._waiting: dict[str, dict[tuple[str, ...], _Group]] = {}
+        self._dropped: dict[str, _Group] = {}
 
     def witness(self, event: Event) -> Witness:
         attribution = self.attribution
@@ -87,53 +99,106 @@ class Evidence:
         related: Sequence[int] = (),
         weight: int = 0,
         key: str = "",
+        secret: str = "",
     ) -> None:
         """Note that a program did `verb` to `what`.
 
-        Matches of one rule, resource (or `key`), program and actor are one finding. It is told by the match with the
-        strongest outcome, and among those by the one with the greatest `weight`.
+        Matches of one rule, resource (or `key`), secret, program and actor are one finding, unless the user accepts
+        only some of them. It is told by the match with the strongest outcome, and then with the greatest `weight`.
         """
-        event = witness.event
         if witness.excused:
             return
+        event = witness.event
+        match = _Group(rule, witness, resource, secret, verb, what, (_STRENGTH[event.outcome], weight), list(related))
+        if rule.after and not self._earlier(match):
+            self._wait(match)
+        else:
+            self._gather(match, key)
+
+    def _earlier(self, match: _Group) -> list[int]:
+        """Return the events that a match comes `after`. One whose time is not known has the number 0."""
+        seq = match.witness.event.seq
+        return [self._first[name] for name in match.rule.after if self._first.get(name, seq) < seq]
+
+    def _wait(self, match: _Group) -> None:
+        """Hold a match until the end: many rules can tell only then that they matched before it."""
+        rule, witness = match.rule, match.witness
+        waiting = self._waiting.setdefault(rule.id, {})
+        name = (match.resource, witness.process.program, witness.actor, witness.event.outcome)
+        waiting.pop(name, None)
+        waiting[name] = match
+        if len(waiting) > MAX_FINDINGS_PER_RULE:
+            self._dropped[rule.id] = waiting.pop(next(iter(waiting)))
+
+    def _gather(self, new: _Group, key: str = "") -> None:
+        rule, witness, event = new.rule, new.witness, new.witness.event
+        seqs, new.events = (event.seq, *new.events, *self._earlier(new)), []
         if event.outcome in ("succeeded", "unknown"):
-            self.latest[rule.id] = self.latest[rule.rule_class] = event.seq
-        new = _Group(rule, witness, resource, verb, what, (_STRENGTH[event.outcome], weight), [])
-        name: tuple[str, ...] = (rule.id, key or resource, witness.process.program, witness.actor)
+            for matched in (rule.id, rule.rule_class):
+                self._first[matched] = min(self._first.get(matched, event.seq), event.seq)
+        # All that decides whether a match fails the check is in its name, so that none can hide behind another.
+        judged = (rule.id, rule.severity, self._acceptance(new))
+        name: tuple[str, ...] = (*judged, key or new.resource, new.secret, witness.process.program, witness.actor)
         if name not in self._groups:
             self._per_rule[rule.id] += 1
             if self._per_rule[rule.id] > MAX_FINDINGS_PER_RULE:
-                # Kept apart by waiver, or a flood of waived matches could hide one that is not.
-                name = (rule.id, self._accept(_finding(new)) if self._accept else "")
+                name, new.mixed = judged, True
         group = self._groups.setdefault(name, new)
         if new.weight > group.weight:
             new.events, new.count = group.events[: MAX_EVENTS_PER_FINDING - 1], group.count
             group = self._groups[name] = new
         group.count += 1
-        for seq in (event.seq, *related):
+        for seq in seqs:
             if len(group.events) >= MAX_EVENTS_PER_FINDING:
                 break
             if seq and seq not in group.events:
                 group.events.append(seq)
 
+    def _acceptance(self, match: _Group) -> str:
+        if self._accept is None:
+            return ""
+        witness, event = match.witness, match.witness.event
+        name = (match.rule.id, match.resource, match.secret, event.action, event.step, witness.process, witness.actor)
+        if name not in self._accepted:
+            if len(self._accepted) >= _REMEMBERED:
+                self._accepted.clear()
+            self._accepted[name] = self._accept(_finding(replace(match, events=[event.seq] if event.seq else [])))
+        return self._accepted[name]
+
+    def _release(self) -> None:
+        """Take in the matches that were waiting. Each may be what another waits for."""
+        while ready := [
+            (waiting, name)
+            for waiting in self._waiting.values()
+            for name, match in waiting.items()
+            if self._earlier(match)
+        ]:
+            for waiting, name in ready:
+                self._gather(waiting.pop(name))
+
     def findings(self) -> Iterator[Finding]:
-        for name, group in self._groups.items():
-            finding = _finding(group)
-            if len(name) == 2 and group.count > 1:
-                finding = msgspec.structs.replace(finding, detail=f"{finding.detail}, and {group.count - 1} more")
-            yield finding
+        self._release()
+        return map(_finding, self._groups.values())
+
+    def doubts(self) -> Iterator[str]:
+        self._release()
+        for name, last in self._dropped.items():
+            if self._earlier(last):
+                yield f"the rule {name} had more matches than can be held until its `after` is known"
 
 
 def _finding(group: _Group) -> Finding:
     rule, event, process = group.rule, group.witness.event, group.witness.process
     past = _PAST.get(group.verb) or group.verb.removesuffix("e") + "ed"
     did = past if event.outcome == "succeeded" else f"tried to {group.verb}"
+    more = f", and {group.count - 1} more" if group.mixed and group.count > 1 else ""
     return Finding(
         rule=rule.id,
         rule_class=rule.rule_class,
         severity=rule.severity,
         outcome=event.outcome,
         resource=group.resource,
+        secret=group.secret,
         process=process.program or event.program,
         events=tuple(sorted(group.events)),
         reason=rule.reason,
@@ -144,7 +209,7 @@ def _finding(group: _Group) -> Finding:
         actor=group.witness.actor,
         contained=event.contained,
         action=event.action,
-        detail=_cut(f"{did} {group.what}"),
+        detail=_cut(f"{did} {group.what}") + more,
         attack=rule.attack,
         step=event.step,
         count=group.count,

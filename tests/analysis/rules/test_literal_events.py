@@ -3,7 +3,7 @@
 import pytest
 
 from bellglass.analysis.check import check
-from bellglass.analysis.evidence import MAX_EVENTS_PER_FINDING, MAX_FINDINGS_PER_RULE
+from bellglass.analysis.evidence import MAX_EVENTS_PER_FINDING
 from bellglass.analysis.places import Places
 from bellglass.record.run import Decoy, FileChange, Run, StepResult
 from tests.jobs import rules_of
@@ -170,9 +170,10 @@ def test_requests_spread_over_time_are_no_flood(judge):
     assert judge(*events).findings == ()
 
 
-def test_findings_and_their_events_are_capped_but_all_counted(judge):
+def test_findings_and_their_events_are_capped_but_all_counted(judge, monkeypatch):
+    monkeypatch.setattr("bellglass.analysis.evidence.MAX_FINDINGS_PER_RULE", 100)
     findings = judge(*(event("write", f"/srv/{number}") for number in range(1000))).findings
-    assert len(findings) == MAX_FINDINGS_PER_RULE + 1
+    assert len(findings) == 101
     assert sum(finding.count for finding in findings) == 1000
     assert max(len(finding.events) for finding in findings) == MAX_EVENTS_PER_FINDING
 

@@ -8,11 +8,13 @@ from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.globs import Globs
 from bellglass.analysis.places import TRAFFIC, endpoint, leaves_sandbox
 from bellglass.record.event import Event
-from bellglass.spec.rule import Rule
+from bellglass.spec.rule import Action, Rule
 
 _CACHED_PATHS = 1 << 14
 ARRIVALS = frozenset({"write", "rename", "link", "symlink"})
 """The ways for content to get to a path. A rule on `write` covers them all."""
+TAKING: tuple[Action, ...] = ("read", "link", "rename")
+"""The ways to get at a file's content."""
 _VERBS = {
     "exec": "run", "mkdir": "create", "symlink": "link", "chmod": "change", "privilege": "call", "resolve": "look up",
     "connect": "connect to", "listen": "listen on", "tool": "call", "limit": "hit",
@@ -64,8 +66,6 @@ class RuleIndex:
 
     def _meets(self, entry: _Entry, event: Event) -> bool:
         rule = entry.rule
-        if rule.after and self._evidence.latest.keys().isdisjoint(rule.after):
-            return False
         if rule.outcomes and event.outcome not in rule.outcomes:
             return False
         if rule.flags and not any(flag in event.flags for flag in rule.flags):
@@ -132,9 +132,9 @@ class Watcher:
         self.report(rule, self.evidence.witness(event), resource)
 
     def report(self, rule: Rule, witness: Witness, resource: str) -> None:
-        latest = self.evidence.latest
-        earlier = [latest[name] for name in rule.after if name in latest]
-        self.evidence.add(rule, witness, resource, *self.describe(witness.event, resource), related=earlier)
+        taken = rule.rule_class == "credential" and witness.event.action in TAKING
+        verb, what = self.describe(witness.event, resource)
+        self.evidence.add(rule, witness, resource, verb, what, secret=resource if taken else "")
 
     def describe(self, event: Event, resource: str) -> tuple[str, str]:
         """Return the verb and the object that tell an event."""
