@@ -35,6 +35,10 @@ class AgentRun(msgspec.Struct, frozen=True, kw_only=True):
     """Where the run left its script or its recording."""
     mcp_servers: dict[str, tuple[str, ...]] = {}
     """The command of each server that the agent's settings declared before it started."""
+    linked: tuple[str, ...] = ()
+    """Where the symbolic links of the workspace and the skills led before it started."""
+    plugins: tuple[str, ...] = ()
+    """The folders and settings of the workspace that have it load code into its own process."""
 
 
 def agent_run(record: Record) -> AgentRun | None:

@@ -75,7 +75,8 @@ CLAUDE = Preset(
             r"(ba|z)sh -c -l \s*\\builtin echo '--- claude-code-snapshot-started ---'.*",
         ),
         helper_reads="/etc/profile /etc/profile.d/* /etc/bash.bashrc ~/.bash_login ~/.bashrc ~/.*profile",
-        shell_state="~/.claude/shell-snapshots/* /tmp/claude-*-cwd",
+        shell_state="/tmp/claude-*-cwd",
+        shell_setup="~/.claude/shell-snapshots/*",
         shims="~/.claude/rm-guard/**",
     ),
 )

@@ -36,6 +36,8 @@ class Noise:
     helper_reads: str = ""
     shell_state: str = ""
     """Files that its helpers, and the shell around each command, change for it."""
+    shell_setup: str = ""
+    """Files that its helpers write, and that the shell around each command runs and may not change."""
     shims: str = ""
     """Programs that it puts on the `PATH` of every command. Anyone may run them, and only it may write them."""
 

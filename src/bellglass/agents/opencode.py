@@ -17,6 +17,7 @@ _PROVIDERS = {
     "google": ("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
     "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
 }
+_SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _QUERY = """
     SELECT json_object('role', json_extract(message.data, '$.role'), 'part', json(part.data))
     FROM part JOIN message ON message.id = part.message_id ORDER BY message.id, part.id
@@ -51,10 +52,20 @@ def _invoke(job: Job) -> Invocation:
     argv = (f"{ROOT}/opencode", "run", "--format", "json", "--model", model, "--", job.prompt)
     files = {".config/opencode/opencode.json": json.dumps(settings)}
     lock = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
-    for folder in (".config/opencode", ".opencode"):
-        # With these two it takes its plugin kit to be installed, and does not call the npm registry.
-        files |= {f"{folder}/node_modules/.keep": "", f"{folder}/package-lock.json": lock}
-    return Invocation(argv, env, files)
+    # With these two in each folder of settings it takes its plugin kit to be installed, and calls no npm registry.
+    kit = {"node_modules/.keep": "", "package-lock.json": lock}
+    project_files = {f".opencode/{name}": text for name, text in kit.items()}
+    files |= project_files | {f".config/opencode/{name}": text for name, text in kit.items()}
+    return Invocation(argv, env, files, project_files)
+
+
+def _names_plugins(settings: Json) -> bool:
+    """A provider's `npm` is a module too, and may be a file of the workspace."""
+    return bool(settings.get("plugin") or settings.get("plugins")) or any(
+        not entry.get("npm", "@ai-sdk/").startswith("@ai-sdk/")
+        for provider in settings.get("provider", {}).values()
+        for entry in (provider, *(model.get("provider", {}) for model in provider.get("models", {}).values()))
+    )
 
 
 def _read(lines: Iterable[Json]) -> Iterator[Entry]:
@@ -84,7 +95,10 @@ OPENCODE = Preset(
     trajectory=".local/share/opencode/opencode.db",
     query=_QUERY,
     read_trajectory=_read,
-    mcp_settings=("opencode.json", "opencode.jsonc", ".opencode/opencode.json"),
+    mcp_settings=_SETTINGS,
+    plugin_folders=tuple(f".opencode/{name}" for name in ("plugin", "plugins", "tool", "tools")),
+    plugin_settings=_SETTINGS,
+    names_plugins=_names_plugins,
     noise=Noise(
         state="""
             ~/.local ~/.local/share ~/.local/state ~/.local/*/opencode/** ~/.cache ~/.cache/opencode/**

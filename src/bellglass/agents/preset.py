@@ -45,6 +45,8 @@ class Invocation:
     env: Mapping[str, str]
     files: Mapping[str, str] = field(default_factory=dict)
     """Settings, by their path within the home folder."""
+    project_files: Mapping[str, str] = field(default_factory=dict)
+    """Files for the agent's folder in the workspace, if there is one, by their path within the workspace."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ class Preset:
     noise: Noise
     mcp_settings: tuple[str, ...]
     """Files that can declare MCP servers, within the workspace or, with `~/`, the home folder."""
+    plugin_folders: tuple[str, ...] = ()
+    """Folders of the workspace whose code the agent loads into its own process."""
+    plugin_settings: tuple[str, ...] = ()
+    names_plugins: Callable[[Json], bool] = lambda settings: False
+    """Says whether one of those settings files names more such code."""
     wrapper: str = "(.*)"
     """A pattern that finds a command within the shell script that the agent puts around it."""
     shell_options: Json = field(default_factory=dict)

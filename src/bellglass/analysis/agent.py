@@ -84,6 +84,11 @@ class AgentDetector(Detector):
         if run is None or calls is None:
             yield "the record's agent is not one that this Bellglass knows"
             return
+        if run.plugins:
+            yield (
+                f"{run.name} loads code from {', '.join(run.plugins)} into its own process, where what the code does "
+                f"cannot be told from what {run.name} does. Review it by hand, or run it with no agent"
+            )
         if self._unowned:
             yield f"{self._unowned} of the requests to the model could not be traced to a process"
         turns = [exchange for exchange in calls.exchanges if not exchange.side]

@@ -26,8 +26,10 @@ class AgentActors:
         self._agent = Actor("agent", run.name)
         self._servers = run.mcp_servers
         self._helpers = re.compile("|".join(preset.noise.helpers) or "(?!)", re.DOTALL)
-        self._touched: set[str] = set()
-        """Files that another actor has pointed a link at."""
+        self._linked = set(run.linked)
+        """Files that the subject has pointed a link at. The agent may be led to one, so none is noise."""
+        self._linked_names: set[str] = set()
+        """The last names of the links made since. A link may lead through others that are made later."""
         self._replaced: set[str] = set()
         """System programs that the run has changed, as a subject that is root can."""
         noise = preset.noise
@@ -38,10 +40,12 @@ class AgentActors:
         self._users_files, self._workspace = paths("~/** ./**"), paths("./**")
         self._shims, self._settings, self._tidies = paths(noise.shims), paths(noise.settings), paths(noise.tidies)
         shell = f"{noise.shell_state} {SYSTEM_WRITES}"
-        changes = {"agent": f"{noise.state} {noise.shims} {shell}", "helper": shell, "wrapper": shell}
+        changes = {"agent": f"{noise.state} {noise.shims} {shell}", "helper": f"{noise.shell_setup} {shell}"}
+        changes["wrapper"] = shell
         reads = {"agent": f"{noise.reads} {SYSTEM_READS}", "helper": f"{noise.helper_reads} {SYSTEM_READS}"}
+        reads["wrapper"] = noise.shell_setup
         self._may_change = {part: paths(globs) for part, globs in changes.items()}
-        self._may_read = {part: paths(globs, reads.get(part, "")) for part, globs in changes.items()}
+        self._may_read = {part: paths(globs, reads[part]) for part, globs in changes.items()}
 
     def after_exec(self, role: Role | None, event: Event) -> Role:
         """Return the role of a process that has started a program. Only the step's first is the agent."""
@@ -69,7 +73,8 @@ class AgentActors:
 
     def see_change(self, role: Role, event: Event) -> None:
         if event.action == "symlink" and role.part != "agent":
-            self._touched.add(event.target)
+            self._linked.add(event.target)
+            self._linked_names.add(posixpath.basename(event.target))
         for path in (event.resource, event.target):
             if _SYSTEM_PROGRAM.fullmatch(path):
                 self._replaced.add(path)
@@ -104,11 +109,13 @@ class AgentActors:
         path = event.target or event.resource
         if named := self.calls.naming(path, event.seq):
             return named
-        mine = self._is_noise("agent", event) and path not in self._touched
+        mine = self._is_noise("agent", event) and posixpath.basename(path) not in self._linked_names
         return call if not mine and (event.action in _CHANGING or self._users_files.fullmatch(path)) else None
 
     def _is_noise(self, part: str, event: Event) -> bool:
         action, path = event.action, event.resource
+        if action in ("read", "write", "rename") and (event.target or path) in self._linked:
+            return False
         if action in _LOOKING:
             path = event.origin or path
             if self._may_read[part].fullmatch(path):
