@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pip
 import pytest
@@ -116,6 +117,59 @@ def test_pip_and_npm_install_from_private_mirrors_without_seeing_their_credentia
     assert b"-SECRET" not in stored and PIP_LOGIN.split()[1].encode() not in stored
 
 
+def test_a_token_in_a_registrys_url_stays_on_the_host(run, serve, tmp_path, monkeypatch, ask_again):
+    pages, token = {}, "hushed"  # Like a word, so that no search for what looks like a token finds it.
+    server = serve(site(pages))
+    base, html = f"http://mirror.test:{server.port}", {"content_type": "text/html"}
+    name = "tiny-1-py3-none-any.whl"
+    wheel_path, signed = f"/{token}/files/{name}", f"/store/tiny.tgz?signature={token}"
+    version = {"name": "@org/tiny", "version": "1.0.0", "dist": {"tarball": f"{base}/dl/{token}/tiny.tgz"}}
+    packument = {"name": "@org/tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
+    pages |= {
+        f"/{token}/simple/tiny/": (f'<base href="/{token}/files/"><a href="{name}">t</a>'.encode(), 200, html),
+        wheel_path: (wheel(), 200, {"content_location": wheel_path}),
+        f"/{token}/simple/": (f'<a href="/{token}/simple/tiny/">tiny</a>'.encode(), 200, html),
+        f"/{token}/simple/absent/": (f"Cannot GET /{token}/simple/absent/".encode(), 404, {"link": f"</{token}/>"}),
+        f"/{token}/simple/tiny": (f"Moved to /{token}/".encode(), 301, {"location": f"/{token}/simple/tiny/"}),
+        f"/links?key={token}X9": (f'Key {token}X9: <a href="{wheel_path}?key={token}">t</a>'.encode(), 200, html),
+        f"{wheel_path}?key={token}": (wheel(), 200, {}),
+        f"/npm/{token}/@org%2ftiny": (json.dumps(packument).replace("/", "\\/").encode(), 200, {}),
+        f"/npm/{token}/@org/tiny/1.0.0": (json.dumps(version).encode(), 200, {}),
+        f"/dl/{token}/tiny.tgz": (b"", 302, {"location": signed}),
+        signed: (tarball(), 200, {}),
+    }
+    for name in [name for name in os.environ if name.upper().startswith(("PIP_", "NPM_CONFIG_", "NETRC"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / ".npmrc").write_text(f"registry={base}/npm/{token}/\n")
+    settings = {
+        "HOME": tmp_path,
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "NPM_CONFIG_GLOBALCONFIG": tmp_path / "absent",
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_INDEX_URL": f"{base}/{token}/simple",
+        "PIP_FIND_LINKS": f"{base}/links?key={token}X9",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, str(value))
+
+    packages = str(Path(pip.__file__).parents[1])
+    install = f"""
+        pip() {{ PYTHONPATH={packages} python3 -m pip -q install tiny --no-cache-dir "$@"; }}
+        PIP_FIND_LINKS= pip --target index && python3 index/tiny.py
+        pip --no-index --target links && python3 links/tiny.py
+        npm install --silent @org/tiny && node -e 'require("@org/tiny")'
+        {{ env; cat package-lock.json; curl -si ${{NPM_CONFIG_REGISTRY}}@org/tiny/1.0.0
+          for page in "" absent/ tiny; do curl -siL $PIP_INDEX_URL/$page; done; }} >&2
+    """
+    seen = run(("install", install), tools=(packages,), recorder="none")
+    assert token not in seen.stderr
+    assert seen.stdout == "from the wheel\nfrom the wheel\nfrom npm\n", seen.stderr
+    stored = [path for folder in (seen.record.path, tmp_path / "cache") for path in folder.rglob("*") if path.is_file()]
+    assert seen.record.path / "raw/traffic.pcap" in stored
+    assert [path for path in stored if token.encode() in path.read_bytes()] == []
+    assert token not in repr(seen.events)
+
+
 def test_the_door_is_narrow(run, serve, monkeypatch):
     pages = {}
     mirror, other = serve(site(pages)), serve()
@@ -180,8 +234,8 @@ def test_the_clients_answers_are_read_as_they_would_read_them(tmp_path, monkeypa
 
 
 def test_settings_name_no_address_that_means_the_sandbox_itself():
-    env, files = door_settings([Registry("pip", "index-url", "http://localhost:3141/s", authorization="SECRET")])
-    assert env["PIP_INDEX_URL"] == env["UV_INDEX_URL"] == "http://registry-1.bellglass.internal:3141/s"
+    env, files = door_settings([Registry("pip", "index-url", "http://localhost:3141/simple", authorization="SECRET")])
+    assert env["PIP_INDEX_URL"] == env["UV_INDEX_URL"] == "http://registry-1.bellglass.internal:3141/simple"
     assert env["PIP_TRUSTED_HOST"] == "registry-1.bellglass.internal:3141"
     assert env["APT_CONFIG"] in files
     assert "SECRET" not in f"{env}{files}"
@@ -200,14 +254,18 @@ def test_a_login_opens_packages_and_nothing_else_on_its_host():
 def test_a_link_opens_one_file_and_a_redirected_index_is_still_an_index():
     host, shared = ("https", "index.test", 443), ("https", "bucket.test", 443)
     door = DoorMap([Registry("pip", "index-url", "https://index.test/simple", authorization="login")])
-    assert door.learn(door.find(host, "/simple/a/"), "/simple/a/", "/moved/a/") == "https://index.test/moved/a/"
-    page = door.find(host, "/moved/a/")
-    assert page.index
-    for link in ("../../files/a+1.whl#sha256=0", "//bucket.test/ours/a.whl?signed"):
-        door.learn(replace(page, index=False), "/moved/a/", link)
-    assert door.find(host, "/files/a%2B1.whl").login == door.find(host, "/files/a+1.whl.metadata").login == "login"
-    assert door.find(shared, "/ours/a.whl?signed").login == ""
-    assert door.find(shared, "/theirs/stolen-data") is door.find(shared, "/ours/a.whl?data") is None
+
+    def follow(source, link):
+        return urlsplit(door.learn(source, link)).path
+
+    page = door.find(host, follow(door.find(host, "/simple/a/"), "/moved/a/"))
+    assert (page.index, page.target) == (True, "/moved/a/")
+    own = follow(replace(page, index=False), "../../files/a+1.whl#sha256=0")
+    signed = follow(replace(page, index=False), "//bucket.test/ours/a.whl?signed")
+    assert door.find(host, own.replace("+", "%2B")).login == door.find(host, f"{own}.metadata").login == "login"
+    assert (door.find(shared, signed).login, door.find(shared, signed).target) == ("", "/ours/a.whl?signed")
+    assert door.find(shared, f"{signed}.metadata").target == "/ours/a.whl.metadata?signed"
+    assert door.find(shared, "/theirs/stolen-data") is door.find(shared, f"{signed}?data") is None
 
 
 def test_a_client_is_asked_again_only_after_a_change_and_no_login_is_kept(tmp_path, monkeypatch, ask_again):

@@ -19,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bellglass.cache import cache_folder
+from bellglass.gateway.url_tokens import may_hold_token
 
 ANSWER_SECONDS = 60
 KEPT_SECONDS = 3600
@@ -29,7 +30,7 @@ Settings = dict[str, str]
 _PIP_KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "cert")
 _NPM_KEYS = re.compile(r"(@[\w.-]+:)?registry|ca|cafile|userconfig|globalconfig")
 _VARIABLES = ("PIP_", "NPM_CONFIG_", "APT_CONFIG", "XDG_CONFIG_", "HOME", "PREFIX")
-_CREDENTIALS = re.compile(r"://[^/\s]*@|://\S*\?")
+_URL = re.compile(r"https?://\S+", re.IGNORECASE)
 
 
 def host_settings() -> list[Settings]:
@@ -103,7 +104,7 @@ def _ask(*argv: str) -> str:
 
 
 def _kept(client: str, files: list[str], ask: Callable[[], Settings]) -> Settings:
-    """Return a client's last answer if it still holds. One with a login or a query in a URL is never written."""
+    """Return a client's last answer if it still holds. One that may hold a login or a token is never written."""
 
     def fingerprint(settings: Settings) -> str:
         return _fingerprint([*files, settings.get("userconfig", ""), settings.get("globalconfig", "")])
@@ -111,16 +112,22 @@ def _kept(client: str, files: list[str], ask: Callable[[], Settings]) -> Setting
     with suppress(OSError, ValueError, TypeError, AttributeError):
         path = cache_folder("registries") / f"{client}.json"
         stamp, kept = json.loads(path.read_bytes())
-        if 0 <= time.time() - path.stat().st_mtime < KEPT_SECONDS and stamp == fingerprint(kept):
+        if not _storable(kept):
+            path.unlink()
+        elif 0 <= time.time() - path.stat().st_mtime < KEPT_SECONDS and stamp == fingerprint(kept):
             return dict(kept)
     settings = ask()
-    if settings and not any(map(_CREDENTIALS.search, settings.values())):
+    if settings and _storable(settings):
         with suppress(OSError):
             draft = cache_folder("registries") / f"{client}.{os.urandom(8).hex()}"
             draft.touch(0o600)
             draft.write_text(json.dumps([fingerprint(settings), settings]))
             draft.replace(draft.with_suffix(".json"))
     return settings
+
+
+def _storable(settings: Settings) -> bool:
+    return not any("@" in url or may_hold_token(url) for value in settings.values() for url in _URL.findall(value))
 
 
 def _fingerprint(files: Iterable[str]) -> str:

@@ -3,14 +3,16 @@
 import re
 import zlib
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
 from bellglass.gateway.client import send_request
 from bellglass.gateway.door_map import DoorMap, Place
-from bellglass.gateway.indexes import download_links
+from bellglass.gateway.indexes import download_links, replace_links
 from bellglass.gateway.service import Headers, Request, Response, close_body, header
 from bellglass.gateway.upstream import Target, Upstream, reach_needed
+from bellglass.gateway.url_tokens import may_hold_token
 
 LARGEST_INDEX = 128 << 20
 
@@ -18,6 +20,11 @@ LARGEST_INDEX = 128 << 20
 _PASSED = re.compile(r"accept|accept-encoding|user-agent|range|if-[a-z-]+|cache-control|pragma")
 # An index must come whole even if the client has it cached, as its links are what opens the door.
 _PASSED_FOR_INDEX = re.compile(r"accept|user-agent|cache-control|pragma")
+# Any other header of a private registry may quote its URL or its login.
+_RETURNED = re.compile(
+    r"content-(type|length|range|encoding)|accept-ranges|etag|last-modified|cache-control|date|retry-after|location"
+)
+_PAGE_TYPE = re.compile(r"html|json|xml|multipart", re.IGNORECASE)
 _USERINFO = re.compile(rb"(?<=://)[^\s/\"'<>@]{1,2000}@")
 
 
@@ -30,31 +37,45 @@ async def pass_through(door: DoorMap, request: Request, upstream: Upstream) -> R
     if await anext(request.body, b""):  # HTTP/2 need not announce a body.
         return None
 
-    (_, host, port), login = place.origin, place.login
+    _, host, port = place.origin
     target = Target(host, port, place.reach, place.registry.ca)
-    asked = structs.replace(request, host=host, port=port, headers=_outgoing(place, request.headers))
+    asked = structs.replace(
+        request, host=host, port=port, target=place.target, headers=_outgoing(place, request.headers)
+    )
     response = await send_request(upstream, target, asked)
 
     # A mirror on a private network may keep its files there too. A public registry may not point inwards.
     needs = {reach_needed(address) for address in upstream.addresses_used(target)}
     onward = replace(place, reach="public" if needs <= {"public"} else "private")
+    private = place.registry.private
     headers = [
-        (name, door.learn(onward, request.target, value) if name == "location" else value)
+        (name, door.learn(onward, value) if name == "location" else value)
         for name, value in response.headers
-        if name != "set-cookie" and not (login and login.partition(" ")[2] in value)
+        if (_RETURNED.fullmatch(name) if private else name != "set-cookie")
     ]
+    content_type = header(headers, "content-type")
     if place.index and response.status == 200 and request.method == "GET":
-        page, files = await _read_page(response), replace(onward, index=False)
-        for link in download_links(place.registry.client, header(headers, "content-type"), page):
-            door.learn(files, request.target, link)
-        body = door.rewrite(_USERINFO.sub(b"", page) if place.registry.authorization else page)
-    elif login and response.status >= 300:
+        page = _open_links(door, replace(onward, index=False), content_type, await _read_page(response))
+        body = door.rewrite(page, request.target)
+    elif private and (place.index or response.status not in (200, 206)):
         await _read_page(response)
-        body = b""  # An error page may quote the credentials.
+        body = b""  # An error page may quote the URL or the login.
+    elif may_hold_token(place.registry.url) and _PAGE_TYPE.search(content_type):
+        await close_body(response)
+        raise OSError("the registry answered with a page, which may quote its URL, and not with a package")
     else:
         return structs.replace(response, headers=headers)
     headers = [pair for pair in headers if pair[0] not in ("content-length", "content-encoding")]
     return Response(response.status, headers, body)
+
+
+def _open_links(door: DoorMap, place: Place, content_type: str, page: bytes) -> bytes:
+    client = place.registry.client
+    if place.registry.private:
+        return _USERINFO.sub(b"", replace_links(client, content_type, page, partial(door.learn, place)))
+    for link in download_links(client, content_type, page):
+        door.learn(place, link)
+    return page
 
 
 def _outgoing(place: Place, sent: Headers) -> Headers:

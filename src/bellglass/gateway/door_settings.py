@@ -1,10 +1,9 @@
 """Pointing a sandbox's pip, uv, npm and apt at the install door."""
 
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from bellglass.capture.addresses import authority
-from bellglass.gateway.door_map import DoorMap, base_url, origin_of
+from bellglass.gateway.door_map import DoorMap, origin_of
 from bellglass.gateway.registries import Registry
 
 APT_CONFIG = "/tmp/.bellglass/apt.conf"
@@ -19,7 +18,7 @@ def door_settings(registries: Sequence[Registry]) -> tuple[dict[str, str], dict[
     for registry in registries:
         if origin := origin_of(registry.url):
             seen = places.seen(origin)
-            urls.setdefault(registry.setting, []).append(base_url(seen) + urlsplit(registry.url).path)
+            urls.setdefault(registry.setting, []).append(places.seen_url(registry.url))
             if seen[0] == "http":
                 plain.add(authority(*seen))
     env = {"APT_CONFIG": APT_CONFIG, "NPM_CONFIG_GLOBALCONFIG": NPM_CONFIG, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}

@@ -6,11 +6,14 @@ and must not open the door to the publisher's host.
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import urljoin
 
 import msgspec
 
-_ANCHOR = re.compile(rb"""<a\s[^<>]{0,2000}?\bhref\s*=\s*["']?([^\s"'<>]+)""", re.IGNORECASE)
+_ANCHOR = re.compile(rb"""(<a\s[^<>]{0,2000}?\bhref\s*=\s*["']?)([^\s"'<>]+)""", re.IGNORECASE)
+_BASE = re.compile(rb"""<base\s[^<>]{0,2000}?\bhref\s*=\s*["']?([^\s"'<>]+)[^<>]*>""", re.IGNORECASE)
 
 
 class _File(msgspec.Struct):
@@ -41,6 +44,38 @@ def download_links(client: str, content_type: str, page: bytes) -> Iterator[str]
         elif "json" in content_type:
             yield from (each.url for each in msgspec.json.decode(page, type=_SimplePage).files)
         else:
-            yield from (html.unescape(link.decode(errors="replace")) for link in _ANCHOR.findall(page))
+            yield from (_text(link) for _, link in _ANCHOR.findall(page))
     except (msgspec.MsgspecError, ValueError, RecursionError):
         return
+
+
+def replace_links(client: str, content_type: str, page: bytes, change: Callable[[str], str]) -> bytes:
+    """Return a page with other links in place of those that `download_links` yields."""
+    try:
+        if client != "npm" and "json" not in content_type:
+            return _replace_anchors(page, change)
+        document: Any = msgspec.json.decode(page)
+        if client == "npm":
+            holders, key = [version.get("dist", {}) for version in document.get("versions", {}).values()], "tarball"
+        else:
+            holders, key = document.get("files", []), "url"
+        for holder in holders:
+            if key in holder:
+                holder[key] = change(holder[key])
+        return msgspec.json.encode(document)
+    except (msgspec.MsgspecError, ValueError, RecursionError, AttributeError, TypeError):
+        raise OSError("the registry's index is malformed") from None
+
+
+def _replace_anchors(page: bytes, change: Callable[[str], str]) -> bytes:
+    base = _text(found[1]) if (found := _BASE.search(page)) else ""
+
+    def changed(anchor: re.Match[bytes]) -> bytes:
+        link = _text(anchor[2])
+        return anchor[1] + html.escape(change(urljoin(base, link))).encode()
+
+    return _ANCHOR.sub(changed, _BASE.sub(b"", page))
+
+
+def _text(link: bytes) -> str:
+    return html.unescape(link.decode(errors="replace"))

@@ -13,6 +13,7 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from bellglass.gateway.clients import Settings, host_settings
+from bellglass.gateway.url_tokens import may_hold_token
 
 Client = Literal["pip", "npm", "apt"]
 
@@ -22,10 +23,14 @@ class Registry:
     client: Client
     setting: str
     """The client's name for it, such as `extra-index-url` or `@scope:registry`."""
-    url: str
-    """Without credentials."""
+    url: str = field(repr=False)
+    """Without a login, but its path or query may hold a token."""
     ca: str = ""
     authorization: str = field(default="", repr=False)
+
+    @property
+    def private(self) -> bool:
+        return bool(self.authorization) or may_hold_token(self.url)
 
 
 @cache
@@ -70,7 +75,7 @@ def _registry(client: Client, setting: str, url: str, ca: str, authorization: st
         return
     if parts.username:
         authorization = _basic(unquote(parts.username), unquote(parts.password or ""))
-    bare = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
     yield Registry(client, setting, bare, ca, authorization)
 
 

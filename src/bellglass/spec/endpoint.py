@@ -53,5 +53,10 @@ def origin(url: str) -> str:
     return "".join(found.groups("")) if found else ""
 
 
+def origins_only(text: str) -> str:
+    """Cut each URL in a tool's message down to its origin."""
+    return re.sub(r"https?://[^\s'\"]+", lambda url: origin(url[0]), text)
+
+
 def _unversioned(url: str) -> str:
     return url.rstrip("/").removesuffix("/v1")

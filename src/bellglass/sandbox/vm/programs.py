@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.programs import find_program
+from bellglass.spec.endpoint import origins_only
 
 _PACKAGES = {
     "fallocate": "util-linux",
@@ -32,7 +33,7 @@ def find(name: str) -> str:
 
 def last_line(output: bytes) -> str:
     lines = output.decode(errors="replace").strip().splitlines()
-    return lines[-1].strip()[:300] if lines else "it gave no reason"
+    return origins_only(lines[-1].strip())[:300] if lines else "it gave no reason"
 
 
 def call(argv: Sequence[str | Path], fix: str, *, cwd: Path | None = None, feed: bytes = b"") -> bytes:
