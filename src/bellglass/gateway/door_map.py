@@ -127,7 +127,7 @@ class DoorMap:
         if not url or not (origin := origin_of(url[1])):
             return ""
         seen, real = self._admit(origin), "/" + url[2].removeprefix("/")
-        target = self._stand_in(source.registry, seen, real) if source.registry.private else real
+        target = self._stand_in(source, seen, real) if source.registry.private else real
         if source.index or not self._own(seen, target):
             if len(self._links) >= MOST_LINKS:
                 self._links = dict(islice(self._links.items(), MOST_LINKS // 2, None))
@@ -155,12 +155,13 @@ class DoorMap:
         found = {token for base in self._bases for token in likely_tokens(base.place.registry.url)}
         return sorted(found, key=len, reverse=True)
 
-    def _stand_in(self, registry: Registry, seen: Origin, real: str) -> str:
+    def _stand_in(self, source: Place, seen: Origin, real: str) -> str:
         """A private registry may put any token anywhere in a link, so only its place below the registry is kept."""
-        base = next(base for base in self._bases if base.place.registry == registry)
+        base = next(base for base in self._bases if base.place.registry == source.registry)
         below = real.removeprefix(base.path)
         plain = real.startswith(f"{base.path}/") and not any(part in below for part in ("?", *self._tokens))
-        if plain and seen == base.seen and self._own(seen, base.seen_path + below):
+        own = self._own(seen, base.seen_path + below) if plain and seen == base.seen else None
+        if own and own.index == source.index:
             return base.seen_path + below
         name = real.partition("?")[0].rpartition("/")[2]
         digest = hashlib.blake2b(real.encode(errors="replace"), key=self._salt, digest_size=10).hexdigest()

@@ -13,6 +13,7 @@ from bellglass.errors import BellglassError
 from bellglass.sandbox.protocol import Sandbox
 from bellglass.scratch import scratch_folder
 from bellglass.spec.strict import parse_toml
+from bellglass.spec.textfile import decode_text
 
 MAX_TRAJECTORY_BYTES = 128 << 20
 MAX_SETTINGS_BYTES = 256 << 10
@@ -25,7 +26,7 @@ def declared_servers(sandbox: Sandbox, preset: Preset, home: str, workdir: str) 
     servers = {}
     for name in preset.mcp_settings:
         path = home + name[1:] if name.startswith("~/") else posixpath.join(workdir, name)
-        text = b"".join(sandbox.read(path, MAX_SETTINGS_BYTES)).decode("utf-8-sig", "replace")
+        text = decode_text(b"".join(sandbox.read(path, MAX_SETTINGS_BYTES)))
         if not text:
             continue
         import json5

@@ -1,6 +1,5 @@
 """Turning `--model` into the service that answers the agent."""
 
-import os
 import re
 import secrets
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from bellglass.agents.account import AgentRun, agent_run
-from bellglass.agents.preset import Preset
+from bellglass.agents.preset import Preset, Provider
 from bellglass.errors import BellglassError
 from bellglass.gateway.models.admission import Terms
 from bellglass.gateway.models.broker import Broker
@@ -24,6 +23,7 @@ from bellglass.gateway.models.scripted import ScriptedModel
 from bellglass.gateway.models.service import ModelService
 from bellglass.gateway.models.source import Source
 from bellglass.record.record import Record, load
+from bellglass.spec.endpoint import Endpoint, choose_endpoint
 from bellglass.spec.script import Turn, load_script
 from bellglass.spec.skills.skill import Skill
 from bellglass.spec.spec import Spec
@@ -72,30 +72,32 @@ def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], 
     else:
         provider = preset.provider(model)
         kind, name = "provider", provider.model
-        source = Broker(dialect, spec.base_url or provider.base_url, _real_key(provider.key_variable, spec))
+        source = Broker(dialect, _endpoint(provider, spec))
     stand_in = f"sk-bellglass-{secrets.token_hex(16)}"
     limits = spec.limits
     terms = Terms(dialect, name, stand_in, limits.model_requests, limits.model_tokens, spec.provider_tools)
     return Model(kind, ModelService(terms, source))
 
 
-def _real_key(variable: str, spec: Spec) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not key:
+def _endpoint(provider: Provider, spec: Spec) -> Endpoint:
+    variable = provider.key_variable
+    endpoint = choose_endpoint(variable, provider.base_url, spec.base_url, from_file=spec.base_url_from_file)
+    if not endpoint.key and not endpoint.named_by:
         raise BellglassError(
             f"{variable} is not set, and the model {spec.model} needs a key",
             "Export it, or use `--model script:FILE` or `--model replay:RECORD`",
         )
-    if not re.fullmatch(rf"[!-~]{{{_SHORTEST_KEY},}}", key):
-        raise BellglassError(
-            f"{variable} is not a key", f"Set it to at least {_SHORTEST_KEY} ASCII characters, without spaces"
-        )
-    if key in repr(spec):
+    if endpoint.key and not re.fullmatch(rf"[!-~]{{{_SHORTEST_KEY},}}", endpoint.key):
+        fix = f"Set it to at least {_SHORTEST_KEY} ASCII characters without spaces, or unset it if no key is needed"
+        raise BellglassError(f"{variable} is not a key", fix)
+    # The key is the user's even where this run does not send it.
+    key = choose_endpoint(variable, provider.base_url).key
+    if len(key) >= _SHORTEST_KEY and key in repr(spec):
         raise BellglassError(
             f"The spec holds the value of {variable}, which would reach the sandbox and the record",
             "Take it out: the broker adds the key",
         )
-    return key
+    return endpoint
 
 
 def _as_tool_calls(path: Path, preset: Preset, skills: Sequence[Skill], home: str) -> list[Turn]:

@@ -21,7 +21,12 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def seal(
-    writer: RecordWriter, describe: Callable[[], Run], watch: ChangeWatch, reported: Sequence[Event], gaps: Gaps
+    writer: RecordWriter,
+    describe: Callable[[], Run],
+    watch: ChangeWatch,
+    reported: Sequence[Event],
+    gaps: Gaps,
+    review: Callable[[Record], None],
 ) -> Record:
     """`describe` is called again once the events are written, since reading the captures can find gaps."""
 
@@ -35,6 +40,7 @@ def seal(
     write_atomically(writer.raw / REPORTED, codec.dumps(reported))
     writer.write_events(normalise(writer.raw, describe(), Links(first_link), reported, gaps))
     write_atomically(writer.raw / LINKS, codec.dumps(links))
+    review(Record(writer.folder, describe()))
     return writer.finish(describe())
 
 

@@ -4,7 +4,7 @@ import platform
 import shutil
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +33,7 @@ from bellglass.runner.step import Step
 from bellglass.runner.steplog import StepLog
 from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Mount, Node, SandboxLost
+from bellglass.spec.endpoint import origin
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
@@ -41,7 +42,7 @@ from bellglass.version import __version__
 if TYPE_CHECKING:
     from bellglass.runner.images import PreparedImage
 
-__all__ = ["Session", "Step"]
+__all__ = ["Session", "Step", "stored_spec"]
 
 
 class Session:
@@ -75,6 +76,8 @@ class Session:
         self.steps: list[StepResult] = []
         self.reported: list[Event] = []
         """Events from neither the recorder nor the gateway. They are merged in by time."""
+        self.review: Callable[[Record], None] = lambda record: None
+        """Sees the events before the record is sealed, and may still change `sections`."""
         if spec.image and not image:
             from bellglass.runner.images import prepare_image
 
@@ -102,7 +105,7 @@ class Session:
                 self.raw = self._writer.raw
                 self._started = datetime.now(UTC)
                 # From here on a killed run is a record, so that no set of runs passes for whole without it.
-                self._writer.write_plan(Run(started=self._started.isoformat(), spec=msgspec.to_builtins(spec)))
+                self._writer.write_plan(Run(started=self._started.isoformat(), spec=stored_spec(spec)))
                 self._log = StepLog(self.steps, self.raw, stack)
                 blueprint = Blueprint(
                     self.raw, self.gaps, spec.limits, spec.user, spec.recorder, self._mounts, self._image
@@ -111,8 +114,8 @@ class Session:
                 self.sandbox = open_sandbox(spec.sandbox, blueprint)
                 stack.callback(self.sandbox.close)
                 self._open_gateway(stack)
-                # An image's programs can be changed too. Walking all of one is too slow in a guest.
-                whole = self._image and spec.sandbox == "namespace"
+                # Walking the whole system is too slow in a guest.
+                whole = spec.sandbox == "namespace"
                 roots = ["/"] if whole else [spec.workdir, spec.home, "/tmp", "/var/tmp"]
                 self._watch = ChangeWatch(self.sandbox, self.folder, spec.workdir, roots, self.gaps)
                 self.put([*environment.support_files(self.gateway.ca_pem), *self.decoy_nodes])
@@ -143,7 +146,7 @@ class Session:
                 self._interrupted.set()
             try:
                 self.collect()
-                self.record = seal(self._writer, self._describe, self._watch, self.reported, self.gaps)
+                self.record = seal(self._writer, self._describe, self._watch, self.reported, self.gaps, self.review)
             except OSError as failure:
                 explain_full_disk(failure, self.folder)
                 raise
@@ -282,7 +285,7 @@ class Session:
         return Run(
             started=self._started.isoformat(),
             started_in=str(Path.cwd()) if self.skills else "",
-            spec=msgspec.to_builtins(self.spec),
+            spec=stored_spec(self.spec),
             policy=msgspec.to_builtins(self.policy),
             sandbox=self.sandbox.name,
             recorder=self.sandbox.recorder,
@@ -300,6 +303,11 @@ class Session:
             sections=msgspec.to_builtins(self.sections),
             versions={"bellglass": __version__, "python": platform.python_version(), **self.sandbox.versions},
         )
+
+
+def stored_spec(spec: Spec) -> dict[str, Any]:
+    """Return a spec as a record holds it."""
+    return {**msgspec.to_builtins(spec), "base_url": spec.base_url and origin(spec.base_url)}
 
 
 def _policy(spec: Spec) -> Policy:

@@ -134,7 +134,7 @@ class NamespaceSandbox:
     def _start(
         self, stack: ExitStack, launch: Launch, prefix: Sequence[str], status: int, streams: Sequence[int]
     ) -> subprocess.Popen[bytes]:
-        confined = stack.enter_context(landlock.confine(launch.policy, launch.argv, launch.env))
+        confined = stack.enter_context(landlock.confine(launch.policy, launch.argv, launch.env, launch.notify))
         self.notes += [note for note in confined.notes if note not in self.notes]
         fds = [status, *confined.fds]
         options = [*self._options(launch), *confined.options, "--remount-ro", "/dev", "--json-status-fd", str(status)]

@@ -84,6 +84,8 @@ class Launch:
     """Seconds to wait for the processes that the command leaves behind."""
     started: Callable[[Callable[[int], None]], None] = lambda send_signal: None
     """Given a function that signals the command, once there is one to signal. Only namespaces call it."""
+    notify: tuple[bytes, int] | None = None
+    """A seccomp filter, and the socket over which to send its listener. Only namespaces can do that."""
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,10 @@ def host_files() -> Iterator[Node]:
     yield Node("/etc/passwd", content=b"root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n")
     yield Node("/etc/group", content=b"root:x:0:\nnogroup:x:65534:\n")
     yield Node("/etc/nsswitch.conf", content=b"passwd: files\ngroup: files\nhosts: files dns\n")
-    for folder in ("/home", "/opt", "/root", "/run", "/var", "/"):
+    for folder in ("/home", "/opt", "/root", "/run", "/var"):
         yield Node(folder, "dir", 0o555)
+    # The workspace's parent, which is writable on a user's machine too.
+    yield Node("/", "dir", 0o755)
 
 
 def run_files(user: User, passwd: bytes, group: bytes) -> Iterator[Node]:

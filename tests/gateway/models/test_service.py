@@ -13,6 +13,7 @@ from bellglass.gateway.models.messages import MESSAGES
 from bellglass.gateway.models.scripted import ScriptedModel
 from bellglass.gateway.models.service import HOST, ModelService
 from bellglass.gateway.service import Request, Response
+from bellglass.spec.endpoint import Endpoint
 from bellglass.spec.script import Turn
 
 KEY = "real/key+0123456789"
@@ -24,11 +25,15 @@ async def chunks(*parts):
         yield part
 
 
+def broker(dialect, url):
+    return Broker(dialect, Endpoint(url, KEY, "base_url"))
+
+
 class Line:
     """A model service with a stand-in for the way out, which notes what it is given."""
 
     def __init__(self, folder, source=None, *, dialect=CHAT, requests=100, tokens=10_000, provider_tools=()):
-        source = source or Broker(dialect, "https://provider.invalid/api/v1", KEY)
+        source = source or broker(dialect, "https://provider.invalid/api/v1")
         self.service = ModelService(Terms(dialect, "m", "stand-in", requests, tokens, provider_tools), source)
         (folder / "raw").mkdir()
         self.service.open(folder)
@@ -70,7 +75,7 @@ def test_the_real_key_goes_to_the_provider_alone_with_nothing_that_could_steer_i
 
 @pytest.mark.parametrize("base", ["https://p.invalid/x", "https://p.invalid/x/v1/"])
 def test_a_base_url_may_end_with_the_version_or_not(tmp_path, base):
-    line = Line(tmp_path, Broker(MESSAGES, base, KEY), dialect=MESSAGES)
+    line = Line(tmp_path, broker(MESSAGES, base), dialect=MESSAGES)
     line.ask(target="/v1/messages?beta=true")
     assert line.sent[0][0].target == "/x/v1/messages?beta=true"
 
@@ -78,7 +83,7 @@ def test_a_base_url_may_end_with_the_version_or_not(tmp_path, base):
 @pytest.mark.parametrize("url", ["p.invalid", "ftp://p.invalid:21", "https://me:key@p.invalid", "http://p.invalid:x"])
 def test_a_bad_base_url_is_refused(url):
     with pytest.raises(BellglassError, match="base_url"):
-        Broker(CHAT, url, KEY)
+        broker(CHAT, url)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +147,18 @@ def test_a_stream_is_passed_on_before_it_has_ended_and_charged_if_it_is_dropped(
     line = Line(tmp_path)
     line.upstream = lambda: Response(200, [], endless())
     assert asyncio.run(first_chunk()).endswith(b"x\n\n")
-    assert line.service.tokens > 1000
+    assert line.service.charged > 1000
+
+
+def test_only_answered_requests_count_as_tokens_and_an_estimate_is_marked(tmp_path):
+    line = Line(tmp_path)
+    line.ask()
+    line.upstream = lambda: Response(404, [], b"no such model")
+    line.ask()
+    assert (line.service.tokens, line.service.estimated) == (700, False)
+    line.upstream = lambda: Response(200, [], b'{"choices": [{"message": {"content": "Hi"}}]}')
+    line.ask()
+    assert line.service.tokens > 700 and line.service.estimated
 
 
 def test_an_echo_of_the_key_is_removed_however_it_is_cut(tmp_path):
@@ -196,7 +212,7 @@ def test_neither_side_requests_nor_retries_use_up_turns(tmp_path):
 
 @pytest.mark.parametrize(("host", "key"), [("api.openai.com", "max_completion_tokens"), ("p.invalid", "max_tokens")])
 def test_the_output_limit_has_the_name_that_the_provider_takes(tmp_path, host, key):
-    line = Line(tmp_path, Broker(CHAT, f"https://{host}/v1", KEY))
+    line = Line(tmp_path, broker(CHAT, f"https://{host}/v1"))
     line.ask(max_tokens=9)
     ((request, body),) = line.sent
     assert json.loads(body) == {"model": "m", "messages": [], key: 9}

@@ -3,32 +3,38 @@
 import base64
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from urllib.parse import quote, urlsplit
 
 from bellglass.errors import BellglassError
 from bellglass.gateway.models.dialect import Dialect
 from bellglass.gateway.models.source import Admitted, Refusal
 from bellglass.gateway.service import Forward, Request, Response, chunks_of, close_body
+from bellglass.gateway.url_tokens import likely_tokens
+from bellglass.spec.endpoint import Endpoint
 
 _RETURNED_HEADERS = {"content-type", "retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id"}
 _OPENAI = "api.openai.com"
 _REDACTED = b"[key removed by Bellglass]"
 
 
-class Redactor:
-    """Removes a secret from a stream, as it is and as an echo would encode it."""
+def _echoes(secret: str) -> Iterator[bytes]:
+    escaped = json.dumps(secret)[1:-1]
+    yield from (text.encode() for text in (secret, escaped, escaped.replace("/", r"\/"), quote(secret, safe="")))
+    yield secret.encode().hex().encode()
+    for shift in range(3):
+        # The characters that depend on the secret alone, wherever it starts within the encoded text.
+        encoded = base64.b64encode(bytes(shift) + secret.encode())
+        yield encoded[(shift * 8 + 5) // 6 : (shift + len(secret)) * 8 // 6]
 
-    def __init__(self, secret: str) -> None:
-        escaped = json.dumps(secret)[1:-1]
-        forms = {text.encode() for text in (secret, escaped, escaped.replace("/", r"\/"), quote(secret, safe=""))}
-        forms.add(secret.encode().hex().encode())
-        for shift in range(3):
-            # The characters that depend on the secret alone, wherever it starts within the encoded text.
-            encoded = base64.b64encode(bytes(shift) + secret.encode())
-            forms.add(encoded[(shift * 8 + 5) // 6 : (shift + len(secret)) * 8 // 6])
-        self._forms = sorted(filter(None, forms), key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, self._forms)))
+
+class Redactor:
+    """Removes secrets from a stream, as they are and as an echo would encode them."""
+
+    def __init__(self, *secrets: str) -> None:
+        forms = {form for secret in secrets if secret for form in _echoes(secret)}
+        self._forms = sorted(filter(None, forms), key=len, reverse=True) or [b""]
+        self._pattern = re.compile(b"|".join(map(re.escape, filter(None, self._forms))) or b"(?!)")
 
     def clean(self, data: bytes) -> bytes:
         return self._pattern.sub(_REDACTED, data)
@@ -54,23 +60,25 @@ class Redactor:
 
 
 class Broker:
-    def __init__(self, dialect: Dialect, base_url: str, key: str) -> None:
+    def __init__(self, dialect: Dialect, endpoint: Endpoint) -> None:
         try:
-            url = urlsplit(base_url)
+            url = urlsplit(endpoint.url)
             self._port = url.port or {"http": 80, "https": 443}[url.scheme]
             if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query or url.password:
                 raise ValueError
         except (ValueError, KeyError):
             # The URL is not repeated: it may hold a key.
             raise BellglassError(
-                "`base_url` is not an http or https URL without credentials or a query",
+                f"`{endpoint.named_by}` is not an http or https URL without credentials or a query",
                 "Write it as `https://HOST/PATH`, and put the key in the environment",
             ) from None
         self._dialect = dialect
         self._scheme, self._host, self._path = url.scheme, url.hostname, url.path.rstrip("/")
         self._authority = url.netloc
-        self._key = key
-        self._redactor = Redactor(key)
+        self._key, self._advice = endpoint.key, endpoint.advice
+        # Some gateways take a token in the path, which their error pages quote. A model's own words are left alone.
+        self._redactor = Redactor(endpoint.key)
+        self._error_redactor = Redactor(endpoint.key, self._path.removesuffix("/v1"), *likely_tokens(endpoint.url))
 
     async def answer(self, request: Admitted, forward: Forward) -> Response:
         name, prefix = self._dialect.key_header
@@ -78,7 +86,7 @@ class Broker:
         headers = [
             *request.headers,
             ("host", self._authority),
-            (name, prefix + self._key),
+            *([(name, prefix + self._key)] if self._key else []),
             ("content-type", "application/json"),
             ("content-length", str(len(body))),
             ("accept-encoding", "identity"),
@@ -91,12 +99,16 @@ class Broker:
         except OSError as error:
             cause = self._redactor.clean_text(str(error))
             raise Refusal("upstream", f"{self._authority} could not be reached: {cause}", 502) from None
+        if self._advice and response.status in (401, 403):
+            await close_body(response)
+            raise Refusal("upstream", f"{self._authority} answered {response.status}, and {self._advice}")
         if any(name == "content-encoding" and value != "identity" for name, value in response.headers):
             await close_body(response)
             raise Refusal("upstream", "the provider compressed its answer, which could hide the key", 502)
         # With no `location`, a redirect leads nowhere.
-        kept = [(n, self._redactor.clean_text(value)) for n, value in response.headers if n in _RETURNED_HEADERS]
-        return Response(response.status, kept, self._redactor.stream(response), response.outcome)
+        redactor = self._redactor if response.status == 200 else self._error_redactor
+        kept = [(n, redactor.clean_text(value)) for n, value in response.headers if n in _RETURNED_HEADERS]
+        return Response(response.status, kept, redactor.stream(response), response.outcome)
 
     def departures(self) -> list[str]:
         return []

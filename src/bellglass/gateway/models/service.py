@@ -28,6 +28,11 @@ class ModelService:
         self.source = source
         self.requests = 0
         self.tokens = 0
+        """Of the requests that were answered."""
+        self.estimated = False
+        """Some of those were not counted by the provider."""
+        self.charged = 0
+        """What counts against the limit: failed and unfinished requests too."""
         self.limit = ""
         """The key in `Limits` that a request ran into."""
         self._numbered = 0
@@ -73,12 +78,12 @@ class ModelService:
         estimate = estimate_tokens(len(request.body))
         if self.requests >= self.terms.requests:
             self.limit = "model_requests"
-        elif self.tokens + estimate > self.terms.tokens:
+        elif self.charged + estimate > self.terms.tokens:
             self.limit = "model_tokens"
         if self.limit:
             raise Refusal("limit", f"the run has reached `limits.{self.limit}`")
         self.requests += 1
-        self.tokens += estimate
+        self.charged += estimate
 
     async def _relay(
         self, transcript: Transcript, request: Admitted, exchange: Exchange, body: AsyncIterator[bytes]
@@ -107,9 +112,13 @@ class ModelService:
                     problem = "the provider's answer was empty or ended in an error"
             except MALFORMED:
                 problem = "the provider's answer could not be read"
-        if reply.input_tokens > 0:
-            self.tokens += reply.input_tokens - estimate_tokens(len(request.body))
-        self.tokens += reply.output_tokens if reply.output_tokens > 0 else estimate_tokens(len(answer))
+        reserved = estimate_tokens(len(request.body))
+        spent = max(reply.input_tokens, 0) or reserved
+        spent += max(reply.output_tokens, 0) or estimate_tokens(len(answer))
+        self.charged += spent - reserved
+        if not request.ask.counting and (not problem or reply.input_tokens > 0):
+            self.tokens += spent
+            self.estimated |= min(reply.input_tokens, reply.output_tokens) <= 0
         transcript.write(msgspec.structs.replace(exchange, reply=reply, problem=problem), answer)
 
 
