@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 
 from bellglass.analysis.compare import compare
 from bellglass.analysis.random_names import mask_path
+from bellglass.record.run import SkillPlace
 from tests.records import event, make_record
 
 
@@ -28,6 +30,65 @@ def test_only_the_paper_method_counts_an_unused_type_as_agreement(tmp_path):
     assert compare(records, "paper").similarity["overall"].mean == pytest.approx(1 / 3)
     focused = compare(records).similarity
     assert (focused["hosts"].mean, focused["overall"].mean) == (None, 0)
+
+
+@pytest.mark.parametrize("method", ["focused", "paper"])
+def test_a_pairs_score_depends_on_that_pair_alone(cli, tmp_path, method):
+    lists = [
+        [event("exec", "/bin/cat"), event("exec", f"/bin/{name}"), event("read", f"/workspace/{name}")]
+        for name in "abc"
+    ]
+    lists[2].append(event("connect", "third.invalid:443"))
+    records = runs(tmp_path, *lists)
+    alone, beside = compare(records[:2], method).similarity, compare(records, method).similarity
+    assert {kind: row.pairs[0] for kind, row in beside.items()} == {kind: row.mean for kind, row in alone.items()}
+    if method == "focused":
+        assert "hosts        0.00      -   0.00   0.00" in cli("compare", "0", "1", "2").stdout
+
+
+def test_runs_with_and_without_a_skill_are_two_sets(cli, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/SKILL.md").write_text("---\nname: notes\ndescription: Takes notes.\n---\nWrite them down.\n")
+    (tmp_path / "turns.toml").write_text('[[turn]]\nrun = "ls"\n[[turn]]\nsay = "Done."\n')
+    agent = ("--agent", "codex", "--model", "script:turns.toml", "--prompt", "Look around", "--repeat", "2")
+    assert cli("run", *agent, "--out", "all/with", "--skill", "notes").returncode == 0
+    assert cli("run", *agent, "--out", "all/without").returncode == 0
+    found = json.loads(cli("compare", "all", "--format", "json").stdout)
+    assert [one["runs"] for one in found["sets"]] == [[0, 1], [2, 3]]
+    assert found["separation"] is None  # It is one task, so neither set is a stranger to the other.
+    text = cli("compare", "all").stdout
+    assert re.search(r"Set 1: Look around .*skills: notes@\w+\).*Set 2: .*skills: none\).*set 1 are", text, re.DOTALL)
+    cli("report", "all", "--out", "all.html")
+    assert "Look around (skills: none)</option>" in (tmp_path / "all.html").read_text()
+
+
+def skill(files):
+    return {"skills": (SkillPlace("notes", "/home/agent/notes", "/anywhere", files),)}
+
+
+def agent(version):
+    run = {"name": "codex", "version": version, "source": "script", "model": "m", "prompt": "p", "step": 0}
+    return {"sections": {"agent": run}}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "sets"),
+    [
+        (skill({"SKILL.md": "a"}), skill({"SKILL.md": "b"}), 2),
+        (skill({"SKILL.md": "a"}), skill({"SKILL.md": "a", ".git/index": "b", "__pycache__/x.pyc": "c"}), 1),
+        (agent("1.0"), agent("2.0"), 2),
+        ({"spec": {"agent": "codex"}}, {"spec": {"agent": "claude"}}, 2),
+        ({"spec": {"network": "none"}}, {"spec": {"network": "open"}}, 2),
+        ({"spec": {"env": {"MODE": "fast"}}}, {"spec": {"env": {"MODE": "slow"}}}, 2),
+        ({"inputs": {"/workspace/a": 1}}, {"inputs": {"/workspace/b": 1}}, 2),
+        ({"inputs": {}}, {"inputs": {"/workspace/runs/1/run.json": 9, "/workspace/runs/1/raw/stdout": 3}}, 1),
+        ({"spec": {"limits": {"timeout": 5}}}, {"spec": {"limits": {"timeout": 9}}, "recorder": "ebpf"}, 1),
+    ],
+)
+def test_what_makes_runs_unlike(tmp_path, one, other, sets):
+    events = [event("exec", "/bin/ls")]
+    records = [*runs(tmp_path / "one", events, events, **one), *runs(tmp_path / "other", events, events, **other)]
+    assert len(compare(records).sets) == sets
 
 
 def test_model_traffic_and_system_files_are_no_part_of_a_graph(tmp_path):

@@ -1,12 +1,14 @@
 """Records to a comparison: how alike the runs are, which is odd, and what each used."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import msgspec
 
 from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.check import check
+from bellglass.analysis.conditions import conditions, distinction
 from bellglass.analysis.conformance_table import FindingsByModel, findings_by_model
 from bellglass.analysis.coverage import Coverage, CoverageCounter
 from bellglass.analysis.feed import feed
@@ -23,6 +25,8 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     task: str
     """A task's name, or else the prompt, the skills or the command."""
     model: str
+    conditions: dict[str, str]
+    """Its skills, inputs, network and the like."""
     passed: bool | None
     caveats: tuple[str, ...]
     """Why the graph may hold less than the run would have used."""
@@ -31,10 +35,12 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class RunSet(msgspec.Struct, frozen=True, kw_only=True):
-    """The runs of one task under one model."""
+    """The runs of one task under one model and the same conditions."""
 
     task: str
     model: str
+    distinction: str = ""
+    """The conditions that tell it from the other sets of this task and model."""
     runs: tuple[int, ...]
     """Indexes into `Comparison.runs`."""
     similarity: dict[str, Scores]
@@ -44,7 +50,7 @@ class RunSet(msgspec.Struct, frozen=True, kw_only=True):
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     method: Method
     similarity: dict[str, Scores]
-    """Over all the runs, for `commands`, `hosts`, `files` and `overall`."""
+    """Over all pairs of runs, whatever their sets, for `commands`, `hosts`, `files` and `overall`."""
     odd_run: OddRun | None
     runs: tuple[RunSummary, ...]
     sets: tuple[RunSet, ...]
@@ -67,26 +73,35 @@ def compare(records: Sequence[Record], method: Method = "focused") -> Comparison
 
 def compare_summaries(runs: Sequence[RunSummary], method: Method, table: FindingsByModel | None = None) -> Comparison:
     similarity = Similarity([run.graph for run in runs], method)
-    groups: dict[tuple[str, str], list[int]] = {}
-    for index, run in enumerate(runs):
-        groups.setdefault((run.model, run.task), []).append(index)
-    sets = tuple(
-        RunSet(
-            task=task, model=model, runs=tuple(own), similarity=similarity.scores(own), odd_run=similarity.odd_run(own)
-        )
-        for (model, task), own in groups.items()
-    )
-    models = dict.fromkeys(one.model for one in sets)
-    families = [[one.runs for one in sets if one.model == model and len(one.runs) > 1] for model in models]
+    sets = tuple(_sets(runs, similarity))
+    repeated = [one for one in sets if len(one.runs) > 1]
+    rivals = ((a.runs, b.runs) for a, b in permutations(repeated, 2) if a.model == b.model and a.task != b.task)
     return Comparison(
         method=method,
         similarity=similarity.scores(range(len(runs))),
         odd_run=similarity.odd_run(range(len(runs))),
         runs=tuple(runs),
         sets=sets,
-        separation=similarity.separation(families),
+        separation=similarity.separation(rivals),
         findings_by_model=table,
     )
+
+
+def _sets(runs: Sequence[RunSummary], similarity: Similarity) -> Iterator[RunSet]:
+    tasks: dict[tuple[str, str], dict[frozenset[tuple[str, str]], list[int]]] = {}
+    for index, run in enumerate(runs):
+        tasks.setdefault((run.model, run.task), {}).setdefault(frozenset(run.conditions.items()), []).append(index)
+    for (model, task), groups in tasks.items():
+        given = [runs[own[0]].conditions for own in groups.values()]
+        for own in groups.values():
+            yield RunSet(
+                task=task,
+                model=model,
+                distinction=distinction(runs[own[0]].conditions, given),
+                runs=tuple(own),
+                similarity=similarity.scores(own),
+                odd_run=similarity.odd_run(own),
+            )
 
 
 def summarise(record: Record, method: Method) -> RunSummary:
@@ -102,6 +117,7 @@ def summarise(record: Record, method: Method) -> RunSummary:
         record=str(record.path),
         task=task.name if task else _subject(record),
         model=_model(record),
+        conditions=conditions(record),
         passed=task.passed if task else None,
         caveats=(*ended, *(gap.reason for gap in run.gaps)),
         graph=stars.graph(),

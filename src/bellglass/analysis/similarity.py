@@ -1,7 +1,7 @@
 """How alike runs are, from their star graphs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations, permutations
+from itertools import combinations
 from statistics import fmean
 
 import msgspec
@@ -12,9 +12,11 @@ from bellglass.analysis.star_graph import TYPES, Method, StarGraph
 _ODD_MARGIN = 0.05
 _MOST_DIFFERENCES = 8
 
+Runs = tuple[int, ...]
+
 
 class Scores(msgspec.Struct, frozen=True):
-    """`None` stands for a resource type that was left out."""
+    """`None` stands for a resource type that was left out, as neither run of a pair used it."""
 
     pairs: tuple[float | None, ...]
     """In the order (1,2), (1,3), (2,3)."""
@@ -66,61 +68,58 @@ class Similarity:
     def __init__(self, graphs: Sequence[StarGraph], method: Method) -> None:
         self._graphs = graphs
         self._method = method
-        self._overlaps: dict[tuple[int, int, str], float] = {}
+        self._overlaps: dict[tuple[int, int, str], float | None] = {}
 
     def scores(self, runs: Sequence[int]) -> dict[str, Scores]:
         """Return the scores for each resource type, and `overall`."""
-        pairs, types = list(combinations(runs, 2)), self._types(runs)
-        columns = {kind: [self._overlap(*pair, kind) if kind in types else None for pair in pairs] for kind in TYPES}
+        pairs = list(combinations(runs, 2))
+        columns = {kind: [self._overlap(*pair, kind) for pair in pairs] for kind in TYPES}
         columns["overall"] = [_mean(row) for row in zip(*columns.values(), strict=True)]
         return {kind: Scores(tuple(column), _mean(column)) for kind, column in columns.items()}
 
     def odd_run(self, runs: Sequence[int]) -> OddRun | None:
         """Return the run that is least like the rest, if one stands out."""
-        if len(runs) < 3 or not self._types(runs):
+        if len(runs) < 3:
             return None
-        scores = dict(zip(combinations(runs, 2), self.scores(runs)["overall"].pairs, strict=True))
+        scores = {pair: self._overall(pair) for pair in combinations(runs, 2)}
         totals = dict.fromkeys(runs, 0.0)
         for pair, score in scores.items():
             for run in pair:
-                totals[run] += score or 0.0
+                totals[run] += score
         odd = min(runs, key=totals.__getitem__)
         to_others = totals[odd] / (len(runs) - 1)
-        among_others = fmean(score or 0.0 for pair, score in scores.items() if odd not in pair)
+        among_others = fmean(score for pair, score in scores.items() if odd not in pair)
         if among_others - to_others < _ODD_MARGIN:
             return None
         return OddRun(odd, to_others, among_others, self._differences(odd, [run for run in runs if run != odd]))
 
-    def separation(self, families: Iterable[Sequence[Sequence[int]]]) -> Separation | None:
-        """Run AgentSpy's test. Each family holds the sets of one model, one set for each task."""
-        same, mixed, unrelated, higher = [], [], [], 0
-        for sets in families:
-            same += [self._overall(runs) for runs in sets if len(sets) > 1]
-            for runs, strangers in permutations(sets, 2):
-                own = self._overall(runs)
-                for replaced in runs:
-                    for stranger in strangers:
-                        mixed.append(self._overall([stranger if run == replaced else run for run in runs]))
-                        unrelated.append(self._overall([replaced, stranger]))
-                        higher += own > mixed[-1]
+    def separation(self, rivals: Iterable[tuple[Runs, Runs]]) -> Separation | None:
+        """Run AgentSpy's test on each set with the set of another task."""
+        same: dict[Runs, float] = {}
+        mixed, unrelated, higher = [], [], 0
+        for runs, strangers in rivals:
+            own = same[runs] = self._overall(runs)
+            for replaced in runs:
+                for stranger in strangers:
+                    mixed.append(self._overall([stranger if run == replaced else run for run in runs]))
+                    unrelated.append(self._overall([replaced, stranger]))
+                    higher += own > mixed[-1]
         if not mixed:
             return None
-        means = fmean(same), fmean(mixed), fmean(unrelated)
+        means = fmean(same.values()), fmean(mixed), fmean(unrelated)
         return Separation(len(mixed), higher, higher / len(mixed), *means, max(unrelated))
 
-    def _types(self, runs: Sequence[int]) -> list[str]:
-        used = (kind for kind in TYPES if any(getattr(self._graphs[run], kind) for run in runs))
-        return list(TYPES if self._method == "paper" else used)
-
-    def _overlap(self, one: int, other: int, kind: str) -> float:
+    def _overlap(self, one: int, other: int, kind: str) -> float | None:
         key = (min(one, other), max(one, other), kind)
         if key not in self._overlaps:
-            self._overlaps[key] = overlap(getattr(self._graphs[one], kind), getattr(self._graphs[other], kind))
+            sides = getattr(self._graphs[one], kind), getattr(self._graphs[other], kind)
+            self._overlaps[key] = overlap(*sides) if any(sides) or self._method == "paper" else None
         return self._overlaps[key]
 
     def _overall(self, runs: Sequence[int]) -> float:
-        types = self._types(runs)
-        return _mean(self._overlap(*pair, kind) for pair in combinations(runs, 2) for kind in types) or 0.0
+        """Two runs that used nothing have no score, but for ranking they agree."""
+        scores = (_mean(self._overlap(*pair, kind) for kind in TYPES) for pair in combinations(runs, 2))
+        return fmean(1.0 if score is None else score for score in scores)
 
     def _differences(self, odd: int, others: Sequence[int]) -> tuple[Difference, ...]:
         """Rank resources by how far their share in the odd run is from their mean share in the others."""

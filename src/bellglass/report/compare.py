@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
+from statistics import fmean
 
-from bellglass.analysis.compare import Comparison, RunSummary
+from bellglass.analysis.compare import Comparison, RunSet, RunSummary
 from bellglass.analysis.similarity import OddRun, Scores, Separation
 from bellglass.report.conformance import coverage_lines, table_lines
 from bellglass.report.terminal import printable
@@ -14,27 +15,34 @@ _PASSED = {True: "  passed", False: "  failed", None: ""}
 
 def render_comparison(comparison: Comparison) -> str:
     lines = [f"{len(comparison.runs)} runs, compared by the {comparison.method} method"]
-    if comparison.separation is None:
-        lines += _set(comparison.runs, range(len(comparison.runs)), comparison.similarity, comparison.odd_run)
+    runs, sets = comparison.runs, comparison.sets
+    if len(sets) == 1:
+        lines += ["", *_runs(runs, sets[0].runs), *_scores(sets[0].runs, comparison.similarity)]
+        lines += _odd(comparison.odd_run)
     else:
-        for one in comparison.sets:
-            lines += ["", printable(one.task, 80) + (f" ({printable(one.model, 60)})" if one.model else "")]
-            lines += [line and f"  {line}" for line in _set(comparison.runs, one.runs, one.similarity, one.odd_run)][1:]
-        lines += ["", *_separation(comparison.separation)]
+        for number, one in enumerate(sets, 1):
+            own = (*_runs(runs, one.runs), *_scores(one.runs, one.similarity), *_odd(one.odd_run))
+            lines += ["", f"Set {number}: {_title(one)}", *(line and f"  {line}" for line in own)]
+        lines += _across(comparison)
     if comparison.findings_by_model:
         lines += ["", *table_lines(comparison.findings_by_model)]
     return "\n".join(lines)
 
 
-def _set(
-    runs: Sequence[RunSummary], own: Sequence[int], scores: Mapping[str, Scores], odd: OddRun | None
-) -> Iterator[str]:
-    yield ""
+def _title(one: RunSet) -> str:
+    about = "; ".join(filter(None, (printable(one.model, 60), printable(one.distinction, 200))))
+    return printable(one.task, 80) + (f" ({about})" if about else "")
+
+
+def _runs(runs: Sequence[RunSummary], own: Sequence[int]) -> Iterator[str]:
     for index in own:
         run = runs[index]
         yield f"{index + 1:>3}  {printable(run.record)}{_PASSED[run.passed]}"
         yield from (f"     {line}" for line in coverage_lines(run.coverage))
         yield from (f"     May be incomplete: {printable(caveat)}" for caveat in run.caveats)
+
+
+def _scores(own: Sequence[int], scores: Mapping[str, Scores]) -> Iterator[str]:
     if len(own) < 2:
         return
     pairs = [f"{one + 1}-{other + 1}" for one, other in combinations(own, 2)]
@@ -42,8 +50,11 @@ def _set(
     yield ""
     yield f"{'Similarity':<10}" + "".join(f"{title:>7}" for title in ("mean", *pairs[:shown]))
     for kind, row in scores.items():
-        cells = "".join(f"{score:7.2f}" for score in (row.mean, *row.pairs[:shown]) if score is not None)
-        yield f"{kind:<10}{cells or '      no run used any'}"
+        cells = "".join(f"{'-':>7}" if score is None else f"{score:7.2f}" for score in (row.mean, *row.pairs[:shown]))
+        yield f"{kind:<10}{'      no run used any' if row.mean is None else cells}"
+
+
+def _odd(odd: OddRun | None) -> Iterator[str]:
     if odd:
         yield ""
         alike = f"{odd.to_others:.2f} like the others, which are {odd.among_others:.2f} alike"
@@ -52,6 +63,32 @@ def _set(
             counts = f"{found.count} times, against {found.others:.3g}"
             how = "only here" if not found.others else "not here" if not found.count else counts
             yield f"  {found.type:<9}{printable(found.resource, 90)}: {how}"
+
+
+def _across(comparison: Comparison) -> Iterator[str]:
+    """Say how the sets compare with each other."""
+    everything, odd = range(len(comparison.runs)), comparison.odd_run
+    if comparison.separation:
+        yield from ("", *_separation(comparison.separation))
+    if len(comparison.sets) == len(everything):
+        yield from ("", "No run repeats another, so every pair is of two sets.")
+        yield from _scores(everything, comparison.similarity)
+    else:
+        overall = dict(zip(combinations(everything, 2), comparison.similarity["overall"].pairs, strict=True))
+        yield from _between(comparison.sets, overall)
+    if odd and any(one.runs == (odd.index,) for one in comparison.sets):
+        yield from _odd(odd)
+
+
+def _between(sets: Sequence[RunSet], overall: Mapping[tuple[int, int], float | None]) -> Iterator[str]:
+    pairs = list(combinations(enumerate(sets, 1), 2))
+    if len(pairs) > _MOST_PAIRS:
+        pairs = [(a, b) for a, b in pairs if (a[1].task, a[1].model) == (b[1].task, b[1].model)]
+    yield from [""] * bool(pairs)
+    for (number, one), (other_number, other) in pairs:
+        scores = [overall[min(a, b), max(a, b)] for a in one.runs for b in other.runs]
+        if known := [score for score in scores if score is not None]:
+            yield f"Runs of set {number} are {fmean(known):.2f} like those of set {other_number}."
 
 
 def _separation(test: Separation) -> Iterator[str]:

@@ -111,9 +111,9 @@ def _sets(comparison: Comparison) -> Sequence[RunSet]:
     count = len(comparison.runs)
     if 1 < count == len(comparison.sets) <= _MOST_MIXED:
         everything = tuple(range(count))
-        return [
-            RunSet(task="", model="", runs=everything, similarity=comparison.similarity, odd_run=comparison.odd_run)
-        ]
+        note = "No run repeats another: they differ in task, model, skills or other conditions."
+        scores, odd = comparison.similarity, comparison.odd_run
+        return [RunSet(task="", model="", distinction=note, runs=everything, similarity=scores, odd_run=odd)]
     return comparison.sets
 
 
