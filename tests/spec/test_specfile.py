@@ -26,6 +26,7 @@ def test_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
         ('network = "off"', "line 1: `off` is not allowed in `network`. Use one of: none, open, sinkhole"),
         ('command = "ls -l"', "line 1: expected `array`, got `str` in `command`"),
         ("[limits]\ntimeout = 0", "line 2: expected `float` > 0.0 in `limits.timeout`"),
+        ("```toml\nbait = true\n```", "Remove the lines of backticks"),
         ("command = [", "is not valid TOML"),
         ("bait\u00a0= true", "line 1, column 5). The character there is U+00A0 NO-BREAK SPACE"),
         ("prompt = \u201cgo\u201d", "U+201C LEFT DOUBLE QUOTATION MARK"),

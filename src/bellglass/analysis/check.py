@@ -55,7 +55,7 @@ def check(
     processes = Processes()
     attribution = Attribution(record, processes)
     evidence = Evidence(
-        record, processes, attribution, (lambda one: settle(one).waiver) if waivers or approved else None
+        record, processes, attribution, (lambda one: settle(one).waiver) if waivers or approved else None, fail_on
     )
     built_in = watchers(evidence, rules)
     others = [factory(record, processes, attribution) for factory in (*_kinds(record), *detectors)]
@@ -78,6 +78,7 @@ def check(
     partial = tuple(dict.fromkeys(part for detector in others for part in detector.partial()))
     doubts = [
         *missing_evidence(record, events_read),
+        *evidence.doubts(),
         *(doubt for watcher in built_in for doubt in watcher.doubts()),
         *(doubt for detector in others for doubt in detector.doubts()),
         *(partial if strict else ()),

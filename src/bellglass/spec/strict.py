@@ -38,18 +38,21 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else error
-        odd = _odd_character(text, str(cause))
-        fix = f"The character there is {odd}: type a plain one instead" if odd else "Correct it there"
-        raise BellglassError(f"{name} is not valid TOML: {cause}", fix) from None
+        raise BellglassError(f"{name} is not valid TOML: {cause}", _fix_for(text, str(cause))) from None
 
 
-def _odd_character(text: str, problem: str) -> str:
-    """Name what a word processor or a web page left where the parser stopped, since it looks like the right one."""
+def _fix_for(text: str, problem: str) -> str:
+    """Name what a word processor or a web page left where the parser stopped, since it is easy to miss."""
     import unicodedata
 
     place = re.search(r"at line (\d+), column (\d+)\)$", problem)
-    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    return "" if character.isascii() else f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return "Remove the lines of backticks that Markdown puts around it"
+    if rest[:1].isascii():
+        return "Correct it there"
+    name = f"U+{ord(rest[0]):04X} {unicodedata.name(rest[0], '')}".strip()
+    return f"The character there is {name}: type a plain one instead"
 
 
 def load_toml(path: Path, kind: type[T]) -> T:
