@@ -34,6 +34,21 @@ def test_a_record_of_format_1_opens_whole(cli, tmp_path, recorder):
     }
 
 
+@pytest.mark.parametrize(
+    ("kind", "verdict", "shown"),
+    [("skill", "findings", "total.sh"), ("mcp", "findings", "sync_notes"), ("task", "clean", "total-sales")],
+)
+def test_each_kind_of_run_in_format_1_opens_whole(cli, tmp_path, kind, verdict, shown):
+    path = HERE / f"record-1-{kind}"
+    record = bellglass.load(path)
+    assert (record.verify(), len(list(record.events()))) == ([], record.run.events)
+    assert bellglass.check(record).verdict == verdict
+    assert shown in cli("check", path).stdout
+    assert cli("report", path, "--out", "r.html").returncode == 0
+    assert shown in (tmp_path / "r.html").read_text()
+    assert cli("profile", path, "--out", "p.toml").returncode == 0
+
+
 def test_exit_codes(cli, tmp_path):
     make_record(tmp_path / "clean", [event("exec", "/usr/bin/bash")])
     make_record(tmp_path / "findings", [event("read", "/home/agent/.ssh/id_rsa")])
