@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from bellglass.analysis.check import check
@@ -5,7 +7,8 @@ from bellglass.analysis.drift import drift_detector
 from bellglass.analysis.profile import learn
 from bellglass.errors import BellglassError
 from bellglass.record.run import Decoy, SkillPlace
-from bellglass.spec.profile import dump_profile
+from bellglass.spec.profile import Profile, dump_profile
+from bellglass.spec.waiver import Waiver
 from tests.records import event, make_record
 
 KEY = "/home/agent/.ssh/id_rsa"
@@ -116,3 +119,23 @@ def test_doubts_are_passed_on_and_an_edited_record_is_refused(record):
     (cut_short.path / "events.jsonl.zst").write_bytes(b"")
     with pytest.raises(BellglassError, match="cannot be trusted"):
         learn([cut_short])
+
+
+def test_drift_past_any_cap_still_counts_when_the_rest_is_waived(record):
+    writes = [event("write", f"/workspace/{name}") for name in (*(f"{n}.log" for n in range(300)), "run.sh")]
+    waiver = Waiver(rule="drift-write", resource="*.log", reason="Logs", expires=date.max)
+    judgement = check(record(writes), detectors=[drift_detector(Profile())], waivers=[waiver], today=date.min)
+    assert [finding.resource for finding in judgement.findings] == ["/workspace/run.sh"]
+
+
+def test_learning_names_no_protected_folder_and_only_accepted_config(record):
+    home = [
+        event("list", "/home/agent/.gnupg"),
+        event("read", "/home/agent/.gnupg/pubring.kbx"),
+        event("mkdir", "/workspace/.claude"),
+        event("write", "/workspace/AGENTS.md", flags=("create",)),
+    ]
+    assert learn([record(home)]).profile.read == ("~/.gnupg/pubring.kbx",)
+    learned = learn([record(home)], ["persistence"])
+    assert learned.profile.write == ("/workspace/", "/workspace/AGENTS.md")
+    assert "/workspace/.claude is protected, so `guard` refuses to change it unless `write` names it" in learned.notes

@@ -6,25 +6,7 @@ import threading
 
 import pytest
 
-from tests.mcp_servers import git, guarded, make_repository
-
-
-@pytest.fixture
-def guard(tmp_path):
-    """Run a shell script under a profile, with a home folder and a workspace of the test's own."""
-    (tmp_path / "home/.ssh").mkdir(parents=True)
-    (tmp_path / "home/.ssh/id_rsa").write_text("PRIVATE")
-    make_repository(tmp_path / "work")
-
-    def run(grants, script, *options, **more):
-        (tmp_path / "p.toml").write_text(f"format = 1\nworkspace = 'work'\n{grants}")
-        env = {"HOME": str(tmp_path / "home"), "PATH": "/usr/bin", "TOKEN": "hunter2x", "OTHER": "unnamed"}
-        command = guarded(tmp_path / "p.toml", "bash", "-c", script, options=options)
-        return subprocess.run(
-            command, capture_output=True, env=env, check=False, **({"text": True, "input": ""} | more)
-        )
-
-    return run
+from tests.mcp_servers import git, guarded
 
 
 def test_bytes_and_the_exit_code_pass_through(guard):
@@ -37,7 +19,8 @@ def test_bytes_and_the_exit_code_pass_through(guard):
 def test_a_signal_reaches_the_server(tmp_path, trap, code):
     (tmp_path / "p.toml").write_text("format = 1")
     command = guarded(tmp_path / "p.toml", "sh", "-c", f"{trap}; echo ready; read line")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    env = {"HOME": str(tmp_path), "PATH": "/usr/bin"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as process:
         assert process.stdout.readline() == b"ready\n"
         process.terminate()
         assert process.wait(60) == code
@@ -67,14 +50,16 @@ def test_hooks_and_agent_config_stay_read_only_under_either_name(guard, tmp_path
     done; echo x >AGENTS.md"""
     result = guard("write = ['/workspace/']\nprograms = ['/usr/bin/mv']", script)
     assert result.stdout == "ok\nok\n"
-    assert f"{work}/AGENTS.md appeared" in result.stderr
+    assert 'To allow it: write = ["/workspace/AGENTS.md"]' in result.stderr
+    assert not (work / "AGENTS.md").exists()
     assert "ok" in git(work, "status", "--short")
 
 
-def test_our_own_cache_stays_read_only(guard, tmp_path, monkeypatch):
-    monkeypatch.setenv("BELLGLASS_CACHE", str(tmp_path / "work/cache"))
-    script = "for file in cache/planted ok; do echo x >$file && echo $file; done"
-    assert guard("write = ['/workspace/']", script).stdout == "ok\n"
+def test_our_own_folders_stay_out_of_reach(guard):
+    script = (
+        "cd; for file in .cache/bellglass/x .local/state/bellglass/guard/x ok; do echo x >$file && echo $file; done"
+    )
+    assert guard("write = ['~/']", script).stdout == "ok\n"
 
 
 def test_a_granted_folder_does_not_grant_keys_or_what_is_denied(guard):
@@ -107,13 +92,11 @@ def test_listed_hosts_are_reached_and_the_rest_are_logged_without_secrets(guard)
 def test_file_denials_are_logged_only_under_trace(guard):
     script = "exec 2>/dev/null; : <~/.ssh/id_rsa; : <~/absent; : >new.txt; id"
     assert guard("read = ['/workspace/']", script).stderr == ""
-    assert [
-        line.partition("To allow it: ")[2]
-        for line in guard("read = ['/workspace/']", script, "--trace").stderr.splitlines()
-    ] == [
+    lines = guard("read = ['/workspace/']", script, "--trace").stderr.splitlines()
+    assert sorted(line.partition("To allow it: ")[2] for line in lines) == [
+        'programs = ["/usr/bin/id"]',
         'read = ["~/.ssh/id_rsa"]',
         'write = ["/workspace/"]',
-        'programs = ["/usr/bin/id"]',
     ]
 
 

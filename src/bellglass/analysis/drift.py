@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -10,18 +11,20 @@ from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.detector import Detector, DetectorFactory
 from bellglass.analysis.finding import Finding, Location
 from bellglass.analysis.processes import Processes
-from bellglass.analysis.profile_uses import ACTIONS, Use, Uses, accepted_resource, writable_text
+from bellglass.analysis.profile_uses import ACTIONS, Use, Uses, acceptance, descriptions, writable_text
+from bellglass.analysis.rules import credential, leak
 from bellglass.record.event import Event
 from bellglass.record.record import Record
-from bellglass.spec.profile import Accepted, Profile, covers, load_profile
+from bellglass.spec.profile import Profile, covers, load_profile
 from bellglass.spec.spec import WORKSPACE
 
-MAX_FINDINGS = 200
 _MAX_EVENTS = 20
+_CONTEXT, _MOST_QUOTED = 60, 400
 # Ordinary tools open these unasked, and profiles never grant them for that. The credential rules judge who did.
 _OPENED_UNASKED = ("~/.npmrc", "~/.netrc", "~/.pypirc", "~/.git-credentials")
 _VERBS = {"programs": "runs", "read": "reads", "write": "writes", "hosts": "connects to"}
 _RULES = {"programs": "drift-program", "read": "drift-read", "write": "drift-write", "hosts": "drift-host"}
+_SENDING = {rule.id for rule in (*leak.RULES, credential.THEN_SEND, credential.SHOWN)}
 
 
 def against(path: Path) -> DetectorFactory:
@@ -35,9 +38,9 @@ def drift_detector(profile: Profile) -> DetectorFactory:
 
 def approved(profile: Profile, record: Record, finding: Finding) -> bool:
     """Say whether the profile's reviewer has already approved a finding of the rules."""
-    resource = accepted_resource(finding)
-    listed_host = finding.rule_class == "network" and profile.allows_host(resource)
-    return listed_host or Accepted(finding.rule, resource) in profile.accepted
+    entry = acceptance(finding)
+    listed_host = finding.rule_class == "network" and not entry.secret and profile.allows_host(entry.resource)
+    return listed_host or entry in profile.accepted
 
 
 class Drift(Detector):
@@ -56,16 +59,16 @@ class Drift(Detector):
             if known := self._found.get(use):
                 events = (*known.events, event.seq)[:_MAX_EVENTS]
                 self._found[use] = msgspec.structs.replace(known, events=events, count=known.count + 1)
-            elif len(self._found) < MAX_FINDINGS:
+            else:
                 self._found[use] = self._finding(use, event)
 
     def findings(self) -> Iterator[Finding]:
         yield from self._found.values()
         if dialogue := self._uses.dialogue:
             # A server that never listed its tools has not lost them: that is a doubt, which its own detector raises.
-            for name, change in _differences(self._profile.tools, dialogue.digests) if dialogue.listings else ():
-                phrase = {"new": "now also offers", "changed": "has changed the description of", "gone": "has dropped"}
-                yield _pin_finding("drift-tool", dialogue.name, name, f"{phrase[change]} {name}", change)
+            texts = descriptions(dialogue)
+            for name, change in _differences(self._profile.tools or {}, dialogue.digests) if dialogue.listings else ():
+                yield self._tool_finding(dialogue.name, name, change, texts.get(name, ""))
         for skill in self.record.run.skills:
             pins = self._profile.skills.get(writable_text(skill.name))
             if pins is None:
@@ -75,6 +78,32 @@ class Drift(Detector):
                 phrase = {"new": "now also has the file", "changed": "has changed", "gone": "no longer has"}
                 finding = _pin_finding("drift-skill", skill.name, name, f"{phrase[change]} {name}", change)
                 yield msgspec.structs.replace(finding, location=Location(skill.name, name))
+
+    def notes(self) -> Iterator[str]:
+        for entry in self._profile.accepted:
+            if entry.rule in _SENDING and not entry.secret:
+                yield (
+                    f"the profile accepts {entry.rule} for {entry.resource} but names no secret, so it accepts none."
+                    f" Add `secret` to the entry, or make the profile again with --accept {entry.rule}"
+                )
+
+    def _tool_finding(self, server: str, name: str, change: str, after: str) -> Finding:
+        before = self._profile.descriptions.get(name)
+        if change != "changed":
+            phrase = f"now also offers {name}" if change == "new" else f"has dropped {name}"
+        elif before is None:
+            phrase = f'has changed {name}, whose old text the profile does not hold. It reads: "{_quoted(after, 0)}"'
+        elif before == after:
+            phrase = f"has changed the schema or annotations of {name}"
+        else:
+            # The model obeys this text, so it ranks above the rest.
+            same = sum(1 for _ in takewhile(bool, map(str.__eq__, before, after)))
+            start = max(same - _CONTEXT, 0)
+            phrase = (
+                f'has changed the description of {name} from "{_quoted(before, start)}" to "{_quoted(after, start)}"'
+            )
+            return msgspec.structs.replace(_pin_finding("drift-tool", server, name, phrase, change), severity="high")
+        return _pin_finding("drift-tool", server, name, phrase, change)
 
     def _granted(self, use: Use, event: Event) -> bool:
         profile = self._profile
@@ -120,6 +149,12 @@ def _differences(pins: Mapping[str, str], now: Mapping[str, str]) -> Iterator[tu
     for name in sorted(pins.keys() | now.keys()):
         if pins.get(name) != now.get(name):
             yield name, "new" if name not in pins else "changed" if name in now else "gone"
+
+
+def _quoted(text: str, start: int) -> str:
+    """Runs of white space are closed up, since they could push the new words out of view."""
+    rest = " ".join(text[start:].split())
+    return "…" * (start > 0) + rest[:_MOST_QUOTED] + "…" * (len(rest) > _MOST_QUOTED)
 
 
 def _pin_finding(rule: str, subject: str, name: str, phrase: str, change: str) -> Finding:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from bellglass.analysis.check import check
 from bellglass.analysis.finding import Finding, rank
-from bellglass.analysis.profile_uses import ACTIONS, Key, Use, Uses, accepted_resource, writable_text
+from bellglass.analysis.profile_uses import ACTIONS, Key, Use, Uses, acceptance, descriptions, writable_text
+from bellglass.analysis.protected import Protected
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
-from bellglass.spec.profile import Accepted, Profile, beneath, covers, validate
-from bellglass.spec.spec import WORKSPACE
+from bellglass.spec.profile import Accepted, Profile, beneath, covers, in_sandbox, validate
+from bellglass.spec.spec import HOMES, WORKSPACE
 from bellglass.spec.strict import suggest
 
 MANY_INPUTS = 8
@@ -23,6 +24,8 @@ class Learned:
     """Findings that nobody accepted, and that the profile therefore does not grant."""
     doubts: tuple[str, ...]
     """Why the profile may lack something that the subject needs."""
+    protected: tuple[str, ...] = ()
+    """What to know about each protected file that the subject changed."""
 
     @property
     def notes(self) -> list[str]:
@@ -30,13 +33,15 @@ class Learned:
             f"finding not approved: {found.process} {found.detail} (to approve: --accept {found.rule})"
             for found in self.withheld
         ]
-        return [*dict.fromkeys(left_out), *(f"the profile may be incomplete: {doubt}" for doubt in self.doubts)]
+        doubts = (f"the profile may be incomplete: {doubt}" for doubt in self.doubts)
+        return [*dict.fromkeys(left_out), *self.protected, *doubts]
 
 
 def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
     """Generalise what `records` used. `accept` names the rules, or classes of rules, whose findings are approved."""
-    grants: dict[Key, set[str]] = {"programs": set(), "read": set(), "write": set(), "hosts": set()}
     accepted: set[Accepted] = set()
+    wanted: set[str] = set()
+    folders: set[str] = set()
     withheld: list[Finding] = []
     refused: set[Use] = set()
     doubts: list[str] = []
@@ -50,42 +55,77 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
         doubts += judgement.reasons[bool(findings) :]
         names.update(name for finding in findings for name in (finding.rule, finding.rule_class))
         approved = [finding for finding in findings if finding.rule in accept or finding.rule_class in accept]
-        accepted.update(Accepted(finding.rule, accepted_resource(finding)) for finding in approved)
+        accepted.update(map(acceptance, approved))
+        wanted.update(Uses(record).spell(finding.resource) for finding in approved)
         objections = [finding for finding in findings if finding not in approved]
         withheld += objections
-        refused |= _observe(record, objections, approved, observed)
+        refused |= _observe(record, objections, approved, observed, folders)
     for name in sorted(set(accept) - names):
         raise BellglassError(f"No finding is of `{name}`", suggest(name, names) if names else "Leave out --accept")
 
-    # No folder is granted for the sake of one file if that would also grant a key, or something refused.
     secrets = {Uses(record).spell(decoy.place) for record in records for decoy in record.run.decoys}
     off_limits = {use.name for use in refused if use.key != "hosts"} | secrets
-    for use, entry in observed.items():
-        if use in refused:
-            continue
-        if use.key != "hosts" and not covers([WORKSPACE], entry) and any(covers([entry], n) for n in off_limits):
-            entry = use.name
-            if any(beneath(name, entry) for name in off_limits):
-                continue
-        grants[use.key].add(entry)
+    grants, named, warnings = _grant(
+        {use: entry for use, entry in observed.items() if use not in refused}, off_limits, folders, wanted
+    )
     read, write = _fewest(grants["read"]), _fewest(grants["write"])
+    dialogues = [uses.dialogue for uses in map(Uses, records) if uses.dialogue]
     profile = Profile(
         workspace=_workspace(records),
         programs=_fewest(grants["programs"]),
         read=_with_other_folders(read, records),
-        write=_with_other_folders(write, records),
+        write=tuple(dict.fromkeys([*_with_other_folders(write, records), *sorted(named)])),
         deny=_fewest(use.name for use in refused if _leaks_through(use, read, write)),
         hosts=tuple(sorted(grants["hosts"])),
         env=tuple(sorted({name for record in records for name in record.run.spec.get("env", ())})),
-        tools=_pins([uses.dialogue.digests for uses in map(Uses, records) if uses.dialogue], "the description of"),
+        tools=_pins([dialogue.digests for dialogue in dialogues], "the description of") if dialogues else None,
+        descriptions=dict(sorted(text for dialogue in dialogues for text in descriptions(dialogue).items())),
         skills=_skills(records),
         accepted=tuple(sorted(accepted)),
     )
     validate(profile, "what the records used cannot be written as a profile")
-    return Learned(profile, tuple(withheld), tuple(dict.fromkeys(doubts)))
+    return Learned(profile, tuple(withheld), tuple(dict.fromkeys(doubts)), tuple(dict.fromkeys(warnings)))
 
 
-def _observe(record: Record, objections: list[Finding], approved: list[Finding], observed: dict[Use, str]) -> set[Use]:
+def _grant(
+    observed: dict[Use, str], off_limits: set[str], folders: set[str], wanted: set[str]
+) -> tuple[dict[Key, set[str]], set[str], list[str]]:
+    """Return each list's entries, the protected files to name in `write` because they are `wanted`, and warnings."""
+    grants: dict[Key, set[str]] = {"programs": set(), "read": set(), "write": set(), "hosts": set()}
+    protected = Protected(HOMES["agent"], WORKSPACE)
+    named: set[str] = set()
+    warnings: list[str] = []
+    for use, entry in observed.items():
+        # No folder is granted for the sake of one file if that would also grant a key, or something refused.
+        if use.key != "hosts" and not covers([WORKSPACE], entry) and any(covers([entry], n) for n in off_limits):
+            entry = use.name
+            if any(beneath(name, entry) for name in off_limits):
+                continue
+        # Naming a protected folder would open all that is in it.
+        if use.key in ("read", "write") and _opens(protected, use.key, entry):
+            entry = use.name
+            if entry in folders and entry not in wanted and _opens(protected, use.key, entry):
+                warnings.append(f"{entry} is a protected folder, so it is left out of `{use.key}`")
+                continue
+        grants[use.key].add(entry)
+        if use.key == "write" and protected.matching(in_sandbox(use.name, HOMES["agent"], WORKSPACE)):
+            if use.name in wanted:
+                named.add(use.name)
+            elif entry == use.name:
+                warnings.append(f"`write` names {entry}, so the subject may put anything in this protected file")
+            else:
+                warnings.append(f"{use.name} is protected, so `guard` refuses to change it unless `write` names it")
+    return grants, named, warnings
+
+
+def _opens(protected: Protected, key: Key, entry: str) -> bool:
+    lifted = protected.named_by(in_sandbox(entry, HOMES["agent"], WORKSPACE))
+    return any(pattern.secret or key == "write" for pattern in lifted)
+
+
+def _observe(
+    record: Record, objections: list[Finding], approved: list[Finding], observed: dict[Use, str], folders: set[str]
+) -> set[Use]:
     """Add a record's uses to `observed`, each with its generalisation, and return those that must not be granted."""
     uses = Uses(record)
     evidence = {seq for finding in objections for seq in finding.events}
@@ -97,6 +137,7 @@ def _observe(record: Record, objections: list[Finding], approved: list[Finding],
         if event.action not in ACTIONS:
             continue
         for use in uses.of(event):
+            folders.update([use.name] if event.action in ("list", "mkdir") else ())
             if event.seq in evidence or (event.action, event.resource) in resources or event.resource in keys:
                 refused.add(use)
             elif event.outcome != "denied" or use.key == "hosts":

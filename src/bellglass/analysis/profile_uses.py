@@ -11,7 +11,7 @@ from bellglass.analysis.finding import Finding
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.spec.mcp.probe import SECTION, Dialogue
-from bellglass.spec.profile import SCRATCH, SYSTEM, beneath, covers, in_profile
+from bellglass.spec.profile import SCRATCH, SYSTEM, Accepted, beneath, covers, in_profile
 from bellglass.spec.spec import WORKSPACE
 
 Key = Literal["programs", "read", "write", "hosts"]
@@ -20,6 +20,8 @@ READS = frozenset({"read", "list"})
 CHANGES = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 ACTIONS = READS | CHANGES | TRAFFIC | {"exec"}
+INSTRUCTIONS = "(instructions)"
+"""Where a profile pins a server's instructions, among its tools."""
 _UNCHARGED = frozenset({"model", "install", "gateway", "local"})
 _STUB_ADDRESSES = ipaddress.ip_network("198.18.0.0/15")
 # What TOML or a profile cannot hold, and names that are made up afresh in each run.
@@ -61,10 +63,19 @@ def changed_paths(event: Event) -> tuple[str, ...]:
     )
 
 
-def accepted_resource(finding: Finding) -> str:
+def acceptance(finding: Finding) -> Accepted:
     """Name what a finding is about in a way that is the same in the next run: a URL may carry a decoy or a time."""
     traffic = finding.rule_class in ("network", "leak")
-    return writable_text((traffic and host_of(finding.resource)) or finding.resource)
+    resource = (traffic and host_of(finding.resource)) or finding.resource
+    secret = "" if finding.secret == finding.resource else finding.secret
+    return Accepted(finding.rule, writable_text(resource), writable_text(secret))
+
+
+def descriptions(dialogue: Dialogue) -> dict[str, str]:
+    """Return the text that goes with each of a server's hashes."""
+    texts = {name: tool.description for name, tool in dialogue.tools.items()}
+    texts |= {INSTRUCTIONS: dialogue.instructions} if dialogue.instructions else {}
+    return {writable_text(name): writable_text(text) for name, text in texts.items()}
 
 
 def writable_text(text: str) -> str:

@@ -18,7 +18,7 @@ _PATH = click.Path(path_type=Path)
 def command(profile: Path, workspace: Path | None, trace: bool, server: tuple[str, ...]) -> int:
     """Run an MCP server with only what its profile grants.
 
-    Standard input and output are the server's own. Denials go to standard error.
+    Tools that the profile does not pin are withheld. Denials go to standard error.
     """
     from bellglass.runner.guard.serve import guard
 

@@ -20,7 +20,7 @@ MAX_ENTRIES = 1000
 SYSTEM = ("/usr", "/lib", "/lib32", "/lib64", "/libx32", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev")
 """Always readable. They hold the sandbox's own programs and nothing of the user's."""
 SCRATCH = ("/tmp/", "/var/tmp/", "/dev/shm/", "~/.cache/", "~/.npm/", "~/.local/share/uv/")
-"""Always readable and writable. They are private to the sandbox and thrown away with it."""
+"""Always readable and writable. They are private to the sandbox."""
 
 _SKILL_FOLDERS = ("~/.agents/skills", "~/.claude/skills")
 _HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*")
@@ -28,11 +28,13 @@ _PATH = re.compile(r"(/|~/|~$)[^\0*]*")
 _ENV = re.compile(r"[^\s=\0*]+")
 
 
-class Accepted(Strict, frozen=True, order=True):
+class Accepted(Strict, frozen=True, order=True, omit_defaults=True):
     """A finding that the reviewer chose to approve."""
 
     rule: str
     resource: str
+    secret: str = ""
+    """Which secret, if the finding is about one. `resource` is then where it may go."""
 
 
 class Profile(Strict, frozen=True, kw_only=True):
@@ -48,8 +50,10 @@ class Profile(Strict, frozen=True, kw_only=True):
     """Exceptions within granted folders."""
     hosts: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
-    tools: dict[str, str] = {}
-    """The hash of each MCP tool's description."""
+    tools: dict[str, str] | None = None
+    """The hash of each MCP tool's definition. With no such table, `guard` lets any tool through."""
+    descriptions: dict[str, str] = {}
+    """The approved description of each tool, to be read in a review and shown beside a changed one."""
     skills: dict[str, dict[str, str]] = {}
     """The hash of each file of each skill."""
     accepted: tuple[Accepted, ...] = ()
@@ -68,7 +72,7 @@ class Profile(Strict, frozen=True, kw_only=True):
             return Path(spec.workspace, relative) if spec.workspace and relative is not None else Path(path)
 
         def granted(paths: Iterable[str]) -> list[str]:
-            return [part for path in inside(paths) for part in _without(path, inside(self.deny), on_host(path))]
+            return [part for path in inside(paths) for part in without(path, inside(self.deny), on_host(path))]
 
         writable = [*inside(SCRATCH), *granted(self.write)]
         skills = inside(_SKILL_FOLDERS) if spec.skills else []
@@ -110,7 +114,7 @@ def in_sandbox(path: str, home: str, workdir: str) -> str:
     return path
 
 
-def _without(path: str, denied: list[str], source: Path) -> Iterator[str]:
+def without(path: str, denied: list[str], source: Path) -> Iterator[str]:
     """Landlock has no exceptions, so a folder that holds one is granted entry by entry."""
     if covers(denied, path):
         return
@@ -119,7 +123,7 @@ def _without(path: str, denied: list[str], source: Path) -> Iterator[str]:
     elif source.is_dir():
         # A rule on a link would grant what it points to.
         for entry in sorted(entry for entry in source.iterdir() if not entry.is_symlink()):
-            yield from _without(os.path.join(path, entry.name), denied, entry)
+            yield from without(os.path.join(path, entry.name), denied, entry)
 
 
 def load_profile(path: Path) -> Profile:
@@ -167,6 +171,6 @@ def dump_profile(profile: Profile) -> str:
     """Write one entry a line, so that each change is one line of a diff."""
     import tomli_w
 
-    always = ("format", "programs", "read", "write", "hosts")
+    always = ("format", "programs", "read", "write", "hosts", *(() if profile.tools is None else ("tools",)))
     data = {key: value for key, value in msgspec.to_builtins(profile).items() if value or key in always}
     return "# A Bellglass profile. Review every line: each one is a grant.\n" + tomli_w.dumps(data)

@@ -2,21 +2,16 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.runner.guard.protected import protected
 from bellglass.sandbox.protocol import Mount
 from bellglass.spec.profile import SYSTEM, Profile, beneath, covers
 from bellglass.spec.spec import HOMES, WORKSPACE
 
 HOME = HOMES["agent"]
 _ALWAYS_THERE = tuple(folder for folder in SYSTEM if folder not in ("/etc", "/dev"))
-# Granting the home folder does not grant these. They must be named.
-_CREDENTIALS = (
-    *(".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure", ".config/gcloud", ".config/gh"),
-    *(".netrc", ".npmrc", ".pypirc", ".git-credentials"),
-)
 
 
 class View:
@@ -52,51 +47,68 @@ class View:
         return list(dict.fromkeys([str(real), *(str(name / real.relative_to(folder)) for name, folder in aliases)]))
 
 
-def plan_mounts(
-    profile: Profile, view: View, code: Sequence[str], keep: Sequence[Path], blank: Path, notes: list[str]
-) -> list[Mount]:
-    """Mount what is granted, then cover what is not. `keep` stays read-only; `blank` is a folder to make covers in."""
+@dataclass(frozen=True)
+class Grant:
+    named: Path
+    """The host path as the profile spells it."""
+    real: Path
+
+
+@dataclass(frozen=True)
+class Grants:
+    read: list[Grant]
+    write: list[Grant]
+    denied: list[Path]
+    notes: list[str]
+
+
+def find_grants(profile: Profile, view: View) -> Grants:
+    notes: list[str] = []
     programs = [entry for entry in profile.programs if (real := view.real(entry)) and os.path.isfile(real)]
-    readable = [real for entry in (*programs, *profile.read) if (real := _granted(entry, view, False, notes))]
-    writable = [real for entry in profile.write if (real := _granted(entry, view, True, notes))]
-    sources = {real: (real, False) for real in (*readable, *map(Path, code)) if not _within(real, writable)}
-    sources |= {real: (real, True) for real in writable}
+    read = [grant for entry in (*programs, *profile.read) if (grant := _granted(entry, view, False, notes))]
+    write = [grant for entry in profile.write if (grant := _granted(entry, view, True, notes))]
+    denied = [real.resolve() for real in map(view.real, profile.deny) if real]
+    read, write = ([grant for grant in grants if not _within(grant.real, denied)] for grants in (read, write))
+    folders = [grant.real for grant in (*read, *write) if grant.real.is_dir()]
+    missing = [grant for grant in (*read, *write) if not grant.real.exists() and not _within(grant.real, folders)]
+    notes += [f"{grant.named} is granted but does not exist" for grant in missing]
+    return Grants(read, write, denied, notes)
 
-    # A server may not change its own code, unless that is the very project that it was given to work on.
-    own = [Path(path) for path in code if not covers([WORKSPACE], view.entry(Path(path)))]
-    for path in map(Path.resolve, (*keep, *own, *(path for folder in writable for path in protected(folder, notes)))):
-        if _within(path, writable) and path.exists():
-            sources[path] = (path, False)
 
+def plan_mounts(grants: Grants, view: View, code: Sequence[str]) -> list[Mount]:
+    """Mount all that is granted read-only. `Broker` makes the changes that the profile allows."""
+    sources = [*(grant.real for grant in (*grants.read, *grants.write)), *map(Path, code)]
+    places = {place: real for real in sources if real.exists() for place in view.places(real)}
+    outermost: list[Mount] = []
+    for place in sorted(places, key=lambda place: place.split("/")):
+        if not (outermost and covers([outermost[-1].path], place)):
+            outermost.append(Mount(places[place], place))
+    return outermost
+
+
+def plan_covers(secrets: Iterable[str], mounts: Sequence[Mount], blank: Path) -> list[Mount]:
+    """Put something empty that nobody may open over each secret. `blank` is a folder to make those in."""
     (blank / "folder").mkdir(0)
     (blank / "file").touch(0)
-    credentials = [view.home / name for name in _CREDENTIALS]
-    hidden = [path for path in credentials if not any(_within(real, [path]) for real in (*readable, *writable))]
-    for path in map(Path.resolve, (*filter(None, map(view.real, profile.deny)), *hidden)):
-        if os.path.exists(path) and _within(path, sources):
-            sources = {real: source for real, source in sources.items() if not real.is_relative_to(path)}
-            sources[path] = (blank / ("folder" if path.is_dir() else "file"), False)
-
-    # A mount point cannot be renamed. Without these, `.git` could be moved aside and made anew with other hooks.
-    for path in [path for path, (_, can_write) in sources.items() if not can_write]:
-        for parent in path.parents:
-            nearest = next((sources[above] for above in (parent, *parent.parents) if above in sources), None)
-            if nearest and nearest[1]:
-                sources[parent] = (parent, True)
-    mounts = {
-        place: Mount(sources[real][0], place, sources[real][1]) for real in sources for place in view.places(real)
-    }
-    return [mounts[place] for place in sorted(mounts)]
+    paths = set(map(Path, secrets))
+    return [
+        Mount(blank / ("folder" if path.is_dir() else "file"), str(mount.path / path.relative_to(mount.source)))
+        for path in paths
+        for mount in mounts
+        if path.is_relative_to(mount.source) and paths.isdisjoint(path.parents)
+    ]
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
 
 
-def _granted(entry: str, view: View, writable: bool, notes: list[str]) -> Path | None:
+def _granted(entry: str, view: View, writable: bool, notes: list[str]) -> Grant | None:
     path = view.real(entry)
     if path is None:
-        notes.append(f"{WORKSPACE} is an empty folder: name a real one with `workspace` in the profile, or --workspace")
+        notes.append(
+            f"{WORKSPACE} is none of your folders: name a real one with `workspace` in the profile, or --workspace"
+        )
         return None
     real = path.resolve()
     if covers(_ALWAYS_THERE, str(real)) and not writable:
@@ -108,7 +120,4 @@ def _granted(entry: str, view: View, writable: bool, notes: list[str]) -> Path |
         raise BellglassError(f"{path} is a link out of the workspace", "Remove it, or grant its target by name")
     if writable and entry.endswith("/") and not os.path.lexists(real):
         real.mkdir(parents=True)
-    if not real.exists():
-        notes.append(f"{path} is granted but does not exist")
-        return None
-    return view.follow(path)
+    return Grant(path, view.follow(path))

@@ -1,75 +1,164 @@
-"""What stays read-only inside a granted folder: files that another program will later run or obey."""
+"""Which real files a guarded server may read and change."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from bellglass.cache import cache_folder
+from bellglass.analysis.protected import Pattern, Protected
+from bellglass.runner.guard.mounts import Grant, Grants, View
+from bellglass.spec.profile import SYSTEM, beneath, covers
+from bellglass.spec.spec import WORKSPACE
 
 MAX_FOLDERS_SEARCHED = 20_000
-_SEARCH_DEPTH = 4
-_MOST_REPORTED = 20
-_NOT_SEARCHED = {"node_modules", ".venv", "__pycache__"}
-
-_IN_GIT = ("hooks", "config", "config.worktree", "commondir")
-_CONFIG = {
-    *(".claude", ".claude.json", ".codex", ".cursor", ".cursorrules", ".gemini", ".windsurf", ".vscode", ".agents"),
-    *(".opencode", "opencode.json", ".mcp.json", "claude_desktop_config.json", "CLAUDE.md", "AGENTS.md", "GEMINI.md"),
-    *(".husky", ".githooks", ".pre-commit-config.yaml", ".gitconfig", ".envrc"),
-    *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile", ".zshenv"),
-}
+_NOT_SEARCHED = ("/node_modules", "/.venv", "/__pycache__", "/.git/objects")
 
 
-def protected(folder: Path, notes: list[str]) -> Iterator[Path]:
-    """Yield the git hooks and agent config in `folder`. A missing hooks folder is made, so that it can be covered."""
-    # Later runs trust the images, installs and registry addresses that are kept there.
-    if (cache := cache_folder("").resolve()).is_relative_to(folder):
-        yield cache
-    level, searched = [folder], 0
-    for _ in range(_SEARCH_DEPTH):
-        below = []
-        for current in level:
-            if (searched := searched + 1) > MAX_FOLDERS_SEARCHED:
-                notes.append(f"{folder} is too large to search in full for hooks and agent config")
+class Access:
+    """Judges host paths, whose links have been resolved. It goes by name, so a file need not exist yet."""
+
+    def __init__(self, grants: Grants, view: View, hidden: Iterable[Path], read_only: Iterable[Path]) -> None:
+        """`hidden` and `read_only` hold whatever the profile names within them."""
+        self._protected = Protected(str(view.home), str(view.workspace or WORKSPACE))
+        self._hidden = [str(path.resolve()) for path in hidden]
+        self._read_only = [str(path.resolve()) for path in read_only]
+        self._reading, self._writing = self._lifted((*grants.read, *grants.write)), self._lifted(grants.write)
+        self._links: dict[str, str] = {}
+        self._hard_links: dict[tuple[int, int], str] = {}
+        self.notes: list[str] = []
+        self.repositories: list[str] = []
+        """The git repositories in folders that may be written."""
+        self._searched_all = True
+        places = dict.fromkeys(self._protected.usual_places())
+        for place, _ in places:
+            self._note_other_name(place)
+        found = list(self._search([*self._reading]))
+        candidates = [*self._hidden, *found, *self._links.values(), *self._hard_links.values()]
+        self.secrets = [path for path in dict.fromkeys(candidates) if self._needs_cover(path)]
+        """What must not be read, and is there already."""
+        usual = [os.path.realpath(place) for place, secret in places if secret]
+        self.secret_places = [
+            place
+            for place in dict.fromkeys([*self.secrets, *self._hidden, *usual])
+            if (covers(self._reading, place) or self._is_within(place)) and not self._lifts_secrets(place)
+        ]
+        """Where in the granted folders a secret is, or may come to be."""
+
+    def _lifts_secrets(self, place: str) -> bool:
+        lifted = (pattern for real, patterns in self._reading.items() if covers([real], place) for pattern in patterns)
+        return any(pattern.secret for pattern in lifted) and not covers(self._hidden, place)
+
+    def _is_within(self, place: str) -> bool:
+        """A browser's passwords lie somewhere beneath ~/.config, so a folder granted there may come to hold some."""
+        return not covers(self._hidden, place) and any(
+            beneath(real, place) and os.path.isdir(real) for real in self._reading
+        )
+
+    @property
+    def may_hold_secrets(self) -> bool:
+        return bool(self.secret_places or self._hard_links) or not self._searched_all
+
+    def is_granted_for_writing(self, path: str) -> bool:
+        return covers(self._writing, path)
+
+    def is_named(self, path: str) -> bool:
+        return path in self._reading
+
+    def may_read(self, path: str, status: os.stat_result | None = None) -> bool:
+        names = self._names(path, status)
+        hidden = any(covers(self._hidden, name) for name in names)
+        return not hidden and not any(pattern.secret for pattern in self._against(path, names, self._reading))
+
+    def may_change(self, path: str, status: os.stat_result | None = None) -> bool:
+        names = self._names(path, status)
+        fixed = any(covers(self._hidden, name) or covers(self._read_only, name) for name in names)
+        # A file of this name tells git where the repository, and so its hooks, are.
+        repository = path.endswith("/.git") and path not in self._writing
+        return self.is_granted_for_writing(path) and not (
+            fixed or repository or self._against(path, names, self._writing)
+        )
+
+    def may_link(self, path: str, target: str) -> bool:
+        """Other programs follow a link with the user's rights, so it may lead only to what the server has anyway."""
+        leads_to = link_target(path, target)
+        if leads_to is None or any(map(self._protected.is_on_the_way, self._names(path))):
+            return False
+        system = covers(SYSTEM, leads_to) and not covers(("/etc", "/proc", "/sys", "/dev"), leads_to)
+        return system or (self.may_change(leads_to) and not self._protected.is_on_the_way(leads_to))
+
+    def _lifted(self, grants: Sequence[Grant]) -> dict[str, frozenset[Pattern]]:
+        # As the profile spells it: a link at an ordinary name must not stand for naming what it leads to.
+        return {str(grant.real): self._protected.named_by(str(grant.named)) for grant in grants}
+
+    def _against(self, path: str, names: list[str], grants: dict[str, frozenset[Pattern]]) -> set[Pattern]:
+        patterns = {pattern for name in names for pattern in self._protected.matching(name)}
+        return patterns and patterns.difference(*(lifted for real, lifted in grants.items() if covers([real], path)))
+
+    def _names(self, path: str, status: os.stat_result | None = None) -> list[str]:
+        """Return a path, and the protected names that the user's own links give it."""
+        names = [path]
+        for link, target in self._links.items():
+            if (rest := beneath(path, target)) is not None:
+                names.append(f"{link}/{rest}".rstrip("/"))
+        if status and (other := self._hard_links.get((status.st_dev, status.st_ino))):
+            names.append(other)
+        return names
+
+    def _note_other_name(self, path: str) -> None:
+        if (real := os.path.realpath(path)) != path:
+            self._links[path] = real
+        with suppress(OSError):
+            status = os.stat(real)
+            if status.st_nlink > 1 and os.path.isfile(real) and "/site-packages/" not in real:
+                self._hard_links[status.st_dev, status.st_ino] = path
+
+    def _needs_cover(self, path: str) -> bool:
+        named_within = any(beneath(real, path) for real in self._reading) and not covers(self._hidden, path)
+        return not self.may_read(path) and not named_within and os.path.exists(path) and not os.path.islink(path)
+
+    def _search(self, folders: list[str]) -> Iterator[str]:
+        """Yield the secrets in `folders`, and note the protected files that are links."""
+        waiting = deque(folder for folder in folders if os.path.isdir(folder))
+        seen = set(waiting)
+        for _ in range(MAX_FOLDERS_SEARCHED):
+            if not waiting:
                 return
-            if current.name == ".git":
-                yield from _in_git(current)
-                continue
-            for entry in _scan(current):
-                if entry.name in _CONFIG or (entry.name == ".git" and not entry.is_dir(follow_symlinks=False)):
-                    yield Path(entry.path)
-                elif entry.name == ".git":
-                    yield from _in_git(Path(entry.path))
-                elif entry.name not in _NOT_SEARCHED and entry.is_dir(follow_symlinks=False):
-                    below.append(Path(entry.path))
-        level = below
+            folder = waiting.popleft()
+            telling = any(self._protected.may_match(name) for name in folder.split("/")[1:])
+            for entry in self._entries(folder):
+                path = entry.path
+                if entry.name == ".git" and self.is_granted_for_writing(path):
+                    self.repositories.append(folder)
+                if entry.is_symlink():
+                    if self._protected.matching(path) or self._protected.is_on_the_way(path):
+                        self._note_other_name(path)
+                        # Links within a linked folder count as well.
+                        if os.path.isdir(path) and os.path.realpath(folder) == folder:
+                            waiting.extend([path] if self._protected.matching(path) else [])
+                    continue
+                if (telling or self._protected.may_match(entry.name)) and self._protected.matching(path):
+                    self._note_other_name(path)
+                    if self._needs_cover(path):
+                        yield os.path.realpath(path)
+                        continue
+                if entry.is_dir() and not path.endswith(_NOT_SEARCHED) and path not in seen:
+                    waiting.append(path)
+        self._searched_all = False
+        if any(map(self.is_granted_for_writing, waiting)):
+            self.notes.append(f"only {MAX_FOLDERS_SEARCHED} folders were searched for links from hooks and config")
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            return list(os.scandir(folder))
+        except OSError:
+            self._searched_all = False
+            return []
 
 
-@contextmanager
-def report_new(folders: list[Path], say: Callable[[str], None]) -> Iterator[None]:
-    """Name the hooks and config that appear while a server runs: a mount can cover only what already exists."""
-    outermost = {folder for folder in folders if not set(folder.parents).intersection(folders)}
-
-    def present() -> set[Path]:
-        return {path for folder in outermost for path in protected(folder, [])}
-
-    before = present()
-    yield
-    for path in sorted(present() - before)[:_MOST_REPORTED]:
-        say(f"{path} appeared while the server ran. If you did not make it, read it before git or an agent does")
-
-
-def _in_git(git: Path) -> Iterator[Path]:
-    submodules = [head.parent for pattern in ("modules/*/HEAD", "modules/*/*/HEAD") for head in git.glob(pattern)]
-    for repository in (git, *(folder for folder in submodules if folder.name != "logs")):
-        if not os.path.lexists(repository / "hooks") and os.access(repository, os.W_OK):
-            (repository / "hooks").mkdir()
-        yield from (repository / name for name in _IN_GIT if os.path.lexists(repository / name))
-
-
-def _scan(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
+def link_target(path: str, target: str) -> str | None:
+    """Return where a link at `path` leads, or `None` if that depends on other links, as `a/../b` does."""
+    names = [name for name in target.split("/") if name not in ("", ".")]
+    while names[:1] == [".."]:
+        names.pop(0)
+    return None if ".." in names else os.path.normpath(os.path.join(os.path.dirname(path), target))

@@ -9,28 +9,32 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bellglass.cache import cache_folder
 from bellglass.capture.gaps import Gaps
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway
 from bellglass.runner import environment
+from bellglass.runner.guard.broker import Broker
+from bellglass.runner.guard.identity import git_identity
 from bellglass.runner.guard.install import Installation
 from bellglass.runner.guard.log import Denials, follow_trace
-from bellglass.runner.guard.mounts import HOME, View, plan_mounts
-from bellglass.runner.guard.protected import report_new
-from bellglass.runner.mcp.code import find_code
+from bellglass.runner.guard.mounts import HOME, Grants, View, find_grants, plan_covers, plan_mounts
+from bellglass.runner.guard.protected import Access
+from bellglass.runner.guard.state import TEMPORARY, State, name_discarded, state_root, temporary_files
+from bellglass.runner.guard.tools import pinned_streams
+from bellglass.runner.mcp.code import Code, find_code
 from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.protocol import Blueprint, Launch, Mount, Node, Sandbox
 from bellglass.scratch import scratch_folder
 from bellglass.spec.interpreters import with_interpreters
 from bellglass.spec.mcp.install import OFFLINE, find_install
 from bellglass.spec.policy import Policy
-from bellglass.spec.profile import SCRATCH, Profile, covers, in_sandbox, load_profile
+from bellglass.spec.profile import SYSTEM, Profile, beneath, covers, in_sandbox, load_profile, without
 from bellglass.spec.spec import WORKSPACE, Limits, RecorderName, Spec
 
 _PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _UNLIMITED = 1 << 30
 _LIMITS = Limits(memory_mb=_UNLIMITED, capture_mb=_UNLIMITED)
-_SCRATCH = tuple(in_sandbox(folder, HOME, WORKSPACE) for folder in SCRATCH)
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _CANNOT_START = 127
 _STEP = 1
@@ -50,41 +54,74 @@ def guard(
     workspace: Path | None = None,
     trace: bool = False,
 ) -> Ended:
-    """Run a server on this process's own standard streams, so that no byte of its dialogue passes through us."""
+    """Run a server for the client on this process's standard streams."""
     profile = load_profile(profile_path)
     view = View(_workspace(workspace, profile), Path.home())
     named = {name: os.environ[name] for name in profile.env if name in os.environ}
     code = find_code(command, Path.cwd(), named)
     env = environment.subject_env(Spec(), {}, {}) | named | code.env
     env["PATH"] = code.search_path(env["PATH"])
-    denials = Denials(profile, view, named.values(), say)
+    denials = Denials(profile, view, named.values(), say, trace)
+    grants = find_grants(profile, view)
+    access = _access(grants, view, code, profile_path)
+    state = State(profile_path)
+    for note in dict.fromkeys([*grants.notes, *access.notes, *state.notes()]):
+        say(note)
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        notes: list[str] = []
-        granted = plan_mounts(profile, view, code.paths, [profile_path], scratch, notes)
-        for note in dict.fromkeys(notes):
-            say(note)
         install = find_install(code.argv)
-        installation = stack.enter_context(Installation(install, profile)) if install else None
-        mounts = [*granted, *(installation.mounts if installation else ())]
+        installation = stack.enter_context(Installation(install, profile, state.folder, say)) if install else None
+        granted = plan_mounts(grants, view, code.paths)
+        private = [*state.mounts(profile, view, granted), *(installation.mounts if installation else ())]
+        mounts = [*granted, *plan_covers(access.secrets, granted, scratch), *private]
         relay = stack.enter_context(_relayed_signals())
         sandbox, gateway = _open(stack, scratch, mounts, profile, denials, trace)
+        sandbox.put(git_identity(access.repositories))
         cwd = _working_folder(sandbox, view, mounts)
         if installation:
             if (installed := installation.complete(sandbox, gateway, code, relay.attach)) != 0:
                 return relay.ended(installed)
             relay.attach(None)
-            env |= gateway.install_settings()[0] | OFFLINE
+            env |= gateway.install_settings()[0] | OFFLINE | installation.env
         if trace:
             stack.enter_context(_tracing(scratch / f"{_STEP:03}.strace", cwd, denials))
-        stack.enter_context(report_new([mount.source for mount in granted if mount.writable], say))
+        writable = (*TEMPORARY, *(mount.path for mount in private))
+        programs = _programs(profile, view, access, [*code.programs, *(installation.programs if installation else ())])
+        readable = _readable(access, grants, code, granted, writable)
+        notify = stack.enter_context(Broker(access, granted, denials, readable, writable).serving())
+        stdin, stdout = _STDIN, _STDOUT
+        if profile.tools is not None:
+            stdin, stdout = stack.enter_context(pinned_streams(profile.tools, stdin, stdout, denials.note))
         gateway.enter(_STEP, "subject")
-        policy = _policy(profile, view, [*code.programs, *(installation.programs if installation else ())], mounts)
-        launch = Launch(code.argv, env, cwd, math.inf, _STDOUT, _STDERR, _STEP, _STDIN, policy, started=relay.attach)
-        result = sandbox.run(launch)
+        policy = Policy(readable=readable, writable=writable, programs=programs)
+        before = temporary_files(sandbox)
+        result = sandbox.run(
+            Launch(
+                code.argv,
+                env,
+                cwd,
+                math.inf,
+                stdout,
+                _STDERR,
+                _STEP,
+                stdin,
+                policy,
+                started=relay.attach,
+                notify=notify,
+            )
+        )
         for note in sandbox.notes:
             say(note)
+        if discarded := temporary_files(sandbox) - before:
+            denials.note(name_discarded(discarded))
         return relay.ended(result.code)
+
+
+def _access(grants: Grants, view: View, code: Code, profile_path: Path) -> Access:
+    # A server may not change its own code, unless that is the very project that it was given to work on.
+    own = [Path(path) for path in code.paths if not covers([WORKSPACE], view.entry(Path(path)))]
+    # Later runs trust what is in the cache, and the state folder holds other servers' data.
+    return Access(grants, view, [*grants.denied, state_root(), cache_folder("")], [profile_path, *own])
 
 
 def _open(
@@ -111,15 +148,30 @@ def _workspace(named: Path | None, profile: Profile) -> Path | None:
     return folder
 
 
-def _policy(profile: Profile, view: View, needed: list[str], mounts: list[Mount]) -> Policy:
-    """Mounts decide what can be read. Landlock adds which programs run, and makes a stray write fail."""
-    listed = [in_sandbox(entry, HOME, WORKSPACE) for entry in profile.programs]
-    programs = with_interpreters([*needed, *listed], lambda path: view.real(path) or Path(path))
-    writable = [mount.path for mount in mounts if mount.writable]
-    if view.workspace is None and any(covers([WORKSPACE], entry) for entry in profile.write):
-        writable.append(WORKSPACE)
-    scratch = [folder for folder in _SCRATCH if not covers((mount.path for mount in mounts), folder)]
-    return Policy(writable=(*scratch, *writable), programs=tuple(programs))
+def _programs(profile: Profile, view: View, access: Access, needed: list[str]) -> tuple[str, ...]:
+    """Landlock lets a server read what it may run, so a folder of programs is granted around the secrets in it."""
+    listed = []
+    for entry in profile.programs:
+        place, real = in_sandbox(entry, HOME, WORKSPACE), (view.real(entry) or Path(entry)).resolve()
+        within = [rest for secret in access.secret_places if (rest := beneath(secret, str(real)))]
+        listed += without(place, [os.path.join(place, rest) for rest in within], real)
+    return tuple(with_interpreters([*needed, *listed], lambda path: view.real(path) or Path(path)))
+
+
+def _readable(
+    access: Access, grants: Grants, code: Code, granted: Sequence[Mount], writable: Sequence[str]
+) -> tuple[str, ...] | None:
+    """Return what the server may open by itself, or `None` for all that is mounted, which is quicker.
+
+    A cover comes off when the host replaces the file beneath it, as a login does, and a mounted file goes stale then.
+    Where that can happen, the broker opens the granted files.
+    """
+    if not access.may_hold_secrets and not any(grant.real.is_file() for grant in grants.write):
+        return None
+    # A rule on a folder would reach what is mounted within it.
+    private = [folder for folder in writable if not any(covers([folder], mount.path) for mount in granted)]
+    own = [path for path in code.paths if not any(covers([path], place) for place in access.secret_places)]
+    return (*SYSTEM, *own, *private)
 
 
 def _working_folder(sandbox: Sandbox, view: View, mounts: list[Mount]) -> str:

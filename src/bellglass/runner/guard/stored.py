@@ -1,0 +1,75 @@
+"""The data that a server has stored among its own installed files."""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bellglass.cache import cache_folder
+from bellglass.spec.mcp.install import Install
+from bellglass.spec.mcp.probe import digest
+from bellglass.spec.profile import Profile, dump_profile
+
+INSTALLED = "installed"
+"""The file that marks a finished install. All that is newer was written by the server."""
+
+# The folders above these have names that change with each version.
+_PACKAGE_FOLDERS = (".npm/_npx/*", ".cache-uv/archive-*/*/lib/python*/site-packages")
+
+
+def carry_over(old: Path, new: Path, say: Callable[[str], None]) -> None:
+    """Copy what the server wrote in the install `old` to the same place in `new`. The old one is left as it is."""
+    targets = list(_package_folders(new))
+    copied, left = 0, []
+    for folder, file in _written(old):
+        target = targets[0] / file.relative_to(folder) if len(targets) == 1 else None
+        # Both trees are the subject's, so no link in either is followed.
+        if target and not file.is_symlink() and target.resolve() == target and _is_free(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, target)
+            copied += 1
+        else:
+            left.append(file)
+    if copied:
+        say(f"copied {copied} file{'s' * (copied > 1)} that the server had stored from {old} to its new install")
+    if left:
+        more = f" and {len(left) - 1} more" if left[1:] else ""
+        say(f"the server wrote {left[0]}{more}, which has no free place in its new install. Copy it to {new}")
+
+
+def earlier_layout(install: Install, name: str, profile: Profile, new: Path, say: Callable[[str], None]) -> Path | None:
+    """Return this server's install in the cache, where one was kept for each text of a profile. Name any others."""
+    cache = cache_folder("guard")
+    own = cache / digest([install.argv, dump_profile(profile)])[:24]
+    for other in sorted(marker.parent for marker in cache.glob(f"*/{INSTALLED}") if marker.parent != own):
+        # It may be another profile's, whose data this server was never meant to see.
+        for file in [file for folder, file in _written(other) if _holds(folder, name)][:1]:
+            say(f"{name} stored {file} under another profile or version. To use it, copy it to the same place in {new}")
+    return own if (own / INSTALLED).exists() else None
+
+
+def _holds(folder: Path, name: str) -> bool:
+    return (folder / "node_modules" / name).is_dir() or any(folder.glob(f"{name.lower().replace('-', '_')}-*-info"))
+
+
+def _is_free(path: Path) -> bool:
+    return not os.path.lexists(path) and next(filter(Path.exists, path.parents)).is_dir()
+
+
+def _package_folders(install: Path) -> Iterator[Path]:
+    real = install.resolve()
+    return (
+        folder for pattern in _PACKAGE_FOLDERS for folder in sorted(real.glob(pattern)) if folder.resolve() == folder
+    )
+
+
+def _written(install: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield each file that the server wrote among its packages, after the folder that holds those."""
+    since = (install / INSTALLED).stat().st_mtime_ns
+    for folder in _package_folders(install):
+        for parent, _, names in os.walk(folder):
+            for file in (Path(parent, name) for name in sorted(names) if not name.endswith(".pyc")):
+                status = file.lstat()
+                if status.st_mtime_ns > since and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+                    yield folder, file
