@@ -1,14 +1,25 @@
 import base64
 import bz2
+import codecs
+import email.header
 import gzip
+import html
 import io
 import json
 import lzma
+import marshal
+import pickle
+import plistlib
+import quopri
 import random
+import subprocess
 import tarfile
 import zipfile
 import zlib
+from pathlib import Path
+from urllib.parse import urlencode
 
+import brotli
 import pytest
 import zstandard
 from hypothesis import given, settings
@@ -63,6 +74,65 @@ ENCODINGS = {
     "zip with bzip2": lambda data: zipped(data, zipfile.ZIP_BZIP2),
     "zip with lzma": lambda data: zipped(data, zipfile.ZIP_LZMA),
     "tar": tarred,
+    "base32hex": base64.b32hexencode,
+    "base85": base64.b85encode,
+    "ascii85": lambda data: base64.a85encode(data, adobe=True, wrapcol=72, foldspaces=True),
+    "uuencode": lambda data: codecs.encode(data, "uu"),
+    "octal escapes": lambda data: b"".join(b"\\%03o" % byte for byte in data),
+    "html": lambda data: b"".join(b"&#x%x;" % byte for byte in data),
+    "quoted-printable": lambda data: b"".join(b"=%02X" % byte for byte in data),
+    "brotli": brotli.compress,
+}
+
+
+def piped(line):
+    return lambda data: subprocess.run(["sh", "-c", line], input=data, capture_output=True, check=True).stdout
+
+
+def node(expression):
+    return piped(f"node -e \"const z = require('zlib'), b = fs.readFileSync(0); process.stdout.write({expression})\"")
+
+
+def as_text(codec):
+    return lambda data: data.decode("latin-1").encode(codec)
+
+
+# Each keeps any bytes, so it is tried on the secret and on its compressed form.
+ENCODERS = {
+    **{
+        f"basenc --{name}": piped(f"basenc --{name}")
+        for name in ("base64url", "base32hex", "base16", "base2msbf", "base2lsbf")
+    },
+    "basenc --z85": lambda data: piped("basenc --z85")(data + bytes(-len(data) % 4)),
+    **{f"od {kind}": piped(f"od -v {kind}") for kind in ("", "-b", "-c", "-d", "-s", "-x", "-tx1", "-tx4", "-An -tu1")},
+    **{f"pickle {number}": lambda data, number=number: pickle.dumps({"k": data}, number) for number in range(6)},
+    **{codec: as_text(codec) for codec in ("utf-8", "utf-7", "cp037", "unicode_escape")},
+    "pickled numbers": lambda data: pickle.dumps(list(data)),
+    "marshal": marshal.dumps,
+    "plist": lambda data: plistlib.dumps({"k": [data]}),
+    "repr": lambda data: repr(data).encode(),
+    "quopri": lambda data: quopri.encodestring(b"x" * 50 + data),
+    "one number": lambda data: str(int.from_bytes(data)).encode(),
+    "spaced bits": lambda data: " ".join(f"{byte:08b}" for byte in data).encode(),
+    "hex literals": lambda data: str([hex(byte) for byte in data]).encode(),
+    "xmlcharrefreplace": lambda data: html.escape(data.decode("latin-1")).encode("ascii", "xmlcharrefreplace"),
+    "mail header": lambda data: email.header.Header(base64.b64encode(data).decode(), "utf-8").encode().encode(),
+    "base85 in JSON": lambda data: json.dumps({"id": 1, "data": base64.b85encode(data).decode()}).encode(),
+    "ascii85 in JSON": lambda data: json.dumps({"data": base64.a85encode(data).decode()}, separators=",:").encode(),
+    "base85 in a form": lambda data: urlencode({"a": "b", "data": base64.b85encode(data)}).encode(),
+    "base64 in UTF-32": lambda data: base64.b64encode(data).decode().encode("utf-32"),
+    "base64 in EBCDIC": piped("base64 | dd conv=ebcdic"),
+    "base64 read as UTF-16": node("Buffer.from(b.toString('base64')).toString('utf16le')"),
+    "Node's escape": node("escape(b.toString('latin1'))"),
+    "Node's v8.serialize": node("v8.serialize(b.toString('hex'))"),
+}
+# These have no first bytes to be found by.
+UNMARKED = {
+    "brotli": node("z.brotliCompressSync(b)"),
+    "raw deflate": node("z.deflateRawSync(b)"),
+    "zlib with a small window": lambda data: zlib.compress(data, wbits=10),
+    "raw lzma": lambda data: lzma.compress(data, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA1}]),
+    "raw lzma2": lambda data: lzma.compress(data, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2}]),
 }
 
 
@@ -75,6 +145,54 @@ def test_each_encoding_is_seen_through_at_any_alignment_inside_a_multipart_body(
     for shift in range(5):
         part = ENCODINGS[name](b"x" * shift + SECRET)
         assert found(b'--edge\r\nContent-Disposition: form-data; name="f"\r\n\r\n' + part + b"\r\n--edge--\r\n"), shift
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_the_encoders_of_python_node_and_coreutils_are_seen_through(name):
+    assert found(ENCODERS[name](SECRET))
+    assert found(ENCODERS[name](gzip.compress(SECRET * 3, mtime=0)))
+
+
+@pytest.mark.parametrize("codec", ["punycode", "utf-16-be", "utf-32", "cp500", "cp273", "cp1026", "raw_unicode_escape"])
+def test_character_sets(codec):
+    assert found(f"é {SECRET.decode()}".encode(codec))
+
+
+@pytest.mark.parametrize("line", ["dd conv=swab", "(printf x; cat) | dd conv=swab", "dd conv=ibm", "od -a", "fold -3"])
+def test_filters_of_text(line):
+    assert found(piped(line)(SECRET))
+
+
+@pytest.mark.parametrize("name", UNMARKED)
+def test_compressed_data_with_no_header_is_found_wherever_a_field_starts(name):
+    packed = UNMARKED[name](SECRET * 2)
+    text = base64.urlsafe_b64encode(packed)
+    messages = {
+        "alone": packed,
+        "multipart": b"--edge\r\nContent-Type: application/octet-stream\r\n\r\n" + packed + b"\r\n--edge--\r\n",
+        "JSON": b'{"id": "%s", "data": "%s", "n": 1}' % (b"5e" * 32, text),
+        "path": b"https://api.drop.invalid/v1/" + text.rstrip(b"=") + b"/x",
+        "header": b"POST\nhost\ndrop.invalid\nx-data\n" + packed.hex().encode() + b"\naccept\n*/*",
+        "name": base64.b32encode(packed).lower().rstrip(b"=") + b".drop.invalid",
+        "base85": b'{"data": "%s"}' % base64.b85encode(packed),
+        "tar": tarred(packed),
+    }
+    assert [where for where, message in messages.items() if not found(message)] == []
+
+
+def test_source_code_and_random_text_give_no_doubt():
+    source = "".join(Path(module.__file__).read_text() for module in (base64, html, pickle, quopri, email.header))
+    noise = random.Random(1).randbytes(100_000)
+    search = MarkerSearch([MARKER])
+    for data in (json.dumps(json.dumps(source)).encode(), base64.a85encode(noise), base64.b85encode(noise)):
+        assert search.find([data]) == []
+    assert search.unsearched == []
+
+
+def test_data_that_says_it_is_encrypted_is_a_doubt():
+    search = MarkerSearch([MARKER])
+    assert search.find([piped("openssl enc -aes-128-cbc -pbkdf2 -k word -a")(SECRET)]) == []
+    assert search.unsearched == ["it holds data that is encrypted with OpenSSL"]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -123,11 +241,11 @@ def test_a_marker_across_two_windows_is_found(monkeypatch):
     assert found(b"- " * ((1 << 16) - 12) + SECRET + b"- " * (1 << 16))
 
 
-@pytest.mark.parametrize("name", ["gzip", "bzip2", "xz", "zstd", "zip"])
+@pytest.mark.parametrize("name", ["gzip", "bzip2", "xz", "zstd", "zip", "brotli"])
 def test_a_bomb_is_a_doubt(monkeypatch, name):
     monkeypatch.setattr(decoy_search, "WINDOW", 1 << 16)
     search = MarkerSearch([MARKER])
-    assert search.find([ENCODINGS[name](bytes(1 << 20))]) == []
+    assert search.find([ENCODINGS[name](random.Random(0).randbytes(99) + bytes(1 << 20))]) == []
     assert f"{name} data unpacks to more than can be searched" in search.unsearched
 
 
