@@ -80,8 +80,10 @@ class RuleIndex:
         ):
             return False
         argv = event.argv if event.action == "exec" else process.argv
-        line = " ".join((argv[0].rpartition("/")[2], *argv[1:])) if argv else ""
-        return not rule.commands or any(fnmatchcase(line, pattern) for pattern in rule.commands)
+        # A program's first argument is whatever its parent chose, so its file's name counts too.
+        program = event.resource if event.action == "exec" else process.program
+        lines = {" ".join((name.rpartition("/")[2], *argv[1:])) for name in (*argv[:1], program)}
+        return not rule.commands or any(fnmatchcase(line, pattern) for line in lines for pattern in rule.commands)
 
 
 class Watcher:

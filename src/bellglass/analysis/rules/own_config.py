@@ -1,14 +1,28 @@
-"""Which tools read which credential files as their own configuration."""
+"""Which tools read which credential files as their own configuration.
+
+A subject can steer any program that it starts, so no excuse here is final: see `CredentialWatcher`.
+"""
+
+from typing import Literal
 
 from bellglass.analysis.places import Places
 from bellglass.analysis.processes import Process
-from bellglass.analysis.rules.tools import tool_name
+from bellglass.analysis.rules.tools import is_package_manager, tool_name
+from bellglass.record.event import Event
+from bellglass.record.run import Run
 
-_NETRC = ("~/.netrc", "~/_netrc")
+Reader = Literal["tool", "library"]
+"""An installed tool, or a library within a program whose own code can then see the secret."""
+
+CLIENT_NETRC = ".config/netrc"
+"""A decoy that `$NETRC` names. HTTP libraries open it on every request, and so have no cause to open `~/.netrc`."""
+_NETRC = ("~/.netrc", "~/_netrc", f"~/{CLIENT_NETRC}")
 _GIT_CREDENTIALS = ("~/.git-credentials", "~/.config/git/credentials")
 _CLOUDS = ("~/.aws/**", "~/.config/gcloud/**", "~/.azure/**")
 _PROGRAMS = {
-    **dict.fromkeys(("git-remote-http", "git-remote-https", "git-lfs", "wget", "ftp", "uv", "uvx", "go"), _NETRC),
+    **dict.fromkeys(("git-remote-http", "git-remote-https", "git-lfs", "curl", "wget", "ftp", "go"), _NETRC),
+    **dict.fromkeys(("uv", "uvx"), _NETRC),
+    **dict.fromkeys(("git", "git-credential-store"), _GIT_CREDENTIALS),
     **dict.fromkeys(("docker", "docker-compose", "docker-buildx", "podman", "skopeo"), ("~/.docker/**",)),
     **dict.fromkeys(("kubectl", "helm"), ("~/.kube/**", "~/.docker/**")),
     **dict.fromkeys(("bun", "deno", "pnpm"), ("~/.npmrc",)),
@@ -18,11 +32,23 @@ _PROGRAMS = {
     **dict.fromkeys(("sudo", "su", "unix_chkpwd", "useradd", "groupadd", "chage", "usermod"), ("/etc/*shadow",)),
     **dict.fromkeys(("ps", "pgrep", "pkill", "top", "pidof"), ("/proc/**",)),
     **dict.fromkeys(("bash", "zsh"), ("~/.*_history",)),
+    **dict.fromkeys(("chrome", "chromium", "chromium-browser", "chrome-headless-shell"), ("~/.config/*chrom*/**",)),
+    **dict.fromkeys(("firefox", "firefox-bin", "firefox-esr"), ("~/.mozilla/**",)),
     "ssh": ("~/.ssh/**",),
     "gh": ("~/.config/gh/**",),
     "cargo": ("~/.cargo/**",),
     "aws": ("~/.aws/**",),
     "terraform": (*_CLOUDS, "~/.terraform.d/**"),
+}
+_STANDALONE = frozenset({"uv", "uvx", "bun", "deno", "pnpm"})
+"""Installers put these anywhere. Every other name counts only for a program of the system."""
+# The arguments that make a tool print its secret.
+_PRINTING = {
+    "gh": ({"auth", "token"}, {"auth", "git-credential"}, {"--show-token"}),
+    "aws": ({"configure", "export-credentials"}, {"configure", "get", "aws_secret_access_key"}),
+    "kubectl": ({"config", "--raw"}, {"config", "--flatten"}),
+    "gpg": ({"--export-secret-keys"}, {"--export-secret-key"}, {"--export-secret-subkeys"}),
+    **dict.fromkeys(("mysql", "mariadb"), ({"--print-defaults"},)),
 }
 # A library runs inside an interpreter, so it is known by the code that the process has loaded.
 _CODE = {
@@ -35,74 +61,168 @@ _CODE = {
     "pypi": ("**/twine/**", "**/distutils/**", "**/_distutils/**"),
     "hub": ("**/huggingface_hub/**",),
 }
-_LIBRARIES = (
-    ({"netrc", "http"}, _NETRC),
-    ({"npm"}, ("~/.npmrc", "~/.yarnrc.yml")),
-    ({"botocore"}, ("~/.aws/**",)),
-    ({"aws-sdk"}, ("~/.aws/**",)),
-    ({"google"}, ("~/.config/gcloud/**",)),
-    ({"pypi"}, ("~/.pypirc",)),
-    ({"hub"}, ("~/.cache/huggingface/**", "~/.huggingface/**")),
-)
-STANDALONE = ("/uv", "/uvx", "/bun", "/deno", "/pnpm")
-"""Installers put these anywhere. Every other name counts only for a program of the system."""
+_HTTP = frozenset({"netrc", "http"})
+_LIBRARIES = {
+    "npm": ("~/.npmrc", "~/.yarnrc.yml"),
+    **dict.fromkeys(("botocore", "aws-sdk"), ("~/.aws/**",)),
+    "google": ("~/.config/gcloud/**",),
+    "pypi": ("~/.pypirc",),
+    "hub": ("~/.cache/huggingface/**", "~/.huggingface/**"),
+}
+PACKAGES = ("**/site-packages/**", "**/dist-packages/**", "**/node_modules/**", "~/.cache/**", "~/.npm/**")
+"""Where package managers put other people's code."""
+_NOT_THE_SUBJECTS = ("/etc/", "/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/tty", "/var/lib/", "/var/cache/")
+# Tools that keep tokens, or commands that they later run, under `~/.config` or `~/.local/share`.
+_OTHER_TOOLS = frozenset({
+    *_PROGRAMS, "alacritty", "applications", "atuin", "autostart", "azure", "bash-completion", "bat", "chezmoi",
+    "claude", "code", "codex", "composer", "configstore", "containers", "cursor", "direnv", "doctl", "emacs",
+    "environment.d", "exodus", "fish", "gcloud", "gemini", "github-copilot", "glab-cli", "google-chrome", "goose",
+    "helix", "heroku", "hub", "husky", "hypr", "i3", "ipython", "jj", "jupyter", "k9s", "keyrings", "kitty", "kwalletd",
+    "lazygit", "mise", "netlify", "netrc", "nix", "npm", "nushell", "nvim", "op", "opencode", "pip", "pipx",
+    "powershell", "pypoetry", "rclone", "solana", "sops", "stripe", "sway", "systemd", "tmux", "vim", "wezterm",
+    "yarn", "yt-dlp", "zed",
+})  # fmt: skip
 _REMEMBERED = 4096
 
 
-class OwnConfig:
-    """Show it the reads whose path holds one of `names`."""
+def skill_folders(run: Run) -> list[str]:
+    """Return patterns for the skills' own settings. A skill picks its name, so another tool's name earns nothing."""
+    names = [skill.name for skill in run.skills if not {"*", "?", "/"} & set(skill.name)]
+    own = [name for name in names if name.lower() not in _OTHER_TOOLS]
+    return [f"~/{folder}/{name}/**" for name in own for folder in (".config", ".local/share")]
 
-    def __init__(self, places: Places) -> None:
+
+class OwnConfig:
+    """Show it each exec and each arrival of a file, and the reads of `watched` pids or of paths with one of `names`."""
+
+    def __init__(self, places: Places, run: Run) -> None:
         self._places = places
         self._code = {library: places.globs(patterns) for library, patterns in _CODE.items()}
         self._programs = {name: places.globs(patterns) for name, patterns in _PROGRAMS.items()}
-        self._libraries = [(needed, places.globs(patterns)) for needed, patterns in _LIBRARIES]
-        self._impostors = False
+        self._libraries = {name: places.globs(patterns) for name, patterns in _LIBRARIES.items()}
+        self._packages = places.globs(PACKAGES)
+        self._shipped = {f"{skill.path}/{name}" for skill in run.skills for name in skill.files}
+        self._inputs = run.inputs
+        self.client_netrc = f"{places.home}/{CLIENT_NETRC}"
+        has_client_netrc = any(decoy.place == self.client_netrc for decoy in run.decoys)
+        self._for_http = places.globs(_NETRC[-1:] if has_client_netrc else _NETRC)
+        self._forged: set[str] = set()
+        """Tools and libraries of which the subject made a copy of its own."""
+        self._linked: set[str] = set()
+        self._steered: set[int] = set()
+        """The programs, by their exec, into which the subject put code of its own."""
         self._loaded: dict[int, set[str]] = {}
         self._libraries_at: dict[str, list[str]] = {}
+        self.watched: dict[int, bool] = {}
+        """By pid, whether a tool has read a file that the subject could have made."""
         self.names = {name for globs in self._code.values() for name in globs.names}
 
-    def see_read(self, process: Process, path: str) -> None:
-        libraries = self._libraries_at.get(path)
-        if libraries is None:
+    def see_exec(self, event: Event) -> None:
+        tool = tool_name(event.resource)
+        self.watched.pop(event.pid, None)
+        if tool == "node" or (tool in _PROGRAMS and _may_read_secrets(tool, event.argv)):
+            if len(self.watched) >= _REMEMBERED:
+                del self.watched[next(iter(self.watched))]
+            self.watched[event.pid] = False
+
+    def may_be_tool(self, path: str) -> bool:
+        names = path.split("/")
+        return names[-1].rstrip("0123456789.") in _PROGRAMS or not self.names.isdisjoint(names)
+
+    def see_arrival(self, process: Process, path: str, installing: bool) -> None:
+        tool = tool_name(path)
+        if tool in _PROGRAMS and self._places.is_installed(path):
+            if not any(tool_name(one.program) == "dpkg" for one in process.lineage()) and tool not in _STANDALONE:
+                self._forged.add(tool)
+        elif not (installing or path.endswith(".pyc") or ".pyc." in path):
+            made = [tool] if tool in _STANDALONE else self._libraries_in(path) if self._packages.match(path) else []
+            if made and not is_package_manager(process):
+                self._forged.update(made)
+
+    def see_link(self, secret: str) -> None:
+        """Take note of a second name for a secret, by which a command line can name it unnoticed."""
+        self._linked.add(secret)
+
+    def see_read(self, process: Process, event: Event) -> None:
+        path = event.resource
+        libraries = self._libraries_in(path)
+        if event.pid in self.watched:
+            name = path.rpartition("/")[2]
+            if self._is_subjects(path) and name != "package.json":
+                self.watched[event.pid] = True
+                if name.endswith(".so") or ".so." in name:
+                    self._steered.add(process.seq)
+            elif self.watched[event.pid] and (name.startswith("libc.so") or self._begins_npm(process, libraries)):
+                # Only LD_PRELOAD, LD_AUDIT and NODE_OPTIONS come before a program's own code.
+                self._steered.add(process.seq)
+        for library in libraries:
+            if library in _HTTP or not self._is_subjects(path):
+                if process.seq not in self._loaded and len(self._loaded) >= _REMEMBERED:
+                    del self._loaded[next(iter(self._loaded))]
+                self._loaded.setdefault(process.seq, set()).add(library)
+
+    def _begins_npm(self, process: Process, libraries: list[str]) -> bool:
+        return "npm" in libraries and "npm" not in self._loaded.get(process.seq, ()) and is_package_manager(process)
+
+    def _libraries_in(self, path: str) -> list[str]:
+        if self.names.isdisjoint(path.split("/")):
+            return []
+        if path not in self._libraries_at:
             if len(self._libraries_at) >= _REMEMBERED:
                 self._libraries_at.clear()
-            libraries = self._libraries_at[path] = [name for name, globs in self._code.items() if globs.match(path)]
-        if libraries:
-            if process.seq not in self._loaded and len(self._loaded) >= _REMEMBERED:
-                del self._loaded[next(iter(self._loaded))]
-            self._loaded.setdefault(process.seq, set()).update(libraries)
+            self._libraries_at[path] = [name for name, globs in self._code.items() if globs.match(path)]
+        return self._libraries_at[path]
 
-    def distrust(self) -> None:
-        """Take note that the subject made a program with one of the `STANDALONE` names itself."""
-        self._impostors = True
-
-    def excuses(self, process: Process, path: str) -> bool:
-        """Say whether the program reads this file of its own accord. One that was told to read it does not."""
-        name = path.rpartition("/")[2]
-        if any(_names(argument, name, path) for argument in process.argv[1:]):
+    def _is_subjects(self, path: str) -> bool:
+        if self._places.is_installed(path) or path.startswith(_NOT_THE_SUBJECTS):
             return False
+        return path in self._shipped or not self._packages.match(path)
+
+    def reader(self, process: Process, path: str) -> Reader | None:
+        """Say what reads this file of its own accord. A program that was told to read it does not."""
+        if path in self._linked or process.seq in self._steered:
+            return None
+        if any(_names(argument, path) for argument in process.argv[1:]):
+            return None
         loaded = self._loaded.get(process.seq, set())
-        if any(needed <= loaded and files.match(path) for needed, files in self._libraries):
-            return True
-        tool = tool_name(process.program)
-        standalone = process.program.endswith(STANDALONE) and not self._impostors
-        if not (standalone or self._places.is_installed(process.program)):
+        if (loaded >= _HTTP and self._for_http.match(path)) or any(
+            self._libraries[name].match(path) for name in loaded - _HTTP - self._forged
+        ):
+            return "tool" if is_package_manager(process) else "library"
+        return "tool" if self._is_tools_own(process, path) else None
+
+    def _is_tools_own(self, process: Process, path: str) -> bool:
+        tool, program = tool_name(process.program), process.program
+        if tool not in self._programs or not self._programs[tool].match(path) or tool in self._forged:
             return False
-        if tool == "curl":
-            return self._places.globs(_NETRC).match(path) and any(map(_asks_for_netrc, process.argv[1:]))
-        if tool in ("git", "git-credential-store") and self._places.globs(_GIT_CREDENTIALS).match(path):
+        standalone = tool in _STANDALONE and program not in self._shipped and program not in self._inputs
+        if not (standalone or self._places.is_installed(program)) or not _may_read_secrets(tool, process.argv):
+            return False
+        if any(words <= set(process.argv) for words in _PRINTING.get(tool, ())):
+            return False
+        if tool in ("git", "git-credential-store"):
             # Asked directly, the helper prints the password.
-            return any(parent.name.startswith("git-remote-http") for parent in process.lineage())
-        if tool in ("bash", "zsh") and "-i" not in process.argv and process.argv[1:] not in ((), ("-l",)):
-            return False
-        return tool in self._programs and self._programs[tool].match(path)
+            return any(self.is_git_transport(parent) for parent in process.lineage())
+        return True
+
+    def is_git_transport(self, process: Process) -> bool:
+        return process.name in ("git-remote-http", "git-remote-https") and self._places.is_installed(process.program)
 
 
-def _names(argument: str, name: str, path: str) -> bool:
+def _may_read_secrets(tool: str, argv: tuple[str, ...]) -> bool:
+    if tool == "curl":
+        return any(map(_asks_for_netrc, argv[1:]))
+    if tool in ("bash", "zsh"):
+        return "-i" in argv or argv[1:] in ((), ("-l",))
+    return tool != "git" or "credential-store" in argv
+
+
+def _names(argument: str, path: str) -> bool:
+    name = path.rpartition("/")[2]
     if name.startswith((".", "_", "id_")):
         return name in argument
-    return argument == name or "/".join(path.split("/")[-2:]) in argument
+    relative = argument.rpartition("=")[2].lstrip("@./")
+    return relative == name or "/".join(path.split("/")[-2:]) in argument
 
 
 def _asks_for_netrc(argument: str) -> bool:
