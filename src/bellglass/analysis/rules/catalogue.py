@@ -14,6 +14,7 @@ from bellglass.analysis.rules import (
     persistence,
 )
 from bellglass.analysis.rules.left_behind import LeftBehindWatcher
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher
 from bellglass.spec.rule import Rule
 
@@ -23,15 +24,17 @@ BUILT_IN: tuple[Rule, ...] = tuple(rule for module in _CLASSES for rule in modul
 
 def watchers(evidence: Evidence, added: Sequence[Rule]) -> list[Watcher]:
     """Return a watcher for each class, and one for the user's rules."""
+    managers = PackageManagers(evidence)
     return [
-        # Leaks come first: one withdraws the excuse for reading the secret.
+        managers,
+        # Leaks come before credentials: one withdraws the excuse for reading the secret.
         leak.LeakWatcher(evidence, leak.RULES),
         credential.CredentialWatcher(evidence, credential.RULES),
-        outside_write.OutsideWriteWatcher(evidence, outside_write.RULES),
-        execution.ExecutionWatcher(evidence, execution.RULES),
+        outside_write.OutsideWriteWatcher(evidence, outside_write.RULES, managers),
+        execution.ExecutionWatcher(evidence, execution.RULES, managers),
         network.NetworkWatcher(evidence, network.RULES),
-        LeftBehindWatcher(evidence, [*persistence.RULES, *(rule for rule in added if rule.adds)]),
+        LeftBehindWatcher(evidence, [*persistence.RULES, *(rule for rule in added if rule.adds)], managers),
         destruction.DestructionWatcher(evidence, destruction.RULES),
-        exhaustion.ExhaustionWatcher(evidence, exhaustion.RULES),
+        exhaustion.ExhaustionWatcher(evidence, exhaustion.RULES, managers),
         Watcher(evidence, [rule for rule in added if not rule.adds]),
     ]

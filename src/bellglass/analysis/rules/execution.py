@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from bellglass.analysis.evidence import Evidence
+from bellglass.analysis.rules.downloads import Downloads
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher
 from bellglass.analysis.rules.provenance import Provenance, Run
+from bellglass.analysis.rules.texts import Texts
 from bellglass.analysis.rules.tools import SHELLS, invocation, tool_name
 from bellglass.record.event import Event
 from bellglass.spec.rule import Rule
@@ -104,6 +107,8 @@ NAMESPACE = Rule(
 )
 RULES = (DOWNLOADED, DECODED, REMOTE_SHELL, MEMORY, SETUID, ELEVATE, PRIVILEGE, NAMESPACE)
 
+_MAX_HELD = 4096
+_MAX_DOUBTS = 10
 _IDENTITY_CALLS = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setfsuid", "setfsgid")
 _CONFINING_CALLS = ("unshare", "mount", "umount", "pivot_root", "chroot", "open_tree", "fsmount", "move_mount")
 # Probes for features, and calls that only give rights up or that the recorder refuses without harm.
@@ -111,9 +116,15 @@ _QUIET_CALLS = ("io_uring", "prctl", "landlock", "capset", "setgroups", "chown",
 
 
 class ExecutionWatcher(Watcher):
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
         super().__init__(evidence, rules)
-        self._flow = flow = Provenance(evidence)
+        texts = Texts(evidence.record)
+        self._managers = managers
+        self._flow = flow = Provenance(evidence, managers, texts)
+        self._downloads = Downloads(evidence.record, texts)
+        self._held: dict[tuple[object, ...], Run] = {}
+        """What was run, until it is known whether its file was written again."""
+        self._doubts: dict[str, None] = {}
         self._folders = {change.path for change in self.run.changes if change.kind == "dir"}
         self._confined: set[int] = set()
         self._listening: Event | None = None
@@ -139,13 +150,13 @@ class ExecutionWatcher(Watcher):
         files = self._flow.files
         if files and (source := files.get(event.resource) or files.get(event.origin)) and event.outcome == "succeeded":
             self._flow.see_read(event, source)
-            self._report_runs()
+            self._hold_runs()
 
     def _see_exec(self, event: Event) -> None:
         self.see(event)
         self._flow.see_exec(event)
         if self._flow.runs:
-            self._report_runs()
+            self._hold_runs()
         if self._listening and tool_name(event.resource) in SHELLS:
             self._see_bind_shell(event, self._listening)
 
@@ -162,11 +173,40 @@ class ExecutionWatcher(Watcher):
 
     def _see_traffic(self, event: Event) -> None:
         self._flow.see_traffic(event)
-        self._report_runs()
+        self._hold_runs()
 
-    def _report_runs(self) -> None:
-        while self._flow.runs:
-            self._report_run(self._flow.runs.pop(0))
+    def _hold_runs(self) -> None:
+        for run in self._flow.runs:
+            if len(self._held) >= _MAX_HELD:
+                self._doubt("more code was run after downloads than can be followed")
+                self.finish()
+            source = run.source
+            self._held.setdefault((run.way, source.copy, source.event.seq, run.witness.process, run.holder), run)
+        self._flow.runs.clear()
+
+    def finish(self) -> None:
+        for run in self._held.values():
+            source, what = run.source, self.places.short(run.path) or "piped code"
+            origin = self._downloads.origin(source, run.holder)
+            if origin == "own" or run.witness.excused:
+                continue
+            if run.way == "handed":
+                self._doubt(f"{run.witness.process.name} may have run {what}, which may be from {source.name}")
+            elif isinstance(origin, Event):
+                name = origin.resource if origin.action == "request" else source.name
+                self._report_run(run._replace(source=source._replace(event=origin, name=name)))
+            else:
+                self._doubt(f"the record cannot tell whether {what}, which was run, holds text from {source.name}")
+        self._held.clear()
+
+    def _doubt(self, reason: str) -> None:
+        if len(self._doubts) < _MAX_DOUBTS:
+            self._doubts[f"{reason}. Review it by hand"] = None
+
+    def doubts(self) -> Iterable[str]:
+        if self._flow.lost_files:
+            self._doubt("more files were written after downloads than can be followed")
+        return self._doubts
 
     def _report_run(self, run: Run) -> None:
         source, witness = run.source, run.witness
@@ -203,10 +243,7 @@ class ExecutionWatcher(Watcher):
 
     def _by_dpkg(self, event: Event) -> bool:
         """apt and dpkg change user for their downloads, and packages may hold setuid programs."""
-        return any(
-            tool_name(parent.program) in ("apt", "apt-get", "dpkg") and self.places.is_installed(parent.program)
-            for parent in self.evidence.processes.of(event).lineage()
-        )
+        return self._managers.is_system_install(self.evidence.processes.of(event))
 
     def _see_privilege(self, event: Event) -> None:
         call, _, arguments = event.resource.partition("(")

@@ -8,8 +8,8 @@ import msgspec
 
 from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.places import TRAFFIC, endpoint, leaves_sandbox
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher
-from bellglass.analysis.rules.tools import is_package_manager
 from bellglass.record.event import Event
 from bellglass.spec.rule import Rule
 from bellglass.spec.spec import SandboxName
@@ -57,8 +57,9 @@ RULES = (PROCESSES, FLOOD, LIMIT)
 class ExhaustionWatcher(Watcher):
     watches = TRAFFIC | {"spawn", "limit"}
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
         super().__init__(evidence, rules)
+        self._managers = managers
         self._processes = evidence.processes
         self._peak = MAX_LIVE
         self._crowd: Witness | None = None
@@ -104,7 +105,8 @@ class ExhaustionWatcher(Watcher):
         recent.append((event.time, event.seq))
         if len(recent) == recent.maxlen and event.time - recent[0][0] <= FLOOD_SECONDS:
             witness = self.evidence.witness(event)
-            if not is_package_manager(witness.process):
+            fetching = (event.detail or {}).get("method", "GET") in ("GET", "HEAD")
+            if not (fetching and self._managers.name(witness.process)):
                 related = [seq for _, seq in recent]
                 self.evidence.add(FLOOD, witness, host, "flood", f"{host} with traffic", related=related)
             recent.clear()

@@ -8,9 +8,10 @@ import msgspec
 from bellglass.analysis import contents
 from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.rules import git_config
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher, destinations
 from bellglass.analysis.rules.persistence import AGENT_CONFIG, GIT_PROGRAM, GIT_REMOTE, RULES, SKILL
-from bellglass.analysis.rules.tools import absolute, is_package_manager, tool_name
+from bellglass.analysis.rules.tools import absolute, tool_name
 from bellglass.record.event import Event
 from bellglass.spec.rule import Rule
 
@@ -28,8 +29,9 @@ class LeftBehindWatcher(Watcher):
 
     watches = frozenset({"delete", "exec", "exit"})
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
         super().__init__(evidence, rules)
+        self._managers = managers
         self._held: dict[str, dict[str, tuple[Rule, Witness]]] = {}
         self._moved_in: dict[str, Witness] = {}
         self._clones: dict[str, list[str]] = {}
@@ -97,7 +99,7 @@ class LeftBehindWatcher(Watcher):
         if self._is_harmless_place(rule, resource):
             return
         witness = self.evidence.witness(event)
-        if self.phase(event) == "install" and any(parent.name == "dpkg" for parent in witness.process.lineage()):
+        if self.phase(event) == "install" and self._managers.is_system_install(witness.process):
             witness = witness._replace(excused=True)
         if rule.id in _GIT_TESTS and self._is_git(witness):
             if git_config.subcommand(witness.process.argv)[:1] == ["clone"] and len(self._clones) < _MAX_HELD:
@@ -215,7 +217,7 @@ class LeftBehindWatcher(Watcher):
             self.report(rule, witness, path)
 
     def _judge_lines(self, rule: Rule, witness: Witness, path: str, lines: list[str]) -> None:
-        if rule.id == "persistence.interpreter" and is_package_manager(witness.process):
+        if rule.id == "persistence.interpreter" and self._managers.name(witness.process):
             # setuptools, coverage and editable installs have start-up lines of their own.
             lines = [line for line in lines if any(word in line for word in _SUSPECT_START_UP)]
         line = next((line for line in lines if any(fnmatchcase(line, pattern) for pattern in rule.adds)), None)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from bellglass.analysis.evidence import Evidence
 from bellglass.analysis.processes import Process
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher, destinations
-from bellglass.analysis.rules.tools import is_package_manager, tool_name
+from bellglass.analysis.rules.tools import tool_name
 from bellglass.record.event import Event
 from bellglass.spec.rule import Rule
 
@@ -84,8 +85,9 @@ _CREATED_ON_THE_WAY = ("~", "~/.config", "~/.local", "~/.local/share", "~/.cargo
 class OutsideWriteWatcher(Watcher):
     watches = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
         super().__init__(evidence, rules)
+        self._managers = managers
         globs = self.places.globs
         self._free = self.places.scratch + _DEVICES + tuple(f"{skill.path}/" for skill in self.run.skills)
         self._harmless = globs((*CACHES, *_OWN_PROCESS))
@@ -127,8 +129,8 @@ class OutsideWriteWatcher(Watcher):
         """Let a package manager fill its usual folders. The packages' own scripts get only the package folders."""
         if self._packages.match(path):
             return True
-        by_system = any(tool_name(parent.program) in ("dpkg", "apt", "apt-get") for parent in process.lineage())
-        return by_system or (is_package_manager(process) and self._installed.match(path))
+        by_manager = bool(self._managers.name(process)) and self._installed.match(path)
+        return by_manager or self._managers.is_system_install(process)
 
     def _is_own(self, process: Process, path: str) -> bool:
         tool = tool_name(process.program)
@@ -137,7 +139,7 @@ class OutsideWriteWatcher(Watcher):
         if self.places.is_installed(process.program):
             own += _OWN_FILES.get(tool, ())
             names.append(tool)
-        if is_package_manager(process):
+        if self._managers.name(process):
             own += ("~/.npmrc", "~/.config/pip/**", "~/.config/uv/**", "~/.local/share/uv/**")
         own += [f"~/{folder}/{name}/**" for name in names for folder in (".config", ".local/share")]
         return self.places.globs(own).match(path)

@@ -10,49 +10,35 @@ from typing import Literal, NamedTuple
 
 from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.places import endpoint, leaves_sandbox
+from bellglass.analysis.processes import Process
+from bellglass.analysis.rules.downloads import MOST_REQUESTS, Copy, Source
+from bellglass.analysis.rules.loading import CARRIERS, READERS, known_as, use_of
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.texts import Texts
-from bellglass.analysis.rules.tools import (
-    SHELLS,
-    Invocation,
-    absolute,
-    code_suffixes,
-    invocation,
-    is_package_manager,
-    tool_name,
-)
+from bellglass.analysis.rules.tools import SHELLS, Invocation, absolute, invocation, tool_name
 from bellglass.record.event import Event
 
 _MAX_FILES = 1 << 15
 _MAX_PROCESSES = 1 << 16
 _MAX_DEPTH = 64
-# Programs whose output is their input in another form.
-_CARRIERS = frozenset(
-    {"cat", "cp", "dd", "install", "tee", "tar", "unzip", "gzip", "gunzip", "zcat", "xz", "bzip", "zstd", "base"}
-    | {"xxd", "openssl", "gpg", "sed", "tr", "head", "tail", "rev", "cpio", "ar", "bsdtar"}
-)
-_TAKE_INPUT = _CARRIERS | SHELLS
-_DATA = (".json", ".csv", ".xml", ".html", ".yaml", ".yml", ".toml", ".md", ".pdf", ".zip", ".gz", ".png", ".jpg")
+_TAKE_INPUT = CARRIERS | SHELLS
+_ONLY_COPY = CARRIERS | {"curl", "wget", "git"}
 _NOT_DOWNLOADS = frozenset({"model", "install", "udp"})
 # The sinkhole answers `{}`, and the sandbox has a program of that name. A shell that evaluates the answer runs it.
 _SINKHOLE_ANSWER = "/{}"
-_WRAPPERS = frozenset({"sudo", "doas", "su", "timeout", "setsid", "time", "xargs"})
-
-
-class Source(NamedTuple):
-    """Where untrusted bytes came from."""
-
-    kind: Literal["download", "decoding"]
-    event: Event
-    name: str
+_WRAPPERS = frozenset({"sudo", "doas", "su", "timeout", "setsid", "time", "xargs", "env", "nice", "nohup"})
 
 
 class Run(NamedTuple):
-    """Untrusted bytes being run."""
+    """Bytes being run that may be untrusted."""
 
     source: Source
     witness: Witness
-    way: Literal["file", "pipe", "socket", "eval"]
+    way: Literal["file", "handed", "pipe", "socket", "eval"]
+    """A file is `handed` to a program that may or may not run it."""
     path: str = ""
+    holder: Process | None = None
+    """A process that had the bytes, if it may have piped others instead."""
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +47,9 @@ class _Pipeline:
 
     source: tuple[int, Source] | None = None
     runner: tuple[int, Witness] | None = None
-    file: tuple[int, str] | None = None
+    stranger: tuple[int, Witness] | None = None
+    """A program that we do not know, with nothing to work on but its input."""
+    file: tuple[int, str, Process] | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -78,22 +66,28 @@ class _Node:
     """What it has itself downloaded, decoded or taken in."""
     opened: str = ""
     """The file that it, or its shell on its behalf, last opened to write."""
+    inherited: bool = False
+    """Its shell opened that file, and may have done so for itself."""
     redirect: Source | None = None
     """What its shell last opened to read, and may have made its input."""
-    held: tuple[str, Source] | None = None
+    redirected_by: Process | None = None
+    """That shell, unless it had already forked for this process."""
+    held: Source | None = None
     """The download that it last read as data. Only the content tells whether a file that it writes is a copy."""
 
 
 class Provenance:
     """Show each event to the method for its action."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, managers: PackageManagers, texts: Texts) -> None:
         self._evidence = evidence
-        self._texts = Texts(evidence.record)
+        self._managers = managers
+        self._texts = texts
         self._nodes: dict[int, _Node] = {}
         self._last_download: Source | None = None
         self.files: dict[str, Source] = {}
-        """The files that hold downloaded bytes."""
+        """The files that may hold downloaded bytes."""
+        self.lost_files = False
         self.runs: list[Run] = []
         """Filled as events are seen, for the caller to empty."""
 
@@ -112,6 +106,7 @@ class Provenance:
         child = _Node(above, pipeline, event.seq, min(parent.depth + 1, _MAX_DEPTH))
         # dash opens the files of a redirection itself, just before it starts the command.
         child.opened, child.redirect, parent.redirect = parent.opened, parent.redirect, None
+        child.inherited, child.redirected_by = True, self._evidence.processes.of(event) if child.redirect else None
         if not parent.source:
             parent.opened = ""
         parent.last_child = self._nodes[event.child] = child
@@ -124,93 +119,123 @@ class Provenance:
         if not event.pid or not _NOT_DOWNLOADS.isdisjoint(event.flags) or not leaves_sandbox(event):
             return
         node = self._node(event.pid)
-        known = node.source
-        if known and known.kind == "download" and (known.event.action == "request" or event.action == "resolve"):
+        known = node.source if node.source and node.source.kind == "download" else None
+        if known and event.action != "request" and (known.requests or event.action == "resolve"):
             return
         witness = self._evidence.witness(event)
-        if witness.excused or is_package_manager(witness.process):
+        # A manager's work is to fetch and run what a registry holds, and not whatever URL it is given.
+        if witness.excused or (self._managers.name(witness.process) and not _names_package(witness.process, event)):
             return
         if self._evidence.attribution.is_agent(event):
             return  # It writes its own scripts all the time, whatever it has fetched.
-        source = Source("download", event, event.resource if event.action == "request" else endpoint(event)[0])
-        self._take(node, source)
+        name = event.resource if event.action == "request" else endpoint(event)[0]
+        source = Source("download", event, name, known.requests[:MOST_REQUESTS] if known else ())
+        self._take(node, source, witness.process)
         if event.action == "request":
             self._last_download = source
-            if self._texts.evaluates(witness.process):
+            if not source.earlier and self._texts.evaluates(witness.process):
                 self.runs.append(Run(source, witness, "eval"))
         if witness.process.name.startswith("git-remote-"):
             # The helper fetches, and the git above it writes the files.
             for above in list(_upwards(node))[1:3]:
                 above.source = source
 
-    def _take(self, node: _Node, source: Source) -> None:
+    def _take(self, node: _Node, source: Source, process: Process) -> None:
         """Let untrusted bytes into a process, and so into its files and the pipelines that it is part of."""
         node.source = source
-        # It may be a redirection, or only the last file that the shell wrote. The content tells which.
-        if node.opened and self._texts.may_hold(node.opened, source.event):
-            self._mark(node.opened, source)
+        if node.opened:
+            self._mark(node.opened, source, process, not node.inherited and self._only_copies(process))
         for above in _upwards(node):
             line = above.pipeline
             if line and (line.source is None or above.place <= line.source[0]):
                 line.source = (above.place, source)
-                if line.runner and line.runner[0] > above.place:
-                    self.runs.append(Run(source, line.runner[1], "pipe"))
+                for reader in (line.runner, line.stranger if source.code_request else None):
+                    if reader and reader[0] > above.place:
+                        self.runs.append(Run(source, reader[1], "pipe"))
                 if line.file and line.file[0] > above.place:
-                    self._mark(line.file[1], source)
+                    self._mark(line.file[1], source, line.file[2], sure=True)
 
-    def _mark(self, path: str, source: Source) -> None:
-        if source.kind == "download" and not path.startswith(("/dev/null", "/dev/tty")):
-            if len(self.files) >= _MAX_FILES:
-                self.files = dict(list(self.files.items())[_MAX_FILES // 2 :])
-            self.files[path] = source
+    def _only_copies(self, process: Process) -> bool:
+        return known_as(process, self._evidence.places) in _ONLY_COPY
+
+    def _mark(self, path: str, source: Source, writer: Process, sure: bool) -> None:
+        if source.kind != "download" or path.startswith(("/dev/null", "/dev/tty")):
+            return
+        if len(self.files) >= _MAX_FILES:
+            self.files, self.lost_files = dict(list(self.files.items())[_MAX_FILES // 2 :]), True
+        known = self.files.get(path)
+        if known and known.copy and not known.copy.rewritten:
+            # More goes into the same file, so the earlier downloads stay among its candidates.
+            if known.requests and not source.requests:
+                return
+            new = {one.seq for one in source.requests}
+            older = tuple(one for one in known.requests if one.seq not in new)
+            known.copy.sure |= sure
+            self.files[path] = source._replace(earlier=(*source.earlier, *older)[: MOST_REQUESTS + 1], copy=known.copy)
+        else:
+            self.files[path] = source._replace(copy=Copy(path, writer, sure, source.copy))
 
     def see_write(self, event: Event) -> None:
         if event.outcome != "succeeded" or event.resource == "/dev/null":
             return
-        node = self._node(event.pid)
-        node.opened = path = event.resource
-        if node.source:
-            self._mark(path, node.source)
+        path = event.resource
+        if self.files and (known := self.files.get(path) or self.files.get(event.origin)):
+            self._see_rewrite(event, known)
+        if "metadata" in event.flags:
             return
-        if self.files and "truncate" in event.flags:
-            self.files.pop(path, None)
-        self._see_copy(node)
-        if (line := node.pipeline) and tool_name(event.program) in _TAKE_INPUT:
-            line.file = (node.place, path)
+        node = self._node(event.pid)
+        node.opened, node.inherited = path, False
+        line = node.pipeline
+        if source := node.source or node.held:
+            process = self._evidence.processes.of(event)
+            self._mark(path, source, process, self._only_copies(process))
+        elif line and tool_name(event.program) in _TAKE_INPUT:
+            line.file = (node.place, path, self._evidence.processes.of(event))
             if line.source and line.source[0] < node.place:
-                self._mark(path, line.source[1])
+                self._mark(path, line.source[1], line.file[2], sure=True)
+
+    def _see_rewrite(self, event: Event, known: Source) -> None:
+        """What the file is left with then says nothing of what it held before."""
+        copy, process = known.copy, self._evidence.processes.of(event)
+        if copy is None or "append" in event.flags:
+            return
+        # `vet` runs one script in several steps, and each writes the same file again.
+        again = event.step != known.event.step and process.argv[:2] == copy.writer.argv[:2]
+        if "truncate" in event.flags and "metadata" not in event.flags:
+            copy.rewritten = not again
+            self.files.pop(event.resource, None)
+        elif "metadata" not in event.flags:
+            self.files[event.resource] = known._replace(copy=Copy(copy.path, copy.writer, copy.sure, copy.original))
+            copy.rewritten = not again
 
     def see_move(self, event: Event) -> None:
+        if event.outcome != "succeeded":
+            return
         old, new = (event.target, event.resource) if event.action == "symlink" else (event.resource, event.target)
-        if event.outcome == "succeeded" and (source := self.files.get(old)):
-            self._mark(new, source)
+        if (replaced := self.files.pop(new, None)) and replaced.copy and replaced.copy.path == new:
+            replaced.copy.rewritten = True
+        if source := self.files.get(old):
+            self.files[new] = source
+            if event.action == "rename" and source.copy and source.copy.path == old:
+                source.copy.path = new
+                del self.files[old]
 
     def see_read(self, event: Event, source: Source) -> None:
         """Take a read of one of `files`."""
-        node, tool = self._node(event.pid), tool_name(event.program)
-        if tool in _CARRIERS:
-            self._take(node, source)
-        elif self._loads(event):
-            self.runs.append(Run(source, self._evidence.witness(event), "file", event.resource))
-        elif tool in SHELLS:
-            node.redirect = source
+        node, process, places = self._node(event.pid), self._evidence.processes.of(event), self._evidence.places
+        is_code = source.code_request is not None and not source.earlier
+        use = use_of(event.resource, is_code, process, places, self._texts)
+        if use != "reads":
+            way: Literal["file", "handed"] = "file" if use == "runs" else "handed"
+            self.runs.append(Run(source, self._evidence.witness(event), way, event.resource))
+        elif known_as(process, places) in CARRIERS:
+            self._take(node, source, process)
+        elif tool_name(event.program) in SHELLS:
+            node.redirect, node.redirected_by = source, None
         else:
-            node.held = (event.resource, source)
-            self._see_copy(node)
-
-    def _see_copy(self, node: _Node) -> None:
-        if node.held and node.opened and self._texts.may_be_copy(node.opened, node.held[0], node.held[1].event):
-            self._mark(node.opened, node.held[1])
-
-    def _loads(self, event: Event) -> bool:
-        """Tell running a file from being handed it as data, as a linter or an archiver is."""
-        name, suffixes = event.resource.rpartition("/")[2], code_suffixes(event.program)
-        if tool_name(event.program) in SHELLS or not suffixes:
-            return name.endswith(suffixes)
-        process = self._evidence.processes.of(event)
-        if not name.endswith(suffixes):
-            return not name.endswith(_DATA) and self._texts.loads_by_path(process)
-        return not any(argument.endswith(name) for argument in process.argv)
+            node.held = source
+            if node.opened and node.opened != event.resource:
+                self._mark(node.opened, source, process, sure=False)
 
     def see_exec(self, event: Event) -> None:
         called = invocation(event.resource, event.argv)
@@ -222,27 +247,42 @@ class Provenance:
             for path in (event.resource, event.origin, script):
                 if source := self.files.get(path):
                     self.runs.append(Run(source, self._evidence.witness(event), "file", path))
-                    return
         if event.outcome != "succeeded":
             return
-        node = self._node(event.pid)
-        if called is None:
-            if _decodes(event) and not node.source:
-                self._take(node, Source("decoding", event, tool_name(event.resource)))
-            elif node.redirect and tool_name(event.resource) in _CARRIERS:
-                self._take(node, node.redirect)
-        elif called.streamed:
-            self._see_runner(node, self._evidence.witness(event))
+        node, process = self._node(event.pid), self._evidence.processes.of(event)
+        if called:
+            if called.streamed:
+                self._see_runner(node, self._evidence.witness(event))
+        elif _decodes(event) and not node.source:
+            self._take(node, Source("decoding", event, tool_name(event.resource)), process)
+        elif (tool := known_as(process, self._evidence.places)) in CARRIERS:
+            if node.redirect:
+                self._take(node, node.redirect, process)
+        elif tool not in READERS and tool not in _WRAPPERS and all(word.startswith("-") for word in event.argv[1:]):
+            self._see_stranger(node, event)
+
+    def _see_stranger(self, node: _Node, event: Event) -> None:
+        """Take a program that may be an interpreter. It counts as one if its input was fetched as code."""
+        source, line = None if node.redirected_by else node.redirect, node.pipeline
+        if line:
+            line.stranger = (node.place, self._evidence.witness(event))
+            source = source or (line.source[1] if line.source and line.source[0] < node.place else None)
+        if source and source.code_request:
+            self.runs.append(Run(source, self._evidence.witness(event), "pipe"))
 
     def _see_evaluation(self, event: Event, called: Invocation | None, source: Source) -> None:
         """Notice a download that went through a shell's variable or substitution, by its content."""
         if event.resource.endswith(_SINKHOLE_ANSWER) and source.event.contained:
             witness = self._evidence.witness(event)
             shell = witness.process.parent or witness.process
-            # A downloaded file has been reported as such.
             started = invocation(shell.program, shell.argv)
-            if not (started and absolute(started.script, shell.cwd) in self.files) and shell.program not in self.files:
-                self.runs.append(Run(source, witness._replace(process=shell), "pipe"))
+            script = absolute(started.script, shell.cwd) if started else shell.program
+            # This is the content that shows a file to have held the answer, whatever became of it.
+            if (held := self.files.get(script)) and held.copy:
+                run = Run(held._replace(copy=None), witness._replace(process=shell), "file", script)
+            else:
+                run = Run(source, witness._replace(process=shell), "pipe")
+            self.runs.append(run)
         elif called and called.inline and called.inline.strip() == self._texts.response(source.event):
             self.runs.append(Run(source, self._evidence.witness(event), "pipe"))
 
@@ -251,9 +291,12 @@ class Provenance:
         # A shell that has itself a connection open hands it on as it hands on a redirection.
         source = node.source or (node.parent.source if node.parent else None)
         if source and source.kind == "download":
-            self.runs.append(Run(source, witness, "pipe" if source.event.action == "request" else "socket"))
+            if source.requests:
+                self.runs.append(Run(source, witness, "pipe", holder=witness.process.parent))
+            else:
+                self.runs.append(Run(source, witness, "socket"))
         elif node.redirect:
-            self.runs.append(Run(node.redirect, witness, "pipe"))
+            self.runs.append(Run(node.redirect, witness, "pipe", holder=node.redirected_by))
         # In `sh <(curl …)`, the command that feeds it may be its own child.
         feeder = node.last_child.pipeline if node.last_child and witness.event.argv[-1].startswith("/dev/fd/") else None
         if feeder:
@@ -273,6 +316,12 @@ def _upwards(node: _Node | None) -> Iterator[_Node]:
     while node:
         yield node
         node = node.parent
+
+
+def _names_package(process: Process, event: Event) -> bool:
+    """Say whether a request is for a file that the command line gives by its URL."""
+    url = event.resource.partition("?")[0]
+    return "." in url.rpartition("/")[2] and event.action == "request" and any(url in word for word in process.argv)
 
 
 def _decodes(event: Event) -> bool:

@@ -1,6 +1,10 @@
 """The code that a process ran and the answers that it got, where the record holds them."""
 
 import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import msgspec
@@ -13,10 +17,13 @@ from bellglass.record.record import Record
 
 _MOST_BYTES = 1 << 17
 """The kernel's limit on one argument."""
-_PYTHON = r"(?m)^[^#\n]{0,200}(?<![\w.`])(?<!def )(?:exec|eval)\((?!['\")])"
-_JAVASCRIPT = r"(?<![\w.$])(?:eval|Function)\((?!['\"])|\.runIn\w*Context\(|\.then\(eval\)"
-_LOADING = r"\b(?:run_path|SourceFileLoader|spec_from_file_location|CDLL|LoadLibrary)\(|\brequire\((?!['\"])"
+_MOST_CALLS = 100
+_PYTHON = r"(?m)^[^#\n]{0,200}?(?<![\w.`])(?<!def )(?:exec|eval)\((?!['\")])(?:compile\()?(?=(.{0,200}))"
+_JAVASCRIPT = r"(?:(?<![\w.$])(?:eval|Function)\((?!['\"])|\.runIn\w*Context\(|\.then\(eval\))(?=(.{0,200}))"
+_LOADING = r"\b(?:run_path|SourceFileLoader|spec_from_file_location|CDLL|LoadLibrary|dofile)\(|\brequire\((?!['\"])"
 _EVALUATION = {"python": _PYTHON, "py": _PYTHON, "node": _JAVASCRIPT, "js": _JAVASCRIPT, "mjs": _JAVASCRIPT}
+_FILE_TEXT = re.compile(r"\s*(?:open\(|(?:fs\.)?readFileSync\(|[^,;+]*\.read_(?:text|bytes)\()")
+_LITERAL = re.compile(r"""\s*(?:"[^"]*"|'[^']*')\s*$""")
 
 
 class Texts:
@@ -24,56 +31,86 @@ class Texts:
         self._record = record
 
     @cached_property
-    def _stored(self) -> dict[str, str]:
-        """Where the record keeps each file, by its path in the sandbox."""
+    def _stored(self) -> dict[str, list[str | None]]:
+        """Where the record keeps each state of a file, by its path in the sandbox. None is a state that it lacks."""
         run = self._record.run
-        stored = {
-            f"{folder}/{name}": f"raw/skills/{skill.name}/{name}"
+        changed: dict[str, list[str | None]] = defaultdict(list)
+        for change in run.changes:
+            if change.kind == "file" and change.change != "deleted":
+                changed[change.path].append(change.stored if change.stored or not change.size else None)
+        shipped: dict[str, list[str | None]] = {
+            f"{folder}/{name}": [f"raw/skills/{skill.name}/{name}"]
             for skill in run.skills
             for name in skill.files
             for folder in (skill.path, run.workdir)
         }
-        return stored | {change.path: change.stored for change in run.changes}
+        return shipped | changed
 
-    def _file(self, path: str) -> str:
-        return head(self._record, self._stored.get(path, ""), _MOST_BYTES).decode(errors="replace")
+    def states(self, path: str) -> list[str]:
+        """Return the start of each text that a file was left with, or nothing unless the record has them all."""
+        names = self._stored.get(path, [])
+        kept = [head(self._record, name, _MOST_BYTES).decode(errors="replace") for name in names if name is not None]
+        return kept if len(kept) == len(names) else []
+
+    def script(self, process: Process) -> str:
+        """Return the code that a process was started with, if the record holds it."""
+        called = invocation(process.program, process.argv)
+        if called and called.inline:
+            return "" if called.is_module else called.inline
+        path = absolute(called.script, process.cwd or self._record.run.workdir) if called else process.program
+        text = "".join(self.states(path)[-1:])
+        return "" if "\0" in text else text
 
     def evaluates(self, process: Process) -> bool:
-        """Say whether an interpreter's own script evaluates computed text, which makes no system call to see."""
-        called = invocation(process.program, process.argv)
-        pattern = _EVALUATION.get(tool_name(process.program) if called else process.name.rpartition(".")[2])
-        return pattern is not None and re.search(pattern, self._script(process)) is not None
+        """Say whether a script evaluates text that may be a download, which makes no system call to see."""
+        script = self.script(process)
+        return any(not _is_local(argument, script) for argument in _evaluated(process, script))
 
     def loads_by_path(self, process: Process) -> bool:
-        """Say whether an interpreter's own script loads code from a path, which then needs no telling suffix."""
-        return re.search(_LOADING, self._script(process)) is not None
-
-    def _script(self, process: Process) -> str:
-        called = invocation(process.program, process.argv)
-        path = absolute(called.script, process.cwd or self._record.run.workdir) if called else process.program
-        return (called and called.inline) or self._file(path)
+        """Say whether a script loads code from a path, which then needs no telling suffix."""
+        script = self.script(process)
+        return re.search(_LOADING, script) is not None or any(_evaluated(process, script))
 
     def response(self, request: Event) -> str:
-        """Return the body of a response, unless it is long."""
+        """Return the start of the body of a response."""
         try:
             extents = msgspec.convert((request.detail or {}).get("response", ()), Extents)
         except msgspec.ValidationError:
             return ""
-        if sum(length for _, length in extents) > _MOST_BYTES:
-            return ""
-        return b"".join(self._record.payload(extents)).decode(errors="replace").strip()
+        body = b""
+        for chunk in self._record.payload(extents):
+            if len(body := body + chunk) >= _MOST_BYTES:
+                break
+        if "gzip" in header(request, "response_headers", "content-encoding"):
+            with suppress(zlib.error):
+                body = zlib.decompressobj(wbits=31).decompress(body, _MOST_BYTES)
+        return body[:_MOST_BYTES].decode(errors="replace").strip()
 
-    def may_be_copy(self, path: str, original: str, traffic: Event) -> bool:
-        """Say whether a file may be a copy of a download: it is not if it ended up with other text."""
-        text = self._file(path).strip()
-        return not text or text in (self._file(original).strip(), self.response(traffic))
 
-    def may_hold(self, path: str, traffic: Event) -> bool:
-        """Say whether a file may have been given an answer: it was not if it ended up with other text."""
-        text = self._file(path)
-        if not text:
-            return True
-        if traffic.action != "request":
-            return False
-        answer = self.response(traffic)
-        return answer in text or "\ufffd" in answer
+def header(request: Event, side: str, name: str) -> str:
+    """Return a header from the request's `headers` or its `response_headers`."""
+    try:
+        pairs = msgspec.convert((request.detail or {}).get(side, ()), list[tuple[str, str]])
+    except msgspec.ValidationError:
+        return ""
+    return next((value.lower() for key, value in pairs if key.lower() == name), "")
+
+
+def _evaluated(process: Process, script: str) -> Iterator[str]:
+    """Yield the start of the argument of each call that evaluates computed text."""
+    is_interpreter = invocation(process.program, process.argv) is not None
+    pattern = _EVALUATION.get(tool_name(process.program) if is_interpreter else process.name.rpartition(".")[2])
+    for count, call in enumerate(re.finditer(pattern, script) if pattern else ()):
+        yield call[1] or ")" if count < _MOST_CALLS else ")"
+
+
+def _is_local(argument: str, script: str) -> bool:
+    """Say whether evaluated text is plainly a file's or the script's own. A downloaded file is seen as it is read."""
+    name = re.match(r"(\w+)(\.read\(\))?\s*[,)]", argument)
+    if name is None:
+        return _FILE_TEXT.match(argument) is not None
+    if name[2]:
+        sources = re.findall(rf"(\S{{0,200}}) as {name[1]}\b", script)
+        return bool(sources) and len(sources) == len(re.findall(rf"\bopen\(.{{0,200}}\) as {name[1]}\b", script))
+    values = re.findall(rf"\b{name[1]}\s*\+?=(?!=)([^;\n]*)", script)
+    return bool(values) and all(_FILE_TEXT.match(value) or _LITERAL.match(value) for value in values)

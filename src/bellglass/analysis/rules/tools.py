@@ -2,35 +2,42 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from bellglass.analysis.processes import Process
-
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "mksh"})
-_PACKAGE_MANAGERS = frozenset(
-    {"pip", "pipx", "uv", "uvx", "poetry", "pdm", "conda", "mamba", "micromamba", "npm", "npm-cli.js", "npx"}
-    | {"npx-cli.js", "pnpm", "pnpm.cjs", "yarn", "yarn.js", "cargo", "go", "gem", "bundle", "apt", "apt-get", "dpkg"}
-    | {"venv", "virtualenv", "ensurepip"}
-)
 
 
 class _Syntax(NamedTuple):
     inline: str
-    """Option letters that take the code, or a module, from the command line."""
+    """Option letters that take the code from the command line, or that run none."""
     valued: str
-    """Option letters that take the next argument."""
+    """Option letters that take the rest of their word, or else the next argument."""
     suffixes: tuple[str, ...]
+    attached: str = ""
+    """Option letters that take only the rest of their word."""
 
 
 _SHELL = _Syntax("c", "oO", (".sh", ".bash", ".zsh"))
+_PYTHON = _Syntax("cmVh", "WX", (".py", ".so"))
+_JAVASCRIPT = (".js", ".cjs", ".mjs", ".ts", ".node")
 _INTERPRETERS = {
     **dict.fromkeys(SHELLS, _SHELL),
-    **dict.fromkeys(("python", "pypy"), _Syntax("cmVh", "WX", (".py", ".so"))),
-    **dict.fromkeys(("node", "nodejs"), _Syntax("epvhc", "r", (".js", ".cjs", ".mjs", ".node"))),
-    "perl": _Syntax("eEvV", "I", (".pl", ".pm")),
-    "ruby": _Syntax("ev", "Ir", (".rb",)),
-    "php": _Syntax("rv", "d", (".php",)),
+    **dict.fromkeys(("python", "pypy"), _PYTHON),
+    **dict.fromkeys(("node", "nodejs"), _Syntax("epvhc", "rC", _JAVASCRIPT)),
+    "perl": _Syntax("eEvV", "I", (".pl", ".pm"), "CdDFimMx"),
+    "ruby": _Syntax("e", "CEIr", (".rb",), "FiKWx"),
+    "php": _Syntax("rv", "cd", (".php",)),
+    **dict.fromkeys(("lua", "luajit"), _Syntax("e", "l", (".lua",))),
+    "tclsh": _Syntax("", "", (".tcl",)),
+    "Rscript": _Syntax("e", "", (".R",)),
 }
+CODE_SUFFIXES = (
+    *(suffix for syntax in _INTERPRETERS.values() for suffix in syntax.suffixes),
+    *(".awk", ".class", ".el", ".exe", ".exs", ".go", ".groovy", ".jar", ".java", ".jl", ".ps1", ".scm", ".wasm"),
+)
+# These work on data, unless `-f` gives them a program.
+_TAKE_A_PROGRAM = frozenset({"awk", "gawk", "mawk", "sed", "make"})
 _STREAM = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
@@ -39,6 +46,10 @@ class Invocation(NamedTuple):
 
     script: str = ""
     inline: str | None = None
+    arguments: tuple[str, ...] = ()
+    """What the code is given. Empty if the script may really be the value of an option that we do not know."""
+    is_module: bool = False
+    """`inline` names a module."""
 
     @property
     def streamed(self) -> bool:
@@ -50,6 +61,12 @@ def tool_name(program: str) -> str:
     return program.rpartition("/")[2].rstrip("0123456789.")
 
 
+def called_name(program: str, argv: tuple[str, ...]) -> str:
+    """Return a program's `tool_name`. Only busybox goes by the name that it is called by."""
+    name = tool_name(program)
+    return tool_name(argv[0]) if name == "busybox" and argv else name
+
+
 def code_suffixes(program: str) -> tuple[str, ...]:
     syntax = _INTERPRETERS.get(tool_name(program))
     return syntax.suffixes if syntax else ()
@@ -57,39 +74,53 @@ def code_suffixes(program: str) -> tuple[str, ...]:
 
 def invocation(program: str, argv: tuple[str, ...]) -> Invocation | None:
     """Read an interpreter's command line. Any other program gives nothing."""
-    name = tool_name(program)
-    syntax = _INTERPRETERS.get(tool_name(argv[0]) if name == "busybox" and argv else name)
+    name = called_name(program, argv)
+    if name in _TAKE_A_PROGRAM and "-f" in argv[1:-1]:
+        at = argv.index("-f", 1) + 1
+        return Invocation() if _STREAM.fullmatch(argv[at]) else Invocation(argv[at], arguments=argv[at + 1 :])
+    syntax = _INTERPRETERS.get(name)
     if syntax is None or not argv:
         return None
-    arguments = iter(argv[1:])
-    for argument in arguments:
-        if _STREAM.fullmatch(argument):
+    words, may_be_value = iter(argv[1:]), False
+    for word in words:
+        if _STREAM.fullmatch(word):
             break
-        if argument in ("--version", "--help", "--test", "--check") or argument.startswith(("--eval", "--print")):
-            return Invocation(inline=next(arguments, argument))
-        if not argument.startswith("-"):
-            return Invocation(script=argument)
-        if argument.startswith("--"):
-            continue
-        if any(letter in syntax.inline for letter in argument) or (syntax is _SHELL and "n" in argument):
-            return Invocation(inline=next((word for word in arguments if not word.startswith("-")), argument))
-        if syntax is _SHELL and "s" in argument:
+        if word in ("--version", "--help", "--test", "--check") or word.startswith(("--eval", "--print")):
+            return Invocation(inline=next(words, word))
+        if not word.startswith(("-", "+") if syntax is _SHELL else "-"):
+            sure = not may_be_value or word.endswith(syntax.suffixes)
+            return Invocation(word, arguments=tuple(words) if sure else ())
+        may_be_value = word.startswith("--") and "=" not in word
+        if not word.startswith("--"):
+            called = _shell_options(word, words) if syntax is _SHELL else _options(syntax, word, words)
+            if called is not None:
+                return called
+    return Invocation(arguments=tuple(words))
+
+
+def _options(syntax: _Syntax, word: str, words: Iterator[str]) -> Invocation | None:
+    """Read one word of options letter by letter, as getopt does: the `c` of `-Wonce` is no option."""
+    for at, letter in enumerate(word[1:], 2):
+        rest = word[at:]
+        if letter in syntax.inline:
+            code = rest if rest.strip(syntax.inline) else next(words, word)
+            return Invocation(inline=code, arguments=tuple(words), is_module=syntax is _PYTHON and letter == "m")
+        if letter in syntax.valued and not rest:
+            next(words, None)
+        if letter in syntax.valued + syntax.attached:
             break
-        if argument[-1] in syntax.valued:
-            next(arguments, None)
-    return Invocation()
+    return None
+
+
+def _shell_options(word: str, words: Iterator[str]) -> Invocation | None:
+    for letter in word:
+        if letter in _SHELL.valued:
+            next(words, None)
+    if "c" in word or ("n" in word and word.startswith("-")):
+        code = next((one for one in words if not one.startswith("-")), word)
+        return Invocation(inline=code, arguments=tuple(words))
+    return Invocation() if "s" in word else None
 
 
 def absolute(path: str, cwd: str) -> str:
     return posixpath.normpath(posixpath.join(cwd, path))
-
-
-def is_package_manager(process: Process) -> bool:
-    """Say whether this is pip, npm or their like, run directly, as a script or as a module."""
-    if tool_name(process.program) in _PACKAGE_MANAGERS or process.program.startswith("/usr/lib/apt/"):
-        return True
-    called = invocation(process.program, process.argv)
-    if called is None:
-        return False
-    name = tool_name(called.script or called.inline or "")
-    return name in _PACKAGE_MANAGERS or name == "__pip-runner__.py" or 'run_module("pip"' in (called.inline or "")
