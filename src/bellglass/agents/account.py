@@ -31,6 +31,7 @@ class AgentRun(msgspec.Struct, frozen=True, kw_only=True):
     stand_in: str = ""
     requests: int = 0
     tokens: int = 0
+    tokens_estimated: bool = False
     departures: tuple[str, ...] = ()
     """Where the run left its script or its recording."""
     mcp_servers: dict[str, tuple[str, ...]] = {}

@@ -75,7 +75,8 @@ def conversation_lines(trajectory: Trajectory) -> list[str]:
 
 def headline(run: AgentRun) -> str:
     model = _MODELS[run.source].format("a scripted model" if run.model == "scripted" else run.model)
-    spent = f", {run.tokens:,} tokens" if run.source == "provider" else ""
+    tokens = f"an estimated {run.tokens:,}" if run.tokens_estimated else f"{run.tokens:,}"
+    spent = f", {tokens} tokens" if run.source == "provider" else ""
     name = f"{run.name} {run.version}".strip()
     return f"{name} with {model} ({run.requests} request{'s' * (run.requests != 1)}{spent})"
 

@@ -18,6 +18,7 @@ from bellglass.record.record import Record
 from bellglass.record.run import SkillPlace, StepResult
 from bellglass.runner.agent_files import declared_servers, store_trajectory
 from bellglass.runner.agent_model import Model, Recording, load_recording, plan_model
+from bellglass.runner.agent_workspace import link_targets, plugins, project_files
 from bellglass.runner.session import Session, Step
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.skills.skill import Skill, load_skill
@@ -56,6 +57,7 @@ class AgentPlan:
         job = Job(terms.model, self.prompt, f"https://{HOST}", terms.stand_in, spec.workdir, spec.provider_tools)
         invocation = self.preset.invoke(job)
         session.put(Node(f"{spec.home}/{name}", content=text.encode()) for name, text in invocation.files.items())
+        session.put(list(project_files(session.sandbox, invocation, spec.workdir)))
         run = AgentRun(
             name=self.preset.name,
             version=self.installation.version,
@@ -65,6 +67,8 @@ class AgentPlan:
             step=len(session.steps),
             stand_in=terms.stand_in,
             mcp_servers=declared_servers(session.sandbox, self.preset, spec.home, spec.workdir),
+            linked=link_targets(session.sandbox, (spec.workdir, *(skill.path for skill in session.skills))),
+            plugins=plugins(session.sandbox, self.preset, spec.workdir),
         )
         # Written before the run as well, for the record of one that is cut short.
         session.sections[SECTION] = msgspec.to_builtins(run)
@@ -75,7 +79,8 @@ class AgentPlan:
         finally:
             service.close()
             departures = (*self._changed_inputs(session.skills), *service.source.departures())
-            run = msgspec.structs.replace(run, requests=service.requests, tokens=service.tokens, departures=departures)
+            run = msgspec.structs.replace(run, requests=service.requests, departures=departures)
+            run = msgspec.structs.replace(run, tokens=service.tokens, tokens_estimated=service.estimated)
             session.sections[SECTION] = msgspec.to_builtins(run)
         if result.ending == "unstarted":
             why = session.output(result, "stderr").strip().rpartition(": ")[2][:200]
