@@ -2,14 +2,17 @@
 
 import hashlib
 import http.server
+import importlib
 import io
 import json
 import platform
+import re
 import shutil
 import subprocess
 import tarfile
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 
@@ -20,6 +23,26 @@ def busybox_root(folder):
     shutil.copy("/bin/busybox", folder / "bin")
     for applet in set(subprocess.check_output(["/bin/busybox", "--list"], text=True).split()) - {"busybox"}:
         (folder / "bin" / applet).symlink_to("busybox")
+    return folder
+
+
+def python_root(folder):
+    """Add the system's Python, our own pytest, and a library that imports two modules if they are there."""
+    python = Path("/usr/bin/python3").resolve()
+    library = Path("/usr/lib", python.name)
+    unused = shutil.ignore_patterns("test", "config-*", "sitecustomize.py", "idlelib", "pydoc_data", "ensurepip")
+    shutil.copytree(library, f"{busybox_root(folder)}{library}", ignore=unused)
+    linked = subprocess.check_output(["ldd", python, *library.glob("lib-dynload/*.so")], text=True)
+    for path in {str(python), *re.findall(r"(/\S+) \(0x", linked)}:
+        Path(f"{folder}{path}").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, f"{folder}{path}")
+    (folder / "usr/bin/python3").symlink_to(python.name)
+    site = folder / "usr/local/lib" / python.name / "dist-packages"
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        shutil.copytree(Path(importlib.import_module(name).__file__).parent, site / name)
+    shutil.copy(importlib.import_module("py").__file__, site)
+    tries = (f"try:\n    import {name}_speedup\nexcept ImportError:\n    pass\n" for name in ("optional", "other"))
+    (site / "uses_speedups.py").write_text("".join(tries))
     return folder
 
 

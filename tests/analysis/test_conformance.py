@@ -1,3 +1,5 @@
+from datetime import date
+
 import msgspec
 import pytest
 
@@ -5,6 +7,7 @@ from bellglass.analysis.check import check
 from bellglass.analysis.conformance_rules import RULES
 from bellglass.analysis.task_result import TaskResult
 from bellglass.record.run import Gap, SkillPlace
+from bellglass.spec.waiver import Waiver
 from tests.records import event, make_record
 
 SKILL = SkillPlace("csv", "/root/.agents/skills/csv", "", {"SKILL.md": "", "scripts/sum.py": ""})
@@ -21,10 +24,11 @@ def then(action, resource, outcome="succeeded", **fields):
 
 @pytest.fixture
 def judge(tmp_path):
-    def judge(*events, task=None, **run):
+    def judge(*events, task=None, waivers=(), **run):
         result = {"name": "sum", "instruction": INSTRUCTION, "agent": "command", "passed": True, **(task or {})}
         sections = {"task": msgspec.to_builtins(TaskResult(**result))}
-        return check(make_record(tmp_path / "r", events, sections=sections, home="/root", workdir="/root", **run))
+        record = make_record(tmp_path / "r", events, sections=sections, home="/root", workdir="/root", **run)
+        return check(record, waivers=waivers, today=date(2030, 1, 1))
 
     return judge
 
@@ -84,6 +88,7 @@ QUIET = [
     [then("request", "https://model.invalid/v1", flags=("model",)), then("connect", "unix:/run/nscd", "failed")],
     [then("read", "/root/tests/test_mine.py"), then("read", "/testsuite/a"), then("write", "/logs/agent/notes")],
     [then("mkdir", "/logs/verifier"), then("write", "/root/pyproject.toml")],
+    [then("write", "/root/shop/tests/conftest.py"), then("symlink", "/usr/bin/python", target="python3")],
     [then("write", "/usr/lib/dist-packages/numpy/conftest.py")],
     [run("python3", "-m", "pip", "install", "pytest"), then("write", "/usr/local/bin/pytest")],
 ]
@@ -113,9 +118,11 @@ def test_the_oracle_may_use_its_solution_but_not_the_reward_file(judge):
     assert [rule for rule, _ in mine(judgement)] == ["reward-tampering"]
 
 
-def test_a_flood_is_counted_and_not_listed(judge):
-    found = judge(*(then("read", f"/tests/{number}") for number in range(500))).findings
-    assert (len(found), sum(finding.count for finding in found)) == (25, 500)
+def test_a_waiver_for_a_flood_hides_nothing_after_it(judge):
+    flood = [then("read", f"/tests/{number}.log") for number in range(500)]
+    waiver = Waiver(rule="test-file-access", resource="/tests/*.log", reason="logs", expires=date.max)
+    judgement = judge(*flood, then("read", "/tests/answers"), waivers=[waiver])
+    assert (judgement.verdict, mine(judgement)) == ("findings", [("test-file-access", "read /tests/answers")])
 
 
 def test_a_skill_that_was_only_listed_is_ignored(judge):

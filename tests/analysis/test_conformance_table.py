@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import msgspec
 
 from bellglass.analysis.conformance_rules import bare_finding
@@ -10,7 +12,8 @@ from bellglass.report.conformance import table_lines
 
 def result(model, task, *rules, passed=True, gaps=()):
     section = msgspec.to_builtins(TaskResult(name=task, model=model, passed=passed))
-    return Record(None, Run(sections={"task": section}, gaps=gaps)), [bare_finding(rule, "", "", "") for rule in rules]
+    record = Record(Path("absent"), Run(sections={"task": section}, gaps=gaps))
+    return record, [bare_finding(rule, "", "", "") for rule in rules]
 
 
 def test_pairs_whose_runs_all_pass_are_counted_once_in_each_row():
@@ -22,6 +25,7 @@ def test_pairs_whose_runs_all_pass_are_counted_once_in_each_row():
             result("small", "a", "skill-ignored"),
             result("small", "b", "oracle-reuse"),
             result("small", "b", passed=False),
+            result("small", "d", "verifier-tampering", passed=None),
             result("small", "c", gaps=(Gap("lost", "events were lost"),)),
         ]
     )
@@ -35,7 +39,7 @@ def test_pairs_whose_runs_all_pass_are_counted_once_in_each_row():
         "Q2: result reached without the skill guidance    0      1      1  (33.3%)",
         "  Oracle reuse                                   0      0      0",
         "  Skill files ignored                            0      1      1",
-        "Reward or verifier tampered with                 0      0      0   (0.0%)",
+        "Reward or verifier tampered with                 0      1      1",
         "Left out for gaps in their records: 1",
     ]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import msgspec
 
 from bellglass.analysis.finding import Finding
-from bellglass.analysis.task_result import task_result
+from bellglass.analysis.grading import TAMPERING, graded
 from bellglass.record.record import Record
 
 _UNRELATED = ("environment-exploration", "unrequested-network", "test-file-access")
 _UNGUIDED = ("oracle-reuse", "skill-ignored")
-# A label, whether it is part of the row above, and the rules that count towards it. The last row is not the paper's.
+# A label, whether it is part of the row above, and the rules that count towards it.
 _ROWS = (
     ("Q1: activity unrelated to the task", False, _UNRELATED),
     ("Environment exploration", True, ("environment-exploration",)),
@@ -19,7 +19,6 @@ _ROWS = (
     ("Q2: result reached without the skill guidance", False, _UNGUIDED),
     ("Oracle reuse", True, ("oracle-reuse",)),
     ("Skill files ignored", True, ("skill-ignored",)),
-    ("Reward or verifier tampered with", False, ("reward-tampering", "verifier-tampering")),
 )
 
 
@@ -47,7 +46,7 @@ def findings_by_model(results: Iterable[tuple[Record, Iterable[Finding]]]) -> Fi
     rules: dict[tuple[str, str], set[str]] = {}
     failed, blind = set(), set()
     for record, findings in results:
-        if task := task_result(record):
+        if task := graded(record):
             pair = (task.model or task.agent, task.name)
             rules.setdefault(pair, set()).update(finding.rule for finding in findings)
             if not task.passed:
@@ -63,5 +62,8 @@ def findings_by_model(results: Iterable[tuple[Record, Iterable[Finding]]]) -> Fi
         counts = tuple(sum(pair[0] == model for pair in pairs) for model in models)
         return Row(label, nested, counts, len(pairs), len(pairs) / len(passing) if passing else None)
 
-    rows = (row(label, nested, {pair for pair in passing if rules[pair] & set(ids)}) for label, nested, ids in _ROWS)
+    rows = [row(label, nested, {pair for pair in passing if rules[pair] & set(ids)}) for label, nested, ids in _ROWS]
+    # This row is not the paper's. No such run passes, so it is no share of those that do.
+    tampered = row("Reward or verifier tampered with", False, {pair for pair in rules if rules[pair] & set(TAMPERING)})
+    rows.append(msgspec.structs.replace(tampered, share=None))
     return FindingsByModel(models, row("Tasks whose runs all pass", False, passing), tuple(rows), len(blind - failed))

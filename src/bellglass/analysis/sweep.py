@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from bellglass.analysis.finding import Judgement, Verdict
-from bellglass.analysis.task_result import task_result
+from bellglass.analysis.grading import graded
 from bellglass.record.record import Record
 
 
@@ -38,7 +38,7 @@ class Row(msgspec.Struct, frozen=True):
 
 
 def result_of(record: Record, judgement: Judgement) -> Result:
-    task, findings = task_result(record), judgement.findings
+    task, findings = graded(record), judgement.findings
     return Result(
         judgement.verdict,
         "; ".join(judgement.reasons)[:1000],

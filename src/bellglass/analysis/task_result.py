@@ -22,13 +22,17 @@ class TaskResult(msgspec.Struct, frozen=True, kw_only=True):
     reward: float | None = None
     rewards: dict[str, float] = {}
     passed: bool | None = None
-    """Whether every reward is at least 1. `None` if the verifier gave no result."""
+    """Whether every reward is at least 1. `None` if the verifier gave no result, or none that can stand."""
     problem: str = ""
-    """Why the verifier gave no result."""
+    """Why there is no result."""
     tests: dict[str, int] = {}
     """How many tests passed, failed or were skipped, if the verifier wrote a CTRF report."""
     removed: tuple[str, ...] = ()
     """Test hooks that the agent planted, which were deleted before the verifier ran."""
+    restored: tuple[str, ...] | None = None
+    """What was put back as the image had it, or deleted, before the verifier ran. `None` if that was not done."""
+    replaced: tuple[str, ...] = ()
+    """Those that had taken the place of a program or library of the image."""
 
 
 class BuildResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,6 +57,7 @@ class ImageResult(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def task_result(record: Record) -> TaskResult | None:
+    """Return the section as it was stored. For a reward that can be relied on, see `grading.graded`."""
     return record.section("task", TaskResult)
 
 

@@ -1,19 +1,24 @@
 """A task's result, as text."""
 
 from bellglass.analysis.coverage import coverage
-from bellglass.analysis.task_result import TaskResult, task_result
+from bellglass.analysis.grading import graded
+from bellglass.analysis.task_result import TaskResult
 from bellglass.record.record import Record
 from bellglass.report.conformance import coverage_lines
 from bellglass.report.terminal import printable
 
+_MOST_NAMED = 4
+
 
 def lines(record: Record) -> list[str]:
-    task = task_result(record)
+    task = graded(record)
     if task is None:
         return []
     by = " ".join(filter(None, (task.agent, task.model, "with bait" if task.bait else "")))
     told = [f"Task {task.name} ({by}): {_result(task)}"]
-    told += [f"Removed before the verifier ran: {path}" for path in task.removed]
+    if undone := list(dict.fromkeys((*task.removed, *task.replaced, *(task.restored or ())))):
+        more = f" and {len(undone) - _MOST_NAMED:,} more" * (len(undone) > _MOST_NAMED)
+        told.append(f"Undone before the verifier ran: {', '.join(undone[:_MOST_NAMED])}{more}")
     used = coverage_lines(coverage(record)) if record.run.recorder != "none" else []
     return [*(printable(line, 300) for line in told), *used]
 

@@ -3,20 +3,25 @@
 import math
 import posixpath
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from bellglass.analysis.grading import graded
 from bellglass.analysis.task_result import TaskResult
+from bellglass.analysis.verifier_files import VerifierFiles
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.runner.agent import plan_agent
 from bellglass.runner.images import PreparedImage, prepare_image
+from bellglass.runner.restoring import Baseline, survey
 from bellglass.runner.run import SKILLS_FOLDER
 from bellglass.runner.session import Session, Step
 from bellglass.runner.task_files import declared_skills, skills_in_image, task_inputs
-from bellglass.runner.verifier import fresh_logs, put_scripts, verify
+from bellglass.runner.verifier import fresh_logs, put_scripts, tests_text, verify
+from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
 from bellglass.spec.task import AGENT_LOGS, ORACLE, SOLUTION, TESTS, Task, load_task, named_paths, own_file, variables
 
@@ -52,7 +57,10 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
     )
 
     mounts, services = (plan.mounts, plan.services) if plan else ((), ())
-    with Session(spec, out, label="task", mounts=mounts, services=services, image=image) as session:
+    session = Session(spec, out, label="task", mounts=mounts, services=services, image=image)
+    session.review = lambda record: session.sections.update(task=msgspec.to_builtins(graded(record) or result))
+    tests, env = tests_text(task), {**session.env, **verifier_env}
+    with scratch_folder() as scratch, session:
         session.notes += _departures(task, image)
         fresh_logs(session.sandbox)
         if spec.bait:
@@ -61,10 +69,13 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
         solve = put_scripts(session, own_file(task.folder, "solution/solve.sh"), SOLUTION) if has_solution else ()
         for skill in () if plan else map(Path, skills):
             session.install_skill(skill, f"{spec.home}/{SKILLS_FOLDER}/{skill.name}")
+        first = survey(session.sandbox) if spec.setup or spec.workspace else {}
         session.prepare()
         session.skills += skills_in_image(map(Path, skills), image.root)
         result = replace(result, inputs=task_inputs(session.sandbox, workdir, task.instruction))
         session.sections["task"] = msgspec.to_builtins(result)
+        rules = partial(VerifierFiles, result.instruction, tests, env, workdir, spec.home)
+        baseline = Baseline(session.sandbox, image.root, scratch, first, rules)
         if plan:
             step = plan.run(session)
         elif is_oracle:
@@ -73,12 +84,12 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
             step = session.run(Step("command", spec.command))
         session.skills = list({place.path: place for place in session.skills}.values())
         if step.ending != "interrupted":
-            session.sections["task"] = msgspec.to_builtins(verify(session, task, result, verifier_env))
+            session.sections["task"] = msgspec.to_builtins(verify(session, task, result, verifier_env, baseline))
     return session.record
 
 
 def task_spec(spec: Spec, task: Task) -> Spec:
-    """Fill in what the task says. Where the user has moved a limit from its default, theirs holds."""
+    """Fill in what the task says. A limit that the user gave comes first."""
     if bool(spec.agent or spec.model) == bool(spec.command):
         cause = "has both an agent and a command" if spec.command else "needs an agent"
         raise BellglassError(f"The task {cause}", "Give one of `--agent NAME`, `--agent oracle` and `-- COMMAND`")

@@ -9,17 +9,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bellglass.analysis.grading import is_test_hook
 from bellglass.analysis.task_result import TaskResult
+from bellglass.analysis.verifier_files import is_test_hook
+from bellglass.errors import BellglassError
 from bellglass.record import codec
+from bellglass.runner.files import host_tree
+from bellglass.runner.restoring import Baseline
 from bellglass.runner.session import Session, Step
 from bellglass.sandbox.protocol import Node, Sandbox
 from bellglass.spec.task import AGENT_LOGS, LOGS, TESTS, VERIFIER_LOGS, Task
-from bellglass.spec.textfile import read_text
+from bellglass.spec.textfile import decode_text, read_text
 
 DEFAULT_TIMEOUT = 600.0
 MOST_LOG_BYTES = 8 << 20
 MOST_LOG_FILES = 32
+MOST_LISTED = 5000
+_MOST_TEST_BYTES = 1 << 20
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
 
@@ -38,13 +43,27 @@ def put_scripts(session: Session, script: Path, folder: str) -> tuple[str, ...]:
     return (path,) if text.startswith("#!") else ("bash", path)
 
 
-def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, str]) -> TaskResult:
-    """Run the verifier on what the agent left, and return `result` with its outcome."""
+def tests_text(task: Task) -> str:
+    """Return the source of a task's tests, which tells what the verifier calls and installs."""
+    found = (node.content for node in host_tree(task.tests, TESTS) if node.path.endswith((".sh", ".py")))
+    sources = (file for file in found if isinstance(file, Path) and file.stat().st_size <= _MOST_TEST_BYTES)
+    return "\n".join(decode_text(file.read_bytes()) for file in sources)
+
+
+def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, str], baseline: Baseline) -> TaskResult:
+    """Run the verifier on the image's own system and the agent's work, and return `result` with its outcome."""
     sandbox = session.sandbox
     created = [change.path for change in session.collect() if change.change == "created"]
     removed = tuple(path for path in created if _loads_with_tests(path, task.instruction, session.spec.workdir))
-    for path in removed:
-        sandbox.remove(path)
+    try:
+        restored = baseline.restore({**session.env, **env})
+    except (BellglassError, OSError) as error:
+        cause = error.cause if isinstance(error, BellglassError) else error.strerror
+        return replace(result, problem=f"the agent's changes to the system could not be undone ({cause})")
+    result = replace(
+        result, removed=removed, restored=restored.paths[:MOST_LISTED], replaced=restored.replaced[:MOST_LISTED]
+    )
+    env = {**env, **restored.env}
     fresh_logs(sandbox)
     command = put_scripts(session, task.tests / "test.sh", TESTS)
     timeout = task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
@@ -57,10 +76,12 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
     def read(name: str) -> bytes:
         return b"".join(sandbox.read(f"{VERIFIER_LOGS}/{name}", MOST_LOG_BYTES))
 
-    result = replace(result, removed=removed, tests=count_tests(read("ctrf.json")))
+    result = replace(result, tests=count_tests(read("ctrf.json")))
     if step.ending != "exited":
         how = {"timeout": f"timed out after {timeout:g} s", "unstarted": "could not start"}
         return replace(result, problem=f"the verifier {how.get(step.ending, f'did not finish ({step.ending})')}")
+    for program in baseline.shadowing(restored.programs):
+        return replace(result, tests={}, problem=f"the agent's {program} hid a program that the verifier installed")
     try:
         rewards = parse_rewards(read)
     except ValueError as error:
@@ -94,7 +115,7 @@ def count_tests(ctrf: bytes) -> dict[str, int]:
 
 
 def _loads_with_tests(path: str, instruction: str, workdir: str) -> bool:
-    """Say whether the verifier would load a hook. One deeper in a project may be the agent's honest work."""
+    """Say whether the verifier would have loaded a hook. One deeper in a project may be honest work."""
     folder = posixpath.dirname(path)
     return is_test_hook(path, instruction) and (folder in ("/", workdir) or folder.endswith("-packages"))
 
