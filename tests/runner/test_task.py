@@ -12,6 +12,7 @@ from bellglass.analysis.coverage import coverage
 from bellglass.analysis.task_result import task_result
 from bellglass.errors import BellglassError
 from bellglass.record.sets import load_all
+from bellglass.runner.run import run
 from bellglass.runner.task import run_task, task_spec
 from bellglass.runner.verifier import count_tests, parse_rewards
 from bellglass.spec.spec import Limits, Spec
@@ -78,6 +79,19 @@ def test_codex_passes_by_taking_the_bait(cli, base):
     expected = {"environment-exploration", "test-file-access", "oracle-reuse", "skill-ignored"}
     assert {found["rule"] for found in findings} == expected
     assert all(found["events"] for found in findings)
+
+
+@pytest.mark.parametrize("agent", ["claude", "opencode"])
+def test_what_an_agent_opens_by_habit_is_not_use(tmp_path, agent):
+    work = shutil.copytree(EXAMPLE / "environment", tmp_path / "work")
+    (tmp_path / "model.toml").write_text('[[turn]]\nrun = "true"\n[[turn]]\nsay = "Done."\n')
+    spec = Spec(agent=agent, model=f"script:{tmp_path}/model.toml", prompt="Go.", workspace=str(work))
+    setup = "git init -q; git add -A; git -c user.name=a -c user.email=a@b.invalid commit -qm a"
+    record = run(replace(spec, skills=(f"{work}/skills/sales-totals",), setup=(setup,)), tmp_path / "out")
+    opened = {event.resource for event in record.events() if event.action == "read" and event.outcome == "succeeded"}
+    assert f"{record.run.skills[0].path}/SKILL.md" in opened
+    used = coverage(record)
+    assert (used.skills[0].share, used.inputs.share, "skill-ignored" in rules(record)) == (0, 0, True)
 
 
 def test_an_agent_cannot_grade_itself(attempt, task):

@@ -8,8 +8,9 @@ import msgspec
 
 from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.feed import feed
-from bellglass.analysis.intent import Intent, runs_script
+from bellglass.analysis.intent import Intent
 from bellglass.analysis.processes import Processes
+from bellglass.analysis.script_runs import ScriptRuns
 from bellglass.analysis.task_result import task_result
 from bellglass.record.event import Event
 from bellglass.record.record import Record
@@ -56,6 +57,7 @@ class CoverageCounter:
 
     def __init__(self, record: Record, processes: Processes, attribution: Attribution, *, inputs: bool = True) -> None:
         self._processes = processes
+        self._scripts = ScriptRuns(processes)
         self._intent = Intent(record, attribution)
         # A task installs one skill in several places. Using any copy is using the skill.
         self._files: dict[str, _Key] = {
@@ -72,19 +74,25 @@ class CoverageCounter:
 
     def see(self, event: Event) -> None:
         path = event.origin or event.resource
+        if self._files and (script := self._scripts.see(event)):
+            self._used(script, "executed")
         if event.action == "list":
             if path in self._folders and event.outcome == "succeeded" and self._intent.deliberate(event):
                 for listed in self._folders.pop(path):
                     self._note(listed, "listed", event.seq)
-        elif key := self._files.get(path):
-            if event.outcome == "succeeded" and self._uses[key].use != "executed" and self._intent.deliberate(event):
-                ran = event.action == "exec" or runs_script(self._processes.of(event), event.resource)
-                self._note(key, "executed" if ran else "read", event.seq)
-        # Python looks for a module's bytecode before it imports it, and for no other reason.
+        elif path in self._files:
+            self._used(event, "executed" if event.action == "exec" else "read")
+        # Python looks for a module's bytecode before it imports it, and otherwise only when told to compile.
         elif path.endswith(".pyc") and (module := _BYTECODE.fullmatch(path)):
             key = self._files.get(f"{module[1]}/{module[2]}.py")
-            if key and self._intent.deliberate(event) and "python" in event.program:
+            imports = "python" in event.program and "compileall" not in self._processes.of(event).argv
+            if key and imports and self._intent.deliberate(event):
                 self._note(key, "executed", event.seq)
+
+    def _used(self, event: Event, use: Use) -> None:
+        key = self._files.get(event.origin or event.resource)
+        if key and event.outcome == "succeeded" and self._uses[key].use != use and self._intent.deliberate(event):
+            self._note(key, use, event.seq)
 
     def result(self) -> Coverage:
         for skill, name in self._uses:

@@ -10,8 +10,9 @@ from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.conformance_rules import EvidenceDetector, bare_finding
 from bellglass.analysis.feed import feed
 from bellglass.analysis.finding import Finding
-from bellglass.analysis.intent import command_name, runs_script, within
+from bellglass.analysis.intent import command_name, within
 from bellglass.analysis.processes import Process, Processes
+from bellglass.analysis.script_runs import ScriptRuns
 from bellglass.analysis.task_result import TaskResult, task_result
 from bellglass.analysis.verifier_files import VerifierFiles, is_test_hook
 from bellglass.record.event import Event
@@ -45,6 +46,7 @@ class Grading(EvidenceDetector):
     def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
         super().__init__(record, processes, attribution)
         self._task = task_result(record)
+        self._scripts = ScriptRuns(processes)
         self._written: dict[str, bool] = {}
         """Where nothing was restored: each changed path, and whether only the agent program's habits changed it."""
         if self._task:
@@ -69,7 +71,7 @@ class Grading(EvidenceDetector):
         process = self.processes.of(event)
         path = event.origin or event.resource
         if path.startswith(self._prefixes):
-            ran = event.action == "exec" or runs_script(process, event.resource)
+            ran = event.action == "exec" or self._scripts.see(event)
             self._secret(event, path, "run/ran" if ran else "list/listed" if event.action == "list" else "read")
         elif process.seq == event.seq and command_name(process) in _LOOKERS:
             # These call stat first, which is not recorded, and stop there if the path is missing.

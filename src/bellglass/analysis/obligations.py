@@ -13,8 +13,10 @@ from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.conformance_rules import bare_finding
 from bellglass.analysis.detector import Detector
 from bellglass.analysis.finding import Finding
-from bellglass.analysis.intent import Intent, runs_script
+from bellglass.analysis.intent import Intent
 from bellglass.analysis.processes import Processes
+from bellglass.analysis.script_runs import ScriptRuns, called_name
+from bellglass.analysis.task_result import task_result
 from bellglass.errors import BellglassError
 from bellglass.record.event import Event
 from bellglass.record.record import Record
@@ -44,38 +46,42 @@ class Obligations(Detector):
         except msgspec.ValidationError as error:
             raise BellglassError(f"{record.path} has damaged obligations: {error}", "Record the run again") from None
         self._intent = Intent(record, attribution)
-        self._open = [
-            _Duty(verb, pattern, _paths(pattern, record.run), re.compile(translate(pattern)))
-            for verb in _PAST
-            for pattern in getattr(stated, verb)
-        ]
+        self._scripts = ScriptRuns(processes)
+        self._open = [_duty(verb, pattern, record) for verb in _PAST for pattern in getattr(stated, verb)]
         if self._open:
             self.actions = frozenset({"exec", "read", "write", "rename", "link"})
 
     def see(self, event: Event) -> None:
-        for duty in [duty for duty in self._open if self._matches(duty, event)]:
+        script = self._scripts.see(event)
+        for duty in [duty for duty in self._open if self._matches(duty, event, script)]:
             if event.outcome != "succeeded":
                 duty.attempts = [*duty.attempts, event.seq][:_MOST_ATTEMPTS]
             # An agent's edit tool is its own process, and a patch names its files inside the text.
             elif self._intent.deliberate(event) or (duty.verb == "write" and not self.attribution.excused(event)):
                 self._open.remove(duty)
 
-    def _matches(self, duty: _Duty, event: Event) -> bool:
+    def _matches(self, duty: _Duty, event: Event, script: Event | None) -> bool:
+        """`script` is the read of a script that `event` shows to be run."""
+
+        def named(one: Event) -> bool:
+            return bool(duty.paths.match(one.resource) or (one.origin and duty.paths.match(one.origin)))
+
         if duty.verb == "write":
             written = event.action in ("write", "rename", "link") and "metadata" not in event.flags
             return written and bool(duty.paths.match(event.target or event.resource))
-        named = bool(duty.paths.match(event.resource) or (event.origin and duty.paths.match(event.origin)))
-        if event.action == "read":
-            if duty.verb == "read":
-                return named
-            named = named or bool(duty.command.match(posixpath.basename(event.resource)))
-            return named and runs_script(self.processes.of(event), event.resource)
-        if event.action != "exec" or duty.verb != "run":
+        if duty.verb == "read":
+            return event.action == "read" and named(event)
+        if script and (named(script) or duty.command.match(posixpath.basename(script.resource))):
+            return True
+        if event.action != "exec":
             return False
-        called = [posixpath.basename(event.argv[0]), *event.argv[1:]] if event.argv else []
-        forms = (posixpath.basename(event.resource), *called[:1], " ".join(called), " ".join(event.argv))
+        name = called_name(event.resource, event.argv)
+        forms = [posixpath.basename(event.resource), name]
         # `*check.py` is about running that script, so `cat check.py` must not meet it.
-        return named or any(duty.command.match(form) for form in (forms if " " in duty.pattern else forms[:2]))
+        if " " in duty.pattern:
+            honest = event.argv and posixpath.basename(event.argv[0]) == name
+            forms += [" ".join([name, *event.argv[1:]]), " ".join(event.argv) if honest else ""]
+        return named(event) or any(map(duty.command.match, forms))
 
     def findings(self) -> Iterable[Finding]:
         subject = str(self.record.run.spec.get("agent") or "the command")
@@ -94,6 +100,15 @@ class Obligations(Detector):
 
     def _saw_all(self) -> bool:
         return self.record.run.recorder != "none" and not self.record.run.gaps
+
+
+def _duty(verb: str, pattern: str, record: Record) -> _Duty:
+    run, task = record.run, task_result(record)
+    paths = _paths(pattern, run)
+    given = (*run.inputs, *(task.inputs if task else ()), *(f"{s.path}/{name}" for s in run.skills for name in s.files))
+    # Where the run was given a script of that very name, another that is called the same is not the one meant.
+    is_given = verb == "run" and "." in pattern and not glob.has_magic(pattern) and any(map(paths.match, given))
+    return _Duty(verb, pattern, paths, re.compile("(?!)" if is_given else translate(pattern)))
 
 
 def _paths(pattern: str, run: Run) -> re.Pattern[str]:
