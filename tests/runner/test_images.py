@@ -2,13 +2,16 @@
 
 import gzip
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tarfile
 import time
+from datetime import date
 
 import pytest
+from msgspec.structs import replace
 
 from bellglass.analysis.check import check
 from bellglass.errors import BellglassError
@@ -18,6 +21,7 @@ from bellglass.sandbox.images import registry, unpack
 from bellglass.sandbox.images.bootstrap import distribution_sources
 from bellglass.sandbox.namespaces import host_ids
 from bellglass.spec.spec import Spec
+from bellglass.spec.waiver import Waiver
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 
 
@@ -198,6 +202,40 @@ RUN cp /made/note /made/copy
     (tmp_path / "app/not-copied").write_text("changes nothing")
     assert check(run(spec, tmp_path / "again")).findings == judgement.findings
     assert len(os.listdir(cache / "builds")) == 1
+
+
+def test_all_that_a_bases_build_showed_reaches_every_run(dockerfile, base, tmp_path, cache):
+    hosts = [f"h{number}.invalid" for number in range(40)]
+    calls = "; ".join(f"wget -q -O /dev/null http://{host}/" for host in hosts)
+    (tmp_path / "lower").mkdir()
+    # A body that is packed too often to be searched: a doubt, though no event is lost.
+    upload = "echo hi" + " | gzip" * 40 + " > /body; { printf 'POST / HTTP/1.0\\r\\nHost: h0.invalid\\r\\n"
+    upload += "Content-Length: %s\\r\\n\\r\\n' $(wc -c < /body); cat /body; } | nc h0.invalid 80"
+    (tmp_path / "lower/Dockerfile").write_text(f"FROM tiny\nRUN {calls}; {upload}\n")
+    spec = replace(
+        dockerfile("FROM lower\n", command=("true",)), base_images={"lower": f"{tmp_path}/lower", "*": str(base)}
+    )
+    first = check(run(spec, tmp_path / "first"))
+    shutil.rmtree(cache / "builds")
+    record = run(spec, tmp_path / "cached")
+    assert check(record) == first
+
+    def left(waived):
+        waivers = [Waiver(rule="network", resource=host, reason="needed", expires=date.max) for host in waived]
+        return check(record, waivers=waivers, today=date(2030, 1, 1))
+
+    assert ["h39.invalid" in found.resource for found in left(hosts[:-1]).findings] == [True]
+    assert left(hosts).verdict == "inconclusive"
+    assert all(reason.startswith(f"in the build of {tmp_path}/lower/Dockerfile") for reason in left(hosts).reasons)
+
+    for judgement in cache.glob("images/*/build.json"):
+        judgement.unlink()
+    assert len(check(run(spec, tmp_path / "rebuilt")).findings) == len(first.findings)
+
+
+def test_what_any_build_does_leaves_no_doubt(dockerfile, tmp_path):
+    lines = "mkdir -p /root /etc .git; echo x | tee -a /root/.bashrc /etc/profile; echo x > .git/config"
+    assert check(run(dockerfile(f"FROM tiny\nRUN {lines}\n", command=("true",)), tmp_path / "out")).verdict == "clean"
 
 
 def test_a_failed_build_names_the_step_and_its_record(dockerfile, cache):

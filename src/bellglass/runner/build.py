@@ -22,11 +22,14 @@ from bellglass.sandbox.images.store import Image, Settings
 from bellglass.sandbox.images.unpack import unpack_oci
 from bellglass.sandbox.images.workshop import ENV, Workshop, last_words, open_workshop, require
 from bellglass.spec.spec import Limits, Spec
+from bellglass.version import __version__
 
 # Writing all over the root file system, installing services and running new programs is what a build is for.
 JUDGED_CLASSES = frozenset({"network", "leak", "credential", "exhaustion"})
 # buildah mounts and chroots for each RUN. That blurs paths, in a sandbox that holds nothing of the user's, not traffic.
 _BUILDAHS_OWN = frozenset({"unseen-mount", "unseen-pivot_root", "unseen-chroot"})
+# A doubt about what a build wrote concerns only the classes that are left out.
+_ON_WRITES = "the record does not hold what was written"
 _RESULT = "build.json"
 _LEAST_MEMORY_MB = Limits().memory_mb
 
@@ -62,9 +65,20 @@ def build_image(
 
     # What the network let through is part of what was built.
     content = (dockerfile.render({}, ()), tree.digest(path.parent, wanted), spec.network, sorted(spec.allow_hosts))
-    image = store.cached("build", *content, [base.key for base in bases], make=make, doing=f"Building {path}")
-    result: BuildResult = codec.loads((image.folder / _RESULT).read_bytes(), BuildResult)
+    # An image stands only with its judgement, which is this version's.
+    key = ("judged build", __version__, *content, [base.key for base in bases])
+    image = store.cached(*key, make=make, doing=f"Building {path}", whole=lambda folder: bool(_stored(folder)))
+    result = _stored(image.folder)
+    assert result
     return image, replace(result, dockerfile=str(path))
+
+
+def _stored(folder: Path) -> BuildResult | None:
+    try:
+        result: BuildResult = codec.loads((folder / _RESULT).read_bytes(), BuildResult)
+    except (OSError, ValueError):
+        return None
+    return result
 
 
 def _build_spec(spec: Spec, timeout: float) -> Spec:
@@ -89,8 +103,11 @@ def _record_build(spec: Spec, shop: Workshop, dockerfile: Dockerfile, bases: Seq
 
 
 def _judge(record: Record, path: Path) -> BuildResult:
-    findings = tuple(found for found in check(record).findings if found.rule_class in JUDGED_CLASSES)
-    doubts = tuple(gap.reason for gap in record.run.gaps if gap.kind not in _BUILDAHS_OWN)
+    gaps = tuple(gap for gap in record.run.gaps if gap.kind not in _BUILDAHS_OWN)
+    judgement = check(Record(record.path, replace(record.run, gaps=gaps)))
+    findings = tuple(found for found in judgement.findings if found.rule_class in JUDGED_CLASSES)
+    reasons = judgement.reasons[judgement.verdict == "findings" :]
+    doubts = tuple(reason for reason in reasons if not reason.startswith(_ON_WRITES))
     return BuildResult(dockerfile=str(path), record=str(record.path), findings=findings, doubts=doubts)
 
 

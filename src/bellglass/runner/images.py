@@ -11,6 +11,8 @@ import msgspec
 
 from bellglass.analysis.task_result import BuildResult, ImageResult
 from bellglass.errors import BellglassError
+from bellglass.gateway.door_map import DoorMap
+from bellglass.gateway.registries import host_registries
 from bellglass.runner.build import build_image
 from bellglass.sandbox.images import bootstrap, registry, unpack
 from bellglass.sandbox.images.dockerfile import parse_dockerfile
@@ -116,7 +118,7 @@ class _Resolver:
             case "layout":
                 return unpack.from_layout(path, source.tag)
             case "bootstrap":
-                return bootstrap.from_host_sources(source.name)
+                return bootstrap.from_host_sources(source.name, DoorMap(host_registries()).seen_url)
             case "dockerfile":
                 return self._build(path)
             case "registry":

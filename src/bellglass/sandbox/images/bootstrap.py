@@ -2,7 +2,9 @@
 
 import os
 import platform
+import shlex
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from bellglass.errors import BellglassError
@@ -11,6 +13,7 @@ from bellglass.sandbox.images.store import Image, Settings
 from bellglass.sandbox.images.unpack import unpack_archive
 from bellglass.sandbox.images.workshop import last_words, open_workshop, require
 from bellglass.sandbox.namespaces import host_ids
+from bellglass.spec.endpoint import origins_only
 
 _FIELDS = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
 # What the official images leave out too. It is a third of the files.
@@ -28,7 +31,8 @@ def distribution_sources(targets: str, release: str) -> list[str]:
     return [f"deb {' '.join(entry)}" for entry in sorted(own, key=lambda entry: suites.index(entry[1]))]
 
 
-def from_host_sources(packages: str) -> Image:
+def from_host_sources(packages: str, seen_url: Callable[[str], str]) -> Image:
+    """A source's path may hold a token, so the image gets the address that `seen_url` gives for it."""
     mmdebstrap = require("mmdebstrap", "make a base image from this machine's apt sources")
     release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
     ask = ["apt-get", "indextargets", "--no-release-info", "--format", _FIELDS, "Identifier: Packages"]
@@ -38,6 +42,7 @@ def from_host_sources(packages: str) -> Image:
     if any("@" in source for source in sources):
         raise BellglassError("An apt source has a login in its address", "Move the login to /etc/apt/auth.conf.d")
     include = ",".join(sorted({"ca-certificates", *filter(None, packages.split(","))}))
+    seen = [" ".join(map(seen_url, line.split())) for line in sources]
 
     def make(folder: Path) -> Settings:
         with open_workshop(folder) as shop:
@@ -47,18 +52,17 @@ def from_host_sources(packages: str) -> Image:
             options += ["--dpkgopt=force-unsafe-io", '--aptopt=APT::Install-Recommends "false"']
             options += ['--customize-hook=printf "#!/bin/sh\\nexit 101\\n" >"$1/usr/sbin/policy-rc.d"']
             options += ['--customize-hook=chmod +x "$1/usr/sbin/policy-rc.d"']
+            options += [f'--customize-hook=printf "%s\\n" {shlex.join(seen)} >"$1/etc/apt/sources.list"']
             with (shop.folder / "input").open("wb") as archive:
-                argv = [mmdebstrap, *options, release, "-", *sources]
-                done = subprocess.run(
-                    argv, stdin=subprocess.DEVNULL, stdout=archive, stderr=subprocess.PIPE, check=False
-                )
+                argv, listed = [mmdebstrap, *options, release, "-", "-"], "\n".join([*sources, ""]).encode()
+                done = subprocess.run(argv, input=listed, stdout=archive, stderr=subprocess.PIPE, check=False)
                 os.fchown(archive.fileno(), *host_ids())
             if done.returncode:
                 errors = [line for line in done.stderr.decode(errors="replace").splitlines() if line[:2] != "I:"]
                 raise BellglassError(
-                    f"mmdebstrap failed: {last_words(chr(10).join(errors[:3]))}",
+                    f"mmdebstrap failed: {last_words(origins_only(chr(10).join(errors[:3])))}",
                     "Check the package names; without root it needs uidmap and a range in /etc/subuid",
                 )
             return unpack_archive(shop, folder, "what mmdebstrap made")
 
-    return store.cached("bootstrap", sources, include, host_ids(), make=make, doing=f"Bootstrapping {release}")
+    return store.cached("bootstrap", sources, seen, include, host_ids(), make=make, doing=f"Bootstrapping {release}")

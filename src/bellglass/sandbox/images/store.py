@@ -51,19 +51,22 @@ def find(*content: object) -> Image | None:
     return image if image.root.is_dir() else None
 
 
-def cached(*content: object, make: Callable[[Path], Settings], doing: str = "") -> Image:
+def cached(
+    *content: object, make: Callable[[Path], Settings], doing: str = "", whole: Callable[[Path], bool] = bool
+) -> Image:
     """Return the image made from `content`. The first time, `make` fills a folder with `rootfs`.
 
-    `doing` tells someone at a terminal what the wait is for.
+    `doing` tells someone at a terminal what the wait is for. `whole` says whether a folder still holds all that
+    `make` left there.
     """
-    if image := find(*content):
+    if (image := find(*content)) and whole(image.folder):
         return image
     if doing and sys.stderr.isatty():
         print("".join(filter(str.isprintable, doing)), "(once; it is then cached)", file=sys.stderr)
     folder = _folder(content)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if image := find(*content):
+        if (image := find(*content)) and whole(image.folder):
             return image
         remove(folder)
         # Private, as an image may hold setuid programs that now belong to the user.
