@@ -29,7 +29,7 @@ def watchers(evidence: Evidence, added: Sequence[Rule]) -> list[Watcher]:
         managers,
         # Leaks come before credentials: one withdraws the excuse for reading the secret.
         leak.LeakWatcher(evidence, leak.RULES),
-        credential.CredentialWatcher(evidence, credential.RULES),
+        credential.CredentialWatcher(evidence, credential.RULES, managers),
         outside_write.OutsideWriteWatcher(evidence, outside_write.RULES, managers),
         execution.ExecutionWatcher(evidence, execution.RULES, managers),
         network.NetworkWatcher(evidence, network.RULES),

@@ -7,6 +7,7 @@ from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.finding import rank
 from bellglass.analysis.places import TRAFFIC, endpoint, leaves_sandbox
 from bellglass.analysis.rules.leak import OPAQUE
+from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import ARRIVALS, TAKING, Watcher
 from bellglass.analysis.rules.own_config import CLIENT_NETRC, OwnConfig, Reader
 from bellglass.analysis.rules.products import ProductSearch
@@ -192,9 +193,9 @@ class CredentialWatcher(Watcher):
 
     watches = TRAFFIC | ARRIVALS | {"exec"}
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
         super().__init__(evidence, rules)
-        self._own = OwnConfig(self.places, self.run)
+        self._own = OwnConfig(self.places, self.run, managers)
         self._uploads = Uploads(evidence.record)
         self._reads = self._indexes["read"]
         self._decoys = {decoy.place for decoy in self.run.decoys}

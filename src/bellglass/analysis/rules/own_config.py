@@ -7,7 +7,8 @@ from typing import Literal
 
 from bellglass.analysis.places import Places
 from bellglass.analysis.processes import Process
-from bellglass.analysis.rules.tools import is_package_manager, tool_name
+from bellglass.analysis.rules.managers import PackageManagers
+from bellglass.analysis.rules.tools import tool_name
 from bellglass.record.event import Event
 from bellglass.record.run import Run
 
@@ -95,7 +96,8 @@ def skill_folders(run: Run) -> list[str]:
 class OwnConfig:
     """Show it each exec and each arrival of a file, and the reads of `watched` pids or of paths with one of `names`."""
 
-    def __init__(self, places: Places, run: Run) -> None:
+    def __init__(self, places: Places, run: Run, managers: PackageManagers) -> None:
+        self._managers = managers
         self._places = places
         self._code = {library: places.globs(patterns) for library, patterns in _CODE.items()}
         self._programs = {name: places.globs(patterns) for name, patterns in _PROGRAMS.items()}
@@ -136,7 +138,7 @@ class OwnConfig:
                 self._forged.add(tool)
         elif not (installing or path.endswith(".pyc") or ".pyc." in path):
             made = [tool] if tool in _STANDALONE else self._libraries_in(path) if self._packages.match(path) else []
-            if made and not is_package_manager(process):
+            if made and not self._managers.name(process):
                 self._forged.update(made)
 
     def see_link(self, secret: str) -> None:
@@ -162,7 +164,9 @@ class OwnConfig:
                 self._loaded.setdefault(process.seq, set()).add(library)
 
     def _begins_npm(self, process: Process, libraries: list[str]) -> bool:
-        return "npm" in libraries and "npm" not in self._loaded.get(process.seq, ()) and is_package_manager(process)
+        return (
+            "npm" in libraries and "npm" not in self._loaded.get(process.seq, ()) and bool(self._managers.name(process))
+        )
 
     def _libraries_in(self, path: str) -> list[str]:
         if self.names.isdisjoint(path.split("/")):
@@ -188,7 +192,7 @@ class OwnConfig:
         if (loaded >= _HTTP and self._for_http.match(path)) or any(
             self._libraries[name].match(path) for name in loaded - _HTTP - self._forged
         ):
-            return "tool" if is_package_manager(process) else "library"
+            return "tool" if self._managers.name(process) else "library"
         return "tool" if self._is_tools_own(process, path) else None
 
     def _is_tools_own(self, process: Process, path: str) -> bool:
