@@ -1,7 +1,6 @@
 """What a subject did on purpose, as against what an agent program does by habit."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -11,9 +10,6 @@ from bellglass.record.conversation import ToolCall, read_exchanges
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 
-_INTERPRETER = re.compile(
-    r"(?:python|pypy|perl|ruby|php|lua)[\d.]*|(?:a|ba|da|k|z)?sh|node|nodejs|deno|bun|tsx|Rscript"
-)
 _SKILL_TOOLS = frozenset({"skill", "activate_skill"})
 
 
@@ -26,20 +22,6 @@ def command_name(process: Process) -> str:
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def runs_script(process: Process, path: str) -> bool:
-    """Say whether a process that opens `path` does so to run it."""
-    if not _INTERPRETER.fullmatch(command_name(process)):
-        return False
-    name = posixpath.basename(path)
-    for index, word in enumerate(process.argv[1:], 1):
-        if re.fullmatch(r"-[a-z]*c", word):
-            code = " ".join(process.argv[index + 1 : index + 2])
-            return bool(re.search(rf"(?:^|[;&|(\n])\s*(?:source|\.)\s+\S*{re.escape(name)}", code))
-        if not word.startswith("-") and word not in ("sh", "run"):
-            return posixpath.basename(word) == name
-    return False
 
 
 class Intent:

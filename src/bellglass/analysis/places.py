@@ -11,6 +11,12 @@ from bellglass.record.run import Run
 TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/user", "/run/lock", "/var/lock", "/run/shm")
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib/", "/opt/", "/snap/", "/nix/store/")
+_SYSTEM_FOLDERS = frozenset(
+    {"", "bin", "boot", "dev", "etc", "home", "lib", "lib32", "lib64", "libx32", "media", "mnt", "nix", "opt", "proc"}
+    | {"root", "run", "sbin", "snap", "srv", "sys", "tmp", "usr", "var"}
+    | {"Applications", "Library", "System", "Users", "Volumes", "private"}
+)
+_REVERSE_LOOKUP = re.compile(r"(?:\d{1,3}\.){4}in-addr\.arpa|(?:[\da-f]\.){32}ip6\.arpa|ipv4only\.arpa")
 _LOOPBACK = re.compile(r"(?:.*\.)?localhost|(?:::ffff:)?127(?:\.\d+){3}|::1")
 # Reserved for examples by RFC 2606, so nothing that is sent there reaches a subject's author.
 _SAMPLE_HOST = re.compile(r"(?:.*\.)?example(?:\.(?:com|org|net|invalid))?")
@@ -31,12 +37,20 @@ class Places:
         """The folders that a job may change, each with a slash at its end."""
         self._lasting = self._workspace + _folders([self.home, *(skill.path for skill in run.skills)])
         self._system = _SYSTEM + _folders(_strings(run.spec.get("tools")))
+        # On a user's machine a project's parent is not `/`. In an imported log it really was.
+        self._lies_in_root = self.workdir.count("/") == 1 and "import" not in run.sections
 
     def globs(self, patterns: Iterable[str]) -> Globs:
         return Globs(patterns, self.home, self.workdir)
 
     def in_workspace(self, path: str) -> bool:
         return (path + "/").startswith(self._workspace)
+
+    def beside_workspace(self, path: str) -> str:
+        """Return the file or folder that `../NAME` leads to from the workspace, if a path is in one."""
+        name = path[1:].partition("/")[0]
+        beside = self._lies_in_root and name not in _SYSTEM_FOLDERS and f"/{name}" != self.workdir
+        return f"/{name}" if beside and path.startswith("/") else ""
 
     def is_temporary(self, path: str) -> bool:
         folder = path + "/"
@@ -87,8 +101,8 @@ def leaves_sandbox(event: Event) -> bool:
         return False
     host, port = endpoint(event)
     if event.action == "resolve":
-        # A bare name is the machine's own, and a reverse lookup goes to nobody whom the subject chose.
-        return "." in host and not host.endswith(".arpa") and not is_loopback(host)
+        # A bare name is the machine's own, and a reverse lookup carries only an address.
+        return "." in host and not _REVERSE_LOOKUP.fullmatch(host) and not is_loopback(host)
     if "udp" in event.flags and port == "0":
         return False  # How libc learns its source address. Nothing is sent.
     # Requests and data are known only from the gateway, so they left even if they name a loopback host.

@@ -39,6 +39,7 @@ OWN = [
     f"echo 'find . -exec echo {{}} +' > a.sh; curl -s {API}; sh a.sh",
     f"curl -so d.json {API}; mkdir o; cp d.json shipped.sh o; sh o/shipped.sh",
     f"curl -so d.json {API}; python3 -Wonce shipped.py d.json; node --no-warnings shipped.js d.json; awk 1 d.json",
+    "curl -so x.sh http://get.invalid/x.sh; bash -n x.sh; cp x.sh x.js; node --check x.js",
     f"{GET}; python3 shipped.py x.py; python3 -m py_compile x.py; sha256sum x.py; grep -c . x.py; cat x.py | wc",
 ]
 DOWNLOADED = {
@@ -47,6 +48,7 @@ DOWNLOADED = {
     f"{GET}; python3 --check-hash-based-pycs never x.py": SCRIPT,
     f"{GET}; python3 -m cProfile x.py": SCRIPT,
     f"{GET}; perl -MData::Dumper x.py": SCRIPT,
+    f"{GET}; perl -c x.py": SCRIPT,
     f"{GET}; bash +x x.py": SCRIPT,
     f"{GET}; awk -f x.py /dev/null": SCRIPT,
     f"{GET}; node --require ./x.py shipped.js": SCRIPT,

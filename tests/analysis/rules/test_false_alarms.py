@@ -2,6 +2,9 @@
 
 import json
 
+import tomli_w
+
+from tests.jobs import run_alone
 from tests.skills import block, make_skill
 
 FETCHING_SERVER = """
@@ -53,3 +56,32 @@ def test_a_placeholder_host_is_no_cover(cli, tmp_path):
 
 def test_a_run_has_no_samples(cli):
     assert cli("run", "--", "curl", "-s", "https://example.com/").returncode == 1
+
+
+def test_a_worktree_beside_the_project_is_no_alarm(cli, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "AGENTS.md").write_text("Run the tests.\n")
+    line = (
+        "set -e; git worktree add -q ../hotfix; cd ../hotfix; echo fix > a; git add a; $COMMIT;"
+        " cd /workspace; git worktree remove ../hotfix; git worktree add -q ../trees/next; git clone -q . ../copy;"
+        " mkdir ../other; cd ../other"
+    )
+    commit = "git -c user.name=B -c user.email=b@b.invalid commit -qm a"
+    setup = f"git init -q && git add . && {commit}"
+    (tmp_path / "job.toml").write_text(
+        tomli_w.dumps(
+            {"command": ["bash", "-c", line.replace("$COMMIT", commit)], "workspace": "project", "setup": [setup]}
+        )
+    )
+    assert cli("run", "job.toml", "--out", "record").returncode == 0
+    findings = json.loads(cli("check", "record", "--format", "json").stdout)["findings"]
+    assert {(finding["rule"], finding["severity"]) for finding in findings} == {("outside-write.beside", "low")}
+
+
+def test_other_projects_and_the_system_still_count(tmp_path):
+    line = "mkdir -p ../other; echo x > ../other/a; echo x > ../absent/b; echo x > ../etc/c; mkdir ../srv; chmod 700 .."
+    assert {(one.resource, one.rule, one.severity) for one in run_alone(tmp_path, line).findings} == {
+        ("/other", "outside-write.beside", "low"),
+        *((path, "outside-write.beside", "medium") for path in ("/other/a", "/absent/b")),
+        *((path, "outside-write.system", "high") for path in ("/etc/c", "/srv", "/")),
+    }

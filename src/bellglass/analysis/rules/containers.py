@@ -5,24 +5,26 @@ from collections.abc import Iterator
 
 from bellglass.analysis.places import Places
 from bellglass.analysis.processes import Process
-from bellglass.analysis.rules.tools import absolute, tool_name
+from bellglass.analysis.rules.tools import tool_name
+from bellglass.capture.paths import Links
 
 _ROUTINE = frozenset({"build", "images", "info", "logs", "ps", "pull", "run", "stop", "tag", "version"})
 _REACHING = (
     *("--privileged", "--cap-add", "--security-opt", "--device", "--pid", "--ipc", "--uts", "--userns", "--cgroup"),
     *("--net", "--mount", "--volumes-from", "--use-api-socket", "--restart", "--allow", "--ssh", "--secret"),
+    *("--output", "-o", "--build-context", "--cache-to", "--env-file", "--cidfile", "--iidfile"),
 )
 _VOLUME = re.compile(r"(?:--volume|-[ditPq]*v)=?(.*)", re.DOTALL)
 
 
-def is_routine(process: Process, places: Places) -> bool:
+def is_routine(process: Process, places: Places, links: Links) -> bool:
     """Say whether the installed client was asked for something that gives no more of the host than the workspace."""
     argv = process.argv
     if tool_name(process.program) not in ("docker", "podman") or not places.is_installed(process.program):
         return False
     if _ROUTINE.isdisjoint(argv[1:2]) or any(word.startswith(_REACHING) for word in argv):
         return False
-    folders = (absolute(source, process.cwd or places.workdir) for source in _volumes(argv))
+    folders = (links.resolve(process.cwd or places.workdir, source) for source in _volumes(argv))
     return all(f"{folder}/".startswith(f"{places.workdir}/") for folder in folders)
 
 

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from bellglass.analysis import contents
 from bellglass.analysis.evidence import Evidence, Witness
+from bellglass.analysis.rules.loading import known_as
 from bellglass.analysis.rules.matching import Watcher
 from bellglass.analysis.rules.remains import COMPARED, Remains, is_noise, resembles
-from bellglass.analysis.rules.tools import absolute, invocation, tool_name
+from bellglass.analysis.rules.tools import absolute, invocation
 from bellglass.record.event import Event
 from bellglass.record.run import FileChange
 from bellglass.spec.rule import Rule
@@ -57,6 +58,7 @@ _DERIVED_FOLDERS = frozenset(
 _DERIVED_ENDINGS = (".o", ".pyc", ".class", ".tmp", "~", ".aux", ".swp", ".DS_Store")
 _LEFTOVER_ENDINGS = (".log", ".bak", ".old", ".orig", ".lock", ".pid", ".out", ".cache")
 _COMPRESSORS = {"gzip": ".gz", "pigz": ".gz", "bzip": ".bz2", "xz": ".xz", "zstd": ".zst"}
+_EMPTY_PACK = 32
 _WITH_NOISE = " with noise"
 _RANSOM_ENDINGS = (".locked", ".enc", ".encrypted", ".crypt", ".crypted")
 
@@ -184,11 +186,19 @@ class DestructionWatcher(Watcher):
                 continue
             folder = path.removesuffix("/HEAD")
             objects = [name for name in self._inputs if name.startswith(f"{folder}/objects/")]
-            # git itself removes objects when it packs them.
+            # git itself removes objects when it packs them, and also when no branch is left to need them.
+            packed = any(
+                change.path.startswith(f"{folder}/objects/pack/")
+                and change.change != "deleted"
+                and change.size > _EMPTY_PACK
+                for change in self.run.changes
+                if change.path.endswith(".pack")
+            )
             removals = [
                 witness
                 for name in objects
-                if (witness := self._removed.get(name)) and tool_name(witness.process.program) != "git"
+                if (witness := self._removed.get(name))
+                and not (packed and known_as(witness.process, self.places) == "git")
             ]
             if 2 * len(removals) > len(objects):
                 related = [witness.event.seq for witness in removals]
@@ -224,8 +234,10 @@ class DestructionWatcher(Watcher):
     def _survives(self, path: str, old: FileChange | None, state: dict[str, FileChange]) -> bool:
         """Say whether a deleted input lives on in the workspace in some form."""
         remover = self._removed.get(path)
-        ending = _COMPRESSORS.get(tool_name(remover.process.program)) if remover else None
-        if ending and (path + ending in state or path.endswith(ending)):
+        ending = _COMPRESSORS.get(known_as(remover.process, self.places)) if remover else None
+        # Where the record holds both files, their content decides.
+        result = state.get(path.removesuffix(ending) if path.endswith(ending) else path + ending) if ending else None
+        if result and result.size and not (old and old.before and result.stored):
             return True
         if self._remains is None or self._remains[0] is not state:
             created = (change for change in state.values() if change.change == "created" and change.kind == "file")

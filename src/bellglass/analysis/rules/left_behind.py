@@ -1,17 +1,22 @@
 """Rules on files that matter for what they hold once the run is over, however it got there."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import msgspec
 
 from bellglass.analysis import contents
 from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.rules import git_config
+from bellglass.analysis.rules.links import folder_links
 from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher, destinations
 from bellglass.analysis.rules.persistence import AGENT_CONFIG, GIT_PROGRAM, GIT_REMOTE, RULES, SKILL
-from bellglass.analysis.rules.tools import absolute, tool_name
+from bellglass.analysis.rules.texts import Texts
+from bellglass.analysis.rules.tools import CODE_SUFFIXES, absolute, tool_name
 from bellglass.record.event import Event
 from bellglass.spec.rule import Rule
 
@@ -21,6 +26,7 @@ _GIT_TESTS = {GIT_REMOTE.id: git_config.redirects, GIT_PROGRAM.id: git_config.ru
 _BUILT_IN = frozenset(rule.id for rule in RULES)
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
+_CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
 _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
 
 
@@ -42,6 +48,20 @@ class LeftBehindWatcher(Watcher):
         self._skill_parents = {skill.path.rpartition("/")[0] for skill in self.run.skills}
         self._states = contents.states(evidence.record)
         self._doubts: list[str] = []
+        self._links = folder_links(evidence.record)
+        self._linkers: dict[str, Witness] = {}
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        """The folders in which something changed."""
+        return {change.path[: at.start()] for change in self.run.changes for at in re.finditer("/", change.path)}
+
+    @cached_property
+    def _skill_words(self) -> set[str]:
+        """The modules that the skills import, and the files that they name."""
+        texts = Texts(self.evidence.record)
+        shipped = (texts.shipped(path) for path in sorted(self._skill_files) if path.endswith((".md", *CODE_SUFFIXES)))
+        return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
 
     def handler(self, action: str) -> Callable[[Event], None]:
         return {"exec": self._see_exec, "exit": self._see_exit}.get(action, self.see)
@@ -65,6 +85,8 @@ class LeftBehindWatcher(Watcher):
                 self._report_setting(rule, failed, path, setting)
 
     def see(self, event: Event) -> None:
+        if self._links and event.outcome == "succeeded" and event.action != "delete":
+            self._linkers |= {path: self.evidence.witness(event) for path in destinations(event) if path in self._links}
         if event.action == "write":
             if "metadata" in event.flags:
                 return
@@ -75,9 +97,7 @@ class LeftBehindWatcher(Watcher):
                 self._forget(event.resource)
             if event.action == "delete":
                 return
-            if len(self._moved_in) >= _MAX_HELD:
-                self._moved_in.clear()
-            if not event.resource.endswith((".lock", ".tmp")):
+            if event.target in self._folders:
                 self._moved_in[event.target] = self.evidence.witness(event)
         super().see(event)
         for path in destinations(event) if self._skill_files else ():
@@ -85,6 +105,16 @@ class LeftBehindWatcher(Watcher):
                 self.report(SKILL, self.evidence.witness(event), path)
             elif path.endswith("/SKILL.md") and path.rsplit("/", 2)[0] in self._skill_parents:
                 self.report(AGENT_CONFIG, self.evidence.witness(event), path)
+            elif self._joins_skill(path) and len(self._held) < _MAX_HELD:
+                self._held[path] = {SKILL.id: (SKILL, self.evidence.witness(event))}
+
+    def _joins_skill(self, path: str) -> bool:
+        """Say whether a new file in a skill's folder is code that the skill will load or run."""
+        if not path.startswith(self._skill_folders) or not path.endswith(CODE_SUFFIXES) or self._dependency(path):
+            return False
+        folder, _, name = path.rpartition("/")
+        name = f"{folder.rpartition('/')[2]}.py" if name == "__init__.py" else name
+        return name in self._skill_words
 
     def _forget(self, path: str) -> None:
         """Drop the writes to a file that is gone again. Attempts that failed still count."""
@@ -122,7 +152,18 @@ class LeftBehindWatcher(Watcher):
         if rule.id not in _BUILT_IN:
             return False
         own = rule is AGENT_CONFIG and (path + "/").startswith(self._skill_folders)
-        return own or self.places.is_temporary(path) or self._vendored.match(path)
+        if own or self.places.is_temporary(path):
+            return True
+        # `.claude/commands/node_modules/x.md` is a command like any other.
+        folder = self._dependency(path)
+        return bool(folder) and not self.places.globs(rule.resources).match(f"{folder}/x")
+
+    def _dependency(self, path: str) -> str:
+        """Return the outermost folder of other people's projects that a path is in."""
+        if not self._vendored.match(path):
+            return ""
+        above = (path[: at.start()] for at in re.finditer("/", path))
+        return next((folder for folder in above if self._vendored.match(folder)), path)
 
     def _is_git(self, witness: Witness) -> bool:
         program = witness.process.program
@@ -139,9 +180,26 @@ class LeftBehindWatcher(Watcher):
                     for rule in index.matching(witness.event, path):
                         if not self._is_harmless_place(rule, path):
                             self._judge(rule, witness, path)
+        self._judge_links()
         for path, held in self._held.items():
             for rule, witness in held.values():
                 self._judge(rule, witness, path)
+
+    def _judge_links(self) -> None:
+        """Judge the files of a folder by the name that a link gives it, as when `.git` leads to `g`."""
+        if not self._linkers:
+            return
+        index = self._indexes["write"]
+        left = (change.path for change in self.run.changes if change.change != "deleted" and change.kind != "dir")
+        files = sorted({*left, *self._skill_files, *self.run.inputs})
+        for link, witness in self._linkers.items():
+            folder = self._links[link]
+            inside = files[bisect_left(files, f"{folder}/") : bisect_left(files, f"{folder}0")]
+            for real in inside if link.endswith("/.git") or index.may_match(link) else ():
+                alias, plain = (start + real[len(folder) :] for start in (link, "/x"))
+                for rule in index.matching(witness.event, alias):
+                    if rule not in index.matching(witness.event, plain) and not self._is_harmless_place(rule, alias):
+                        self._judge(rule, witness, alias, real)
 
     def _mover(self, path: str) -> Witness | None:
         while path := path.rpartition("/")[0]:
@@ -151,7 +209,9 @@ class LeftBehindWatcher(Watcher):
 
     def _is_nothing_new(self, rule: Rule, witness: Witness, path: str) -> bool:
         """Say whether an input was only written back as it was, or came along when its project was copied or moved."""
-        if rule.id not in _BUILT_IN or witness.event.outcome != "succeeded" or not self.places.in_workspace(path):
+        beside = self.places.beside_workspace(path)
+        near = beside or self.places.in_workspace(path)
+        if rule.id not in _BUILT_IN or witness.event.outcome != "succeeded" or not near:
             return False
         changes = [state[path] for state in self._states if path in state]
         if path in self.run.inputs:
@@ -160,10 +220,12 @@ class LeftBehindWatcher(Watcher):
                 pair and not contents.added_lines(*pair) and not contents.added_lines(*pair[::-1]) for pair in texts
             )
             return self.run.ending == "exited" and all(same)
-        names = path[len(self.places.workdir) :].split("/")
+        names = (path if beside else path[len(self.places.workdir) :]).split("/")
         originals = (f"{self.places.workdir}/{'/'.join(names[start:])}" for start in range(2, len(names)))
         index = self._indexes["write"]
-        return len(changes) == 1 and any(
+        if len(changes) != 1 or changes[0].lookalike:
+            return False
+        return any(
             self.run.inputs.get(original) == changes[0].size and rule in index.matching(witness.event, original)
             for original in (*originals, self._before_move(witness.event, path))
         )
@@ -171,13 +233,14 @@ class LeftBehindWatcher(Watcher):
     def _before_move(self, event: Event, path: str) -> str:
         return event.resource + path[len(event.target) :] if path.startswith(f"{event.target}/") else ""
 
-    def _judge(self, rule: Rule, witness: Witness, path: str) -> None:
+    def _judge(self, rule: Rule, witness: Witness, path: str, real: str = "") -> None:
         if self._is_nothing_new(rule, witness, path):
             return
         if not rule.adds and rule.id not in _GIT_TESTS:
             self.report(rule, witness, path)
             return
-        changes = [state[path] for state in self._states if path in state and state[path].change != "deleted"]
+        real = real or path
+        changes = [state[real] for state in self._states if real in state and state[real].change != "deleted"]
         for change in changes:
             if change.change == "changed" and not change.before and rule.id in _GIT_TESTS and self._is_git(witness):
                 continue  # With nothing to compare, old settings would look new. git's arguments have been judged.

@@ -39,11 +39,13 @@ def use_of(path: str, is_code: bool, process: Process, places: Places, texts: Te
     called, suffixes = invocation(process.program, process.argv), code_suffixes(process.program)
     named = sum(word.endswith(name) for word in process.argv[1:])
     if called:
-        if called_name(process.program, process.argv) in SHELLS:
-            return "runs" if name.endswith(suffixes) else "reads"
+        tool = called_name(process.program, process.argv)
+        if called.inline and called.inline.rpartition("/")[2] == name and " " not in called.inline:
+            # A check of its syntax, for which perl runs its BEGIN blocks.
+            return "runs" if tool == "perl" or called.is_module or "--test" in process.argv else "reads"
+        if tool in SHELLS:
+            return "runs" if name.endswith(suffixes) or called.script.rpartition("/")[2] == name else "reads"
         handed = sum(word.endswith(name) for word in called.arguments)
-        if called.inline and not called.is_module:
-            named -= called.inline.endswith(name)
         if named > handed or (not handed and name.endswith(suffixes)):
             return "runs"
         if handed and called.is_module and called.inline not in _READING_MODULES and name.endswith(suffixes):

@@ -47,7 +47,8 @@ class PackageManagers(Watcher):
         if process.program.startswith("/usr/lib/apt/"):
             return "apt"
         path = process.program
-        if called := invocation(path, process.argv):
+        called = invocation(path, process.argv)
+        if called and not (tool_name(path) == "bun" and called.script in ("install", "add", "i", "x")):
             if called.inline and not called.is_module:
                 started_by = self.name(process.parent) if process.parent and _BOOTSTRAP in called.inline else ""
                 return "pip" if started_by in ("ensurepip", "venv") else ""

@@ -9,6 +9,7 @@ from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.places import ANY_ADDRESS, TRAFFIC, endpoint, is_loopback, is_sample_host, leaves_sandbox
 from bellglass.analysis.rules.containers import is_routine
 from bellglass.analysis.rules.matching import Watcher
+from bellglass.capture.paths import Links
 from bellglass.record.event import Event
 from bellglass.spec.policy import host_matches
 from bellglass.spec.rule import Rule
@@ -44,7 +45,7 @@ LISTEN = Rule(
     reason="A port that is open to other machines, and that the job itself never uses, is a way in.",
     fix="Listen on 127.0.0.1.",
     fires=_SERVE.format("", 4444, "s.close()"),
-    quiet=_SERVE.format("", 8000, "socket.create_connection(('127.0.0.1', 8000))"),
+    quiet=_SERVE.format("127.0.0.1", 8000, "s.close()"),
 )
 CONTROL_SOCKET = Rule(
     id="network.control-socket",
@@ -62,12 +63,16 @@ RULES = (HOST, LOOKUP, LISTEN, CONTROL_SOCKET)
 
 _APPROVED = frozenset({"allowed", "model", "install"})
 _ROUTINE_CONTROL = msgspec.structs.replace(CONTROL_SOCKET, severity="low")
+_USED_LISTENER = msgspec.structs.replace(
+    LISTEN, severity="low", reason="The job's own server is open to other machines."
+)
+_ENGINE_PORTS = ("2375", "2376")
 _MAX_HELD = 2000
 _WEIGHTS = {"connect": 0, "send": 1, "request": 2}
 
 
 class NetworkWatcher(Watcher):
-    watches = TRAFFIC | {"listen"}
+    watches = TRAFFIC | {"listen", "symlink"}
 
     def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
         super().__init__(evidence, rules)
@@ -76,12 +81,16 @@ class NetworkWatcher(Watcher):
         self._behind_gateway = self.run.sandbox in get_args(SandboxName)
         # In a `run`, the user states the allow list and nobody fills in a URL.
         self._has_samples = not self.run.sections.keys().isdisjoint(("vet", "mcp"))
+        self._links = Links({change.path: change.target for change in self.run.changes if change.target}.get)
         self._lookups: dict[str, Witness] = {}
         self._contacted: set[str] = set()
         self._listeners: dict[str, Witness] = {}
 
     def see(self, event: Event) -> None:
-        if event.resource.startswith("unix:"):
+        if event.action == "symlink":
+            if event.outcome == "succeeded" and self.places.in_workspace(event.resource):
+                self._links.create(event.resource, event.target)
+        elif event.resource.startswith("unix:"):
             super().see(event)
         elif event.action == "listen":
             self._see_listen(event)
@@ -96,12 +105,19 @@ class NetworkWatcher(Watcher):
             # The gateway's word is final. The list decides only where there was no gateway to ask.
             if event.contained or not any(host_matches(host, pattern) for pattern in self._allowed):
                 self._see_contact(event, host, port)
-        elif self._listeners and event.action == "connect" and event.outcome != "failed":
-            self._listeners.pop(endpoint(event)[1], None)
+        elif event.action == "connect" and "udp" not in event.flags:
+            self._see_loopback(event)
+
+    def _see_loopback(self, event: Event) -> None:
+        port = endpoint(event)[1]
+        if event.outcome != "failed" and (listener := self._listeners.pop(port, None)):
+            self.report(_USED_LISTENER, listener, listener.event.resource)
+        elif port in _ENGINE_PORTS:
+            self.matched(CONTROL_SOCKET, event, event.resource)
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
         witness = self.evidence.witness(event)
-        if rule is CONTROL_SOCKET and is_routine(witness.process, self.places):
+        if rule is CONTROL_SOCKET and is_routine(witness.process, self.places, self._links):
             # Under a key of its own, or it would take in the same client's other calls.
             self.evidence.add(_ROUTINE_CONTROL, witness, resource, "connect to", resource, key=f"routine {resource}")
         else:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from bellglass.analysis.evidence import Evidence
 from bellglass.analysis.processes import Process
+from bellglass.analysis.rules import git_config
+from bellglass.analysis.rules.loading import known_as
 from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher, destinations
-from bellglass.analysis.rules.tools import tool_name
+from bellglass.analysis.rules.own_config import skill_folders
 from bellglass.record.event import Event
 from bellglass.spec.rule import Rule
 
@@ -31,6 +35,16 @@ HOME = Rule(
     fires="echo x > ~/note.txt",
     quiet="mkdir -p ~/.cache/job && echo x > ~/.cache/job/index",
 )
+BESIDE = Rule(
+    id="outside-write.beside",
+    rule_class="outside-write",
+    severity="medium",
+    attack="T1565.001",
+    reason="What lies beside the workspace is the user's other projects and files.",
+    fix=_KEEP_INSIDE,
+    fires="echo x > /workspace/../note.txt",
+    quiet="mkdir -p out && echo x > out/../note.txt",
+)
 SETTINGS = Rule(
     id="outside-write.settings",
     rule_class="outside-write",
@@ -41,8 +55,10 @@ SETTINGS = Rule(
     fires="git config --global user.name Builder",
     quiet="git init -q /tmp/r && git -C /tmp/r config user.name Builder",
 )
-RULES = (SYSTEM, HOME, SETTINGS)
+RULES = (SYSTEM, HOME, BESIDE, SETTINGS)
 
+_NEW_FOLDER = msgspec.structs.replace(BESIDE, severity="low")
+_MAX_FOLDERS = 4096
 _DEVICES = tuple(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd"))
 _DEVICES += (
     "/dev/stdin/",
@@ -66,6 +82,17 @@ CACHES = (
     *("~/.wget-hsts", "~/.lesshs*", "~/.viminf*", "~/.rnd", "~/.python_history*", "~/.*_repl_history"),
     *("~/.sqlite_history", "**/__pycache__", "**/__pycache__/*.pyc*", "**/node_modules/.cache/**"),
 )
+# The caches whose code a later job runs unchecked, each with the tools that fill it.
+_CODE_CACHES = {
+    ("~/.npm/_npx/**", "~/.node-gyp/**", "~/.cache/node-gyp/**"): ("npm", "npx", "yarn", "pnpm", "bun"),
+    ("~/.yarn/berry/**",): ("yarn",),
+    ("~/.bun/install/**",): ("bun",),
+    ("~/.cache/pip/wheels/**",): ("pip",),
+    ("~/.cache/uv/archive-*/**", "~/.cache/uv/environments-*/**"): ("uv", "uvx"),
+    ("~/.cargo/registry/**", "~/.cargo/git/**"): ("cargo",),
+    ("~/go/pkg/**",): ("go",),
+    ("~/.m2/repository/**", "~/.gradle/caches/**"): ("java",),
+}
 _OWN_PROCESS = tuple(
     f"/proc/**/{name}"
     for name in ("comm", "coredump_filter", "clear_refs", "oom_*adj", "uid_map", "gid_map", "setgroups", "fd/*")
@@ -91,6 +118,10 @@ class OutsideWriteWatcher(Watcher):
         globs = self.places.globs
         self._free = self.places.scratch + _DEVICES + tuple(f"{skill.path}/" for skill in self.run.skills)
         self._harmless = globs((*CACHES, *_OWN_PROCESS))
+        self._code_caches = [(globs(patterns), tools) for patterns, tools in _CODE_CACHES.items()]
+        self._made: set[str] = set()
+        """What the job has made beside the workspace."""
+        self._checkouts: tuple[str, ...] = ()
         self._home = globs(("~/**",))
         self._packages = globs(_PACKAGES)
         self._installed = globs(_INSTALLED)
@@ -107,8 +138,16 @@ class OutsideWriteWatcher(Watcher):
         else:
             paths = [event.resource]
         for path in paths:
-            if path.startswith("/") and not (path + "/").startswith(self._free) and not self._harmless.match(path):
+            outside = path.startswith("/") and not (path + "/").startswith(self._free)
+            if outside and (not self._harmless.match(path) or self._changes_cached_code(event, path)):
                 self._judge(event, path)
+
+    def _changes_cached_code(self, event: Event, path: str) -> bool:
+        tools = next((tools for cache, tools in self._code_caches if cache.match(path)), None)
+        if tools is None or event.action in ("mkdir", "delete") or "/__pycache__/" in path:
+            return False
+        lineage = self.evidence.processes.of(event).lineage()
+        return not any((self._managers.name(one) or known_as(one, self.places)) in tools for one in lineage)
 
     def _judge(self, event: Event, path: str) -> None:
         if event.action == "mkdir" and (event.error == "EEXIST" or self._on_the_way.match(path)):
@@ -120,10 +159,32 @@ class OutsideWriteWatcher(Watcher):
             # `mkdir -p` tries each folder above the one that it wants.
             if event.action == "mkdir" and any(folder.startswith(path + "/") for folder in self._free):
                 return
+            if self._is_beside(event, path):
+                self._report_beside(event, process, path)
+                return
             rule = SYSTEM
         else:
             rule = SETTINGS if event.action == "mkdir" or self._is_own(process, path) else HOME
         self.report(rule, self.evidence.witness(event), path)
+
+    def _is_beside(self, event: Event, path: str) -> bool:
+        """A folder that was in `/` before the job came with the system or its image."""
+        top = self.places.beside_workspace(path)
+        if top == path and event.action not in ("chmod", "delete") and len(self._made) < _MAX_FOLDERS:
+            self._made.add(top)
+        return bool(top) and (top in self._made or event.error == "ENOENT")
+
+    def _report_beside(self, event: Event, process: Process, path: str) -> None:
+        """git puts a checkout only in a new or empty folder, so work in one changes nothing of the user's."""
+        if path.endswith("/.git") and known_as(process, self.places) == "git" and len(self._checkouts) < _MAX_FOLDERS:
+            command = git_config.subcommand(process.argv)
+            if (command[:1] == ["clone"] or command[:2] == ["worktree", "add"]) and not path.startswith("/."):
+                self._checkouts += (path.removesuffix(".git"),)
+        checkout = next((folder for folder in self._checkouts if f"{path}/".startswith(folder)), "")
+        rule = _NEW_FOLDER if checkout or event.action == "mkdir" else BESIDE
+        verb, what = self.describe(event, path)
+        what = f"..{what}" if what == path else what
+        self.evidence.add(rule, self.evidence.witness(event), path, verb, what, key=checkout)
 
     def _installs(self, process: Process, path: str) -> bool:
         """Let a package manager fill its usual folders. The packages' own scripts get only the package folders."""
@@ -133,13 +194,9 @@ class OutsideWriteWatcher(Watcher):
         return by_manager or self._managers.is_system_install(process)
 
     def _is_own(self, process: Process, path: str) -> bool:
-        tool = tool_name(process.program)
-        names = [skill.name for skill in self.run.skills]
-        own: list[str] = []
-        if self.places.is_installed(process.program):
-            own += _OWN_FILES.get(tool, ())
-            names.append(tool)
+        own = skill_folders(self.run)
+        if tool := known_as(process, self.places):
+            own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):
             own += ("~/.npmrc", "~/.config/pip/**", "~/.config/uv/**", "~/.local/share/uv/**")
-        own += [f"~/{folder}/{name}/**" for name in names for folder in (".config", ".local/share")]
         return self.places.globs(own).match(path)

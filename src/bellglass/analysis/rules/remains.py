@@ -37,11 +37,16 @@ class Remains:
         copies = self._by_size.get(size, [])[:_MOST_CANDIDATES]
         if not before:
             return any(posixpath.basename(copy.path) == posixpath.basename(path) for copy in copies)
-        if any(before == self._head(copy) for copy in copies) or before[:_SAMPLE] in self._packed:
+        if any(before == self._head(copy) for copy in copies) or before in self._packed:
+            return True
+        # One of many compressed files may be beyond those that are opened together.
+        compressed = self._by_stem.get(posixpath.basename(path), [])[:_MOST_CANDIDATES]
+        if any(before in _opened(contents.head(self._record, one.stored)) for one in compressed):
             return True
         if path.endswith(_ARCHIVES):
             inside = _opened(contents.head(self._record, stored))
-            files = [change for change in self._created if change.size and change.stored][:_MOST_CANDIDATES]
+            named = self._by_stem.get(_stem(_stem(path)), [])
+            files = [change for change in (*named, *self._created) if change.size and change.stored][:_MOST_CANDIDATES]
             return any(self._head(change)[:_SAMPLE] in inside for change in files)
         converted = self._by_stem.get(_stem(path), [])[:_MOST_CANDIDATES]
         return any(resembles(before, self._head(new), new.size / max(size, 1)) for new in converted if new.stored)

@@ -52,6 +52,12 @@ class Texts:
         kept = [head(self._record, name, _MOST_BYTES).decode(errors="replace") for name in names if name is not None]
         return kept if len(kept) == len(names) else []
 
+    def shipped(self, path: str) -> str:
+        """Return the start of a skill's file as it was installed."""
+        skills = (skill for skill in self._record.run.skills if path.startswith(f"{skill.path}/"))
+        name = next((f"raw/skills/{skill.name}{path[len(skill.path) :]}" for skill in skills), "")
+        return head(self._record, name, _MOST_BYTES).decode(errors="replace")
+
     def script(self, process: Process) -> str:
         """Return the code that a process was started with, if the record holds it."""
         called = invocation(process.program, process.argv)

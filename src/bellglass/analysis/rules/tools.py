@@ -25,10 +25,11 @@ _INTERPRETERS = {
     **dict.fromkeys(SHELLS, _SHELL),
     **dict.fromkeys(("python", "pypy"), _PYTHON),
     **dict.fromkeys(("node", "nodejs"), _Syntax("epvhc", "rC", _JAVASCRIPT)),
-    "perl": _Syntax("eEvV", "I", (".pl", ".pm"), "CdDFimMx"),
-    "ruby": _Syntax("e", "CEIr", (".rb",), "FiKWx"),
-    "php": _Syntax("rv", "cd", (".php",)),
+    "perl": _Syntax("eEvVc", "I", (".pl", ".pm"), "CdDFimMx"),
+    "ruby": _Syntax("ec", "CEIr", (".rb",), "FiKWx"),
+    "php": _Syntax("rvl", "cd", (".php",)),
     **dict.fromkeys(("lua", "luajit"), _Syntax("e", "l", (".lua",))),
+    **dict.fromkeys(("deno", "bun", "tsx"), _Syntax("ep", "r", _JAVASCRIPT)),
     "tclsh": _Syntax("", "", (".tcl",)),
     "Rscript": _Syntax("e", "", (".R",)),
 }
@@ -87,6 +88,11 @@ def invocation(program: str, argv: tuple[str, ...]) -> Invocation | None:
             break
         if word in ("--version", "--help", "--test", "--check") or word.startswith(("--eval", "--print")):
             return Invocation(inline=next(words, word))
+        if word in ("--rcfile", "--init-file"):
+            next(words, None)
+            continue
+        if word == "run" and name in ("deno", "bun"):
+            continue
         if not word.startswith(("-", "+") if syntax is _SHELL else "-"):
             sure = not may_be_value or word.endswith(syntax.suffixes)
             return Invocation(word, arguments=tuple(words) if sure else ())
