@@ -104,6 +104,13 @@ def test_a_download_is_named_whatever_runs_it(tmp_path):
     assert judge(tmp_path, list(DOWNLOADED))[0] == {line: {url} for line, url in DOWNLOADED.items()}
 
 
+def test_an_interpreter_need_not_be_installed(cli, tmp_path):
+    script = f"{GET}; curl -so y.py {SCRIPT}; shellcheck x.py; unheard-of y.py\n"
+    report = cli("vet", make_skill(tmp_path / "setup", files={"scripts/go.sh": script}), "--format", "json").stdout
+    found = [one["resource"] for one in json.loads(report)["findings"] if one["rule"] == "execution.downloaded"]
+    assert found == ["/workspace/y.py"]
+
+
 def test_code_that_the_record_lacks_is_a_doubt_and_names_no_source(tmp_path):
     named, doubts, _ = judge(tmp_path, UNKNOWN)
     assert (named, len(doubts)) == ({}, len(UNKNOWN))

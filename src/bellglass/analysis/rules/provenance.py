@@ -15,7 +15,7 @@ from bellglass.analysis.rules.downloads import MOST_REQUESTS, Copy, Source
 from bellglass.analysis.rules.loading import CARRIERS, READERS, known_as, use_of
 from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.texts import Texts
-from bellglass.analysis.rules.tools import SHELLS, Invocation, absolute, invocation, tool_name
+from bellglass.analysis.rules.tools import CODE_SUFFIXES, SHELLS, Invocation, absolute, invocation, tool_name
 from bellglass.record.event import Event
 
 _MAX_FILES = 1 << 15
@@ -26,6 +26,8 @@ _ONLY_COPY = CARRIERS | {"curl", "wget", "git"}
 _NOT_DOWNLOADS = frozenset({"model", "install", "udp"})
 # The sinkhole answers `{}`, and the sandbox has a program of that name. A shell that evaluates the answer runs it.
 _SINKHOLE_ANSWER = "/{}"
+# What `vet` lends in place of a missing program opens nothing, so only its command line tells.
+_STAND_INS = "/.stand-ins/"
 _WRAPPERS = frozenset({"sudo", "doas", "su", "timeout", "setsid", "time", "xargs", "env", "nice", "nohup"})
 
 
@@ -244,6 +246,8 @@ class Provenance:
         if self.files:
             cwd = str((event.detail or {}).get("cwd") or self._evidence.places.workdir)
             script = absolute(called.script, cwd) if called and called.script else ""
+            if not called and _STAND_INS in event.resource and tool_name(event.resource) not in READERS:
+                script = next((absolute(word, cwd) for word in event.argv[1:] if word.endswith(CODE_SUFFIXES)), "")
             for path in (event.resource, event.origin, script):
                 if source := self.files.get(path):
                     self.runs.append(Run(source, self._evidence.witness(event), "file", path))
