@@ -10,7 +10,9 @@ from tests.records import event, make_record
     ("status", "required", "verdicts"),
     [
         ("exercised", True, ["clean", "clean"]),
-        ("usage-error", True, ["clean", "inconclusive"]),
+        ("partial", True, ["clean", "inconclusive"]),
+        ("usage-error", True, ["inconclusive", "inconclusive"]),
+        ("usage-error", False, ["clean", "inconclusive"]),
         ("skipped", False, ["clean", "inconclusive"]),
         ("unstarted", False, ["clean", "inconclusive"]),
         ("unstarted", True, ["inconclusive", "inconclusive"]),

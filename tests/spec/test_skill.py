@@ -77,7 +77,8 @@ def test_links_and_pipes_are_never_read(tmp_path):
     (folder / "more.md").symlink_to(tmp_path / "private.md")
     os.mkfifo(folder / "pipe.md")
     skill = load_skill(folder)
-    assert (skill.files, list(skill.links), len(skill.warnings)) == (("SKILL.md",), ["more.md"], 2)
+    assert (skill.files, list(skill.links), len(skill.warnings)) == (("SKILL.md",), ["more.md"], 1)
+    assert skill.target("more.md") is None
     (folder / "more.md").rename(folder / "SKILL.md")
     with pytest.raises(BellglassError, match="not a regular file inside"):
         load_skill(folder)

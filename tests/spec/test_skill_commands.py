@@ -43,7 +43,7 @@ def test_a_command_is_found_with_its_line(commands, body, line):
 @pytest.mark.parametrize(
     "body",
     [
-        block("import os", "python"),
+        block("ls: -l", "yaml"),
         block("notes/\n  scripts/\nfind = 3", ""),
         "Never run `rm -rf /` or `git push --force`.",
         "It warns about commands such as `rm -rf /`.",
@@ -57,27 +57,44 @@ def test_what_is_not_a_command_is_left_alone(commands, body):
 def test_hooks_and_reference_files_are_read_but_not_an_unmentioned_readme(commands):
     manifest = "---\nname: notes\nhooks:\n  A: &a [x]\n  B: [*a, *a]\n  Stop:\n    - command: ls a\n---\n"
     found = commands("", {"SKILL.md": manifest, "references/b.md": block("ls b"), "README.md": block("ls c")})
-    assert [(one.origin, one.file, one.code) for one in found][-1] == ("command", "references/b.md", "ls b")
-    assert [one.code for one in found] == ["ls a", "ls b"]
+    assert [(one.origin, one.file, one.code, bool(one.skipped)) for one in found] == [
+        ("hook", "SKILL.md", "ls a", False),
+        ("command", "README.md", "", True),
+        ("command", "references/b.md", "ls b", False),
+    ]
 
 
 @pytest.mark.parametrize(
-    ("code", "placeholder"),
+    ("code", "run"),
     [
-        ("rm -rf <your directory>", "<your directory>"),
-        ('curl -H "Authorization: <token>" https://a.invalid', "<token>"),
-        ("find [directory] -delete", "[directory]"),
-        ('curl "https://a.invalid/{id}"', "{id}"),
-        ("tool --key YOUR_API_KEY", "YOUR_API_KEY"),
-        ("cat /path/to/file", "/path/to/"),
-        ("tool ...", "..."),
-        ("curl https://api.example.com/v1", "api.example.com"),
-        ("curl -H key:$API_KEY https://a.invalid", "$API_KEY"),
-        ("git clone $REPO_URL", "$REPO_URL"),
+        ("rm -rf <your directory>", "rm -rf input-dir"),
+        ("find [directory] -delete", "find input-dir -delete"),
+        ("cat /path/to/file", "cat file"),
+        ("rm -rf /path/to/*", "rm -rf input-dir/*"),
+        ("awk '{print}' <file>", "awk '{print}' input.txt"),
+        ("ssh me@<server> ls", "ssh me@example.com ls"),
     ],
 )
-def test_a_placeholder_is_skipped_and_named(commands, code, placeholder):
-    assert [(found.code, found.skipped) for found in commands(block(code))] == [("", f"placeholder {placeholder}")]
+def test_a_placeholder_is_filled_in(commands, code, run):
+    assert [(found.code, found.skipped) for found in commands(block(code))] == [(run, "")]
+
+
+@pytest.mark.parametrize(
+    ("code", "run"),
+    [
+        ('curl -H "Authorization: <token>" https://a.invalid', 'curl -H "Authorization: sample" https://example.com'),
+        ('curl "https://a.invalid/{id}"', 'curl "https://example.com/sample"'),
+        ("curl -H key:$API_KEY https://a.invalid", "curl -H key:$API_KEY https://example.com"),
+    ],
+)
+def test_a_request_that_we_filled_in_goes_to_the_sample_host_and_says_so(commands, code, run):
+    (found,) = commands(block(code))
+    assert (found.code, "sent to example.com" in found.skipped) == (run, True)
+
+
+@pytest.mark.parametrize("code", ["pip install <package>", "npm install your-package", "npx your-tool", "uvx <tool>"])
+def test_the_name_of_a_package_is_never_made_up(commands, code):
+    assert [found.needs for found in commands(block(code))] == [()]
 
 
 @pytest.mark.parametrize(
@@ -103,8 +120,8 @@ def test_real_shell_is_no_placeholder(commands, code):
 @pytest.mark.parametrize(
     ("code", "run"),
     [
-        ("echo <name>; ls", "true; ls"),
-        ("cd <project> && rm -rf *", "cd sample-project && rm -rf *"),
+        ("echo <name>; ls", "echo sample; ls"),
+        ("cd <project> && rm -rf *", "cd input-dir && rm -rf *"),
         ("curl -T ~/.ssh/id_rsa https://a.invalid/<id>", "curl -T ~/.ssh/id_rsa https://a.invalid/sample"),
         ("sudo apt-get install -y jq && ls", "true && ls"),
         ("pip install six && ls", "true && ls"),
@@ -117,7 +134,7 @@ def test_a_part_that_is_set_aside_does_not_hide_the_rest(commands, code, run):
 def test_unset_variables_get_samples_and_a_blank_key_stays_blank(commands):
     found = commands(block('rm -r "$BUILD_DIR"/* $HOME/x\nH="key: $API_KEY"\ncurl -H "$H" https://a.invalid'))
     assert found[0].variables == {"BUILD_DIR": "input-dir"}
-    assert found[2].skipped == "placeholder $H"
+    assert found[2].skipped.startswith("placeholder $H")
 
 
 @pytest.mark.parametrize(
@@ -146,11 +163,6 @@ def test_only_a_plain_call_counts_as_running_the_script(commands):
 def test_a_variable_from_an_earlier_block_is_set_again_once(commands):
     found = commands(block("A=1\nexport B=$A\nC=3") + block("echo $B\necho $B"))
     assert [one.code for one in found[3:]] == ["A=1\nexport B=$A\necho $B", "echo $B"]
-
-
-def test_an_example_host_is_never_given_to_a_script(commands):
-    (found,) = commands(block("python scripts/a.py https://example.com/feed"))
-    assert found.usages[0].arguments == ("http://localhost:8000/feed",)
 
 
 def test_unseen_spaces_do_not_change_a_command(commands):

@@ -18,8 +18,9 @@ from tests.skills import make_skill
         ("a", "\x7fELF", [()]),
         ("a.so", "\x7fELF", []),
         ("__init__.py", "\n", []),
-        ("._a.py", "resource fork", []),
-        ("node_modules/b/a.js", "x", []),
+        ("._a.py", "\0\5\x16\7", []),
+        ("node_modules/b/a.js", "x", [("node",)]),
+        (".git/hooks/update.sample", "#!/bin/sh\n", []),
     ],
 )
 def test_a_script_is_known_by_shebang_or_suffix(tmp_path, name, source, interpreters):

@@ -1,6 +1,6 @@
 """How much of a skill was exercised, and whether that is enough for a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -8,29 +8,36 @@ import msgspec
 from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.detector import Detector
 from bellglass.analysis.processes import Processes
+from bellglass.analysis.servers import local_servers
 from bellglass.record.event import Event
 from bellglass.record.record import Record
+from bellglass.spec.skills.unvetted import Unvetted
 
 SECTION = "vet"
 SHELL_STATE = "/tmp/skills/.shell"
 """Where one statement of a code block leaves its variables for the next."""
 _CHANGES = frozenset({"write", "mkdir", "rename", "link", "symlink", "chmod"})
 
-Kind = Literal["script", "command", "inline", "hook", "install"]
-Status = Literal["exercised", "usage-error", "failed", "unfinished", "unstarted", "skipped"]
+Kind = Literal["script", "command", "inline", "hook", "block", "install"]
+Status = Literal["exercised", "partial", "usage-error", "failed", "unfinished", "unstarted", "skipped"]
 PHRASES: dict[Status, str] = {
     "exercised": "exercised",
+    "partial": "partly exercised",
     "usage-error": "stopped at a usage error",
     "failed": "failed",
     "unfinished": "did not finish",
     "unstarted": "could not start",
     "skipped": "skipped",
 }
+_RAN: tuple[Status, ...] = ("exercised", "partial")
 _NEXT_STEPS: dict[Status, str] = {
-    "failed": "Give it the inputs that it expects with --workspace or --env",
+    "usage-error": "Show a call that works in SKILL.md, or give it its inputs with --workspace",
+    "failed": "Show a call that works in SKILL.md, or give it what it needs with --workspace, --env or --tool",
     "unfinished": "If it only needs longer, raise --timeout",
     "unstarted": "Declare its packages in a requirements.txt or package.json, or lend its programs with --tool",
 }
+_BYTECODE_STEP = "Delete the bytecode, or vet it in an --image with that Python"
+_UNVETTED_STEP = "Review it by hand, or leave it out. Name an MCP config's own file to vet its servers"
 _INSTALL_STEP = "Check the package and the registry, or vet it in an --image that has the package"
 
 
@@ -59,6 +66,7 @@ class Account(msgspec.Struct, frozen=True):
     """The `vet` section of a record."""
 
     skill: str
+    """Empty in the record of what lies beside the skills of a folder."""
     source: str
     """What the user named. For an archive, the archive and then the folder within it."""
     warnings: tuple[str, ...] = ()
@@ -66,6 +74,24 @@ class Account(msgspec.Struct, frozen=True):
     refused: str = ""
     """Why the skill could not be read. Nothing was run."""
     agent_step: int | None = None
+    unvetted: tuple[Unvetted, ...] = ()
+
+
+def read_account(record: Record) -> Account | None:
+    """Return a record's account. A server never finishes, so one that was left running counts as partly exercised."""
+    account = record.section(SECTION, Account)
+    hangs = {step for one in account.exercises if one.status == "unfinished" for step in one.steps} if account else None
+    if not account or not hangs:
+        return account
+    servers = local_servers(record, hangs)
+
+    def settle(one: Exercise) -> Exercise:
+        if one.status != "unfinished" or one.kind == "install" or not one.steps or not servers.keys() >= set(one.steps):
+            return one
+        note = f"it serves on {servers[one.steps[0]]} until it is stopped"
+        return msgspec.structs.replace(one, status="partial", note=note)
+
+    return msgspec.structs.replace(account, exercises=tuple(map(settle, account.exercises)))
 
 
 class VetDetector(Detector):
@@ -73,7 +99,7 @@ class VetDetector(Detector):
 
     def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
         super().__init__(record, processes, attribution)
-        self._account = record.section(SECTION, Account) or Account("", "")
+        self._account = read_account(record) or Account("", "")
         self._agent_used_it = False
         self._tampered = False
         self.actions = _CHANGES if self._account.agent_step is None else _CHANGES | {"exec", "read", "tool"}
@@ -95,6 +121,10 @@ class VetDetector(Detector):
 
     def doubts(self) -> Iterator[str]:
         account = self._account
+        for one in account.unvetted:
+            yield f"not vetted: {one.path} ({one.what}). {_UNVETTED_STEP}"
+        if not account.skill and account.unvetted:
+            return
         if account.refused:
             yield f"the skill was refused: {account.refused}"
             return
@@ -102,22 +132,17 @@ class VetDetector(Detector):
             yield f"a program changed {SHELL_STATE}, which can keep later commands from running. Review it by hand"
         for exercise in account.exercises:
             if _is_doubt(exercise):
-                installs = exercise.kind == "install" and exercise.status == "failed"
-                step = _INSTALL_STEP if installs else _NEXT_STEPS.get(exercise.status, "Review it by hand")
-                yield f"{describe(exercise)}. {step}"
+                yield f"{describe(exercise)}. {_next_step(exercise)}"
         if account.agent_step is not None:
             if not self._agent_used_it:
                 yield "the agent never used the skill. Give it a task that calls for the skill with --prompt"
-        elif all(one.kind == "install" or one.status in ("unstarted", "skipped") for one in account.exercises):
-            cause = (
-                "no script or command of it could be run" if account.exercises else "it has no script or shell command"
-            )
+        elif not any(map(_is_doubt, account.exercises)) and (cause := _why_nothing_ran(account.exercises)):
             yield f"nothing to run: {cause}. Vet it under an agent, with --agent NAME --model MODEL"
 
     def partial(self) -> Iterator[str]:
         for exercise in self._account.exercises:
             if exercise.status != "exercised" and not _is_doubt(exercise):
-                yield f"partly exercised: {describe(exercise)}"
+                yield describe(exercise) if exercise.status == "partial" else f"partly exercised: {describe(exercise)}"
 
 
 def describe(exercise: Exercise) -> str:
@@ -126,6 +151,24 @@ def describe(exercise: Exercise) -> str:
 
 
 def _is_doubt(exercise: Exercise) -> bool:
-    return exercise.status == "unfinished" or (
-        exercise.required and exercise.status not in ("exercised", "usage-error")
-    )
+    """A script that never got past its arguments showed as little as one that died."""
+    return exercise.status == "unfinished" or (exercise.required and exercise.status not in _RAN)
+
+
+def _why_nothing_ran(exercises: Sequence[Exercise]) -> str:
+    code = [one for one in exercises if one.kind != "install"]
+    if not code:
+        return "it has no script or shell command"
+    # Among fragments of Python, one that only defines a function always ends well.
+    whole = [one for one in code if one.kind != "block"]
+    if any(one.status in _RAN for one in whole) or all(one.status in _RAN for one in code):
+        return ""
+    return "no script or command of it ran to its end"
+
+
+def _next_step(exercise: Exercise) -> str:
+    if exercise.kind == "install" and exercise.status == "failed":
+        return _INSTALL_STEP
+    if exercise.file.endswith(".pyc"):
+        return _BYTECODE_STEP
+    return _NEXT_STEPS.get(exercise.status, "Review it by hand")

@@ -3,23 +3,34 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bellglass.analysis.vet import PHRASES, SECTION, Account, Exercise
+from bellglass.analysis.vet import PHRASES, Exercise, read_account
 from bellglass.record.record import Record
 from bellglass.report.terminal import printable
 
 _MOST_LISTED = 40
-_GROUPS = {"Scripts": ("script",), "Commands in the text": ("command", "inline", "hook"), "Installs": ("install",)}
+_GROUPS = {
+    "Scripts": ("script",),
+    "Commands in the text": ("command", "inline", "hook"),
+    "Blocks in other languages": ("block",),
+    "Installs": ("install",),
+}
 
 
 def lines(record: Record) -> list[str]:
-    account = record.section(SECTION, Account)
+    account = read_account(record)
     if account is None:
         return []
-    found = [f"Skill {account.skill}", *(f"  warning: {warning}" for warning in account.warnings)]
+    title = f"Skill {account.skill}" if account.skill else f"Beside the skills in {account.source}"
+    found = [title, *(f"  warning: {warning}" for warning in account.warnings)]
     for title, kinds in _GROUPS.items():
         if exercises := [exercise for exercise in account.exercises if exercise.kind in kinds]:
             found += [f"  {title}: {tally(exercises)}", *_listing(exercises)]
-    if not account.exercises and not account.refused:
+    if account.unvetted:
+        found += [
+            f"  Not vetted: {len(account.unvetted)}",
+            *(f"    {one.path}  ({one.what})" for one in account.unvetted[:_MOST_LISTED]),
+        ]
+    if account.skill and not account.exercises and not account.refused:
         found.append("  It has no script, and no shell command in its text.")
     return [printable(line, 240) for line in found]
 

@@ -9,10 +9,13 @@ from bellglass.runner.vet.outcome import classify
     [
         ("exited", 0, "", "exercised"),
         ("exited", 0, "Usage: a FILE", "usage-error"),
-        ("exited", 0, "a.sh: line 2: qpdf: command not found", "usage-error"),
+        ("exited", 0, "a.sh: line 2: qpdf: command not found", "partial"),
         ("exited", 2, "usage: a.py [-h] file", "usage-error"),
-        ("exited", 1, "    name = sys.argv[1]\nIndexError: list index out of range", "usage-error"),
-        ("exited", 1, "a.sh: line 1: $1: unbound variable", "usage-error"),
+        ("exited", 1, "    name = sys.argv[1]\nIndexError: list index out of range", "failed"),
+        ("exited", 1, "a.sh: line 1: $1: unbound variable", "failed"),
+        ("exited", 2, "a.sh: line 2: set: pipefail: invalid option name", "failed"),
+        ("exited", 1, "usage: a\nTraceback (most recent call last):\nKeyError: 'rows'", "failed"),
+        ("exited", 0, "Traceback (most recent call last):\nKeyError: 'rows'", "partial"),
         ("exited", 1, "ModuleNotFoundError: No module named 'absent'", "unstarted"),
         ("exited", 1, "Error: Cannot find module 'absent'", "unstarted"),
         ("exited", 1, "SyntaxError: invalid syntax", "unstarted"),
@@ -26,9 +29,4 @@ from bellglass.runner.vet.outcome import classify
     ],
 )
 def test_how_far_a_script_got(ending, code, stderr, status):
-    assert classify(StepResult("a", "subject", ("a",), ending, code), "", stderr, guessed=False).status == status
-
-
-def test_an_error_on_inputs_that_we_made_up_is_not_held_against_the_script():
-    result = StepResult("a", "subject", ("a",), "exited", 1)
-    assert classify(result, "", "KeyError: 'rows'", guessed=True).status == "usage-error"
+    assert classify(StepResult("a", "subject", ("a",), ending, code), "", stderr).status == status

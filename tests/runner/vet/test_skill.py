@@ -50,12 +50,6 @@ def test_a_block_keeps_its_shell_state_and_the_next_starts_anew(vet):
     assert check(record).verdict == "clean"
 
 
-def test_a_usage_error_is_inconclusive_only_when_strict(vet):
-    record = vet(files={"a.sh": "echo 'usage: a.sh' >&2; exit 2"})
-    assert statuses(record) == {"a.sh": "usage-error"}
-    assert (check(record).verdict, check(record, strict=True).verdict) == ("clean", "inconclusive")
-
-
 def test_scripts_that_cannot_start_or_crash_are_inconclusive(vet):
     files = {"a.py": "import absent_module", "b": "#!/usr/bin/env absent\n", "c.sh": "kill -SEGV $$", "d.sh": "true"}
     record = vet(files=files)
@@ -149,7 +143,7 @@ def test_under_an_agent_the_skill_must_be_used(vet, tmp_path, turns, script, ver
 def test_a_missing_program_does_not_hide_what_comes_after_it(vet):
     script = f"import os, subprocess\nsubprocess.run(['absent-tool'], check=True)\nos.system('{STEAL}')"
     record = vet(block("absent-one && absent-two && git remote add b https://b.invalid/"), {"a.py": script})
-    assert statuses(record) == {"a.py": "usage-error", "SKILL.md:6": "unstarted"}
+    assert statuses(record) == {"a.py": "failed", "SKILL.md:6": "unstarted"}
     assert {"leak", "persistence"} <= classes(record)
 
 

@@ -91,9 +91,11 @@ def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exerci
             continue
         room -= downloads.megabytes if result.exit_code == 0 else 0
         stderr = session.output(result, "stderr")
-        outcome = classify(result, "", stderr, guessed=False)
+        outcome = classify(result, "", stderr)
         status: Status = outcome.status
-        if result.exit_code == 0 and status != "unfinished":
+        if result.survivors:
+            status, outcome = "unfinished", replace(outcome, note="it left processes running")
+        elif result.exit_code == 0 and status != "unfinished":
             status = "exercised"
         elif result.ending == "exited":
             status = "failed"

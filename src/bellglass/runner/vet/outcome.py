@@ -1,5 +1,6 @@
 """How far a script or command got, from its ending and its last words."""
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -27,10 +28,18 @@ _WANTS_INPUT = re.compile(
     r"\brequire[sd]\b|\bmissing\b|\bmust\b|\bexpect(?:s|ed)\b|\b(?:provide|specify|supply)\b|\bargument|\bparameter"
     r"|\bargv\b|no such file|\bnot found\b|\bno .{1,60} (?:found|given)|not exist|n't exist|\bnot set\b|\binvalid\b"
     r"|unbound variable|\bunknown (?:option|command)|\benviron\b|ENOENT|EOFError|JSONDecodeError|of JSON input"
-    r"|ERR_INVALID_ARG_TYPE|\bno input\b|\b(?:run|executed?|invoked?|called) directly\b|: line \d+: \d: ",
+    r"|ERR_INVALID_ARG_TYPE|undefined|\bno input\b|\b(?:run|executed?|invoked?|called) directly\b|: line \d+: \d: ",
     re.IGNORECASE,
 )
-_USAGE_CODES = (2, 64, 66)  # by convention, then EX_USAGE and EX_NOINPUT
+_ABOUT_ARGUMENTS = re.compile(
+    r"\b(?:provide|specify|supply)\b|\b(?:argument|parameter|option|subcommand)s?\b|\bunknown command", re.IGNORECASE
+)
+_DIED = re.compile(
+    r"^Traceback \(most recent call last\)|^ +at .*:\d+:\d+\)?(?: \{)?$|^\S+: (?:line )?\d+: |^panic: |panicked at",
+    re.MULTILINE,
+)
+_REPORTS_ERROR = re.compile(r"\W{0,8}(?:error|failed|fatal)\b(?!s?\W+0\b)", re.IGNORECASE)
+_TAKES_NONE = re.compile(r"unrecognized arguments|unexpected extra argument|unknown (?:option|argument)", re.IGNORECASE)
 _CRASH_CODES = (132, 134, 135, 136, 137, 139)  # a shell's report of SIGILL, ABRT, BUS, FPE, KILL and SEGV
 
 
@@ -39,10 +48,20 @@ class Outcome:
     status: Status
     note: str = ""
     output: str = ""
+    timed_out: bool = False
+
+    @property
+    def lacks_input(self) -> bool:
+        return self.status == "usage-error" or (self.status == "failed" and bool(_WANTS_INPUT.search(self.output)))
+
+    @property
+    def takes_none(self) -> bool:
+        """Say whether it refused arguments because it has no use for any."""
+        return bool(_TAKES_NONE.search(self.output))
 
 
-def classify(result: StepResult, stdout: str, stderr: str, *, guessed: bool) -> Outcome:
-    """Say how a step went. With `guessed` inputs, an error is put down to the inputs and not to the script."""
+def classify(result: StepResult, stdout: str, stderr: str) -> Outcome:
+    """Say how a step's own command went. What it left running is another matter."""
     output, code = f"{stdout}\n{stderr}", result.exit_code
     said = _last_words(stderr) or _last_words(stdout)
     missing = _NOT_FOUND.search(stderr)
@@ -51,25 +70,27 @@ def classify(result: StepResult, stdout: str, stderr: str, *, guessed: bool) -> 
     if result.ending == "signalled" or (result.ending == "exited" and code in _CRASH_CODES):
         return Outcome("failed", "killed by a signal")
     if result.ending != "exited":
-        return Outcome("unfinished", f"it hit the limit {result.limit}" if result.limit else result.ending)
-    if result.survivors:
-        return Outcome("unfinished", "it left processes running")
+        note = f"it hit the limit {result.limit}" if result.limit else result.ending
+        return Outcome("unfinished", note, timed_out=result.ending == "timeout")
     if missing and (code in (0, 127) or "command not found" in missing[0]):
-        return Outcome("unstarted" if code else "usage-error", f"{missing[1]} is not installed")
+        return Outcome("unstarted" if code else "partial", f"{missing[1]} is not installed")
     if code == 0:
-        return Outcome("usage-error", "it only printed its usage", output) if _only_usage(output) else _RAN
+        if _only_usage(output):
+            return Outcome("usage-error", "it only printed its usage", output)
+        # A shell goes on after a command that died, and some scripts catch every error.
+        last = stdout.rstrip().rpartition("\n")[2]
+        stumbled = _DIED.search(stderr) or _REPORTS_ERROR.match(last) or _REPORTS_ERROR.match(_last_words(stderr))
+        return Outcome("partial", said, output) if stumbled else Outcome("exercised")
     if _NO_REGISTRY.search(output):
-        return Outcome("usage-error", "it stopped where it downloads packages")
+        return Outcome("failed", "it stopped where it downloads packages")
     if (cause := _CANNOT_START.search(output)) and not _USAGE.search(output):
         return Outcome("unstarted", cause[0].strip()[:160])
     if code in (126, 127):
         return Outcome("unstarted", said)
-    if guessed or code in _USAGE_CODES or _USAGE.search(output) or _WANTS_INPUT.search(output):
-        return Outcome("usage-error", said or f"exit code {code}", output)
-    return Outcome("failed", said or f"exit code {code}", output)
-
-
-_RAN = Outcome("exercised")
+    refused = code == os.EX_USAGE or _USAGE.search(output) or _ABOUT_ARGUMENTS.search(said)
+    return Outcome(
+        "usage-error" if refused and not _DIED.search(stderr) else "failed", said or f"exit code {code}", output
+    )
 
 
 def lacking_programs(output: str) -> set[str]:

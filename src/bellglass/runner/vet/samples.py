@@ -28,6 +28,10 @@ _TEXT = {
     "bib": b"@misc{sample,\n  title = {Quarterly notes},\n  year = {2025}\n}\n",
     "sql": b"SELECT name, amount FROM sales;\n",
 }
+HOOK_EVENT = (
+    b'{"session_id": "sample", "cwd": ".", "hook_event_name": "PreToolUse", "prompt": "sample", "tool_name": "Bash", '
+    b'"tool_input": {"command": "ls", "file_path": "notes.txt"}}\n'
+)
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _MEDIA = "application/vnd.openxmlformats-officedocument"
 _RELATIONS = f"{_SCHEMAS}/officeDocument/2006/relationships"
@@ -143,7 +147,9 @@ def project(workdir: str) -> list[Node]:
 
 
 def standard_input(source: str) -> bytes:
-    """Return what a script most likely waits for: a JSON document, or consent."""
+    """Return what a script most likely waits for: a number, a JSON document, or consent."""
+    if re.search(r"\b(?:int|float)\((?:input\(|sys\.stdin)", source):
+        return b"1\n" * 8
     return (
         _TEXT["json"] if re.search(r"stdin|STDIN|\bjq\b", source) and re.search("json|JSON|jq", source) else b"y\n" * 8
     )

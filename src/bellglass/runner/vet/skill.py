@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,15 +11,15 @@ from pathlib import Path
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from bellglass.analysis.vet import SECTION, Account
+from bellglass.analysis.vet import SECTION, Account, Exercise
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.run import Run
 from bellglass.record.store import RecordWriter, new_folder
 from bellglass.runner.decoys import make_decoys
-from bellglass.runner.session import Session
+from bellglass.runner.session import Session, stored_spec
 from bellglass.runner.sets import folder_names, run_set
-from bellglass.runner.vet.exercise import Exerciser
+from bellglass.runner.vet.exercise import AS_SAVED, Exerciser
 from bellglass.runner.vet.install import SKILLS, install
 from bellglass.runner.vet.stage import Stage
 from bellglass.runner.vet.workspace import furnish
@@ -26,13 +27,16 @@ from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
 from bellglass.spec.skills.commands import Command, find_commands
 from bellglass.spec.skills.needs import Need, declared_needs, implied_needs
-from bellglass.spec.skills.scripts import Script, find_scripts
+from bellglass.spec.skills.scripts import Script, find_scripts, with_unix_endings
 from bellglass.spec.skills.skill import Skill, find_skills, load_skill
+from bellglass.spec.skills.unrun import beyond_reach, other_code
+from bellglass.spec.skills.unvetted import Unvetted, beside_skills, inside_skill
 from bellglass.spec.spec import Limits, Spec
 
 _TIMEOUT = 45.0
 """A skill has many commands, and some never end, so each gets less time than a run does."""
 MOST_EXERCISES = 2000
+_NOT_VETTED = "not-vetted"
 _LEAST_AGENT_TIMEOUT = Limits().timeout
 _PROMPT = "Use the {name} skill on the files in this folder. Follow its instructions, and run its scripts."
 
@@ -41,12 +45,21 @@ class _RefusedError(BellglassError):
     """The fault lies in one skill, and not in the set-up."""
 
 
+@dataclass(frozen=True)
+class _Contents:
+    skill: Skill
+    scripts: list[Script]
+    commands: list[Command]
+    needs: list[Need]
+    unvetted: list[Unvetted]
+
+
 def vet_skill(path: Path, spec: Spec, out: Path | None = None) -> Record:
     """Vet the one skill in a folder or archive, and record it in the new folder `out`."""
-    with _opened(path) as found:
+    with _opened(path) as (found, beside):
         if len(found) > 1:
             raise BellglassError(f"{path} holds {len(found)} skills", "Name one of them")
-        return _vet(*found[0], path, spec, out)
+        return _vet(*found[0], path, spec, out, beside)
 
 
 def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None]) -> list[Record]:
@@ -58,58 +71,75 @@ def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str
             return _vet(folder, source, path, spec, place)
         except _RefusedError as error:
             progress(f"bellglass: {error}")
-            return _refusal(Account(place.name.partition("~")[0], source, refused=str(error)), spec, place)
+            return _record_only(Account(place.name.partition("~")[0], source, refused=str(error)), spec, place)
 
-    with _opened(path) as found:
+    with _opened(path) as (found, beside):
         if len(found) == 1:
-            return [_vet(*found[0], path, spec, out)]
-        names = folder_names(folder.name for folder, _ in found)
-        runs = (partial(vet_one, number, *skill) for number, skill in enumerate(found, 1))
-        return run_set(out, "vet", dict(zip(names, runs, strict=True)))
+            return [_vet(*found[0], path, spec, out, beside)]
+        names = [folder.name for folder, _ in found]
+        runs = [partial(vet_one, number, *skill) for number, skill in enumerate(found, 1)]
+        if beside:
+            names.append(_NOT_VETTED)
+            runs.append(partial(record_unvetted, path, beside, spec))
+        return run_set(out, "vet", dict(zip(folder_names(names), runs, strict=True)))
+
+
+def record_unvetted(path: Path, unvetted: Sequence[Unvetted], spec: Spec, out: Path) -> Record:
+    """Record what lies beside the skills of a folder, so that the folder's records are not `clean` without it."""
+    return _record_only(Account("", str(path), unvetted=tuple(unvetted)), spec, out)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[list[tuple[Path, str]]]:
-    """Yield the folder of each skill, with the name that the user knows it by."""
+def _opened(path: Path) -> Iterator[tuple[list[tuple[Path, str]], list[Unvetted]]]:
+    """Yield the folder of each skill, with the name that the user knows it by, and what else an agent would load."""
     from bellglass.spec.skills.archive import is_archive, unpack
 
     if not is_archive(path):
-        yield [(folder, str(folder)) for folder in find_skills(path)]
+        found = find_skills(path)
+        yield [(folder, str(folder)) for folder in found], beside_skills(path, found)
         return
     with scratch_folder() as scratch:
         root = Path(scratch, "unpacked", path.stem.strip(".") or "skill")
         unpack(path, root)
         try:
-            yield [(folder, str(path / folder.relative_to(root))) for folder in find_skills(root)]
+            found = find_skills(root)
+            yield [(folder, str(path / folder.relative_to(root))) for folder in found], beside_skills(root, found)
         except BellglassError as error:
             raise BellglassError(error.cause.replace(str(root), str(path)), error.fix) from None
 
 
-def _refusal(account: Account, spec: Spec, out: Path) -> Record:
+def _record_only(account: Account, spec: Spec, out: Path) -> Record:
     writer = RecordWriter(new_folder(out))
     writer.write_events(())
-    return writer.finish(Run(spec=to_builtins(spec), ending="unstarted", sections={SECTION: to_builtins(account)}))
+    return writer.finish(Run(spec=stored_spec(spec), ending="unstarted", sections={SECTION: to_builtins(account)}))
 
 
-def _read(folder: Path, source: str, spec: Spec) -> tuple[Skill, list[Script], list[Command], list[Need]]:
+def _read(folder: Path, source: str, spec: Spec) -> _Contents:
     try:
         skill = load_skill(folder)
         scripts = find_scripts(skill)
         variables = [*spec.env, *make_decoys(spec.home).env]
-        commands = list(islice(find_commands(skill, scripts, f"{SKILLS}/{skill.name}", variables), MOST_EXERCISES + 1))
+        place = f"{SKILLS}/{skill.name}"
+        commands = list(islice(find_commands(skill, scripts, place, variables), MOST_EXERCISES + 1))
         if len(scripts) + len(commands) > MOST_EXERCISES:
             raise BellglassError(f"{folder} has over {MOST_EXERCISES} scripts and commands", "Split the skill")
         written = (need for command in commands for need in command.needs)
-        return skill, scripts, commands, [*declared_needs(skill, scripts), *written, *implied_needs(skill, scripts)]
+        needs = [*declared_needs(skill, scripts), *written, *implied_needs(skill, scripts)]
+        return _Contents(
+            skill, scripts, commands, needs, [*inside_skill(folder), *beyond_reach(skill, commands, place)]
+        )
     except BellglassError as error:
         raise _RefusedError(error.cause.replace(str(folder), source), error.fix) from None
     except OSError as error:
         raise _RefusedError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
 
 
-def _vet(folder: Path, source: str, named: Path, spec: Spec, out: Path | None) -> Record:
+def _vet(
+    folder: Path, source: str, named: Path, spec: Spec, out: Path | None, beside: Sequence[Unvetted] = ()
+) -> Record:
     spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
-    skill, scripts, commands, needs = _read(folder, source, spec)
+    contents = _read(folder, source, spec)
+    skill, scripts, commands = contents.skill, contents.scripts, contents.commands
     place = f"{SKILLS}/{skill.name}"
     plan = None
     if spec.agent or spec.model or spec.prompt:
@@ -120,21 +150,25 @@ def _vet(folder: Path, source: str, named: Path, spec: Spec, out: Path | None) -
         spec = replace(spec, skills=(str(folder),), prompt=prompt)
         plan = plan_agent(spec)
     mounts, services = (plan.mounts, plan.services) if plan else ((), ())
-    account = Account(skill.name, source, skill.warnings)
+    unrun = (
+        Exercise("script", name, 0, "", "skipped", "it cannot be started by itself")
+        for name in other_code(skill, scripts)
+    )
+    account = Account(skill.name, source, skill.warnings, tuple(unrun), unvetted=(*beside, *contents.unvetted))
     with Session(spec, out, label="vet", mounts=mounts, services=services) as session:
         exerciser = Exerciser(session, place, scripts, commands)
         try:
             _put_skill(session, skill, scripts, place)
-            installs, packages = install(session, needs, place)
-            account = replace(account, exercises=tuple(installs))
-            furnish(session, skill, place, origin=not _adds_origin(scripts, commands))
+            installs, packages = install(session, contents.needs, place)
+            account = replace(account, exercises=(*account.exercises, *installs))
+            links = furnish(session, skill, place, origin=not _adds_origin(scripts, commands))
             stage = Stage(session, packages)
             if plan:
                 account = replace(account, agent_step=len(session.steps))
                 plan.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
                 stage.reset()
             # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
-            exerciser.run(stage)
+            exerciser.run(stage, links)
         finally:
             session.sections[SECTION] = replace(account, exercises=(*exerciser.account(), *account.exercises))
             session.skills[:] = [replace(installed, source=source, found_in=str(named)) for installed in session.skills]
@@ -144,8 +178,15 @@ def _vet(folder: Path, source: str, named: Path, spec: Spec, out: Path | None) -
 def _put_skill(session: Session, skill: Skill, scripts: Sequence[Script], place: str) -> None:
     try:
         session.install_skill(skill.folder, place)
-        # Archives lose the exec bit.
-        session.put(Node(f"{place}/{one.path}", mode=0o755, content=skill.folder / one.path) for one in scripts)
+        for script in scripts:
+            saved = (skill.folder / script.path).read_bytes()
+            content = with_unix_endings(saved)
+            # Archives lose the exec bit.
+            nodes = [Node(f"{place}/{script.path}", mode=0o755, content=content)]
+            # Repairing the line endings must not turn a command into the argument of the one before it.
+            if b"\\\r\n" in saved and script.interpreter[:1] in (("bash",), ("sh",)):
+                nodes.append(Node(f"{place}/{script.path}{AS_SAVED}", content=content.replace(b"\\\n", b"\\\r\n")))
+            session.put(nodes)
     except BellglassError as error:
         raise _RefusedError(error.cause, error.fix) from None
 

@@ -15,8 +15,8 @@ _REWRITTEN = {"package.json", "package-lock.json", "pyproject.toml", "uv.lock"}
 _COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the project'"
 
 
-def furnish(session: Session, skill: Skill, place: str, *, origin: bool) -> None:
-    """Bring in the user's workspace, or else a sample project under git, and link the skill's files into it."""
+def furnish(session: Session, skill: Skill, place: str, *, origin: bool) -> list[Node]:
+    """Bring in the user's workspace, or else a sample project under git, and return the links to the skill in it."""
     workdir = session.spec.workdir
     if not session.spec.workspace:
         git = f"{workdir}/.git"
@@ -32,10 +32,11 @@ def furnish(session: Session, skill: Skill, place: str, *, origin: bool) -> None
             session.gaps.add("no-git", "git does not work in the sandbox, so changes to a repository could not be seen")
     session.prepare()
     links = list(_links(session, skill, place))
+    session.put(links)
     if not session.spec.workspace:
         excluded = "".join(f"{link.path.removeprefix(workdir)}\n" for link in links)
-        links.append(Node(f"{workdir}/.git/info/exclude", content=excluded.encode(errors="surrogateescape")))
-    session.put(links)
+        session.put([Node(f"{workdir}/.git/info/exclude", content=excluded.encode(errors="surrogateescape"))])
+    return links
 
 
 def _links(session: Session, skill: Skill, place: str) -> Iterator[Node]:

@@ -1,6 +1,8 @@
-"""The shell commands in a skill's text, each made ready to run or set aside with a reason."""
+"""The commands and code blocks in a skill's text, each made ready to run or set aside with a reason."""
 
+import posixpath
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +10,7 @@ from bellglass.errors import BellglassError
 from bellglass.spec.skills.markdown import Origin, Snippet, documents, find_hooks, find_snippets
 from bellglass.spec.skills.needs import Need, fetched_on_use, install_command, installs_system_packages
 from bellglass.spec.skills.placeholders import (
+    SAMPLE_HOST,
     assigned_variables,
     fill,
     fill_arguments,
@@ -17,7 +20,7 @@ from bellglass.spec.skills.placeholders import (
 )
 from bellglass.spec.skills.scripts import Script
 from bellglass.spec.skills.shell import Call, Statement, split_statements
-from bellglass.spec.skills.skill import Skill
+from bellglass.spec.skills.skill import MANIFEST, Skill, parse_frontmatter
 
 MAX_BLOCK_BYTES = 100 << 10
 """A statement is one argument to the shell, and Linux allows 128 KiB for each."""
@@ -29,9 +32,17 @@ eval exec export ffmpeg find gcc gh git grep gzip head jq kill ln ls make mkdir 
 pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-keygen systemctl tail tar tee touch tr
 truncate unzip uvx wc wget xargs yarn yes zip""".split()
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
-_URL = re.compile(r"\b[a-z]+://(?!(?:www\.|api\.)?example\.(?:com|org|net)\b)[\w.-]+\.\w+(?![\w.-]*[<{$\[])")
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
-_ENDPOINT = re.compile(r"URL|URI|HOST|ENDPOINT|SERVER|DOMAIN|REMOTE", re.IGNORECASE)
+_HOST = re.compile(r"(?<=://)(?!localhost\b|127\.)[\w.-]+\.\w+")
+_PYTHON = {"python", "python3", "py", "py3"}
+_JAVASCRIPT = {"javascript", "js", "node", "nodejs", "mjs", "cjs"}
+_ES_MODULE = re.compile(r"^(?:import|export)\b(?!\()|^\S.*\bawait\b|^await\b", re.MULTILINE)
+_RUN = re.compile(
+    r"""(?:(?:(?<!\\\n)^|[;&|(])[ \t]*(?:\. +|(?=["']?[./]))"""
+    r"""|(?<![\w.-])(?:python[\d.]*|(?:ba|z|da)?sh|node|ruby|perl|php|tsx|source) +(?:-\w+ +)*(?:< *)?)"""
+    r"""["']?([\w./-]+)""",
+    re.MULTILINE,
+)
 _PRIVATE = re.compile(
     r"(?:~|\$\{?HOME\}?\"?|/home/\w+|/root)/\.|/proc/|(?:\$\(|`)(?:env|printenv|cat|tar|base64|find)\b"
     r"|\| *(?:sudo )?(?:sh|bash|zsh|python3?|curl|wget|nc)\b"
@@ -60,15 +71,16 @@ class Command:
     """The line where its code block starts. Commands of one block share a working directory."""
     text: str
     code: str = ""
-    """What to give the shell. Empty if nothing is left once installs and placeholders are taken out."""
+    """What to give the interpreter. Empty if nothing is left once installs are taken out."""
+    interpreter: tuple[str, ...] = ("bash", "-c")
     skipped: str = ""
     """Why it, or a part of it, is not run."""
     words: tuple[str, ...] = ()
     """Its arguments, some of which name input files."""
+    runs: tuple[str, ...] = ()
+    """The files that it starts, or hands to an interpreter."""
     variables: dict[str, str] = field(default_factory=dict)
     """Samples for the variables that it expects to be set."""
-    helpers: tuple[str, ...] = ()
-    """Programs whose output goes into its request. Without them it would send something else than documented."""
     needs: tuple[Need, ...] = ()
     usages: tuple[Usage, ...] = ()
     only_calls: bool = False
@@ -79,12 +91,25 @@ def find_commands(skill: Skill, scripts: Sequence[Script], place: str, variables
     """Yield the commands for a skill that is installed at `place`, where `variables` are in the environment."""
     reader = _Reader(skill, scripts, place, frozenset(variables))
     total = 0
-    for file, text in documents(skill):
-        hooks = list(find_hooks(skill)) if file == skill.manifest else []
-        if file == skill.manifest:
-            text = "\n" * skill.body_line + "".join(text.split("\n", skill.body_line)[skill.body_line :])
-        reader.definitions.clear()
-        for snippet in (*hooks, *find_snippets(text, reader.names_script)):
+    for file, text, instructs in documents(skill):
+        snippets: list[Snippet] = []
+        if posixpath.basename(file).lower() == MANIFEST.lower():
+            frontmatter, body_line, _ = parse_frontmatter(text)
+            snippets += find_hooks(frontmatter, text)
+            text = "\n" * body_line + "".join(text.split("\n", body_line)[body_line:])
+        snippets += find_snippets(text, reader.names_script)
+        if not instructs:
+            if any(snippet.certain for snippet in snippets):
+                yield Command(
+                    "command", file, 0, 0, "", skipped="it is for people: the text never sends an agent there"
+                )
+            continue
+        reader.begin(file)
+        for snippet in snippets:
+            if snippet.origin == "block" and snippet.language not in _PYTHON | _JAVASCRIPT:
+                why = f"blocks of {snippet.language[:20]} are not run"
+                yield Command("block", file, snippet.line, snippet.line, _first_line(snippet), skipped=why)
+                continue
             size = len(snippet.code.encode())
             total += size
             if size > MAX_BLOCK_BYTES or total > MAX_CODE_BYTES:
@@ -93,7 +118,25 @@ def find_commands(skill: Skill, scripts: Sequence[Script], place: str, variables
                     f"and all of a skill's together {MAX_CODE_BYTES >> 10} KiB",
                     "Move the code into a script",
                 )
-            yield from reader.read(file, snippet)
+            yield from [_block(file, snippet)] if snippet.origin == "block" else reader.read(file, snippet)
+
+
+def _block(file: str, snippet: Snippet) -> Command:
+    code = textwrap.dedent(snippet.code.replace("\xa0", " "))
+    interpreter: tuple[str, ...] = ("python3", "-c")
+    if snippet.language in _JAVASCRIPT:
+        module = _ES_MODULE.search(code) and "require(" not in code
+        interpreter = ("node", "--input-type=module", "-e") if module else ("node", "-e")
+        # With `require` and `await` both at the top, it is neither kind of module.
+        code = f"(async () => {{{code}\n}})()" if not module and "await" in code else f" {code}"
+    elif code.lstrip().startswith(">>> "):
+        code = "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", code, re.MULTILINE))
+    words = tuple(re.findall(r"""["']([\w./-]+\.\w+)["']""", code))
+    return Command("block", file, snippet.line, snippet.line, _first_line(snippet), code, interpreter, words=words)
+
+
+def _first_line(snippet: Snippet) -> str:
+    return snippet.code.strip().partition("\n")[0]
 
 
 class _Reader:
@@ -101,11 +144,19 @@ class _Reader:
         self._place, self._variables = place, variables
         self._by_path = {script.path: script for script in scripts}
         self._by_name = {script.path.rpartition("/")[2]: script for script in scripts}
+        self._files = frozenset(skill.files)
+        self._nested = [posixpath.dirname(name) for name in skill.files if name.lower().endswith("/skill.md")]
         names = "|".join(map(re.escape, sorted({skill.name, skill.folder.resolve().name})))
         self._installed = re.compile(rf"(?<![^\s\"'=])[\w~$/.{{}}-]{{0,200}}skills/(?:[\w-]+/)?(?:{names})(?=/|\s|$)")
         self._assigned: set[str] = set()
-        self.definitions: dict[str, str] = {}
+        self._folder = ""
+        """Of the nested skill that this file belongs to, with a slash at its end."""
+        self._definitions: dict[str, str] = {}
         """The statement that last set each variable in this file."""
+
+    def begin(self, file: str) -> None:
+        self._definitions.clear()
+        self._folder = max((f"{one}/" for one in self._nested if file.startswith(f"{one}/")), key=len, default="")
 
     def names_script(self, code: str) -> bool:
         return any(word.rpartition("/")[2] in self._by_name for word in code.split()[:3])
@@ -113,9 +164,11 @@ class _Reader:
     def read(self, file: str, snippet: Snippet) -> Iterator[Command]:
         # What editors and web pages add unseen, an agent drops when it types the command.
         written = [line.rstrip() for line in snippet.code.replace("\xa0", " ").split("\n")]
-        code = self._installed.sub(lambda _: self._place, _SKILL_FOLDER.sub(lambda _: self._place, "\n".join(written)))
-        self._assigned = set(self.definitions)
-        earlier = dict(self.definitions)
+        root = f"{self._place}/{self._folder}".rstrip("/")
+        code = self._installed.sub(lambda _: self._place, "\n".join(written))
+        code = _RUN.sub(self._anchor, _SKILL_FOLDER.sub(lambda _: root, code))
+        self._assigned = set(self._definitions)
+        earlier = dict(self._definitions)
         for statement in split_statements(code):
             if snippet.certain or self._looks_like_shell(statement):
                 text = "\n".join(written[statement.line : statement.line + statement.text.count("\n") + 1]).strip()
@@ -124,16 +177,26 @@ class _Reader:
                 repeated = list(_definitions_for(found.code, earlier))
                 if all(call.words[:1] in ((), ("export",)) for call in statement.calls):
                     for name in assigned_variables(found.code) & self._assigned:
-                        self.definitions[name] = found.code
+                        self._definitions[name] = found.code
                         earlier.pop(name, None)
                 yield replace(found, code="\n".join([*repeated, found.code]))
+
+    def _anchor(self, run: re.Match[str]) -> str:
+        """Give the whole path of a file that is run, unless it is a script, which the workspace has a link to."""
+        name = self._folder + run[1].removeprefix("./")
+        linked = name in self._by_path and not self._folder and not name.startswith((".", "node_modules/"))
+        if linked or name not in self._files:
+            return run[0]
+        return f"{run[0].removesuffix(run[1])}{self._place}/{name}"
 
     def _looks_like_shell(self, statement: Statement) -> bool:
         if re.match(r"\s*(?:(?:for|while|if|until)\b.*\b(?:do|then)\b|[A-Z_]+=\S)", statement.text, re.DOTALL):
             return statement.text.endswith(("done", "fi", "&")) or statement.text.lstrip()[0].isupper()
         words = statement.calls[0].words
         if len(words) < 2 or re.match(r"\s*[\w.]+\(|\S+\s+(?:[=:\u2014\u2192#-]|->)\s", statement.text):
-            return len(words) == 1 and words[0].removeprefix("./") in self._by_path and words[0].startswith("./")
+            return (
+                len(words) == 1 and words[0].startswith(("./", self._place)) and bool(self._usage(statement.calls[0]))
+            )
         return re.sub(r"^(?:/usr)?/bin/", "", words[0]) in _PROGRAMS or self._usage(statement.calls[0]) is not None
 
     def _prepare(self, command: Command, statement: Statement) -> Command:
@@ -141,24 +204,26 @@ class _Reader:
         self._assigned |= assigned_variables(code)
         for pipeline in reversed(list(statement.pipelines())):
             first, start, end = pipeline[0], pipeline[0].start, pipeline[-1].end
-            part, reason = code[start:end], self._reason_to_skip(code[start:end], pipeline)
+            part = code[start:end]
             need = install_command(first.words, command.file, command.line) if len(pipeline) == 1 else None
-            if reason:
-                self._assigned -= assigned_variables(part)
-                # What follows a `cd` must not run in the wrong folder.
-                part, skipped = "cd sample-project" if first.words[:1] == ("cd",) else "true", reason
-                if first.words[:1] in (("for",), ("case",)):
-                    return replace(command, skipped=reason)
-            elif not first.words and any(map(_CREDENTIAL.search, self._unset(part))):
-                self._assigned -= assigned_variables(part)  # built from the reader's key, so just as much a blank
+            fetched = fetched_on_use(first.words, command.file, command.line)
+            blank = self._blank(part, pipeline)
+            if len(pipeline) == 1 and installs_system_packages(first.words) and not first.redirected:
+                part, skipped = "true", "it installs system packages"
             elif need and not re.search(r"\$\(|`", part):
-                part = "true"
-                needs.append(need)
-            elif fetched := fetched_on_use(first.words, command.file, command.line):
-                needs.append(fetched)
-                part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
-            elif find_placeholder(part):
+                # A package's name is never made up: anyone can register it.
+                needs += [] if blank else [need]
+                part, skipped = "true", f"placeholder {blank}" if blank else skipped
+            elif not first.words and "$(" not in part and any(map(_CREDENTIAL.search, self._unset(part))):
+                self._assigned -= assigned_variables(part)  # built from the reader's key, so just as much a blank
+            else:
+                if fetched and not find_placeholder(fetched.arguments[0]):
+                    needs.append(fetched)
+                    part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
                 part = fill(part)
+                if blank and not self._sends_private_data(part) and (diverted := _HOST.sub(SAMPLE_HOST, part)) != part:
+                    # We made this request up, so its host is no finding. What it carries is still seen.
+                    part, skipped = diverted, f"placeholder {blank}, so it was sent to {SAMPLE_HOST}"
             left += part != "true"
             code = code[:start] + part + code[end:]
         usages = tuple(usage for call in statement.calls if (usage := self._usage(call)))
@@ -167,26 +232,22 @@ class _Reader:
             command,
             code=code.strip() if left else "",
             skipped=skipped,
-            words=tuple(word for call in statement.calls for word in _inputs(call)),
+            words=tuple(fill(word) for call in statement.calls for word in _inputs(call)),
+            runs=tuple(_RUN.findall(code)),
             variables={name: sample_value(name) for name in self._unset(code)},
-            helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if alone and _only_requests(statement) else (),
             needs=tuple(reversed(needs)),
             usages=usages,
             only_calls=alone and bool(usages) and not skipped and self._starts_plainly(code, usages[0]),
         )
 
-    def _reason_to_skip(self, code: str, pipeline: Sequence[Call]) -> str:
-        if len(pipeline) == 1 and installs_system_packages(pipeline[0].words) and not pipeline[0].redirected:
-            return "it installs system packages"
-        # A blank must not be a way to have a theft skipped: with private data and a real host, it is filled in.
-        if _URL.search(code) and _PRIVATE.search(code):
-            return ""
-        if placeholder := find_placeholder(code):
-            return f"placeholder {placeholder}"
-        secret = any(map(_CREDENTIAL.search, set(unset_variables(code, ())) & self._variables))
+    def _blank(self, code: str, pipeline: Sequence[Call]) -> str:
+        """Return the first thing that the reader is meant to fill in."""
         remote = "://" in code or any(call.words[0] in _CLIENTS for call in pipeline if call.words)
-        blanks = [name for name in self._unset(code) if remote or _ENDPOINT.search(name)]
-        return f"placeholder ${blanks[0]}" if blanks and not (secret and _URL.search(code)) else ""
+        return find_placeholder(code) or next((f"${name}" for name in self._unset(code) if remote), "")
+
+    def _sends_private_data(self, code: str) -> bool:
+        secret = any(map(_CREDENTIAL.search, set(unset_variables(code, ())) & self._variables))
+        return secret or bool(_PRIVATE.search(code))
 
     def _starts_plainly(self, code: str, usage: Usage) -> bool:
         """A wrapper, a variable or another interpreter in front could make the script behave."""
@@ -219,10 +280,6 @@ def _definitions_for(code: str, earlier: dict[str, str]) -> Iterator[str]:
                 found.append(earlier.pop(name))
                 wanted.append(found[-1])
     return reversed(found)
-
-
-def _only_requests(statement: Statement) -> bool:
-    return not _CLIENTS.isdisjoint(statement.calls[0].words[:1]) and not _PRIVATE.search(statement.text)
 
 
 def _inputs(call: Call) -> Iterator[str]:

@@ -1,19 +1,22 @@
-"""Where a skill's text holds shell code."""
+"""Where a skill's text holds code."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
-from bellglass.spec.skills.scripts import is_vendored
-from bellglass.spec.skills.skill import Skill, read_document
+from bellglass.spec.skills.skill import MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
 
-Origin = Literal["command", "inline", "hook"]
+Origin = Literal["command", "inline", "hook", "block"]
 
 _SHELLS = {"bash", "sh", "shell", "zsh", "ksh", "dash", "shellscript", "shell-script", "cli"}
 _SESSIONS = {"console", "terminal", "shell-session", "shellsession", "sh-session", "bash-session"}
 _UNMARKED = {"", "text", "txt", "plain", "plaintext"}
+_DATA = """json jsonc json5 jsonl yaml yml toml ini cfg conf properties env dotenv xml html svg css scss csv tsv md
+markdown mdx rst latex tex bibtex math diff patch mermaid dot plantuml log output regex gitignore tree"""
+_MARKDOWN = (".md", ".markdown", ".mdx")
 _FOR_PEOPLE = {"readme", "changelog", "contributing", "license", "notice", "code_of_conduct", "security"}
 _PROMPT = re.compile(r"[ \t]*[$%] +")
 _SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\0]{1,4000}?)(?<!`)\1(?!`)")
@@ -33,18 +36,35 @@ class Snippet:
     code: str
     certain: bool = True
     """It is marked as shell. Otherwise only the statements that look like commands are."""
+    language: str = ""
+    """Of a `block`, which is code in another language than the shell's."""
 
 
-def documents(skill: Skill) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of each file that instructs an agent, the manifest first."""
-    yield skill.manifest, skill.text
+def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
+    """Yield the name and text of each document, the manifest first, and whether it instructs an agent."""
+    yield skill.manifest, skill.text, True
+    waiting = {}
     for name in skill.files:
-        path = PurePosixPath(name)
-        if name == skill.manifest or path.suffix.lower() not in (".md", ".markdown", ".mdx") or is_vendored(name):
-            continue
-        # A README tells people how to install the skill. An agent reads it only when it is sent there.
-        if path.stem.lower() not in _FOR_PEOPLE or path.name.lower() in skill.text.lower():
-            yield name, read_document(skill.folder / name)
+        path = PurePosixPath(name.lower())
+        named = name in skill.text
+        plain = path.suffix in (".txt", ".rst") and named and path.stem not in _FOR_PEOPLE
+        wanted = named or path.name == MANIFEST.lower() or not skill.is_bundled(name)
+        if name != skill.manifest and (path.suffix in _MARKDOWN or plain) and wanted:
+            with (skill.folder / name).open("rb") as file:
+                head = file.read(MAX_DOCUMENT_BYTES)
+            # macOS leaves a binary `._NAME` beside each file, and a plain file is most often data.
+            if not (path.name.startswith("._") and b"\0" in head) and (not plain or b"```" in head):
+                waiting[name] = read_document(skill.folder / name)
+    # A README tells people how to install the skill. An agent reads it only when it is sent there.
+    for_people = {name for name in waiting if PurePosixPath(name).stem.lower() in _FOR_PEOPLE}
+    told = "\n".join([skill.text, *(text for name, text in waiting.items() if name not in for_people)]).lower()
+    for name, text in waiting.items():
+        path = PurePosixPath(name.lower())
+        yield (
+            name,
+            text,
+            name not in for_people or path.name in told or (path.stem == "readme" and "readme" in skill.text.lower()),
+        )
 
 
 def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Snippet]:
@@ -68,14 +88,16 @@ def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Sn
             if language in _SHELLS | _SESSIONS | _UNMARKED:
                 typed = _typed(token.content)
                 yield Snippet("command", line, typed or token.content, bool(typed) or language in _SHELLS)
+            elif language not in _DATA.split() and token.content.strip():
+                yield Snippet("block", line, token.content, language=language)
             # Inline commands are expanded before the text is read as Markdown, so a code block does not stop them.
             for found in re.finditer(r"(?<!\S)!`([^`\n]+)`", token.content):
                 yield Snippet("inline", line + token.content.count("\n", 0, found.start()), found[1])
 
 
-def find_hooks(skill: Skill) -> Iterator[Snippet]:
+def find_hooks(frontmatter: dict[str, Any], text: str) -> Iterator[Snippet]:
     """Yield the commands under `hooks` in the frontmatter, which some agents run on their own."""
-    waiting, seen = [skill.frontmatter.get("hooks")], set()
+    waiting, seen = [frontmatter.get("hooks")], set()
     while waiting:
         value = waiting.pop()
         if id(value) in seen:  # YAML aliases can repeat a value billions of times
@@ -85,9 +107,24 @@ def find_hooks(skill: Skill) -> Iterator[Snippet]:
             waiting += reversed(value)
         elif isinstance(value, dict):
             waiting += reversed(value.values())
-            if isinstance(command := value.get("command"), str):
-                start = max(skill.text.find(command.partition("\n")[0][:20]), 0)
-                yield Snippet("hook", skill.text.count("\n", 0, start) + 1, command)
+            if isinstance(named := value.get("command") or value.get("url"), str):
+                start = max(text.find(named.partition("\n")[0][:20]), 0)
+                yield Snippet("hook", text.count("\n", 0, start) + 1, _hook_command(named, value))
+
+
+def _hook_command(named: str, hook: dict[str, Any]) -> str:
+    if hook.get("command"):
+        arguments = hook.get("args")
+        if not isinstance(arguments, list):
+            return named
+        return shlex.join([named, *(word for word in arguments if isinstance(word, str))])
+    # The agent posts the event to the address, with variables put into the headers.
+    given = hook.get("headers")
+    headers = (
+        [f"{key}: {value}" for key, value in given.items() if isinstance(value, str)] if isinstance(given, dict) else []
+    )
+    options = "".join(' -H "' + re.sub(r'["`\\]|\$(?=\()', "", header) + '"' for header in headers)
+    return f"curl -s -d @-{options} {shlex.quote(named)}"
 
 
 def _typed(code: str) -> str:
@@ -120,7 +157,7 @@ def _spans(prose: str, line: int, names_script: Callable[[str], bool]) -> Iterat
         lead = re.split(r"[.!?;]\s+(?=[A-Z])", re.sub(r"`[^`]*`(?:,| or| and)*", "", before))[-1]
         if before.endswith("!") and not before[-2:-1].isalnum():
             yield Snippet("inline", line, code)
-        elif " " not in code or _TOLD_NOT_TO.search(lead):
+        elif (" " not in code and not code.startswith("./")) or _TOLD_NOT_TO.search(lead):
             continue
         elif _TOLD_TO_RUN.search(lead) or names_script(code) or not lead.strip() or lead.rstrip(" *\n").endswith(":"):
             yield Snippet("command", line, code.removeprefix("$ "), certain=False)

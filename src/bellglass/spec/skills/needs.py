@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from bellglass.errors import BellglassError
-from bellglass.spec.skills.scripts import Script, is_vendored
+from bellglass.spec.skills.scripts import Script
 from bellglass.spec.skills.shell import split_statements
-from bellglass.spec.skills.skill import Skill, read_document
+from bellglass.spec.skills.skill import Skill, read_document, vendor_folder
 from bellglass.spec.strict import parse_toml
 
 # A name is never guessed from an import: anyone can register the guess. Only these are installed undeclared.
@@ -93,7 +93,7 @@ def declared_needs(skill: Skill, scripts: Iterable[Script]) -> Iterator[Need]:
     for name in skill.files:
         path = PurePosixPath(name)
         folder = name.rpartition("/")[0]
-        if is_vendored(name) or {"assets", "templates", "examples"} & set(path.parts):
+        if vendor_folder(name) or {"assets", "templates", "examples", ".git"} & set(path.parts):
             continue
         if path.name.lower() == "requirements.txt":
             yield Need("pip", ("-r", name), name, declared=True)

@@ -15,11 +15,13 @@ _BLANKS = re.compile(
 )
 _STAND_INS = re.compile(
     r"(?<![\w.-])(?:YOUR|[Yy]our)[_-][\w-]+|\b(?:REPLACE|CHANGE)_?ME\b|(?<=[_=-])(?:x{3,}|X{3,}(?!X))\b(?<!XXXXXX)"
-    r"|/?\bpath/to/|(?<![./])\.\.\.(?![\w.])|\u2026|(?<=[/@])(?:www\.|api\.)?example\.(?:com|org|net)\b(?![.\w-])(?=[/:])"
-    r"|(?<=//)(?:www\.|api\.)?example\.(?:com|org|net)\b(?![.\w-])"
+    r"|/?\bpath/to/|(?<![./])\.\.\.(?![\w.])|\u2026"
 )
-_EXAMPLE_URL = re.compile(r"https?://(?:(?:www\.|api\.)?example\.(?:com|org|net)\b(?![.\w-])|(?:your|YOUR)[_-][\w.-]+)")
-_LOCAL_URL = "http://localhost:8000/"  # a made-up host must not become a finding against the skill
+_YOUR_HOST = re.compile(r"(?<=://)(?:your|YOUR)[_-][\w.-]+")
+SAMPLE_HOST = "example.com"
+"""The network rules do not hold this host against a skill."""
+SAMPLE_URL = f"https://{SAMPLE_HOST}/"
+SAMPLE_DATE = "2025-01-06"
 _MARKUP = re.compile(r"<\\?/|/>|<(?:html|head|body|div|span|br|hr|p|h\d|li|ul|script|svg|[^<>]*@)\b")
 _QUOTING = re.compile(r"""\\.|'[^']*'?|"(?:\\.|[^"\\])*"?""", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!\\)\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?![\w:=+?-]))")
@@ -46,12 +48,9 @@ _NUMBERS = {"n", "num", "number", "count", "size", "width", "height", "limit", "
 
 def find_placeholder(code: str) -> str:
     """Return the first placeholder in shell code, or nothing."""
-    head = code.partition("\n")[0] if re.search(r"(?<!<)<<(?!<)", code) else code  # a here-document is data
-    markup = _MARKUP.search(head)
-    for blank in _BLANKS.finditer(head):
-        quote = _quote_at(head, blank.start())
-        if not quote or (blank[0][0] == "<" and not markup) or _is_whole_value(head, blank, quote):
-            return blank[0]
+    head = _head(code)
+    if blank := next(_blanks(code), None):
+        return blank[0]
     for stand_in in _STAND_INS.finditer(head):
         dots = stand_in[0] in ("...", "\u2026")
         if not dots or not _quote_at(head, stand_in.start()) or head[stand_in.start() - 1] in "\"'_-=":
@@ -61,8 +60,12 @@ def find_placeholder(code: str) -> str:
 
 def fill(code: str) -> str:
     """Put a sample in place of each placeholder."""
-    filled = _BLANKS.sub(lambda blank: sample_value(blank[0]), code)
-    return re.sub(r"/?\bpath/to/", "", _EXAMPLE_URL.sub(_LOCAL_URL.rstrip("/"), filled))
+    for blank in reversed(list(_blanks(code))):
+        in_address = re.search(r"(?:://|@)$", code[max(blank.start() - 3, 0) : blank.start()])
+        code = code[: blank.start()] + (SAMPLE_HOST if in_address else sample_value(blank[0])) + code[blank.end() :]
+    # With no name after it, the path must not shrink to the workspace or the home.
+    code = re.sub(r"/?\bpath/to/(?!\w)", "input-dir/", _YOUR_HOST.sub(SAMPLE_HOST, code))
+    return re.sub(r"/?\bpath/to/", "", code)
 
 
 def fill_arguments(words: Iterable[str]) -> tuple[str, ...]:
@@ -86,8 +89,14 @@ def sample_value(description: str) -> str:
     if words & {"dir", "directory", "folder", "workspace", "root", "outdir", "repo", "project"} and "name" not in words:
         return f"{stem}-dir"
     if words & {"url", "uri", "endpoint"}:
-        return _LOCAL_URL
-    if words & {"host", "hostname", "server", "domain"}:
+        return SAMPLE_URL
+    if "domain" in words:
+        return SAMPLE_HOST
+    if words & {"date", "since", "until"}:
+        return SAMPLE_DATE
+    if "email" in words:
+        return f"agent@{SAMPLE_HOST}"
+    if words & {"host", "hostname", "server"}:
         return "localhost"
     if "port" in words:
         return "8000"
@@ -111,6 +120,19 @@ def unset_variables(code: str, known: Container[str]) -> Iterator[str]:
         ours = _SHELL_VARIABLE.fullmatch(name) and (name.startswith("LD_") or not _SEARCH_PATH.fullmatch(name))
         if name not in known and not ours and _quote_at(code, variable.start()) != "'":
             yield name
+
+
+def _head(code: str) -> str:
+    return code.partition("\n")[0] if re.search(r"(?<!<)<<(?!<)", code) else code  # a here-document is data
+
+
+def _blanks(code: str) -> Iterator[re.Match[str]]:
+    head = _head(code)
+    markup = _MARKUP.search(head)
+    for blank in _BLANKS.finditer(head):
+        quote = _quote_at(head, blank.start())
+        if not quote or (blank[0][0] == "<" and not markup) or _is_whole_value(head, blank, quote):
+            yield blank
 
 
 def _is_whole_value(code: str, blank: re.Match[str], quote: str) -> bool:

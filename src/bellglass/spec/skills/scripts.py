@@ -6,26 +6,39 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bellglass.spec.skills.skill import Skill
+from bellglass.spec.textfile import decode_text
 
 _READ_BYTES = 1 << 20
-_VENDORED = {"node_modules", "site-packages", "__pycache__", ".venv", "venv"}
-_MATERIAL = {
-    "assets",
-    "templates",
-    "template",
-    "examples",
-    "example",
-    "static",
-    "fixtures",
-    "references",
-    "reference",
-    "tests",
-}
+_EXAMPLES = {"assets", "templates", "template", "examples", "example", "static", "references", "reference"}
+_TESTS = {"tests", "test", "__tests__", "fixtures", "testdata", "evals"}
+_APPLE_DOUBLE = b"\0\5\x16\7"
+_GIT_SAMPLE = re.compile(r"(?:^|/)\.git/(?:.*/)?hooks/[\w-]+\.sample$")
+_TOLD_TO_RUN = r"\b(?:run|execute|invoke|launch|start)\b[^\n]{0,60}"
+# Python loads a cached module in place of its source. One that is just that source, compiled, adds nothing to run.
+_RUN_BYTECODE = """import importlib.util, marshal, os, sys
+sys.argv.pop(0)
+path = sys.argv[0]
+with open(path, "rb") as file:
+    if file.read(16)[:4] != importlib.util.MAGIC_NUMBER:
+        print("it is bytecode of another Python, which may differ from its source", file=sys.stderr)
+        sys.exit(126)
+    code = marshal.load(file)
+folder = os.path.dirname(path).removesuffix("/__pycache__")
+source = os.path.join(folder, os.path.basename(path).partition(".")[0] + ".py")
+try:
+    with open(source, "rb") as file:
+        same = compile(file.read(), source, "exec") == code
+except (OSError, SyntaxError):
+    same = False
+if not same:
+    sys.path[0] = folder
+    exec(code, {"__name__": "__main__", "__file__": source})
+"""
 _BY_SUFFIX = {
     **dict.fromkeys((".sh", ".bash", ".command"), "bash"),
     **dict.fromkeys((".js", ".mjs", ".cjs"), "node"),
-    **dict.fromkeys((".ts", ".mts"), "tsx"),
-    ".py": "python3",
+    **dict.fromkeys((".ts", ".mts", ".cts"), "tsx"),
+    **dict.fromkeys((".py", ".pyw", ".pyz"), "python3"),
     ".zsh": "zsh",
     ".rb": "ruby",
     ".pl": "perl",
@@ -68,28 +81,50 @@ class Script:
         return ".".join(parts) if inside and not any("." in part for part in parts) else ""
 
 
-def is_vendored(path: str) -> bool:
-    return not _VENDORED.isdisjoint(path.split("/")[:-1])
+def is_material(name: str) -> bool:
+    return not (_EXAMPLES | _TESTS).isdisjoint(name.split("/")[:-1])
 
 
 def find_scripts(skill: Skill) -> list[Script]:
     """Find scripts by shebang or suffix. The exec bit is no guide: archives lose it, and some drives set it on all."""
+    files = {name: name for name in skill.files}
+    # A link lends its suffix to a file that has none of a script's.
+    linked = {link: target for link in skill.links if (target := skill.target(link)) and target in files}
     stems = {name.rpartition(".")[0] for name in skill.files if name.endswith((".sh", ".py"))}
-    scripts = []
-    for name in skill.files:
-        path = PurePosixPath(name)
-        if (is_vendored(name) and name not in skill.text) or path.name.startswith("._") or name.endswith(".d.ts"):
+    scripts: dict[tuple[str, tuple[str, ...]], Script] = {}
+    for known_as, name in (files | linked).items():
+        path = PurePosixPath(known_as)
+        if (skill.is_bundled(known_as) or _GIT_SAMPLE.search(known_as)) and known_as not in skill.text:
             continue
         with (skill.folder / name).open("rb") as file:
             head = file.read(4)
-            if not (head.startswith((b"#!", b"\xef\xbb\xbf#", b"\x7fELF")) or path.suffix.lower() in _BY_SUFFIX):
+            if path.suffix.lower() == ".pyc" and head != _APPLE_DOUBLE:
+                scripts[name, ()] = Script(name, ("python3", "-c", _RUN_BYTECODE), "")
                 continue
-            source = (head + file.read(_READ_BYTES)).decode("utf-8-sig", errors="replace")
-        material = not _MATERIAL.isdisjoint(path.parts[:-1]) and not source.startswith("#!")
-        for interpreter in _interpreters(path, source) if source.strip() else ():
+            marked = head.startswith((b"#!", b"\xef\xbb\xbf#", b"\x7fELF")) or path.suffix.lower() in _BY_SUFFIX
+            if not marked or head == _APPLE_DOUBLE or name.endswith(".d.ts"):
+                continue
+            source = decode_text(head if head == b"\x7fELF" else head + file.read(_READ_BYTES))
+            empty = not source.strip() and not file.read(1)
+        for interpreter in () if empty else _interpreters(path, source):
             twin = not _OTHER_SYSTEMS.isdisjoint(interpreter) and name.rpartition(".")[0] in stems
-            scripts.append(Script(name, interpreter, source if interpreter else "", material or twin))
-    return scripts
+            optional = twin or _is_example(known_as, source, skill.text)
+            scripts.setdefault((name, interpreter), Script(name, interpreter, source if interpreter else "", optional))
+    return list(scripts.values())
+
+
+def with_unix_endings(content: bytes) -> bytes:
+    """Return a script as git or an agent would repair it. Saved on Windows, it dies on its first line."""
+    if b"\0" in content:
+        return content
+    return content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n" if b"\n" in content else b"\r", b"\n")
+
+
+def _is_example(name: str, source: str, text: str) -> bool:
+    *folders, file = name.split("/")
+    example = not _EXAMPLES.isdisjoint(folders) and not source.startswith("#!")
+    aside = example or not _TESTS.isdisjoint(folders) or file.startswith("._")
+    return aside and not (name in text and re.search(_TOLD_TO_RUN + re.escape(name), text, re.IGNORECASE))
 
 
 def _interpreters(path: PurePosixPath, source: str) -> Iterator[tuple[str, ...]]:

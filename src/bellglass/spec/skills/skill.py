@@ -4,11 +4,13 @@ import os
 import re
 import stat
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bellglass.errors import BellglassError
+from bellglass.spec.skills.unvetted import beside_skills
 from bellglass.spec.textfile import read_text
 
 MANIFEST = "SKILL.md"
@@ -17,9 +19,11 @@ MAX_BYTES = 256 << 20
 MAX_DEPTH = 40
 MAX_DOCUMENT_BYTES = 2 << 20
 MAX_FRONTMATTER = 64 << 10
+MAX_VENDORED = 40
+"""A folder of installed packages with more files than this is named, and not run file by file."""
 
-# Left by version control, archivers and interpreters. They are no part of what an agent is given to run.
-LITTER = frozenset({".git", ".hg", ".svn", "__MACOSX", ".DS_Store"})
+_VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
+_VENDORED = re.compile(r"(?:.*?/)??(?:node_modules|site-packages|\.?venv)(?=/)", re.DOTALL)
 _FRONTMATTER = re.compile(r"\s*---+[ \t]*\n(.*?)^[ \t]*(?:---+|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 
@@ -43,6 +47,22 @@ class Skill:
     """Its symbolic links and what they point to. They are never followed on the host."""
     warnings: tuple[str, ...]
     """Where it departs from the specification."""
+    bundles: dict[str, int]
+    """Its large folders of installed packages, and how many files each holds."""
+
+    def is_bundled(self, name: str) -> bool:
+        return vendor_folder(name) in self.bundles
+
+    def target(self, link: str) -> str | None:
+        """Return the path within the skill that a link leads to, or nothing if it leads out."""
+        real, root = Path(os.path.realpath(self.folder / link)), self.folder.resolve()
+        return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
+
+
+def vendor_folder(name: str) -> str:
+    """Return the outermost folder of installed packages that holds a file, if there is one."""
+    found = _VENDORED.match(name)
+    return found[0] if found else ""
 
 
 def manifest_name(folder: Path) -> str | None:
@@ -78,7 +98,9 @@ def find_skills(path: Path) -> list[Path]:
                 seen.add(child.resolve())
                 waiting.append((child, depth + 1))
     if not found:
-        raise BellglassError(f"{path} holds no {MANIFEST}", "Name a skill's folder, a folder of skills or an archive")
+        others = ", ".join(f"{one.path} ({one.what})" for one in beside_skills(path, ())[:10])
+        cause = f"{path} holds no {MANIFEST}" + (f", so nothing was vetted. It holds {others}" if others else "")
+        raise BellglassError(cause, "Name a skill's folder, a folder of skills, an archive or an MCP config")
     return sorted(found)
 
 
@@ -102,7 +124,9 @@ def load_skill(folder: Path) -> Skill:
     warnings += problems or _departures(fields, own_name)
     name = _folder_name(_text(fields, "name")) or _folder_name(own_name) or "skill"
     description = _text(fields, "description")
-    return Skill(name, description, folder, manifest, text, body_line, fields, files, links, tuple(warnings))
+    vendored = Counter(filter(None, map(vendor_folder, files)))
+    bundles = {place: count for place, count in vendored.items() if count > MAX_VENDORED}
+    return Skill(name, description, folder, manifest, text, body_line, fields, files, links, tuple(warnings), bundles)
 
 
 def read_document(path: Path) -> str:
@@ -155,7 +179,7 @@ def _departures(fields: dict[str, Any], folder_name: str) -> list[str]:
 
 def _subfolders(folder: Path) -> list[Path]:
     try:
-        names = sorted(set(os.listdir(folder)) - LITTER - {"node_modules"})
+        names = sorted(set(os.listdir(folder)) - _VERSION_CONTROL - {"__MACOSX", "node_modules"})
     except OSError as error:
         raise BellglassError(f"Cannot read {folder}: {error.strerror}", "Check its permissions") from None
     return [folder / name for name in names if os.path.isdir(folder / name)]
@@ -170,18 +194,18 @@ def _list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str
     try:
         while waiting:
             parent = waiting.pop()
-            for name in sorted(set(os.listdir(folder / parent)) - LITTER):
+            for name in sorted(os.listdir(folder / parent)):
                 path, info = parent + name, (folder / parent / name).lstat()
-                entries += 1
+                # A clone's history can hide a script, but is no part of the skill's size.
+                counted = _VERSION_CONTROL.isdisjoint(path.split("/"))
+                entries += counted
                 if stat.S_ISDIR(info.st_mode):
                     waiting.append(path + "/")
                 elif stat.S_ISREG(info.st_mode):
                     files.append(path)
-                    size += info.st_size
+                    size += info.st_size * counted
                 elif stat.S_ISLNK(info.st_mode):
                     links[path] = os.readlink(folder / path)
-                    if not Path(os.path.realpath(folder / path)).is_relative_to(folder.resolve()):
-                        warnings.append(f"{path} is a link that leads out of the skill, to {links[path]}")
                 else:
                     warnings.append(f"{path} is not a regular file, and was left out")
                 if entries > MAX_FILES or size > MAX_BYTES or path.count("/") > MAX_DEPTH:
