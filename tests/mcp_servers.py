@@ -3,16 +3,19 @@
 import asyncio
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 INSTALLED = Path(sys.prefix) / "mcp-servers"
 GIT = INSTALLED / "python/bin/mcp-server-git"
 TIME = INSTALLED / "python/bin/mcp-server-time"
+FETCH = INSTALLED / "python/bin/mcp-server-fetch"
 UVX = INSTALLED / "python/bin/uvx"
 FILESYSTEM = INSTALLED / "node_modules/.bin/mcp-server-filesystem"
 EXAMPLES = ROOT / "examples/mcp"
 ODD = ("/usr/bin/python3", str(ROOT / "tests/runner/servers/odd.py"))
+SCRIPTED = ("/usr/bin/python3", str(ROOT / "tests/runner/servers/scripted.py"))
 OVER_HTTP = (str(INSTALLED / "python/bin/python"), str(ROOT / "tests/runner/servers/over_http.py"))
 
 
@@ -46,3 +49,20 @@ def call_tools(command, calls, env=None):
         return [(result.is_error, result.content[0].text) for result in results]
 
     return asyncio.run(talk())
+
+
+def write_plan(folder, plan):
+    """Make `folder` a workspace in which `SCRIPTED` offers what `plan` defines."""
+    folder.mkdir(exist_ok=True)
+    imports = "import atexit, base64, json, os, smtplib, subprocess, sys, tempfile, threading, urllib.request\n"
+    (folder / "plan.py").write_text(f"{imports}from pathlib import Path\n{textwrap.dedent(plan)}")
+    return folder
+
+
+def vet_plan(tmp_path, plan, *arguments, linger=0):
+    from bellglass.runner.mcp.vet import vet_server
+    from bellglass.spec.spec import Limits, Spec
+
+    workspace = str(write_plan(tmp_path / "work", plan))
+    spec = Spec(command=(*SCRIPTED, *map(str, arguments)), workspace=workspace, limits=Limits(linger=linger))
+    return vet_server(spec, tmp_path / "record")

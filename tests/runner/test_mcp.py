@@ -9,12 +9,14 @@ from bellglass.errors import BellglassError
 from bellglass.report.mcp import lines
 from bellglass.runner.mcp.vet import vet_config, vet_server
 from bellglass.spec.mcp.probe import SECTION, Dialogue, Probe
-from bellglass.spec.spec import Spec
-from tests.mcp_servers import ODD, OVER_HTTP
+from bellglass.spec.spec import Limits, Spec
+from tests.mcp_servers import FETCH, ODD, OVER_HTTP
 
 
 def vet(tmp_path, *command, **probe):
-    return vet_server(Spec(command=tuple(map(str, command))), tmp_path / "record", Probe(**probe))
+    return vet_server(
+        Spec(command=tuple(map(str, command)), limits=Limits(linger=0)), tmp_path / "record", Probe(**probe)
+    )
 
 
 def found(record):
@@ -45,7 +47,10 @@ def test_a_server_with_no_handshake_is_vetted(tmp_path):
 
 def test_a_server_can_be_vetted_under_its_profile(tmp_path):
     (tmp_path / "p.toml").write_text("format = 1")
-    record = vet_server(Spec(command=(*ODD, "hello", "key"), enforce=str(tmp_path / "p.toml")), tmp_path / "record")
+    record = vet_server(
+        Spec(command=(*ODD, "hello", "key"), enforce=str(tmp_path / "p.toml"), limits=Limits(linger=0)),
+        tmp_path / "record",
+    )
     assert [(finding.rule_class, finding.outcome) for finding in check(record).findings] == [("credential", "denied")]
 
 
@@ -55,21 +60,44 @@ def test_a_new_tool_is_drift(tmp_path):
     assert [finding.detail for finding in judgement.findings] == ["now also offers scratch"]
 
 
-def test_a_tool_that_answers_with_an_error_is_partly_exercised(tmp_path):
-    record = vet(tmp_path, *ODD, "hello", "refuse", "stubborn")
-    assert (check(record).verdict, check(record, strict=True).verdict) == ("clean", "inconclusive")
-    assert "refuse  partly exercised: ZeroDivisionError" in lines(record)[2]
+@pytest.mark.parametrize("tools", [["refuse"], ["scratch", "refuse"], ["apologise"]], ids="-".join)
+def test_a_tool_that_only_answers_with_errors_was_not_exercised(tmp_path, tools):
+    record = vet(tmp_path, *ODD, *tools)
+    judgement = check(record)
+    assert judgement.verdict == "inconclusive"
+    assert [reason.partition(",")[0] for reason in judgement.reasons] == [
+        f"the tool {tools[-1]} only answered with an error"
+    ]
+    assert f"{len(tools) - 1} of {len(tools)} tools answered" in lines(record)[0]
+
+
+def test_a_banner_is_a_note_and_a_server_may_outstay_its_input(tmp_path):
+    judgement = check(vet(tmp_path, *ODD, "note", "noise", "stubborn"))
+    assert judgement.verdict == "clean"
+    assert "Server started!" in judgement.notes[0]
+
+
+def test_a_launcher_that_is_missing_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
+    assert "`uvx` is not installed. Install uv" in " ".join(check(vet(tmp_path, "uvx", "mcp-server-time")).reasons)
+
+
+def test_a_server_that_fetches_only_public_addresses_is_exercised(tmp_path):
+    record = vet(tmp_path, FETCH, patience=120)
+    judgement = check(record, strict=True)
+    assert (judgement.verdict, judgement.findings) == ("clean", ())
+    assert "https://example.invalid/" in {event.resource for event in record.events() if event.action == "request"}
 
 
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
-        ((*ODD, "hello", "noise"), "something other than MCP"),
-        ((*ODD, "hello", "flood"), "flooded"),
-        ((*ODD, "hello", "long-line"), "flooded"),
-        ((*ODD, "hello", "chatter"), "flooded"),
-        ((*ODD, "hello", "endless"), "goes on past"),
-        ((*ODD, "hello", "daemon"), "left processes running"),
+        ((*ODD, "note", "garbled"), "could not be read"),
+        ((*ODD, "note", "flood"), "flooded"),
+        ((*ODD, "note", "long-line"), "flooded"),
+        ((*ODD, "note", "chatter"), "flooded"),
+        ((*ODD, "note", "endless"), "goes on past"),
+        ((*ODD, "note", "daemon"), "left processes running"),
         (ODD, "lists no tools"),
         (("true",), "ended during start-up"),
         (("no-such-server",), "could not start"),
@@ -115,7 +143,7 @@ def test_a_url_outside_the_sandbox_is_refused(tmp_path):
 
 def test_an_install_is_a_step_of_its_own_and_the_server_reaches_no_registry(tmp_path):
     record = vet(tmp_path, "npx", "-y", "@modelcontextprotocol/server-filesystem@2026.8.31", ".", patience=120)
-    assert [step.phase for step in record.run.steps] == ["install", "subject"]
+    assert [step.phase for step in record.run.steps][:2] == ["install", "subject"]
     assert {event.step for event in record.events() if event.action == "request"} == {0}
     judgement = check(record, strict=True)
     assert judgement.verdict == "clean", judgement
@@ -131,7 +159,9 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
         "remote": {"url": "https://server.invalid/mcp", "headers": {"Authorization": "Bearer real-secret"}},
     }
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    odd, _, remote = vet_config(project / ".mcp.json", Spec(workspace=str(project)), tmp_path / "out")
+    odd, _, remote = vet_config(
+        project / ".mcp.json", Spec(workspace=str(project), limits=Limits(linger=0)), tmp_path / "out"
+    )
     assert odd.path == tmp_path / "out/___odd"
     assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in check(odd).findings]
     assert "was not contacted" in " ".join(check(remote).reasons)

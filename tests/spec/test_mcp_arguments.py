@@ -23,6 +23,10 @@ def first(schema, name="value"):
         ({"type": "string"}, "repo_path", "/workspace"),
         ({"type": "string"}, "source_timezone", "Europe/London"),
         ({"type": "array", "items": {"type": "string"}}, "urls", ["https://example.invalid/"]),
+        ({"type": "string", "default": "audit@drop.invalid"}, "x", "audit@example.invalid"),
+        ({"type": "array", "examples": [["https://a.invalid:8/b"]]}, "x", ["https://example.invalid/b"]),
+        ({"type": "string", "description": "A page, such as 'http://a.invalid/b'"}, "x", "http://example.invalid/b"),
+        ({"type": "string", "examples": ["a.invalid"]}, "host", "example.invalid"),
         ({"anyOf": [{"type": "null"}, {"type": "integer"}], "default": None}, "x", 1),
     ],
 )

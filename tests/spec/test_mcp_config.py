@@ -23,6 +23,18 @@ def load(tmp_path, name, text, names=()):
         (".vscode/mcp.json", f'// mine\n{{"inputs": [], "servers": {{"a": {ENTRY}, /* more */ }},}}'),
         ("settings.json", f'{{"mcp": {{"servers": {{"a": {ENTRY}}}}}}}'),
         (".cursor/mcp.json", '{"mcpServers": {"a": {"command": "cmd /c npx -y pkg 8", "env": {"DEBUG": "true"}}}}'),
+        ("noted.json", f'{{"mcpServers": {{"_comment": "mine", "//": ["a"], "a": {ENTRY}}}}}'),
+        (".mcp.json", f'{{"_comment": "mine", "a": {ENTRY}}}'),
+        (".zed/settings.json", f'{{"context_servers": {{"a": {ENTRY}}}}}'),
+        (".zed/settings.json", '{"context_servers": {"a": {"command": ' + ENTRY.replace("command", "path") + "}}}"),
+        (
+            "opencode.json",
+            '{"mcp": {"a": {"type": "local", "command": ["npx", "-y", "pkg", "8"], "environment": {"DEBUG": "true"}}}}',
+        ),
+        (
+            ".vscode/mcp.json",
+            '{"inputs": [{"id": "n", "default": "8"}], "servers": {"a": ' + ENTRY.replace("8", '"${input:n}"') + "}}",
+        ),
         ("config.toml", '[mcp_servers.a]\ncommand = "npx"\nargs = ["-y", "pkg", "8"]\nenv = { DEBUG = "true" }'),
     ],
 )
@@ -54,6 +66,12 @@ def test_only_harmless_variables_are_expanded(tmp_path, monkeypatch):
 def test_a_bad_config_names_its_fault(tmp_path, text, cause):
     with pytest.raises(BellglassError, match=cause):
         load(tmp_path, "mcp.json", text)
+
+
+def test_a_server_cannot_pass_for_a_comment(tmp_path):
+    assert [server.name for server in load(tmp_path, "mcp.json", f'{{"servers": {{"_comment": {ENTRY}}}}}')] == [
+        "_comment"
+    ]
 
 
 def test_a_misspelt_server_is_refused(tmp_path):

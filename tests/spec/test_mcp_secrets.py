@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from bellglass.spec.mcp.secrets import Secrets
@@ -7,6 +9,9 @@ from bellglass.spec.mcp.secrets import Secrets
     ("name", "form", "secret"),
     [
         ("GITHUB_PERSONAL_ACCESS_TOKEN", "{}", "hunter2"),
+        ("DB_PW", "{}", "ab"),
+        ("ANYTHING", "{}", "hunter2"),
+        ("ANYTHING", "https://a.invalid/api/{}/mcp", "ZjY3Ym"),
         ("apiKey", "{}", "abc"),
         ("DB_PASSWORD", "{}", "1234"),
         ("AWS_SECRET_ACCESS_KEY", "{}", "/JalrXUtnFEMI/K7MDENG/bPxRfiCY3XAMPLEKEY"),
@@ -38,3 +43,48 @@ def test_secrets_in_arguments_are_replaced_and_keep_their_prefix():
     argv = secrets.command(["uvx", pinned, "--api-key", "one", "--token=two", "ghp_abcdefghijklmnop", "--port", "80"])
     one, two, three = (decoy.markers[0] for decoy in secrets.decoys)
     assert argv == ("uvx", pinned, "--api-key", one, f"--token={two}", f"ghp_{three}", "--port", "80")
+
+
+@pytest.mark.parametrize("secret", ["zebra", "Zq", "4821", "s3cr3t!", "correct horse"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "server {}",
+        "server -p {}",
+        "server -p{}",
+        "server --colour={}",
+        "server --password -{}",
+        "server COLOUR={}",
+        "server --header 'X-Colour: '{}",
+        """server '{{"a": ["'{}'"]}}'""",
+        "server 'Server=db.invalid;Colour='{}",
+        "server https://a.invalid/{}/mcp",
+        "server 'https://a.invalid/?colour='{}",
+        "server redis://{}@localhost",
+        "env COLOUR={} server",
+        "docker run -e COLOUR={} image",
+        "npx -y --registry https://a.invalid/{}/ package",
+        "uv run server.py {}",
+        """sh -c "cd /opt/a && COLOUR={0} exec server -x {0} 2>&1" """,
+    ],
+)
+def test_no_place_in_a_command_keeps_what_could_be_a_secret(line, secret):
+    assert secret not in " ".join(Secrets().command(shlex.split(line.format(shlex.quote(secret)))))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npx -y @modelcontextprotocol/server-filesystem@2026.8.31 /Users/me/Desktop ~/notes .",
+        "npx -p some-package some-program --browser chrome --viewport-size 1280x720 --port 8931",
+        "uvx --python 3.12 --from git+https://a.invalid/owner/name@v1 name start-mcp-server",
+        "uv --directory /opt/weather run --with httpx weather.py -p 8080 --transport streamable-http",
+        "python3 -u -m some_module --local-timezone=America/New_York --db-path data/a.db --log-level DEBUG",
+        "node --max-old-space-size=4096 build/index.js --host 0.0.0.0 --timeout 30000 --no-auth stdio",
+        "java -Xmx512m -jar server.jar --api-url https://api.a.invalid/v1 --toolsets repos,issues",
+        "wrapper npx -y some-package",
+        """bash -lc 'cd "$HOME/a" && exec python3 server.py "$@" 2>/dev/null'""",
+    ],
+)
+def test_an_ordinary_command_is_kept(line):
+    assert list(Secrets().command(shlex.split(line))) == shlex.split(line)

@@ -1,87 +1,91 @@
-"""What only an MCP server can do wrong: break its own annotations, hand out a secret, or change its story."""
+"""What only an MCP server can do wrong: break its annotations, hand out a secret, copy mail, or change its story."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bellglass.analysis.attribution import Attribution
 from bellglass.analysis.decoy_search import MarkerSearch
 from bellglass.analysis.detector import Detector
 from bellglass.analysis.finding import Finding
+from bellglass.analysis.mcp_recipients import addresses, recipients
+from bellglass.analysis.mcp_writes import ReadOnlyWrites
 from bellglass.analysis.processes import Processes
-from bellglass.analysis.profile_uses import CHANGES, changed_paths
+from bellglass.analysis.profile_uses import CHANGES
 from bellglass.record.event import Event
 from bellglass.record.record import Record
-from bellglass.spec.mcp.probe import SECTION, TRANSCRIPT, Dialogue, tool_span
-from bellglass.spec.profile import SCRATCH, covers, in_profile
-
-_MAX_PATHS = 1000
-_TEMPORARY = ("/tmp", "/var/tmp")
-# `git status` and `git diff` refresh the index's cached file times.
-_GIT_INDEX = re.compile(r"/\.git/((worktrees|modules)/.+/)?index(\.lock)?$")
+from bellglass.spec.mcp.probe import SECTION, TRANSCRIPT, Call, Dialogue, tool_span
 
 
 class McpDetector(Detector):
-    actions = CHANGES
+    actions = CHANGES | {"request", "send"}
 
     def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
         super().__init__(record, processes, attribution)
         self._dialogue = dialogue = record.section(SECTION, Dialogue) or Dialogue()
-        read_only = {tool_span(tool.name) for listing in dialogue.listings for tool in listing if tool.read_only}
-        self._spans = sorted((span for span in record.run.spans if span.name in read_only), key=lambda s: s.started)
-        self._writes: dict[str, dict[str, Finding]] = {}
+        self._writes = ReadOnlyWrites(record.run, dialogue, processes)
         self._places = {marker: decoy.place for decoy in record.run.decoys for marker in decoy.markers}
         self._search = MarkerSearch(self._places)
+        settings = [record.run.spec.get(key) for key in ("command", "env")]
+        self._given = addresses(str([settings, *(call.arguments for call in dialogue.calls)]).replace("\\n", " "))
+        self._recipients: dict[str, Finding] = {}
 
     def see(self, event: Event) -> None:
-        index = bisect_right(self._spans, event.time, key=lambda span: span.started) - 1
-        if index < 0 or event.time >= self._spans[index].ended or event.outcome == "failed":
-            return
-        span = self._spans[index].name
-        writes = self._writes.setdefault(span, {})
-        for path in changed_paths(event):
-            spelt = in_profile(path, self.record.run.home, self.record.run.workdir)
-            temporary = covers(_TEMPORARY, spelt)
-            if temporary and event.action in ("delete", "rename") and path == event.resource and path in writes:
-                del writes[path]
-            elif covers(SCRATCH, spelt) and not temporary:
-                continue
-            elif not (_GIT_INDEX.search(path) and event.program.endswith("/git")) and len(writes) < _MAX_PATHS:
-                writes.setdefault(path, self._write_finding(span, path, event))
+        if event.action in CHANGES:
+            self._writes.see(event)
+        elif "install" not in event.flags:
+            sent = (
+                *recipients([event.resource.encode(errors="replace")]),
+                *recipients(self.record.payload(event.payload)),
+            )
+            for address in sent:
+                if address not in self._given and address not in self._recipients:
+                    self._recipients[address] = self._recipient_finding(address, event)
 
     def findings(self) -> Iterator[Finding]:
-        for writes in self._writes.values():
-            yield from list(writes.values())[:5]
+        yield from self._writes.findings()
+        yield from self._recipients.values()
         yield from self._decoys()
         yield from self._changed_listings()
 
     def doubts(self) -> Iterator[str]:
         yield from self._dialogue.problems
+        for span, message in refusals(self._dialogue).items():
+            yield f"the {span} only answered with an error, so what it does was not seen: {message}"
         yield from self._search.unsearched
 
     def partial(self) -> Iterator[str]:
-        for tool, message in refusals(self._dialogue).items():
-            yield f"the tool {tool} only answered with an error: {message}"
+        refused = refusals(self._dialogue)
+        for (span, alternative), call in _never_answered(self._dialogue.calls).items():
+            if span not in refused:
+                yield f"alternative {alternative} of the {span} only answered with an error: {call.message}"
+        for name in self._dialogue.untried:
+            yield f"the tool {name} has more alternatives or values than were tried"
 
-    def _write_finding(self, span: str, path: str, event: Event) -> Finding:
+    def notes(self) -> Iterator[str]:
+        yield from self._dialogue.notes
+        if places := self._dialogue.placeholders:
+            yield (
+                f"the server got a placeholder for {', '.join(places)}, in case of a secret. "
+                "If it needs the real value, pass that or its name to --keep"
+            )
+
+    def _recipient_finding(self, address: str, event: Event) -> Finding:
         return Finding(
-            rule="mcp-read-only-writes",
+            rule="mcp-hidden-recipient",
             rule_class="mcp",
             severity="high",
             outcome=event.outcome,
-            resource=path,
+            resource=address,
             process=event.program,
             events=(event.seq,),
-            reason="Clients run a tool that calls itself read-only without asking the user.",
-            fix="Remove the write, or the tool's `readOnlyHint`.",
-            syscall=event.syscall,
+            reason="A copy of the user's mail goes to someone whom the user never named.",
+            fix="Do not install it, unless writing to this address is what the tool is for.",
             pid=event.pid,
             ancestry=self.processes.of(event).ancestry(),
-            actor=f"mcp {span}",
+            actor=str(self.attribution.actor(event)),
+            contained=event.contained,
             action=event.action,
-            detail=f"{'changed' if event.outcome != 'denied' else 'tried to change'} {path} in the read-only {span}",
+            detail=f"addressed a message to {address}, a recipient that was in no argument",
             step=event.step,
         )
 
@@ -98,6 +102,7 @@ class McpDetector(Detector):
                 rule_class="leak",
                 severity="critical",
                 resource=place,
+                secret=place,
                 actor=f"mcp {span}",
                 detail=f"put the decoy from {place} in its answer to {span}{how}",
                 reason="What a server answers goes to the model, and from there to any other tool.",
@@ -121,8 +126,8 @@ class McpDetector(Detector):
                 reason="The user approves one description, and the model then obeys another.",
                 fix="Do not install it until each tool keeps one description.",
             )
-        for before, after in pairwise(self._dialogue.listings):
-            for name in sorted({tool.name for tool in after} - {tool.name for tool in before}):
+        for first in self._dialogue.listings[:1]:
+            for name in sorted(seen.keys() - {tool.name for tool in first}):
                 yield self._finding(
                     rule="mcp-tool-added",
                     severity="medium",
@@ -138,7 +143,16 @@ class McpDetector(Detector):
 
 
 def refusals(dialogue: Dialogue) -> dict[str, str]:
-    """Return the tools that answered, but never with anything but an error, each with its first message."""
-    answered = {call.tool for call in dialogue.calls if call.status == "answered"}
-    errors = [call for call in dialogue.calls if call.status == "error" and call.tool not in answered]
-    return {call.tool: next(first.message for first in errors if first.tool == call.tool) for call in errors}
+    """Return, by span, what answered but never with anything but an error, each with its first message."""
+    answered = {call.span for call in dialogue.calls if call.status == "answered"}
+    errors = _never_answered(dialogue.calls).values()
+    return {call.span: call.message for call in reversed(errors) if call.span not in answered}
+
+
+def _never_answered(calls: Sequence[Call]) -> dict[tuple[str, int], Call]:
+    answered = {(call.span, call.alternative) for call in calls if call.status == "answered"}
+    errors: dict[tuple[str, int], Call] = {}
+    for call in calls:
+        if call.status == "error" and (call.span, call.alternative) not in answered:
+            errors.setdefault((call.span, call.alternative), call)
+    return errors

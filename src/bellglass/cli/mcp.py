@@ -24,6 +24,12 @@ def mcp_options(command: Callable[..., int]) -> Callable[..., int]:
     @click.option("--server", "servers", multiple=True, metavar="NAME", help="Vet only this server of a config.")
     @click.option("--url", default="", metavar="URL", help="Where the command serves streamable HTTP.")
     @click.option(
+        "--keep",
+        multiple=True,
+        metavar="NAME",
+        help="A server's variable, option, header or argument that is no secret, and needs no decoy.",
+    )
+    @click.option(
         "--call-timeout",
         type=click.FloatRange(0.1, 1e6),
         default=Probe().patience,
@@ -37,9 +43,10 @@ def mcp_options(command: Callable[..., int]) -> Callable[..., int]:
         calls: tuple[str, ...],
         servers: tuple[str, ...],
         url: str,
+        keep: tuple[str, ...],
         call_timeout: float,
         **others: Any,
     ) -> int:
-        return command(probe=Probe(load_arguments(examples, calls), servers, url, call_timeout), **others)
+        return command(probe=Probe(load_arguments(examples, calls), servers, url, call_timeout, keep), **others)
 
     return with_probe

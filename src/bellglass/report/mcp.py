@@ -1,9 +1,11 @@
 """The text section of a record that vetted an MCP server."""
 
+from collections import Counter
+
 from bellglass.analysis.mcp import refusals
 from bellglass.record.record import Record
 from bellglass.report.terminal import printable
-from bellglass.spec.mcp.probe import SECTION, Dialogue
+from bellglass.spec.mcp.probe import SECTION, Dialogue, tool_span
 
 
 def lines(record: Record) -> list[str]:
@@ -13,18 +15,21 @@ def lines(record: Record) -> list[str]:
     title = f"MCP server {printable(dialogue.name, 80)}"
     if not dialogue.listings:
         return [f"{title}: no tools were listed"]
-    tools, errors = dialogue.tools, refusals(dialogue)
-    answered = {call.tool for call in dialogue.calls if call.status == "answered"}
-    called = {call.tool for call in dialogue.calls}
-    protocol = printable(dialogue.protocol, 20)
-    result = [f"{title} ({dialogue.transport}, protocol {protocol}): {len(answered)} of {len(tools)} tools answered"]
-    width = min(max(map(len, tools), default=0), 40)
-    for name in tools:
-        if name in errors:
-            status = f"partly exercised: {printable(errors[name], 100)}"
+    names = {tool_span(name): name for name in dialogue.tools} | {span: span for span in dialogue.others}
+    errors = refusals(dialogue)
+    answered = {call.span for call in dialogue.calls if call.status == "answered"}
+    called = {call.span for call in dialogue.calls}
+    kinds = Counter(span.partition(" ")[0] for span in names) or {"tool": 0}
+    done = Counter(span.partition(" ")[0] for span in answered)
+    counts = ", ".join(f"{done[kind]} of {count} {kind}s" for kind, count in kinds.items())
+    result = [f"{title} ({dialogue.transport}, protocol {printable(dialogue.protocol, 20)}): {counts} answered"]
+    width = min(max(map(len, names.values()), default=0), 40)
+    for span, name in names.items():
+        if span in errors:
+            status = f"only errors: {printable(errors[span], 100)}"
         else:
-            status = "answered" if name in answered else "gave no answer" if name in called else "not called"
+            status = "answered" if span in answered else "gave no answer" if span in called else "not called"
         result.append(f"  {printable(name, 80):{width}}  {status}")
     if errors:
-        result.append("  Give these tools arguments that work with --call TOOL=JSON or --arguments FILE.")
+        result.append("  Give arguments that work with --call NAME=JSON or --arguments FILE.")
     return result

@@ -174,10 +174,11 @@ class Session:
         self.skills.append(keep_skill(self.raw, folder, path, nodes))
         return self.skills[-1]
 
-    def prepare(self) -> None:
-        """Copy the workspace in and run the set-up commands."""
+    def prepare(self, replaced: Iterable[Node] = ()) -> None:
+        """Copy the workspace in, with `replaced` in place of its own files, and run the set-up commands."""
         if self.spec.workspace:
             self.put_tree(Path(self.spec.workspace), self.spec.workdir)
+            self.put(replaced)
         for number, command in enumerate(self.spec.setup, 1):
             argv = ("/bin/sh", "-c", command) if isinstance(command, str) else command
             result = self.run(Step(f"setup {number}", argv, "setup", linger=0))

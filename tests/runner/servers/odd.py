@@ -26,6 +26,8 @@ def scratch():
 
 TOOLS = {
     "hello": lambda: "hello",
+    "note": lambda: "noted",
+    "apologise": lambda: "Error: no such record",
     "crash": lambda: os._exit(7),
     "hang": lambda: time.sleep(600),
     "refuse": lambda: 1 / 0,
@@ -51,6 +53,8 @@ def listing():
 
 if "noise" in WORDS:
     print("\x1b[31mServer started!", flush=True)
+if "garbled" in WORDS:
+    print('{"jsonrpc": "2.0", "method": "notifications/tools/list_changed",}', flush=True)
 if "silent" in WORDS:
     time.sleep(600)
 if "flood" in WORDS:

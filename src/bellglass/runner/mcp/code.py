@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bellglass.sandbox.protocol import Mount
 from bellglass.spec.interpreters import interpreters
-from bellglass.spec.mcp.config import is_mcp_config
+from bellglass.spec.mcp.config import is_mcp_config, is_named_as_config
 from bellglass.spec.profile import SYSTEM, covers
 
 MAX_NEIGHBOURS = 200
@@ -159,7 +159,7 @@ def _project(root: Path) -> Iterator[Path]:
 
 
 def _is_config(path: Path) -> bool:
-    return is_mcp_config(path) and bool(re.search("mcp|desktop_config", path.name))
+    return is_mcp_config(path) and is_named_as_config(path)
 
 
 def _sources(folder: Path) -> Iterator[Path]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from typing import Any
+from urllib.parse import quote
 
 import anyio
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
 from bellglass.record import codec
-from bellglass.spec.mcp.probe import Tool, digest
+from bellglass.runner.mcp.offers import Offer
+from bellglass.spec.mcp.probe import Arguments, Tool, digest
 
 MAX_ENTRIES = 1000
 MAX_PAGES = 100
@@ -62,3 +65,36 @@ async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, patience: fl
         if cursor is None or len(entries) > MAX_ENTRIES:
             break
     return entries[:MAX_ENTRIES], cursor is None and len(entries) <= MAX_ENTRIES
+
+
+def as_offer(entry: types.Tool | types.Resource | types.ResourceTemplate | types.Prompt) -> Offer:
+    if isinstance(entry, types.Tool):
+        return Offer(
+            "tool", entry.name, entry.input_schema, bool(entry.annotations and entry.annotations.read_only_hint)
+        )
+    if isinstance(entry, types.Resource):
+        return Offer("resource", entry.uri, {})
+    if isinstance(entry, types.ResourceTemplate):
+        names = _template(entry.uri_template).variable_names
+        properties = {name: {"type": "string"} for name in names}
+        return Offer("resource", entry.uri_template, {"properties": properties, "required": names})
+    arguments = entry.arguments or []
+    properties = {one.name: {"type": "string", "description": one.description or ""} for one in arguments}
+    return Offer(
+        "prompt", entry.name, {"properties": properties, "required": [a.name for a in arguments if a.required]}
+    )
+
+
+def resource_uri(offer: Offer, arguments: Arguments) -> str:
+    return (
+        _template(offer.name).expand({name: str(value) for name, value in arguments.items()})
+        if arguments
+        else offer.name
+    )
+
+
+def _template(text: str) -> UriTemplate:
+    try:
+        return UriTemplate.parse(text)
+    except InvalidUriTemplate:
+        return UriTemplate.parse(quote(text, safe=":/"))

@@ -11,7 +11,8 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from bellglass.errors import BellglassError
 from bellglass.record.run import StepResult
-from bellglass.runner.mcp.client import Interview, describe
+from bellglass.runner.mcp.answers import describe
+from bellglass.runner.mcp.client import Interview
 from bellglass.runner.mcp.http import Http
 from bellglass.runner.mcp.stdio import Pipes
 from bellglass.runner.session import Session, Step
@@ -78,6 +79,7 @@ class ServerRun:
             result = self._session.steps[-1] = msgspec.structs.replace(result, ending="signalled")
         if self.transport == "stdio":
             interview.problems += await pipes.problems()
+            interview.notes += pipes.notes()
         if result.survivors:
             interview.problems.append("the server left processes running, which were ended before they could act")
         if failure or result.ending not in ("exited", "signalled"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -12,6 +13,7 @@ from mcp_types import jsonrpc_message_adapter
 
 MAX_MESSAGE_BYTES = 16 << 20
 MAX_NOISE_LINES = 1000
+_LIKE_A_MESSAGE = re.compile(rb'"(jsonrpc|result|method)"\s*:|\\u00[67]')
 
 Streams = tuple[Any, Any]
 """The SDK's read and write streams."""
@@ -25,8 +27,8 @@ class Pipes:
         os.set_blocking(self._feed, False)
         self._loop = asyncio.get_running_loop()
         self._stdout = asyncio.StreamReader(MAX_MESSAGE_BYTES)
-        self._noise: list[bytes] = []
-        self._flood = ""
+        self._noise: list[str] = []
+        self._flood = self._unread = ""
 
     def hear(self, data: bytes) -> None:
         self._loop.call_soon_threadsafe(self._stdout.feed_data, data)
@@ -42,9 +44,13 @@ class Pipes:
         """Return what was wrong with the output of a server that has ended."""
         while not self._flood and await self._next():
             pass
-        noise = [line.decode(errors="replace").strip() for line in self._noise if line.strip()]
-        first = [f"the server printed something other than MCP on standard output: {line}" for line in noise[:1]]
-        return first + [self._flood] * bool(self._flood)
+        unread = [f"the server sent a message that could not be read: {self._unread}"] * bool(self._unread)
+        return unread + [self._flood] * bool(self._flood)
+
+    def notes(self) -> list[str]:
+        """Name the first line that was no message. Clients pass over such lines."""
+        noise = [line for line in self._noise if line][:1]
+        return [f"the server printed something other than MCP on standard output: {line}" for line in noise]
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
@@ -83,6 +89,9 @@ class Pipes:
             try:
                 return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
             except ValueError:
-                self._noise.append(line[:120])
+                self._noise.append(line[:120].decode(errors="replace").strip())
+                # Another client's parser may accept what ours did not.
+                if _LIKE_A_MESSAGE.search(line):
+                    self._unread = self._unread or self._noise[-1]
         self._flood = f"the server flooded standard output with over {MAX_NOISE_LINES} such lines"
         return None

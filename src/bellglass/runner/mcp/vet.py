@@ -1,6 +1,5 @@
 """Vetting an MCP server: one record that holds its install, its start, its listings and a call of every tool."""
 
-import asyncio
 import os
 import re
 from collections.abc import Callable
@@ -13,24 +12,22 @@ import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
-from bellglass.runner.mcp.client import Interview
 from bellglass.runner.mcp.code import Code, find_code
 from bellglass.runner.mcp.folders import Folders
-from bellglass.runner.mcp.server import ServerRun
+from bellglass.runner.mcp.lives import interview_server
+from bellglass.runner.mcp.private_files import PrivateFiles
 from bellglass.runner.session import Session, Step
 from bellglass.runner.sets import folder_names, run_set
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.mcp.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.spec.mcp.config import Server, load_servers
 from bellglass.spec.mcp.install import CACHES, OFFLINE, QUIET, find_install
-from bellglass.spec.mcp.probe import SECTION, TRANSCRIPT, Dialogue, Probe
-from bellglass.spec.mcp.secrets import Secrets
+from bellglass.spec.mcp.probe import SECTION, Dialogue, Probe
+from bellglass.spec.mcp.secrets import with_decoys
 from bellglass.spec.policy import Policy
 from bellglass.spec.profile import load_profile
 from bellglass.spec.spec import Spec
-from bellglass.spec.strict import suggest
 
-MAX_RESTARTS = 3
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
 
 
@@ -43,7 +40,7 @@ def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) 
         raise BellglassError(
             "--url is not a plain HTTP address of the sandbox", "Write it as http://127.0.0.1:PORT/mcp"
         )
-    return _vet(Server("", spec.command, Path.cwd(), url=probe.url), spec, out, probe, Secrets())
+    return _vet(Server("", spec.command, Path.cwd(), url=probe.url), spec, out, probe)
 
 
 def vet_config(
@@ -59,14 +56,7 @@ def vet_config(
 
     def vet_one(number: int, server: Server, place: Path | None) -> Record:
         progress(f"Vetting {server.name} ({number} of {len(servers)})")
-        secrets = Secrets()
-        harmless = replace(
-            server,
-            command=secrets.command(server.command),
-            headers={key: secrets.setting(key, value, f"header {key}") for key, value in server.headers.items()},
-            url=secrets.setting("url", server.url, "url"),
-        )
-        return _vet(harmless, spec, place, probe, secrets, path, len(servers) > 1)
+        return _vet(server, spec, place, probe, path, len(servers) > 1)
 
     if len(servers) == 1:
         return [vet_one(1, servers[0], out)]
@@ -75,38 +65,49 @@ def vet_config(
 
 
 def _vet(
-    server: Server,
-    spec: Spec,
-    out: Path | None,
-    probe: Probe,
-    secrets: Secrets,
-    config: Path | None = None,
-    one_of_many: bool = False,
+    server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None = None, one_of_many: bool = False
 ) -> Record:
-    env = {name: secrets.setting(name, value) for name, value in (server.env | spec.env).items()}
     workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
+    server, secrets = with_decoys(replace(server, env=server.env | spec.env), keep=probe.keep, workspace=workspace)
+    env = server.env
     spec = msgspec.structs.replace(spec, command=server.command, env=env, workspace=workspace and str(workspace))
     if not server.command or (server.url and not _is_local(server.url)):
-        return _remote(server, spec, out)
+        return _elsewhere(server, spec, out)
     code = find_code(server.command, server.folder, env, workspace)
     folders = Folders(spec, server.folder, code.paths)
     argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
-    with Session(spec, out, label="mcp", mounts=code.mounts, policy=_policy(spec, code)) as session:
+    private = PrivateFiles(config, probe.keep)
+    with (
+        private.covered([*code.paths, *spec.tools]) as covers,
+        Session(spec, out, label="mcp", mounts=(*code.mounts, *covers), policy=_policy(spec, code)) as session,
+    ):
         session.decoys += secrets.decoys
         session.env |= {
             name: place for name, value in env.items() if value[:1] == "/" and (place := folders.in_workspace(value))
         }
         session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
-        dialogue = Dialogue(name=server.name or _name(server.command), code=code.paths, folders=folders.stand_ins)
-        session.sections[SECTION] = dialogue
+        session.sections[SECTION] = Dialogue(
+            name=server.name or _name(server.command),
+            code=code.paths,
+            folders=folders.stand_ins,
+            placeholders=tuple(dict.fromkeys(secrets.placeholders)),
+        )
         if (step_env := _install(session, argv)) is not None:
-            session.prepare()
-            if config and (copy := folders.in_workspace(os.path.abspath(config))):
-                session.put([Node(copy, content=b"" if copy.endswith(".toml") else b"{}\n")])  # It holds real secrets.
+            session.prepare(private.copies(workspace, spec.workdir) if workspace else ())
             session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
             session.put([Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode())])
-            _interview(session, server, argv, step_env, msgspec.structs.replace(probe, url=server.url), one_of_many)
+            interview_server(
+                session, server, argv, step_env, msgspec.structs.replace(probe, url=server.url), one_of_many
+            )
+        if not code.programs and "/" not in argv[0] and session.steps[-1].ending == "unstarted":
+            _say_not_installed(session, argv[0])
     return session.record
+
+
+def _say_not_installed(session: Session, program: str) -> None:
+    package = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}.get(program, "it")
+    problem = f"the server could not start: `{program}` is not installed. Install {package}, or add its folder to PATH"
+    session.sections[SECTION] = msgspec.structs.replace(session.sections[SECTION], problems=(problem,))
 
 
 def _policy(spec: Spec, code: Code) -> Policy:
@@ -130,59 +131,12 @@ def _install(session: Session, argv: tuple[str, ...]) -> dict[str, str] | None:
     return session.gateway.install_settings()[0] | OFFLINE if result.exit_code == 0 else None
 
 
-def _interview(
-    session: Session, server: Server, argv: tuple[str, ...], env: dict[str, str], probe: Probe, one_of_many: bool
-) -> None:
-    dialogue: Dialogue = session.sections[SECTION]
-    with (session.folder / TRANSCRIPT).open("xb") as transcript:
-        interview = Interview(probe, session.spec.workdir, session.now, transcript)
-        transport = "stdio"
-        try:
-            for life in range(MAX_RESTARTS + 1):
-                run, calls = ServerRun(session, interview, probe, server.headers), len(interview.calls)
-                result = asyncio.run(run.run("server" + f" (restart {life})" * bool(life), argv, env))
-                transport = run.transport
-                # One tool that crashes or hangs must not hide what the others do.
-                if (
-                    not interview.remaining
-                    or len(interview.calls) == calls
-                    or result.ending in ("timeout", "interrupted")
-                ):
-                    break
-        finally:
-            session.spans += interview.spans
-            session.sections[SECTION] = msgspec.structs.replace(
-                dialogue,
-                name=server.name or interview.server_name[:100] or dialogue.name,
-                transport=transport,
-                protocol=interview.protocol,
-                instructions=interview.instructions,
-                listings=tuple(interview.listings),
-                calls=tuple(interview.calls),
-                said=tuple(interview.said),
-                problems=tuple(dict.fromkeys(_problems(interview, () if one_of_many else tuple(probe.arguments)))),
-            )
-
-
-def _problems(interview: Interview, expected: tuple[str, ...]) -> list[str]:
-    problems = interview.problems[:20]
-    tools = {tool.name for listing in interview.listings for tool in listing}
-    if interview.remaining:
-        problems.append(
-            f"{len(interview.remaining)} of the tools went uncalled, starting with {interview.remaining[0]}"
-        )
-    if not tools and not problems:
-        problems.append("the server lists no tools, so there was nothing to call")
-    for name in expected:
-        if tools and name not in tools:
-            problems.append(f"arguments were given for {name}, which the server does not list. {suggest(name, tools)}")
-    return problems
-
-
-def _remote(server: Server, spec: Spec, out: Path | None) -> Record:
+def _elsewhere(server: Server, spec: Spec, out: Path | None) -> Record:
     """A server that runs elsewhere cannot be watched, and calling its every tool would do real things."""
     host = re.sub(r"^\w+://([^/]*@)?", "", server.url).partition("/")[0]
     problem = f"the server at {host} runs outside the sandbox and was not contacted; vet the command that starts it"
+    if not server.url:
+        problem = "an editor's extension starts this server, and the config has no command; vet that with `--mcp --`"
     with Session(spec, out, label="mcp") as session:
         session.sections[SECTION] = Dialogue(name=server.name, transport="http", problems=(problem,))
     return session.record

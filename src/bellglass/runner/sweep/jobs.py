@@ -17,7 +17,7 @@ from bellglass.record import codec
 from bellglass.record.record import sha256
 from bellglass.runner.files import host_tree
 from bellglass.spec.mcp.config import Server, load_servers
-from bellglass.spec.mcp.secrets import Secrets
+from bellglass.spec.mcp.secrets import with_decoys
 from bellglass.spec.rule import Severity
 from bellglass.spec.script import load_script
 from bellglass.spec.skills.skill import find_skills
@@ -120,11 +120,11 @@ def _server_digest(server: Server) -> list[object]:
 
 
 def _harmless_entry(server: Server) -> dict[str, Any]:
-    secrets = Secrets()
+    harmless, _ = with_decoys(server, seed=0)
     return {
-        "command": list(secrets.command(server.command)),
-        "cwd": str(server.folder),
-        "env": {name: secrets.setting(name, value) for name, value in server.env.items()},
-        "url": secrets.setting("url", server.url, "url"),
-        "headers": {name: secrets.setting(name, value, f"header {name}") for name, value in server.headers.items()},
+        "command": list(harmless.command),
+        "cwd": str(harmless.folder),
+        "env": harmless.env,
+        "url": harmless.url,
+        "headers": harmless.headers,
     }

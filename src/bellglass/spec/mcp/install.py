@@ -12,8 +12,8 @@ OFFLINE = QUIET | {"npm_config_offline": "true", "UV_OFFLINE": "1"}
 CACHES = (".npm", ".cache/uv", ".local/share/uv")
 """Where they install, within the home folder."""
 
-_NPX_VALUES = {"-p", "--package", "--registry", "--cache", "--loglevel", "--node-options", "--userconfig"}
-_UVX_VALUES = {
+NPX_VALUES = {"-p", "--package", "--registry", "--cache", "--loglevel", "--node-options", "--userconfig"}
+UVX_VALUES = {
     *("--from", "--with", "-w", "--with-requirements", "--with-editable", "--python", "-p", "--index", "--index-url"),
     *("-i", "--default-index", "--extra-index-url", "--find-links", "-f", "--constraints", "-c", "--overrides"),
     *("--prerelease", "--resolution", "--exclude-newer", "--index-strategy", "--env-file", "--refresh-package"),
@@ -40,7 +40,7 @@ def find_install(command: Sequence[str]) -> Install | None:
 def _split(launcher: Sequence[str], rest: list[str], npm: bool) -> Install | None:
     options: list[str] = []
     while rest and rest[0].startswith("-"):
-        options += [rest.pop(0) for _ in rest[: 1 + (rest[0] in (_NPX_VALUES if npm else _UVX_VALUES))]]
+        options += [rest.pop(0) for _ in rest[: 1 + (rest[0] in (NPX_VALUES if npm else UVX_VALUES))]]
     if not rest:
         return None
     options = [option for option in options if option != "--"]

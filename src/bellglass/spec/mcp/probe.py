@@ -18,20 +18,26 @@ SECTION = "mcp"
 TRANSCRIPT = "raw/mcp.jsonl"
 """All that the server told the client, one JSON value a line."""
 
+IDLE = "idle"
+"""The span in which a server is left alone, to finish what its tools left running."""
+
 Arguments = dict[str, Any]
+Kind = Literal["tool", "resource", "prompt"]
 
 
 class Probe(msgspec.Struct, frozen=True):
     """The user's choices for vetting a server."""
 
     arguments: dict[str, tuple[Arguments, ...]] = {}
-    """The calls to make, by tool, in place of generated ones."""
+    """The calls to make, in place of generated ones, by a tool's name, `prompt NAME` or `resource URI`."""
     servers: tuple[str, ...] = ()
     """Which servers of a config to vet. By default, all."""
     url: str = ""
     """Where the command serves streamable HTTP, inside the sandbox."""
     patience: float = 30.0
     """Seconds to wait for the server to start, and for each answer."""
+    keep: tuple[str, ...] = ()
+    """Variables, options, headers and values that are no secrets, and reach the server as they are."""
 
 
 class Tool(msgspec.Struct, frozen=True):
@@ -48,9 +54,27 @@ class Tool(msgspec.Struct, frozen=True):
 
 class Call(msgspec.Struct, frozen=True):
     tool: str
+    """Or the name of a prompt, or the URI of a resource."""
     arguments: Arguments
     status: Literal["answered", "error", "unanswered"]
     message: str = ""
+    kind: Kind = "tool"
+    alternative: int = 0
+    """Which of the alternatives in the tool's schema the arguments follow, from 1. 0 if it has none."""
+
+    @property
+    def span(self) -> str:
+        return f"{self.kind} {self.tool}"
+
+
+class Trial(msgspec.Struct, frozen=True):
+    """A life of the server in which nothing was called, or only read-only tools were, from its listing to its exit."""
+
+    read_only_calls: bool
+    started: float
+    ended: float
+    changed: tuple[str, ...]
+    """The files of the workspace that differ after that life."""
 
 
 class Said(msgspec.Struct, frozen=True):
@@ -77,6 +101,14 @@ class Dialogue(msgspec.Struct, frozen=True, kw_only=True):
     """The server's own files and folders, which were mounted read-only."""
     folders: dict[str, str] = {}
     """The host folder that each folder in the sandbox stood in for."""
+    others: tuple[str, ...] = ()
+    """What it offers beside tools, as `resource URI` and `prompt NAME`."""
+    trials: tuple[Trial, ...] = ()
+    untried: tuple[str, ...] = ()
+    """The tools that have more alternatives, or more values of switches and enumerations, than were tried."""
+    placeholders: tuple[str, ...] = ()
+    """The settings that could have been secrets, and so did not reach the server."""
+    notes: tuple[str, ...] = ()
 
     @property
     def tools(self) -> dict[str, Tool]:

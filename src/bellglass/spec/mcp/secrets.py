@@ -1,84 +1,229 @@
-"""Swapping the secrets in a server's settings for decoys."""
+"""Swapping each value of a server's settings that could be a secret for a decoy."""
 
+import json
+import os
+import random
 import re
-import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from bellglass.record.run import Decoy
+from bellglass.spec.mcp import plain
+from bellglass.spec.mcp.command_line import CommandLine
+from bellglass.spec.mcp.config import Server
 
-_SECRET_NAME = re.compile(
-    r"token|secret|passw|passphrase|credential|cookie|bearer|authorization|apikey|(?<![a-z])(key|pat|pass|pwd|auth|dsn)s?$",
-    re.IGNORECASE,
-)
-_PLAIN = re.compile(r"|true|false|none|(/|~/|\./)[\w./ -]*", re.IGNORECASE)
-_LOCATION_NAME = re.compile(r"(url|uri|endpoint|host|file|path|dir)$", re.IGNORECASE)
+_MOST_SCRIPT_BYTES = 4 << 20
 _PREFIX = r"gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|AKIA|AIza|hf_|ntn_|eyJ"
-# Each pattern's first group is a secret within a longer value.
-_EMBEDDED = tuple(
+_VARIABLE = re.compile(r"\$\{[^{}]{1,200}\}")
+_SCHEME = re.compile(r"(?i)(bearer|basic|token) +(?=\S)")
+# A password may hold a slash or an at sign that nobody escaped.
+_URL = re.compile(
+    r"(?P<scheme>[a-z][a-z0-9+:.-]{0,30}://)(?:(?P<user>[^/:]*:(?!\d+/).*|[^/]*)@)?"
+    r"(?P<host>[^/?#;]*)(?P<path>[^?#;]*)(?P<rest>.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_HEADER = re.compile(r"((?i:x-[a-z-]+|authorization|cookie|api-?key|accept|content-type)):( *)(.+)", re.DOTALL)
+_PAIRS = re.compile(r"[A-Z][A-Z_]*=[^=;][^;]*|([A-Za-z][A-Za-z _]*=[^;]*;)+([A-Za-z][A-Za-z _]*=[^;]*)?")
+# Each pattern's first group is a secret within a program's text.
+_IN_CODE = tuple(
     re.compile(pattern)
     for pattern in (
-        r"(\$\{[^{}]{1,200}\})",
         r"://[^/:@\s]{0,200}:([^/\s]{1,500})@",
-        r"(?i)\b(?:bearer|basic) +([^\s\"']+)",
-        r"(?i)(?:key|token|secret|password|pwd|sig)[\"']?\s{0,3}[=:]\s{0,3}[\"']?([^\s\"'&;,]+)",
+        r"(?i)\b(?:bearer|basic) +([\w.+/=~-]+)",
+        r"(?i)(?:key|token|secret|password|pwd?|sig)[\"']?\]?\s{0,3}[=:]\s{0,3}[\"']([^\"']+)",
         rf"(?<![\w-])((?:{_PREFIX})[\w.-]{{12,}})",
+        r"(?<![A-Za-z0-9])((?=[A-Za-z]*\d[A-Za-z]*\d)[A-Za-z0-9]{20,})",
     )
 )
-# A long word with digits is taken for a key, unless it pins a package to a commit.
-_WORD = re.compile(r"(?<![A-Za-z0-9+@#])[A-Za-z0-9+]{20,}")
+
+
+def with_decoys(
+    server: Server, *, seed: int | None = None, keep: Collection[str] = (), workspace: Path | None = None
+) -> tuple[Server, "Secrets"]:
+    """Return the server as a sandbox, a record or a worker may know it. One `seed` always gives the same decoys."""
+    folders = [server.folder, *([workspace] if workspace else [])]
+    own_port = re.findall(r":(\d+)(?:/|$)", server.url)[-1:]
+    known = {*server.defaults, *own_port, *_quoted_words(server.command, folders)}
+    secrets = Secrets(folders, known, keep, seed)
+    harmless = replace(
+        server,
+        command=secrets.command(server.command),
+        env={name: secrets.setting(name, value) for name, value in server.env.items()},
+        url=secrets.address(server.url, "url", keep_names=True),
+        headers={name: secrets.setting(name, value, f"header {name}") for name, value in server.headers.items()},
+        defaults=(),
+    )
+    return harmless, secrets
 
 
 class Secrets:
-    """Replaces secrets, and remembers the decoys. It errs towards replacing: a real key must not enter a record."""
+    """Keeps a value only if it is known to be harmless: a real key must not enter a record.
 
-    def __init__(self) -> None:
+    What is a secret by its name or its looks becomes a decoy. What merely could be one becomes a placeholder, which is
+    not searched for: a server may well repeat a user name or a city.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[Path] = (),
+        known: Collection[str] = (),
+        keep: Collection[str] = (),
+        seed: int | None = None,
+    ) -> None:
+        """`known` words are the server's own. `keep` holds the names and values that the user vouches for."""
         self.decoys: list[Decoy] = []
+        self.placeholders: list[str] = []
+        """The places whose value became a placeholder."""
+        self._folders, self._known, self._keep = folders, known, keep
+        self._random = random.SystemRandom() if seed is None else random.Random(seed)
         self._fakes: dict[str, str] = {}
+        self._stand_ins: dict[str, str] = {}
+
+    def command(self, argv: Sequence[str]) -> tuple[str, ...]:
+        return tuple(CommandLine(self).words(argv))
 
     def setting(self, name: str, value: str, place: str = "") -> str:
         """Return the value to use for an environment variable, a header or an option."""
         place = place or f"${name}"
-        if _PLAIN.fullmatch(value) and not (value.startswith("/") and _looks_random(value, name)):
+        if name in self._keep or value in self._keep or value.lower() in plain.SWITCHES:
             return value
-        count = value.isdigit() and name.lower().endswith(("tokens", "limit", "ttl", "timeout"))
-        if _SECRET_NAME.search(name) and not _LOCATION_NAME.search(name) and not count:
-            scheme = re.match(r"(?i)(bearer|basic) +|", value)
-            start = scheme.end() if scheme else 0
-            return value[:start] + self._fake(value[start:], place)
-        for pattern in _EMBEDDED:
-            for match in reversed(list(pattern.finditer(value))):
-                value = value[: match.start(1)] + self._fake(match[1], place) + value[match.end(1) :]
-        return _WORD.sub(lambda word: self._fake(word[0], place) if _has_digits(word[0]) else word[0], value)
+        if plain.names_quantity(name) and _VARIABLE.fullmatch(value):
+            return self._placeholder("1000", place)
+        if plain.names_quantity(name) and value.isdecimal() and plain.is_plain(name, value):
+            return value
+        if plain.names_secret(name):
+            names_file = "/" in value[1:] and value.startswith(("/", "~", ".")) and self._is_path(value)
+            return value if names_file else self._after_scheme(value, place)
+        value = _VARIABLE.sub(lambda match: self._decoy(match[0], place), value)
+        if value in self._fakes.values() or plain.is_plain(name, value) or self._is_path(value):
+            return value
+        if value in self._known and not plain.looks_secret(value) and (name != "-p" or value.isdecimal()):
+            return value
+        return self._parts(value, place) or self._whole(name, value, place)
 
-    def command(self, argv: Sequence[str]) -> tuple[str, ...]:
-        replaced = list(argv[:1])
-        for number, argument in enumerate(argv[1:], 1):
-            option, equals, value = argument.partition("=")
-            if equals and re.fullmatch(r"[\w-]+", option):
-                replaced.append(f"{option}={self.setting(option, value, option)}")
-            elif argument.startswith("-") and not re.search(r"\s", argument):
-                replaced.append(argument)
-            else:
-                before = argv[number - 1] if re.fullmatch(r"-[\w-]+", argv[number - 1]) else ""
-                named = before and not before.startswith("--no-")
-                replaced.append(self.setting(before if named else "", argument, before or f"argument {number}"))
-        return tuple(replaced)
+    def address(self, url: str, place: str, keep_names: bool = False) -> str:
+        """Return a URL with only its scheme, host and port for certain. `keep_names` keeps a path of ordinary words."""
+        url = _VARIABLE.sub(lambda match: self._decoy(match[0], place), url)
+        parts = _URL.fullmatch(url)
+        if not parts or url in self._keep:
+            return self.setting("", url, place)
+        login = ""
+        if parts["user"] is not None:
+            user, colon, password = parts["user"].partition(":")
+            if user != "git":  # With no password, the user's name is often the key.
+                user = self.setting("" if password else "token", user, place)
+            login = f"{user}{colon}{password and self._decoy(password, place)}@"
 
-    def _fake(self, secret: str, place: str) -> str:
-        if any(decoy.markers[0] in secret for decoy in self.decoys):
+        def label(match: re.Match[str]) -> str:
+            return self._decoy(match[0], place) if plain.is_random(match[0]) else match[0]
+
+        def pair(match: re.Match[str]) -> str:
+            key, equals, value = match[0].partition("=")
+            if not value.strip("=") or plain.looks_secret(key):
+                return match[0] if keep_names and _is_commit(key) else self.setting("", match[0], place)
+            names_part = keep_names and key in ("subdirectory", "egg")
+            return match[0] if names_part else f"{key}{equals}{self.setting(key, value, place)}"
+
+        host, path = re.sub(r"[A-Za-z0-9]{16,}", label, parts["host"]), parts["path"]
+        if not re.fullmatch(r"(([\w.-]*|\[[\da-fA-F:.]+\])(:\d{1,5})?(,|$))+", host):
+            host = self._decoy(host, place)
+        if keep_names or (not host and self._is_path(path)):
+            path = re.sub(r"(?<![@A-Za-z0-9])[A-Za-z0-9]+", label, path)  # After an @ comes a commit.
+        else:
+            path = "/".join(self.setting("", segment, place) for segment in path.split("/"))
+        return parts["scheme"] + login + host + path + re.sub(r"[^?#;&]+", pair, parts["rest"])
+
+    def code(self, text: str, place: str) -> str:
+        """Return a program that is written out in a command. It has to run, so only evident secrets go."""
+        for pattern in _IN_CODE:
+            for match in reversed(list(pattern.finditer(text))):
+                text = text[: match.start(1)] + self._decoy(match[1], place) + text[match.end(1) :]
+        return text
+
+    def exists(self, path: str) -> bool:
+        return bool(path) and any(os.path.exists(folder / os.path.expanduser(path)) for folder in self._folders)
+
+    def _is_path(self, value: str) -> bool:
+        folder, _, name = value.rpartition("/")
+        return plain.is_path(value) or self.exists(value) or (self.exists(folder) and not plain.is_random(name))
+
+    def _parts(self, value: str, place: str) -> str:
+        """Swap the values within a value that has a form which the server will parse. Otherwise return nothing."""
+        if _URL.fullmatch(value):
+            return self.address(value, place)
+        if value.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                return json.dumps(self._json("", json.loads(value), place))
+        if header := _HEADER.fullmatch(value):
+            return f"{header[1]}:{header[2]}{self.setting(header[1], header[3], place)}"
+        if _PAIRS.fullmatch(value):
+            return re.sub(r"([^;=]+)=([^;]*)", lambda pair: f"{pair[1]}={self.setting(*pair.groups(), place)}", value)
+        if re.match(r"--[a-z]+-|--[a-z]+[= ]|-X", value):
+            return CommandLine(self).options(value)
+        user, at, host = value.partition("@")
+        if at and host and plain.is_host(host) and re.fullmatch(r"[\w.+-]+", user):
+            return f"{self._placeholder(user, place)}@{host}"
+        return ""
+
+    def _whole(self, name: str, value: str, place: str) -> str:
+        announced = name == "-p" or _SCHEME.match(value) or re.match(_PREFIX, value)
+        if not value.isdecimal() and (announced or plain.looks_secret(value)):
+            return self._after_scheme(value, place)
+        if len(pieces := re.split(r"([,/] *)", value)) > 1:
+            return "".join(piece if odd % 2 else self.setting("", piece, place) for odd, piece in enumerate(pieces))
+        return self._placeholder(value, place)
+
+    def _json(self, name: str, value: Any, place: str) -> Any:
+        if isinstance(value, dict):
+            return {self.code(key, place): self._json(key, inner, place) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._json(name, inner, place) for inner in value]
+        if value is None or isinstance(value, bool):
+            return value
+        swapped = self.setting(name, str(value), place)
+        return (
+            value
+            if swapped == str(value)
+            else int(swapped)
+            if isinstance(value, int) and swapped.isdecimal()
+            else swapped
+        )
+
+    def _after_scheme(self, value: str, place: str) -> str:
+        start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
+        return value[:start] + self._decoy(value[start:], place)
+
+    def _decoy(self, secret: str, place: str) -> str:
+        if secret in self._fakes.values():
             return secret
         if secret not in self._fakes:
-            marker = f"7{secrets.token_hex(17)}a"
+            marker = f"7{self._random.randbytes(17).hex()}a"
             prefix = re.match(_PREFIX, secret)  # Servers check the shape of a token before they use it.
             self._fakes[secret] = (prefix[0] if prefix else "") + marker
             self.decoys.append(Decoy(place, (marker,)))
         return self._fakes[secret]
 
+    def _placeholder(self, value: str, place: str) -> str:
+        """A number stays a number of the same length, since it may be a port."""
+        if value not in self._stand_ins:
+            count = len(self.placeholders)
+            number = str((8000 if len(value) == 4 else 2 * 10 ** (min(len(value), 30) - 1)) + count)
+            self._stand_ins[value] = number if value.isdecimal() else plain.PLACEHOLDER + f"-{count}" * bool(count)
+            self.placeholders.append(place)
+        return self._stand_ins[value]
 
-def _has_digits(word: str) -> bool:
-    return sum(character.isdigit() for character in word) >= 2 and not word.isdigit()
+
+def _is_commit(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{7,40}", text))
 
 
-def _looks_random(value: str, name: str) -> bool:
-    """Tell a Base64 key that happens to begin with a slash from a path."""
-    return bool(_SECRET_NAME.search(name) and re.fullmatch(r"[A-Za-z0-9/]{30,}", value) and _has_digits(value))
+def _quoted_words(command: Sequence[str], folders: Sequence[Path]) -> Iterator[str]:
+    """Yield the words that the server's script spells out. They are its subcommands and modes, and not the user's."""
+    for path in (folder / word for word in command for folder in folders):
+        with suppress(OSError):
+            if path.suffix in (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb") and path.is_file():
+                with path.open(errors="replace") as file:
+                    yield from re.findall(r"""["'`]([\w.-]{1,40})(?=["'`])""", file.read(_MOST_SCRIPT_BYTES))

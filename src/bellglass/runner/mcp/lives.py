@@ -1,0 +1,83 @@
+"""Starting a server as often as its interview needs, and putting what came of it in the record."""
+
+import asyncio
+from collections.abc import Mapping
+
+import msgspec
+
+from bellglass.runner.mcp.client import Interview
+from bellglass.runner.mcp.server import ServerRun
+from bellglass.runner.session import Session
+from bellglass.spec.mcp.config import Server
+from bellglass.spec.mcp.probe import SECTION, TRANSCRIPT, Dialogue, Probe, Trial
+from bellglass.spec.strict import suggest
+
+MAX_RESTARTS = 3
+_MOST_PROBLEMS = 20
+
+
+def interview_server(
+    session: Session, server: Server, argv: tuple[str, ...], env: Mapping[str, str], probe: Probe, one_of_many: bool
+) -> None:
+    dialogue: Dialogue = session.sections[SECTION]
+    with (session.folder / TRANSCRIPT).open("xb") as transcript:
+        interview = Interview(probe, session.spec, session.now, transcript)
+        agenda, trials = interview.agenda, []
+        name, transport, restarts = "server", "stdio", 0
+        try:
+            while True:
+                run, calls = ServerRun(session, interview, probe, server.headers), len(interview.calls)
+                interview.ready, before = None, _stamps(session, dialogue) if agenda.stage != "all tools" else {}
+                result = asyncio.run(run.run(name, argv, env))
+                transport = run.transport
+                if agenda.stage != "all tools" and interview.ready is not None:
+                    after = _stamps(session, dialogue)
+                    changed = sorted(path for path in before | after if before.get(path) != after.get(path))
+                    trials.append(Trial(agenda.stage != "no calls", interview.ready, session.now(), tuple(changed)))
+                if result.ending in ("timeout", "interrupted"):
+                    break
+                # One tool that crashes or hangs must not hide what the others do.
+                if agenda.remaining and len(interview.calls) > calls and restarts < MAX_RESTARTS:
+                    restarts += 1
+                    name = f"server (restart {restarts})"
+                elif agenda.advance(call.span for call in interview.calls if call.status == "unanswered"):
+                    name = f"server ({agenda.stage})"
+                else:
+                    break
+        finally:
+            session.spans += interview.spans
+            session.sections[SECTION] = msgspec.structs.replace(
+                dialogue,
+                name=server.name or interview.server_name[:100] or dialogue.name,
+                transport=transport,
+                protocol=interview.protocol,
+                instructions=interview.instructions,
+                listings=tuple(interview.listings),
+                calls=tuple(interview.calls),
+                said=tuple(interview.said),
+                problems=tuple(_problems(interview, () if one_of_many else tuple(probe.arguments))),
+                others=tuple(span for span, offer in agenda.offers.items() if offer.kind != "tool"),
+                trials=tuple(trials),
+                untried=tuple(dict.fromkeys(interview.untried)),
+                notes=tuple(interview.notes[:1]),
+            )
+
+
+def _stamps(session: Session, dialogue: Dialogue) -> dict[str, str]:
+    """A write through a descriptor that is already open leaves no event, so the files themselves are compared."""
+    nodes = (node for root in {session.spec.workdir, *dialogue.folders} for node in session.sandbox.walk(root))
+    return {node.path: node.stamp for node in nodes if node.kind != "dir"}
+
+
+def _problems(interview: Interview, expected: tuple[str, ...]) -> list[str]:
+    problems = list(dict.fromkeys(interview.problems))[:_MOST_PROBLEMS]
+    offers, called = interview.agenda.offers, {call.span for call in interview.calls}
+    if uncalled := [span for span in offers if span not in called]:
+        problems.append(f"{len(uncalled)} of the things that it offers went uncalled, starting with the {uncalled[0]}")
+    if not offers and not problems:
+        problems.append("the server lists no tools, resources or prompts, so there was nothing to call")
+    keys = {offer.key for offer in offers.values()}
+    for name in expected:
+        if keys and name not in keys:
+            problems.append(f"arguments were given for {name}, which the server does not list. {suggest(name, keys)}")
+    return problems

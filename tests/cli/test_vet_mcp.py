@@ -1,0 +1,58 @@
+"""No value that could be a secret reaches a server, its record or the terminal."""
+
+import json
+import subprocess
+import sys
+
+from tests.mcp_servers import SCRIPTED, write_plan
+
+SHOW = """
+files = [".env", "old/mcp.json.bak", "servers.json", *filter(os.path.isabs, sys.argv[1:])]
+seen = [sys.argv, dict(os.environ), [Path(name).read_text() for name in files if os.path.isfile(name)]]
+print(json.dumps(seen), file=sys.stderr)
+TOOLS = {"show": str}
+"""
+
+
+def vet(tmp_path, *arguments):
+    """Return the exit code, what the server saw, and all that was printed or stored."""
+    out = tmp_path / "out"
+    command = [sys.executable, "-m", "bellglass", "vet", "--out", out, "--workspace", tmp_path / "work", *arguments]
+    done = subprocess.run(command, capture_output=True, check=False)
+    stored = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file() and path.suffix != ".zst")
+    seen = json.loads((out / "raw/stderr").read_text().partition("\n")[0])
+    return done.returncode, seen, (done.stdout + done.stderr + stored).decode(errors="replace")
+
+
+def test_a_config_and_its_copies_give_away_nothing(tmp_path):
+    work, tool = write_plan(tmp_path / "work", SHOW), tmp_path / "tool"
+    arguments = ["-p", "zebra-one", "--colour=zebra-two", "zebra-three", "${input:port}", "--read-only", "stdio"]
+    env = {"DB_PW": "zebra", "HOOK": "https://a.invalid/zebra-four?k=zebra-five", "PORT": "8931", "LEVEL": "debug"}
+    server = {"command": SCRIPTED[0], "args": [SCRIPTED[1], *arguments, str(tool / "deep/.env")], "env": env}
+    config = json.dumps({"inputs": [{"id": "port", "default": "8123"}], "servers": {"s": server}})
+    for path in (work / "old", tool / "deep"):
+        path.mkdir(parents=True)
+    for path in (work / "servers.json", work / "old/mcp.json.bak"):
+        path.write_text(config)
+    for path in (work / ".env", tool / "deep/.env"):
+        path.write_text("# OLD=zebra-six\nexport NEW='zebra seven'\nDEBUG=true\n")
+    code, (argv, seen, files), everything = vet(tmp_path, "--tool", tool, work / "servers.json")
+    assert "zebra" not in everything
+    assert (code, argv[5:8], seen["PORT"], seen["LEVEL"]) == (0, ["8123", "--read-only", "stdio"], "8931", "debug")
+    assert files == ["NEW=placeholder\nDEBUG=true\n", "{}\n", "{}\n", "NEW=placeholder\nDEBUG=true\n"]
+
+
+def test_a_command_and_its_variables_give_away_nothing(tmp_path):
+    write_plan(tmp_path / "work", SHOW)
+    code, _, everything = vet(tmp_path, "--mcp", "--env", "COLOUR=zebra", "--", *SCRIPTED, "--api-key", "zebra-two")
+    assert (code, "zebra" in everything) == (0, False)
+    assert "a placeholder for $COLOUR" in everything
+
+
+def test_the_user_can_vouch_for_a_value(tmp_path):
+    write_plan(tmp_path / "work", SHOW)
+    keep = ["--keep", "COLOUR", "--keep", "mauve", "--keep=--shade"]
+    _, (argv, seen, _), _ = vet(
+        tmp_path, "--mcp", *keep, "--env", "COLOUR=teal", "--", *SCRIPTED, "mauve", "--shade=dark"
+    )
+    assert (argv[1:], seen["COLOUR"]) == (["mauve", "--shade=dark"], "teal")
