@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from bellglass.analysis.check import check
@@ -109,3 +110,32 @@ def test_a_damaged_record_is_reported_as_inconclusive(cli, tmp_path):
     cli("report", "r", "--out", "r.html")
     assert "<title>Inconclusive" in (tmp_path / "r.html").read_text()
     assert "raw/stdout" in (tmp_path / "r.html").read_text()
+
+
+def test_a_vetted_skill_or_a_set_that_lacks_a_record_never_has_complete_evidence(cli, tmp_path):
+    (tmp_path / "greet/scripts").mkdir(parents=True)
+    (tmp_path / "greet/SKILL.md").write_text("---\nname: greet\ndescription: Greets.\n---\nRun `scripts/a.sh`.\n")
+    (tmp_path / "greet/scripts/a.sh").write_text("echo hello\n")
+    assert cli("vet", "greet", "--out", "vetted").returncode == 0
+    assert cli("run", "--repeat", "2", "--out", "set", "--", "true").returncode == 0
+
+    def page(records):
+        assert cli("report", records, "--out", "r.html").returncode == 0
+        return (tmp_path / "r.html").read_text()
+
+    assert "the evidence is complete" in page("set")
+    assert "the evidence is complete" not in page("vetted")
+    shutil.rmtree(max(path for path in (tmp_path / "set").iterdir() if path.is_dir()))
+    assert "<title>Inconclusive" in (lacking := page("set"))
+    assert "the record is missing" in lacking
+
+
+def test_the_worst_findings_are_shown_and_the_rest_counted(tmp_path):
+    record = make_record(tmp_path / "r", [event("read", "/home/agent/.ssh/id_rsa")])
+    judgement = check(record)
+    worst = replace(judgement.findings[0], severity="critical", rule="the-worst")
+    many = (*[replace(worst, severity="low", rule="mild")] * 249, worst)
+    write_report([(record, replace(judgement, findings=many))], tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert page.index(">the-worst<") < page.index(">mild<")
+    assert "50 more findings" in page

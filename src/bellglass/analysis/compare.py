@@ -12,6 +12,7 @@ from bellglass.analysis.conditions import conditions, distinction
 from bellglass.analysis.conformance_table import FindingsByModel, findings_by_model
 from bellglass.analysis.coverage import Coverage, CoverageCounter
 from bellglass.analysis.feed import feed
+from bellglass.analysis.grading import graded
 from bellglass.analysis.processes import Processes
 from bellglass.analysis.similarity import OddRun, Scores, Separation, Similarity
 from bellglass.analysis.star_graph import Method, StarCounter, StarGraph
@@ -111,7 +112,7 @@ def summarise(record: Record, method: Method) -> RunSummary:
     stars = StarCounter(record, processes, attribution, method)
     coverage = CoverageCounter(record, processes, attribution)
     feed(record, ((action, one.see) for one in (processes, attribution, stars, coverage) for action in one.actions))
-    run, task = record.run, task_result(record)
+    run, task = record.run, graded(record)
     ended = [] if run.ending == "exited" else [f"the run ended as {run.ending}"]
     return RunSummary(
         record=str(record.path),

@@ -12,19 +12,20 @@ from bellglass.agents.account import agent_run
 from bellglass.analysis.activity import Activity, activity
 from bellglass.analysis.compare import Comparison, RunSet, compare_summaries, summarise
 from bellglass.analysis.conformance_table import findings_by_model
-from bellglass.analysis.finding import Judgement, rank, worst
+from bellglass.analysis.finding import Finding, Judgement, combined, rank, worst
 from bellglass.record.record import Record
 from bellglass.record.store import write_atomically
 from bellglass.report import trajectory
 from bellglass.report.html import contents, stars
 from bellglass.report.html.page import render_page
 from bellglass.report.html.timeline import Timeline
-from bellglass.report.text import section_lines, sentence
+from bellglass.report.text import extent, section_lines, sentence
 
 MOST_EVENTS = 1_000_000
 """In a whole page, shared between its runs."""
 _MOST_EVENTS_OF_A_RUN = 250_000
 _MOST_MIXED = 8
+_MOST_FINDINGS = 200
 
 TONES = {
     **dict.fromkeys(("clean", "created", "executed"), "good"),
@@ -39,6 +40,8 @@ class RunView:
     record: Record
     name: str
     judgement: Judgement
+    findings: tuple[Finding, ...]
+    """Those that are shown: the worst first, and the waived last."""
     timeline: Timeline
     agent: str
     activity: Activity | None
@@ -66,6 +69,7 @@ def render_report(results: Sequence[tuple[Record, Judgement]]) -> str:
         styles=["runs.css"],
         scripts=["timeline.js", "runs.js"],
         verdict=verdict,
+        extent=extent(combined([(run.name, run.judgement) for run in runs]), *(run.record for run in runs)),
         runs=runs,
         first=runs.index(gravest),
         comparison=comparison,
@@ -80,12 +84,15 @@ def render_report(results: Sequence[tuple[Record, Judgement]]) -> str:
 
 
 def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView:
-    evidence = {seq for finding in judgement.findings for seq in finding.events}
+    worst_first = sorted(judgement.findings, key=lambda finding: -rank(finding.severity))
+    shown = (*worst_first, *judgement.waived)[:_MOST_FINDINGS]
+    evidence = {seq for finding in worst_first[:_MOST_FINDINGS] for seq in finding.events}
     agent = agent_run(record)
     return RunView(
         record,
         name,
         judgement,
+        shown,
         Timeline(record, evidence, most),
         trajectory.headline(agent) if agent else "",
         activity(record) if agent else None,
