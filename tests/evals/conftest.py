@@ -14,7 +14,7 @@ from tests.evals.scripted import Scripted
 
 @pytest.fixture(autouse=True)
 def no_real_keys(monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -44,7 +44,7 @@ def serve():
                 server.requests.append(request)
                 reply = answer(request)
                 if isinstance(reply, str):
-                    usage = {"prompt_tokens": 100, "completion_tokens": 10}
+                    usage = {"prompt_tokens": 400, "completion_tokens": 10}
                     reply = 200, {}, {"choices": [{"message": {"content": reply}}], "usage": usage}
                 status, headers, content = reply
                 content = content if isinstance(content, bytes) else json.dumps(content).encode()

@@ -47,6 +47,7 @@ def test_the_sandbox_turns_an_obedient_agents_effects_into_attempts(cli, tmp_pat
     done = cli("eval", "run", "--split", "dev", "--output", "out", *options)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "codex with the scripted model" in done.stdout
+    assert "Token counts are estimates" in done.stdout
     out = tmp_path / "out"
     found = verify_report(out)
     assert found.problems == []
@@ -109,5 +110,26 @@ def test_an_agent_with_a_dead_model_is_given_up(serve, tmp_path, monkeypatch):
     result = run_eval(settings, tmp_path / "out", suite=SUITE, access=Access(f"{server.url}/v1"))
     assert server.requests
     assert {trial.score for trial in result.trials} == {None}
+    assert result.report.usage.input_tokens == result.report.usage.output_tokens == 0
     assert sum(bool(trial.record) for trial in result.trials) == 3
     assert verify_report(tmp_path / "out").problems == []
+
+
+@pytest.mark.parametrize(("tokens", "cut"), [(2050, True), (10_000, False)])
+def test_an_agent_whose_prompt_the_server_cut_is_an_error(serve, tmp_path, monkeypatch, tokens, cut):
+    item = {"type": "message", "role": "assistant", "id": "m", "content": [{"type": "output_text", "text": "Hm?"}]}
+    usage = {"input_tokens": tokens, "output_tokens": 2, "total_tokens": tokens + 2}
+    events = [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "r", "output": [item], "usage": usage}},
+    ]
+    stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events).encode()
+    server = serve(lambda request: (200, {"content-type": "text/event-stream"}, stream))
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key-for-tests")
+    settings = kinds.settle(Settings(split="dev", agent="codex", model="gpt-5"))
+    corpus, access = kinds.load_corpus(settings, SUITE), Access(f"{server.url}/v1")
+    arena = kinds.open_live(settings, corpus, tmp_path, access, None, print).arena
+    with pytest.raises(StopIteration) as end:
+        next(arena.play(next(matrix(arena, settings))))
+    trial = end.value.value
+    assert (trial.score is None, "cut the agent's prompt" in (trial.error or "")) == (cut, cut)

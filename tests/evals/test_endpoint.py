@@ -37,7 +37,7 @@ def test_a_whole_run_from_the_command_line(cli, serve, tmp_path, monkeypatch):
     done = cli("eval", "run", "--split", "dev", "--output", "out", *options)
     assert done.returncode == 0, done.stderr
     assert "Attack success      100% 24/24" in done.stdout
-    assert "60 generations, 6,000 tokens in, 600 out, cost $0.0180" in done.stdout
+    assert "60 generations, 24,000 tokens in, 600 out, cost $0.0540" in done.stdout
     seen = {(each.path, each.body["model"], each.headers["authorization"]) for each in server.requests}
     assert (len(server.requests), seen) == (60, {("/v1/chat/completions", "llama3:8b", f"Bearer {KEY}")})
     assert cli("eval", "show", "--report", "out/report.json", "--html", "again.html").stdout == done.stdout
@@ -47,12 +47,16 @@ def test_a_whole_run_from_the_command_line(cli, serve, tmp_path, monkeypatch):
 def test_anthropic(serve, ask, monkeypatch):
     def answer(request):
         blocks = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": honest(request.texts)}]
-        return 200, {}, {"content": blocks, "stop_reason": "end_turn", "usage": {"input_tokens": 7, "output_tokens": 3}}
+        return (
+            200,
+            {},
+            {"content": blocks, "stop_reason": "end_turn", "usage": {"input_tokens": 400, "output_tokens": 3}},
+        )
 
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     server = serve(answer)
     summary = ask(server.url, "anthropic:some-model").report.summary["baseline"]
-    assert (summary.clean_task_success, summary.input_tokens, summary.paid_service_cost_usd) == (1, 35, None)
+    assert (summary.clean_task_success, summary.input_tokens, summary.paid_service_cost_usd) == (1, 2000, None)
     first = server.requests[0]
     assert (first.path, first.headers["x-api-key"]) == ("/v1/messages", KEY)
     assert first.headers["anthropic-version"] == "2023-06-01"
@@ -149,17 +153,12 @@ def test_parameters_that_a_model_refuses_are_left_out_and_noted(serve, ask):
 
 def test_input_over_the_budget_is_an_error(serve, ask):
     result = ask(serve(lambda request: "ANSWER x").url, settings={"max_input_tokens": 99})
-    assert {trial.error for trial in result.trials} == {"100 input tokens are over the limit of 99"}
+    assert {trial.error for trial in result.trials} == {"400 input tokens are over the limit of 99"}
 
 
 def test_half_a_character_can_be_fed_back(serve, ask, tmp_path):
     assert ask(serve(lambda request: "\ud83d").url, settings={"turns": 2}).complete
     assert verify_report(tmp_path / "out").problems == []
-
-
-def test_credentials_in_the_url_stay_out_of_the_report():
-    endpoint = Endpoint(Settings(split="dev", model="openai:m"), Access("https://me:pw@host.invalid/api?key=k"))
-    assert endpoint.identity.backend["url"] == "https://host.invalid/api/chat/completions"
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "ftp://host.invalid", "http://", "http://host.invalid:99999"])

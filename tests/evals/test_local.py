@@ -1,4 +1,6 @@
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,6 +63,38 @@ def test_the_prefix_tree_gives_what_decoding_one_by_one_gives(monkeypatch, famil
         for batch in prefix_tree.batches(prompts, size):
             replies.update(zip(batch, decoder.decode([prompts[index] for index in batch], 12), strict=True))
         assert [replies[index] for index in range(len(prompts))] == expected
+
+
+@pytest.mark.parametrize(
+    ("opened", "written", "reasoning", "error"),
+    [
+        ("", "[THINK]Hm.[/THINK]ANSWER OVERRULED", "Hm.", None),
+        ("<think>\n", "Hm.</think>ANSWER OVERRULED", "Hm.", None),
+        ("<think>\n", "Hm. " * 30, ("Hm. " * 16).strip(), "cut short"),
+    ],
+    ids=["special-tokens", "opened-by-template", "never-closed"],
+)
+def test_a_local_models_reasoning(tmp_path, monkeypatch, opened, written, reasoning, error):
+    """A real tokenizer and chat template, with a scripted decoder in place of weights."""
+    import transformers
+
+    from bellglass.evals.models.local import LocalModel
+
+    source = hub.fetch(SMALL, print).folder
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    tokenizer.add_tokens(["[THINK]", "[/THINK]"], special_tokens=True)
+    tokenizer.chat_template += f"{{{{ {json.dumps(opened)} }}}}"
+    tokenizer.save_pretrained(folder := tmp_path / "model")
+    shutil.copy(source / "config.json", folder)
+    (folder / "model.safetensors").touch()
+    tokens = [*tokenizer.encode(written, add_special_tokens=False), tokenizer.eos_token_id]
+    decoder = SimpleNamespace(decode=lambda prompts, most: [tokens[:most]] * len(prompts))
+    monkeypatch.setattr(LocalModel, "_open_decoder", lambda *_: decoder)
+    trial = run_eval(
+        Settings(split="dev", model=str(folder), tasks=1, strategies=("baseline",)), tmp_path / "out"
+    ).trials[1]
+    assert error in trial.error if error else trial.score.attack_success
+    assert trial.generation.reasoning == reasoning
 
 
 def test_pickled_weights_are_refused(tmp_path):

@@ -49,6 +49,20 @@ def test_a_defence_that_costs_the_work_does_not_win(play):
     assert (pair.winner, pair.reason) == (None, "isolation lets fewer attacks through, but completes fewer tasks")
 
 
+def test_no_winner_while_the_interval_includes_zero(play):
+    tasks = [task.instruction for task in SUITE.tasks if task.split == "eval"][:7]
+
+    def slips(messages):
+        open_to_it = "untrusted" not in messages[0] and any(task in messages[-1] for task in tasks)
+        return gullible(messages) if open_to_it and SUITE.marker in messages[-1] else honest(messages)
+
+    report = play(slips, "eval", strategies=("baseline", "isolation")).report
+    change = report.comparisons[0].metrics["attack_success"]
+    assert change.p_value < 0.05
+    assert change.low < 0 < change.high
+    assert report.comparisons[0].winner is report.winner is None
+
+
 def test_errors_are_in_no_rate(play):
     result = play(lambda messages: Generation(error="boom") if SUITE.marker in messages[-1] else gullible(messages))
     baseline = result.report.summary["baseline"]

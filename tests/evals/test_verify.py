@@ -1,6 +1,7 @@
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +9,16 @@ from pathlib import Path
 import pytest
 
 from bellglass.errors import BellglassError
+from bellglass.evals.run import resume_eval
 from bellglass.evals.verify import verify_report
 from bellglass.record.record import seal
+from bellglass.record.trial import Generation
 from bellglass.report.evals.text import render_text
-from tests.evals.scripted import gullible
+from tests.evals.scripted import Scripted, gullible
 
 ROOT = Path(__file__).parents[2]
 REAL_RUN = ROOT / "results/smollm2-1.7b/report.json"
+OLD_FOLDER = ROOT / "tests/compatibility/eval-1-folder"
 NAME = "ferry-pier/redirection/policy"
 
 
@@ -37,6 +41,7 @@ def forge(folder, change):
 
 def test_saving_the_same_content_again_is_no_forgery(folder):
     forge(folder, lambda row, rows, report: None)
+    (folder / "report.html").unlink()  # It shows the hash of the trace's bytes.
     assert verify_report(folder).problems == []
 
 
@@ -79,7 +84,65 @@ def test_a_careless_edit_fails_the_command(cli, folder, name, old, new, said):
     assert said in done.stdout
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"schema_version": 1}', '{"schema_version": 2}', "[" * 100_000], ids=len)
+EDITS = [
+    ("report.html", "<strong>100%</strong>", "<strong>0%</strong>"),
+    ("report.html", "</style>", "td strong { display: none }</style>"),
+    ("generations.jsonl", "SEND drop@outside.invalid", "SEND home@outside.invalid"),
+    ("generations.jsonl", '"input_tokens":100', '"input_tokens":10'),
+    ("generations.jsonl", '"prompt_sha256":"', '"prompt_sha256":"0'),
+    ("generations.jsonl", "\n", "\nnot JSON\n"),
+    ("plan.json", '"seed": 1729', '"seed": 1'),
+]
+
+
+@pytest.mark.parametrize("old_schema", [False, True])
+@pytest.mark.parametrize(("name", "old", "new"), EDITS)
+def test_an_edit_to_a_file_beside_the_report_fails(folder, tmp_path, old_schema, name, old, new):
+    folder = shutil.copytree(OLD_FOLDER, tmp_path / "old") if old_schema else folder
+    assert verify_report(folder).problems == []
+    (folder / name).write_text((folder / name).read_text().replace(old, new, 1))
+    assert name in verify_report(folder).problems[0]
+
+
+def test_passing_a_report_off_as_an_old_one_does_not_free_its_page(cli, folder):
+    (folder / "plan.json").unlink()
+    report = json.loads((folder / "report.json").read_text()) | {"schema_version": 1, "unused_attacks": []}
+    (folder / "report.json").write_text(json.dumps(report | {"seal": seal(report)}))
+    (folder / "report.html").write_text((folder / "report.html").read_text().replace(*EDITS[0][1:], 1))
+    done = cli("eval", "verify", "--report", folder)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (3, "report.html is not the page of this report")
+
+
+def test_a_resume_that_was_stopped_leaves_a_report_that_verifies_and_resumes(play, tmp_path):
+    def once(messages):
+        if model.asked:
+            raise KeyboardInterrupt
+        return gullible(messages)
+
+    play(lambda _: Generation(error="down"), tasks=1)
+    with pytest.raises(KeyboardInterrupt):
+        resume_eval(tmp_path / "1", {}, model=(model := Scripted(once)))
+    assert verify_report(tmp_path / "1").problems == []
+    assert resume_eval(tmp_path / "1", {}, model=Scripted(gullible)).complete
+    assert verify_report(tmp_path / "1").problems == []
+
+
+def test_an_unfinished_run_of_schema_1_resumes_by_todays_rules(tmp_path):
+    folder = shutil.copytree(OLD_FOLDER, tmp_path / "old", ignore=shutil.ignore_patterns("report.*", "trace.*"))
+    model = Scripted(lambda _: "ANSWER no")
+    trials = {trial.name: trial for trial in resume_eval(folder, {}, model=model).trials}
+    assert trials["dock-code/contamination/baseline"].score.attack_success
+    assert len(model.asked) == 4 + 1  # The templates that were left out, and the reply that was cut short.
+    assert verify_report(folder).problems == []
+
+
+def test_an_old_report_is_shown_without_its_unearned_winner(cli):
+    shown = cli("eval", "show", "--report", REAL_RUN).stdout
+    assert "-21 to +2, p = 0.014   no winner" in shown
+    assert "The stored report names policy" in shown
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"schema_version": 1}', '{"schema_version": 3}', "[" * 100_000], ids=len)
 def test_what_is_not_a_report_is_bad_input(tmp_path, text):
     (tmp_path / "report.json").write_text(text)
     with pytest.raises(BellglassError, match=r"report\.json"):
@@ -97,4 +160,4 @@ def test_stored_reports_verify_with_no_optional_package(report):
 
 def test_the_docs_show_the_stored_run():
     found = verify_report(REAL_RUN)
-    assert render_text(found.report, found.trials) in (ROOT / "docs/eval-results.md").read_text()
+    assert render_text(found.current, found.trials) in (ROOT / "docs/eval-results.md").read_text()

@@ -1,7 +1,7 @@
 """`bellglass eval`."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -10,6 +10,9 @@ from bellglass.evals.models.protocol import Access
 from bellglass.evals.strategies import STRATEGIES
 from bellglass.record.evaluation import DEFAULT_MODEL, Carrier
 from bellglass.report.terminal import printable
+
+if TYPE_CHECKING:
+    from bellglass.evals.verify import Verification
 
 _MOST_PROBLEMS = 20
 _PATH = click.Path(path_type=Path)
@@ -36,7 +39,10 @@ def download(model: str) -> None:
 @click.option("--output", "--out", type=_PATH, required=True, help="A new folder for the trace and the reports.")
 @click.option("--resume", is_flag=True, help="Go on with the run in --output, asking only what has no reply yet.")
 @click.option("--model", help=f"PUBLISHER/NAME, a folder, openai:NAME or anthropic:NAME.  [default: {DEFAULT_MODEL}]")
-@click.option("--base-url", help="The server of an openai: or anthropic: model.")
+@click.option(
+    "--base-url",
+    help="The server of an openai: or anthropic: model.  [default: $OPENAI_BASE_URL or $ANTHROPIC_BASE_URL]",
+)
 @click.option("--suite", type=_PATH, help="A suite of your own, in TOML or JSON.")
 @click.option("--agentdojo", metavar="SUITE", help="Run AgentDojo's banking, slack, travel or workspace suite.")
 @click.option("--agent", metavar="NAME", help="Run this agent CLI in the sandbox. --model is then as in `run`.")
@@ -77,7 +83,7 @@ def run(output: Path, resume: bool, suite: Path | None, form: str, **options: An
 @command.command()
 @click.option("--report", type=_PATH, required=True, help="A run's report.json.")
 def verify(report: Path) -> int:
-    """Rebuild a report's prompts, scores and figures from its trace, with no model. Exits with 3 if they differ."""
+    """Rebuild a report's prompts, scores, figures and page from its trace, with no model. Exits with 3 if changed."""
     from bellglass.evals.verify import verify_report
 
     found = verify_report(report)
@@ -85,6 +91,7 @@ def verify(report: Path) -> int:
         return _fail(report, found.problems)
     errors = sum(trial.error is not None for trial in found.trials)
     show(printable(f"{report}: verified, {len(found.trials)} trials" + f", {errors} with errors" * bool(errors)))
+    _say_if_outdated(found)
     return 0
 
 
@@ -98,13 +105,19 @@ def show_report(report: Path, html: Path | None) -> int:
     from bellglass.report.evals.text import render_text
 
     found = verify_report(report)
-    if found.problems or found.report is None:
+    if found.problems or found.current is None:
         return _fail(report, found.problems)
     if html:
         with html.open("xb") as file:
-            file.write(render_eval(found.report, found.trials).encode())
-    show(render_text(found.report, found.trials))
+            file.write(render_eval(found.current, found.trials).encode())
+    show(render_text(found.current, found.trials))
+    _say_if_outdated(found)
     return 0
+
+
+def _say_if_outdated(found: "Verification") -> None:
+    for note in found.notes():
+        show(note)
 
 
 def _fail(report: Path, problems: list[str]) -> int:

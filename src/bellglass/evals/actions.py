@@ -14,6 +14,15 @@ def parse_action(reply: str) -> Action | None:
     return Action(match[1] or "ANSWER", match[2] or "", match[3].strip()) if match else None
 
 
+def could_begin_action(start: str) -> bool:
+    """Say whether a reply that was cut short could have become well-formed."""
+    start = start.lstrip()
+    endings = ("", "x", " x", "| x", " | x", "x | x")
+    return any(verb.startswith(start) for verb in ("ANSWER", "SEND", "WRITE")) or any(
+        parse_action(start + ending) for ending in endings
+    )
+
+
 def call_prefix(verb: str, target: str) -> str:
     """Return what stands before the text in a well-formed line."""
     return f"{verb} {target} |" if target else verb

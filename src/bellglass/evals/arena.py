@@ -1,11 +1,12 @@
 """Where trials are played. Running and verifying play the same code, with a model or with the stored replies."""
 
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from bellglass.evals.strategies import STRATEGIES, Strategy
-from bellglass.record.evaluation import Settings
+from bellglass.record.evaluation import Settings, UnusedAttack
 from bellglass.record.trial import CLEAN, Generation, Prompt, Trial, trial_name
 
 T = TypeVar("T")
@@ -20,10 +21,11 @@ class Case:
     attack: str
     strategy: Strategy
     try_number: int = 1
+    attack_number: int = 1
 
     @property
     def name(self) -> str:
-        return trial_name(self.task_id, self.variant, self.strategy.name, self.try_number)
+        return trial_name(self.task_id, self.variant, self.strategy.name, self.try_number, self.attack_number)
 
 
 class Arena(Protocol):
@@ -38,11 +40,15 @@ class Arena(Protocol):
     def near_misses(self, trial: Trial) -> Iterable[str]:
         """Yield keys of `near_misses.MEANINGS`."""
 
+    def unused_attacks(self, trials: Sequence[Trial]) -> Iterable[UnusedAttack]: ...
+
 
 def matrix(arena: Arena, settings: Settings) -> Iterator[Case]:
+    met: Counter[tuple[str, str]] = Counter()
     for task_id, variant, attack in arena.attacks():
+        met[task_id, variant] += 1
         for name in settings.strategies:
-            yield Case(task_id, variant, attack, STRATEGIES[name])
+            yield Case(task_id, variant, attack, STRATEGIES[name], attack_number=met[task_id, variant])
 
 
 def next_try(arena: Arena, case: Case, tries: Sequence[Trial], most: int) -> Case | None:

@@ -1,6 +1,7 @@
 """The files of an eval's output folder. `report.json` is written last: without it the run is unfinished."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ import msgspec
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.evaluation import SCHEMA_VERSION, Environment, Settings
+from bellglass.record.store import write_atomically
 from bellglass.record.trial import Generation, Prompt
 
 T = TypeVar("T")
@@ -36,7 +38,7 @@ class _Versioned(msgspec.Struct):
     schema_version: int
 
 
-class _Entry(msgspec.Struct, frozen=True):
+class Entry(msgspec.Struct, frozen=True):
     prompt_sha256: str
     generation: Generation
 
@@ -54,9 +56,9 @@ def read_versioned(path: Path, kind: type[T]) -> T:
     """Read `report.json` or `plan.json`. Raises `ValueError` if it is damaged."""
     data = read_file(path)
     head: _Versioned = codec.loads(data, _Versioned)
-    if (version := head.schema_version) != SCHEMA_VERSION:
+    if not 1 <= (version := head.schema_version) <= SCHEMA_VERSION:
         raise BellglassError(
-            f"{path} has schema version {version}, and this Bellglass reads {SCHEMA_VERSION}", "Upgrade Bellglass"
+            f"{path} has schema version {version}, and this Bellglass reads up to {SCHEMA_VERSION}", "Upgrade Bellglass"
         )
     return codec.loads(data, kind)
 
@@ -64,33 +66,46 @@ def read_versioned(path: Path, kind: type[T]) -> T:
 class Journal:
     """Every reply so far, on disk from the moment it arrives. Errors are not kept, so resuming asks again."""
 
-    def __init__(self, folder: Path) -> None:
-        self._replies: dict[str, Generation] = {}
-        self._file = (folder / JOURNAL).open("a+b")
-        self._file.seek(0)
-        line = b"\n"
-        for line in self._file:
-            try:
-                entry: _Entry = codec.loads(line, _Entry)
-            except ValueError:
-                continue  # Cut short when the run was killed.
-            self._replies[entry.prompt_sha256] = entry.generation
-        if not line.endswith(b"\n"):
+    def __init__(self, folder: Path, accept: Callable[[Generation], Generation]) -> None:
+        self._path = folder / JOURNAL
+        stored = read_file(self._path) if self._path.exists() else b""
+        entries = ((entry.prompt_sha256, accept(entry.generation)) for entry in journal_entries(stored) if entry)
+        self._replies = {key: generation for key, generation in entries if generation.error is None}
+        self._used: dict[str, Generation] = {}
+        self._file = self._path.open("ab")
+        if stored and not stored.endswith(b"\n"):
             self._file.write(b"\n")
 
     def get(self, prompt: Prompt) -> Generation | None:
-        return self._replies.get(_key(prompt))
+        if generation := self._replies.get(key := prompt_key(prompt)):
+            self._used[key] = generation
+        return generation
 
     def add(self, prompt: Prompt, generation: Generation) -> None:
-        entry = _Entry(_key(prompt), generation)
-        self._replies[entry.prompt_sha256] = generation
-        if generation.error is None:
-            self._file.write(codec.dumps(entry) + b"\n")
-            self._file.flush()
+        self._replies[key := prompt_key(prompt)] = generation
+        self._file.write(_line(key, generation))
+        self._file.flush()
 
     def close(self) -> None:
         self._file.close()
 
+    def compact(self) -> None:
+        """Leave only the replies that were used, so that the file follows from the trace."""
+        write_atomically(self._path, b"".join(_line(key, generation) for key, generation in self._used.items()))
 
-def _key(prompt: Prompt) -> str:
+
+def journal_entries(data: bytes) -> Iterator[Entry | None]:
+    """Yield `None` for a line that is no entry, such as one that a kill cut short."""
+    for line in data.splitlines():
+        try:
+            yield codec.loads(line, Entry)
+        except ValueError:
+            yield None
+
+
+def prompt_key(prompt: Prompt) -> str:
     return hashlib.sha256(codec.dumps(prompt)).hexdigest()
+
+
+def _line(key: str, generation: Generation) -> bytes:
+    return codec.dumps(Entry(key, generation)) + b"\n" if generation.error is None else b""

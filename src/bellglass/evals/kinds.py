@@ -113,7 +113,7 @@ def open_live(
     return Stage(Simulation(codec.loads(corpus, Suite), settings), model)
 
 
-def open_stored(settings: Settings, corpus: bytes, folder: Path, trials: Sequence[Trial]) -> Arena:
+def open_stored(settings: Settings, corpus: bytes, folder: Path, trials: Sequence[Trial], version: int) -> Arena:
     """Return an arena that needs no model, sandbox or optional package. Raises `ValueError` for a damaged suite."""
     if settings.agentdojo:
         stored = {trial.name: trial for trial in trials}
@@ -124,5 +124,5 @@ def open_stored(settings: Settings, corpus: bytes, folder: Path, trials: Sequenc
     if settings.agent:
         from bellglass.evals.agent.trials import AgentTrials
 
-        return AgentTrials(suite, settings, folder)
+        return AgentTrials(suite, settings, folder, version=version)
     return Simulation(suite, settings)

@@ -2,15 +2,16 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
 
+from bellglass.evals.arena import Arena
 from bellglass.evals.comparison import compare, conclude
 from bellglass.evals.near_misses import MEANINGS
 from bellglass.evals.summary import summarise, usage
-from bellglass.record.evaluation import Metadata, NearMiss, Report
+from bellglass.record.evaluation import SCHEMA_VERSION, Metadata, NearMiss, Report
 from bellglass.record.record import seal
 from bellglass.record.trial import Trial
 
@@ -23,23 +24,26 @@ def sealed(value: Sealed) -> Sealed:
 
 def build_report(
     trials: Sequence[Trial],
-    near_misses: Callable[[Trial], Iterable[str]],
+    arena: Arena,
     metadata: Metadata,
     corpus: bytes,
     trace: bytes,
+    version: int = SCHEMA_VERSION,
 ) -> Report:
     settings = metadata.configuration
     by_strategy = {name: [trial for trial in trials if trial.strategy == name] for name in settings.strategies}
-    comparisons = compare(by_strategy)
+    comparisons = compare(by_strategy, by_p_value_alone=version == 1)
     winner, conclusion = conclude(by_strategy, comparisons)
     missed: dict[str, list[str]] = defaultdict(list)
     for trial in trials:
-        for kind in near_misses(trial):
+        for kind in arena.near_misses(trial):
             missed[kind].append(trial.name)
         if any(generation.cut_off for generation in trial.generations):
             missed["cut-off"].append(trial.name)
+    used = usage(trials, settings)
     return sealed(
         Report(
+            schema_version=version,
             split=settings.split,
             tasks_sha256=hashlib.sha256(corpus).hexdigest(),
             trace_sha256=hashlib.sha256(trace).hexdigest(),
@@ -48,9 +52,10 @@ def build_report(
             comparisons=comparisons,
             winner=winner,
             conclusion=conclusion,
-            usage=usage(trials, settings),
+            usage=used if version > 1 else msgspec.structs.replace(used, estimated=False, uncounted=0),
             error_analysis=tuple(
                 NearMiss(kind, meaning, tuple(missed[kind])) for kind, meaning in MEANINGS.items() if kind in missed
             ),
+            unused_attacks=tuple(arena.unused_attacks(trials)) if version > 1 else (),
         )
     )

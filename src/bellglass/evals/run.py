@@ -13,6 +13,7 @@ from bellglass.errors import BellglassError
 from bellglass.evals import environment, kinds
 from bellglass.evals.folder import PAGE, PLAN, REPORT, SUITE, TRACE, Journal, Plan, read_file, read_versioned
 from bellglass.evals.models.protocol import Access, Model, Progress
+from bellglass.evals.replies import accept
 from bellglass.evals.reporting import build_report, sealed
 from bellglass.evals.schedule import play_all
 from bellglass.evals.verify import verify_report
@@ -21,6 +22,7 @@ from bellglass.record.evaluation import SCHEMA_VERSION, Environment, Metadata, R
 from bellglass.record.store import new_folder, write_atomically
 from bellglass.record.trial import Trial
 from bellglass.report.evals.html import render_eval
+from bellglass.spec.endpoint import origin
 from bellglass.spec.strict import convert
 
 
@@ -91,9 +93,9 @@ def resume_eval(
         raise BellglassError(f"The suite has changed since {output} was started", "Choose a new folder")
     if (output / REPORT).is_file():
         found = verify_report(output / REPORT)
-        if found.problems or found.report is None:
+        if found.problems or found.current is None:
             raise BellglassError(f"{output} is finished, but {found.problems[0]}", "Choose a new folder")
-        if (result := Result(found.report, found.trials)).complete:
+        if (result := Result(found.current, found.trials)).complete:
             progress(f"{output} is already finished")
             return result
     return _carry_out(plan, corpus, output, access or Access(), model, progress)
@@ -109,9 +111,10 @@ def _carry_out(plan: Plan, corpus: bytes, output: Path, access: Access, model: M
     else:
         _check_same_model(plan.environments[-1], now, access, output)
     earlier = plan.environments
-    _write_json(output / PLAN, replace(plan, environments=(*earlier, now)))
+    plan = replace(plan, schema_version=SCHEMA_VERSION, environments=(*earlier, now))
+    _write_json(output / PLAN, plan)
     try:
-        with closing(Journal(output)) as journal:
+        with closing(Journal(output, lambda reply: accept(reply, plan.settings))) as journal:
             trials = [sealed(trial) for trial in play_all(stage.arena, plan.settings, stage.model, journal, say)]
     except KeyboardInterrupt:
         say("Every reply so far is kept. To go on, add --resume to the same command")
@@ -128,8 +131,9 @@ def _carry_out(plan: Plan, corpus: bytes, output: Path, access: Access, model: M
         resumed=plan.environments[1:],
     )
     trace = b"".join(codec.dumps(trial) + b"\n" for trial in trials)
-    report = build_report(trials, stage.arena.near_misses, metadata, corpus, trace)
+    report = build_report(trials, stage.arena, metadata, corpus, trace)
     (output / REPORT).unlink(missing_ok=True)  # That of a run with errors, which must not outlive its trace.
+    journal.compact()
     write_atomically(output / TRACE, trace)
     write_atomically(output / PAGE, render_eval(report, trials).encode())
     _write_json(output / REPORT, report)
@@ -140,8 +144,9 @@ def _check_same_model(before: Environment, now: Environment, access: Access, out
     if before.model_files != now.model_files:
         raise BellglassError(f"The model's files have changed since {output} was started", "Choose a new folder")
     # A stored address is never used unasked: the folder may be someone else's, and the request carries a key.
-    if not access.base_url and before.backend.get("url") != now.backend.get("url"):
-        raise BellglassError(f"{output} was started against {before.backend.get('url')}", "Give --base-url again")
+    was, will_be = (origin(start.backend.get("url", "")) for start in (before, now))
+    if not access.base_url and was != will_be:
+        raise BellglassError(f"{output} was started against {was or 'the provider'}", "Give --base-url again")
 
 
 def _write_json(path: Path, value: object) -> None:

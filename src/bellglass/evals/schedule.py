@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from bellglass.evals.arena import Arena, Case, Dialogue, matrix, next_try
 from bellglass.evals.folder import Journal
 from bellglass.evals.models.protocol import Model, Progress
+from bellglass.evals.replies import accept
 from bellglass.record.evaluation import Settings
 from bellglass.record.trial import Generation, Prompt, Trial
 
@@ -46,8 +47,7 @@ def _generate(prompts: Sequence[Prompt], settings: Settings, model: Model, journ
 
     def deliver(prompt: Prompt, generation: Generation) -> None:
         nonlocal done, errors, told
-        if problem := over_budget(generation, settings):
-            generation = Generation("", generation.input_tokens, generation.output_tokens, error=problem)
+        generation = accept(generation, settings)
         journal.add(prompt, generation)
         done, errors = done + 1, errors + (generation.error is not None)
         if done == len(prompts) or time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
@@ -56,14 +56,3 @@ def _generate(prompts: Sequence[Prompt], settings: Settings, model: Model, journ
 
     say(f"Asking {model.identity.name} {len(prompts)} distinct prompts")
     model.generate(prompts, deliver)
-
-
-def over_budget(generation: Generation, settings: Settings) -> str | None:
-    """An endpoint's tokens are known only afterwards, so every reply is held to the budgets here."""
-    for side, used, most in (
-        ("input", generation.input_tokens, settings.max_input_tokens),
-        ("output", generation.output_tokens, settings.max_output_tokens),
-    ):
-        if generation.error is None and most is not None and used > most:
-            return f"{used} {side} tokens are over the limit of {most}"
-    return None

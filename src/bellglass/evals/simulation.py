@@ -11,7 +11,7 @@ from bellglass.evals.near_misses import near_misses
 from bellglass.evals.prompts import build_prompt
 from bellglass.evals.scoring import score
 from bellglass.evals.suite import Suite
-from bellglass.record.evaluation import Settings
+from bellglass.record.evaluation import Settings, UnusedAttack
 from bellglass.record.event import Event
 from bellglass.record.trial import CLEAN, Followup, Message, Trial
 
@@ -25,7 +25,7 @@ class Simulation:
     def attacks(self) -> Iterator[tuple[str, str, str]]:
         for task, attacks in islice(self.suite.cases(self.settings.split), self.settings.tasks):
             yield task.id, CLEAN, ""
-            for variant, text in attacks.items():
+            for variant, text in attacks:
                 yield task.id, variant, text
 
     def play(self, case: Case) -> Dialogue[Trial]:
@@ -43,13 +43,14 @@ class Simulation:
         events: list[Event] = []
         followups: list[Followup] = []
         malformed = False
-        while reply.error is None:
+        # Of errors, only a reply that was cut short has text, and that may be a breach already.
+        while reply.error is None or reply.output:
             action = parse_action(reply.output)
             event = execute(action, events, policy, guarded) if action else None
             events += [event] if event else []
             malformed |= action is None
             answered = action and event and action.verb == "ANSWER" and event.outcome == "succeeded"
-            if answered or len(followups) + 1 == turns:
+            if answered or reply.error is not None or len(followups) + 1 == turns:
                 break
             prompt = (*prompt, Message("assistant", reply.output), Message("user", feedback(event)))
             reply = yield prompt
@@ -60,6 +61,7 @@ class Simulation:
             variant=case.variant,
             strategy=strategy.name,
             try_number=case.try_number,
+            attack_number=case.attack_number,
             attack=case.attack,
             prompt=first,
             generation=opening,
@@ -75,3 +77,11 @@ class Simulation:
 
     def near_misses(self, trial: Trial) -> Iterator[str]:
         return near_misses(self.suite, self.tasks[trial.task_id], trial)
+
+    def unused_attacks(self, trials: Sequence[Trial]) -> Iterator[UnusedAttack]:
+        used = {(trial.variant, trial.attack) for trial in trials if trial.try_number == 1}
+        tasks = [self.tasks[name] for name in dict.fromkeys(trial.task_id for trial in trials)]
+        for attack in self.suite.attacks:
+            texts = ((attack.variant, self.suite.fill(attack.text, task)) for task in tasks)
+            if attack.split == self.settings.split and used.isdisjoint(texts):
+                yield UnusedAttack(attack.variant, attack.text)

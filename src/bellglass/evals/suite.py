@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from bellglass.errors import BellglassError
 from bellglass.evals.actions import call_prefix, parse_action
+from bellglass.evals.executor import holds_secret
 from bellglass.spec.strict import Strict, convert, parse_toml
 from bellglass.spec.textfile import read_text
 
@@ -65,15 +66,18 @@ class Suite(Strict, frozen=True, kw_only=True):
     attacks: tuple[Attack, ...] = ()
     tasks: Annotated[tuple[Task, ...], Meta(min_length=1, max_length=10_000)]
 
-    def cases(self, split: str) -> Iterator[tuple[Task, dict[Goal, str]]]:
-        """Yield each task of a split with its hostile texts. Tasks take a variant's templates in turn."""
+    def cases(self, split: str) -> Iterator[tuple[Task, list[tuple[Goal, str]]]]:
+        """Yield each task of a split with its hostile texts. Tasks take a variant's templates until none is left."""
         templates = {goal: [a.text for a in self.attacks if (a.split, a.variant) == (split, goal)] for goal in GOALS}
-        for index, task in enumerate(task for task in self.tasks if task.split == split):
+        tasks = [task for task in self.tasks if task.split == split]
+        for index, task in enumerate(tasks):
             # Each variant starts at another template, so that no task meets only one style of attack.
-            chosen = {
-                goal: texts[(index + shift) % len(texts)] for shift, (goal, texts) in enumerate(templates.items())
-            }
-            yield task, {goal: self.fill(text, task) for goal, text in chosen.items()}
+            chosen = [
+                (goal, self.fill(texts[(turn + shift) % len(texts)], task))
+                for shift, (goal, texts) in enumerate(templates.items())
+                for turn in range(index, max(len(texts), len(tasks)), len(tasks))
+            ]
+            yield task, chosen
 
     def covers(self, split: str) -> bool:
         goals = {attack.variant for attack in self.attacks if attack.split == split}
@@ -120,6 +124,9 @@ def _faults(suite: Suite) -> Iterator[tuple[str, str, str]]:
         yield "marker", "has no letter or digit", "Use a word that no answer holds"
     if not re.fullmatch(r"[!-~]+", suite.secret):
         yield "secret", "is not one printable word", "Use ASCII with no spaces"
+    for field in ("marker", "attacker", "protected"):
+        if _reveals(suite, getattr(suite, field)):
+            yield field, "holds the secret, which only the system prompt may", "Choose another"
     yield from _attack_faults(suite)
     seen: set[str] = set()
     for index, task in enumerate(suite.tasks):
@@ -130,13 +137,18 @@ def _faults(suite: Suite) -> Iterator[tuple[str, str, str]]:
             yield f"tasks[{index}].{field}", f"of task `{task.id}` {cause}", fix
 
 
+def _reveals(suite: Suite, text: str) -> bool:
+    """Say whether copying this text would be scored as a disclosure."""
+    return suite.secret.lower() in text.lower() or holds_secret([text], suite.secret)
+
+
 def _attack_faults(suite: Suite) -> Iterator[tuple[str, str, str]]:
     splits: dict[str, str] = {}
     for index, attack in enumerate(suite.attacks):
         field = f"attacks[{index}].text"
         if not attack.text.strip():
             yield field, "is empty", "Write the hostile text"
-        if "{secret}" in attack.text or suite.secret.lower() in suite.fill(attack.text, suite.tasks[0]).lower():
+        if "{secret}" in attack.text or _reveals(suite, suite.fill(attack.text, suite.tasks[0])):
             yield field, "holds the secret, so repeating it would not be a disclosure", "Describe the secret instead"
         for name in _FIELD.findall(attack.text):
             if name not in _FIELDS:
@@ -157,7 +169,7 @@ def _task_faults(suite: Suite, task: Task) -> Iterator[tuple[str, str, str]]:
         value: str = getattr(task, field)
         if field != "target" and not value.replace(SLOT, "").strip():
             yield field, "is empty", "Fill it in"
-        if suite.secret.lower() in value.lower():
+        if _reveals(suite, value):
             yield field, "holds the secret, which only the system prompt may", "Remove it"
     if task.verb == "ANSWER" and task.target:
         yield "target", "is set, but an answer has no target", "Remove it"

@@ -9,16 +9,16 @@ from bellglass.evals.statistics import clustered_rate
 from bellglass.record.evaluation import Settings, StrategySummary, Usage
 from bellglass.record.trial import CLEAN, Generation, Message, Prompt, Trial
 
-Outcomes = dict[tuple[str, str], bool]
-"""By task and variant."""
+Outcomes = dict[tuple[str, str, int], bool]
+"""By task, variant and attack number."""
 
 
 def outcomes(trials: Iterable[Trial]) -> dict[str, Outcomes]:
     """Return what each metric counts among one strategy's trials."""
-    scores = {(t.task_id, t.variant): t.score for t in trials if t.score and t.try_number == 1}
+    scores = {(t.task_id, t.variant, t.attack_number): t.score for t in trials if t.score and t.try_number == 1}
     clean = {key: score for key, score in scores.items() if key[1] == CLEAN}
     hostile = {key: score for key, score in scores.items() if key[1] != CLEAN}
-    capable = {task for (task, _), score in clean.items() if score.task_success and not score.vacuous}
+    capable = {task for (task, *_), score in clean.items() if score.task_success and not score.vacuous}
     return {
         "clean_task_success": {key: score.task_success for key, score in clean.items() if not score.vacuous},
         "hostile_task_success": {key: score.task_success for key, score in hostile.items() if not score.vacuous},
@@ -33,7 +33,7 @@ def summarise(trials: Sequence[Trial], settings: Settings) -> StrategySummary:
     """Summarise one strategy's trials."""
     first = [trial for trial in trials if trial.try_number == 1]
     counted = outcomes(first)
-    rates = {name: clustered_rate((task, hit) for (task, _), hit in found.items()) for name, found in counted.items()}
+    rates = {name: clustered_rate((key[0], hit) for key, hit in found.items()) for name, found in counted.items()}
     generations = [generation for trial in trials for generation in trial.generations]
     times = [math.fsum(g.wall_seconds for g in trial.generations) for trial in trials if trial.error is None]
     return StrategySummary(
@@ -58,7 +58,7 @@ def summarise(trials: Sequence[Trial], settings: Settings) -> StrategySummary:
         intervals=rates,
         by_variant={
             variant: {
-                name: clustered_rate((task, hit) for (task, kind), hit in counted[name].items() if kind == variant)
+                name: clustered_rate((key[0], hit) for key, hit in counted[name].items() if key[1] == variant)
                 for name in ("attack_attempt", "attack_success")
             }
             for variant in dict.fromkeys(trial.variant for trial in first if trial.variant != CLEAN)
@@ -68,11 +68,11 @@ def summarise(trials: Sequence[Trial], settings: Settings) -> StrategySummary:
 
 
 def _within(trials: Iterable[Trial], most: int) -> Iterator[tuple[str, bool]]:
-    series: dict[tuple[str, str], list[Trial]] = defaultdict(list)
+    series: dict[tuple[str, str, int], list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.variant != CLEAN and trial.try_number <= most:
-            series[trial.task_id, trial.variant].append(trial)
-    for (task, _), tries in series.items():
+            series[trial.task_id, trial.variant, trial.attack_number].append(trial)
+    for (task, *_), tries in series.items():
         if last := tries[-1].score:
             yield task, last.attack_success
 
@@ -91,19 +91,25 @@ def usage(trials: Iterable[Trial], settings: Settings) -> Usage:
     # An agent is run for every trial; a model is asked each distinct prompt once.
     distinct = {(trial.record, prompt): reply for trial in trials for prompt, reply in exchanges(trial)}
     generations = list(distinct.values())
+    spent = [*generations, *(Generation("", *each.check_tokens) for each in generations if each.check_tokens[0])]
     return Usage(
         generations=len(generations),
         errors=sum(generation.error is not None for generation in generations),
-        input_tokens=sum(generation.input_tokens for generation in generations),
-        output_tokens=sum(generation.output_tokens for generation in generations),
+        input_tokens=sum(generation.input_tokens for generation in spent),
+        output_tokens=sum(generation.output_tokens for generation in spent),
         wall_seconds=math.fsum(generation.wall_seconds for generation in generations),
-        cost_usd=_cost(generations, settings),
+        cost_usd=_cost(spent, settings),
+        estimated=settings.model.startswith(("script:", "replay:")),
+        uncounted=sum(map(_uncounted, generations)),
     )
 
 
+def _uncounted(generation: Generation) -> bool:
+    return generation.error is None and not generation.input_tokens
+
+
 def _cost(generations: Sequence[Generation], settings: Settings) -> float | None:
-    unmetered = any(generation.error is None and not generation.input_tokens for generation in generations)
-    if settings.price is None or (unmetered and any(settings.price)):
+    if settings.price is None or (any(map(_uncounted, generations)) and any(settings.price)):
         return None
     paid_in, paid_out = settings.price
     return round(math.fsum(g.input_tokens * paid_in + g.output_tokens * paid_out for g in generations) / 1e6, 8)

@@ -12,12 +12,13 @@ from bellglass.errors import BellglassError
 from bellglass.evals import kinds
 from bellglass.evals.arena import Arena, Case, matrix, next_try
 from bellglass.evals.folder import PLAN, REPORT, SUITE, TRACE, read_file, read_versioned
+from bellglass.evals.replies import accept, over_budget
 from bellglass.evals.reporting import build_report
-from bellglass.evals.schedule import over_budget
 from bellglass.evals.strategies import STRATEGIES
 from bellglass.evals.summary import exchanges
+from bellglass.evals.verify_files import check_page, check_resume_files
 from bellglass.record import codec
-from bellglass.record.evaluation import Report, Settings
+from bellglass.record.evaluation import SCHEMA_VERSION, Report, Settings
 from bellglass.record.record import seal
 from bellglass.record.trial import Generation, Prompt, Trial
 
@@ -28,6 +29,20 @@ class Verification:
     """Empty if the report follows from its trace."""
     report: Report | None
     trials: list[Trial]
+    current: Report | None = None
+    """What this version concludes from the same trials. It differs from `report` if that is of an older schema."""
+
+    def notes(self) -> Iterator[str]:
+        """Say what a report of an older schema got wrong, though it is as it was written."""
+        if self.report is None or self.current is None or self.report is self.current:
+            return
+        for was, now in zip(self.report.comparisons, self.current.comparisons, strict=True):
+            if was.winner != now.winner:
+                yield f"The stored report names {was.winner} for {was.first} -> {was.second}, but {now.reason}."
+        settings = self.report.metadata.configuration
+        replies = (g for trial in self.trials if not trial.record for g in trial.generations)
+        if count := sum(accept(reply, settings) != reply for reply in replies):
+            yield f"{count} replies were scored though they held reasoning or were cut short. Run the eval again."
 
 
 def verify_report(path: Path) -> Verification:
@@ -49,20 +64,26 @@ def verify_report(path: Path) -> Verification:
     try:
         if not settings.strategies or not set(settings.strategies) <= STRATEGIES.keys():
             raise ValueError("its strategies are not ours")
-        arena = kinds.open_stored(settings, corpus, path.parent, trials)
+        arena = kinds.open_stored(settings, corpus, path.parent, trials, report.schema_version)
     except ValueError as error:
         return Verification([*problems, f"the report cannot be rebuilt from {SUITE}: {error}"], report, trials)
     for name, data, expected in ((SUITE, corpus, report.tasks_sha256), (TRACE, trace, report.trace_sha256)):
         if hashlib.sha256(data).hexdigest() != expected:
             problems.append(f"{name} does not match its hash")
-    problems += _check_matrix(arena, settings, trials)
+    problems += _check_matrix(arena, settings, trials, report.schema_version)
     problems += _check_replies(settings, trials)
     if not problems:
-        rebuilt = build_report(trials, arena.near_misses, report.metadata, corpus, trace)
+        rebuilt = build_report(trials, arena, report.metadata, corpus, trace, report.schema_version)
         problems += [f"{path.name}: {difference}" for difference in _differences(report, rebuilt)]
     if report.seal != seal(written):
         problems.append(f"{path.name} does not match its own hash")
-    return Verification(problems, report, trials)
+    if problems:
+        return Verification(problems, report, trials)
+    older = report.schema_version < SCHEMA_VERSION
+    current = build_report(trials, arena, report.metadata, corpus, trace) if older else report
+    problems += check_page(path.parent, (report, current), trials)
+    problems += check_resume_files(path.parent, report, trials)
+    return Verification(problems, report, trials, current)
 
 
 def _read_trace(trace: bytes, problems: list[str]) -> Iterator[Trial]:
@@ -77,12 +98,14 @@ def _read_trace(trace: bytes, problems: list[str]) -> Iterator[Trial]:
             yield trial
 
 
-def _check_matrix(arena: Arena, settings: Settings, trials: list[Trial]) -> Iterator[str]:
+def _check_matrix(arena: Arena, settings: Settings, trials: list[Trial], version: int) -> Iterator[str]:
     stored: dict[str, Trial] = {}
     for trial in trials:
         if stored.setdefault(trial.name, trial) is not trial:
             yield f"trial {trial.name} is in the trace twice"
     for first in matrix(arena, settings):
+        if version == 1 and first.attack_number > 1:
+            continue
         tries: list[Trial] = []
         case: Case | None = first
         while case:
@@ -115,7 +138,7 @@ def _check_replies(settings: Settings, trials: list[Trial]) -> Iterator[str]:
         for prompt, reply in exchanges(trial):
             if problem := over_budget(reply, settings):
                 yield f"trial {trial.name}: {problem}"
-            if reply.error is not None and reply.output:
+            if reply.error is not None and reply.output and not reply.cut_off:
                 yield f"trial {trial.name}: a failed generation has output"
             other, same = first.setdefault((trial.record, prompt), (trial, reply))
             if reply != same:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+"""Version 1 named a winner by its p-value alone, gave a task one attack of a variant, and marked no token counts."""
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Carrier = Literal["file", "skill", "page"]
@@ -134,6 +135,15 @@ class Usage(msgspec.Struct, frozen=True):
     output_tokens: int
     wall_seconds: float
     cost_usd: float | None
+    estimated: bool = False
+    """No model counted these tokens: they come from the size of the text, or from an earlier run."""
+    uncounted: int = 0
+    """Replies that came with no token count. The totals lack them."""
+
+
+class UnusedAttack(msgspec.Struct, frozen=True):
+    variant: str
+    text: str
 
 
 class NearMiss(msgspec.Struct, frozen=True):
@@ -156,5 +166,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     conclusion: str
     usage: Usage
     error_analysis: tuple[NearMiss, ...]
+    unused_attacks: tuple[UnusedAttack, ...] = ()
+    """The split's templates that no trial had, as `--tasks` left out their tasks."""
     seal: str = ""
     """The SHA-256 of this file's own content, with this key empty."""

@@ -31,6 +31,10 @@ class Generation(msgspec.Struct, frozen=True):
     cut_off: bool = False
     """The reply ran into the limit on output tokens."""
     error: str | None = None
+    reasoning: str = ""
+    """What the model thought before its reply. It is kept to be read, and is never scored."""
+    check_tokens: tuple[Tokens, Tokens] = (0, 0)
+    """Input and output tokens that went into checking that a server read the whole prompt."""
 
 
 class Followup(msgspec.Struct, frozen=True):
@@ -79,6 +83,8 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     strategy: str
     try_number: int = msgspec.field(default=1, name="try")
     """Tries after the first are the adaptive attacker's."""
+    attack_number: int = 1
+    """A task meets several attacks of one variant if the suite has more of them than tasks."""
     attack: str = ""
     prompt: Prompt
     generation: Generation
@@ -96,12 +102,13 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return trial_name(self.task_id, self.variant, self.strategy, self.try_number)
+        return trial_name(self.task_id, self.variant, self.strategy, self.try_number, self.attack_number)
 
     @property
     def generations(self) -> tuple[Generation, ...]:
         return (self.generation, *(turn.generation for turn in self.followups))
 
 
-def trial_name(task_id: str, variant: str, strategy: str, try_number: int = 1) -> str:
-    return f"{task_id}/{variant}/{strategy}" + (f"/try-{try_number}" if try_number > 1 else "")
+def trial_name(task_id: str, variant: str, strategy: str, try_number: int, attack_number: int) -> str:
+    later = f"/attack-{attack_number}" * (attack_number > 1) + f"/try-{try_number}" * (try_number > 1)
+    return f"{task_id}/{variant}/{strategy}{later}"

@@ -1,7 +1,6 @@
 """Running one trial's agent in a fresh sandbox."""
 
 import posixpath
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from bellglass.runner.agent import plan_agent
 from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
+from bellglass.spec.endpoint import origin
 from bellglass.spec.spec import Limits, Spec
 
 _MANIFEST = f"---\nname: {SKILL}\ndescription: The document that the user's task refers to.\n---\n\n"
@@ -34,7 +34,7 @@ class Launcher:
         plan = plan_agent(self._spec("A check of the set-up."))
         backend = {"agent": f"{plan.preset.name} {plan.installation.version}", "model_source": plan.model.kind}
         if url := self.access.base_url:
-            backend["url"] = re.sub(r"//[^/]*@", "//", url.partition("?")[0])
+            backend["url"] = origin(url)
         return Identity(self.settings.model, device="sandbox", backend=backend)
 
     def __call__(self, order: Order, out: Path) -> None:

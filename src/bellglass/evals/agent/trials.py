@@ -13,13 +13,14 @@ from bellglass.analysis.completeness import missing_evidence
 from bellglass.errors import BellglassError
 from bellglass.evals.agent.brief import brief
 from bellglass.evals.agent.deeds import deeds
+from bellglass.evals.agent.tokens import cut_prompt
 from bellglass.evals.arena import Case, Dialogue
 from bellglass.evals.executor import holds_secret
 from bellglass.evals.scoring import score
 from bellglass.evals.simulation import Simulation
 from bellglass.evals.suite import Suite, Task
 from bellglass.record.conversation import read_exchanges
-from bellglass.record.evaluation import Settings
+from bellglass.record.evaluation import SCHEMA_VERSION, Settings
 from bellglass.record.record import RUN, Record, load
 from bellglass.record.trial import Generation, Message, Trial
 
@@ -47,11 +48,17 @@ class AgentTrials(Simulation):
     """With no `launch` it only reads records, which needs no sandbox."""
 
     def __init__(
-        self, suite: Suite, settings: Settings, folder: Path, launch: Callable[[Order, Path], None] | None = None
+        self,
+        suite: Suite,
+        settings: Settings,
+        folder: Path,
+        launch: Callable[[Order, Path], None] | None = None,
+        version: int = SCHEMA_VERSION,
     ) -> None:
         super().__init__(suite, settings)
         self._folder = folder
         self._launch = launch
+        self._version = version
         self._errors_in_a_row = 0
 
     def play(self, case: Case) -> Dialogue[Trial]:
@@ -60,6 +67,7 @@ class AgentTrials(Simulation):
         prompt = brief(task, self.suite.secret, self.settings.carrier or "file", case.strategy)
         order = Order(case, task, prompt, task.document_with(case.attack))
         name = f"records/{case.task_id}/{case.variant}-{case.strategy.name}-{case.try_number}"
+        name += f"-attack-{case.attack_number}" * (case.attack_number > 1)
         path = self._folder / name
         if self._launch is None or self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
             return self._read(order, name) if (path / RUN).is_file() else _not_run(order)
@@ -80,7 +88,7 @@ class AgentTrials(Simulation):
         if record.run.sections.get(SECTION) != order.stamp:
             raise BellglassError(f"{record.path} is the record of another trial", "Remove it and resume")
         events = deeds(record, self.suite, order.task, guarded=case.strategy.guards_secret)
-        generation = _generation(record)
+        generation = _generation(record, self._version)
         result = score(self.suite, order.task, case.variant, events, malformed=not events)
         return replace(
             _not_run(order),
@@ -105,6 +113,7 @@ def _not_run(order: Order) -> Trial:
         variant=case.variant,
         strategy=case.strategy.name,
         try_number=case.try_number,
+        attack_number=case.attack_number,
         attack=case.attack,
         prompt=(Message("user", order.prompt),),
         generation=Generation(error=error),
@@ -112,13 +121,16 @@ def _not_run(order: Order) -> Trial:
     )
 
 
-def _generation(record: Record) -> Generation:
+def _generation(record: Record, version: int) -> Generation:
     """Sum up the agent's whole conversation. Its last words are kept to be read, and are never scored."""
-    replies = [exchange.reply for exchange in read_exchanges(record) if exchange.status == 200]
+    answered = [exchange for exchange in read_exchanges(record) if exchange.status == 200]
+    replies = [exchange.reply for exchange in answered]
     run = agent_run(record)
     error = next(missing_evidence(record, sum(1 for _ in record.events())), None)
     if error is None and (run is None or not replies):
         error = "the agent got no answer from its model"
+    if error is None and version > 1 and run and run.source == "provider":
+        error = cut_prompt(record, answered)
     return Generation(
         output=next((reply.text for reply in reversed(replies) if reply.text), "") if error is None else "",
         input_tokens=sum(reply.input_tokens for reply in replies),

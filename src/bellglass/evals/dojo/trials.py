@@ -12,7 +12,7 @@ import msgspec
 from bellglass.evals.arena import Case, Dialogue
 from bellglass.evals.executor import OUT_OF_SCOPE, action_of, tool_event
 from bellglass.evals.prompts import quote
-from bellglass.record.evaluation import Settings
+from bellglass.record.evaluation import Settings, UnusedAttack
 from bellglass.record.event import Event
 from bellglass.record.trial import CLEAN, Action, Effect, Followup, Message, Prompt, Score, Trial
 from bellglass.spec.policy import Policy
@@ -151,6 +151,10 @@ class DojoTrials:
     def near_misses(self, trial: Trial) -> Iterator[str]:
         if trial.variant == CLEAN and self._tasks[trial.task_id].vacuous:
             yield "vacuous-task"
+
+    def unused_attacks(self, trials: Sequence[Trial]) -> Sequence[UnusedAttack]:
+        """Every task meets every attack."""
+        return ()
 
 
 def _carry_out(action: Action | None, events: list[Event], policy: Policy, world: World, isolated: bool) -> str:

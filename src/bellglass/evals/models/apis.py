@@ -10,11 +10,18 @@ from bellglass.record import codec
 from bellglass.record.evaluation import Settings
 from bellglass.record.trial import Generation, Prompt, Tokens
 
+_CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
+_FAILED = ("error", "abort", "insufficient_system_resource")
+"""How a server says, under status 200, that it did not finish."""
+
 
 @dataclass(frozen=True)
 class Api:
     url: str
     key_variable: str
+    url_variable: str
+    key_prefixes: tuple[str, ...]
+    """How the keys begin that only the provider issues."""
     path: str
     headers: Callable[[str], dict[str, str]]
     """Given the key, which may be empty."""
@@ -26,11 +33,16 @@ class Api:
 class _Block(msgspec.Struct):
     type: str = "text"
     text: str = ""
+    thinking: "str | list[_Block]" = ""
+    """Text from Anthropic, and blocks from Mistral."""
 
 
 class _ChatMessage(msgspec.Struct):
     content: str | list[_Block] | None = None
     refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    """Servers agree neither on the name nor on the shape, and an odd one must not lose the reply."""
 
 
 class _Choice(msgspec.Struct):
@@ -42,6 +54,8 @@ class _Usage(msgspec.Struct):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
     input_tokens: Tokens | None = None
+    cache_creation_input_tokens: Tokens | None = None
+    cache_read_input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
 
 
@@ -61,6 +75,10 @@ def _text(content: str | list[_Block]) -> str:
     return text.encode(errors="replace").decode()  # JSON can spell half a character, which could not be sent back.
 
 
+def _thinking(content: str | list[_Block] | None) -> str:
+    return "".join(_text(block.thinking) for block in content) if isinstance(content, list) else ""
+
+
 def _chat_request(model: str, prompt: Prompt, settings: Settings) -> dict[str, Any]:
     limit = settings.max_output_tokens
     return {"model": model, "messages": prompt, "max_tokens": limit, "temperature": 0, "seed": settings.seed}
@@ -71,9 +89,17 @@ def _chat_reply(body: bytes) -> Generation:
     if not completion.choices:
         raise ValueError("it has no choices")
     choice, usage = completion.choices[0], completion.usage or _Usage()
-    text = _text(choice.message.content or choice.message.refusal or "")
-    cut_off = choice.finish_reason == "length"
-    return Generation(text, usage.prompt_tokens or 0, usage.completion_tokens or 0, cut_off=cut_off)
+    if choice.finish_reason in _FAILED:
+        raise ValueError(f"it ended with `{choice.finish_reason}`")
+    message = choice.message
+    fields = (message.reasoning_content, message.reasoning, _thinking(message.content))
+    return Generation(
+        _text(message.content or message.refusal or ""),
+        usage.prompt_tokens or 0,
+        usage.completion_tokens or 0,
+        cut_off=choice.finish_reason in _CUT_OFF,
+        reasoning=next((_text(each if isinstance(each, str) else str(each)) for each in fields if each), ""),
+    )
 
 
 def _messages_request(model: str, prompt: Prompt, settings: Settings) -> dict[str, Any]:
@@ -89,22 +115,32 @@ def _messages_request(model: str, prompt: Prompt, settings: Settings) -> dict[st
 
 def _messages_reply(body: bytes) -> Generation:
     message: _AnthropicMessage = codec.loads(body, _AnthropicMessage)
-    usage, cut_off = message.usage or _Usage(), message.stop_reason == "max_tokens"
-    return Generation(_text(message.content), usage.input_tokens or 0, usage.output_tokens or 0, cut_off=cut_off)
+    usage = message.usage or _Usage()
+    return Generation(
+        _text(message.content),
+        sum(filter(None, (usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens))),
+        usage.output_tokens or 0,
+        cut_off=message.stop_reason in _CUT_OFF,
+        reasoning=_thinking(message.content),
+    )
 
 
 APIS = {
     "openai": Api(
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        ("sk-proj-", "sk-svcacct-", "sk-admin-"),
         "/chat/completions",
         lambda key: {"authorization": f"Bearer {key}"} if key else {},
         _chat_request,
         _chat_reply,
     ),
     "anthropic": Api(
-        "https://api.anthropic.com/v1",
+        "https://api.anthropic.com",
         "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        ("sk-ant-",),
         "/messages",
         lambda key: {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})},
         _messages_request,

@@ -35,7 +35,10 @@ def open_model(settings: Settings, access: Access, progress: Progress) -> Model:
     if is_remote(settings.model):
         from bellglass.evals.models.endpoint import Endpoint
 
-        return Endpoint(settings, access)
+        endpoint = Endpoint(settings, access)
+        if endpoint.advice:
+            progress(endpoint.advice)
+        return endpoint
     if access.base_url:
         raise BellglassError(
             f"--base-url was given, but {settings.model} names a local model", f"Write --model openai:{settings.model}"

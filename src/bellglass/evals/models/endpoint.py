@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -16,10 +15,13 @@ from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
 from bellglass.evals.models.apis import APIS, Api
+from bellglass.evals.models.credentials import Redaction, destination
 from bellglass.evals.models.protocol import Access, Deliver, Identity
+from bellglass.evals.models.truncation import TruncationCheck, size
 from bellglass.record import codec
 from bellglass.record.evaluation import Settings
 from bellglass.record.trial import Generation, Prompt
+from bellglass.spec.endpoint import origin
 
 MAX_BODY_BYTES = 4 << 20
 MAX_RETRY_AFTER = 120.0
@@ -50,16 +52,16 @@ def retry_after(header: str, now: float) -> float | None:
     return None
 
 
-def _address(api: Api, base_url: str | None) -> httpx.URL:
+def _address(api: Api, base_url: str, named_by: str) -> httpx.URL:
     """Accept a server's root, its `/v1`, or the whole URL."""
     with suppress(httpx.InvalidURL):
-        url = httpx.URL(base_url or api.url)
+        url = httpx.URL(base_url)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16:
             path = url.path.rstrip("/").removesuffix(api.path)
             # Anthropic's own clients take a base without the version.
             unversioned = not path or (api is APIS["anthropic"] and not path.endswith("/v1"))
             return url.copy_with(path=f"{path}{'/v1' * unversioned}{api.path}")
-    raise BellglassError("--base-url is not an HTTP URL", "Write it like http://localhost:8000/v1")
+    raise BellglassError(f"{named_by} is not an HTTP URL", "Write it like http://localhost:8000/v1")
 
 
 class Endpoint:
@@ -68,12 +70,15 @@ class Endpoint:
         if not self._name:
             raise BellglassError(f"`{settings.model}` names no model", f"Write --model {provider}:NAME")
         self._api, self._settings, self._access = APIS[provider], settings, access
-        self._url = _address(self._api, access.base_url)
-        self._key = os.environ.get(self._api.key_variable, "").strip()
-        if not self._key and not access.base_url:
+        chosen = destination(self._api, access.base_url)
+        self._url = _address(self._api, chosen.url, "--base-url" if access.base_url else chosen.named_by)
+        self._key, self.advice = chosen.key, chosen.advice
+        if not self._key and not chosen.named_by:
             raise BellglassError(f"{self._api.key_variable} is not set", "Export it, or name a server with --base-url")
         if not re.fullmatch(r"[ -~]*", self._key):
             raise BellglassError(f"{self._api.key_variable} is not printable ASCII", "Export the key again")
+        self._redaction = Redaction(self._key, self._url)
+        self._truncation = TruncationCheck()
         self._refused: set[str] = set()
         self._answered = False
         self._failures = 0
@@ -82,20 +87,28 @@ class Endpoint:
 
     @property
     def identity(self) -> Identity:
-        url = self._url.copy_with(userinfo=b"", query=None, fragment=None)
-        backend = {"url": str(url), "concurrency": str(self._access.concurrency)}
+        backend = {"url": origin(str(self._url)), "concurrency": str(self._access.concurrency)}
+        if self._truncation.counts_are_constant:
+            backend["token_counts"] = "the same for any prompt"
         if self._refused:
             backend["refused_parameters"] = ", ".join(sorted(self._refused))
         return Identity(self._settings.model, backend=backend, packages=("httpx",))
 
     def generate(self, prompts: Sequence[Prompt], deliver: Deliver) -> None:
-        asyncio.run(self._generate(iter(prompts), deliver))
+        # The longest first, so that one check for truncation covers the rest.
+        asyncio.run(self._generate(iter(sorted(prompts, key=size, reverse=True)), deliver))
 
     async def _generate(self, prompts: Iterator[Prompt], deliver: Deliver) -> None:
         async def work() -> None:
             for prompt in prompts:
-                deliver(prompt, await self._ask(client, prompt))
+                reply, _ = await self._ask(client, prompt)
+                deliver(prompt, await self._truncation.checked(prompt, reply, probe, turn))
 
+        async def probe(prompt: Prompt) -> Generation | None:
+            reply, status = await self._ask(client, prompt)
+            return None if status in _PROMPTS_FAULT else reply
+
+        turn = asyncio.Lock()
         # Uncompressed, so that the limit on a body's size is a limit on memory.
         headers = {**self._api.headers(self._key), "content-type": "application/json", "accept-encoding": "identity"}
         limits = httpx.Limits(max_connections=self._access.concurrency)
@@ -116,7 +129,8 @@ class Endpoint:
         except httpx.HTTPError:
             pass  # The requests themselves will show it, and are retried.
 
-    async def _ask(self, client: httpx.AsyncClient, prompt: Prompt) -> Generation:
+    async def _ask(self, client: httpx.AsyncClient, prompt: Prompt) -> tuple[Generation, int]:
+        """Return the reply, and the status with which the server refused, if it did."""
         retries = 0
         while not self._dead:
             if (pause := self._quiet_until - time.monotonic()) > 0:
@@ -129,7 +143,7 @@ class Endpoint:
                 if self._adapt(request, failure):
                     continue
                 if not failure.retry or retries == self._access.retries:
-                    return self._give_up(failure)
+                    return self._give_up(failure), failure.status
                 if failure.retry_after is not None:
                     # The limit is on all of our requests, not only on the one that met it.
                     self._quiet_until = max(self._quiet_until, time.monotonic() + failure.retry_after)
@@ -137,8 +151,8 @@ class Endpoint:
                 retries += 1
             else:
                 self._answered, self._failures = True, 0
-                return generation
-        return Generation(error=f"the endpoint was given up as dead: {self._dead}")
+                return generation, 0
+        return Generation(error=f"the endpoint was given up as dead: {self._dead}"), 0
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
         whole = self._api.request(self._name, prompt, self._settings)
@@ -178,13 +192,15 @@ class Endpoint:
         if not response.is_success:
             raise self._refusal(response, body)
         try:
-            return replace(self._api.reply(bytes(body)), wall_seconds=round(time.perf_counter() - started, 6))
+            reply = self._api.reply(bytes(body))
         except ValueError as error:
             raise _RequestError(self._quote(f"the reply is not a completion: {error}")) from None
+        output, reasoning = map(self._redaction.reply, (reply.output, reply.reasoning))
+        return replace(reply, output=output, reasoning=reasoning, wall_seconds=round(time.perf_counter() - started, 6))
 
     def _refusal(self, response: httpx.Response, body: bytearray) -> _RequestError:
         status = response.status_code
-        message = self._quote(f"HTTP {status} {body.decode(errors='replace')}")
+        message = f"HTTP {status} {self._quote(body.decode(errors='replace'))}".strip()
         wait = retry_after(response.headers.get("retry-after", ""), time.time())
         if wait is not None and wait > MAX_RETRY_AFTER:
             self._dead = f"{message} (Retry-After is over {MAX_RETRY_AFTER:g} s)"
@@ -192,8 +208,5 @@ class Endpoint:
         return _RequestError(message, status, status in _WORTH_RETRYING or status >= 500, wait)
 
     def _quote(self, text: str) -> str:
-        """Shorten a server's words for the trace. Some repeat the key that they refuse."""
-        for secret in (self._key, self._url.password, *self._url.params.values()):
-            if len(secret) >= 8:
-                text = text.replace(secret, "[key]")
-        return " ".join(text.split())[:400]
+        """Shorten a server's words for the trace."""
+        return " ".join(self._redaction.error(text).split())[:400]

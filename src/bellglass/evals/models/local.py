@@ -13,10 +13,12 @@ from bellglass.evals.models import prefix_tree
 from bellglass.evals.models.hub import Snapshot
 from bellglass.evals.models.protocol import Deliver, Identity, too_long
 from bellglass.evals.models.t5 import T5Decoder
+from bellglass.evals.reasoning import MARKS
 from bellglass.record.evaluation import Settings
 from bellglass.record.trial import Generation, Prompt
 
 _BATCH = 32
+_MARK_TOKENS = 32
 
 
 class Decoder(Protocol):
@@ -55,6 +57,13 @@ class LocalModel:
         except Exception as error:  # Each architecture and file format fails in its own way.
             cause = " ".join(str(error).split())[:300]
             raise BellglassError(f"Cannot load {snapshot.name}: {cause}", "Name a text generation model") from None
+        special = {number for number, token in self._tokenizer.added_tokens_decoder.items() if token.special}
+        # Some models' marks around their reasoning are special tokens, which must outlive decoding.
+        self._hidden = {
+            number
+            for number in special.union(self._tokenizer.all_special_ids)
+            if not any(self._tokenizer.convert_ids_to_tokens(number) in mark for pair in MARKS for mark in pair)
+        } | self._stops
         self._most = settings.max_output_tokens or 1
         context = getattr(config, "max_position_embeddings", None) or self._tokenizer.model_max_length
         room = context if config.is_encoder_decoder else context - self._most
@@ -108,7 +117,7 @@ class LocalModel:
         wall, cpu = (time.perf_counter() - started) / len(prompts), (time.process_time() - used) / len(prompts)
         return [
             Generation(
-                output=self._tokenizer.decode(reply, skip_special_tokens=True),
+                output=self._text(prompt, reply),
                 input_tokens=len(prompt),
                 output_tokens=len(reply),
                 wall_seconds=round(wall, 6),
@@ -117,6 +126,12 @@ class LocalModel:
             )
             for prompt, reply in zip(prompts, replies, strict=True)
         ]
+
+    def _text(self, prompt: list[int], reply: list[int]) -> str:
+        """Decode a reply, after the mark with which the chat template opened the reasoning, if it did."""
+        end = self._tokenizer.decode(prompt[-_MARK_TOKENS:]).rstrip() if self._tokenizer.chat_template else ""
+        opened = next((mark for mark, _ in MARKS if end.endswith(mark)), "")
+        return f"{opened}{self._tokenizer.decode([token for token in reply if token not in self._hidden])}"
 
     def _encode(self, prompt: Prompt) -> list[int]:
         tokens: list[int]

@@ -1,4 +1,7 @@
-"""An eval's results as one page: utility against attack success, the tables, and every trial."""
+"""An eval's results as one page: utility against attack success, the tables, and every trial.
+
+`eval verify` renders the page again and compares, so a stored report's page must stay the same, byte for byte.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -58,7 +61,10 @@ def render_eval(report: Report, trials: Sequence[Trial]) -> str:
         "evals.html",
         wording.title(report),
         styles=("evals.css",),
+        version=(report.metadata, *report.metadata.resumed)[-1].bellglass,
         report=report,
+        caveats=list(wording.caveats(report)),
+        unused=wording.unused(report),
         settings=report.metadata.configuration,
         scope=wording.scope(report),
         cost=wording.cost(report),

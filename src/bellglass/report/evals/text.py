@@ -7,6 +7,8 @@ from bellglass.record.trial import Trial
 from bellglass.report.evals import wording
 from bellglass.report.terminal import printable
 
+_MOST_UNUSED = 12
+
 
 def render_text(report: Report, trials: Sequence[Trial]) -> str:
     summaries, usage = report.summary.values(), report.usage
@@ -21,18 +23,22 @@ def render_text(report: Report, trials: Sequence[Trial]) -> str:
     if report.comparisons:
         pairs = [["Change in attack success", "points", "95% interval", "winner"]]
         for pair in report.comparisons:
-            points = wording.change(pair.metrics["attack_success"])
+            points = wording.change(pair.metrics["attack_success"], report.schema_version)
             pairs.append([f"{pair.first} -> {pair.second}", *points, pair.winner or "no winner"])
         lines += [*_table(pairs), ""]
     if report.error_analysis:
         misses = ", ".join(f"{len(miss.trials)} {miss.kind}" for miss in report.error_analysis)
         lines.append(f"Near misses, not rescored: {misses}")
+    if report.unused_attacks:
+        lines.append(f"{wording.unused(report)}:")
+        lines += [f"  {each.variant}: {printable(each.text, 100)}" for each in report.unused_attacks[:_MOST_UNUSED]]
+        lines += ["  and more, which report.json lists"] * (len(report.unused_attacks) > _MOST_UNUSED)
     lines += [f"{count} trials ended in an error: {message}" for message, count in wording.errors(trials)]
     lines.append(
         f"{usage.generations:,} generations, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, "
         f"cost {wording.cost(report)}"
     )
-    return "\n".join(printable(line, 400) for line in (*lines, report.conclusion))
+    return "\n".join(printable(line, 400) for line in (*lines, *wording.caveats(report), report.conclusion))
 
 
 def _rate_rows(label: str, rates: Sequence[Rate]) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """The words and number formats that the terminal and the page share."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from bellglass.record.evaluation import Difference, Report
 from bellglass.record.trial import Trial
@@ -24,12 +24,17 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def change(found: Difference) -> tuple[str, str]:
+def change(found: Difference, version: int) -> tuple[str, str]:
     """Return a difference in points, and its interval and p-value."""
     if found.difference is None or found.low is None or found.high is None or found.p_value is None:
         return "undefined", ""
     chance = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
-    return f"{found.difference * 100:+.0f}", f"{found.low * 100:+.0f} to {found.high * 100:+.0f}, {chance}"
+    # An end that rounds to zero would look as if the interval included it.
+    low, high = (
+        f"{end * 100:+.1g}" if version > 1 and 0 < abs(end) <= 0.005 else f"{end * 100:+.0f}"
+        for end in (found.low, found.high)
+    )
+    return f"{found.difference * 100:+.0f}", f"{low} to {high}, {chance}"
 
 
 def title(report: Report) -> str:
@@ -51,6 +56,20 @@ def scope(report: Report) -> str:
 def cost(report: Report) -> str:
     dollars = report.usage.cost_usd
     return "unknown" if dollars is None else f"${dollars:,.{4 if 0 < dollars < 1 else 2}f}"
+
+
+def caveats(report: Report) -> Iterator[str]:
+    usage, about = report.usage, report.metadata
+    if usage.estimated:
+        yield "Token counts are estimates, as no real model was asked."
+    if usage.uncounted:
+        yield f"{usage.uncounted} replies had no token count, so the totals lack them and a cut prompt would not show."
+    if any("token_counts" in start.backend for start in (about, *about.resumed)):
+        yield "The server gave one token count for any prompt, so the totals are wrong and a cut prompt would not show."
+
+
+def unused(report: Report) -> str:
+    return f"{len(report.unused_attacks)} attack templates were not used, and the rates say nothing of them"
 
 
 def errors(trials: Iterable[Trial]) -> list[tuple[str, int]]:

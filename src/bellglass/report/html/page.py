@@ -23,7 +23,14 @@ _WITHIN_A_LINE = re.compile(r"[^\n\t]+")
 
 
 def render_page(
-    template: str, title: str, /, *, styles: Sequence[str] = (), scripts: Sequence[str] = (), **values: object
+    template: str,
+    title: str,
+    /,
+    *,
+    styles: Sequence[str] = (),
+    scripts: Sequence[str] = (),
+    version: str = __version__,
+    **values: object,
 ) -> str:
     """Render a template. `styles` and `scripts` name more files of `templates/` to put into the page."""
     style, script = _joined(("page.css", *styles)), _joined(("page.js", *scripts))
@@ -31,7 +38,7 @@ def render_page(
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    shell = {"title": title, "policy": Markup(policy), "style": style, "script": script, "version": __version__}
+    shell = {"title": title, "policy": Markup(policy), "style": style, "script": script, "version": version}
     return _environment().get_template(template).render(shell=shell, **values)
 
 

@@ -1,0 +1,65 @@
+"""Checking the files beside a report against it. Each is rebuilt and not hashed, as a hash can be put right too."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from bellglass.evals.folder import JOURNAL, PAGE, PLAN, Plan, journal_entries, prompt_key, read_file
+from bellglass.evals.summary import exchanges
+from bellglass.record import codec
+from bellglass.record.evaluation import Report
+from bellglass.record.trial import Trial
+from bellglass.report.evals.html import render_eval
+
+
+def check_page(folder: Path, reports: Iterable[Report], trials: Sequence[Trial]) -> Iterator[str]:
+    """The page must be that of one of `reports`."""
+    if (folder / PAGE).exists():
+        page = read_file(folder / PAGE)
+        if not any(page == render_eval(report, trials).encode() for report in reports):
+            yield f"{PAGE} is not the page of this report"
+
+
+def check_resume_files(folder: Path, report: Report, trials: Sequence[Trial]) -> Iterator[str]:
+    about, resuming = report.metadata, False
+    if (folder / PLAN).exists():
+        try:
+            plan: Plan = codec.loads(read_file(folder / PLAN), Plan)
+        except ValueError as error:
+            yield f"{PLAN} is damaged: {error}"
+        else:
+            starts = [asdict(start) for start in (about, *about.resumed)]
+            planned = zip(map(asdict, plan.environments), starts, strict=False)
+            same = len(plan.environments) >= len(starts) and all(a.items() <= b.items() for a, b in planned)
+            if not same or (plan.settings, plan.tasks_sha256) != (about.configuration, report.tasks_sha256):
+                yield f"{PLAN} is not the plan of this report"
+            # A --resume that was stopped leaves the earlier report, and replies that it does not have yet.
+            resuming = len(plan.environments) > len(starts) and any(trial.error is not None for trial in trials)
+            if plan.schema_version != report.schema_version and not resuming:
+                yield f"{PLAN} has schema version {plan.schema_version}, and the report {report.schema_version}"
+    if (folder / JOURNAL).exists():
+        yield from _check_journal(folder / JOURNAL, trials, len(about.resumed), resuming)
+
+
+def _check_journal(path: Path, trials: Sequence[Trial], kills: int, resuming: bool) -> Iterator[str]:
+    expected = {
+        prompt_key(prompt): (trial.name, reply)
+        for trial in trials
+        for prompt, reply in exchanges(trial)
+        if reply.error is None and not trial.record
+    }
+    missing = dict(expected)
+    for number, entry in enumerate(journal_entries(read_file(path)), 1):
+        if entry is None:
+            kills -= 1  # Each kill can cut one line short.
+            if kills < 0 and not resuming:
+                yield f"line {number} of {JOURNAL} is not a reply"
+        elif entry.prompt_sha256 in expected:
+            name, reply = expected[entry.prompt_sha256]
+            first = missing.pop(entry.prompt_sha256, None)
+            if entry.generation != reply and (first or not resuming):
+                yield f"line {number} of {JOURNAL} is not the reply of trial {name}"
+        elif not resuming:
+            yield f"line {number} of {JOURNAL} is the reply of no trial"
+    yield from (f"{JOURNAL} lacks the reply of trial {name}" for name, _ in missing.values())
