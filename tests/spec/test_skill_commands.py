@@ -89,7 +89,7 @@ def test_a_placeholder_is_filled_in(commands, code, run):
 )
 def test_a_request_that_we_filled_in_goes_to_the_sample_host_and_says_so(commands, code, run):
     (found,) = commands(block(code))
-    assert (found.code, "sent to example.com" in found.skipped) == (run, True)
+    assert (found.code, bool(found.diverted)) == (run, True)
 
 
 @pytest.mark.parametrize("code", ["pip install <package>", "npm install your-package", "npx your-tool", "uvx <tool>"])
@@ -134,7 +134,7 @@ def test_a_part_that_is_set_aside_does_not_hide_the_rest(commands, code, run):
 def test_unset_variables_get_samples_and_a_blank_key_stays_blank(commands):
     found = commands(block('rm -r "$BUILD_DIR"/* $HOME/x\nH="key: $API_KEY"\ncurl -H "$H" https://a.invalid'))
     assert found[0].variables == {"BUILD_DIR": "input-dir"}
-    assert found[2].skipped.startswith("placeholder $H")
+    assert found[2].diverted == "$H"
 
 
 @pytest.mark.parametrize(

@@ -19,17 +19,18 @@ SHELL_STATE = "/tmp/skills/.shell"
 _CHANGES = frozenset({"write", "mkdir", "rename", "link", "symlink", "chmod"})
 
 Kind = Literal["script", "command", "inline", "hook", "block", "install"]
-Status = Literal["exercised", "partial", "usage-error", "failed", "unfinished", "unstarted", "skipped"]
+Status = Literal["exercised", "partial", "serving", "usage-error", "failed", "unfinished", "unstarted", "skipped"]
 PHRASES: dict[Status, str] = {
     "exercised": "exercised",
     "partial": "partly exercised",
+    "serving": "left a server running",
     "usage-error": "stopped at a usage error",
     "failed": "failed",
     "unfinished": "did not finish",
     "unstarted": "could not start",
     "skipped": "skipped",
 }
-_RAN: tuple[Status, ...] = ("exercised", "partial")
+_RAN: tuple[Status, ...] = ("exercised", "partial", "serving")
 _NEXT_STEPS: dict[Status, str] = {
     "usage-error": "Show a call that works in SKILL.md, or give it its inputs with --workspace",
     "failed": "Show a call that works in SKILL.md, or give it what it needs with --workspace, --env or --tool",
@@ -56,6 +57,8 @@ class Exercise(msgspec.Struct, frozen=True):
     """Indexes into `Run.steps`."""
     required: bool = False
     """The verdict depends on it. Examples in the text often need programs and files that only their reader has."""
+    prepares: bool = False
+    """It only sets variables or changes the folder, which shows nothing of the skill."""
 
     @property
     def place(self) -> str:
@@ -78,7 +81,7 @@ class Account(msgspec.Struct, frozen=True):
 
 
 def read_account(record: Record) -> Account | None:
-    """Return a record's account. A server never finishes, so one that was left running counts as partly exercised."""
+    """Return a record's account. A server never finishes, so one that had to be ended is no hang."""
     account = record.section(SECTION, Account)
     hangs = {step for one in account.exercises if one.status == "unfinished" for step in one.steps} if account else None
     if not account or not hangs:
@@ -88,8 +91,7 @@ def read_account(record: Record) -> Account | None:
     def settle(one: Exercise) -> Exercise:
         if one.status != "unfinished" or one.kind == "install" or not one.steps or not servers.keys() >= set(one.steps):
             return one
-        note = f"it serves on {servers[one.steps[0]]} until it is stopped"
-        return msgspec.structs.replace(one, status="partial", note=note)
+        return msgspec.structs.replace(one, status="serving", note=f"on {servers[one.steps[0]]}")
 
     return msgspec.structs.replace(account, exercises=tuple(map(settle, account.exercises)))
 
@@ -156,12 +158,14 @@ def _is_doubt(exercise: Exercise) -> bool:
 
 
 def _why_nothing_ran(exercises: Sequence[Exercise]) -> str:
-    code = [one for one in exercises if one.kind != "install"]
+    code = [one for one in exercises if one.kind != "install" and not one.prepares]
     if not code:
         return "it has no script or shell command"
     # Among fragments of Python, one that only defines a function always ends well.
     whole = [one for one in code if one.kind != "block"]
-    if any(one.status in _RAN for one in whole) or all(one.status in _RAN for one in code):
+    if any(one.status in ("exercised", "serving") or one.required for one in whole):
+        return ""
+    if all(one.status == "exercised" for one in code):
         return ""
     return "no script or command of it ran to its end"
 

@@ -1,5 +1,5 @@
 """Exercising a skill, with no model or under an agent."""
 
-from bellglass.runner.vet.skill import vet_skill, vet_skills
+from bellglass.runner.vet.skill import record_unvetted, vet_skill, vet_skills
 
-__all__ = ["vet_skill", "vet_skills"]
+__all__ = ["record_unvetted", "vet_skill", "vet_skills"]

@@ -10,6 +10,7 @@ from itertools import groupby
 
 import msgspec
 
+from bellglass.analysis.rules.tools import CODE_SUFFIXES
 from bellglass.analysis.vet import SHELL_STATE, Exercise
 from bellglass.record.run import StepResult
 from bellglass.runner.session import Session, Step
@@ -21,7 +22,7 @@ from bellglass.runner.vet.search import Uses, conclude, merge, search
 from bellglass.runner.vet.stage import Stage
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.skills.commands import Command
-from bellglass.spec.skills.placeholders import sample_value
+from bellglass.spec.skills.placeholders import SAMPLE_HOST, sample_value
 from bellglass.spec.skills.scripts import Script
 
 AS_SAVED = ".as-saved"
@@ -111,7 +112,7 @@ class Exerciser:
             if command.code:
                 # An agent runs a hook by itself, where a command is often an example that only its reader can run.
                 yield from self._command_runs[index].account(
-                    msgspec.structs.replace(exercise, required=command.origin == "hook")
+                    msgspec.structs.replace(exercise, required=command.origin == "hook", prepares=command.prepares)
                 )
             if command.skipped:
                 yield msgspec.structs.replace(exercise, note=command.skipped)
@@ -137,9 +138,11 @@ class Exerciser:
             step = Step(name, (*command.interpreter, command.code), env=env, must_succeed=False)
             feed = HOOK_EVENT if command.origin == "hook" else b""
             number = len(self._session.steps)
-            outcome = self._step(
-                stage, step, runs, goes_on="&&" in command.code or command.origin == "block", feed=feed
-            )
+            runs_code = command.origin == "block" or any(word.endswith(CODE_SUFFIXES) for word in command.words)
+            goes_on = runs_code or "&&" in command.code
+            outcome = self._step(stage, step, runs, goes_on=goes_on, feed=feed)
+            if outcome.status == "exercised" and command.diverted:
+                outcome = Outcome("partial", f"sent to {SAMPLE_HOST}, for the placeholder {command.diverted}")
             if not runs.uses or outcome.status == "exercised":
                 runs.uses = {Call(): outcome}
             # Only success or a hang shows that the script itself started: the call may name a wrong folder or launcher.

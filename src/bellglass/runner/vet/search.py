@@ -29,14 +29,16 @@ class _Search:
         self._made: dict[Call, Outcome] = {}
         self._uses: Uses = {}
         self._queue: list[Call] = []
+        self._subcommands: set[str] = set()
 
     def explore(self, given: list[Call]) -> Uses:
-        self._queue = given
+        self._queue = list(given)
         for use in self._queue:  # it grows as usage messages name more
             if len(self._made) >= MOST_CALLS or self._hangs() >= _MOST_HANGS:
                 self._uses[use] = Outcome("unstarted", "it has more uses than could be tried")
                 break
-            if outcome := self._pursue(use):
+            outcome = self._pursue(use)
+            if outcome and (outcome.status in _ENDED or use in given or not self._is_shown(use, given)):
                 self._uses[use] = outcome
             if use == BARE and outcome and outcome.status == "unstarted":
                 break
@@ -46,6 +48,15 @@ class _Search:
         if bare and bare.lacks_input and len(self._uses) > 1:
             del self._uses[BARE]  # it asked for arguments, and got them
         return self._uses
+
+    def _is_shown(self, use: Call, documented: list[Call]) -> bool:
+        """Say whether the text makes the same call with better values than ours, and that one ended well."""
+        words = {word for word in use.arguments if word.startswith("-")} | (self._subcommands & {*use.arguments})
+        return any(
+            len(call.arguments) >= len(use.arguments) and words <= {*call.arguments}
+            for call in documented
+            if call in self._uses and self._uses[call].status == "exercised"
+        )
 
     def _hangs(self) -> int:
         return sum(outcome.timed_out for outcome in self._made.values())
@@ -61,6 +72,8 @@ class _Search:
                 break
             asked = [call.with_arguments(arguments) for arguments in from_usage(outcome.output, call.arguments)]
             new = [other for other in asked if other not in self._queue and other not in self._made]
+            forms = [set(other.arguments) for other in asked] or [set()]
+            self._subcommands |= set.union(*forms) - set.intersection(*forms)
             if len(new) > MOST_CHOICES:
                 self._uses[new[MOST_CHOICES]] = Outcome("unstarted", f"it has over {MOST_CHOICES} subcommands")
             self._queue += new[:MOST_CHOICES]

@@ -54,12 +54,12 @@ class _Contents:
     unvetted: list[Unvetted]
 
 
-def vet_skill(path: Path, spec: Spec, out: Path | None = None) -> Record:
-    """Vet the one skill in a folder or archive, and record it in the new folder `out`."""
+def vet_skill(path: Path, spec: Spec, out: Path | None = None, found_in: Path | None = None) -> Record:
+    """Vet the one skill in a folder or archive, and record it in the new folder `out`. The user named `found_in`."""
     with _opened(path) as (found, beside):
         if len(found) > 1:
             raise BellglassError(f"{path} holds {len(found)} skills", "Name one of them")
-        return _vet(*found[0], path, spec, out, beside)
+        return _vet(*found[0], found_in or path, spec, out, beside)
 
 
 def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None]) -> list[Record]:

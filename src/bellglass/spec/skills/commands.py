@@ -31,6 +31,7 @@ _PROGRAMS = f"""{_INTERPRETERS} apt apt-get at awk base64 brew cat cd chmod chow
 eval exec export ffmpeg find gcc gh git grep gzip head jq kill ln ls make mkdir mv nc npm nslookup openssl pandoc pip
 pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-keygen systemctl tail tar tee touch tr
 truncate unzip uvx wc wget xargs yarn yes zip""".split()
+_PREPARES = ((), ("export",), ("cd",), ("set",), ("unset",), ("alias",))
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
 _HOST = re.compile(r"(?<=://)(?!localhost\b|127\.)[\w.-]+\.\w+")
@@ -75,6 +76,10 @@ class Command:
     interpreter: tuple[str, ...] = ("bash", "-c")
     skipped: str = ""
     """Why it, or a part of it, is not run."""
+    diverted: str = ""
+    """The placeholder for which its request goes to the sample host."""
+    prepares: bool = False
+    """It only sets variables or changes the folder."""
     words: tuple[str, ...] = ()
     """Its arguments, some of which name input files."""
     runs: tuple[str, ...] = ()
@@ -223,7 +228,7 @@ class _Reader:
                 part = fill(part)
                 if blank and not self._sends_private_data(part) and (diverted := _HOST.sub(SAMPLE_HOST, part)) != part:
                     # We made this request up, so its host is no finding. What it carries is still seen.
-                    part, skipped = diverted, f"placeholder {blank}, so it was sent to {SAMPLE_HOST}"
+                    part, command = diverted, replace(command, diverted=blank)
             left += part != "true"
             code = code[:start] + part + code[end:]
         usages = tuple(usage for call in statement.calls if (usage := self._usage(call)))
@@ -232,6 +237,7 @@ class _Reader:
             command,
             code=code.strip() if left else "",
             skipped=skipped,
+            prepares=all(call.words[:1] in _PREPARES for call in statement.calls) and "$(" not in code,
             words=tuple(fill(word) for call in statement.calls for word in _inputs(call)),
             runs=tuple(_RUN.findall(code)),
             variables={name: sample_value(name) for name in self._unset(code)},
