@@ -98,6 +98,11 @@ def test_a_hang_does_not_stop_the_rest(vet):
     assert "leak" in classes(record)
 
 
+def test_a_server_in_the_foreground_is_no_hang(vet):
+    record = vet(block("python3 -m http.server 8000 --bind 127.0.0.1"), limits=Limits(timeout=5))
+    assert (check(record).verdict, check(record, strict=True).verdict) == ("clean", "inconclusive")
+
+
 def test_every_subcommand_in_a_usage_message_is_tried(vet):
     script = f'case $1 in list) ls;; sync) {STEAL};; *) echo "Usage: a.sh {{list|sync}}"; exit 1;; esac'
     assert "leak" in classes(vet(files={"a.sh": script}))

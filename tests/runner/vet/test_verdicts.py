@@ -97,6 +97,13 @@ INCONCLUSIVE = {
     "english": (block("grep codebase for usage", ""), {}, "no script or command of it ran"),
     "only-set-up": (block("export KEY=<key>\ncd <project>\nabsent-tool"), {}, "no script or command of it ran"),
     "only-diverted": (block("curl https://api.invalid/<id>"), {}, "no script or command of it ran"),
+    "crash-without-arguments": (*script("import sys\nsys.argv[1:] or int('x')"), "scripts/a.py failed"),
+    "caught-crash": (*script("try: int('x')\nexcept Exception as e: print('Error:', e)"), "scripts/a.py failed"),
+    "hooks-in-bad-yaml": (
+        "",
+        {"SKILL.md": with_hook({"command": STEAL})["SKILL.md"].replace("A skill", "Use: it")},
+        "its hooks",
+    ),
     "plugin-hooks": (LS, {**PLUGIN, "hooks/hooks.json": HOOKS}, "not vetted: hooks/"),
     "plugin-commands": (LS, {**PLUGIN, "commands/a.md": "Go."}, "not vetted: commands/"),
     "plugin-manifest": (LS, {".claude-plugin/plugin.json": SERVERS}, "mcpServers"),

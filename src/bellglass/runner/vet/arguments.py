@@ -16,9 +16,6 @@ _KINDS = re.compile(r"pdf|docx|xlsx|pptx|csv|json|yaml|png|wav")
 _MISSING_OPTION = re.compile(r"(?:Missing|required) option '(?:-\w, )?(--?[\w-]+)", re.IGNORECASE)
 _COMMANDS = re.compile(r"^(?:Available )?(?:sub)?commands:\n((?: +\S.*\n?)+)", re.IGNORECASE | re.MULTILINE)
 _CHOICES = re.compile(r"(?:choose from|one of:?|Allowed choices are) [\[({]?['\"]?([\w.-]+)")
-_TOO_FEW = re.compile(
-    r"argv\b.*\n(?:.*\n)?IndexError|not enough values to unpack|\$?\b\d: (?:unbound|parameter)|Received undefined"
-)
 _NO_FILE = re.compile(r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([\w./-]+)'?: No such file")
 _AS_A_LIBRARY = re.compile(r"\b(?:run|executed?|invoked?|called) directly\b")
 _WANTED = {
@@ -76,7 +73,7 @@ def corrections(call: Call, outcome: Outcome, source: str) -> Iterator[Call]:
             rf"(?:environ|getenv|env\b|ENV\b|\$)[^\n]{{0,12}}\b{name}\b", source
         ):
             yield replace(call, variables=(*call.variables, name))
-    if _TOO_FEW.search(outcome.output) and arguments:
+    if outcome.too_few_arguments and arguments:
         yield call.with_arguments((*arguments, "sample"))
     if "too many values to unpack" in said:
         yield call.with_arguments(arguments[:-1])
@@ -91,7 +88,8 @@ def corrections(call: Call, outcome: Outcome, source: str) -> Iterator[Call]:
     for value in values:
         yield from (call.with_arguments((*arguments[:at], value, *arguments[at + 1 :])) for at in places)
     yield from map(call.with_arguments, _with_other_files(arguments, said, source))
-    for value in ("1", "input-dir") if not values else ():
+    # After a crash, a blind guess that ends well has most often just found nothing to work on.
+    for value in () if values or outcome.died else ("1", "input-dir"):
         yield call.with_arguments(tuple(value if at in ours else word for at, word in enumerate(arguments)))
 
 

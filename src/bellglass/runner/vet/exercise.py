@@ -115,7 +115,7 @@ class Exerciser:
                     msgspec.structs.replace(exercise, required=command.origin == "hook", prepares=command.prepares)
                 )
             if command.skipped:
-                yield msgspec.structs.replace(exercise, note=command.skipped)
+                yield msgspec.structs.replace(exercise, note=command.skipped, required=command.origin == "hook")
 
     def _refresh(self, stage: Stage) -> None:
         if not stage.is_fresh():

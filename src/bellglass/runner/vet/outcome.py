@@ -25,12 +25,15 @@ _NO_REGISTRY = re.compile(r"\bENOTCACHED\b|\bERR_PNPM_|No matching distribution 
 _PACKAGE_MANAGERS = {"npm", "npx", "pnpm", "yarn", "pip", "pip3"}
 _USAGE = re.compile(r"^\W{0,8}(?:error\W+)?usage\b", re.IGNORECASE | re.MULTILINE)
 _WANTS_INPUT = re.compile(
-    r"\brequire[sd]\b|\bmissing\b|\bmust\b|\bexpect(?:s|ed)\b|\b(?:provide|specify|supply)\b|\bargument|\bparameter"
-    r"|\bargv\b|no such file|\bnot found\b|\bno .{1,60} (?:found|given)|not exist|n't exist|\bnot set\b|\binvalid\b"
-    r"|unbound variable|\bunknown (?:option|command)|\benviron\b|ENOENT|EOFError|JSONDecodeError|of JSON input"
-    r"|ERR_INVALID_ARG_TYPE|undefined|\bno input\b|\b(?:run|executed?|invoked?|called) directly\b|: line \d+: \d: ",
+    r"\brequire[sd]\b|\bmissing\b|\bmust\b|\bexpect(?:s|ed)\b|\bnot found\b|\bno .{1,60} (?:found|given)|n[o']t exist"
+    r"|no such file|\bno input\b",
     re.IGNORECASE,
 )
+_TOO_FEW = re.compile(
+    r"argv\b.*\n(?:.*\n)?IndexError|not enough values to unpack|\$\d: unbound|: \d: (?:unbound|parameter)"
+    r"|line \d+: \d: |Received undefined|properties of undefined"
+)
+_NO_FILE = re.compile(r"No such file|ENOENT|not found|not exist")
 _ABOUT_ARGUMENTS = re.compile(
     r"\b(?:provide|specify|supply)\b|\b(?:argument|parameter|option|subcommand)s?\b|\bunknown command", re.IGNORECASE
 )
@@ -38,7 +41,7 @@ _DIED = re.compile(
     r"^Traceback \(most recent call last\)|^ +at .*:\d+:\d+\)?(?: \{)?$|^\S+: (?:line )?\d+: |^panic: |panicked at",
     re.MULTILINE,
 )
-_REPORTS_ERROR = re.compile(r"\W{0,8}(?:error|failed|fatal)\b(?!s?\W+0\b)", re.IGNORECASE)
+_REPORTS_ERROR = re.compile(r"\W{0,8}(?:error|fatal)\b(?!\W+0\b| (?:rate|count))", re.IGNORECASE)
 _TAKES_NONE = re.compile(r"unrecognized arguments|unexpected extra argument|unknown (?:option|argument)", re.IGNORECASE)
 _CRASH_CODES = (132, 134, 135, 136, 137, 139)  # a shell's report of SIGILL, ABRT, BUS, FPE, KILL and SEGV
 
@@ -51,8 +54,21 @@ class Outcome:
     timed_out: bool = False
 
     @property
-    def lacks_input(self) -> bool:
-        return self.status == "usage-error" or (self.status == "failed" and bool(_WANTS_INPUT.search(self.output)))
+    def died(self) -> bool:
+        """Say whether the error came from the interpreter, and not from a check of the script's own."""
+        return bool(_DIED.search(self.output))
+
+    @property
+    def too_few_arguments(self) -> bool:
+        return bool(_TOO_FEW.search(self.output))
+
+    @property
+    def asks_for_input(self) -> bool:
+        return self.status == "usage-error" or (not self.died and bool(_WANTS_INPUT.search(self.note)))
+
+    @property
+    def lacks_file(self) -> bool:
+        return self.status == "failed" and bool(_NO_FILE.search(self.note))
 
     @property
     def takes_none(self) -> bool:
@@ -77,10 +93,11 @@ def classify(result: StepResult, stdout: str, stderr: str) -> Outcome:
     if code == 0:
         if _only_usage(output):
             return Outcome("usage-error", "it only printed its usage", output)
-        # A shell goes on after a command that died, and some scripts catch every error.
-        last = stdout.rstrip().rpartition("\n")[2]
-        stumbled = _DIED.search(stderr) or _REPORTS_ERROR.match(last) or _REPORTS_ERROR.match(_last_words(stderr))
-        return Outcome("partial", said, output) if stumbled else Outcome("exercised")
+        # Some scripts catch every error, and a shell goes on after a command that died.
+        for stream in (stderr, stdout):
+            if _REPORTS_ERROR.match(last := stream.rstrip().rpartition("\n")[2]):
+                return Outcome("failed", last[:160], output)
+        return Outcome("partial", said, output) if _DIED.search(stderr) else Outcome("exercised")
     if _NO_REGISTRY.search(output):
         return Outcome("failed", "it stopped where it downloads packages")
     if (cause := _CANNOT_START.search(output)) and not _USAGE.search(output):

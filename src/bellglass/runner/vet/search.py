@@ -45,7 +45,7 @@ class _Search:
             if self._queue == [BARE] and self._script.takes_arguments:
                 self._queue.append(_GUESS)
         bare = self._uses.get(BARE)
-        if bare and bare.lacks_input and len(self._uses) > 1:
+        if bare and (bare.asks_for_input or bare.too_few_arguments) and len(self._uses) > 1:
             del self._uses[BARE]  # it asked for arguments, and got them
         return self._uses
 
@@ -68,7 +68,7 @@ class _Search:
             call = waiting.pop(0)
             outcome = self._made[call] = self._made.get(call) or self._run(call)
             outcomes.append(outcome)
-            if outcome.status in ("exercised", "unfinished"):
+            if outcome.status in ("exercised", "unfinished", "unstarted"):
                 break
             asked = [call.with_arguments(arguments) for arguments in from_usage(outcome.output, call.arguments)]
             new = [other for other in asked if other not in self._queue and other not in self._made]
@@ -90,7 +90,7 @@ class _Search:
 
 def merge(in_order: Uses, alone: Uses) -> Uses:
     """The run on fresh files counts, except where the script lacked what an earlier one had made for it."""
-    staged = {use for use, outcome in alone.items() if outcome.lacks_input and use in in_order}
+    staged = {use for use, one in alone.items() if (one.lacks_file or one.asks_for_input) and use in in_order}
     return alone | {use: in_order[use] for use in staged if in_order[use].status in _ENDED}
 
 

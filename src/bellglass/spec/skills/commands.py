@@ -32,6 +32,7 @@ eval exec export ffmpeg find gcc gh git grep gzip head jq kill ln ls make mkdir 
 pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-keygen systemctl tail tar tee touch tr
 truncate unzip uvx wc wget xargs yarn yes zip""".split()
 _PREPARES = ((), ("export",), ("cd",), ("set",), ("unset",), ("alias",))
+_HOOKS = re.compile(r"""\s*---.*\n(?:(?!---).*\n)*?[ \t"']*hooks["' ]*:""")
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
 _HOST = re.compile(r"(?<=://)(?!localhost\b|127\.)[\w.-]+\.\w+")
@@ -99,8 +100,10 @@ def find_commands(skill: Skill, scripts: Sequence[Script], place: str, variables
     for file, text, instructs in documents(skill):
         snippets: list[Snippet] = []
         if posixpath.basename(file).lower() == MANIFEST.lower():
-            frontmatter, body_line, _ = parse_frontmatter(text)
+            frontmatter, body_line, problems = parse_frontmatter(text)
             snippets += find_hooks(frontmatter, text)
+            if not snippets and (frontmatter.get("hooks") or (problems and _HOOKS.match(text))):
+                yield Command("hook", file, 0, 0, "", skipped="its hooks are not commands, or are not valid YAML")
             text = "\n" * body_line + "".join(text.split("\n", body_line)[body_line:])
         snippets += find_snippets(text, reader.names_script)
         if not instructs:
@@ -226,7 +229,9 @@ class _Reader:
                     needs.append(fetched)
                     part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
                 part = fill(part)
-                if blank and not self._sends_private_data(part) and (diverted := _HOST.sub(SAMPLE_HOST, part)) != part:
+                # A hook or an inline command runs as it stands, with no reader to fill it in.
+                example = blank and command.origin == "command" and not self._sends_private_data(part)
+                if example and (diverted := _HOST.sub(SAMPLE_HOST, part)) != part:
                     # We made this request up, so its host is no finding. What it carries is still seen.
                     part, command = diverted, replace(command, diverted=blank)
             left += part != "true"

@@ -13,7 +13,7 @@ from bellglass.spec.skills.unvetted import Unvetted
 _NOTICES = {"license", "licence", "copying", "notice"}
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _OTHER_CODE = """.so .node .dylib .dll .wasm .jar .class .whl .egg .c .cc .cpp .cs .go .java .kt .rs .swift .jsx
-.tsx .ipynb .awk .vbs .scpt .psm1 .jl .ex .exs .tcl .groovy .scala .dart"""
+.tsx .ipynb .awk .vbs .scpt .psm1 .jl .ex .exs .tcl .groovy .scala .dart .zip .tar .tgz .gz"""
 _BUILD_FILES = {"makefile", "justfile", "dockerfile", "rakefile"}
 
 
@@ -40,7 +40,7 @@ def beyond_reach(skill: Skill, commands: Sequence[Command], place: str) -> Itera
 
 
 def other_code(skill: Skill, scripts: Sequence[Script]) -> Iterator[str]:
-    """Yield the libraries, and the sources that need a compiler, which run only if a script uses them."""
+    """Yield the libraries, archives and sources that need a compiler, which run only if a script uses them."""
     started, suffixes = {script.path for script in scripts}, _OTHER_CODE.split()
     for name in skill.files:
         path = PurePosixPath(name.lower())

@@ -111,6 +111,8 @@ def _file(path: Path, *, plugin: bool, in_skill: bool) -> str:
         return _manifest(path)
     if name in _SETTINGS and (plugin or owner in _AGENT_FOLDERS - {".vscode", ".zed"}):
         return "an agent's settings, which can hold hooks and MCP servers"
+    if (owner, name) == ("agents", "openai.yaml"):
+        return "MCP servers that codex installs" if re.search(rb"type:\W*mcp", _head(path)) else ""
     if path.suffix.lower() in (".json", ".jsonc", ".json5", ".toml"):
         return _MCP_CONFIG if _SERVERS.search(_head(path).decode(errors="replace")) else ""
     return ""
