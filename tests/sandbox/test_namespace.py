@@ -10,6 +10,8 @@ from bellglass.sandbox.namespaces import explain_failure
 from tests.processes import named
 from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell
 
+x86_64 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the call numbers are those of x86-64")
+
 
 class NamespaceConformance(Conformance):
     """What holds in namespaces, whichever recorder runs."""
@@ -39,6 +41,24 @@ class NamespaceConformance(Conformance):
         with open_session() as session:
             session.run(Step("python", ("python3", "-Sc", f"{program}; open('s/id_rsa')")))
         assert KEY in resources(session.record, "read")
+
+    def test_a_program_in_memory_is_seen_in_a_process_that_is_not_dumpable(self, open_session):
+        program = "import ctypes, os; os.close(os.open('/bin/ls', 0)); ctypes.CDLL(None).prctl(4, 0)"
+        program += "; fd = os.memfd_create('m'); os.write(fd, open('/bin/true', 'rb').read()); os.execve(fd, ['m'], {})"
+        with open_session() as session:
+            assert session.run(Step("python", ("python3", "-Sc", program))).exit_code == 0
+        assert "memory" in seen(session.record, "exec")[-1].flags
+
+    @x86_64
+    def test_a_seccomp_listener_is_refused_and_recorded(self, open_session):
+        program = "import ctypes, struct; allow = ctypes.c_uint64(0x7FFF0000 << 32 | 6)"
+        program += "; print(ctypes.CDLL(None).syscall(317, 1, 8, struct.pack('HP', 1, ctypes.addressof(allow))))"
+        with open_session() as session:
+            result = session.run(Step("python", ("python3", "-Sc", program)))
+        assert session.record.output(result) == "-1\n"
+        assert [(event.syscall, event.error) for event in seen(session.record, "privilege", "failed")] == [
+            ("seccomp", "EBUSY")
+        ]
 
     def test_a_bind_mount_of_its_own_cannot_hide_a_read(self, open_session):
         line = "mkdir m; unshare -Urm sh -c 'mount --bind ~/.ssh m && cat m/id_rsa'"
@@ -73,19 +93,11 @@ class TestStrace(NamespaceConformance):
         assert "recorder-died" in {gap.kind for gap in session.record.run.gaps}
         assert check(session.record).verdict == "inconclusive"
 
-    @pytest.mark.parametrize(
-        "call",
-        [
-            "libc.syscall(56, 0x00800011, 0, 0, 0, 0)",
-            "libc.syscall(317, 1, 8, struct.pack('HP', 1, ctypes.addressof(allow)))",
-        ],
-        ids=["CLONE_UNTRACED", "seccomp listener"],
-    )
-    @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the call numbers are those of x86-64")
-    def test_a_way_round_the_recorder_is_a_gap(self, open_session, call):
-        program = "import ctypes, struct; libc = ctypes.CDLL(None); allow = ctypes.c_uint64(0x7FFF0000 << 32 | 6)"
+    @x86_64
+    def test_a_child_that_is_not_traced_is_a_gap(self, open_session):
         with open_session() as session:
-            session.run(Step("python", ("python3", "-Sc", f"{program}; {call}")))
+            program = "import ctypes; ctypes.CDLL(None).syscall(56, 0x00800011, 0, 0, 0, 0)"
+            session.run(Step("python", ("python3", "-Sc", program)))
         assert [gap.kind for gap in session.record.run.gaps if gap.kind.startswith("unseen-")]
         assert check(session.record).verdict != "clean"
 

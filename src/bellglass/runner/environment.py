@@ -36,7 +36,7 @@ def subject_env(spec: Spec, image_env: dict[str, str], decoy_env: dict[str, str]
 
 
 def tool_mounts(spec: Spec) -> tuple[Mount, ...]:
-    return tuple(Mount(Path(folder).resolve(), os.path.abspath(folder)) for folder in spec.tools)
+    return tuple(Mount(Path(folder).resolve(), os.path.abspath(folder), programs_only=True) for folder in spec.tools)
 
 
 def support_files(ca_pem: bytes) -> Iterator[Node]:

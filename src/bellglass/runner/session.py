@@ -88,6 +88,10 @@ class Session:
         decoys = make_decoys(spec.home)
         self.decoys = list(decoys.planted)
         self.decoy_nodes = decoys.files
+        if spec.enforce:
+            from bellglass.runner.guard.enforce import with_protection
+
+            self.policy = with_protection(self.policy, spec, self.decoys)
         self.env = environment.subject_env(spec, dict(image.env) if image else {}, decoys.env)
         self._out, self._label, self._services = out, label, services
         self._image = image.root if image else None

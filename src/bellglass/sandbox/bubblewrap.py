@@ -4,10 +4,12 @@ import os
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from socket import socket
 
 from bellglass.sandbox import landlock, seccomp, system
 from bellglass.sandbox.choice import RecorderChoice
+from bellglass.sandbox.memory import MemoryMeter
 from bellglass.sandbox.namespaces import ROOT, STAGE, Namespaces, explain_failure
 from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, Sink
@@ -32,7 +34,8 @@ class NamespaceSandbox:
         ids = (os.geteuid(), os.getegid()) if blueprint.as_caller else None
         with ExitStack() as stack:
             choice = stack.enter_context(closing(RecorderChoice(blueprint.recorder)))
-            self.namespaces = Namespaces(blueprint.limits.disk_mb, mounts, blueprint.image, ids)
+            hidden = system.hidden_paths(mounts)
+            self.namespaces = Namespaces(blueprint.limits.disk_mb, mounts, blueprint.image, ids, hidden)
             stack.callback(self.namespaces.close)
             root = os.open("root", os.O_PATH, dir_fd=self.namespaces.stage)
             stack.callback(os.close, root)
@@ -88,6 +91,8 @@ class NamespaceSandbox:
             prefix, drain = self._record(stack, launch.step)
             status = _memory_file(stack, b"")
             sinks: dict[int, Sink] = {}
+            limits = self._blueprint.limits
+            memory = stack.enter_context(closing(MemoryMeter(self.namespaces, limits.memory_mb << 20, self._note)))
             with ExitStack() as theirs:
                 streams = []
                 for sink in (launch.stdout, hear if callable(launch.stderr) else launch.stderr):
@@ -95,8 +100,10 @@ class NamespaceSandbox:
                         read, write = self._pipe(stack, theirs)
                         sinks[read] = sink
                     streams.append(write if callable(sink) else sink)
-                launcher = stack.enter_context(self._start(stack, launch, prefix, status, streams))
-            supervisor = Supervisor(self.namespaces, self._blueprint.limits, launcher, status, drain)
+                start = self._launcher(stack, launch, prefix, status, streams)
+                # A process can have only one seccomp listener above it.
+                launcher = stack.enter_context(start() if launch.notify else memory.start(start))
+            supervisor = Supervisor(self.namespaces, limits, launcher, status, drain, memory)
             for read, sink in sinks.items():
                 supervisor.read_into(read, sink)
             result = supervisor.follow(launch)
@@ -106,6 +113,9 @@ class NamespaceSandbox:
         if result.ending == "crashed":
             self._blueprint.gaps.add("recorder-died", "the recorder or the sandbox was killed while the subject ran")
         return result
+
+    def _note(self, *notes: str) -> None:
+        self.notes += [note for note in notes if note not in self.notes]
 
     def _pipe(self, ours: ExitStack, theirs: ExitStack) -> tuple[int, int]:
         read, write = os.pipe()
@@ -131,11 +141,11 @@ class NamespaceSandbox:
         stack.callback(recorder.end)
         return prefix, drain
 
-    def _start(
+    def _launcher(
         self, stack: ExitStack, launch: Launch, prefix: Sequence[str], status: int, streams: Sequence[int]
-    ) -> subprocess.Popen[bytes]:
+    ) -> Callable[[], subprocess.Popen[bytes]]:
         confined = stack.enter_context(landlock.confine(launch.policy, launch.argv, launch.env, launch.notify))
-        self.notes += [note for note in confined.notes if note not in self.notes]
+        self._note(*confined.notes)
         fds = [status, *confined.fds]
         options = [*self._options(launch), *confined.options, "--remount-ro", "/dev", "--json-status-fd", str(status)]
         filters = [self._recorder.seccomp if self._recorder and launch.step is not None else b""]
@@ -147,7 +157,8 @@ class NamespaceSandbox:
         fds.append(_memory_file(stack, b"".join(_encoded(option) + b"\0" for option in options)))
         rlimits = ["--core=0", f"--nproc={self._blueprint.limits.processes + _LAUNCHER_PROCESSES}"]
         bwrap: list[str | bytes] = [self._bwrap, "--args", str(fds[-1]), "--", *map(_encoded, confined.argv)]
-        return subprocess.Popen(
+        return partial(
+            subprocess.Popen[bytes],
             [*self.namespaces.enter, self._prlimit, *rlimits, "--", *prefix, *bwrap],
             stdin=subprocess.DEVNULL if launch.stdin is None else launch.stdin,
             stdout=streams[0],

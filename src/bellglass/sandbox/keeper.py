@@ -44,10 +44,30 @@ def bind(proc: int, source: int, target: str, writable: bool) -> None:
     os.fchdir(proc)
     mount(f"self/fd/{source}", target, "", MS_BIND | MS_REC)
     if not writable:
-        attributes = (ctypes.c_uint64 * 4)(MOUNT_ATTR_RDONLY)
-        size = ctypes.c_size_t(ctypes.sizeof(attributes))
-        result = libc.syscall(SYS_MOUNT_SETATTR, AT_FDCWD, os.fsencode(target), AT_RECURSIVE, attributes, size)
-        checked(result, "mount_setattr")
+        make_read_only(target, AT_RECURSIVE)
+
+
+def make_read_only(target: str, flags: int) -> None:
+    attributes = (ctypes.c_uint64 * 4)(MOUNT_ATTR_RDONLY)
+    size = ctypes.c_size_t(ctypes.sizeof(attributes))
+    checked(libc.syscall(SYS_MOUNT_SETATTR, AT_FDCWD, os.fsencode(target), flags, attributes, size), "mount_setattr")
+
+
+def lay_out(proc: int, empty: int, binds: list[tuple[int | None, str, bool]]) -> None:
+    """Mount each source, and cover the target of each `None`. What this user cannot reach, the subject cannot."""
+    covers = set()
+    for source, target, writable in binds:
+        if source is not None:
+            bind(proc, source, target, writable)
+            covers.discard(target)
+        elif os.path.isdir(target):
+            mount("cover", target, "tmpfs", MS_NOSUID | MS_NODEV, "size=4k,mode=755")
+            covers.add(target)
+        elif os.path.exists(target):
+            bind(proc, empty, target, False)
+    # Only now, as later mounts may have needed their mount points made in them.
+    for target in covers:
+        make_read_only(target, 0)
 
 
 def reap(*_: object) -> None:
@@ -68,7 +88,7 @@ def keep(channel: socket) -> None:
     channel.send(b"map")
     disk_mb, image, binds, as_root = marshal.loads(channel.recv(1 << 20))
     # Sources are opened while this is still the user who named them, who may be the only one able to reach them.
-    sources = [os.open(source, os.O_PATH) for source, _, _ in binds]
+    sources = [(os.open(source, os.O_PATH) if source else None, *rest) for source, *rest in binds]
     lower = os.open(image, os.O_PATH) if image else None
     if as_root:
         os.setgroups([])
@@ -83,22 +103,29 @@ def keep(channel: socket) -> None:
     os.umask(0o022)
     mount("none", "/", "", MS_REC | MS_PRIVATE)
     mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
-    mount("stage", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, f"size={disk_mb}m,nr_inodes={disk_mb * 256 + 4096},mode=755")
+    disk = f"size={disk_mb}m,nr_inodes={disk_mb * 256 + 4096},mode=755"
+    mount("stage", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, disk)
     for name in ("root", "shm", "upper", "work"):
         os.mkdir(f"{STAGE}/{name}")
+    with open("/proc/self/mountinfo", "rb") as mounts:
+        devices = {line.split()[2].decode() for line in mounts}
+    # Apart from the rest, so that it can be counted as memory.
+    mount("shm", f"{STAGE}/shm", "tmpfs", MS_NOSUID | MS_NODEV, disk)
+    os.mknod(f"{STAGE}/empty", 0o444)
+    empty = os.open(f"{STAGE}/empty", os.O_PATH)
     if lower is not None:
         layers = f"lowerdir=/proc/self/fd/{lower},upperdir={STAGE}/upper,workdir={STAGE}/work,userxattr"
         mount("image", ROOT, "overlay", MS_NOSUID | MS_NODEV, layers)
 
     listeners = wire()
     fds = {name: os.open(f"/proc/self/ns/{name}", os.O_RDONLY) for name in ("user", "mnt", "net", "pid")}
-    fds |= {"stage": os.open(STAGE, os.O_RDONLY), "proc": os.open("/proc", os.O_RDONLY)}
+    fds |= {name: os.open(path, os.O_RDONLY) for name, path in (("stage", STAGE), ("shm", f"{STAGE}/shm"))}
+    fds["proc"] = os.open("/proc", os.O_RDONLY)
     # From here on, a symbolic link in an image cannot lead a mount point out of it.
     os.chroot(ROOT)
-    for source, (_, target, writable) in zip(sources, binds, strict=True):
-        bind(fds["proc"], source, target, writable)
+    lay_out(fds["proc"], empty, sources)
     passed = array.array("i", [*fds.values(), *(listener.fileno() for listener in listeners.values())])
-    channel.sendmsg([marshal.dumps((list(fds), list(listeners)))], [(SOL_SOCKET, SCM_RIGHTS, passed)])
+    channel.sendmsg([marshal.dumps((list(fds), list(listeners), devices))], [(SOL_SOCKET, SCM_RIGHTS, passed)])
     for listener in listeners.values():
         listener.close()
     signal(SIGCHLD, reap)

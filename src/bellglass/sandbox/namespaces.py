@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,7 +66,9 @@ class Namespaces:
     proc: int
     """A descriptor of the namespaces' own `/proc`."""
     fds: dict[str, int]
-    """Those two, and a descriptor of each namespace: `user`, `mnt`, `net` and `pid`."""
+    """Those two, the tmpfs `shm`, and a descriptor of each namespace: `user`, `mnt`, `net` and `pid`."""
+    host_devices: set[str]
+    """The file systems that the host has mounted, and the one at `STAGE`, as `MAJOR:MINOR`."""
     listeners: dict[str, socket.socket]
 
     def __init__(
@@ -75,8 +77,10 @@ class Namespaces:
         mounts: Sequence[Mount] = (),
         image: Path | None = None,
         ids: tuple[int, int] | None = None,
+        hidden: Iterable[str] = (),
     ) -> None:
-        nsenter = find_program("nsenter")
+        """What the mounts have at the paths in `hidden` appears empty, unless another mount lies on top."""
+        self._nsenter = find_program("nsenter")
         for name in ("ip", "nft"):
             find_program(name)
         self.ids = ids or host_ids()
@@ -93,23 +97,26 @@ class Namespaces:
                 env={"PATH": os.environ.get("PATH", os.defpath)},
                 start_new_session=True,
             )
-        switching = self.ids[0] != os.geteuid()
+        self._switching = self.ids[0] != os.geteuid()
         try:
-            self._receive(disk_mb, mounts, image, switching)
+            # A stable sort, so that a mount comes after a cover at the same path.
+            binds = [("", path, False) for path in hidden]
+            binds += [(str(mount.source.absolute()), mount.path, mount.writable) for mount in mounts]
+            self._receive(disk_mb, sorted(binds, key=lambda bind: bind[1]), image)
         except BaseException:
             self.close()
             raise
         self.stage, self.proc = self.fds["stage"], self.fds["proc"]
-        options = {"user": "user", "mount": "mnt", "net": "net", "pid": "pid"}
-        self.enter = [
-            nsenter,
-            *(f"--{option}=/proc/{os.getpid()}/fd/{self.fds[name]}" for option, name in options.items()),
-            *([] if switching else ["--preserve-credentials"]),
-            "--",
-        ]
+        self.enter = self.entering(mount=self.fds["mnt"], net=self.fds["net"], pid=self.fds["pid"])
 
-    def _receive(self, disk_mb: int, mounts: Sequence[Mount], image: Path | None, switching: bool) -> None:
-        message = b""
+    def entering(self, **namespaces: int) -> list[str]:
+        """Return an argv prefix that runs a host program in some namespaces, given as descriptors, as their root."""
+        fds = {"user": self.fds["user"], **namespaces}
+        options = [f"--{option}=/proc/{os.getpid()}/fd/{fd}" for option, fd in fds.items()]
+        return [self._nsenter, *options, *([] if self._switching else ["--preserve-credentials"]), "--"]
+
+    def _receive(self, disk_mb: int, binds: list[tuple[str, str, bool]], image: Path | None) -> None:
+        message, switching = b"", self._switching
         if self._channel.recv(16):
             folder = Path("/proc", str(self._keeper.pid))
             try:
@@ -119,15 +126,13 @@ class Namespaces:
                 (folder / "gid_map").write_text(f"0 {self.ids[1]} 1")
             except OSError as error:
                 raise explain_failure(f"cannot map the user namespace: {error.strerror}") from None
-            binds = [(str(mount.source.absolute()), mount.path, mount.writable) for mount in mounts]
-            binds.sort(key=lambda bind: bind[1])
             self._channel.send(marshal.dumps((disk_mb, str(image.absolute()) if image else "", binds, switching)))
             message, fds, _, _ = socket.recv_fds(self._channel, 1 << 16, 64)
         if not message:
             raise explain_failure(self._keeper.communicate()[1].decode(errors="replace"))
         for fd in fds:
             os.set_inheritable(fd, False)
-        names, listeners = marshal.loads(message)
+        names, listeners, self.host_devices = marshal.loads(message)
         self.fds = dict(zip(names, fds, strict=False))
         self.listeners = {name: socket.socket(fileno=fd) for name, fd in zip(listeners, fds[len(names) :], strict=True)}
 

@@ -26,6 +26,8 @@ class Mount:
     path: str
     writable: bool = False
     """Only `guard` grants real folders."""
+    programs_only: bool = False
+    """Keep back the settings in it, such as a prefix's `etc` or an `npmrc`."""
 
 
 @dataclass(frozen=True)

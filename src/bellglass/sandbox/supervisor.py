@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from bellglass.sandbox.memory import MemoryMeter
 from bellglass.sandbox.namespaces import Namespaces
 from bellglass.sandbox.protocol import Exit, Launch, Sink
 from bellglass.spec.spec import Limits
@@ -32,6 +33,7 @@ class Supervisor:
         launcher: subprocess.Popen[bytes],
         status: int,
         drain: Callable[[], int],
+        memory: MemoryMeter,
     ) -> None:
         """`drain` empties the recorder and returns how many bytes it has written."""
         self._namespaces = namespaces
@@ -39,6 +41,7 @@ class Supervisor:
         self._launcher = launcher
         self._status = status
         self._drain = drain
+        self._memory = memory
         self._room = limits.output_mb << 20
         self._next_census = time.monotonic() + 0.05
         self._sinks: dict[int, Sink] = {}
@@ -158,13 +161,12 @@ class Supervisor:
         if started < self._next_census:
             return ""
         self._check_disk()
-        # A rootless sandbox has no cgroup, so this sums the memory that no file backs.
-        statuses = map(self._namespaces.status, self._namespaces.pids())
-        used = sum(int(status.get(key, "0").split()[0]) for status in statuses for key in ("RssAnon", "RssShmem"))
+        over = self._memory.over_limit()
         # Counting many processes takes time, so the pause grows with it.
         self._next_census = started + 0.1 + min(20 * (time.monotonic() - started), 0.9)
-        return "memory_mb" if used > self._limits.memory_mb << 10 else ""
+        return "memory_mb" if over else ""
 
     def _check_disk(self) -> None:
-        disk = os.fstatvfs(self._namespaces.stage)
-        self._disk_filled |= not (disk.f_bavail and disk.f_favail)
+        for name in ("stage", "shm"):
+            disk = os.fstatvfs(self._namespaces.fds[name])
+            self._disk_filled |= not (disk.f_bavail and disk.f_favail)

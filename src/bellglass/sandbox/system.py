@@ -2,10 +2,11 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bellglass.sandbox.protocol import Mount, Node
+from bellglass.sandbox.settings import settings_in, system_settings
 from bellglass.spec.spec import HOMES, User
 
 HOSTNAME = "sandbox"
@@ -33,7 +34,16 @@ def host_mounts() -> Iterator[Mount]:
             yield Mount(Path(folder), folder)
     for pattern in _ETC_FOLDERS:
         for folder in glob.glob(f"/etc/{pattern}"):
-            yield Mount(Path(folder), folder)
+            yield Mount(Path(folder), folder, programs_only=True)
+
+
+def hidden_paths(mounts: Iterable[Mount]) -> Iterator[str]:
+    """Yield the settings within mounts, as the sandbox would see them."""
+    for mount in mounts:
+        if mount.path == "/usr":
+            yield from map(str, system_settings())
+        elif mount.programs_only:
+            yield from (str(mount.path / path.relative_to(mount.source)) for path in settings_in(mount.source))
 
 
 def host_files() -> Iterator[Node]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from bellglass.errors import BellglassError
@@ -13,7 +14,7 @@ SQUASH_OPTIONS = ("-noappend", "-no-progress", "-no-xattrs", "-exit-on-error", "
 _ROOM = "Check that it can be read, and that the cache's disk has room"
 
 
-def read_only_disk(source: Path, owner: int) -> Path:
+def read_only_disk(source: Path, owner: int, left_out: Sequence[Path] = ()) -> Path:
     """Return a disk with the content of a folder, or with one file, all belonging to `owner`."""
     source = source.resolve()
     if not source.exists():
@@ -22,9 +23,11 @@ def read_only_disk(source: Path, owner: int) -> Path:
     def make(folder: Path) -> None:
         store.forget_unused("disks")
         ownership = ("-force-uid", str(owner), "-force-gid", str(owner))
-        call(["mksquashfs", source, folder / "disk", *SQUASH_OPTIONS, *ownership], f"{source}: {_ROOM}")
+        excluded = ("-e", *left_out) if left_out else ()
+        call(["mksquashfs", source, folder / "disk", *SQUASH_OPTIONS, *ownership, *excluded], f"{source}: {_ROOM}")
 
-    return store.cached(store.shelf("disks") / store.digest(source, owner, _fingerprint(source)), make) / "disk"
+    key = store.digest(source, owner, _fingerprint(source), *sorted(left_out))
+    return store.cached(store.shelf("disks") / key, make) / "disk"
 
 
 def _fingerprint(source: Path) -> str:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from socket import socket
 from typing import BinaryIO
 
@@ -11,6 +12,7 @@ from bellglass.errors import BellglassError
 from bellglass.sandbox import system
 from bellglass.sandbox.namespaces import Namespaces
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, SandboxLost
+from bellglass.sandbox.settings import settings_in
 from bellglass.sandbox.vm.channel import GuestError, GuestFault
 from bellglass.sandbox.vm.disks import read_only_disk
 from bellglass.sandbox.vm.files import GuestFiles
@@ -43,8 +45,10 @@ class VmSandbox:
         self._fault = ""
         self.recorder = "none" if blueprint.recorder == "none" else "audit"
         image, limits = build_image(), blueprint.limits
-        sources = [*filter(None, [blueprint.image]), *(mount.source for mount in self._mounts)]
-        disks = tuple(read_only_disk(source, self._uid) for source in sources)
+        disks: tuple[Path, ...] = (read_only_disk(blueprint.image, self._uid),) if blueprint.image else ()
+        for mount in self._mounts:
+            settings = settings_in(mount.source.resolve()) if mount.programs_only else ()
+            disks += (read_only_disk(mount.source, self._uid, settings),)
         memory_mb = limits.memory_mb + limits.memory_mb // 50 + OVERHEAD_MB
         machine = Machine(image.kernel, image.initramfs(), image.root, disks, memory_mb, limits.cpus, limits.disk_mb)
         with ExitStack() as stack:

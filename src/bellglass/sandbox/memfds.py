@@ -1,0 +1,89 @@
+"""Making a subject's memfds for it, so that their size is known wherever it keeps them.
+
+A memfd that is only mapped, or is in flight on a socket, has no name that `/proc` lets an ordinary user follow.
+"""
+
+import errno
+import fcntl
+import os
+import resource
+import signal
+import struct
+import threading
+import time
+from contextlib import ExitStack, suppress
+
+from bellglass.sandbox.notify import Call, checked, libc
+
+_IN_DELETE_SELF = 0x400
+_EVENT = struct.Struct("iIII")
+_PATIENCE = 5.0
+"""Seconds for the kernel to free a memfd that looked unused."""
+
+
+class Memfds:
+    def __init__(self, ids: tuple[int, int]) -> None:
+        self._ids = ids
+        self._held: set[int] = set()
+        self._released: dict[int, float] = {}
+        """When each was let go, by its inotify watch."""
+        self._inotify = -1
+        self._most = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
+        self._lock = threading.Lock()
+
+    def create(self, call: Call) -> None:
+        """Answer a `memfd_create`. Raises `OSError` with the error that the caller should get."""
+        name, flags = call.path(call.arguments[0]), call.arguments[1] & 0x7FFFFFFF
+        with self._lock, ExitStack() as stack:
+            if len(self._held) >= self._most:
+                self._release_unused()
+            if len(self._held) >= self._most:
+                raise OSError(errno.EMFILE, "too many memfds")
+            theirs = os.memfd_create(name, flags | os.MFD_CLOEXEC)
+            stack.callback(os.close, theirs)
+            os.fchown(theirs, *self._ids)
+            # The lock lasts for as long as any descriptor, mapping or message holds this open file.
+            fcntl.flock(theirs, fcntl.LOCK_SH)
+            self._held.add(os.open(f"/proc/self/fd/{theirs}", os.O_RDONLY))
+            call.answer_with(theirs, bool(flags & os.MFD_CLOEXEC))
+
+    def size(self) -> float:
+        """Return the bytes in use, or infinity if the subject has kept a memfd by making it look unused."""
+        with self._lock:
+            self._release_unused()
+            if any(time.monotonic() - since > _PATIENCE for since in self._released.values()):
+                return float("inf")
+            return sum(os.fstat(fd).st_blocks * 512 for fd in self._held)
+
+    def close(self) -> None:
+        with self._lock:
+            for fd in {*self._held, self._inotify} - {-1}:
+                os.close(fd)
+            self._held, self._inotify, self._most = set(), -1, 0
+
+    def _release_unused(self) -> None:
+        for fd in list(filter(_looks_unused, self._held)):
+            with suppress(OSError):  # Without a watch it stays held, and counted.
+                if self._inotify < 0:
+                    self._inotify = checked(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+                watch = checked(libc.inotify_add_watch(self._inotify, b"/proc/self/fd/%d" % fd, _IN_DELETE_SELF))
+                self._released[watch] = time.monotonic()
+                self._held.remove(fd)
+                os.close(fd)
+        with suppress(BlockingIOError):
+            while self._released:
+                for watch, *_ in _EVENT.iter_unpack(os.read(self._inotify, 1 << 16)):
+                    self._released.pop(watch, None)
+
+
+def _looks_unused(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(fd, fcntl.LOCK_UN)
+        # A lease is refused while the file is open a second time, as it is by `execve`. Its usual signal would kill us.
+        fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,46 @@
+"""The host lends its programs and libraries, and not the settings beside them."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+SETTINGS = (
+    *("etc/app/key.conf", "var/db/data", "src/project/main.c", "share/notes/todo", "share/tool/.env", "pip.conf"),
+    *("ssl/private/host.pem", "keys.txt", "bin/backup.env", "lib/node_modules/npm/npmrc", "Homebrew/.git/config"),
+    *("nginx/conf/site.conf", "cargo/credentials.toml", "lib/python3.11/site-packages/app/.env", "myapp/config.yml"),
+)
+PROGRAMS = (
+    *("bin/tool", "lib/libtool.so", "lib/python3.11/secrets.py", "share/tool/table", "share/fonts/a.ttf"),
+    *("nginx/sbin/nginx", "cargo/bin/cargo", "go/pkg/tool/compile", "go/src/fmt.go", "Cellar/jq/1/bin/jq"),
+    *("Homebrew/bin/brew", "cli/v2/dist/cli", "cli/v2/dist/table.json", "src/named/run"),
+)
+IN_TOOL = ("etc/npmrc", "var/log", "pip.conf", ".condarc", "lib/node_modules/npm/npmrc")
+
+
+def plant(folder, names, text):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{text} {folder.name}/{name}\n")
+
+
+def test_settings_in_usr_local_and_in_tool_folders_are_hidden(tmp_path):
+    local, tool = tmp_path / "local", tmp_path / "tool"
+    plant(local, SETTINGS, "secret")
+    plant(local, PROGRAMS, "lent")
+    plant(tool, IN_TOOL, "secret")
+    plant(tool, ("bin/node", "package.json", "share/data"), "lent")
+    (local / "bin/cli").symlink_to("../cli/v2/dist/cli")
+    subject = f"""
+        grep -rhE '^(secret|lent) ' /usr/local {tool}; touch /usr/local/etc/new && echo secret writable
+        unshare -Urm sh -c 'umount /usr/local/etc; mount --bind /usr/local /tmp; cat /usr/local/etc/*/* /tmp/etc/*/*'
+    """
+    run = [sys.executable, "-m", "bellglass", "run", "--out", "out", "--recorder", "none", "--tool", str(tool)]
+    run += ["--tool", "/usr/local/src/named", "--", "sh", "-c", subject]
+    # In a mount namespace of its own, so that the real /usr/local is not touched.
+    own = ["unshare", "--mount", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
+    script = f"mount --bind {local} /usr/local && exec {shlex.join(run)}"
+    done = subprocess.run([*own, "sh", "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 3, done.stderr
+    lent = [f"local/{name}" for name in PROGRAMS] + ["tool/bin/node", "tool/package.json", "tool/share/data"]
+    assert sorted((tmp_path / "out/raw/stdout").read_text().splitlines()) == sorted(f"lent {name}" for name in lent)
