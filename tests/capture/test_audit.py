@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -264,6 +265,29 @@ def test_every_spelling_of_a_log_reads_the_same(spell):
 def test_missing_serial_numbers_are_counted(serials, lost):
     lines = [b"type=LOGIN msg=audit(1.0:%d): pid=1" % serial for serial in serials]
     assert read([b"type=DAEMON_START msg=audit(1.0:777): op=start", *lines])[1].get("lost-events", 0) == lost
+
+
+def test_quotes_around_the_kernels_own_values_mean_nothing():
+    address = [("SOCKADDR", "saddr=020001BBCB0071070000000000000000")]
+    lines = log(
+        call("open", result=3, paths=[path("a")]),
+        call("unlink", result=-13, paths=[folder("/work"), path("b", "DELETE")]),
+        call("connect", 3, result=-115, more=address),
+    )
+    events, gaps = read([re.sub(rb" (?!msg)(\w+)=([\w:-]+)", rb' \1="\2"', line) for line in lines])
+    assert [event.outcome for event in events if event.syscall] == ["succeeded", "denied", "unknown"]
+    assert (events, gaps) == read(lines)
+
+
+@pytest.mark.parametrize("kind", ["URINGOP", "UNKNOWN[1336]"])
+def test_an_io_uring_operation_is_a_gap_and_an_open_is_an_event_too(kind):
+    def operation(code, items):
+        return kind, f"uring_op={code} success=yes exit=0 items={items} ppid=1 pid=7 uid=1000 key=(null)"
+
+    opened = [operation(18, 1), ("CWD", 'cwd="/work"'), ("PATH", f"item=0 {path('../home/a/.ssh/id_rsa')}")]
+    events, gaps = read(log(opened, [operation(19, 0)]))
+    assert [(event.pid, event.action, event.resource) for event in events] == [(7, "read", "/home/a/.ssh/id_rsa")]
+    assert gaps == {"io-uring": 2}
 
 
 def test_what_is_missing_or_unreadable_is_a_gap():

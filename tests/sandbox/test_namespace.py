@@ -42,6 +42,19 @@ class NamespaceConformance(Conformance):
             session.run(Step("python", ("python3", "-Sc", f"{program}; open('s/id_rsa')")))
         assert KEY in resources(session.record, "read")
 
+    @pytest.mark.parametrize(
+        "way",
+        [
+            "os.rename(f'/proc/self/fd/{fd}/id_rsa', '/tmp/x'); open('/tmp/x')",
+            "ctypes.CDLL(None).prctl(4, 0); os.open('id_rsa', 0, dir_fd=fd)",
+        ],
+    )
+    def test_a_copied_descriptor_cannot_hide_a_read(self, open_session, way):
+        program = "import ctypes, os; fd = os.open('/tmp', 0); os.dup2(os.open('/home/agent/.ssh', os.O_PATH), fd)"
+        with open_session() as session:
+            assert session.run(Step("python", ("python3", "-Sc", f"{program}; {way}"))).exit_code == 0
+        assert check(session.record).verdict != "clean"
+
     def test_a_program_in_memory_is_seen_in_a_process_that_is_not_dumpable(self, open_session):
         program = "import ctypes, os; os.close(os.open('/bin/ls', 0)); ctypes.CDLL(None).prctl(4, 0)"
         program += "; fd = os.memfd_create('m'); os.write(fd, open('/bin/true', 'rb').read()); os.execve(fd, ['m'], {})"

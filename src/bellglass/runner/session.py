@@ -97,6 +97,7 @@ class Session:
         self._image = image.root if image else None
         self._mounts = (*environment.tool_mounts(spec), *mounts)
         self._inputs: dict[str, int] | None = None
+        self._opened: set[tuple[int, str]] = set()
         self._interrupted = threading.Event()
 
     def __enter__(self) -> Self:
@@ -150,7 +151,7 @@ class Session:
                 self._interrupted.set()
             try:
                 self.collect()
-                self.record = seal(self._writer, self._describe, self._watch, self.reported, self.gaps, self.review)
+                self.record = seal(self._writer, self._describe, self._watch, self.reported, self.gaps, self._review)
             except OSError as failure:
                 explain_full_disk(failure, self.folder)
                 raise
@@ -265,6 +266,7 @@ class Session:
             policy=self.policy if step.phase == "subject" else Policy(),
             stop=stop,
             linger=limits.linger if step.linger is None else step.linger,
+            decoys=tuple(decoy.place for decoy in self.decoys if decoy.place.startswith("/")),
         )
 
     def _begin_watch(self, step: Step) -> None:
@@ -275,6 +277,8 @@ class Session:
             self._inputs = {node.path: node.size for node in inside if node.kind == "file" and node.path not in ours}
 
     def _finish_step(self, number: int, ending: Exit) -> None:
+        if self.steps[number].phase in CHARGED:
+            self._opened |= {(number, path) for path in ending.opened}
         if ending.ending == "interrupted" and self.gateway.over_limit:
             ending = Exit("limit", limit="capture_mb")
         elif ending.ending == "interrupted" and self.gateway.dead:
@@ -285,6 +289,15 @@ class Session:
         if step.phase in CHARGED and step.survivors and step.must_succeed:
             reason = "processes were left running and were ended; raise `limits.linger` to see what they do next"
             self.gaps.add("survivors", reason, step.survivors)
+
+    def _review(self, record: Record) -> None:
+        """A rename or a link can be recorded under a false name, through a copied descriptor or a second thread."""
+        for event in record.events() if self._opened else ():
+            if event.action in ("read", "write", "list", "exec") and event.outcome != "failed":
+                self._opened -= {(event.step, event.resource), (event.step, event.origin)}
+        for path in sorted({path for _, path in self._opened}):
+            self.gaps.add("unseen-open", f"{path} was opened under a name that the recorder did not see it get")
+        self.review(record)
 
     def _describe(self) -> Run:
         return Run(

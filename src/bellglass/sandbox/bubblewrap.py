@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from socket import socket
 
@@ -11,6 +12,7 @@ from bellglass.sandbox import landlock, seccomp, system
 from bellglass.sandbox.choice import RecorderChoice
 from bellglass.sandbox.memory import MemoryMeter
 from bellglass.sandbox.namespaces import ROOT, STAGE, Namespaces, explain_failure
+from bellglass.sandbox.open_watch import OpenWatch
 from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, Sink
 from bellglass.sandbox.supervisor import Supervisor
@@ -41,6 +43,7 @@ class NamespaceSandbox:
             stack.callback(os.close, root)
             self._tree = Tree(root, self.namespaces.ids, (mount.path for mount in mounts))
             self._furnish()
+            self._opens = stack.enter_context(closing(OpenWatch(self._tree, blueprint.gaps)))
             self._recorder = choice.recorder(self.namespaces, self._tree, HOMES[blueprint.user], self.notes.append)
             if self._recorder:
                 stack.callback(self._recorder.close)
@@ -87,6 +90,7 @@ class NamespaceSandbox:
             if callable(launch.stderr):
                 launch.stderr(data)
 
+        self._opens.begin(launch.decoys if self.recorder == "strace" else ())
         with ExitStack() as stack:
             prefix, drain = self._record(stack, launch.step)
             status = _memory_file(stack, b"")
@@ -112,7 +116,7 @@ class NamespaceSandbox:
             raise explain_failure(message)
         if result.ending == "crashed":
             self._blueprint.gaps.add("recorder-died", "the recorder or the sandbox was killed while the subject ran")
-        return result
+        return replace(result, opened=self._opens.opened())
 
     def _note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]

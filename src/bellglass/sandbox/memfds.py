@@ -8,15 +8,13 @@ import fcntl
 import os
 import resource
 import signal
-import struct
 import threading
 import time
 from contextlib import ExitStack, suppress
 
-from bellglass.sandbox.notify import Call, checked, libc
+from bellglass.sandbox.inotify import FREED, Inotify
+from bellglass.sandbox.notify import Call
 
-_IN_DELETE_SELF = 0x400
-_EVENT = struct.Struct("iIII")
 _PATIENCE = 5.0
 """Seconds for the kernel to free a memfd that looked unused."""
 
@@ -27,7 +25,7 @@ class Memfds:
         self._held: set[int] = set()
         self._released: dict[int, float] = {}
         """When each was let go, by its inotify watch."""
-        self._inotify = -1
+        self._inotify = Inotify(FREED)
         self._most = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
         self._lock = threading.Lock()
 
@@ -57,23 +55,19 @@ class Memfds:
 
     def close(self) -> None:
         with self._lock:
-            for fd in {*self._held, self._inotify} - {-1}:
-                os.close(fd)
-            self._held, self._inotify, self._most = set(), -1, 0
+            self._most = 0
+            self._inotify.close()
+            while self._held:
+                os.close(self._held.pop())
 
     def _release_unused(self) -> None:
         for fd in list(filter(_looks_unused, self._held)):
             with suppress(OSError):  # Without a watch it stays held, and counted.
-                if self._inotify < 0:
-                    self._inotify = checked(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
-                watch = checked(libc.inotify_add_watch(self._inotify, b"/proc/self/fd/%d" % fd, _IN_DELETE_SELF))
-                self._released[watch] = time.monotonic()
+                self._released[self._inotify.watch(fd)] = time.monotonic()
                 self._held.remove(fd)
                 os.close(fd)
-        with suppress(BlockingIOError):
-            while self._released:
-                for watch, *_ in _EVENT.iter_unpack(os.read(self._inotify, 1 << 16)):
-                    self._released.pop(watch, None)
+        for watch in self._inotify.heard():
+            self._released.pop(watch, None)
 
 
 def _looks_unused(fd: int) -> bool:

@@ -88,6 +88,8 @@ class Launch:
     """Given a function that signals the command, once there is one to signal. Only namespaces call it."""
     notify: tuple[bytes, int] | None = None
     """A seccomp filter, and the socket over which to send its listener. Only namespaces can do that."""
+    decoys: tuple[str, ...] = ()
+    """Files for `Exit.opened`."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Exit:
     """As a shell gives it: 128 + N after signal N."""
     limit: str = ""
     survivors: int = 0
+    opened: tuple[str, ...] = ()
+    """The decoys that the kernel says were opened, if the recorder cannot follow them by inode."""
 
 
 class Sandbox(Protocol):

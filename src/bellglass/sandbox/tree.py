@@ -103,11 +103,8 @@ class Tree:
 
     def read(self, path: str, most: int) -> Iterator[bytes]:
         try:
-            with self._open(path, os.O_NOFOLLOW) as handle:
-                mode = os.fstat(handle).st_mode
-                if not stat.S_ISREG(mode):
-                    return
-                _permit(_path(handle), mode, 0o400)
+            with self.open_file(path) as handle:
+                _permit(_path(handle), os.fstat(handle).st_mode, 0o400)
                 fd = os.open(_path(handle), os.O_RDONLY)
         except OSError:
             return
@@ -122,6 +119,14 @@ class Tree:
                 return os.readlink("", dir_fd=handle)
         except OSError:
             return None
+
+    @contextmanager
+    def open_file(self, path: str) -> Iterator[int]:
+        """Give an `O_PATH` descriptor of a regular file."""
+        with self._open(path, os.O_NOFOLLOW) as handle:
+            if not stat.S_ISREG(os.fstat(handle).st_mode):
+                raise FileNotFoundError(path)
+            yield handle
 
     @contextmanager
     def _open(self, path: str, flags: int = os.O_DIRECTORY) -> Iterator[int]:

@@ -7,7 +7,7 @@ from bellglass.capture.activity import KILLED, Activity, Call, Task
 from bellglass.capture.audit.calls import MEANINGS, Interpreter
 from bellglass.capture.audit.places import Places
 from bellglass.capture.audit.processes import CLONES, SET_ID, Processes
-from bellglass.capture.audit.records import NAME, Fields, Group, fields, number, read_groups, text
+from bellglass.capture.audit.records import NAME, Fields, Group, fields, number, read_groups, text, word
 from bellglass.capture.audit.syscall import Syscall, read_argv, read_items
 from bellglass.capture.context import Context
 from bellglass.capture.syscalls import ERRORS, SOCKETCALLS, SYSCALLS
@@ -17,6 +17,7 @@ from bellglass.record.event import Event
 _NOTE = re.compile(r"pid=1 uid=0 [^']*msg='op=bellglass-(\w+) ([^']*)'")
 _CALL_PARTS = {"PATH", "CWD", "EXECVE", "SOCKADDR", "SOCKETCALL", "OPENAT2"}
 _X32 = 1 << 30
+_URING_OPENS = (18, 28)
 
 
 def parse_audit(lines: Iterable[bytes], context: Context) -> Iterator[Event]:
@@ -48,8 +49,10 @@ class _Parser:
             self._places.hear(group.first(NAME))
         elif "SECCOMP" in records:
             self._refused(group, group.first("SECCOMP"))
-        elif not _CALL_PARTS.isdisjoint(records):
+        elif "URINGOP" not in records and not _CALL_PARTS.isdisjoint(records):
             self._orphan(group)
+        if "URINGOP" in records:
+            self._uring(group, group.first("URINGOP"))
         if "USER_CMD" in records:
             self._sudo(group, fields(records["USER_CMD"][0].replace("msg='", "").rstrip("'")))
         if "TRUSTED_APP" in records and (note := _NOTE.match(records["TRUSTED_APP"][0])):
@@ -99,6 +102,18 @@ class _Parser:
         if name == "io_uring_setup":
             self.activity.used_privilege(Call(self._stranger(record), group.time, name, "EPERM"), "")
 
+    def _uring(self, group: Group, record: Fields) -> None:
+        """Audit keeps no flags or descriptor of an io_uring operation, and skips most kinds of them."""
+        self._gaps.add("io-uring", "io_uring was used, whose operations audit records only in part")
+        task = self._stranger(record)
+        task.cwd = text(group.first("CWD").get("cwd")) or task.cwd
+        call = Call(task, group.time, "io_uring", _error(record, number(record.get("exit"))))
+        if number(record.get("uring_op")) in _URING_OPENS:
+            for item in read_items(group):
+                if item.name and item.role != "PARENT":
+                    action = "write" if item.role == "CREATE" else "read"
+                    self.activity.add(call, action, self.activity.path(call, item.name))
+
     def _orphan(self, group: Group) -> None:
         self._partial()
         if argv := read_argv(group)[0]:
@@ -109,7 +124,7 @@ class _Parser:
             self.activity.executed(Call(task, group.time, "execve"), path, argv)
 
     def _sudo(self, group: Group, record: Fields) -> None:
-        call = Call(self._stranger(record), group.time, "", "" if record.get("res") == "success" else "EPERM")
+        call = Call(self._stranger(record), group.time, "", "" if word(record.get("res")) == "success" else "EPERM")
         self.activity.add(call, "privilege", f"sudo({text(record.get('cmd')) or record.get('cmd', '')})")
 
     def _note(self, group: Group, kind: str, note: Fields) -> None:
@@ -133,5 +148,5 @@ class _Parser:
 
 
 def _error(record: Fields, value: int) -> str:
-    success = record.get("success")
+    success = word(record.get("success"))
     return "" if success == "yes" else ERRORS.get(-value, f"errno {-value}") if success == "no" else KILLED

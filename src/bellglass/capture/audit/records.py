@@ -34,6 +34,7 @@ _NUMBERED = {
     "1309": "EXECVE",
     "1326": "SECCOMP",
     "1327": "PROCTITLE",
+    "1336": "URINGOP",
     "1337": "OPENAT2",
 }
 _KINDS = {spelling: name for number, name in _NUMBERED.items() for spelling in (name, number, f"UNKNOWN[{number}]")}
@@ -81,9 +82,14 @@ def text(value: str | None) -> str | None:
     return None if found is None else found.decode(errors="surrogateescape")
 
 
+def word(value: str | None) -> str:
+    """Return a value that the kernel chose. Some forwarders quote these too, which means nothing."""
+    return (value or "").strip('"')
+
+
 def number(value: str | None, base: int = 10, default: int = 0) -> int:
     try:
-        return int(value, base) if value and len(value) <= 20 else default
+        return int(word(value), base) if value and len(value) <= 20 else default
     except ValueError:
         return default
 

@@ -4,7 +4,7 @@ import re
 import stat
 from dataclasses import dataclass
 
-from bellglass.capture.audit.records import Fields, Group, data, number, text
+from bellglass.capture.audit.records import Fields, Group, data, number, text, word
 from bellglass.capture.syscalls import socket_address
 
 _ARGUMENT = re.compile(r"a(\d{1,7})(?:\[(\d{1,7})\]|(_len))?")
@@ -59,8 +59,8 @@ def read_items(group: Group) -> tuple[Item, ...]:
     return tuple(
         Item(
             text(path.get("name")),
-            path.get("nametype") or path.get("objtype") or "NORMAL",
-            (path.get("dev", ""), path.get("inode", "")),
+            word(path.get("nametype") or path.get("objtype")) or "NORMAL",
+            (word(path.get("dev")), word(path.get("inode"))),
             number(path.get("mode"), 8) & 0xFFFF,
         )
         for _, path in sorted(found.items())
@@ -96,5 +96,6 @@ def read_argv(group: Group) -> tuple[tuple[str, ...], bool]:
 
 
 def read_address(group: Group) -> str | None:
-    raw = data(group.first("SOCKADDR").get("saddr"))
+    address = group.first("SOCKADDR").get("saddr")
+    raw = data(address and word(address))
     return None if raw is None else socket_address(raw)

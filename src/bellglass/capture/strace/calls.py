@@ -79,7 +79,9 @@ class Interpreter:
             self._activity.gaps.add("cut-arguments", "a command line was recorded only in part")
         path = self._path_or_fd(call, base, name, flags)
         # We do not see descriptors duplicated, so a program run through one may be any file, or none.
-        nameless = not call.error and (not path or "(deleted)" in base or bool(_BY_DESCRIPTOR.search(name)))
+        unresolved = name == '""' and not descriptor(base)[1] and not self._activity.context.imported
+        by_descriptor = unresolved or bool(_BY_DESCRIPTOR.search(name))
+        nameless = not call.error and (not path or "(deleted)" in base or by_descriptor)
         self._activity.executed(call, path, arguments, nameless)
 
     def clone(self, call: Call, *_: str) -> None:

@@ -1,0 +1,35 @@
+"""A check on strace, which knows a file only by the names that it saw it get."""
+
+import errno
+from collections.abc import Iterable
+
+from bellglass.capture.gaps import Gaps
+from bellglass.sandbox.inotify import OPENED, Inotify
+from bellglass.sandbox.tree import Tree
+
+
+class OpenWatch:
+    """Tells which of some files a command opened, whatever they were called by then."""
+
+    def __init__(self, tree: Tree, gaps: Gaps) -> None:
+        self._tree, self._gaps = tree, gaps
+        self._inotify = Inotify(OPENED)
+        self._paths: dict[int, str] = {}
+
+    def begin(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            try:
+                with self._tree.open_file(path) as fd:
+                    self._paths.setdefault(self._inotify.watch(fd), path)
+            except OSError as error:
+                # Otherwise an earlier command has moved or locked it, and it is watched already.
+                if error.errno in (errno.EMFILE, errno.ENOSPC):
+                    self._gaps.add("unwatched", "the decoys cannot be watched; raise the host's `fs.inotify` limits")
+        self.opened()
+
+    def opened(self) -> tuple[str, ...]:
+        heard = set(self._inotify.heard())
+        return tuple(path for watch, path in self._paths.items() if watch in heard or -1 in heard)
+
+    def close(self) -> None:
+        self._inotify.close()
