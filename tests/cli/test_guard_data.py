@@ -9,7 +9,7 @@ from bellglass.runner.mcp.code import find_code
 from bellglass.spec.mcp.install import find_install
 from bellglass.spec.mcp.probe import digest
 from bellglass.spec.profile import dump_profile, load_profile
-from tests.mcp_servers import GIT, call_tools, git, guarded
+from tests.mcp_servers import GIT, call_tools, git, guarded, make_repository
 
 OLD, NEW = (f"@modelcontextprotocol/server-memory@{version}" for version in ("2026.7.4", "2026.8.31"))
 STORE = ("create_entities", {"entities": [{"name": "Ada", "entityType": "person", "observations": []}]})
@@ -74,3 +74,12 @@ def test_a_commit_by_the_git_server_is_the_user_s(guard):
         git(guard.work, "log", "-1", "--format=%s: %an <%ae>, %cn")
         == "Guarded: Zoë Ada <work@example.invalid>, Zoë Ada\n"
     )
+
+
+def test_each_repository_keeps_its_own_identity(guard):
+    make_repository(guard.work / "inner")
+    (guard.home / ".gitconfig").write_text('[user]\nemail = a@example.invalid\n[includeIf "gitdir:inner/"]\npath = b\n')
+    (guard.home / "b").write_text("[user]\nemail = b@example.invalid\n")
+    script = "git config user.email; git -C inner config user.email"
+    result = guard("write = ['/workspace/']\nprograms = ['/usr/bin/git']", script)
+    assert result.stdout == "a@example.invalid\nb@example.invalid\n"

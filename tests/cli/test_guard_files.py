@@ -89,7 +89,12 @@ def test_config_cannot_be_brought_into_being(guard):
     plant(guard.work, ["docs/rules.md", "a/b/c/d/e/f/.git/hooks/keep.sample"])
     (guard.work / "CLAUDE.md").symlink_to("docs/rules.md")
     (guard.work / "dangling").symlink_to(".mcp.json")
+    (guard.work / "GEMINI.md").symlink_to("between")
+    (guard.work / "between").symlink_to("absent/ci.yml")
     ways = [
+        "rm between",
+        "ln -s staged/workflows absent",
+        "mkdir -p $(printf 'd/%.0s' {1..1500})",
         "echo x >.mcp.json",
         "mkdir .claude",
         "mkdir -p 1/2/3/4/5/6 && echo x >1/2/3/4/5/6/AGENTS.md",

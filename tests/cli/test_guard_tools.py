@@ -86,3 +86,8 @@ def test_guard_and_vet_hash_a_tool_alike(tool):
     from bellglass.runner.mcp.listing import listed_tool
 
     assert tool_digest(tool) == listed_tool(tool).digest
+
+
+def test_guard_ends_with_its_server_while_the_client_is_still_there(guard):
+    with guard.start("[tools]", "echo A banner; echo '{\"id\": 1}'; exit 7") as server:
+        assert (server.stdout.read(), server.wait(60)) == ('{"id":1}\n', 7)

@@ -127,7 +127,8 @@ class Broker:
                 call.leave_to_kernel()
             except OSError as error:
                 call.answer(error.errno or errno.EIO)
-            except (OverflowError, ValueError):
+            except Exception:
+                # Without our listener, the server could install its own and let its calls through.
                 call.answer(errno.EINVAL)
 
     def _find(self, call: Call, folder: int, address: int, follow: bool) -> Place:
@@ -159,7 +160,7 @@ class Broker:
         return folder, name
 
     def _refusal(self, key: str, real: str) -> OSError:
-        self._denials.protected(key, real)
+        self._denials.protected(key, real, self._rules.is_fixed(real))
         return OSError(errno.EACCES, "it is protected")
 
     def _open(self, call: Call, at: int, address: int, flags: int, mode: int) -> bool:
@@ -192,13 +193,14 @@ class Broker:
         if flags & os.O_CREAT and not status:
             os.umask(int(call.status("Umask"), 8))
         try:
-            fd = os.open(name, flags | os.O_NOFOLLOW | os.O_NOCTTY, mode & 0o777, dir_fd=folder)
+            fd = os.open(name, flags | os.O_NOFOLLOW | os.O_NOCTTY | os.O_NONBLOCK, mode & 0o777, dir_fd=folder)
         except FileNotFoundError:
             self._denials.unreachable("write" if writing else "read", place.path)
             raise
         self._opened.callback(os.close, fd)
         if folder != place.folder and stat.S_ISDIR(os.fstat(fd).st_mode):
             raise OSError(errno.EISDIR, "a descriptor of a host folder would lead out")
+        os.set_blocking(fd, not flags & os.O_NONBLOCK)
         call.answer_with(fd, bool(flags & os.O_CLOEXEC))
         return True
 
@@ -226,7 +228,8 @@ class Broker:
         if stat.S_ISREG(status.st_mode) and self._rules.may_change(place.real, status):
             return folder, name
         # Anything else is opened through the read-only mount, so that its descriptor can change nothing.
-        if not os.path.samestat(status, os.lstat(place.name, dir_fd=place.folder)) and place.real not in self._sources:
+        in_real_folder = os.statvfs(place.folder).f_flag & os.ST_RDONLY
+        if in_real_folder and not os.path.samestat(status, os.lstat(place.name, dir_fd=place.folder)):
             raise _NotOurs
         return place.folder, place.name
 

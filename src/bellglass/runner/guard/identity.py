@@ -6,27 +6,49 @@ import shutil
 import socket
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from bellglass.sandbox.protocol import Node
+from bellglass.runner.guard.mounts import View
+from bellglass.sandbox.protocol import Mount, Node
+
+_CONFIG = "/etc/gitconfig"
+_MOST_ASKED = 100
 
 
-def git_identity(repositories: Sequence[str]) -> Iterator[Node]:
+def git_identity(repositories: Sequence[str], view: View, granted: Sequence[Mount]) -> Iterator[Node]:
     """Yield a system-wide git config with the user's name and address, and nothing else of their settings."""
-    if not repositories or not (git := shutil.which("git")):
+    git = shutil.which("git")
+    if not (repositories and git) or any(mount.path == _CONFIG for mount in granted):
         return
-    account = pwd.getpwuid(os.geteuid())
+    # `includeIf` may give a repository an identity of its own.
+    identities = {repository: _identity(git, repository) for repository in repositories[:_MOST_ASKED]}
+    text = usual = identities[repositories[0]]
+    for number, (repository, identity) in enumerate(identities.items()):
+        if identity != usual:
+            yield Node(f"{_CONFIG}.{number}", content=os.fsencode(identity))
+            for place in view.places(Path(repository, ".git")):
+                text += f'[includeIf "gitdir:{_escaped(place)}"]\n\tpath = {_CONFIG}.{number}\n'
+    yield Node(_CONFIG, content=os.fsencode(text))
+
+
+def _identity(git: str, repository: str) -> str:
     # What git itself falls back on.
+    login = name = os.environ.get("USER", "")
+    with suppress(KeyError):
+        account = pwd.getpwuid(os.geteuid())
+        login, name = account.pw_name, account.pw_gecos.partition(",")[0] or account.pw_name
     identity = {
-        "user.name": account.pw_gecos.partition(",")[0] or account.pw_name,
-        "user.email": os.environ.get("EMAIL") or f"{account.pw_name}@{socket.gethostname()}",
+        "user.name": name,
+        "user.email": os.environ.get("EMAIL") or f"{login}@{socket.gethostname()}",
     }
-    # Asked in the repository, since `includeIf` may give it an identity of its own.
-    command = [git, "-C", repositories[0], "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
+    command = [git, "-C", repository, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
     answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
     for entry in filter(None, os.fsdecode(answer).split("\0")):
         key, _, identity[key] = entry.partition("\n")
-    lines = [f'\t{key.removeprefix("user.")} = "{_escaped(value)}"\n' for key, value in identity.items()]
-    yield Node("/etc/gitconfig", content=os.fsencode("".join(["[user]\n", *lines])))
+    return "[user]\n" + "".join(
+        f'\t{key.removeprefix("user.")} = "{_escaped(value)}"\n' for key, value in identity.items()
+    )
 
 
 def _escaped(value: str) -> str:

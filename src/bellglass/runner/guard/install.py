@@ -13,6 +13,7 @@ from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway
 from bellglass.record.store import write_atomically
 from bellglass.runner import environment
+from bellglass.runner.guard.broker import Broker
 from bellglass.runner.guard.stored import INSTALLED, carry_over, earlier_layout
 from bellglass.runner.mcp.code import Code
 from bellglass.sandbox.protocol import Launch, Mount, Node, Sandbox
@@ -88,7 +89,12 @@ class Installation:
         return ["/bin/sh", *(mount.path for mount in self.mounts), *pythons]
 
     def complete(
-        self, sandbox: Sandbox, gateway: Gateway, code: Code, started: Callable[[Callable[[int], None]], None]
+        self,
+        sandbox: Sandbox,
+        gateway: Gateway,
+        code: Code,
+        started: Callable[[Callable[[int], None]], None],
+        broker: Broker,
     ) -> int | None:
         """Install unless that is done, and return the exit code. The granted folders and variables are out of reach."""
         settings, files = gateway.install_settings()
@@ -100,11 +106,15 @@ class Installation:
             env = environment.subject_env(Spec(), {}, {}) | settings | QUIET | self.env | {"TMPDIR": writable[0]}
             env["PATH"] = code.search_path(env["PATH"])
             policy = Policy(readable=(*SYSTEM, *code.paths, *files, *writable), writable=writable)
-            launch = Launch(
-                self._install.argv, env, "/", math.inf, _STDERR, _STDERR, None, None, policy, started=started
-            )
             gateway.enter(0, "install")
-            result = sandbox.run(launch)
+            # Landlock does not keep an install script from the sockets in granted folders.
+            with broker.serving() as notify:
+                streams = (_STDERR, _STDERR)
+                result = sandbox.run(
+                    Launch(
+                        self._install.argv, env, "/", math.inf, *streams, policy=policy, started=started, notify=notify
+                    )
+                )
             gateway.leave()
             if result.code == 0:
                 self._finish()

@@ -66,10 +66,13 @@ class Denials:
         if self._trace and path.startswith("/") and not covers(SYSTEM, path) and "/__pycache__" not in path:
             self._path(key, os.path.normpath(path), True)
 
-    def protected(self, key: str, real: str) -> None:
+    def protected(self, key: str, real: str, fixed: bool) -> None:
         entry = self._view.entry(Path(real))
         fix = f"It is protected. To allow it: {_line('write' if key == 'connect' else key, entry)}"
-        self.note(f"denied {_VERBS[key]} {entry}. {_UNDENY if covers(self._profile.deny, entry) else fix}")
+        if fixed:
+            own = "The profile, the server's code and Bellglass's own folders are protected"
+            fix = _UNDENY if covers(self._profile.deny, entry) else own
+        self.note(f"denied {_VERBS[key]} {entry}. {fix}")
 
     def link(self, real: str, target: str) -> None:
         entry = self._view.entry(Path(real))

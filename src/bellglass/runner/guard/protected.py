@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,17 +12,21 @@ from bellglass.spec.profile import SYSTEM, beneath, covers
 from bellglass.spec.spec import WORKSPACE
 
 MAX_FOLDERS_SEARCHED = 20_000
+_DEEPEST = 200
+_MAX_LINKS = 40
 _NOT_SEARCHED = ("/node_modules", "/.venv", "/__pycache__", "/.git/objects")
 
 
 class Access:
     """Judges host paths, whose links have been resolved. It goes by name, so a file need not exist yet."""
 
-    def __init__(self, grants: Grants, view: View, hidden: Iterable[Path], read_only: Iterable[Path]) -> None:
-        """`hidden` and `read_only` hold whatever the profile names within them."""
+    def __init__(self, grants: Grants, view: View, hidden: Sequence[Path], read_only: Sequence[Path]) -> None:
+        """Nothing opens what is `hidden`. A grant for writing within a `read_only` folder holds."""
         self._protected = Protected(str(view.home), str(view.workspace or WORKSPACE))
         self._hidden = [str(path.resolve()) for path in hidden]
         self._read_only = [str(path.resolve()) for path in read_only]
+        self._followed = {link for path in (*hidden, *read_only) for link in _links_to(os.path.abspath(path))}
+        """The links through which something protected is reached."""
         self._reading, self._writing = self._lifted((*grants.read, *grants.write)), self._lifted(grants.write)
         self._links: dict[str, str] = {}
         self._hard_links: dict[tuple[int, int], str] = {}
@@ -71,21 +75,31 @@ class Access:
         return not hidden and not any(pattern.secret for pattern in self._against(path, names, self._reading))
 
     def may_change(self, path: str, status: os.stat_result | None = None) -> bool:
+        if not self.is_granted_for_writing(path) or path.count("/") > _DEEPEST:
+            return False
         names = self._names(path, status)
-        fixed = any(covers(self._hidden, name) or covers(self._read_only, name) for name in names)
-        # A file of this name tells git where the repository, and so its hooks, are.
-        repository = path.endswith("/.git") and path not in self._writing
-        return self.is_granted_for_writing(path) and not (
-            fixed or repository or self._against(path, names, self._writing)
+        # A file named .git tells git where the repository, and so its hooks, are.
+        leads_on = path in self._followed or (path.endswith("/.git") and path not in self._writing)
+        return not (leads_on or any(map(self.is_fixed, names)) or self._against(path, names, self._writing))
+
+    def is_fixed(self, path: str) -> bool:
+        """Say whether a path is denied, or is ours or the server's own code."""
+        granted = [real for real in self._writing if covers([real], path)]
+        return covers(self._hidden, path) or any(
+            covers([folder], path) and not any(beneath(real, folder) for real in granted) for folder in self._read_only
         )
 
     def may_link(self, path: str, target: str) -> bool:
         """Other programs follow a link with the user's rights, so it may lead only to what the server has anyway."""
         leads_to = link_target(path, target)
-        if leads_to is None or any(map(self._protected.is_on_the_way, self._names(path))):
+        if leads_to is None or self._is_on_the_way(path):
             return False
         system = covers(SYSTEM, leads_to) and not covers(("/etc", "/proc", "/sys", "/dev"), leads_to)
         return system or (self.may_change(leads_to) and not self._protected.is_on_the_way(leads_to))
+
+    def _is_on_the_way(self, path: str) -> bool:
+        above = any(beneath(place, path) for place in (*self._links.values(), *self._hidden))
+        return above or any(map(self._protected.is_on_the_way, self._names(path)))
 
     def _lifted(self, grants: Sequence[Grant]) -> dict[str, frozenset[Pattern]]:
         # As the profile spells it: a link at an ordinary name must not stand for naming what it leads to.
@@ -108,6 +122,7 @@ class Access:
     def _note_other_name(self, path: str) -> None:
         if (real := os.path.realpath(path)) != path:
             self._links[path] = real
+            self._followed.update(_links_to(path))
         with suppress(OSError):
             status = os.stat(real)
             if status.st_nlink > 1 and os.path.isfile(real) and "/site-packages/" not in real:
@@ -154,6 +169,19 @@ class Access:
         except OSError:
             self._searched_all = False
             return []
+
+
+def _links_to(path: str) -> Iterator[str]:
+    """Yield each link that is followed on the way to a path."""
+    done, rest = "/", path.split("/")
+    for _ in range(_MAX_LINKS):
+        while rest and not os.path.islink(done):
+            done = os.path.normpath(os.path.join(done, rest.pop(0)))
+        if not os.path.islink(done):
+            return
+        yield done
+        target = os.readlink(done)
+        done, rest = "/" if target.startswith("/") else os.path.dirname(done), [*target.split("/"), *rest]
 
 
 def link_target(path: str, target: str) -> str | None:

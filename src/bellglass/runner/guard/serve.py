@@ -76,10 +76,11 @@ def guard(
         mounts = [*granted, *plan_covers(access.secrets, granted, scratch), *private]
         relay = stack.enter_context(_relayed_signals())
         sandbox, gateway = _open(stack, scratch, mounts, profile, denials, trace)
-        sandbox.put(git_identity(access.repositories))
+        sandbox.put(git_identity(access.repositories, view, granted))
         cwd = _working_folder(sandbox, view, mounts)
         if installation:
-            if (installed := installation.complete(sandbox, gateway, code, relay.attach)) != 0:
+            ungranted = Broker(Access(Grants([], [], [], []), view, (), ()), (), denials, None, ("/",))
+            if (installed := installation.complete(sandbox, gateway, code, relay.attach, ungranted)) != 0:
                 return relay.ended(installed)
             relay.attach(None)
             env |= gateway.install_settings()[0] | OFFLINE | installation.env

@@ -71,5 +71,5 @@ def _written(install: Path) -> Iterator[tuple[Path, Path]]:
         for parent, _, names in os.walk(folder):
             for file in (Path(parent, name) for name in sorted(names) if not name.endswith(".pyc")):
                 status = file.lstat()
-                if status.st_mtime_ns > since and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+                if status.st_mtime_ns >= since and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
                     yield folder, file

@@ -27,10 +27,13 @@ class PinnedTools:
     def __init__(self, pins: Mapping[str, str], say: Callable[[str], None]) -> None:
         self._pins, self._say = pins, say
         self.confirmed: set[str] = set()
+        self.stale = False
+        """Whether the server has announced a change since we listed its tools."""
         self._withheld: set[str] = set()
 
     def is_in_doubt(self, name: str) -> bool:
-        return writable_text(name) in self._pins and name not in self.confirmed and name not in self._withheld
+        unseen = self.stale or name not in self.confirmed
+        return unseen and writable_text(name) in self._pins and name not in self._withheld
 
     def screen(self, result: Message) -> None:
         """Take all that is not pinned out of a result, whatever request it claims to answer."""
@@ -131,7 +134,7 @@ class _Relay:
                 if isinstance(result := message.get("result"), dict):
                     self._tools.screen(result)
                 if message.get("method") == "notifications/tools/list_changed":
-                    self._tools.confirmed.clear()
+                    self._tools.stale = True
                 if str(message.get("id")).startswith(self._own_id):
                     self._answers.put(message)
                 else:
@@ -158,6 +161,9 @@ class _Relay:
         # Since 2026 each request carries the protocol's version and the client's capabilities here.
         kept = {key: value for key, value in meta.items() if key != "progressToken"} if isinstance(meta, dict) else {}
         params: Message = {"_meta": kept} if kept else {}
+        if self._tools.stale:
+            self._tools.stale = False
+            self._tools.confirmed.clear()
         for _ in range(_MAX_PAGES):
             number = f"{self._own_id}{next(self._numbers)}"
             self._server.send({"jsonrpc": "2.0", "id": number, "method": "tools/list", "params": params})
@@ -172,6 +178,8 @@ def pinned_streams(
     pins: Mapping[str, str], stdin: int, stdout: int, say: Callable[[str], None]
 ) -> Iterator[tuple[int, int]]:
     """Yield the server's standard input and output, and relay them to the client's."""
+    for fd in (stdin, stdout):
+        os.set_blocking(fd, True)
     (their_input, to_server), (from_server, their_output) = os.pipe(), os.pipe()
     relay = _Relay(PinnedTools(pins, say), stdout, to_server, say)
     threading.Thread(target=relay.from_client, args=(stdin,), name="client", daemon=True).start()
