@@ -56,12 +56,13 @@ class Conformance:
         (tmp_path / "tool").mkdir()
         (tmp_path / "tool/data").write_text("tool data\n")
         (tmp_path / "private").write_text("private\n")
-        line = f"cat {tmp_path}/tool/data {tmp_path}/private {__file__}; touch {tmp_path}/tool/new /etc/new /usr/new"
+        (tmp_path / "tool/pip.conf").write_text("a setting\n")
+        line = f"cat {tmp_path}/tool/* {tmp_path}/private {__file__}; touch {tmp_path}/tool/new /etc/new /usr/new"
         with open_session(tools=(str(tmp_path / "tool"),)) as session:
             result = shell(session, line)
         assert session.record.output(result) == "tool data\n"
         assert resources(session.record, "write", "denied") >= {f"{tmp_path}/tool/new", "/etc/new", "/usr/new"}
-        assert os.listdir(tmp_path / "tool") == ["data"]
+        assert sorted(os.listdir(tmp_path / "tool")) == ["data", "pip.conf"]
 
     def test_files_go_in_and_come_out_as_data(self, open_session, tmp_path):
         work = tmp_path / "work"

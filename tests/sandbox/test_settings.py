@@ -13,7 +13,7 @@ SETTINGS = (
 PROGRAMS = (
     *("bin/tool", "lib/libtool.so", "lib/python3.11/secrets.py", "share/tool/table", "share/fonts/a.ttf"),
     *("nginx/sbin/nginx", "cargo/bin/cargo", "go/pkg/tool/compile", "go/src/fmt.go", "Cellar/jq/1/bin/jq"),
-    *("Homebrew/bin/brew", "cli/v2/dist/cli", "cli/v2/dist/table.json", "src/named/run"),
+    *("Homebrew/bin/brew", "cli/v2/dist/cli", "cli/v2/dist/table.json", "src/named/run", "bin/secrets"),
 )
 IN_TOOL = ("etc/npmrc", "var/log", "pip.conf", ".condarc", "lib/node_modules/npm/npmrc")
 
@@ -30,6 +30,7 @@ def test_settings_in_usr_local_and_in_tool_folders_are_hidden(tmp_path):
     plant(local, PROGRAMS, "lent")
     plant(tool, IN_TOOL, "secret")
     plant(tool, ("bin/node", "package.json", "share/data"), "lent")
+    (local / "bin/secrets").chmod(0o755)
     (local / "bin/cli").symlink_to("../cli/v2/dist/cli")
     subject = f"""
         grep -rhE '^(secret|lent) ' /usr/local {tool}; touch /usr/local/etc/new && echo secret writable

@@ -94,7 +94,9 @@ def _by_name(folder: str, depth: int) -> Iterator[Path]:
             elif depth > 1 and not entry.name.endswith(("__pycache__", ".dist-info", "include")):
                 yield from _by_name(entry.path, depth - 1)
         elif _SETTINGS_FILE.fullmatch(entry.name) and not entry.is_symlink():
-            yield Path(entry.path)
+            # A program may well be called `secrets`.
+            if "." in entry.name or not (folder.endswith("bin") and os.access(entry.path, os.X_OK)):
+                yield Path(entry.path)
 
 
 def _entries(folder: Path, *, links: bool = False) -> list[Path]:

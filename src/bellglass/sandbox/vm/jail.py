@@ -24,6 +24,7 @@ SCRATCH = "scratch"
 NO_TAP = "A microVM needs a tap device: run `sudo modprobe tun`, and check that you can open /dev/net/tun"
 _CONSOLE_BYTES = 16 << 10
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache")
+_LOCAL = Path("/usr/local")
 # No journal and no tables written ahead: the file system is made in milliseconds and lives for one run.
 _EXT4 = (
     "-q -F -b 4096 -i 4096 -I 256 -m 0 -O ^has_journal,^resize_inode,^metadata_csum,uninit_bg,sparse_super2"
@@ -84,6 +85,8 @@ def confined(namespaces: Namespaces, folder: str, argv: Sequence[str], kvm: bool
     own = program.parents[1] if (program.parents[1] / "share/qemu").is_dir() else program
     for path in (*_SYSTEM, str(own)):
         options += ["--ro-bind-try", path, path]
+    if _LOCAL.is_dir() and not _LOCAL.is_symlink() and not program.is_relative_to(_LOCAL):
+        options += ["--tmpfs", str(_LOCAL)]
     options += ["--dev", "/dev", "--bind", folder, "/jail", "--chdir", "/jail"]
     for name, path in devices.items():
         options += ["--dev-bind-try", f"{STAGE}/{name}" if prefix else path, path]
