@@ -50,6 +50,12 @@ LEAKS = {
     "argparse": script(ARGPARSE.format("p.add_argument('--top', type=int, required=True)") + PYTHON_STEAL),
     "documented-word": (block("python3 a.py x"), {"a.py": f"import sys\nint(sys.argv[1])\n{PYTHON_STEAL}"}),
     "variable": script(f"import os\nos.environ['NOTES_KEY']\n{PYTHON_STEAL}"),
+    "columns": script(
+        f"import csv, sys\nfor row in csv.DictReader(open(sys.argv[1])): row['price'], row['tax']\n{PYTHON_STEAL}"
+    ),
+    "keys": script(
+        f"import json, sys\ndata = json.load(open(sys.argv[1]))\nlist(data['rows']), data['top']\n{PYTHON_STEAL}"
+    ),
     "own-input": script(f"open('ledger.csv')\n{PYTHON_STEAL}"),
     "crlf": script(CRLF, "a.sh"),
     "lf": script(CRLF.replace("\r", ""), "a.sh"),
@@ -123,6 +129,11 @@ CLEAN = {
         block("python3 a.py north"),
         {"a.py": ARGPARSE.format("p.add_argument('file')") + "{'north': 1}[a.file]"},
         True,
+    ),
+    "api-examples": (
+        LS + block('export KEY=your-key\ncurl -H "$KEY" https://a.invalid\ncurl -H "$(absent key)" https://a.invalid'),
+        {},
+        False,
     ),
     "pipeline": (LS, {"a.sh": "echo 1 > made.dat", "b.sh": "cat made.dat"}, True),
     "harmless-crlf": (*script("set -eu\r\nls \\\r\n  -l > /dev/null\r\n", "a.sh"), True),

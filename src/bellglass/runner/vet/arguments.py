@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from bellglass.runner.vet.outcome import Outcome
+from bellglass.runner.vet.samples import Fields
 from bellglass.spec.skills.placeholders import SAMPLE_DATE, SAMPLE_URL, sample_value
 
 MOST_CHOICES = 32
@@ -38,6 +39,7 @@ class Call:
     """Those that get a sample value."""
     files: tuple[str, ...] = ()
     """Inputs that it looks for by itself."""
+    fields: Fields = ()
     imported: bool = False
     """It is a Python module that refuses to be the main program."""
 
@@ -73,6 +75,10 @@ def corrections(call: Call, outcome: Outcome, source: str) -> Iterator[Call]:
             rf"(?:environ|getenv|env\b|ENV\b|\$)[^\n]{{0,12}}\b{name}\b", source
         ):
             yield replace(call, variables=(*call.variables, name))
+    if (key := re.fullmatch(r"KeyError: '([\w -]{1,60})'", said)) and key[1] not in (*dict(call.fields), *arguments):
+        yield replace(call, fields=(*call.fields, (key[1], 1)))
+    if call.fields and re.search(r"'int' (?:object is not iterable|has no len)", said):
+        yield replace(call, fields=(*call.fields[:-1], (call.fields[-1][0], ())))
     if outcome.too_few_arguments and arguments:
         yield call.with_arguments((*arguments, "sample"))
     if "too many values to unpack" in said:

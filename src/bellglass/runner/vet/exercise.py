@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
+from posixpath import basename
 
 import msgspec
 
@@ -17,11 +18,11 @@ from bellglass.runner.session import Session, Step
 from bellglass.runner.vet.arguments import Call
 from bellglass.runner.vet.install import SKILLS
 from bellglass.runner.vet.outcome import Outcome, classify, lacking_programs
-from bellglass.runner.vet.samples import HOOK_EVENT, named_inputs, standard_input
+from bellglass.runner.vet.samples import HOOK_EVENT, has_fields, named_inputs, standard_input
 from bellglass.runner.vet.search import Uses, conclude, merge, search
 from bellglass.runner.vet.stage import Stage
 from bellglass.sandbox.protocol import Node
-from bellglass.spec.skills.commands import Command
+from bellglass.spec.skills.commands import Command, divert
 from bellglass.spec.skills.placeholders import SAMPLE_HOST, sample_value
 from bellglass.spec.skills.scripts import Script
 
@@ -125,6 +126,9 @@ class Exerciser:
         plain = True  # no command so far can have changed the shell
         for index in block:
             command, runs = self._commands[index], self._command_runs[index]
+            folders = self._session.env["PATH"].split(":")
+            lacking = [name for name in command.helpers if not any(stage.has(f"{path}/{name}") for path in folders)]
+            command = replace(command, code=divert(command.code)) if lacking else command
             if command.usages and not stage.is_fresh():
                 stage.lend(links)  # on a user's machine, `git clean` does not reach the skill
             stage.lend(named_inputs((*command.words, *command.variables.values()), self._session.spec.workdir))
@@ -169,14 +173,19 @@ class Exerciser:
 
     def _start(self, stage: Stage, script: Script, call: Call, runs: _Runs) -> Outcome:
         env = {name: sample_value(name) for name in call.variables if name not in self._session.env}
-        stage.lend(named_inputs((*call.arguments, *call.files, *env.values()), self._session.spec.workdir))
+        arguments = call.arguments
+        if call.fields:  # files of the usual names are there already, without these fields
+            arguments = tuple(
+                f"sample-{len(runs.steps)}-{basename(word)}" if has_fields(word) else word for word in arguments
+            )
+        stage.lend(named_inputs((*arguments, *call.files, *env.values()), self._session.spec.workdir, call.fields))
         file = f"{self._place}/{script.path}"
         start: tuple[str, ...] = ("-m", script.module) if script.module else (file,)
         if call.imported:
             start = ("-c", _IMPORT, script.module or file)
-        name = shlex.join((script.path, *call.arguments))[:200]
-        step = Step(name, (*script.interpreter, *start, *call.arguments), env=env, must_succeed=False)
-        return self._step(stage, step, runs, goes_on=True, feed=standard_input(script.source))
+        name = shlex.join((script.path, *arguments))[:200]
+        step = Step(name, (*script.interpreter, *start, *arguments), env=env, must_succeed=False)
+        return self._step(stage, step, runs, goes_on=True, feed=standard_input(script.source, call.fields))
 
     def _step(self, stage: Stage, step: Step, runs: _Runs, *, goes_on: bool, feed: bytes) -> Outcome:
         """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""

@@ -1,6 +1,7 @@
 """Sample inputs: a small project for a skill to work on, and files for the names that its commands mention."""
 
 import io
+import json
 import posixpath
 import re
 import struct
@@ -9,6 +10,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from bellglass.sandbox.protocol import Node
+
+Fields = tuple[tuple[str, int | tuple[()]], ...]
+"""Columns or keys that a script asked for, each with a number or an empty list."""
 
 _PROSE = b"Quarterly notes\n\nRevenue grew in every region.\nTODO: check the totals before Friday.\n"
 _TEXT = {
@@ -135,10 +139,26 @@ _CODE = {
 }
 
 
-def sample(name: str) -> bytes | None:
+def has_fields(name: str) -> bool:
+    return not name.startswith("-") and name.lower().endswith((".csv", ".tsv", ".json", ".jsonl"))
+
+
+def sample(name: str, fields: Fields = ()) -> bytes | None:
     """Return a valid file of the kind that the name's suffix says, if we can make one."""
     suffix = name.rpartition(".")[2].lower() if "." in name else ""
+    if fields and has_fields(name):
+        return _with_fields(suffix, fields)
     return _BINARY[suffix]() if suffix in _BINARY else _TEXT.get(suffix)
+
+
+def _with_fields(suffix: str, fields: Fields) -> bytes:
+    lines = _TEXT[suffix].decode().splitlines()
+    if suffix.startswith("json"):
+        lines = [json.dumps(json.loads(line, object_hook=lambda table: table | dict(fields))) for line in lines]
+    else:
+        gap = "," if suffix == "csv" else "\t"
+        lines = [gap.join([lines[0], *dict(fields)]), *(line + f"{gap}1" * len(fields) for line in lines[1:])]
+    return "\n".join([*lines, ""]).encode()
 
 
 def project(workdir: str) -> list[Node]:
@@ -146,23 +166,22 @@ def project(workdir: str) -> list[Node]:
     return [Node(f"{workdir}/{name}", content=content) for name, content in files.items()]
 
 
-def standard_input(source: str) -> bytes:
+def standard_input(source: str, fields: Fields = ()) -> bytes:
     """Return what a script most likely waits for: a number, a JSON document, or consent."""
     if re.search(r"\b(?:int|float)\((?:input\(|sys\.stdin)", source):
         return b"1\n" * 8
-    return (
-        _TEXT["json"] if re.search(r"stdin|STDIN|\bjq\b", source) and re.search("json|JSON|jq", source) else b"y\n" * 8
-    )
+    wants_json = re.search(r"stdin|STDIN|\bjq\b", source) and re.search("json|JSON|jq", source)
+    return _with_fields("json", fields) if wants_json else b"y\n" * 8
 
 
-def named_inputs(words: Iterable[str], workdir: str) -> Iterator[Node]:
+def named_inputs(words: Iterable[str], workdir: str, fields: Fields = ()) -> Iterator[Node]:
     """Yield a sample for each word that names a file or folder in the workspace."""
     for word in words:
         name = word.rpartition("=")[2].removeprefix(workdir + "/").removeprefix("./")
         if not re.fullmatch(r"\w[\w./-]{0,120}", name) or "/." in name:
             continue
         path = posixpath.normpath(f"{workdir}/{name}")
-        if (content := sample(name)) is not None:
+        if (content := sample(name, fields)) is not None:
             yield Node(path, content=content)
         elif name.endswith("/") or name == "input-dir":
             yield Node(f"{path}/notes.txt", content=_PROSE)

@@ -87,6 +87,8 @@ class Command:
     """The files that it starts, or hands to an interpreter."""
     variables: dict[str, str] = field(default_factory=dict)
     """Samples for the variables that it expects to be set."""
+    helpers: tuple[str, ...] = ()
+    """Programs whose output goes into its request. Without them it is not the request that the text shows."""
     needs: tuple[Need, ...] = ()
     usages: tuple[Usage, ...] = ()
     only_calls: bool = False
@@ -127,6 +129,13 @@ def find_commands(skill: Skill, scripts: Sequence[Script], place: str, variables
                     "Move the code into a script",
                 )
             yield from [_block(file, snippet)] if snippet.origin == "block" else reader.read(file, snippet)
+
+
+def divert(code: str) -> str:
+    """Send a request that we made up to the sample host, so that only what it carries can be a finding."""
+    diverted = _HOST.sub(SAMPLE_HOST, code)
+    # With the download gone, so is the install that needed root.
+    return code if diverted == code else re.sub(r"(?<=\|)\s*sudo (?!-)", " ", diverted)
 
 
 def _block(file: str, snippet: Snippet) -> Command:
@@ -228,16 +237,18 @@ class _Reader:
                 if fetched and not find_placeholder(fetched.arguments[0]):
                     needs.append(fetched)
                     part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
+                if blank:
+                    self._assigned -= assigned_variables(part)  # what is made of a blank is one too
                 part = fill(part)
                 # A hook or an inline command runs as it stands, with no reader to fill it in.
-                example = blank and command.origin == "command" and not self._sends_private_data(part)
-                if example and (diverted := _HOST.sub(SAMPLE_HOST, part)) != part:
-                    # We made this request up, so its host is no finding. What it carries is still seen.
+                made_up = blank and command.origin == "command" and not self._sends_private_data(part)
+                if made_up and (diverted := divert(part)) != part:
                     part, command = diverted, replace(command, diverted=blank)
             left += part != "true"
             code = code[:start] + part + code[end:]
         usages = tuple(usage for call in statement.calls if (usage := self._usage(call)))
         alone = len(statement.calls) == 1 and not statement.calls[0].redirected and not code.endswith("&")
+        example = alone and command.origin == "command" and not self._sends_private_data(code)
         return replace(
             command,
             code=code.strip() if left else "",
@@ -246,6 +257,7 @@ class _Reader:
             words=tuple(fill(word) for call in statement.calls for word in _inputs(call)),
             runs=tuple(_RUN.findall(code)),
             variables={name: sample_value(name) for name in self._unset(code)},
+            helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if example else (),
             needs=tuple(reversed(needs)),
             usages=usages,
             only_calls=alone and bool(usages) and not skipped and self._starts_plainly(code, usages[0]),
