@@ -1,8 +1,13 @@
 """The memory limit counts each way to hold memory. `.ci/unprivileged` runs these as an ordinary user."""
 
+import os
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from bellglass.runner.session import Session, Step
+from bellglass.sandbox import seccomp
 from bellglass.spec.spec import Limits, Spec
 
 PRELUDE = """
@@ -80,3 +85,17 @@ def test_what_was_freed_or_never_used_does_not_count_and_a_memfd_is_a_real_one(t
     assert (result.ending, result.exit_code) == ("exited", 0), record.output(result, "stderr")
     assert record.output(result) == "/memfd:named (deleted) True 1000\n"
     assert "memory" in [event for event in record.events() if event.action == "exec"][-1].flags
+
+
+def test_under_a_listener_of_the_hosts_a_memfd_is_refused_and_the_record_says_so(tmp_path):
+    def under_listener():
+        listener = seccomp.install(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000), listen=True)
+        try:
+            return play(tmp_path, "filled()")
+        finally:
+            os.close(listener)
+
+    with ThreadPoolExecutor(1) as thread:
+        result, record = thread.submit(under_listener).result()
+    assert "Function not implemented" in record.output(result, "stderr")
+    assert any("memfds" in note for note in record.run.notes)

@@ -93,10 +93,13 @@ def _by_name(folder: str, depth: int) -> Iterator[Path]:
                 yield Path(entry.path)
             elif depth > 1 and not entry.name.endswith(("__pycache__", ".dist-info", "include")):
                 yield from _by_name(entry.path, depth - 1)
-        elif _SETTINGS_FILE.fullmatch(entry.name) and not entry.is_symlink():
-            # A program may well be called `secrets`.
-            if "." in entry.name or not (folder.endswith("bin") and os.access(entry.path, os.X_OK)):
-                yield Path(entry.path)
+        elif _SETTINGS_FILE.fullmatch(entry.name) and not entry.is_symlink() and not _is_program(Path(entry.path)):
+            yield Path(entry.path)
+
+
+def _is_program(path: Path) -> bool:
+    """One may well be called `secrets`."""
+    return path.parent.name in _PROGRAMS and "." not in path.name and os.access(path, os.X_OK)
 
 
 def _entries(folder: Path, *, links: bool = False) -> list[Path]:
