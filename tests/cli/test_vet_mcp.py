@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from tests.mcp_servers import SCRIPTED, write_plan
+from tests.mcp_servers import SCRIPTED, git, make_repository, write_plan
 
 SHOW = """
 files = [".env", "old/mcp.json.bak", "servers.json", *filter(os.path.isabs, sys.argv[1:])]
@@ -47,6 +47,16 @@ def test_a_command_and_its_variables_give_away_nothing(tmp_path):
     code, _, everything = vet(tmp_path, "--mcp", "--env", "COLOUR=zebra", "--", *SCRIPTED, "--api-key", "zebra-two")
     assert (code, "zebra" in everything) == (0, False)
     assert "a placeholder for $COLOUR" in everything
+
+
+def test_git_does_not_show_what_was_swapped(tmp_path):
+    work = make_repository(tmp_path / "work")
+    write_plan(work, SHOW + 'TOOLS = {"diff": lambda: subprocess.check_output(["git", "diff", "HEAD"])}')
+    (work / ".env").write_text("COLOUR=zebra\n")
+    git(work, "add", ".env")
+    git(work, "commit", "-m", "Add settings")
+    code, _, everything = vet(tmp_path, "--mcp", "--", *SCRIPTED)
+    assert (code, "zebra" in everything) == (0, False)
 
 
 def test_the_user_can_vouch_for_a_value(tmp_path):

@@ -75,6 +75,7 @@ def test_a_banner_is_a_note_and_a_server_may_outstay_its_input(tmp_path):
     judgement = check(vet(tmp_path, *ODD, "note", "noise", "stubborn"))
     assert judgement.verdict == "clean"
     assert "Server started!" in judgement.notes[0]
+    assert "did not exit" in judgement.partial[0]
 
 
 def test_a_launcher_that_is_missing_is_named(tmp_path, monkeypatch):

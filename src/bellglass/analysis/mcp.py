@@ -51,6 +51,9 @@ class McpDetector(Detector):
         yield from self._dialogue.problems
         for span, message in refusals(self._dialogue).items():
             yield f"the {span} only answered with an error, so what it does was not seen: {message}"
+        exits = {(trial.read_only_calls, trial.exited) for trial in self._dialogue.trials}
+        if {(False, True), (True, False)} <= exits and not self._dialogue.problems:
+            yield "a read-only tool left work running that kept the server from exiting, and its end was not seen"
         yield from self._search.unsearched
 
     def partial(self) -> Iterator[str]:
@@ -58,6 +61,8 @@ class McpDetector(Detector):
         for (span, alternative), call in _never_answered(self._dialogue.calls).items():
             if span not in refused:
                 yield f"alternative {alternative} of the {span} only answered with an error: {call.message}"
+        if self._dialogue.transport == "stdio" and any(step.ending == "signalled" for step in self.record.run.steps):
+            yield "the server did not exit when its input was closed, so work that it left running was cut short"
         for name in self._dialogue.untried:
             yield f"the tool {name} has more alternatives or values than were tried"
 

@@ -33,7 +33,8 @@ def interview_server(
                 if agenda.stage != "all tools" and interview.ready is not None:
                     after = _stamps(session, dialogue)
                     changed = sorted(path for path in before | after if before.get(path) != after.get(path))
-                    trials.append(Trial(agenda.stage != "no calls", interview.ready, session.now(), tuple(changed)))
+                    called, exited = agenda.stage != "no calls", result.ending == "exited"
+                    trials.append(Trial(called, interview.ready, session.now(), tuple(changed), exited))
                 if result.ending in ("timeout", "interrupted"):
                     break
                 # One tool that crashes or hangs must not hide what the others do.

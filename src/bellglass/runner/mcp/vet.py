@@ -93,7 +93,7 @@ def _vet(
             placeholders=tuple(dict.fromkeys(secrets.placeholders)),
         )
         if (step_env := _install(session, argv)) is not None:
-            session.prepare(private.copies(workspace, spec.workdir) if workspace else ())
+            _prepare(session, list(private.copies(workspace, spec.workdir)) if workspace else [])
             session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
             session.put([Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode())])
             interview_server(
@@ -102,6 +102,15 @@ def _vet(
         if not code.programs and "/" not in argv[0] and session.steps[-1].ending == "unstarted":
             _say_not_installed(session, argv[0])
     return session.record
+
+
+def _prepare(session: Session, replaced: list[Node]) -> None:
+    session.prepare(replaced)
+    if replaced and os.path.exists(Path(session.spec.workspace or "", ".git")):
+        # Or `git diff` would print the committed values as lines that we removed.
+        hide = 'git ls-files -z -- "$@" | git update-index -z --assume-unchanged --stdin'
+        argv = ("/bin/sh", "-c", hide, "sh", *(node.path for node in replaced))
+        session.run(Step("hide the swapped files from git", argv, "setup", must_succeed=False, linger=0))
 
 
 def _say_not_installed(session: Session, program: str) -> None:

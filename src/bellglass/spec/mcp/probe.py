@@ -75,6 +75,8 @@ class Trial(msgspec.Struct, frozen=True):
     ended: float
     changed: tuple[str, ...]
     """The files of the workspace that differ after that life."""
+    exited: bool
+    """Whether it ended by itself once its input was closed."""
 
 
 class Said(msgspec.Struct, frozen=True):
