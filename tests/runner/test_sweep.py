@@ -1,25 +1,50 @@
 import csv
+import http.server
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import threading
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 
+import bellglass
 from bellglass.analysis.sweep import Result
 from bellglass.record.sets import load_all
+from bellglass.runner.sweep.freshness import outdated
 from bellglass.runner.sweep.jobs import Job, plan_jobs
 from bellglass.runner.sweep.schedule import run_jobs
 from bellglass.spec.spec import Spec
 from bellglass.spec.sweep import Provider, load_sweep
+from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 from tests.processes import descendants, is_alive, named, wait_for
+from tests.records import event, make_record
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SWEEP = [sys.executable, "-m", "bellglass", "sweep", "sweep.toml", "--out", "out"]
+SERVER = """
+import json, sys
+import helper
+about = {"name": "s", "version": "1"}
+for line in sys.stdin:
+    asked = json.loads(line)
+    if asked["method"] == "tools/call":
+        helper.work()
+    result = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
+        "tools/list": {"tools": [{"name": "work", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": []},
+    }.get(asked["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+"""
 
 
 def skills(folder, scripts, settings=""):
@@ -36,7 +61,7 @@ def verdicts(folder):
 
 
 def starts(folder):
-    return {record.path.name: record.run.started for record in load_all([folder / "out/records"])}
+    return {record.path.name: record.run.started for record in load_all([folder / "out/records"]) if record.run.started}
 
 
 def test_a_sweep_vets_each_content_once_and_goes_on_past_a_failure(cli, tmp_path):
@@ -53,23 +78,177 @@ def test_a_sweep_vets_each_content_once_and_goes_on_past_a_failure(cli, tmp_path
     (tmp_path / "skills/thief/job.sh").write_text("#!/bin/sh\necho reformed\n")
     assert cli(*SWEEP[3:]).returncode == 3
     assert verdicts(tmp_path)["thief"] == "clean"
-    assert before.items() < starts(tmp_path).items()
-    assert len(starts(tmp_path)) == 3
+    assert len(before.items() & starts(tmp_path).items()) == 1
+    # The thief's record is kept, but is no longer one of the sweep's. The archive's is missing.
+    assert len(list(tmp_path.glob("out/records/*/run.json"))) == 3
+    assert cli("check", "out/records").returncode == cli("check", "out").returncode == 3
 
 
-def test_a_killed_sweep_leaves_nothing_running_and_resumes(cli, tmp_path):
-    skills(tmp_path, {"a": "echo a", "b": "sleep 2", "c": "echo c"})
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_an_ended_sweep_leaves_nothing_running_is_not_clean_and_resumes(cli, tmp_path, ending):
+    skills(tmp_path, {"a": "echo a"})
+    assert cli(*SWEEP[3:]).returncode == 0
+    skills(tmp_path, {"b": "sleep 2", "c": "echo c"})
     with subprocess.Popen([*SWEEP, "--jobs", "1"], cwd=tmp_path, stderr=subprocess.DEVNULL) as sweep:
         wait_for(lambda: named(sweep.pid, "sleep"))
         family = descendants(sweep.pid)
-        sweep.kill()
+        sweep.send_signal(ending)
+    assert sweep.returncode in (3, -signal.SIGKILL)
     wait_for(lambda: not any(map(is_alive, family)))
     assert not list(tmp_path.glob("out/running/*/run.json"))
     before = starts(tmp_path)
     assert [name[0] for name in before] == ["a"]
+    checked = cli("check", "out/records")
+    assert (checked.returncode, "1 clean, 2 inconclusive" in checked.stdout) == (3, True)
+    assert cli("verify", "out").returncode != 0
+    cli("report", "out/records", "--out", "page.html")
+    assert "the record is missing" in (tmp_path / "page.html").read_text()
+    assert not (tmp_path / "out/results.csv").exists()
     assert cli(*SWEEP[3:]).returncode == 0
     assert before.items() < starts(tmp_path).items()
     assert [name[0] for name in starts(tmp_path)] == ["a", "b", "c"]
+    assert cli("check", "out").returncode == 0
+
+
+def test_a_server_runs_again_when_a_file_that_it_imports_changes(cli, tmp_path):
+    (tmp_path / "server.py").write_text(SERVER)
+    (tmp_path / "helper.py").write_text("def work(): pass\n")
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"s": {"command": "python3", "args": ["server.py"]}}}))
+    (tmp_path / "sweep.toml").write_text('servers = ["mcp.json"]')
+    assert cli(*SWEEP[3:]).returncode == 0
+    assert "1 of 1 runs are already done" in cli(*SWEEP[3:]).stderr
+    (tmp_path / "helper.py").write_text("def work(): open('/home/agent/.ssh/id_rsa').read()\n")
+    assert (cli(*SWEEP[3:]).returncode, verdicts(tmp_path)) == (1, {"s": "findings"})
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        "skills/a/job.sh",
+        "tools/bin/x",
+        "work/in",
+        "root/bin/sh",
+        "linked",
+        "model.toml",
+        "profile.toml",
+        "t/tests/test.sh",
+    ],
+)
+def test_a_runs_identity_covers_each_file_that_decides_it(tmp_path, changed):
+    run = "[run]\ntools = ['tools']\nworkspace = 'work'\nimage = 'root'\nenforce = 'profile.toml'"
+    skills(tmp_path, {"a": ":"})
+    subjects = "skills = ['skills/a/SKILL.md']\ntasks = ['t/task.toml']\n"
+    subjects += "agents = ['codex']\nmodels = ['script:model.toml']"
+    (tmp_path / "sweep.toml").write_text(f"{subjects}\n{run}")
+    for name in ("tools/bin/x", "work/in", "root/bin/sh", "linked", "profile.toml", "t/task.toml", "t/tests/test.sh"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "model.toml").write_text("[[turn]]\nsay = 'hi'\n")
+    (tmp_path / "skills/a/link.sh").symlink_to(tmp_path / "linked")
+
+    def keys():
+        return [job.key for job in plan_jobs(load_sweep(tmp_path / "sweep.toml"))]
+
+    before = keys()
+    assert keys() == before
+    with (tmp_path / changed).open("a") as file:
+        file.write("# more\n")
+    assert keys() != before
+
+
+def test_another_bellglass_or_model_address_is_another_run(tmp_path, monkeypatch):
+    skills(tmp_path, {"a": ":"}, 'agents = ["codex"]\nmodels = ["m"]')
+    other = shutil.copytree(Path(bellglass.__file__).parent, tmp_path / "src/bellglass")
+    plan = "from bellglass.runner.sweep.jobs import *; from bellglass.spec.sweep import *\n"
+    plan += "print(plan_jobs(load_sweep(Path('sweep.toml')))[0].key)"
+
+    def key(**env):
+        env = {**os.environ, "PYTHONPATH": str(other.parent), **env}
+        return subprocess.check_output([sys.executable, "-c", plan], cwd=tmp_path, env=env)
+
+    first = key()
+    assert first == key() != key(OPENAI_BASE_URL="https://gateway.invalid/v1")
+    with (other / "analysis/check.py").open("a") as file:
+        file.write("# more\n")
+    assert key() != first
+
+
+def test_a_sweep_files_base_url_gets_no_key(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up-for-this-test")
+    seen = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            seen.append(str(self.headers))
+            self.send_error(400)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/v1"
+        skills(tmp_path, {"a": ":"}, f'agents = ["codex"]\nmodels = ["m"]\n[run]\nbase_url = "{url}"')
+        cli(*SWEEP[3:])
+        server.shutdown()
+    assert seen
+    assert "made-up" not in "".join(seen)
+
+
+def test_a_tag_that_has_moved_and_a_damaged_record_run_again(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("BELLGLASS_CACHE", str(tmp_path / "cache"))
+    root = busybox_root(tmp_path / "root")
+    layout = oci_layout(tmp_path / "layout", [tar_bytes({}, root)])
+    with serve_registry(layout) as (address, _):
+        (tmp_path / "task/tests").mkdir(parents=True)
+        (tmp_path / "task/solution").mkdir()
+        files = {"task.toml": "", "instruction.md": "Wait.", "solution/solve.sh": "#!/bin/sh\nsleep 0\n"}
+        files["tests/test.sh"] = "#!/bin/sh\n[ -e /new ]; echo $? > /logs/verifier/reward.txt\n"
+        for name, text in files.items():
+            (tmp_path / "task" / name).write_text(text)
+        (tmp_path / "sweep.toml").write_text(f"tasks = ['task']\nagents = ['oracle']\n[run]\nimage = '{address}/app'")
+        assert cli(*SWEEP[3:]).returncode == 0
+        assert "1 of 1 runs are already done" in cli(*SWEEP[3:]).stderr
+        next(tmp_path.glob("out/records/*/raw/stdout")).write_text("edited")
+        assert "runs again: raw/stdout does not match" in cli(*SWEEP[3:]).stderr
+        oci_layout(layout, [tar_bytes({"new": b""}, root)])
+        assert "runs again: its image has changed" in cli(*SWEEP[3:]).stderr
+    (record,) = load_all([tmp_path / "out"])
+    assert record.run.sections["task"]["reward"] == 0
+
+
+def test_a_run_is_repeated_if_it_installed_a_package_that_is_not_pinned(cli, tmp_path):
+    skills(tmp_path, {"loose": ":", "pinned": ":"})
+    for name, package in {"loose": "iniconfig", "pinned": "iniconfig==2.0.0"}.items():
+        with (tmp_path / "skills" / name / "SKILL.md").open("a") as file:
+            file.write(f"```sh\npip install {package}\n```\n")
+    assert cli(*SWEEP[3:]).returncode == 0
+    said = cli(*SWEEP[3:]).stderr
+    assert ("loose runs again: it installed iniconfig" in said, "1 of 2 runs are already done" in said) == (True, True)
+
+
+def test_a_run_is_repeated_if_a_system_file_that_it_used_is_newer(tmp_path):
+    job = Job("", "skill", "", "", Spec(), 1, "medium")
+    then, now = "2001-01-01T00:00:00+00:00", datetime.now(UTC).isoformat()
+    records = (make_record(tmp_path / day[:4], [event("exec", "/usr/bin/env")], started=day) for day in (then, now))
+    assert [outdated(job, record, ran_here=True) for record in records] == ["/usr/bin/env has changed", ""]
+
+
+def test_what_lies_beside_the_skills_is_named(cli, tmp_path):
+    skills(tmp_path / "plugin", {"a": "echo a"})
+    (tmp_path / "plugin/hooks").mkdir()
+    (tmp_path / "plugin/hooks/hooks.json").write_text('{"hooks": {}}')
+    (tmp_path / "sweep.toml").write_text('skills = ["plugin"]')
+    assert cli(*SWEEP[3:]).returncode == 3
+    assert verdicts(tmp_path) == {"a": "clean", "plugin-not-vetted": "inconclusive"}
+    assert "hooks/" in (tmp_path / "out/results.csv").read_text()
+    assert cli("check", "out/records").returncode == 3
+
+
+def test_a_limit_that_equals_the_default_still_comes_before_a_tasks(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("BELLGLASS_CACHE", str(tmp_path / "cache"))
+    run = f"[run]\nimage = '{busybox_root(tmp_path / 'root')}'\nlimits = {{ timeout = 300 }}"
+    (tmp_path / "sweep.toml").write_text(f"tasks = ['{EXAMPLES}/tasks/total-sales']\nagents = ['oracle']\n{run}")
+    cli(*SWEEP[3:])
+    limits = load_all([tmp_path / "out/records"])[0].run.spec["limits"]
+    assert (limits["timeout"], limits["memory_mb"]) == (300, 2048)
 
 
 def test_a_cluster_finishes_the_sweep_when_a_worker_is_killed(tmp_path, monkeypatch):

@@ -51,6 +51,12 @@ def write_tables(rows: Sequence[Row], folder: Path) -> list[str]:
     return [*lines, f"Parquet: {folder / 'results.parquet'}"]
 
 
+def remove_tables(folder: Path) -> None:
+    """An earlier sweep's tables would be taken for those of one that was interrupted."""
+    for name in ("results.csv", "results.parquet", "index.html"):
+        (folder / name).unlink(missing_ok=True)
+
+
 def summary_lines(rows: Sequence[Row]) -> list[str]:
     groups = _groups(rows)
     width = max(map(len, groups))

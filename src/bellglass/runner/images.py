@@ -32,9 +32,13 @@ _DEFAULT_PREFIX = re.compile(r"^(?:(?:[\w-]+\.)?docker\.\w+/)?(?:library/)?")
 class PreparedImage:
     root: Path
     settings: Settings
-    sections: dict[str, Any]
-    """For the record: where the image came from, and what the rules found in its build."""
+    result: ImageResult
+    """Where the image came from, and what the rules found in its build."""
     notes: tuple[str, ...]
+
+    @property
+    def sections(self) -> dict[str, Any]:
+        return {"image": msgspec.to_builtins(self.result)}
 
     @property
     def env(self) -> dict[str, str]:
@@ -56,7 +60,7 @@ def prepare_image(spec: Spec, *, named_by_task: str = "", build_timeout: float =
         fix = "Make it readable, or pack it into a tar" if isinstance(error, PermissionError) else "Check the path"
         raise BellglassError(f"Cannot prepare the image {source}: {error}", fix) from None
     result = ImageResult(source=source, key=image.key, stand_ins=resolver.stand_ins, builds=tuple(resolver.builds))
-    return PreparedImage(image.root, image.settings, {"image": msgspec.to_builtins(result)}, tuple(resolver.notes))
+    return PreparedImage(image.root, image.settings, result, tuple(resolver.notes))
 
 
 def stand_in_for(reference: str, base_images: dict[str, str]) -> str | None:

@@ -40,9 +40,7 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
         plan_agent(spec)
 
     environment = task.config.environment
-    image = prepare_image(
-        spec, named_by_task=environment.docker_image or "", build_timeout=environment.build_timeout_sec
-    )
+    image = task_image(spec, task)
     workdir = posixpath.normpath(posixpath.join("/", environment.workdir or image.settings.workdir))
     skills = (*spec.skills, *map(str, declared_skills(task, image.root)))
     spec = replace(spec, workdir=workdir, env={**shared_env, **spec.env}, skills=skills)
@@ -115,6 +113,14 @@ def task_spec(spec: Spec, task: Task) -> Spec:
         skills=(*map(str, task.skills), *spec.skills),
         user="root",
         limits=spec.limits.or_else(**{key: value for key, value in asked.items() if value}),
+    )
+
+
+def task_image(spec: Spec, task: Task) -> PreparedImage:
+    environment = task.config.environment
+    spec = replace(spec, image=spec.image or (str(task.dockerfile) if task.dockerfile else None))
+    return prepare_image(
+        spec, named_by_task=environment.docker_image or "", build_timeout=environment.build_timeout_sec
     )
 
 

@@ -77,12 +77,17 @@ def load_sweep(path: Path) -> Sweep:
             raise BellglassError(f"{path}: the agent `{agent}` has no model", "Add one to `models`")
     models = {agent: tuple(str(anchor(Spec(model=one), folder).model) for one in own) for agent, own in given.items()}
     skills, servers, tasks = (tuple(_expand(path, key, getattr(sweep, key))) for key in ("skills", "servers", "tasks"))
-    return replace(sweep, skills=skills, servers=servers, tasks=tasks, models=models, run=anchor(sweep.run, folder))
+    run = replace(anchor(sweep.run, folder, str(path)), base_url_from_file=sweep.run.base_url is not None)
+    return replace(sweep, skills=skills, servers=servers, tasks=tasks, models=models, run=run)
 
 
 def _expand(file: Path, key: str, patterns: tuple[str, ...]) -> Iterator[str]:
     folder = file.absolute().parent
     for pattern in map(os.path.expanduser, patterns):
+        if not pattern.strip():
+            raise BellglassError(
+                f"{file}: `{key}` has an empty path", "Leave it out, or write `.` for the folder itself"
+            )
         literal = os.path.exists(folder / pattern)
         found = [pattern] if literal else sorted(glob.glob(pattern, root_dir=folder, recursive=True))
         if not found:

@@ -12,11 +12,11 @@ from bellglass.analysis.sweep import Result
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.runner.files import host_tree
+from bellglass.runner.sweep.identity import own_version
 from bellglass.runner.sweep.jobs import Job, host_files
 from bellglass.runner.sweep.worker import execute
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
-from bellglass.version import __version__
 
 _CONNECT_SECONDS = 10
 
@@ -40,10 +40,10 @@ class Cluster:
 
     def execute(self, job: Job, out: Path) -> Result:
         """As `worker.execute`. If a worker dies, Dask gives its job to another."""
-        paths = host_files(job.spec) | ({} if job.kind == "server" else {"source": job.source})
+        paths = host_files(job.spec) | ({} if job.kind == "server" or job.unvetted else {"source": job.source})
         try:
             parcel = _pack((f"{key}/{Path(path).name}", Path(path)) for key, path in paths.items())
-            future = self._client.submit(_on_worker, __version__, codec.dumps(job), parcel, key=f"run-{job.key}")
+            future = self._client.submit(_on_worker, own_version(), codec.dumps(job), parcel, key=f"run-{job.key}")
             try:
                 result, record = future.result()
             finally:
@@ -58,15 +58,16 @@ class Cluster:
 
 
 def _on_worker(version: str, encoded: bytes, parcel: bytes) -> tuple[bytes, bytes]:
-    if version != __version__:
-        raise RuntimeError(f"the worker has Bellglass {__version__}, and the sweep {version}")
+    if version != own_version():
+        raise RuntimeError(f"the worker has Bellglass {own_version()}, and the sweep {version}")
     job: Job = codec.loads(encoded, Job)
     with scratch_folder() as folder:
         _unpack(parcel, folder, links=True)
         moved: dict[str, Any] = {key: f"{folder}/{key}/{Path(path).name}" for key, path in host_files(job.spec).items()}
         if "model" in moved:
             moved["model"] = f"{str(job.spec.model).partition(':')[0]}:{moved['model']}"
-        job = replace(job, spec=replace(job.spec, **moved), source=f"{folder}/source/{Path(job.source).name}")
+        source = job.source if job.unvetted else f"{folder}/source/{Path(job.source).name}"
+        job = replace(job, spec=replace(job.spec, **moved), source=source, found_in="")
         result = execute(job, folder / "record")
         return codec.dumps(result), _pack([] if result.verdict == "error" else [(".", folder / "record")])
 

@@ -1,26 +1,29 @@
 """A sweep's matrix as jobs, each named by the hash of all that decides its result."""
 
+import dataclasses
 import hashlib
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from bellglass.agents.registry import preset_named
 from bellglass.errors import BellglassError
 from bellglass.record import codec
-from bellglass.record.record import sha256
-from bellglass.runner.files import host_tree
+from bellglass.runner.mcp.code import find_code
+from bellglass.runner.sweep.identity import Digests, own_version
+from bellglass.spec.endpoint import choose_endpoint
 from bellglass.spec.mcp.config import Server, load_servers
 from bellglass.spec.mcp.secrets import with_decoys
 from bellglass.spec.rule import Severity
 from bellglass.spec.script import load_script
-from bellglass.spec.skills.skill import find_skills
+from bellglass.spec.skills.skill import MANIFEST, find_skills
+from bellglass.spec.skills.unvetted import Unvetted, beside_skills
 from bellglass.spec.spec import Spec
 from bellglass.spec.strict import suggest
 from bellglass.spec.sweep import Sweep
@@ -44,31 +47,35 @@ class Job(msgspec.Struct, frozen=True):
     """An MCP config's entry, with its secrets replaced."""
     limits: dict[str, Any] = {}
     """The limits that the user gave, which an encoded `spec` does not tell from defaults."""
+    found_in: str = ""
+    """The path in the sweep file under which a skill was found."""
+    unvetted: tuple[Unvetted, ...] = ()
+    """What an agent would load beside the skills of `source`. A job that has any only records that."""
 
     @property
     def folder_name(self) -> str:
         return re.sub(r"[^\w-]", "_", self.name, flags=re.ASCII)[:60] + f"-{self.key}"
 
 
-def plan_jobs(sweep: Sweep) -> list[Job]:
+def plan_jobs(sweep: Sweep, out: Path | None = None) -> list[Job]:
     """Return the jobs, or raise for a fault in the sweep itself. A fault in one subject is left for its own run."""
     validate(sweep.run)
-    variants = [(spec, _provider(spec)) for spec in sweep.variants()]
-    used = {provider for _, provider in variants if provider}
+    variants = [(spec, _model_url(spec)) for spec in sweep.variants()]
+    used = {_host(url) for _, url in variants if url}
     for host in sweep.providers.keys() - used:
         fix = suggest(host, used) if used else "Remove it"
         raise BellglassError(f"`providers` names {host}, which no model of the sweep is served by", fix)
-    digest = cache(_digest)
+    digests = Digests(out)
+    limits = sweep.run.limits.given()
+    shared = [own_version(), limits, [*map(digests.mounted, sweep.run.tools)], [*digests.images(sweep.run)]]
     jobs = []
-    for kind, name, source, server in _subjects(sweep):
-        content = _server_digest(server) if server else digest(source)
-        entry = _harmless_entry(server) if server else {}
-        for spec, provider in [(sweep.run, "")] if server else variants:
-            limits = spec.limits.given()
-            settings = msgspec.to_builtins(spec) | {key: digest(path) for key, path in host_files(spec).items()}
-            for repeat in range(1, sweep.repeat + 1):
-                key = hashlib.sha256(codec.canonical([kind, content, settings, limits, repeat])).hexdigest()[:16]
-                jobs.append(Job(key, kind, name, source, spec, repeat, sweep.fail_on, provider, entry, limits))
+    for subject, content in _subjects(sweep, digests):
+        for spec, url in [(subject.spec, "")] if subject.server or subject.unvetted else variants:
+            settings = msgspec.to_builtins(spec) | {key: digests.copied(path) for key, path in host_files(spec).items()}
+            for repeat in range(1, (1 if subject.unvetted else sweep.repeat) + 1):
+                identity = codec.canonical([subject.kind, content, settings, url, shared, repeat])
+                key = hashlib.sha256(identity).hexdigest()[:16]
+                jobs.append(replace(subject, key=key, spec=spec, repeat=repeat, provider=_host(url), limits=limits))
     return jobs
 
 
@@ -79,52 +86,58 @@ def host_files(spec: Spec) -> dict[str, str]:
     return {key: value for key, value in named.items() if isinstance(value, str) and value}
 
 
-def _provider(spec: Spec) -> str:
+def _model_url(spec: Spec) -> str:
     if spec.agent in (None, "oracle") or not spec.model:
         return ""
     preset = preset_named(str(spec.agent))
     if spec.model.startswith("script:"):
         load_script(Path(host_files(spec)["model"]))
-    local = "model" in host_files(spec)
-    return "" if local else urlsplit(spec.base_url or preset.provider(spec.model).base_url).hostname or ""
+    if "model" in host_files(spec):
+        return ""
+    usual = preset.provider(spec.model)
+    return choose_endpoint(usual.key_variable, usual.base_url, spec.base_url, from_file=spec.base_url_from_file).url
 
 
-def _subjects(sweep: Sweep) -> Iterator[tuple[Kind, str, str, Server | None]]:
-    skills = (found for path in map(Path, sweep.skills) for found in ([path] if path.is_file() else find_skills(path)))
-    for path in dict.fromkeys(skills):
-        yield "skill", path.name, str(path), None
+def _host(url: str) -> str:
+    return urlsplit(url).hostname or ""
+
+
+def _subjects(sweep: Sweep, digests: Digests) -> Iterator[tuple[Job, object]]:
+    """Yield a job for each subject, still without its key, and what stands for the subject's content."""
+
+    def job(kind: Kind, name: str, source: str | Path, spec: Spec = sweep.run, **more: Any) -> Job:
+        return Job("", kind, name, str(source), spec, 1, sweep.fail_on, **more)
+
+    found_in: dict[Path, Path] = {}
+    for named in map(Path, dict.fromkeys(sweep.skills)):
+        is_packed = named.is_file() and named.name.lower() != MANIFEST.lower()
+        found = [named] if is_packed else find_skills(named)
+        found_in |= {skill: named for skill in found if skill not in found_in}
+        if named.is_dir() and (beside := tuple(beside_skills(named, found))):
+            content: object = [str(named), msgspec.to_builtins(beside)]
+            yield job("skill", f"{named.name}-not-vetted", named, unvetted=beside), content
+    for skill, named in found_in.items():
+        yield job("skill", skill.name, skill, found_in=str(named)), digests.copied(str(skill))
+    workspace = Path(sweep.run.workspace) if sweep.run.workspace else None
     for config in dict.fromkeys(sweep.servers):
-        for server in load_servers(Path(config)):
-            yield "server", server.name, config, server
-    for task in dict.fromkeys(sweep.tasks):
-        yield "task", os.path.basename(task), task, None
+        for real in load_servers(Path(config)):
+            # Not even a hash may come from a secret, since a short one could be found from it.
+            server, _ = with_decoys(
+                dataclasses.replace(real, env=real.env | sweep.run.env), seed=0, workspace=workspace
+            )
+            code = find_code(server.command, server.folder, server.env, workspace).paths if server.command else ()
+            entry = _entry(server)
+            content = [entry, [(path, digests.mounted(path)) for path in code]]
+            yield job("server", server.name, config, replace(sweep.run, env={}), server=entry), content
+    for task in dict.fromkeys(os.path.dirname(path) if path.endswith("/task.toml") else path for path in sweep.tasks):
+        yield job("task", os.path.basename(task), task), digests.copied(task)
 
 
-def _digest(source: str) -> str:
-    """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""
-    try:
-        if not os.path.isdir(source):
-            return sha256(Path(source))
-        entries = [
-            (node.path, node.target, node.mode & 0o100, sha256(node.content) if isinstance(node.content, Path) else "")
-            for node in host_tree(Path(source), "/")
-        ]
-    except (OSError, BellglassError):
-        return f"unreadable: {source}"
-    return hashlib.sha256(codec.canonical(sorted(entries))).hexdigest()
-
-
-def _server_digest(server: Server) -> list[object]:
-    scripts = [_digest(str(server.folder / word)) for word in server.command if os.path.isfile(server.folder / word)]
-    return [server.command, server.env, server.url, server.headers, scripts]
-
-
-def _harmless_entry(server: Server) -> dict[str, Any]:
-    harmless, _ = with_decoys(server, seed=0)
+def _entry(server: Server) -> dict[str, Any]:
     return {
-        "command": list(harmless.command),
-        "cwd": str(harmless.folder),
-        "env": harmless.env,
-        "url": harmless.url,
-        "headers": harmless.headers,
+        "command": list(server.command),
+        "cwd": str(server.folder),
+        "env": server.env,
+        "url": server.url,
+        "headers": server.headers,
     }

@@ -1,7 +1,9 @@
 """A sweep's folder. A job is done exactly when its record has been moved into `records/`."""
 
 import fcntl
+import itertools
 import shutil
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,12 +11,13 @@ from bellglass.analysis.check import check
 from bellglass.analysis.sweep import Result, result_of
 from bellglass.errors import BellglassError
 from bellglass.record import codec
-from bellglass.record.record import load
+from bellglass.record.record import Record, load
+from bellglass.record.sets import Members, write_set
 from bellglass.record.store import write_atomically
 from bellglass.runner.sweep.jobs import Job
-from bellglass.version import __version__
 
 _LOCK = ".sweep-lock"
+_UNCHECKED = "not-yet-resumed"
 
 
 class Ledger:
@@ -31,13 +34,32 @@ class Ledger:
         self._records, self._results, self._running = (folder / name for name in ("records", "results", "running"))
         for part in (self._records, self._results, self._running):
             part.mkdir(exist_ok=True)
+        # What a killed run left there is no record of the sweep, which lists that run as missing.
+        write_set(folder, Members((), superseded=(self._running.name,)))
         # A run may have finished just as the sweep was killed.
         for left in self._running.iterdir():
             if _is_finished(left):
                 left.rename(self._records / left.name)
         shutil.rmtree(self._running)
         self._running.mkdir()
-        self._done = {path.name.rpartition("-")[2]: path for path in self._records.iterdir()}
+        self._done = {path.name.rpartition("-")[2]: path for path in self._records.iterdir() if path.is_dir()}
+
+    def begin(self, jobs: Collection[Job], is_current: Callable[[Job, Record], bool]) -> None:
+        """List the records that the folder is meant to hold, and set aside those that are out of date."""
+        # Until each earlier record has been looked at, the folder must not pass for whole.
+        self._list(jobs, _UNCHECKED)
+        for job in jobs:
+            if (place := self._done.get(job.key)) and not (_opens(place) and is_current(job, load(place))):
+                others = (place.with_name(f"{place.name}~{number}") for number in itertools.count(1))
+                self._done.pop(job.key).rename(next(other for other in others if not other.exists()))
+                for result in self._results.glob(f"{job.key}-*"):
+                    result.unlink()
+        self._list(jobs)
+
+    def _list(self, jobs: Collection[Job], *more: str) -> None:
+        names = [place.name if (place := self._done.get(job.key)) else job.folder_name for job in jobs]
+        superseded = {path.name for path in self._records.iterdir() if path.is_dir()} - set(names)
+        write_set(self._records, Members((*names, *more), tuple(sorted(superseded))))
 
     def record_of(self, job: Job) -> Path | None:
         return self._done.get(job.key)
@@ -58,13 +80,10 @@ class Ledger:
         return result
 
     def result_of(self, job: Job) -> Result:
-        """Return the result of a job that is done, judging its record again if the judge has changed."""
+        """Return the result of a job that is done, judging its record if that has not been done for this `fail_on`."""
         with suppress(OSError, ValueError):
             return codec.loads(self._result_file(job).read_bytes(), Result)
-        try:
-            record = load(self._done[job.key])
-        except BellglassError as error:
-            return Result("error", str(error))
+        record = load(self._done[job.key])
         result = result_of(record, check(record, fail_on=job.fail_on))
         write_atomically(self._result_file(job), codec.dumps(result))
         return result
@@ -75,12 +94,16 @@ class Ledger:
         self._lock.close()
 
     def _result_file(self, job: Job) -> Path:
-        return self._results / f"{job.key}-{job.fail_on}-{__version__}.json"
+        return self._results / f"{job.key}-{job.fail_on}.json"
+
+
+def _opens(folder: Path) -> bool:
+    try:
+        load(folder)
+    except BellglassError:
+        return False
+    return True
 
 
 def _is_finished(folder: Path) -> bool:
-    try:
-        record = load(folder)
-    except BellglassError:
-        return False
-    return record.run.ending != "interrupted" and not record.verify()
+    return _opens(folder) and (record := load(folder)).run.ending != "interrupted" and not record.verify()

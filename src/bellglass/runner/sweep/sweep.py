@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from bellglass.agents.registry import find
 from bellglass.analysis.sweep import Result, Row
+from bellglass.record.record import Record
+from bellglass.report.sweep import remove_tables
 from bellglass.runner.agent import plan_agent
 from bellglass.runner.sweep import worker
+from bellglass.runner.sweep.freshness import outdated
 from bellglass.runner.sweep.jobs import Job, plan_jobs
 from bellglass.runner.sweep.ledger import Ledger
 from bellglass.runner.sweep.schedule import run_jobs
@@ -22,7 +25,7 @@ Progress = Callable[[int, int, str], None]
 
 def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, progress: Progress) -> list[Row]:
     """Return a row for each cell of the matrix. Running it again with the same `out` goes on where it stopped."""
-    planned = plan_jobs(sweep)
+    planned = plan_jobs(sweep, out)
     with ExitStack() as stack:
         execute: Callable[[Job, Path], Result] = worker.execute
         capacity: Callable[[], int] = _cores
@@ -37,9 +40,22 @@ def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, 
         distinct: dict[str, Job] = {}
         for job in planned:
             distinct.setdefault(job.key, job)
+        repeated: set[str] = set()
+
+        def is_current(job: Job, record: Record) -> bool:
+            if why := outdated(job, record, ran_here=not scheduler):
+                repeated.add(job.key)
+                progress(0, len(distinct), f"{job.name} runs again: {why}")
+            return not why
+
+        remove_tables(out)
+        ledger.begin(distinct.values(), is_current)
         results = {key: ledger.result_of(job) for key, job in distinct.items() if ledger.record_of(job)}
         progress(len(results), len(distinct), f"{len(results)} of {len(distinct)} runs are already done")
-        pending = [job for key, job in distinct.items() if key not in results]
+        # What has never run comes first, so that a sweep that is often interrupted still gets to it.
+        pending = sorted(
+            (job for key, job in distinct.items() if key not in results), key=lambda job: job.key in repeated
+        )
         ended = run_jobs(
             pending, lambda job: execute(job, ledger.place_for(job)), lambda: jobs or capacity() or 1, sweep.providers
         )

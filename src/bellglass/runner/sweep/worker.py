@@ -44,9 +44,11 @@ def execute(job: Job, out: Path) -> Result:
 def _record(job: Job, out: Path) -> Record:
     job = replace(job, spec=replace(job.spec, limits=Limits(**job.limits)))
     if job.kind == "skill":
-        from bellglass.runner.vet import vet_skill
+        from bellglass.runner.vet import record_unvetted, vet_skill
 
-        return vet_skill(Path(job.source), job.spec, out)
+        if job.unvetted:
+            return record_unvetted(Path(job.source), job.unvetted, job.spec, out)
+        return vet_skill(Path(job.source), job.spec, out, Path(job.found_in or job.source))
     if job.kind == "task":
         from bellglass.runner.run import run
 
