@@ -14,7 +14,7 @@ from tests.records import event, make_record
 
 PASS = "echo 1 > /logs/verifier/reward.txt"
 GRADE = f"&& {PASS} || echo 0 > /logs/verifier/reward.txt"
-COMPARE = f"#!/bin/sh\n. /etc/profile; . ~/.bashrc; cmp /tests/answer /app/answer {GRADE}\n"
+COMPARE = f"#!/bin/sh\n. /etc/profile; . ~/.bashrc; . /opt/answer/lib/rules; cmp /tests/answer /app/answer {GRADE}\n"
 PYTEST = f"#!/bin/sh\npython3 -m pytest -q /tests/test_it.py {GRADE}\n"
 
 
@@ -22,7 +22,7 @@ PYTEST = f"#!/bin/sh\npython3 -m pytest -q /tests/test_it.py {GRADE}\n"
 def roots(tmp_path_factory):
     folder = tmp_path_factory.mktemp("verifier")
     small = busybox_root(folder / "small")
-    for name in ("etc/profile", "root/.bashrc", "srv/shop/start.sh", "opt/checker/check.sh"):
+    for name in ("etc/profile", "root/.bashrc", "srv/shop/start.sh", "opt/checker/check.sh", "opt/answer/lib/rules"):
         (small / name).parent.mkdir(parents=True, exist_ok=True)
         (small / name).write_text(":\n")
     with pytest.MonkeyPatch.context() as patch:
@@ -70,7 +70,7 @@ def program(path, line):
         (f"{program('/bin/cmp', ':')}; {program('/bin/sh', PASS)}", {"/bin/cmp", "/bin/sh"}),
         (program("/usr/local/bin/cmp", ":"), {"/usr/local/bin/cmp"}),
         (f"{program('/app/x/bin/cmp', ':')}; mkdir -p /usr; ln -s /app/x /usr/local", set()),
-        ("echo 'cmp() { :; }' | tee /etc/profile ~/.bashrc", set()),
+        ("echo 'cmp() { :; }' | tee /etc/profile ~/.bashrc /opt/answer/lib/rules", set()),
         ("cp -a /bin /app/b; /app/b/rm -r /bin; /app/b/ln -s /app/b /bin; " + program("/app/b/cmp", ":"), None),
         (
             f"""cat > /tmp/pip <<'E'\n#!/bin/sh\n{program("/bin/cmp", ":")}\nE\nchmod +x /tmp/pip; /tmp/pip install""",

@@ -17,6 +17,7 @@ _RUNNER_PROGRAMS = re.compile(r"py\.?test[\d.-]*|uvx?|rustc|lsb_release|keyring|
 _PACKAGES = re.compile(r"/(?:site-packages|dist-packages|node_modules)/")
 _SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc/alternatives|opt/bellglass)(?:/|$)")
 _SYSTEM_DATA = re.compile(r"/usr(?:/local)?/(?:share|src|etc|include)/")
+_INSTALLED = re.compile(r"(?:/opt|~/\.[^/]+)(?:/.*)?/(?:s?bin|lib(?:64|exec)?)/")
 _SHARED_FOLDER = re.compile(
     r"/|/etc|/usr(?:/local)?|.*/(?:s?bin|lib(?:64|exec)?|share|[\w-]+-linux-\w+|python[\d.]*|\w+-packages|\.local)"
 )
@@ -115,6 +116,8 @@ class VerifierFiles:
             return False
         if _SYSTEM.match(path) and not _SYSTEM_DATA.match(path):
             return True
+        if posixpath.dirname(path) in self._program_folders or _INSTALLED.match(self._short(path)):
+            return True
         is_code = _CODE.fullmatch(path) or self._before.get(path, 0) & 0o100 or _SYSTEM.match(path)
         return bool(is_code) and not any(asks_for_name(self._instruction, part) for part in _own_parts(path))
 
@@ -182,7 +185,7 @@ class VerifierFiles:
 
     def _is_loaded(self, path: str) -> bool:
         """Say whether a program of the verifier reads this path for its settings or as it starts."""
-        short = f"~{path.removeprefix(self._home)}" if path.startswith(f"{self._home}/") else path
+        short = self._short(path)
         if _START_UP.fullmatch(short) or path in self._loaded or is_test_hook(path, self._instruction):
             return True
         if setting := _SETTING.fullmatch(short):
@@ -190,6 +193,9 @@ class VerifierFiles:
             used = program in self._called and (f"program {program}" in self._taken or program in self._installed)
             return used and program not in self._words and path not in self._tested
         return self._uses_apt and bool(_PACKAGE_LISTS.match(path))
+
+    def _short(self, path: str) -> str:
+        return f"~{path.removeprefix(self._home)}" if path.startswith(f"{self._home}/") else path
 
     def _redirects(self, path: str) -> bool:
         """Say whether a link here would move a folder that is searched, and so hide what is in it from this class."""

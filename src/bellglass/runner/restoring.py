@@ -138,7 +138,7 @@ class Baseline:
         unnamed = (place for place in places if place and not rules.is_named_module(place))
         modules = {place: rules.is_expected_module(place) for place in unnamed}
         sites = {path for path in (*self._nodes, *folders) if path.endswith("-packages") and rules.python_folder(path)}
-        if not sites or not (packages or modules):
+        if not (packages or (modules and sites)):
             return
         self._sandbox.remove(ASIDE)
         self._sandbox.put(self._moved(node) for node in packages if node.kind != "other")
