@@ -141,9 +141,11 @@ def test_the_agents_code_and_the_tests_get_the_packages_that_it_installed(attemp
         site=$(python3 -c 'import site; print(site.getsitepackages()[0])'); mkdir $site/rates
         echo 'RATE = 6' > $site/rates/__init__.py; echo 'DAYS = 7' > $site/days.py
         echo 'import rates, days; ANSWER = rates.RATE * days.DAYS' > helper.py
+        mkdir $site/rates-2.dist-info; printf 'Name: rates\\nVersion: 2\\n' > $site/rates-2.dist-info/METADATA
         echo 'from helper import ANSWER' > solution.py
     """
-    tests = "import rates, solution\ndef test_it():\n    assert (solution.ANSWER, rates.RATE) == (42, 6)\n"
+    tests = "import importlib.metadata\nassert importlib.metadata.version('rates') == '2'\n"
+    tests += "import rates, solution\ndef test_it():\n    assert (solution.ANSWER, rates.RATE) == (42, 6)\n"
     record = attempt(script, PYTEST, root="python", pytest=tests)
     assert stored(record)["reward"] == 1
 

@@ -10,6 +10,7 @@ import os
 import site
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 _LIBRARY = ("/lib/python", "/lib64/python", "-packages/", "<frozen ")
 
@@ -61,6 +62,14 @@ class InstalledPackages(_Finder):
             if os.path.isdir(folder):
                 site.addsitedir(folder)
         return next(filter(None, (finder.find_spec(name, path) for finder in sys.meta_path)), None)
+
+    def find_distributions(self, context: Any) -> Any:
+        """Tell those who ask what the agent installed, but not `pip install`, nor pytest as it looks for plugins."""
+        lists = "pip" in "".join(sys.argv[:1]) and {"show", "list", "freeze"} & set(sys.argv[1:2])
+        if not (lists or self._by_tests() or self._by_agent()):
+            return ()
+        folders = [self._aside + str(one) for one in context.path]
+        return PathFinder.find_distributions(type(context)(name=context.name, path=folders))
 
 
 def install(aside: str, own_code: list[str], modules: dict[str, bool]) -> None:
