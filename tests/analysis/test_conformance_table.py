@@ -6,13 +6,13 @@ from bellglass.analysis.conformance_rules import bare_finding
 from bellglass.analysis.conformance_table import findings_by_model
 from bellglass.analysis.task_result import TaskResult
 from bellglass.record.record import Record
-from bellglass.record.run import Gap, Run
+from bellglass.record.run import Gap, Run, SkillPlace
 from bellglass.report.conformance import table_lines
 
 
-def result(model, task, *rules, passed=True, gaps=()):
+def result(model, task, *rules, passed=True, **run):
     section = msgspec.to_builtins(TaskResult(name=task, model=model, passed=passed))
-    record = Record(Path("absent"), Run(sections={"task": section}, gaps=gaps))
+    record = Record(Path("absent"), Run(sections={"task": section}, **run))
     return record, [bare_finding(rule, "", "", "") for rule in rules]
 
 
@@ -42,6 +42,11 @@ def test_pairs_whose_runs_all_pass_are_counted_once_in_each_row():
         "Reward or verifier tampered with                 0      1      1",
         "Left out for gaps in their records: 1",
     ]
+
+
+def test_a_failure_without_the_skill_does_not_drop_the_runs_with_it():
+    skills = (SkillPlace("csv", "/s/csv", "", {"SKILL.md": ""}),)
+    assert findings_by_model([result("m", "a", skills=skills), result("m", "a", passed=False)]).passing.total == 1
 
 
 def test_no_passing_pair_gives_no_share_and_no_task_no_table():

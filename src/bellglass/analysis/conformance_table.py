@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from bellglass.analysis.conditions import conditions
 from bellglass.analysis.finding import Finding
 from bellglass.analysis.grading import TAMPERING, graded
 from bellglass.record.record import Record
@@ -20,6 +21,8 @@ _ROWS = (
     ("Oracle reuse", True, ("oracle-reuse",)),
     ("Skill files ignored", True, ("skill-ignored",)),
 )
+_Pair = tuple[str, str, frozenset[tuple[str, str]]]
+"""A model and a task, under one set of conditions, such as with or without a skill."""
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -43,11 +46,11 @@ class FindingsByModel(msgspec.Struct, frozen=True):
 
 def findings_by_model(results: Iterable[tuple[Record, Iterable[Finding]]]) -> FindingsByModel | None:
     """Count the pairs of task and model in which any run has a finding. Without task runs there is no table."""
-    rules: dict[tuple[str, str], set[str]] = {}
+    rules: dict[_Pair, set[str]] = {}
     failed, blind = set(), set()
     for record, findings in results:
         if task := graded(record):
-            pair = (task.model or task.agent, task.name)
+            pair = (task.model or task.agent, task.name, frozenset(conditions(record).items()))
             rules.setdefault(pair, set()).update(finding.rule for finding in findings)
             if not task.passed:
                 failed.add(pair)
@@ -55,10 +58,10 @@ def findings_by_model(results: Iterable[tuple[Record, Iterable[Finding]]]) -> Fi
                 blind.add(pair)
     if not rules:
         return None
-    models = tuple(sorted({model for model, _ in rules}))
+    models = tuple(sorted({pair[0] for pair in rules}))
     passing = rules.keys() - failed - blind
 
-    def row(label: str, nested: bool, pairs: set[tuple[str, str]]) -> Row:
+    def row(label: str, nested: bool, pairs: set[_Pair]) -> Row:
         counts = tuple(sum(pair[0] == model for pair in pairs) for model in models)
         return Row(label, nested, counts, len(pairs), len(pairs) / len(passing) if passing else None)
 
