@@ -7,7 +7,10 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bellglass.analysis.check import check
+from bellglass.analysis.finding import SEVERITIES
 from bellglass.analysis.sweep import Result, result_of
 from bellglass.errors import BellglassError
 from bellglass.record import codec
@@ -52,8 +55,8 @@ class Ledger:
             if (place := self._done.get(job.key)) and not (_opens(place) and is_current(job, load(place))):
                 others = (place.with_name(f"{place.name}~{number}") for number in itertools.count(1))
                 self._done.pop(job.key).rename(next(other for other in others if not other.exists()))
-                for result in self._results.glob(f"{job.key}-*"):
-                    result.unlink()
+            for fail_on in () if job.key in self._done else SEVERITIES:
+                self._result_file(replace(job, fail_on=fail_on)).unlink(missing_ok=True)
         self._list(jobs)
 
     def _list(self, jobs: Collection[Job], *more: str) -> None:
