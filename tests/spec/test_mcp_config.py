@@ -53,7 +53,8 @@ def test_only_harmless_variables_are_expanded(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "not valid JSON"),
+        ("", "not valid JSON: it is empty"),
+        ("```json\n{}\n```", "backticks"),
         ("[" * 100_000, "nested too deeply"),
         ("[]", "lists no MCP server"),
         ('{"mcpServers": {}}', "lists no MCP server"),
@@ -61,7 +62,7 @@ def test_only_harmless_variables_are_expanded(tmp_path, monkeypatch):
         ('{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "server `a`.*args"),
         ('{"mcpServers": {"a": {"command": "x\\u0000"}}}', "NUL"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_config_names_its_fault(tmp_path, text, cause):
     with pytest.raises(BellglassError, match=cause):

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bellglass.sandbox.protocol import Mount
+from bellglass.sandbox.settings import is_lent
 from bellglass.spec.interpreters import interpreters
 from bellglass.spec.mcp.config import is_mcp_config, is_named_as_config
 from bellglass.spec.profile import SYSTEM, covers
@@ -37,10 +38,10 @@ class Code:
 
     @property
     def mounts(self) -> tuple[Mount, ...]:
-        return tuple(Mount(Path(path), path) for path in self.paths)
+        return tuple(Mount(Path(path), path, programs_only=True) for path in self.paths)
 
     def search_path(self, usual: str) -> str:
-        folders = [os.path.dirname(program) for program in self.programs if not covers(SYSTEM, program)]
+        folders = [os.path.dirname(program) for program in self.programs if not _in_system(Path(program))]
         return ":".join(dict.fromkeys([*folders, usual]))
 
 
@@ -57,7 +58,7 @@ def find_code(command: Sequence[str], folder: Path, env: Mapping[str, str], work
     program = host_path(argv[0]) if "/" in argv[0] else _on_path(argv[0])
     if program and os.path.isfile(program) and os.access(program, os.X_OK):
         # A link is followed, as scripts find their modules from their real place; a virtual environment's is not.
-        argv[0] = str(program if _environment(program) or covers(SYSTEM, str(program)) else program.resolve())
+        argv[0] = str(program if _environment(program) or _in_system(program) else program.resolve())
         started = [argv[0], *interpreters(program, os.environ.get("PATH", os.defpath))]
         programs = [str(_past_shim(Path(name))) for name in started]
         needed += [path for name in programs for path in _program(Path(name))]
@@ -78,6 +79,11 @@ def find_code(command: Sequence[str], folder: Path, env: Mapping[str, str], work
     for entry in (settings.get("PYTHONPATH") or env.get("PYTHONPATH", "")).split(":"):
         needed += _sources(Path(entry)) if entry.startswith("/") else ()
     return Code(tuple(argv), _outermost(needed), tuple(programs), settings)
+
+
+def _in_system(path: Path) -> bool:
+    """Say whether a path needs no mount. A server's own folder under `/usr/local` does."""
+    return covers(SYSTEM, str(path)) and is_lent(path)
 
 
 def _on_path(name: str) -> Path | None:
@@ -106,7 +112,7 @@ def _program(path: Path) -> Iterator[Path]:
             yield from _installation(environment)
         elif path.parent.name == "bin" and _is_runtime(path.parent.parent):
             yield path.parent.parent
-        elif not covers(SYSTEM, str(path)):
+        elif not _in_system(path):
             yield from _script(path) if not path.is_symlink() and interpreters(path) else [path]
         if not path.is_symlink():
             return
@@ -196,6 +202,6 @@ def _misleads(path: Path) -> bool:
 def _outermost(paths: list[Path]) -> tuple[str, ...]:
     kept: list[str] = []
     for path in sorted(set(paths), key=lambda path: path.parts):
-        if os.path.exists(path) and not _misleads(path) and not covers((*SYSTEM, *kept[-1:]), str(path)):
+        if os.path.exists(path) and not _misleads(path) and not covers(kept[-1:], str(path)) and not _in_system(path):
             kept.append(str(path))
     return tuple(kept)

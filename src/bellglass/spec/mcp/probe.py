@@ -161,4 +161,6 @@ def parse_json(text: str, name: str) -> Any:
             return json5.loads(text)
     except (ValueError, RecursionError) as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else str(error).replace("<string>:", "line ")
-        raise BellglassError(f"{name} is not valid JSON: {cause}", "Correct it there") from None
+        fenced = text.lstrip().startswith("```")
+        fix = "Remove the lines of backticks that Markdown puts around it" if fenced else "Correct it there"
+        raise BellglassError(f"{name} is not valid JSON: {cause if text.strip() else 'it is empty'}", fix) from None
