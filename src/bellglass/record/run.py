@@ -74,6 +74,8 @@ class FileChange(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where the content is in the record. Empty if it has none, or was too large to keep."""
     before: str = ""
     """Where the earlier content of a changed input is in the record."""
+    lookalike: bool = False
+    """A new file with the name and size of an input, and the content of none."""
 
 
 class SkillPlace(msgspec.Struct, frozen=True):

@@ -7,6 +7,8 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from bellglass.capture.gaps import Gaps
 from bellglass.record.run import Change, FileChange
 from bellglass.sandbox.protocol import Node, Sandbox
@@ -85,13 +87,21 @@ class ChangeWatch:
         # Inputs and small files first: a flood of large ones must not crowd out the config file that matters.
         present = sorted(after.values(), key=lambda node: (node.path not in before, node.size))
         changes = []
+        namesakes: dict[tuple[str, int], list[Node]] = {}
+        for node in before.values():
+            if node.kind == "file" and node.path.startswith(self._workspace):
+                namesakes.setdefault((os.path.basename(node.path), node.size), []).append(node)
         for node in (*gone, *present):
             old, new = before.get(node.path), after.get(node.path)
             if old and new and self._same(old, new):
                 continue
             self._changed.add(node.path)
             if self._listing > 0:
-                changes.append(self._change(old, new))
+                change = self._change(old, new)
+                twins = namesakes.get((os.path.basename(node.path), node.size))
+                if twins and not old and node.kind == "file" and not self._is_copy(node, twins):
+                    change = msgspec.structs.replace(change, lookalike=True)
+                changes.append(change)
             else:
                 self._too_many()
         self.changes += sorted(changes, key=lambda change: change.path)
@@ -140,6 +150,14 @@ class ChangeWatch:
             return True
         original = self._original(old)
         return original is not None and original == b"".join(self._sandbox.read(new.path, new.size))
+
+    def _is_copy(self, new: Node, inputs: list[Node]) -> bool:
+        if new.size > MOST_BEFORE_BYTES:
+            return False
+        content = b"".join(self._sandbox.read(new.path, new.size))
+        # The likeliest first, since many inputs can share a name and size.
+        likely = sorted(inputs, key=lambda old: not new.path.endswith(old.path[len(self._workspace) - 1 :]))
+        return any(self._original(old) == content for old in likely[:8])
 
     def _fits(self, node: Node) -> bool:
         if node.kind != "file" or node.size > min(MOST_FILE_BYTES, self._bytes) or not self._files:
