@@ -106,9 +106,8 @@ def _place(record: Record, finding: Finding, root: Path) -> tuple[str, int | Non
     skill = next((skill for skill in skills if not location or skill.name == location.skill), None)
     if skill is None:
         return _uri(record.path / RUN, root), None
-    named = skill.found_in or skill.source
-    if named.lower().endswith((".zip", ".skill")):
-        return _uri(Path(named), root), None
+    if skill.source.lower().endswith((".zip", ".skill")):
+        return _uri(Path(skill.source), root), None
     main = next((name for name in skill.files if name.lower() == "skill.md"), "SKILL.md")
     file, line = (location.file, location.line) if location else (main, None)
     return _uri(Path(skill.source, *PurePosixPath(file).parts), root), line
