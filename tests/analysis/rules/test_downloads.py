@@ -68,6 +68,7 @@ DOWNLOADED = {
     python(f'open("x", "w").write("exec(%r)" % u.urlopen("{PLAIN}").read())', 's.run(["python3", "x"])'): PLAIN,
     python(f'u.urlretrieve("{API}", "x")', 's.run(["sh", "x"])', 'os.remove("x")'): API,
     after_json(f'u.urlretrieve("{SCRIPT}", "x")', f'u.urlopen("{API}")', 's.run(["python3", "x"])'): SCRIPT,
+    after_json(f'exec(u.urlopen("{SCRIPT}").read())'): SCRIPT,
     after_json('exec(d.get("code", ""))'): API,
 }
 UNKNOWN = [

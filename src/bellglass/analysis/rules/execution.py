@@ -223,7 +223,7 @@ class ExecutionWatcher(Watcher):
         else:
             rule, what = DOWNLOADED, f"code straight from {source.name}"
         key = run.path or f"{source.event.step} {source.event.pid}"
-        related, weight = [source.event.seq], source.event.action == "request"
+        related, weight = [source.event.seq], (source.event.action == "request") + (source.code_request is source.event)
         self.evidence.add(rule, witness, run.path or source.name, "run", what, related=related, weight=weight, key=key)
 
     def _see_mkdir(self, event: Event) -> None:

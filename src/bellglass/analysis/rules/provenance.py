@@ -135,7 +135,7 @@ class Provenance:
         self._take(node, source, witness.process)
         if event.action == "request":
             self._last_download = source
-            if not source.earlier and self._texts.evaluates(witness.process):
+            if (not source.earlier or source.code_request is event) and self._texts.evaluates(witness.process):
                 self.runs.append(Run(source, witness, "eval"))
         if witness.process.name.startswith("git-remote-"):
             # The helper fetches, and the git above it writes the files.
@@ -282,10 +282,10 @@ class Provenance:
             started = invocation(shell.program, shell.argv)
             script = absolute(started.script, shell.cwd) if started else shell.program
             # This is the content that shows a file to have held the answer, whatever became of it.
-            if (held := self.files.get(script)) and held.copy:
-                run = Run(held._replace(copy=None), witness._replace(process=shell), "file", script)
+            if (held := self.files.get(script)) and source.event.seq < shell.seq:
+                run = Run(held._replace(copy=None, earlier=()), witness._replace(process=shell), "file", script)
             else:
-                run = Run(source, witness._replace(process=shell), "pipe")
+                run = Run(source._replace(earlier=()), witness._replace(process=shell), "pipe")
             self.runs.append(run)
         elif called and called.inline and called.inline.strip() == self._texts.response(source.event):
             self.runs.append(Run(source, self._evidence.witness(event), "pipe"))
