@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -39,7 +40,14 @@ def test_the_memory_server_remembers_through_an_edit_an_upgrade_and_the_old_layo
     (latest,) = tmp_path.glob("state/bellglass/guard/*/packages/*/0001-*")
     latest.rename(tmp_path / "cache/guard" / digest([install.argv, dump_profile(load_profile(profile))])[:24])
     shutil.rmtree(tmp_path / "state")
+    (cached,) = tmp_path.glob("cache/guard/*")
+    shutil.copytree(cached, cached.with_name("another"), symlinks=True)
     assert remembers(NEW)
+    again = subprocess.run(
+        guarded(profile, "npx", "-y", NEW), env=own_folders, input="", capture_output=True, text=True, check=True
+    )
+    (named,) = (line for line in again.stderr.splitlines() if "under another profile" in line)
+    assert "/another/" in named
 
 
 def test_a_write_outside_the_grants_lasts_or_fails_or_is_named(guard):

@@ -148,6 +148,7 @@ def test_naming_a_protected_file_grants_it_and_no_more(guard):
 
 @pytest.mark.parametrize("more", ["", "deny = ['/workspace/.env']"], ids=["changes brokered", "reads too"])
 def test_ordinary_work_on_files_is_as_it_is_without_guard(guard, more):
+    (guard.home / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.invalid\n")
     database = (
         "import sqlite3; c = sqlite3.connect('d.db'); c.executescript('pragma journal_mode=wal; create table t(a)')"
     )

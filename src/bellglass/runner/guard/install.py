@@ -5,7 +5,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,7 @@ from bellglass.gateway.gateway import Gateway
 from bellglass.record.store import write_atomically
 from bellglass.runner import environment
 from bellglass.runner.guard.broker import Broker
-from bellglass.runner.guard.stored import INSTALLED, carry_over, earlier_layout
+from bellglass.runner.guard.stored import INSTALLED, adopt_from_cache, carry_over, left_in_cache
 from bellglass.runner.mcp.code import Code
 from bellglass.sandbox.protocol import Launch, Mount, Node, Sandbox
 from bellglass.spec.mcp.install import QUIET, Install
@@ -88,6 +88,9 @@ class Installation:
         pythons = os.fsdecode((self.folder / INSTALLED).read_bytes()).splitlines()
         return ["/bin/sh", *(mount.path for mount in self.mounts), *pythons]
 
+    def notes(self) -> Iterator[str]:
+        return left_in_cache(self._name, self.folder)
+
     def complete(
         self,
         sandbox: Sandbox,
@@ -125,8 +128,9 @@ class Installation:
         pythons = {python.resolve() for python in self.folder.glob("*/archive-*/*/bin/python")}
         pending = self.folder / "pending"
         write_atomically(pending, b"\n".join(bytes(python) for python in pythons if python.is_file()))
-        previous = self._previous or earlier_layout(self._install, self._name, self._profile, self.folder, self._say)
-        if previous:
-            carry_over(previous, self.folder, self._say)
+        if self._previous:
+            carry_over(self._previous, self.folder, self._say)
+        else:
+            adopt_from_cache(self._install, self._profile, self.folder, self._say)
         # Last, so that a start that is killed before this does it all again.
         pending.rename(self.folder / INSTALLED)

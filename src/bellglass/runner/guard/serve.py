@@ -83,6 +83,8 @@ def guard(
             if (installed := installation.complete(sandbox, gateway, code, relay.attach, ungranted)) != 0:
                 return relay.ended(installed)
             relay.attach(None)
+            for note in installation.notes():
+                say(note)
             env |= gateway.install_settings()[0] | OFFLINE | installation.env
         if trace:
             stack.enter_context(_tracing(scratch / f"{_STEP:03}.strace", cwd, denials))

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from bellglass.cache import cache_folder
@@ -13,7 +14,7 @@ from bellglass.spec.profile import Profile, dump_profile
 
 INSTALLED = "installed"
 """The file that marks a finished install. All that is newer was written by the server."""
-
+_ADOPTED = "adopted"
 # The folders above these have names that change with each version.
 _PACKAGE_FOLDERS = (".npm/_npx/*", ".cache-uv/archive-*/*/lib/python*/site-packages")
 
@@ -38,15 +39,21 @@ def carry_over(old: Path, new: Path, say: Callable[[str], None]) -> None:
         say(f"the server wrote {left[0]}{more}, which has no free place in its new install. Copy it to {new}")
 
 
-def earlier_layout(install: Install, name: str, profile: Profile, new: Path, say: Callable[[str], None]) -> Path | None:
-    """Return this server's install in the cache, where one was kept for each text of a profile. Name any others."""
-    cache = cache_folder("guard")
-    own = cache / digest([install.argv, dump_profile(profile)])[:24]
-    for other in sorted(marker.parent for marker in cache.glob(f"*/{INSTALLED}") if marker.parent != own):
-        # It may be another profile's, whose data this server was never meant to see.
-        for file in [file for folder, file in _written(other) if _holds(folder, name)][:1]:
-            say(f"{name} stored {file} under another profile or version. To use it, copy it to the same place in {new}")
-    return own if (own / INSTALLED).exists() else None
+def adopt_from_cache(install: Install, profile: Profile, new: Path, say: Callable[[str], None]) -> None:
+    """Take over this server's data from the cache, where an install was kept for each text of a profile."""
+    own = cache_folder("guard") / digest([install.argv, dump_profile(profile)])[:24]
+    if (own / INSTALLED).exists():
+        carry_over(own, new, say)
+        (own / _ADOPTED).touch()
+
+
+def left_in_cache(name: str, new: Path) -> Iterator[str]:
+    """Name the package's other data there. It may be another profile's, which this server was never meant to see."""
+    for other in sorted(marker.parent for marker in cache_folder("guard").glob(f"*/{INSTALLED}")):
+        if not (other / _ADOPTED).exists() and any(_holds(folder, name) for folder in _package_folders(other)):
+            for folder, file in islice(_written(other), 1):
+                place = next(_package_folders(new), new) / file.relative_to(folder)
+                yield f"{name} stored {file} under another profile or version. To use it here, move it to {place}"
 
 
 def _holds(folder: Path, name: str) -> bool:
