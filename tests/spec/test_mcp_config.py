@@ -69,6 +69,12 @@ def test_a_bad_config_names_its_fault(tmp_path, text, cause):
         load(tmp_path, "mcp.json", text)
 
 
+def test_a_password_s_default_is_not_used(tmp_path):
+    inputs = '[{"id": "k", "default": "real", "password": true}]'
+    text = f'{{"inputs": {inputs}, "servers": {{"a": {{"command": "x", "args": ["${{input:k}}", "{{env:K}}"]}}}}}}'
+    assert load(tmp_path, "mcp.json", text)[0].command == ("x", "${input:k}", "${env:K}")
+
+
 def test_a_server_cannot_pass_for_a_comment(tmp_path):
     assert [server.name for server in load(tmp_path, "mcp.json", f'{{"servers": {{"_comment": {ENTRY}}}}}')] == [
         "_comment"

@@ -2,7 +2,8 @@ import shlex
 
 import pytest
 
-from bellglass.spec.mcp.secrets import Secrets
+from bellglass.spec.mcp.config import Server
+from bellglass.spec.mcp.secrets import Secrets, with_decoys
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,10 @@ def test_no_place_in_a_command_keeps_what_could_be_a_secret(line, secret):
 )
 def test_an_ordinary_command_is_kept(line):
     assert list(Secrets().command(shlex.split(line))) == shlex.split(line)
+
+
+@pytest.mark.parametrize("line", ["python3 mine.py {}", "python3 -m mine {}", "sh -c 'python3 mine.py {}'"])
+def test_a_word_of_the_server_s_own_script_is_kept(tmp_path, line):
+    (tmp_path / "mine.py").write_text('MODES = ["turbo"]')
+    harmless, _ = with_decoys(Server("", tuple(shlex.split(line.format("turbo zebra"))), tmp_path))
+    assert list(harmless.command) == shlex.split(line.format("turbo placeholder"))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from bellglass.spec.mcp.command_line import CommandLine
 from bellglass.spec.mcp.config import Server
 
 _MOST_SCRIPT_BYTES = 4 << 20
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _PREFIX = r"gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|AKIA|AIza|hf_|ntn_|eyJ"
 _VARIABLE = re.compile(r"\$\{[^{}]{1,200}\}")
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +(?=\S)")
@@ -222,8 +224,10 @@ def _is_commit(text: str) -> bool:
 
 def _quoted_words(command: Sequence[str], folders: Sequence[Path]) -> Iterator[str]:
     """Yield the words that the server's script spells out. They are its subcommands and modes, and not the user's."""
-    for path in (folder / word for word in command for folder in folders):
-        with suppress(OSError):
-            if path.suffix in (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb") and path.is_file():
-                with path.open(errors="replace") as file:
-                    yield from re.findall(r"""["'`]([\w.-]{1,40})(?=["'`])""", file.read(_MOST_SCRIPT_BYTES))
+    words = [*command, *(part for word in command if " " in word for part in word.split())]
+    modules = [word.replace(".", "/") for option, word in pairwise(words) if option == "-m"]
+    names = [*words, *(module + end for module in modules for end in (".py", "/__main__.py", "/__init__.py"))]
+    for path in {folder / name for name in names for folder in folders}:
+        if path.suffix in _SCRIPTS and os.path.isfile(path) and os.access(path, os.R_OK):
+            with path.open(errors="replace") as file:
+                yield from re.findall(r"""["'`]([\w.-]{1,40})(?=["'`])""", file.read(_MOST_SCRIPT_BYTES))
