@@ -60,8 +60,8 @@ class TruncationCheck:
             return f"could not check that the endpoint read the whole prompt: {longer.error or 'no token count'}"
         # A server that refuses what is too long does not cut it.
         if longer is None or longer.input_tokens - reply.input_tokens >= _PADDING_TOKENS * (len(places) - 0.5):
-            self._whole_bytes = max(self._whole_bytes, size(prompt))
-            self._whole_tokens = max(self._whole_tokens, reply.input_tokens)
+            self._whole_bytes = max(self._whole_bytes, size(padded if longer else prompt))
+            self._whole_tokens = max(self._whole_tokens, (longer or reply).input_tokens)
             return None
         if longer.input_tokens == reply.input_tokens and (tiny := await ask(_TINY)):
             spent.append(tiny)
