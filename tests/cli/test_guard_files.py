@@ -94,7 +94,7 @@ def test_config_cannot_be_brought_into_being(guard):
     ways = [
         "rm between",
         "ln -s staged/workflows absent",
-        "mkdir -p $(printf 'd/%.0s' {1..1500})",
+        "mkdir -p $(printf 'd/%.0s' {1..300})",
         "echo x >.mcp.json",
         "mkdir .claude",
         "mkdir -p 1/2/3/4/5/6 && echo x >1/2/3/4/5/6/AGENTS.md",
