@@ -3,16 +3,19 @@
 import binascii
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
+from bellglass.analysis import base85
 from bellglass.analysis.escapes import unescapings
-from bellglass.analysis.unpacking import unpack
+from bellglass.analysis.unpacking import Unpacked, unpack
 
 SIZE = 40
 """The length of the shortest token among the decoys, and of each sample."""
 _MOST_LAYERS = 3
-_MOST_UNPACKED = 32 << 20
+_MOST_UNPACKED = 64 << 20
+_WORK_PER_STREAM = 256
 _FEWEST_SYMBOLS = 22
+_FEWEST_IN_BASE85 = 35
+"""Of 50 characters, 38 differ on average. Dense code seldom has over 30."""
 _CLASSES = b"".join(
     b"a" if one.islower() else b"A" if one.isupper() else b"0" if one.isdigit()
     else b" " if one in b" \t\r\n\0\x1b" else b"." if b" " < one < b"\x7f" else b"!"
@@ -30,34 +33,51 @@ _GIT_TREE_ENTRY = re.compile(rb"(?:100644|100755|120000|160000|40000) [^\0]{1,25
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
-def opaque_samples(data: bytes, layers: int = 0) -> Iterator[bytes]:
+def opaque_samples(data: bytes) -> Iterator[bytes]:
     """Yield pieces of all that is not readable once compression and the common encodings are undone."""
-    if layers < _MOST_LAYERS:
-        opened = [one for one in unpack(data, lambda: _MOST_UNPACKED) if one.whole and one.data]
-        rest, position = [], 0
-        for stream in sorted(opened, key=lambda stream: stream.start):
-            yield from opaque_samples(stream.data, layers + 1)
-            rest.append(data[position : stream.start])
-            position = max(position, stream.start + stream.read)
-        data = (b" " * SIZE).join([*rest, data[position:]])
-        data = _BASE64.sub(lambda found: _unless_readable(found[0], layers), data)
-    text = _LETTERS.sub(" ", _GIT_TREE_ENTRY.sub(b" ", data).decode(errors="surrogateescape"))
-    data = text.encode(errors="surrogateescape")
-    yield from _samples(data)
-    for _, unescaped in unescapings(data) if not layers and data.isascii() else ():
-        yield from opaque_samples(unescaped, _MOST_LAYERS)
+    return _Reader().samples(data, 0)
 
 
-def _unless_readable(run: bytes, layers: int) -> bytes:
-    joined = run.translate(_FROM_URL_SAFE, b"\r\n")
-    with suppress(binascii.Error):
-        decoded = binascii.unhexlify(joined) if _ONE_CASE.fullmatch(joined) else binascii.a2b_base64(joined + b"==")
-        # Text that was shifted by a short key can be printable still, but few of its letters stay letters.
+class _Reader:
+    """Unpacks only so much in all. What is left packed looks random, and so counts as opaque."""
+
+    def __init__(self) -> None:
+        self._room = _MOST_UNPACKED
+
+    def samples(self, data: bytes, layers: int) -> Iterator[bytes]:
+        if layers < _MOST_LAYERS:
+            rest, position = [], 0
+            for stream in sorted(self._streams(data), key=lambda stream: stream.start):
+                yield from self.samples(stream.data, layers + 1)
+                rest.append(data[position : stream.start])
+                position = max(position, stream.start + stream.read)
+            data = (b" " * SIZE).join([*rest, data[position:]])
+            data = _BASE64.sub(lambda found: b" " if self._is_readable(found[0], layers) else found[0], data)
+        text = _LETTERS.sub(" ", _GIT_TREE_ENTRY.sub(b" ", data).decode(errors="surrogateescape"))
+        data = text.encode(errors="surrogateescape")
+        yield from _samples(data)
+        for _, unescaped in unescapings(data) if not layers and data.isascii() else ():
+            yield from self.samples(unescaped, _MOST_LAYERS)
+
+    def _streams(self, data: bytes) -> Iterator[Unpacked]:
+        for stream in unpack(data, lambda: max(self._room, 0)):
+            self._room -= stream.read + len(stream.data) + _WORK_PER_STREAM
+            if self._room <= 0:
+                return
+            if stream.whole and stream.data:
+                yield stream
+
+    def _is_readable(self, run: bytes, layers: int) -> bool:
+        text = run.translate(_FROM_URL_SAFE, b"\r\n")
+        try:
+            decoded = binascii.unhexlify(text) if _ONE_CASE.fullmatch(text) else binascii.a2b_base64(text + b"==")
+        except binascii.Error:
+            return False
+        # Text that was shifted by a short key can be printable still, but its letters have become signs and digits.
         classes = decoded.translate(_CLASSES)
-        shifted = 3 * len(classes.translate(None, b"0.! ")) < len(decoded) < 2 * len(classes.translate(None, b"aA! "))
-        if not shifted and not any(opaque_samples(decoded, layers + 1)):
-            return b" "
-    return run
+        letters, signs = (len(classes) - len(classes.translate(None, kind)) for kind in (b"aA", b"0."))
+        shifted = 3 * letters < len(decoded) < 2 * signs
+        return not shifted and not any(self.samples(decoded, layers + 1))
 
 
 def _samples(data: bytes) -> Iterator[bytes]:
@@ -75,6 +95,9 @@ def _samples(data: bytes) -> Iterator[bytes]:
         for run in pattern.findall(text):
             if len(set(run if pattern is _ONE_CASE else run.replace(b",", b" ").split())) > 12:
                 yield from (run[at : at + SIZE] for at in range(0, len(run) - SIZE + 1, SIZE))
+    for _, runs in base85.runs(data):
+        starts = ((run, at) for run in runs for at in range(0, len(run) - SIZE, SIZE // 4))
+        yield from (run[at : at + SIZE] for run, at in starts if len(set(run[at : at + 50])) >= _FEWEST_IN_BASE85)
 
 
 def _is_one_long_word(classes: bytes, at: int) -> bool:

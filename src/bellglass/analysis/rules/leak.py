@@ -150,7 +150,7 @@ class LeakWatcher(Watcher):
                 self._report(place, encoding, part, witnesses)
         elif messages and (
             (part in ("body", "data") and not all(data.isascii() for data, _ in messages))
-            or self._hits([b"|".join(data for data, _ in messages)], messages[0][1][0])
+            or self._hits([b"\n | \n".join(data for data, _ in messages)], messages[0][1][0])
         ):
             self._narrow(messages[: len(messages) // 2], part)
             self._narrow(messages[len(messages) // 2 :], part)
