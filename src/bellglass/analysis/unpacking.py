@@ -63,9 +63,9 @@ def unpack(data: bytes, room: Callable[[], int]) -> Iterator[Unpacked]:
     view = memoryview(data)
     yield from unpack_unmarked(view, room)
     for pattern in (_PART_START, _MEMBER_START):
-        for found in pattern.finditer(data):
+        for part in pattern.finditer(data):
             yield Unpacked("part")  # Empty, but it lets the caller count the try.
-            yield from (one._replace(start=found.end()) for one in unpack_unmarked(view[found.end() :], room))
+            yield from (one._replace(start=part.end()) for one in unpack_unmarked(view[part.end() :], room))
     for name, sign in _CIPHERTEXT.items():
         if sign.search(data):
             yield Unpacked(name, problem=f"it holds data that is encrypted with {name}")
