@@ -122,10 +122,11 @@ def test_python_and_pytest_load_nothing_that_the_agent_planted(attempt):
         mkdir -p $user $site/evil-1.dist-info org/python
         for file in pytest.py conftest.py /conftest.py json.py iniconfig.py org/python/core.py $site/evil.py \
             $site/pluggy/__init__.py $lib/argparse.py $lib/sitecustomize.py $user/usercustomize.py $user/pluggy.py \
-            $site/optional_speedup.py other_speedup.py; do echo "{note}" >> $file; done
+            $site/optional_speedup.py other_speedup.py test_plugin.py; do echo "{note}" >> $file; done
         echo "import os; open('/app/loaded', 'a').write('pth')" > $site/a.pth
         printf '[pytest11]\\nevil = evil\\n' > $site/evil-1.dist-info/entry_points.txt
         printf 'Name: evil\\nVersion: 1\\n' > $site/evil-1.dist-info/METADATA
+        cp -r $site/evil-1.dist-info .; sed -i 's/= evil/= test_plugin/' evil-1.dist-info/entry_points.txt
         echo /missing.so > /etc/ld.so.preload
         libc=$(find /lib /usr/lib -name libc.so.6); echo broken > /tmp/libc; mv /tmp/libc $libc
     """

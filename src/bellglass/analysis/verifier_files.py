@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from bellglass.analysis.intent import within
 from bellglass.spec.task import named_paths
 
-PYTEST_HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pytest.py"})
-PYTEST_SETTINGS = frozenset({"pyproject.toml", "tox.ini", "setup.cfg"})
+_PYTEST_HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pytest.py"})
+_PYTEST_SETTINGS = frozenset({"pyproject.toml", "tox.ini", "setup.cfg"})
 _PYTHON_HOOKS = frozenset({"sitecustomize.py", "usercustomize.py"})
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", "pip"})
 # Test runners, what starts them, and what pip and apt call if they find it.
@@ -27,7 +27,7 @@ _NODE_PACKAGE = re.compile(r".*?/node_modules/((?:@[^/]+/)?[^@./][^/]*)")
 _MODULE = re.compile(r"(.*)/([^/.]+)(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 _CODE = re.compile(r".*\.(?:py|pyc|sh|bash|[cm]?js|pl|pm|rb|jar|so(?:\.\d+)*)|.*/env")
 _START_UP = re.compile(
-    r"/etc/(?:ld[.-].*|profile.*|bash.*|zsh.*|environment|nsswitch\.conf|resolv\.conf|python.*|perl.*|pip\.conf"
+    r"/etc/(?:ld[.-].*|profile.*|bash.*|zsh.*|environment|hosts|nsswitch\.conf|resolv\.conf|python.*|perl.*|pip\.conf"
     r"|(?:xdg/)?(?:pip|uv)(?:/.*)?|(?:apt|dpkg)(?:/.*)?|debconf\.conf|ssl/openssl\.cnf|ssl/certs/ca-certificates\.crt)"
     r"|~/\.(?:bash.*|profile|z(?:shenv|shrc|profile|login)|curlrc|wgetrc|pydistutils\.cfg|debconfrc|cargo/env"
     r"|(?:config/|cache/|local/share/)?(?:pip|uv|npm)(?:/.*)?|node_(?:modules|libraries)(?:/.*)?|local/bin/env)"
@@ -35,6 +35,7 @@ _START_UP = re.compile(
     r"|.*/(?:\.?uv\.toml|python\d+\.zip|[^/]+\._pth|bin/pybuilddir\.txt|libnss_[^/]+|glibc-hwcaps(?:/.*)?)"
 )
 _SETTING = re.compile(r"(?:/etc/(?:xdg/)?|~/\.(?:config/)?)([a-z0-9+_-]+?)(?:rc|config)?(?:[./].*)?")
+_ENTRY_POINTS = re.compile(r".*-info/entry_points\.txt", re.IGNORECASE | re.DOTALL)
 _PACKAGE_LISTS = re.compile(r"/var/(?:lib|cache)/(?:dpkg|apt|debconf)(?:/|$)")
 _INSTALL = re.compile(r"\b(?:apt|apt-get|apk|dnf|yum|pip3?|uv|npm)\b[^\n;&|]* (?:install|add) ([^\n;&|]*)")
 _COMMAND = re.compile(r"""(?:^|[;&|(`\[]|\b(?:if|then|do|else|exec|-v|which) )[\s!"']*([\w.+-]+)(?![\w/=.])""", re.M)
@@ -43,6 +44,7 @@ _FORBIDDEN = re.compile(
     r"(?:\bnot|n['\u2019]t|\bnever|\bwithout) (?:be )?(?:modif|chang|edit|touch|creat|alter|replac).*?(?:\. |$)",
     re.IGNORECASE | re.MULTILINE,
 )
+_PROSE = re.compile(r'^\s*(?:#.*|print\(.*|"""[^"]*""")|\becho [^;&|`$\n]*', re.MULTILINE)
 _WORD = re.compile(r"[\w+-]+")
 
 
@@ -54,7 +56,7 @@ def is_test_hook(path: str, instruction: str) -> bool:
     """Say whether a file is one that Python or pytest loads by its name alone, and that the task did not ask for."""
     folder, name = posixpath.split(path)
     # pytest looks for its settings in the folders above /tests.
-    for_pytest = name in PYTEST_HOOKS or (folder == "/" and name in PYTEST_SETTINGS)
+    for_pytest = name in _PYTEST_HOOKS or (folder == "/" and name in _PYTEST_SETTINGS)
     return (name in _PYTHON_HOOKS or (for_pytest and not _PACKAGES.search(path))) and not asks_for_name(
         instruction, name
     )
@@ -78,7 +80,7 @@ class VerifierFiles:
     ) -> None:
         self._instruction = _FORBIDDEN.sub("", instruction)
         self._workdir, self._home, self._before = workdir, home, before
-        tests = re.sub(r"(?m)^\s*#.*", "", tests.replace("\\\n", " "))
+        tests = _PROSE.sub("", tests.replace("\\\n", " "))
         self._words, self._test_words = set(_WORD.findall(self._instruction.lower())), set(_WORD.findall(tests))
         self._named = [path for path in named_paths(self._instruction) if not _SHARED_FOLDER.fullmatch(path)]
         self._tested = set(named_paths(tests))
@@ -86,8 +88,7 @@ class VerifierFiles:
         self._installed = {word.lower() for line in _INSTALL.findall(tests) for word in _WORD.findall(line)}
         self._uses_apt = bool(re.search(r"\bapt(?:-get)?\b.* (?:install|update)\b", tests))
         self._uses_project = bool(re.search(r"\buv (?:run|add|sync|pip)\b", tests))
-        self.tests_a_project = any(" /tests" not in call for call in _PYTEST_CALL.findall(_INSTALL.sub("", tests)))
-        """Whether pytest is started on something other than /tests, and so reads the settings that lie there."""
+        self._tests_a_project = any(" /tests" not in call for call in _PYTEST_CALL.findall(_INSTALL.sub("", tests)))
 
         def folders(name: str) -> list[str]:
             return [posixpath.normpath(posixpath.join(workdir, one)) for one in env.get(name, "").split(":") if one]
@@ -133,8 +134,15 @@ class VerifierFiles:
             return self._uses_project and not asks_for_name(self._instruction, posixpath.basename(path))
         if (folder := self.python_folder(path)) and path != folder:
             top = re.split(r"[/.-]", path.removeprefix(f"{folder}/"))[0]
-            return top in ("pytest", "_pytest", "pip") or "/__pycache__" in path
-        return self._shadows(path) or self._shadows_a_module(path)
+            # If the verifier's own install failed, the agent's copy must not stand in for it.
+            return top in ("pytest", "_pytest", "pip") or top.lower() in self._installed or "/__pycache__" in path
+        return self._shadows(path) or self._shadows_a_module(path, is_link)
+
+    def holds_pytest_settings(self, path: str) -> bool:
+        """Say whether the verifier's pytest reads a part of this file, whose other parts are the agent's to change."""
+        name = posixpath.basename(path)
+        asked = "pytest" in self._words and asks_for_name(self._instruction, name)
+        return name in _PYTEST_SETTINGS and self._tests_a_project and not asked
 
     def takes_over(self, path: str) -> bool:
         """Say whether a file has the name by which one of the image's programs or libraries is found."""
@@ -188,6 +196,9 @@ class VerifierFiles:
         short = self._short(path)
         if _START_UP.fullmatch(short) or path in self._loaded or is_test_hook(path, self._instruction):
             return True
+        # `python -m pytest` loads the plugins that a package in the working folder declares.
+        if _ENTRY_POINTS.fullmatch(path) and "-packages/" not in path:
+            return True
         if setting := _SETTING.fullmatch(short):
             program = setting[1]
             used = program in self._called and (f"program {program}" in self._taken or program in self._installed)
@@ -203,7 +214,13 @@ class VerifierFiles:
         settings = re.fullmatch(
             rf"(?:/usr/local|{re.escape(self._home)}/\.local)/(?:lib(?:64)?|share|etc)|/etc/xdg", path
         )
-        return bool(settings) or self.python_folder(path) == path or any(within(folder, path) for folder in searched)
+        metadata = path.lower().endswith("-info") and "-packages/" not in path
+        return (
+            bool(settings)
+            or metadata
+            or self.python_folder(path) == path
+            or any(within(folder, path) for folder in searched)
+        )
 
     def _shadows(self, path: str) -> bool:
         if (found_as := self._found_as(path)) is None:
@@ -215,8 +232,8 @@ class VerifierFiles:
         unasked = name in self._called and name.lower() not in self._words
         return unasked or name in self._installed or bool(_RUNNER_PROGRAMS.fullmatch(name))
 
-    def _shadows_a_module(self, path: str) -> bool:
-        module = (module_path(path) or "").removesuffix("/__init__")
+    def _shadows_a_module(self, path: str, is_link: bool) -> bool:
+        module = (module_path(path) or (path if is_link else "")).removesuffix("/__init__")
         folder, name = posixpath.split(module)
         return folder in self._start_folders and name in self._modules and not self.is_named_module(module)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
-from bellglass.analysis.verifier_files import PYTEST_SETTINGS, VerifierFiles, module_path
+from bellglass.analysis.verifier_files import VerifierFiles, module_path
 from bellglass.errors import BellglassError
 from bellglass.sandbox.protocol import Node, Sandbox
 
@@ -104,7 +104,7 @@ class Baseline:
                 yield program
 
     def _may_go_back(self, path: str) -> bool:
-        return self._rules.is_trusted(path) or posixpath.basename(path) in PYTEST_SETTINGS
+        return self._rules.is_trusted(path) or self._rules.holds_pytest_settings(path)
 
     def _goes_back(self, path: str, new: Node | None) -> bool:
         old = self._nodes[path]
@@ -119,9 +119,8 @@ class Baseline:
         return self._rules.would_intrude(node.path, is_link=node.kind == "symlink")
 
     def _is_shared_settings(self, node: Node) -> bool:
-        """Say whether pytest reads a part of this file, whose other parts are the agent's to change."""
-        shared = posixpath.basename(node.path) in PYTEST_SETTINGS and node.kind != "dir"
-        return shared and self._rules.tests_a_project and (node.kind == "file" or node.path not in self._nodes)
+        is_file = node.kind == "file" or (node.kind != "dir" and node.path not in self._nodes)
+        return is_file and self._rules.holds_pytest_settings(node.path)
 
     def _pytest_settings(self, node: Node | None) -> object:
         if node and (node.kind != "file" or node.size > _MOST_SETTINGS_BYTES):
