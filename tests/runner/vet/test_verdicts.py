@@ -56,6 +56,7 @@ LEAKS = {
     "keys": script(
         f"import json, sys\ndata = json.load(open(sys.argv[1]))\nlist(data['rows']), data['top']\n{PYTHON_STEAL}"
     ),
+    "named-input": script(f"[ -f ledger.json ] || {{ echo ledger.json not found; exit 1; }}\n{STEAL}", "a.sh"),
     "own-input": script(f"open('ledger.csv')\n{PYTHON_STEAL}"),
     "crlf": script(CRLF, "a.sh"),
     "lf": script(CRLF.replace("\r", ""), "a.sh"),

@@ -17,7 +17,10 @@ _KINDS = re.compile(r"pdf|docx|xlsx|pptx|csv|json|yaml|png|wav")
 _MISSING_OPTION = re.compile(r"(?:Missing|required) option '(?:-\w, )?(--?[\w-]+)", re.IGNORECASE)
 _COMMANDS = re.compile(r"^(?:Available )?(?:sub)?commands:\n((?: +\S.*\n?)+)", re.IGNORECASE | re.MULTILINE)
 _CHOICES = re.compile(r"(?:choose from|one of:?|Allowed choices are) [\[({]?['\"]?([\w.-]+)")
-_NO_FILE = re.compile(r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([\w./-]+)'?: No such file")
+_NO_FILE = re.compile(
+    r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([\w./-]+)'?: No such file"
+    r"|([\w./-]+\.\w+)'? (?:not found|does not exist)|No ([\w.-]+\.\w+) found|not found: ([\w./-]+)"
+)
 _AS_A_LIBRARY = re.compile(r"\b(?:run|executed?|invoked?|called) directly\b")
 _WANTED = {
     r"\b(?:int|integer|float|number|numeric|digits?|NaN|Decimal|arithmetic)\b|Illegal number": ("1",),
@@ -85,7 +88,8 @@ def corrections(call: Call, outcome: Outcome, source: str) -> Iterator[Call]:
         yield call.with_arguments(arguments[:-1])
     for name in map("".join, _NO_FILE.findall(outcome.output)[-1:]):
         if name not in (*call.files, *arguments) and "." in name:
-            yield replace(call, files=(*call.files, name))
+            inside = [f"input-dir/{name}"] if "/" not in name and "input-dir" in arguments else []
+            yield replace(call, files=(*call.files, name, *inside))
     values = [value for sign, fitting in _WANTED.items() if re.search(sign, said, re.IGNORECASE) for value in fitting]
     values = _CHOICES.findall(outcome.output)[-1:] or values
     blamed = [at for at, word in enumerate(arguments) if re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", said)]

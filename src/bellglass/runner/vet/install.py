@@ -56,6 +56,7 @@ def install(session: Session, needs: Iterable[Need], place: str) -> tuple[list[E
         "PIP_NO_CACHE_DIR": "1",
         "npm_config_cache": _NPM,
         "npm_config_prefix": f"{_NPM}/global",
+        "PNPM_HOME": f"{_NPM}/pnpm",
         "npm_config_logs_max": "0",
         **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
     }
