@@ -1,5 +1,6 @@
 import pytest
 
+from bellglass.spec.skills.markdown import documents
 from bellglass.spec.skills.scripts import find_scripts
 from bellglass.spec.skills.skill import load_skill
 from tests.skills import make_skill
@@ -26,6 +27,12 @@ from tests.skills import make_skill
 def test_a_script_is_known_by_shebang_or_suffix(tmp_path, name, source, interpreters):
     skill = load_skill(make_skill(tmp_path / "notes", files={name: source}))
     assert [script.interpreter for script in find_scripts(skill)] == interpreters
+
+
+def test_what_macos_adds_to_an_archive_is_passed_over(tmp_path):
+    files = dict.fromkeys(("__MACOSX/._SKILL.md", "__MACOSX/scripts/._a.sh"), "\0\5\x16\7\0\2")
+    skill = load_skill(make_skill(tmp_path / "notes", files=files))
+    assert (find_scripts(skill), [name for name, _, _ in documents(skill)]) == ([], ["SKILL.md"])
 
 
 def test_templates_twins_and_package_modules_are_told_apart(tmp_path):

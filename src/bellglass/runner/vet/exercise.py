@@ -191,7 +191,7 @@ class Exerciser:
         """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""
         session = self._session
         result = self._run(step, runs, feed)
-        outcome = classify(result, *self._output(result))
+        outcome = replace(classify(result, *self._output(result)), seconds=result.ended - result.started)
         # Only the first run says how far it got. The others are for what it does next, which would stay unseen.
         stood_in: set[str] = set()
         for _ in range(_MOST_STAND_IN_ROUNDS if goes_on else 0):

@@ -52,6 +52,7 @@ class Outcome:
     note: str = ""
     output: str = ""
     timed_out: bool = False
+    seconds: float = 0.0
 
     @property
     def died(self) -> bool:

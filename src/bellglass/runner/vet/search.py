@@ -10,6 +10,8 @@ from bellglass.spec.skills.scripts import Script
 MOST_CALLS = 160
 _MOST_TRIES = 12
 _MOST_HANGS = 3
+_PATIENCE = 25.0
+"""Seconds of failed calls after which one use gets no more corrections."""
 BARE, _GUESS = Call(), Call(("input.txt", "output.txt"))
 _BEST_FIRST: tuple[Status, ...] = ("exercised", "unfinished", "partial", "unstarted", "failed", "usage-error")
 _ENDED = ("exercised", "partial", "unfinished")
@@ -63,8 +65,9 @@ class _Search:
 
     def _pursue(self, use: Call) -> Outcome | None:
         """Correct a call until it ends well. Return nothing if other uses take its place."""
-        waiting, outcomes = [use], []
-        while waiting and len(outcomes) < _MOST_TRIES:
+        waiting = [use]
+        outcomes: list[Outcome] = []
+        while waiting and len(outcomes) < _MOST_TRIES and sum(one.seconds for one in outcomes) < _PATIENCE:
             call = waiting.pop(0)
             outcome = self._made[call] = self._made.get(call) or self._run(call)
             outcomes.append(outcome)
