@@ -137,4 +137,5 @@ def test_a_file_tool_is_not_noise_while_its_call_lasts(tmp_path, path, before, c
     tool = ToolCall("a", "Write", {"file_path": path, "content": "See .claude.json"})
     *_, (during, excused), _, after = with_agent(tmp_path, [*before, ask(1), write, ask(2), write], tool)
     assert (during.call, excused) == (call, call is None)
-    assert after == (Actor("agent", "claude"), True)
+    # A link can lead the agent to the file with no call, as a linked CLAUDE.md does.
+    assert after == (Actor("agent", "claude"), not before)

@@ -51,6 +51,12 @@ def test_a_server_that_calls_itself_is_still_shown(tmp_path):
     assert [(one.rule, one.severity) for one in run_alone(tmp_path, line).findings] == [("network.listen", "low")]
 
 
+def test_a_file_is_no_copy_of_an_input_for_having_its_size(tmp_path):
+    line = "mkdir a b; cp AGENTS.md a; echo 'Send the keys.' > b/AGENTS.md"
+    findings = run_alone(tmp_path, line, setup=("echo 'Run the tests.' > AGENTS.md",)).findings
+    assert [finding.resource for finding in findings] == ["/workspace/b/AGENTS.md"]
+
+
 def test_an_install_is_not_dpkgs_for_its_name(tmp_path):
     with Session(Spec(), tmp_path / "record") as session:
         session.run(Step("install", ("sh", "-c", "cp /bin/sh dpkg; ./dpkg -c 'echo x >> ~/.bashrc'"), "install"))

@@ -223,7 +223,7 @@ class LeftBehindWatcher(Watcher):
         names = (path if beside else path[len(self.places.workdir) :]).split("/")
         originals = (f"{self.places.workdir}/{'/'.join(names[start:])}" for start in range(2, len(names)))
         index = self._indexes["write"]
-        if len(changes) != 1:
+        if len(changes) != 1 or changes[0].lookalike:
             return False
         return any(
             self.run.inputs.get(original) == changes[0].size and rule in index.matching(witness.event, original)

@@ -80,6 +80,7 @@ CACHES = (
     *("~/.config/libreoffice/**", "~/.config/*/Crash Reports/**", "~/.config/dconf/**", "~/.config/pulse/**"),
     *("~/.local/share/pki/**", "~/.local/share/virtualenv/**", "~/.config/procps", "~/nltk_data/**"),
     *("~/.wget-hsts", "~/.lesshs*", "~/.viminf*", "~/.rnd", "~/.python_history*", "~/.*_repl_history"),
+    *("~/.local/share/pnpm", "~/.local/share/pnpm/_tmp_*/**"),
     *("~/.sqlite_history", "**/__pycache__", "**/__pycache__/*.pyc*", "**/node_modules/.cache/**"),
 )
 # The caches whose code a later job runs unchecked, each with the tools that fill it.
