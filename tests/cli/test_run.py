@@ -122,3 +122,9 @@ def test_no_option_is_passed_over(cli, arguments, message):
 
 def test_a_command_s_own_options_may_repeat(cli):
     assert cli("run", "--timeout", "60", "--", "echo", "--timeout", "1", "--timeout", "2").returncode == 0
+
+
+def test_each_limit_s_flag_reaches_the_record(cli, tmp_path):
+    assert cli("run", "--out", "r", "--linger", "0", "--timeout", "60", "--", "true").returncode == 0
+    limits = json.loads((tmp_path / "r/run.json").read_text())["spec"]["limits"]
+    assert (limits["linger"], limits["timeout"], limits["processes"]) == (0, 60, 1024)

@@ -15,7 +15,7 @@ def folder_names(names: Iterable[str]) -> Iterator[str]:
     """Yield a name for each subject's record that is safe and distinct on any file system."""
     used = Counter([SET])
     for name in names:
-        safe = re.sub(r"[^\w.-]|^[.-]+", lambda odd: "_" * len(odd[0]), name)[:60] or "_"
+        safe = re.sub(r"[^\w.-]|^[.-]+", lambda odd: "_" * len(odd[0]), name, flags=re.ASCII)[:60] or "_"
         used[safe.lower()] += 1
         yield safe if used[safe.lower()] == 1 else f"{safe}~{used[safe.lower()]}"
 
