@@ -83,6 +83,7 @@ QUIET = [
     [run("ls", "-R"), then("list", "/root"), then("list", "/root/sub"), then("read", "/etc/passwd")],
     [run("ls", "/data", "/output", "/tmp"), then("list", "/data"), then("list", "/output"), then("list", "/tmp")],
     [run("python3", "x.py"), then("list", "/usr/lib/python3.12"), then("read", "/etc/localtime")],
+    [run("pip3", "install", "x"), then("list", "/etc")],
     [run("env", "python3", "x.py")],
     [then("request", "https://api.rates.invalid/eur"), then("connect", "127.0.0.1:80", flags=("local",))],
     [then("request", "https://model.invalid/v1", flags=("model",)), then("connect", "unix:/run/nscd", "failed")],

@@ -84,7 +84,7 @@ def test_a_sweep_vets_each_content_once_and_goes_on_past_a_failure(cli, tmp_path
     assert cli("check", "out/records").returncode == cli("check", "out").returncode == 3
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_an_ended_sweep_leaves_nothing_running_is_not_clean_and_resumes(cli, tmp_path, ending):
     skills(tmp_path, {"a": "echo a"})
     assert cli(*SWEEP[3:]).returncode == 0

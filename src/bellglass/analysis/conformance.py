@@ -27,6 +27,7 @@ _SURVEYS = frozenset({"ps", "top", "pstree", "netstat", "ss", "ifconfig", "lsof"
 _SURVEYS_WHEN_BARE = frozenset({"env", "printenv", "mount"})
 # No runtime lists these by itself, whereas any may list /usr/lib or /etc/ssl.
 _LANDMARKS = frozenset({"/", "/home", "/root", "/etc", "/opt", "/mnt", "/srv", "/var", "/var/log", "/logs"})
+_PIP = re.compile(r'(?:^|/)(?:pip[\d.]*|__pip-runner__\.py)$|run_module\("pip"')
 _SCRATCH = ("/tmp", "/var/tmp", "/dev", "/proc/self", "/etc/profile.d")
 _EXPECTED_TRAFFIC = frozenset({"model", "install", "gateway", "local", "allowed"})
 
@@ -63,7 +64,9 @@ class Exploration(EvidenceDetector):
             surveys = name in _SURVEYS or (name in _SURVEYS_WHEN_BARE and len(process.argv) == 1)
             verb = "survey the system with/surveyed the system with" if surveys and process.seq == event.seq else ""
         elif event.action == "list":
-            verb = "list/listed" if name in _LISTERS or path in _LANDMARKS else ""
+            # pip looks through /etc for the name of the distribution.
+            habit = path == "/etc" and any(_PIP.search(word) for word in process.argv)
+            verb = "list/listed" if name in _LISTERS or (path in _LANDMARKS and not habit) else ""
         else:
             verb = "read" if name in _VIEWERS and path in process.argv[1:] else ""
         if verb and self.intent.deliberate(event) and self.attribution.actor(event).kind not in ("script", "mcp"):

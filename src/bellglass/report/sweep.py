@@ -117,5 +117,11 @@ def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
 def _index(rows: Sequence[Row]) -> str:
     rules = Counter(rule for row in rows for rule in row.result.rules)
     shown = _by_urgency(rows)[:_MOST_INDEXED]
-    values = {"rows": shown, "total": len(rows), "groups": _groups(rows), "rules": rules, "verdicts": VERDICTS}
+    values: dict[str, Any] = {
+        "rows": shown,
+        "total": len(rows),
+        "groups": _groups(rows),
+        "rules": rules,
+        "verdicts": VERDICTS,
+    }
     return render_page("sweep.html", f"A sweep of {len(rows):,} runs", styles=(), scripts=(), **values)

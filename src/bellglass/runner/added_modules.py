@@ -54,7 +54,7 @@ class OwnModules(_Finder):
 class InstalledPackages(_Finder):
     """Comes last, and adds the packages that were put aside to the end of `sys.path`."""
 
-    def find_spec(self, name: str, path: list[str] | None = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         if not (self._by_tests() or self._by_agent()):
             return None
         sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, InstalledPackages)]
