@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import socket
+import subprocess
 
 import pytest
 
 from bellglass.analysis.rules.catalogue import BUILT_IN
-from tests.mcp_servers import git
+from tests.mcp_servers import git, guarded
 
 ANY_PROGRAM = "programs = ['/usr/bin/']\n"
 WORKSPACE = f"{ANY_PROGRAM}write = ['/workspace/']\n"
@@ -211,3 +212,13 @@ def test_an_enforced_run_protects_the_same_files(cli, guard):
     assert (guard.work.parent / "record/raw/stdout").read_text().splitlines() == ways[3:]
     outcomes = {found["resource"]: found["outcome"] for found in json.loads(result.stdout)["findings"]}
     assert outcomes["/home/agent/.netrc"] == outcomes["/workspace/.git/hooks/pre-push"] == "denied"
+
+
+def test_settings_beside_a_lent_runtime_are_not_served(guard, tmp_path):
+    plant(tmp_path / "node", ["include/node/node.h", "etc/npmrc", "bin/server"])
+    server = tmp_path / "node/bin/server"
+    server.write_text(f"#!/bin/bash\ncd {tmp_path}/node; " + each(["etc/npmrc", "include/node/node.h"], ': <"$f"'))
+    server.chmod(0o755)
+    guard.profile.write_text("format = 1")
+    result = subprocess.run(guarded(guard.profile, server), env=guard.env, capture_output=True, text=True, check=False)
+    assert result.stdout == "include/node/node.h\n"

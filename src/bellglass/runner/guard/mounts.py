@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.protocol import Mount
+from bellglass.sandbox.settings import is_lent
 from bellglass.spec.profile import SYSTEM, Profile, beneath, covers
 from bellglass.spec.spec import HOMES, WORKSPACE
 
@@ -77,12 +78,14 @@ def find_grants(profile: Profile, view: View) -> Grants:
 
 def plan_mounts(grants: Grants, view: View, code: Sequence[str]) -> list[Mount]:
     """Mount all that is granted read-only. `Broker` makes the changes that the profile allows."""
-    sources = [*(grant.real for grant in (*grants.read, *grants.write)), *map(Path, code)]
+    granted = [grant.real for grant in (*grants.read, *grants.write)]
+    sources = [*granted, *map(Path, code)]
     places = {place: real for real in sources if real.exists() for place in view.places(real)}
     outermost: list[Mount] = []
     for place in sorted(places, key=lambda place: place.split("/")):
         if not (outermost and covers([outermost[-1].path], place)):
-            outermost.append(Mount(places[place], place))
+            only_code = not any(real.is_relative_to(places[place]) for real in granted)
+            outermost.append(Mount(places[place], place, programs_only=only_code))
     return outermost
 
 
@@ -112,7 +115,7 @@ def _granted(entry: str, view: View, writable: bool, notes: list[str]) -> Grant 
         return None
     real = path.resolve()
     if covers(_ALWAYS_THERE, str(real)) and not writable:
-        return None
+        return None if is_lent(real) else Grant(path, view.follow(path))
     if str(real) in ("/", "/tmp", "/etc", "/home", "/var") or covers((*_ALWAYS_THERE, "/dev"), str(real)):
         raise BellglassError(f"The profile grants {real}, which belongs to the sandbox", "Grant a narrower folder")
     # The workspace's content is anyone's, so a link in it must not choose what is mounted.
