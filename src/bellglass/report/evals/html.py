@@ -60,8 +60,8 @@ def render_eval(report: Report, trials: Sequence[Trial]) -> str:
     return render_page(
         "evals.html",
         wording.title(report),
+        (report.metadata, *report.metadata.resumed)[-1].bellglass,
         styles=("evals.css",),
-        version=(report.metadata, *report.metadata.resumed)[-1].bellglass,
         report=report,
         caveats=list(wording.caveats(report)),
         unused=wording.unused(report),

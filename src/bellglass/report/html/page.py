@@ -25,11 +25,11 @@ _WITHIN_A_LINE = re.compile(r"[^\n\t]+")
 def render_page(
     template: str,
     title: str,
+    version: str = __version__,
     /,
     *,
     styles: Sequence[str] = (),
     scripts: Sequence[str] = (),
-    version: str = __version__,
     **values: object,
 ) -> str:
     """Render a template. `styles` and `scripts` name more files of `templates/` to put into the page."""
