@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from socket import socket
 
 from bellglass.sandbox import landlock, seccomp, system
@@ -161,8 +160,7 @@ class NamespaceSandbox:
         fds.append(_memory_file(stack, b"".join(_encoded(option) + b"\0" for option in options)))
         rlimits = ["--core=0", f"--nproc={self._blueprint.limits.processes + _LAUNCHER_PROCESSES}"]
         bwrap: list[str | bytes] = [self._bwrap, "--args", str(fds[-1]), "--", *map(_encoded, confined.argv)]
-        return partial(
-            subprocess.Popen[bytes],
+        return lambda: subprocess.Popen(
             [*self.namespaces.enter, self._prlimit, *rlimits, "--", *prefix, *bwrap],
             stdin=subprocess.DEVNULL if launch.stdin is None else launch.stdin,
             stdout=streams[0],

@@ -88,7 +88,7 @@ def keep(channel: socket) -> None:
     channel.send(b"map")
     disk_mb, image, binds, as_root = marshal.loads(channel.recv(1 << 20))
     # Sources are opened while this is still the user who named them, who may be the only one able to reach them.
-    sources = [(os.open(source, os.O_PATH) if source else None, *rest) for source, *rest in binds]
+    sources = [(os.open(path, os.O_PATH) if path else None, target, writable) for path, target, writable in binds]
     lower = os.open(image, os.O_PATH) if image else None
     if as_root:
         os.setgroups([])

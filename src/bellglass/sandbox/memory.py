@@ -64,7 +64,8 @@ class MemoryMeter:
 
     def over_limit(self) -> bool:
         private = resident = 0
-        networks, mounts, mappings = {}, {}, {}
+        networks, mounts = {}, {}
+        mappings: dict[str, int] = {}
         for pid in self._namespaces.pids():
             with suppress(OSError):
                 task, status = self._live_task(pid)

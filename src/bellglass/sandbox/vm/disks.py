@@ -23,7 +23,7 @@ def read_only_disk(source: Path, owner: int, left_out: Sequence[Path] = ()) -> P
     def make(folder: Path) -> None:
         store.forget_unused("disks")
         ownership = ("-force-uid", str(owner), "-force-gid", str(owner))
-        excluded = ("-e", *left_out) if left_out else ()
+        excluded = ["-e", *map(str, left_out)] if left_out else []
         call(["mksquashfs", source, folder / "disk", *SQUASH_OPTIONS, *ownership, *excluded], f"{source}: {_ROOM}")
 
     key = store.digest(source, owner, _fingerprint(source), *sorted(left_out))
