@@ -22,7 +22,8 @@ def interview_server(
     dialogue: Dialogue = session.sections[SECTION]
     with (session.folder / TRANSCRIPT).open("xb") as transcript:
         interview = Interview(probe, session.spec, session.now, transcript)
-        agenda, trials = interview.agenda, []
+        agenda = interview.agenda
+        trials: list[Trial] = []
         name, transport, restarts = "server", "stdio", 0
         try:
             while True:

@@ -162,7 +162,7 @@ class Secrets:
         if header := _HEADER.fullmatch(value):
             return f"{header[1]}:{header[2]}{self.setting(header[1], header[3], place)}"
         if _PAIRS.fullmatch(value):
-            return re.sub(r"([^;=]+)=([^;]*)", lambda pair: f"{pair[1]}={self.setting(*pair.groups(), place)}", value)
+            return re.sub(r"([^;=]+)=([^;]*)", lambda one: f"{one[1]}={self.setting(one[1], one[2], place)}", value)
         if re.match(r"--[a-z]+-|--[a-z]+[= ]|-X", value):
             return CommandLine(self).options(value)
         user, at, host = value.partition("@")
