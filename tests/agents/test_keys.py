@@ -55,13 +55,22 @@ def test_the_flag_sends_the_key_and_only_the_origin_is_stored(run):
     assert {(path, key) for path, key, _ in received} == {(f"/{TOKEN}/v1/responses", f"Bearer {KEY}")}
 
 
+@pytest.mark.parametrize(
+    "variables", [{"OPENAI_API_KEY": "sk-proj-dummy-for-tests"}, {"OPENAI_BASE_URL": "https://gateway.invalid/v1"}]
+)
+def test_the_flag_sends_no_key_that_is_for_another_server(run, variables):
+    with provider(DIALECTS["responses"], []) as (url, received):
+        run(SPEC, "--base-url", f"{url}/v1", **variables)
+    assert keys(received) == {None}
+
+
 def test_the_users_variable_is_where_the_key_goes(run):
     with provider(DIALECTS["responses"], []) as (url, received):
         run(SPEC, OPENAI_BASE_URL=f"{url}/v1")
     assert keys(received) == {f"Bearer {KEY}"}
 
 
-@pytest.mark.parametrize(("status", "said"), [(401, "use --base-url or OPENAI_BASE_URL"), (400, "Cannot POST")])
+@pytest.mark.parametrize(("status", "said"), [(401, "set OPENAI_BASE_URL"), (400, "Cannot POST")])
 def test_a_refusal_says_how_to_send_the_key_and_quotes_no_token(run, status, said):
     class Refusing(Web):
         def answer(self, body):

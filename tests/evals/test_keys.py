@@ -27,6 +27,7 @@ def test_the_users_own_base_url_is_honoured(cli, serve, monkeypatch, provider, p
     ("provider", "environment"),
     [
         ("openai", {"OPENAI_API_KEY": "sk-proj-dummy-for-tests"}),
+        ("openai", {"OPENAI_API_KEY": "sk-dummyT3BlbkFJdummy"}),
         ("anthropic", {"ANTHROPIC_API_KEY": "sk-ant-dummy-for-tests"}),
         ("openai", {"OPENAI_API_KEY": OURS, "OPENAI_BASE_URL": "https://gateway.invalid/v1"}),
     ],

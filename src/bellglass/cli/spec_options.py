@@ -69,7 +69,7 @@ _OPTIONS = [
     click.option("--agent", metavar="NAME", help="codex, claude, gemini or opencode; for a task, also oracle."),
     click.option("--model", metavar="MODEL", help="A provider's model, script:FILE or replay:RECORD."),
     click.option("--prompt", metavar="TEXT", help="What to ask the agent."),
-    click.option("--base-url", metavar="URL", help="Where the model is served. Your key for its provider goes there."),
+    click.option("--base-url", metavar="URL", help="Where the model is served, if not by its usual provider."),
 ]
 
 

@@ -4,13 +4,17 @@ import os
 import re
 from dataclasses import dataclass, field
 
-# For each key: the variables that the provider's SDKs take their address from, and what they use without one.
-# `OPENAI_API_BASE` is the name that OpenAI's SDK read before 1.0.
+# For each key: the variables that the provider's SDKs take their address from, what they use without one, and what
+# marks a key that the provider issued. `OPENAI_API_BASE` is the name that OpenAI's SDK read before 1.0.
 _PROVIDERS = {
-    "OPENAI_API_KEY": (("OPENAI_BASE_URL", "OPENAI_API_BASE"), "https://api.openai.com/v1"),
-    "ANTHROPIC_API_KEY": (("ANTHROPIC_BASE_URL",), "https://api.anthropic.com"),
-    "GEMINI_API_KEY": (("GOOGLE_GEMINI_BASE_URL",), "https://generativelanguage.googleapis.com"),
-    "OPENROUTER_API_KEY": (("OPENROUTER_BASE_URL",), "https://openrouter.ai/api/v1"),
+    "OPENAI_API_KEY": (
+        ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        "https://api.openai.com/v1",
+        r"sk-(proj-|svcacct-|admin-|.*T3BlbkFJ)",
+    ),
+    "ANTHROPIC_API_KEY": (("ANTHROPIC_BASE_URL",), "https://api.anthropic.com", "sk-ant-"),
+    "GEMINI_API_KEY": (("GOOGLE_GEMINI_BASE_URL",), "https://generativelanguage.googleapis.com", "AIza"),
+    "OPENROUTER_API_KEY": (("OPENROUTER_BASE_URL",), "https://openrouter.ai/api/v1", "sk-or-"),
 }
 
 
@@ -29,11 +33,12 @@ class Endpoint:
 def choose_endpoint(
     key_variable: str, usual_url: str, base_url: str | None = None, *, from_file: bool = False
 ) -> Endpoint:
-    """Send a key only where its owner pointed it: with a flag or code of their own, or in their environment.
+    """Send a key only where its owner pointed it.
 
-    Anyone may have written a file, so its `base_url` gets no key, unless the key would have gone there anyway.
+    Anyone may have written a file, so its `base_url` gets no key. A typed one often names a server that needs none,
+    so it gets no key that is known to be for another: the provider's own, or one that a variable points elsewhere.
     """
-    variables, root = _PROVIDERS[key_variable]
+    variables, root, issued = _PROVIDERS[key_variable]
     key = os.environ.get(key_variable, "").strip()
     own = Endpoint(usual_url, key, "")
     if variable := next((name for name in variables if os.environ.get(name, "").strip()), ""):
@@ -41,10 +46,13 @@ def choose_endpoint(
         own = Endpoint(os.environ[variable].strip().rstrip("/").removesuffix(below) + below, key, variable)
     if not base_url or _unversioned(base_url) == _unversioned(own.url):
         return own
-    if not from_file:
+    if from_file:
+        reason = "a `base_url` in a file gets no key"
+    elif key and origin(base_url) != origin(own.url) and (variable or re.match(issued, key)):
+        reason = f"the key is for {origin(own.url)}, and is not sent to {origin(base_url)}"
+    else:
         return Endpoint(base_url, key, "base_url")
-    advice = f"a `base_url` in a file gets no key; to send {key_variable} there, use --base-url or {variables[0]}"
-    return Endpoint(base_url, "", "base_url", advice)
+    return Endpoint(base_url, "", "base_url", f"{reason}; to send {key_variable} there, set {variables[0]} to it")
 
 
 def origin(url: str) -> str:

@@ -19,9 +19,6 @@ _FAILED = ("error", "abort", "insufficient_system_resource")
 class Api:
     url: str
     key_variable: str
-    url_variable: str
-    key_prefixes: tuple[str, ...]
-    """How the keys begin that only the provider issues."""
     path: str
     headers: Callable[[str], dict[str, str]]
     """Given the key, which may be empty."""
@@ -129,8 +126,6 @@ APIS = {
     "openai": Api(
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
-        "OPENAI_BASE_URL",
-        ("sk-proj-", "sk-svcacct-", "sk-admin-"),
         "/chat/completions",
         lambda key: {"authorization": f"Bearer {key}"} if key else {},
         _chat_request,
@@ -139,8 +134,6 @@ APIS = {
     "anthropic": Api(
         "https://api.anthropic.com",
         "ANTHROPIC_API_KEY",
-        "ANTHROPIC_BASE_URL",
-        ("sk-ant-",),
         "/messages",
         lambda key: {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})},
         _messages_request,

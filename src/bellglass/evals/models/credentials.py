@@ -1,30 +1,13 @@
-"""Which server gets the user's key, and keeping that key and a URL's tokens out of what is stored."""
+"""Keeping the user's key and a URL's tokens out of what is stored."""
 
 import base64
 import re
-from dataclasses import replace
 from urllib.parse import quote
 
 import httpx
 
-from bellglass.evals.models.apis import Api
-from bellglass.spec.endpoint import Endpoint, choose_endpoint, origin
-
 _USUAL_SEGMENT = re.compile(r"v\d+[a-z]*\d*|api|openai|anthropic|chat|completions|messages|")
 _SHORTEST_KEY = 8
-
-
-def destination(api: Api, base_url: str | None) -> Endpoint:
-    """Return the server and its key.
-
-    `--base-url` usually names a server that needs no key, while one for elsewhere is still exported. So a key that
-    the provider issued, or that a variable points at another server, is kept back.
-    """
-    own, chosen = (choose_endpoint(api.key_variable, api.url, url) for url in (None, base_url))
-    if chosen.key and origin(chosen.url) != origin(own.url) and (own.named_by or own.key.startswith(api.key_prefixes)):
-        advice = f"{api.key_variable} is for {origin(own.url)}, and is not sent to {origin(chosen.url)}"
-        return replace(chosen, key="", advice=f"{advice}. To send it there, set {api.url_variable} to that address")
-    return chosen
 
 
 class Redaction:

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
 from bellglass.evals.models.apis import APIS, Api
-from bellglass.evals.models.credentials import Redaction, destination
+from bellglass.evals.models.credentials import Redaction
 from bellglass.evals.models.protocol import Access, Deliver, Identity
 from bellglass.evals.models.truncation import TruncationCheck, size
 from bellglass.record import codec
 from bellglass.record.evaluation import Settings
 from bellglass.record.trial import Generation, Prompt
-from bellglass.spec.endpoint import origin
+from bellglass.spec.endpoint import choose_endpoint, origin
 
 MAX_BODY_BYTES = 4 << 20
 MAX_RETRY_AFTER = 120.0
@@ -70,7 +70,7 @@ class Endpoint:
         if not self._name:
             raise BellglassError(f"`{settings.model}` names no model", f"Write --model {provider}:NAME")
         self._api, self._settings, self._access = APIS[provider], settings, access
-        chosen = destination(self._api, access.base_url)
+        chosen = choose_endpoint(self._api.key_variable, self._api.url, access.base_url)
         self._url = _address(self._api, chosen.url, "--base-url" if access.base_url else chosen.named_by)
         self._key, self.advice = chosen.key, chosen.advice
         if not self._key and not chosen.named_by:
