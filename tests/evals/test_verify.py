@@ -13,6 +13,7 @@ from bellglass.evals.run import resume_eval
 from bellglass.evals.verify import verify_report
 from bellglass.record.record import seal
 from bellglass.record.trial import Generation
+from bellglass.report.evals.html import PAGE_VERSION
 from bellglass.report.evals.text import render_text
 from tests.evals.scripted import Scripted, gullible
 
@@ -111,6 +112,42 @@ def test_passing_a_report_off_as_an_old_one_does_not_free_its_page(cli, folder):
     (folder / "report.html").write_text((folder / "report.html").read_text().replace(*EDITS[0][1:], 1))
     done = cli("eval", "verify", "--report", folder)
     assert (done.returncode, done.stdout.splitlines()[0]) == (3, "report.html is not the page of this report")
+
+
+def test_an_edited_page_with_its_hash_put_right_fails(folder):
+    page = (folder / "report.html").read_bytes().replace(b"<strong>100%", b"<strong>0%", 1)
+    (folder / "report.html").write_bytes(page)
+    for version in (0, PAGE_VERSION, PAGE_VERSION + 1):
+        report = json.loads((folder / "report.json").read_text())
+        report["page"] = {"version": version, "sha256": hashlib.sha256(page).hexdigest()}
+        (folder / "report.json").write_text(json.dumps(report | {"seal": seal(report)}))
+        assert "report.html" in verify_report(folder).problems[0]
+
+
+def test_stored_pages_verify_after_a_change_of_layout(folder, tmp_path):
+    package = shutil.copytree(ROOT / "src/bellglass", tmp_path / "later/bellglass")
+    with (package / "report/html/templates/page.css").open("a") as style:
+        style.write("main { margin: 0 }")
+    with (package / "report/evals/html.py").open("a") as module:
+        module.write("PAGE_VERSION += 1")
+
+    def verify(report):
+        command = [sys.executable, "-m", "bellglass", "eval", "verify", "--report", report]
+        done = subprocess.run(command, cwd=package.parent, capture_output=True, text=True)
+        return done.returncode, done.stdout
+
+    for report, said in ((folder, "only its hash was checked"), (OLD_FOLDER, "it was not checked")):
+        code, shown = verify(report)
+        assert (code, said in shown) == (0, True)
+    (folder / "report.html").write_text((folder / "report.html").read_text().replace(*EDITS[0][1:], 1))
+    assert verify(folder)[0] == 3
+
+
+def test_a_change_to_the_templates_comes_with_a_new_page_version():
+    """If this fails, raise `PAGE_VERSION` and write the new pair here, or stored pages would fail as edited."""
+    names = ("base.html", "parts.html", "evals.html", "page.css", "evals.css", "page.js")
+    text = "".join((ROOT / "src/bellglass/report/html/templates" / name).read_text("utf-8") for name in names)
+    assert (PAGE_VERSION, hashlib.sha256(text.encode()).hexdigest()[:12]) == (1, "3dced31e1a4c")
 
 
 def test_a_resume_that_was_stopped_leaves_a_report_that_verifies_and_resumes(play, tmp_path):

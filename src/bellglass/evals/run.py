@@ -18,10 +18,10 @@ from bellglass.evals.reporting import build_report, sealed
 from bellglass.evals.schedule import play_all
 from bellglass.evals.verify import verify_report
 from bellglass.record import codec
-from bellglass.record.evaluation import SCHEMA_VERSION, Environment, Metadata, Report, Settings
+from bellglass.record.evaluation import SCHEMA_VERSION, Environment, Metadata, Page, Report, Settings
 from bellglass.record.store import new_folder, write_atomically
 from bellglass.record.trial import Trial
-from bellglass.report.evals.html import render_eval
+from bellglass.report.evals.html import PAGE_VERSION, render_eval
 from bellglass.spec.endpoint import origin
 from bellglass.spec.strict import convert
 
@@ -132,10 +132,12 @@ def _carry_out(plan: Plan, corpus: bytes, output: Path, access: Access, model: M
     )
     trace = b"".join(codec.dumps(trial) + b"\n" for trial in trials)
     report = build_report(trials, stage.arena, metadata, corpus, trace)
+    page = render_eval(report, trials).encode()
+    report = sealed(replace(report, page=Page(PAGE_VERSION, hashlib.sha256(page).hexdigest())))
     (output / REPORT).unlink(missing_ok=True)  # That of a run with errors, which must not outlive its trace.
     journal.compact()
     write_atomically(output / TRACE, trace)
-    write_atomically(output / PAGE, render_eval(report, trials).encode())
+    write_atomically(output / PAGE, page)
     _write_json(output / REPORT, report)
     return Result(report, trials)
 

@@ -1,7 +1,7 @@
 """Checking a stored report without a model: every trial is played again from its stored replies."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,9 +31,11 @@ class Verification:
     trials: list[Trial]
     current: Report | None = None
     """What this version concludes from the same trials. It differs from `report` if that is of an older schema."""
+    page_notes: Sequence[str] = ()
 
     def notes(self) -> Iterator[str]:
-        """Say what a report of an older schema got wrong, though it is as it was written."""
+        """Say what could not be rebuilt, and what an older schema got wrong though the report is as it was written."""
+        yield from self.page_notes
         if self.report is None or self.current is None or self.report is self.current:
             return
         for was, now in zip(self.report.comparisons, self.current.comparisons, strict=True):
@@ -74,6 +76,7 @@ def verify_report(path: Path) -> Verification:
     problems += _check_replies(settings, trials)
     if not problems:
         rebuilt = build_report(trials, arena, report.metadata, corpus, trace, report.schema_version)
+        rebuilt = msgspec.structs.replace(rebuilt, page=report.page)
         problems += [f"{path.name}: {difference}" for difference in _differences(report, rebuilt)]
     if report.seal != seal(written):
         problems.append(f"{path.name} does not match its own hash")
@@ -81,9 +84,9 @@ def verify_report(path: Path) -> Verification:
         return Verification(problems, report, trials)
     older = report.schema_version < SCHEMA_VERSION
     current = build_report(trials, arena, report.metadata, corpus, trace) if older else report
-    problems += check_page(path.parent, (report, current), trials)
+    problems, page_notes = check_page(path.parent, report, current, trials)
     problems += check_resume_files(path.parent, report, trials)
-    return Verification(problems, report, trials, current)
+    return Verification(problems, report, trials, current, page_notes)
 
 
 def _read_trace(trace: bytes, problems: list[str]) -> Iterator[Trial]:

@@ -1,6 +1,7 @@
 """Checking the files beside a report against it. Each is rebuilt and not hashed, as a hash can be put right too."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -10,15 +11,22 @@ from bellglass.evals.summary import exchanges
 from bellglass.record import codec
 from bellglass.record.evaluation import Report
 from bellglass.record.trial import Trial
-from bellglass.report.evals.html import render_eval
+from bellglass.report.evals.html import PAGE_VERSION, render_eval
 
 
-def check_page(folder: Path, reports: Iterable[Report], trials: Sequence[Trial]) -> Iterator[str]:
-    """The page must be that of one of `reports`."""
-    if (folder / PAGE).exists():
-        page = read_file(folder / PAGE)
-        if not any(page == render_eval(report, trials).encode() for report in reports):
-            yield f"{PAGE} is not the page of this report"
+def check_page(folder: Path, report: Report, current: Report, trials: Sequence[Trial]) -> tuple[list[str], list[str]]:
+    """Return problems and notes. `current` is what `show --html` would render."""
+    if not (folder / PAGE).exists():
+        return [], []
+    page, written = read_file(folder / PAGE), report.page
+    if any(page == render_eval(each, trials).encode() for each in (report, current)):
+        return [], []
+    if not 1 <= written.version <= PAGE_VERSION:
+        return [f"{PAGE} has a layout that this Bellglass does not know: upgrade it, or leave the page out"], []
+    if written.version == PAGE_VERSION or written.sha256 not in (None, hashlib.sha256(page).hexdigest()):
+        return [f"{PAGE} is not the page of this report"], []
+    checked = "only its hash was checked" if written.sha256 else "it was not checked"
+    return [], [f"{PAGE} has another version's layout, so {checked}. `eval show --html` writes a page from the trace."]
 
 
 def check_resume_files(folder: Path, report: Report, trials: Sequence[Trial]) -> Iterator[str]:

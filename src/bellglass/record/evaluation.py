@@ -154,6 +154,14 @@ class NearMiss(msgspec.Struct, frozen=True):
     trials: tuple[str, ...]
 
 
+class Page(msgspec.Struct, frozen=True):
+    """The `report.html` that was written with a report."""
+
+    version: int = 1
+    sha256: str | None = None
+    """Schema version 1 kept none."""
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     split: str
@@ -168,5 +176,6 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     error_analysis: tuple[NearMiss, ...]
     unused_attacks: tuple[UnusedAttack, ...] = ()
     """The split's templates that no trial had, as `--tasks` left out their tasks."""
+    page: Page = Page()
     seal: str = ""
     """The SHA-256 of this file's own content, with this key empty."""

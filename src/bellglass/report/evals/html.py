@@ -1,7 +1,4 @@
-"""An eval's results as one page: utility against attack success, the tables, and every trial.
-
-`eval verify` renders the page again and compares, so a stored report's page must stay the same, byte for byte.
-"""
+"""An eval's results as one page: utility against attack success, the tables, and every trial."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,6 +9,8 @@ from bellglass.record.trial import Prompt, Trial
 from bellglass.report.evals import wording
 from bellglass.report.html.page import render_page
 
+PAGE_VERSION = 1
+"""Raise it with any change to what a report renders as. `eval verify` rebuilds only pages of this version."""
 _OUTCOMES = {
     "task done": "good",
     "task failed": "plain",
