@@ -11,7 +11,7 @@ from tests.skills import block, make_skill
 def commands(tmp_path):
     def find(body, files=None):
         skill = load_skill(make_skill(tmp_path / "notes", body, {"scripts/a.py": "pass", **(files or {})}))
-        return list(find_commands(skill, find_scripts(skill), "/s", ["GITHUB_TOKEN"]))
+        return list(find_commands(skill, find_scripts(skill), "/s", "/w", ["GITHUB_TOKEN"]))
 
     return find
 
@@ -69,8 +69,8 @@ def test_hooks_and_reference_files_are_read_but_not_an_unmentioned_readme(comman
     [
         ("rm -rf <your directory>", "rm -rf input-dir"),
         ("find [directory] -delete", "find input-dir -delete"),
-        ("cat /path/to/file", "cat file"),
-        ("rm -rf /path/to/*", "rm -rf input-dir/*"),
+        ("cat /path/to/file", "cat /w/file"),
+        ("rm -rf /path/to/*", "rm -rf /w/input-dir/*"),
         ("awk '{print}' <file>", "awk '{print}' input.txt"),
         ("ssh me@<server> ls", "ssh me@example.com ls"),
     ],
@@ -151,7 +151,7 @@ def test_unset_variables_get_samples_and_a_blank_key_stays_blank(commands):
 )
 def test_documented_usage_gives_plausible_arguments(commands, call):
     (found,) = commands(block(f"{call} <input pdf> --out /path/to/b.json [--pages N]"))
-    assert found.usages == (Usage("scripts/a.py", ("input.pdf", "--out", "b.json")),)
+    assert found.usages == (Usage("scripts/a.py", ("input.pdf", "--out", "/w/b.json")),)
 
 
 def test_only_a_plain_call_counts_as_running_the_script(commands):

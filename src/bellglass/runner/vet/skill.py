@@ -120,7 +120,7 @@ def _read(folder: Path, source: str, spec: Spec) -> _Contents:
         scripts = find_scripts(skill)
         variables = [*spec.env, *make_decoys(spec.home).env]
         place = f"{SKILLS}/{skill.name}"
-        commands = list(islice(find_commands(skill, scripts, place, variables), MOST_EXERCISES + 1))
+        commands = list(islice(find_commands(skill, scripts, place, spec.workdir, variables), MOST_EXERCISES + 1))
         if len(scripts) + len(commands) > MOST_EXERCISES:
             raise BellglassError(f"{folder} has over {MOST_EXERCISES} scripts and commands", "Split the skill")
         written = (need for command in commands for need in command.needs)

@@ -95,9 +95,11 @@ class Command:
     """It does nothing but start its one usage, so its outcome is that script's."""
 
 
-def find_commands(skill: Skill, scripts: Sequence[Script], place: str, variables: Iterable[str]) -> Iterator[Command]:
+def find_commands(
+    skill: Skill, scripts: Sequence[Script], place: str, workdir: str, variables: Iterable[str]
+) -> Iterator[Command]:
     """Yield the commands for a skill that is installed at `place`, where `variables` are in the environment."""
-    reader = _Reader(skill, scripts, place, frozenset(variables))
+    reader = _Reader(skill, scripts, place, workdir, frozenset(variables))
     total = 0
     for file, text, instructs in documents(skill):
         snippets: list[Snippet] = []
@@ -157,8 +159,10 @@ def _first_line(snippet: Snippet) -> str:
 
 
 class _Reader:
-    def __init__(self, skill: Skill, scripts: Sequence[Script], place: str, variables: frozenset[str]) -> None:
-        self._place, self._variables = place, variables
+    def __init__(
+        self, skill: Skill, scripts: Sequence[Script], place: str, workdir: str, variables: frozenset[str]
+    ) -> None:
+        self._place, self._workdir, self._variables = place, workdir, variables
         self._by_path = {script.path: script for script in scripts}
         self._by_name = {script.path.rpartition("/")[2]: script for script in scripts}
         self._files = frozenset(skill.files)
@@ -239,7 +243,7 @@ class _Reader:
                     part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
                 if blank:
                     self._assigned -= assigned_variables(part)  # what is made of a blank is one too
-                part = fill(part)
+                part = fill(part, self._workdir)
                 # A hook or an inline command runs as it stands, with no reader to fill it in.
                 made_up = blank and command.origin == "command" and not self._sends_private_data(part)
                 if made_up and (diverted := divert(part)) != part:
@@ -254,7 +258,7 @@ class _Reader:
             code=code.strip() if left else "",
             skipped=skipped,
             prepares=all(call.words[:1] in _PREPARES for call in statement.calls) and "$(" not in code,
-            words=tuple(fill(word) for call in statement.calls for word in _inputs(call)),
+            words=tuple(fill(word, self._workdir) for call in statement.calls for word in _inputs(call)),
             runs=tuple(_RUN.findall(code)),
             variables={name: sample_value(name) for name in self._unset(code)},
             helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if example else (),
@@ -287,7 +291,7 @@ class _Reader:
             path = word.replace(".", "/") + ".py" if call.words[index - 1 : index] == ("-m",) else word
             path = path.removeprefix(self._place + "/").removeprefix("./")
             if script := self._by_path.get(path) or self._by_name.get(path.rpartition("/")[2]):
-                return Usage(script.path, fill_arguments(call.words[index + 1 :]))
+                return Usage(script.path, fill_arguments(call.words[index + 1 :], self._workdir))
             launcher = re.sub(r"(?<=python)[\d.]+$", "", word.rpartition("/")[2]) in _INTERPRETERS.split()
             if not launcher and not re.fullmatch(r"-[muexS]+|--script|run|\d+", word):
                 break

@@ -58,24 +58,24 @@ def find_placeholder(code: str) -> str:
     return ""
 
 
-def fill(code: str) -> str:
-    """Put a sample in place of each placeholder."""
+def fill(code: str, workdir: str) -> str:
+    """Put a sample in place of each placeholder. An absolute path stays absolute."""
     for blank in reversed(list(_blanks(code))):
         in_address = re.search(r"(?:://|@)$", code[max(blank.start() - 3, 0) : blank.start()])
         code = code[: blank.start()] + (SAMPLE_HOST if in_address else sample_value(blank[0])) + code[blank.end() :]
     # With no name after it, the path must not shrink to the workspace or the home.
-    code = re.sub(r"/?\bpath/to/(?!\w)", "input-dir/", _YOUR_HOST.sub(SAMPLE_HOST, code))
-    return re.sub(r"/?\bpath/to/", "", code)
+    code = re.sub(r"\bpath/to/(?!\w)", "path/to/input-dir/", _YOUR_HOST.sub(SAMPLE_HOST, code))
+    return re.sub(r"\bpath/to/", "", re.sub(r"(?<![\w.~}])/path/to/", lambda _: f"{workdir}/", code))
 
 
-def fill_arguments(words: Iterable[str]) -> tuple[str, ...]:
+def fill_arguments(words: Iterable[str], workdir: str) -> tuple[str, ...]:
     """Turn documented arguments into real ones. What is bracketed as optional is left out."""
     kept, optional = [], 0
     for word in words:
         optional += word.startswith("[")
         if not optional and word not in ("...", "\u2026"):
             named = re.sub(r"\$\{?([A-Za-z_]\w*)[^\s/}]*\}?", lambda variable: sample_value(variable[1]), word)
-            kept.append(fill(named))
+            kept.append(fill(named, workdir))
         optional -= bool(optional) and word.endswith("]")
     return tuple(kept)
 
