@@ -153,7 +153,7 @@ def _workspace(named: Path | None, profile: Profile) -> Path | None:
 
 def _programs(profile: Profile, view: View, access: Access, needed: list[str]) -> tuple[str, ...]:
     """Landlock lets a server read what it may run, so a folder of programs is granted around the secrets in it."""
-    listed = []
+    listed: list[str] = []
     for entry in profile.programs:
         place, real = in_sandbox(entry, HOME, WORKSPACE), (view.real(entry) or Path(entry)).resolve()
         within = [rest for secret in access.secret_places if (rest := beneath(secret, str(real)))]
