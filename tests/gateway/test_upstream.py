@@ -34,6 +34,7 @@ NEEDS = {
     ],
 }
 NEEDS["any"] += ["::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::a9fe:101", "2002:7f00:1::"]
+NEEDS["private"] += ["29.19.0.0", "29.19.255.255", "::ffff:29.19.0.1", "64:ff9b::1d13:1", "3000:19::", "3000:0019:0::A"]
 
 
 def test_each_kind_of_address_needs_its_reach():

@@ -25,7 +25,7 @@ def stand_in_number(address: str) -> int | None:
 def _number(address: str, prefix: str, prefix6: str) -> int | None:
     try:
         if address.startswith(prefix6):
-            return int(address.removeprefix(prefix6), 16)
+            return int(address.removeprefix(prefix6) or "0", 16)
         if address.startswith(prefix):
             high, low = address.removeprefix(prefix).split(".")
             return int(high) << 8 | int(low)

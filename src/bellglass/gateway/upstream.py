@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+from bellglass.capture.addresses import stand_in_number
 from bellglass.gateway.proxy import Proxy, proxy_for
 from bellglass.gateway.routing import is_address
 from bellglass.gateway.stream import SocketStream, Stream, TlsStream
@@ -51,7 +52,8 @@ def reach_needed(text: str) -> Reach:
         return "any"
     if address.version == 4 and (address.packed[0] == 0 or address == _AZURE_HOST):
         return "any"
-    return "public" if address.is_global else "private"
+    # A stand-in only looks public. Outside, its block is unrouted or some cloud's inner network.
+    return "public" if address.is_global and stand_in_number(str(address)) is None else "private"
 
 
 def guard(target: Target, addresses: list[str]) -> list[str]:
