@@ -1,6 +1,7 @@
 """The memory limit counts each way to hold memory. `.ci/unprivileged` runs these as an ordinary user."""
 
 import os
+import resource
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,8 +69,10 @@ fd = os.memfd_create("sleep"); os.write(fd, open("/bin/sleep", "rb").read()); os
 """
 
 
-def play(tmp_path, program, recorder="none"):
-    with Session(Spec(limits=Limits(memory_mb=64, timeout=30), recorder=recorder), tmp_path / "record") as session:
+def play(tmp_path, program, recorder="none", memory_mb=64):
+    with Session(
+        Spec(limits=Limits(memory_mb=memory_mb, timeout=30), recorder=recorder), tmp_path / "record"
+    ) as session:
         result = session.run(Step("python", ("python3", "-Sc", PRELUDE + program)))
     return result, session.record
 
@@ -87,15 +90,35 @@ def test_what_was_freed_or_never_used_does_not_count_and_a_memfd_is_a_real_one(t
     assert "memory" in [event for event in record.events() if event.action == "exec"][-1].flags
 
 
-def test_under_a_listener_of_the_hosts_a_memfd_is_refused_and_the_record_says_so(tmp_path):
+def test_a_shared_mapping_that_is_never_filled_does_not_count(tmp_path):
+    no_reserve = "kept = mmap.mmap(-1, 1 << 41, mmap.MAP_SHARED | 0x4000); kept[0] = 1; time.sleep(0.5)"
+    result, record = play(tmp_path, no_reserve, memory_mb=1 << 20)
+    assert (result.ending, result.exit_code) == ("exited", 0), record.output(result, "stderr")
+
+
+def test_a_subject_may_have_as_many_memfds_as_descriptors(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    try:
+        result, record = play(tmp_path, "for _ in range(1000): os.memfd_create('m')")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert (result.ending, result.exit_code) == ("exited", 0), record.output(result, "stderr")
+
+
+@pytest.mark.parametrize(
+    ("program", "limit"),
+    [pytest.param(ORDINARY, "", id="ordinary"), ("hold(filled)", "memory_mb"), ("hold(sysv)", "memory_mb")],
+)
+def test_under_a_listener_of_the_hosts_shared_memory_works_and_is_counted(tmp_path, program, limit):
     def under_listener():
         listener = seccomp.install(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000), listen=True)
         try:
-            return play(tmp_path, "filled()")
+            return play(tmp_path, program)
         finally:
             os.close(listener)
 
     with ThreadPoolExecutor(1) as thread:
         result, record = thread.submit(under_listener).result()
-    assert "Function not implemented" in record.output(result, "stderr")
+    assert (result.limit, record.output(result, "stderr")) == (limit, "")
     assert any("memfds" in note for note in record.run.notes)

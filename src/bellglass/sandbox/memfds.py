@@ -17,6 +17,7 @@ from bellglass.sandbox.notify import Call
 
 _PATIENCE = 5.0
 """Seconds for the kernel to free a memfd that looked unused."""
+_MOST_DESCRIPTORS = 1 << 16
 
 
 class Memfds:
@@ -26,16 +27,14 @@ class Memfds:
         self._released: dict[int, float] = {}
         """When each was let go, by its inotify watch."""
         self._inotify = Inotify(FREED)
-        self._most = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
+        self._closed = False
         self._lock = threading.Lock()
 
     def create(self, call: Call) -> None:
         """Answer a `memfd_create`. Raises `OSError` with the error that the caller should get."""
         name, flags = call.path(call.arguments[0]), call.arguments[1] & 0x7FFFFFFF
         with self._lock, ExitStack() as stack:
-            if len(self._held) >= self._most:
-                self._release_unused()
-            if len(self._held) >= self._most:
+            if self._closed or not self._make_room():
                 raise OSError(errno.EMFILE, "too many memfds")
             theirs = os.memfd_create(name, flags | os.MFD_CLOEXEC)
             stack.callback(os.close, theirs)
@@ -55,10 +54,19 @@ class Memfds:
 
     def close(self) -> None:
         with self._lock:
-            self._most = 0
+            self._closed = True
             self._inotify.close()
             while self._held:
                 os.close(self._held.pop())
+
+    def _make_room(self) -> bool:
+        """Memfds may take a quarter of our descriptors. Their soft limit is often 1,024, so it grows with them."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 4 * len(self._held) >= min(soft, _MOST_DESCRIPTORS):
+            self._release_unused()
+        if 4 * len(self._held) >= soft:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * soft, hard), hard))
+        return 4 * len(self._held) < min(hard, _MOST_DESCRIPTORS)
 
     def _release_unused(self) -> None:
         for fd in list(filter(_looks_unused, self._held)):
@@ -66,8 +74,23 @@ class Memfds:
                 self._released[self._inotify.watch(fd)] = time.monotonic()
                 self._held.remove(fd)
                 os.close(fd)
+            self._forget_freed()  # Each time, or the kernel's queue could overflow.
+        self._forget_freed()
+
+    def _forget_freed(self) -> None:
         for watch in self._inotify.heard():
             self._released.pop(watch, None)
+
+
+def open_memfds(task: str) -> dict[int, int]:
+    """Return the bytes in each memfd, by inode, that a folder such as `/proc/PID` shows a descriptor of."""
+    sizes = {}
+    for number in os.listdir(f"{task}/fd"):
+        with suppress(OSError):
+            if os.readlink(link := f"{task}/fd/{number}").startswith("/memfd:"):
+                status = os.stat(link)
+                sizes[status.st_ino] = status.st_blocks * 512
+    return sizes
 
 
 def _looks_unused(fd: int) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from bellglass.sandbox import notify, seccomp
-from bellglass.sandbox.memfds import Memfds
+from bellglass.sandbox.memfds import Memfds, open_memfds
 from bellglass.sandbox.namespaces import Namespaces
 from bellglass.sandbox.programs import find_program
 
@@ -23,6 +23,7 @@ _USUAL_SOCKET, _LARGEST_SOCKET = 208 << 10, 16 << 20
 _PER_SYSV_ITEM = 64
 _MOST_IPC_NAMESPACES = 16
 _SHARED_MAPPING = re.compile(r"^(\w+)-(\w+) ...s (\w+) \S+ (\d+) +(?:/dev/zero \(deleted\)|\[anon_shmem:.*)$", re.M)
+_UNHEARD = "Another seccomp listener runs on this host, so `memory_mb` counted only the memfds that a process had open."
 _MEMORY_MOUNT = re.compile(r"^\S+ \S+ (\S+) \S+ (\S+) .* - tmpfs ", re.M)
 _SOCKET_BUFFERS = re.compile(r"skmem:\(r(\d+),rb\d+,t(\d+),tb\d+,f\d+,w(\d+)")
 
@@ -37,6 +38,9 @@ class MemoryMeter:
         """A descriptor of each IPC namespace in which something was asked for, by inode."""
         self._mappings: dict[str, int] = {}
         """The size of each shared anonymous mapping, by inode."""
+        self._swap_before = _host_use()[1]
+        self._unheard = False
+        """The host has the one listener that a process can have, as under WSL 2."""
 
     def start(self, launch: Callable[[], T]) -> T:
         """Call `launch` such that its processes' memfds and System V objects are heard of. It must make none itself."""
@@ -47,8 +51,9 @@ class MemoryMeter:
             except OSError as error:
                 if error.errno != errno.EBUSY:
                     raise
-                seccomp.install(seccomp.refuse_shared_memory())
-                self._note("memfds and System V IPC were refused: the host has the seccomp listener that counts them.")
+                seccomp.install(seccomp.refuse_secret_memory())
+                self._unheard = True
+                self._note(_UNHEARD)
             else:
                 listeners.append(listener)
             return launch()
@@ -66,6 +71,7 @@ class MemoryMeter:
         private = resident = 0
         networks, mounts = {}, {}
         mappings: dict[str, int] = {}
+        memfds: dict[int, int] = {}
         for pid in self._namespaces.pids():
             with suppress(OSError):
                 task, status = self._live_task(pid)
@@ -75,10 +81,16 @@ class MemoryMeter:
                     size = int(offset, 16) + int(end, 16) - int(start, 16)
                     mappings[inode] = max(size, mappings.get(inode, 0), self._mappings.get(inode, 0))
                 networks[os.readlink(f"{task}/ns/net")] = mounts[os.readlink(f"{task}/ns/mnt")] = task
+                if self._unheard:
+                    memfds |= open_memfds(task)
+                    self._keep_ipc(task)
         self._mappings = mappings
         files = {device: size for task in mounts.values() for device, size in self._memory_files(task)}
         sysv = sum(map(self._sysv, list(self._ipc.values())))
-        shared = self._memfds.size() + sum(mappings.values()) + sum(files.values()) + sysv
+        # Nothing tells how much of a mapping is filled, but it is no more than the whole host's shared memory.
+        host_shared, swap = _host_use()
+        mapped = min(sum(mappings.values()), host_shared + max(swap - self._swap_before, 0))
+        shared = self._memfds.size() + sum(memfds.values()) + mapped + sum(files.values()) + sysv
         # Shared memory that a process has touched is in both sums.
         room = self._most - private - max(resident, shared)
         for task in networks.values():
@@ -97,19 +109,20 @@ class MemoryMeter:
                     if call.name == "memfd_create":
                         self._memfds.create(call)
                     else:
-                        self._note_ipc(call)
+                        self._keep_ipc(f"/proc/{call.pid}")
+                        call.leave_to_kernel()
                 except OSError as error:
                     call.answer(error.errno or errno.EIO)
         finally:
             os.close(listener)
 
-    def _note_ipc(self, call: notify.Call) -> None:
-        path = f"/proc/{call.pid}/ns/ipc"
-        if (inode := os.stat(path).st_ino) not in self._ipc:
+    def _keep_ipc(self, task: str) -> None:
+        path = f"{task}/ns/ipc"
+        # The launcher and the recorder stay in the host's.
+        if (inode := os.stat(path).st_ino) not in (*self._ipc, os.stat("/proc/self/ns/ipc").st_ino):
             if len(self._ipc) >= _MOST_IPC_NAMESPACES:
                 raise OSError(errno.ENOSPC, "too many IPC namespaces")
             self._ipc[inode] = os.open(path, os.O_RDONLY)
-        call.leave_to_kernel()
 
     def _live_task(self, pid: int) -> tuple[str, dict[str, str]]:
         """A process whose first thread has ended shows its memory only under the others."""
@@ -165,6 +178,12 @@ def _read(path: str) -> str:
 
 def _kilobytes(status: dict[str, str], *keys: str) -> int:
     return sum(int(status.get(key, "0").split()[0]) for key in keys) << 10
+
+
+def _host_use() -> tuple[int, int]:
+    """Return the host's shared memory, and the swap that it uses."""
+    info = dict(re.findall(r"(\w+):(.*)", _read("/proc/meminfo")))
+    return _kilobytes(info, "Shmem"), _kilobytes(info, "SwapTotal") - _kilobytes(info, "SwapFree")
 
 
 def _descriptors(task: str, status: dict[str, str]) -> int:

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import re
 import struct
 from collections.abc import Collection
 
@@ -12,7 +13,7 @@ from bellglass.sandbox.notify import checked, libc
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _NUMBER, _ARCHITECTURE = 0, 4
 _ALLOW, _NOTIFY, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
-_NO_NEW_PRIVILEGES, _SET_FILTER, _NEW_LISTENER = 38, 1, 8
+_NO_NEW_PRIVILEGES, _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 38, 1, 8, 32
 _X32 = 0x40000000
 _ARCHITECTURES = {"x86_64": (X86_64, I386), "aarch64": (AARCH64,)}
 # No recorder follows these, so the tables leave them out.
@@ -50,8 +51,8 @@ def report_shared_memory() -> bytes:
     return _answer((*_SHARED_MEMORY, "ipc", "memfd_secret"), errno.ENOSYS, reported=_SHARED_MEMORY)
 
 
-def refuse_shared_memory() -> bytes:
-    return _answer((*_SHARED_MEMORY, "ipc", "memfd_secret"), errno.ENOSYS)
+def refuse_secret_memory() -> bytes:
+    return _answer(("memfd_secret",), errno.ENOSYS)
 
 
 def install(program: bytes, *, listen: bool = False) -> int:
@@ -60,7 +61,13 @@ def install(program: bytes, *, listen: bool = False) -> int:
     instructions = ctypes.create_string_buffer(program)
     description = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
     checked(libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0))))
-    return checked(libc.syscall(number, _SET_FILTER, _NEW_LISTENER * listen, description))
+    return checked(libc.syscall(number, _SET_FILTER, _listening() * listen, description))
+
+
+def _listening() -> int:
+    """Since Linux 5.19, a call that the listener has taken up can be kept from failing with `EINTR`."""
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return _NEW_LISTENER | _WAIT_KILLABLE * (release >= (5, 19))
 
 
 def _architectures() -> tuple[int, ...]:
