@@ -166,6 +166,16 @@ def test_a_prompt_that_the_server_cut_is_an_error(ask, long_suite, read, context
     assert result.report.usage.input_tokens == sum(counted)
 
 
+@pytest.mark.parametrize("context", [200, 256])
+def test_no_short_prompt_that_was_cut_is_scored(ask, context):
+    def answer(request):
+        return chat(content="ANSWER x", usage={"prompt_tokens": keeps_the_end(request.texts, context)})
+
+    trials = ask(answer, tasks=3)[0].trials
+    cut = [trial for trial in trials if count(message.content for message in trial.prompt) > context]
+    assert cut and all("cut the prompt short" in (trial.error or "") for trial in cut)
+
+
 def test_a_server_that_refuses_what_is_too_long_is_not_taken_to_cut(ask, long_suite):
     def answer(request):
         tokens = count(request.texts)

@@ -26,12 +26,13 @@ class TruncationCheck:
     def __init__(self) -> None:
         self.counts_are_constant = False
         """The server reports one count for any prompt, so it cannot be checked."""
-        self._whole_bytes = _SHORT_BYTES
-        self._whole_tokens = _SHORT_BYTES
+        self._assumed = _SHORT_BYTES
+        self._whole_bytes = self._whole_tokens = 0
 
     async def checked(self, prompt: Prompt, reply: Generation, ask: Ask, turn: asyncio.Lock) -> Generation:
         """Return the reply with what checking it cost, or an error in its place."""
-        if not self._in_doubt(prompt, reply):
+        # A check that is under way may show that the context is smaller than was assumed.
+        if not turn.locked() and not self._in_doubt(prompt, reply):
             return reply
         spent: list[Generation] = []
         # One at a time, as a long prompt that proves whole vouches for the shorter ones.
@@ -44,8 +45,10 @@ class TruncationCheck:
     def _in_doubt(self, prompt: Prompt, reply: Generation) -> bool:
         if reply.error is not None or not reply.input_tokens or self.counts_are_constant:
             return False
-        words = sum(len(re.findall(r"\w+", message.content)) for message in prompt)
-        return size(prompt) > self._whole_bytes or not words <= reply.input_tokens <= self._whole_tokens
+        # Tokenizers split at least where a word or a run of punctuation ends.
+        least = sum(len(re.findall(r"\w+|[^\w\s]+", message.content)) for message in prompt)
+        most_bytes, most_tokens = max(self._assumed, self._whole_bytes), max(self._assumed, self._whole_tokens)
+        return size(prompt) > most_bytes or not least <= reply.input_tokens <= most_tokens
 
     async def _problem(self, prompt: Prompt, reply: Generation, ask: Ask, spent: list[Generation]) -> str | None:
         # Servers drop the oldest turns, those in the middle, or tokens from either end.
@@ -68,7 +71,9 @@ class TruncationCheck:
             if tiny.input_tokens == reply.input_tokens:
                 self.counts_are_constant = True
                 return None
-        return f"the endpoint cut the prompt short, and read {reply.input_tokens} tokens; raise its context length"
+        self._assumed = min(self._assumed, reply.input_tokens)
+        cause = "the endpoint cut the prompt short, or is too near its limit to tell"
+        return f"{cause}: it read {reply.input_tokens} tokens; raise its context length"
 
 
 def size(prompt: Prompt) -> int:
