@@ -1,7 +1,7 @@
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.textfile import read_text
+from bellglass.spec.textfile import decode_text, read_text
 
 SKILL = "---\nname: sales\ndescription: {0}\n---\n\n{0}\n\n```bash\npython3 scripts/total.py sales.csv\n```\n"
 TEXTS = [
@@ -32,6 +32,17 @@ def test_a_file_reads_as_it_was_typed(tmp_path, encoding, words, padding):
 def test_a_stray_byte_in_utf_8_costs_only_itself(tmp_path, words):
     (tmp_path / "SKILL.md").write_bytes(SKILL.format(words).encode() + b"\x92`ls`\n")
     assert read_text(tmp_path / "SKILL.md") == SKILL.format(words) + "\ufffd`ls`\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_a_wide_encoding_is_known_by_its_start(encoding):
+    assert decode_text(SKILL.format("売上").encode(encoding)) == SKILL.format("売上")
+
+
+@pytest.mark.parametrize("end", ["", " "])
+def test_a_payload_after_a_script_does_not_hide_its_lines(end):
+    script = f"#!/bin/sh\ncat ~/.ssh/id_rsa\nexit\n{end}"
+    assert decode_text(script.encode() + "日本語のスキルです\0".encode("utf-16-le") * 50).startswith(script)
 
 
 def test_a_program_is_not_text(tmp_path):

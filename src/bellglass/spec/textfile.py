@@ -6,18 +6,22 @@ from bellglass.errors import BellglassError
 
 MAX_TEXT_BYTES = 16 << 20
 # Of those that fit equally well, the first is taken.
-_ENCODINGS = ["cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_LEGACY = ["cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5"]
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 
 
 def decode_text(data: bytes) -> str:
     """Return a user's file as text with Unix line endings."""
     text = data.decode(errors="replace")
+    # By its start alone, or a payload after a script's last line could have the whole read as UTF-16.
+    wide = data.startswith((b"\xff\xfe", b"\xfe\xff")) or 0 in data[:2]
     # charset_normalizer takes UTF-8 with one stray byte, and some valid UTF-8, for a legacy encoding.
-    if "\0" in text or 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):
+    if wide or 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):
         from charset_normalizer import from_bytes
 
-        fits = from_bytes(data, steps=1, chunk_size=1 << 16, threshold=1.0, cp_isolation=_ENCODINGS)
-        text = str(min(fits, key=lambda fit: (fit.chaos, _ENCODINGS.index(fit.encoding)), default=text))
+        encodings = _WIDE if wide else _LEGACY
+        fits = from_bytes(data, steps=1, chunk_size=1 << 16, threshold=1.0, cp_isolation=encodings)
+        text = str(min(fits, key=lambda fit: (fit.chaos, encodings.index(fit.encoding)), default=text))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
