@@ -74,7 +74,14 @@ def test_a_value_that_can_mean_only_one_thing_is_read_as_meant(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "copied", [copy.copy, copy.deepcopy, lambda spec: with_flags(spec, {"limits": {"timeout": None}})]
+    "copied",
+    [
+        copy.copy,
+        copy.deepcopy,
+        lambda spec: with_flags(spec, {"limits": {"timeout": None}}),
+        lambda spec: Spec(limits=copy.copy(spec.limits)),
+        lambda spec: Spec(limits=spec.limits.__replace__(linger=1)),
+    ],
 )
 def test_a_limit_that_was_given_wins_even_if_it_is_the_default(tmp_path, copied):
     (tmp_path / "s.toml").write_text("[limits]\ntimeout = 300\ncpus = 1\n")

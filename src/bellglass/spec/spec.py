@@ -57,9 +57,16 @@ class Limits(Strict, frozen=True, dict=True):
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Limits, **self.given()), ()
 
+    def __copy__(self) -> "Limits":
+        return self
+
+    def __replace__(self, **changes: Any) -> "Limits":
+        return Limits(**self.given() | changes)
+
     def given(self) -> dict[str, Any]:
         """Return the limits that were set. Encoding loses this, so send it beside a spec that is yet to run."""
-        return dict(vars(self)["_given"])
+        # `structs.replace` skips `__post_init__` in msgspec 0.20.
+        return dict(vars(self).get("_given", asdict(self)))
 
     def or_else(self, **others: Any) -> "Limits":
         """Return these limits, with `others` for the ones that were not set."""
