@@ -23,6 +23,14 @@ def test_an_added_record_counts_and_a_superseded_one_only_when_named(tmp_path):
     assert [record.path.name for record in load_all([tmp_path, tmp_path / "old"])] == ["added", "listed", "old"]
 
 
+@pytest.mark.parametrize("named", [["set.json"], ["a", "b", "set.json"], ["set.json", "a"]])
+def test_the_list_stands_for_the_records_that_are_not_named_beside_it(tmp_path, named):
+    for name in ("a", "b"):
+        make_record(tmp_path / name)
+    write_set(tmp_path, Members(("a", "b", "lost")))
+    assert sorted(record.path.name for record in load_all(tmp_path / name for name in named)) == ["a", "b", "lost"]
+
+
 @pytest.mark.parametrize("text", ["", "{", '{"records": 1}', '{"records": ["../a"]}', '{"records": ["/"]}', "{}"])
 def test_a_damaged_list_is_refused(tmp_path, text):
     make_record(tmp_path / "a")

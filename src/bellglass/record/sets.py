@@ -38,13 +38,19 @@ def write_set(folder: Path, members: Members) -> None:
 
 def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Record]:
     """Open records, and every record that is, or should be, under a folder of records."""
+    given = list(map(Path, paths))
     records = []
-    for path in map(Path, paths):
+    for path in given:
         if path.name == SET and path.is_file():
             # `runs/*` in a shell names it beside the records that are there.
-            records += [record for record in _under(path.parent) if not record.path.exists()]
+            named = {other for other in given if other.parent == path.parent and other != path.parent}
+            records += [one for one in _under(path.parent) if named.isdisjoint((one.path, *one.path.parents))]
         else:
             records += list(_under(path)) or [load(path)]
+    if given and not records:
+        raise BellglassError(
+            f"{given[0]} lists no record", "Name a folder that `bellglass run` or `bellglass vet` wrote"
+        )
     return records
 
 
