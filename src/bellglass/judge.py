@@ -59,7 +59,7 @@ class Judge:
         ]
         for number, (record, judgement) in enumerate(results):
             notes = [note for note in judgement.notes if not note.startswith(UNUSED)]
-            results[number] = record, replace(judgement, notes=(*notes, *(unused if record is results[-1][0] else ())))
+            results[number] = record, replace(judgement, notes=(*notes, *unused * (number == len(results) - 1)))
         return results
 
     def _check(self, record: Record) -> Judgement:

@@ -35,6 +35,11 @@ def test_a_skill_is_known_by_where_the_user_keeps_it(cli, tmp_path):
         assert [one["record"] for one in json.loads(cli("check", "r", *options).stdout)["waived"]] == ["r/gc~2"]
 
 
+def test_a_skill_that_is_named_from_inside_it_is_known_by_its_folder(cli, tmp_path):
+    (_posing(tmp_path / "gc") / "docs").mkdir()
+    assert cli("vet", "gc/docs/..", *_waivers(tmp_path, 'rule = "credential"\nskill = "gc"')).returncode == 0
+
+
 @pytest.mark.parametrize(("name", "code"), [("gc", 0), ("other", 1)])
 def test_an_archive_is_known_by_its_own_name(cli, tmp_path, name, code):
     _posing(tmp_path / "packed/gc")

@@ -1,5 +1,6 @@
 """Which findings a user's waivers cover, on a given day."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from datetime import date
 from fnmatch import fnmatchcase
@@ -106,7 +107,7 @@ def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
     elif skill.found_in and source != PurePosixPath(skill.found_in) and source.is_relative_to(skill.found_in):
         short = str(source.relative_to(skill.found_in))
     else:
-        short = PurePosixPath(run.started_in, source).name
+        short = posixpath.basename(posixpath.normpath(posixpath.join(run.started_in, source)))
     return short, str(source)
 
 
