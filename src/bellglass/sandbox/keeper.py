@@ -11,7 +11,7 @@ import os
 import stat
 import sys
 from _signal import SIGCHLD, signal  # type: ignore[import-not-found]
-from _socket import SCM_RIGHTS, SOL_SOCKET, socket
+from _socket import CMSG_LEN, SCM_RIGHTS, SOL_SOCKET, socket
 
 STAGE = "/dev/shm"
 """The run's own tmpfs. It covers a folder that every system has and that holds no programs."""
@@ -86,7 +86,9 @@ def keep(channel: socket) -> None:
     sys.path.pop()
     checked(libc.unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID), "unshare")
     channel.send(b"map")
-    disk_mb, image, binds, as_root = marshal.loads(channel.recv(1 << 20))
+    [(_, _, descriptor)] = channel.recvmsg(16, CMSG_LEN(4))[1]
+    with open(int.from_bytes(descriptor, sys.byteorder), "rb") as plan:
+        disk_mb, image, binds, as_root = marshal.loads(plan.read())
     # Sources are opened while this is still the user who named them, who may be the only one able to reach them.
     sources = [(os.open(path, os.O_PATH) if path else None, target, writable) for path, target, writable in binds]
     lower = os.open(image, os.O_PATH) if image else None

@@ -126,7 +126,11 @@ class Namespaces:
                 (folder / "gid_map").write_text(f"0 {self.ids[1]} 1")
             except OSError as error:
                 raise explain_failure(f"cannot map the user namespace: {error.strerror}") from None
-            self._channel.send(marshal.dumps((disk_mb, str(image.absolute()) if image else "", binds, switching)))
+            # In a file, as there may be more mounts than one message holds.
+            with open(os.memfd_create("plan"), "w+b") as plan:
+                marshal.dump((disk_mb, str(image.absolute()) if image else "", binds, switching), plan)
+                plan.seek(0)
+                socket.send_fds(self._channel, [b"plan"], [plan.fileno()])
             message, fds, _, _ = socket.recv_fds(self._channel, 1 << 16, 64)
         if not message:
             raise explain_failure(self._keeper.communicate()[1].decode(errors="replace"))

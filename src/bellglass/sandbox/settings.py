@@ -15,6 +15,7 @@ _SHARED_DATA = re.compile(
 )
 # What Go, a JDK, CUDA, TeX Live, conda and a virtual environment are known by. Each needs all of its own layout.
 _TOOLCHAINS = ("pkg/tool", "lib/modules", "nvvm", "tlpkg", "conda-meta", "pyvenv.cfg")
+_RUNTIMES = ("python3", "node", "java", "ruby")
 _SETTINGS_FOLDER = re.compile(r"\.(git|ssh|aws|gnupg|config|docker|kube)")
 _SETTINGS_FILE = re.compile(
     r"\.?(npmrc|yarnrc(\.yml)?|pypirc|condarc|gemrc|netrc|pgpass|htpasswd|git-credentials)|pip\.(conf|ini)|uv\.toml"
@@ -72,11 +73,28 @@ def _unknown(path: Path, linked: set[Path]) -> Iterator[Path]:
     elif any(os.path.isdir(path / name) for name in _PROGRAMS) and path not in linked:
         yield from _prefix(path, linked)
     elif path not in linked:
-        yield path
+        yield from _all_but(set(_runtimes(path)), path, linked)
     elif path.name == "src":
         yield from (found for project in _entries(path) for found in _unknown(project, linked))
     else:
         yield from settings_in(path)
+
+
+def _runtimes(folder: Path) -> Iterator[Path]:
+    """Yield the versions that a manager such as pyenv or nvm keeps. A virtual environment may link to one."""
+    for versions in (folder, folder / "versions", folder / "versions/node"):
+        for prefix in _entries(versions):
+            if any(os.path.exists(prefix / "bin" / name) for name in _RUNTIMES):
+                yield prefix
+
+
+def _all_but(prefixes: set[Path], path: Path, linked: set[Path]) -> Iterator[Path]:
+    if path in prefixes:
+        yield from _unknown(path, linked)
+    elif any(path in prefix.parents for prefix in prefixes):
+        yield from (found for entry in _entries(path) for found in _all_but(prefixes, entry, linked))
+    else:
+        yield path
 
 
 def _linked_programs() -> set[Path]:

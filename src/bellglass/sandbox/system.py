@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bellglass.sandbox.protocol import Mount, Node
@@ -37,11 +37,13 @@ def host_mounts() -> Iterator[Mount]:
             yield Mount(Path(folder), folder, programs_only=True)
 
 
-def hidden_paths(mounts: Iterable[Mount]) -> Iterator[str]:
+def hidden_paths(mounts: Sequence[Mount]) -> Iterator[str]:
     """Yield the settings within mounts, as the sandbox would see them."""
+    # A folder that was named is lent by its own rule, and not by that for the rest of `/usr`.
+    named = [mount.path for mount in mounts if mount.programs_only and mount.path not in ("/usr", "/usr/local")]
     for mount in mounts:
         if mount.path == "/usr":
-            yield from map(str, system_settings())
+            yield from (str(path) for path in system_settings() if not any(map(path.is_relative_to, named)))
         elif mount.programs_only:
             yield from (str(mount.path / path.relative_to(mount.source)) for path in settings_in(mount.source))
 
