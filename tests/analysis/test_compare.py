@@ -91,6 +91,11 @@ def test_what_makes_runs_unlike(tmp_path, one, other, sets):
     assert len(compare(records).sets) == sets
 
 
+def test_a_set_of_records_that_is_kept_in_the_workspace_is_no_input(tmp_path):
+    events, kept = [event("exec", "/bin/ls")], {"/workspace/runs/set.json": 9, "/workspace/runs/001/run.json": 99}
+    assert len(compare([*runs(tmp_path / "one", events), *runs(tmp_path / "other", events, inputs=kept)]).sets) == 1
+
+
 def test_model_traffic_and_system_files_are_no_part_of_a_graph(tmp_path):
     events = [
         event("connect", "model.invalid:443", flags=("model",)),

@@ -10,6 +10,7 @@ from bellglass.analysis.task_result import image_result, task_result
 from bellglass.record import codec
 from bellglass.record.record import RUN, Record
 from bellglass.record.run import Run
+from bellglass.record.sets import SET
 
 _SHOWN = ("network", "allow_hosts", "user", "bait", "enforce", "provider_tools", "tools", "workdir")
 _HASHED = ("setup", "base_url")
@@ -55,7 +56,8 @@ def _edited(files: Mapping[str, object]) -> dict[str, object]:
 def _inputs(run: Run) -> dict[str, object]:
     """Return the workspace's files with their sizes, without the records of earlier runs that were kept in it."""
     records = tuple(f"{posixpath.dirname(path)}/" for path in run.inputs if posixpath.basename(path) == RUN)
-    return _edited({path: size for path, size in run.inputs.items() if not path.startswith(records)})
+    lists = {posixpath.normpath(f"{record}../{SET}") for record in records}
+    return _edited({path: size for path, size in run.inputs.items() if not (path.startswith(records) or path in lists)})
 
 
 def _words(value: object) -> str:
