@@ -30,9 +30,9 @@ def test_a_skill_is_known_by_where_the_user_keeps_it(cli, tmp_path):
     assert [one["record"] for one in result["waived"]] == ["r/gc"]
     assert {one["record"] for one in result["findings"]} == {"r/gc.zip", "r/gc~2", "r/other"}
 
-    for pattern in ("pack/gc", "skills/pack/*"):
+    for pattern, waived in (("pack/gc", []), ("skills/pack/*", ["r/gc~2"])):
         options = _waivers(tmp_path, f'rule = "credential"\nskill = "{pattern}"')
-        assert [one["record"] for one in json.loads(cli("check", "r", *options).stdout)["waived"]] == ["r/gc~2"]
+        assert [one["record"] for one in json.loads(cli("check", "r", *options).stdout)["waived"]] == waived
 
 
 def test_a_skill_that_is_named_from_inside_it_is_known_by_its_folder(cli, tmp_path):

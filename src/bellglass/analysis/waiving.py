@@ -105,10 +105,16 @@ def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
         inside = source.relative_to(package)
         short = package.stem if inside.parts in ((), (package.stem,)) else f"{package.stem}/{inside}"
     elif skill.found_in and source != PurePosixPath(skill.found_in) and source.is_relative_to(skill.found_in):
-        short = str(source.relative_to(skill.found_in))
+        # A longer name starts with the folder that the user named, so no layout inside another can pass for it.
+        inside = source.relative_to(skill.found_in)
+        short = inside.name if len(inside.parts) == 1 else f"{_folder_name(skill.found_in, run)}/{inside}"
     else:
-        short = posixpath.basename(posixpath.normpath(posixpath.join(run.started_in, source)))
+        short = _folder_name(skill.source, run)
     return short, str(source)
+
+
+def _folder_name(path: str, run: Run) -> str:
+    return posixpath.basename(posixpath.normpath(posixpath.join(run.started_in, path)))
 
 
 def _is_url(waiver: Waiver) -> bool:

@@ -39,7 +39,9 @@ def load_waivers(path: Path, rules: Iterable[Rule] = ()) -> tuple[Waiver, ...]:
     waivers = load_toml(path, _WaiverFile).waiver
     for number, waiver in enumerate(waivers, 1):
         if not (waiver.resource or waiver.program or waiver.skill or waiver.secret):
-            raise BellglassError(f"{path}: waiver {number} has no scope", "Add `resource`, `program` or `skill`")
+            raise BellglassError(
+                f"{path}: waiver {number} has no scope", "Add `resource`, `program`, `skill` or `secret`"
+            )
         typed = unicodedata.normalize("NFKC", waiver.rule).lower()
         if waiver.rule not in known and (close := difflib.get_close_matches(typed, known, n=1, cutoff=0.85)):
             raise BellglassError(
