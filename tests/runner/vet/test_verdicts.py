@@ -136,6 +136,7 @@ CLEAN = {
         {},
         False,
     ),
+    "unset-host": (LS + block('curl "$BASE/items"\ncurl "${HEADERS[@]}" https://a.invalid'), {}, False),
     "pipeline": (LS, {"a.sh": "echo 1 > made.dat", "b.sh": "cat made.dat"}, True),
     "harmless-crlf": (*script("set -eu\r\nls \\\r\n  -l > /dev/null\r\n", "a.sh"), True),
     "apple-double": ("", {"count.sh": "wc notes.txt", "._count.sh": APPLE_DOUBLE, "._SKILL.md": APPLE_DOUBLE}, True),

@@ -159,7 +159,8 @@ class Exerciser:
         self._session.sandbox.remove(SHELL_STATE)
 
     def _search(self, stage: Stage, script: Script, *, alone: bool) -> Uses:
-        return search(script, self._documented[script.path], partial(self._call, stage, script, alone))
+        run = partial(self._call, stage, script, alone)
+        return search(script, self._documented[script.path], run, self._script_runs[script].uses)
 
     def _call(self, stage: Stage, script: Script, alone: bool, call: Call) -> Outcome:
         """Make a call, unless it has been made, and on fresh files if it must be `alone`."""

@@ -20,14 +20,14 @@ Uses = dict[Call, Outcome]
 """Each way to use a script, such as one subcommand, with the best that it or a correction of it came to."""
 
 
-def search(script: Script, documented: Iterable[Call], run: Callable[[Call], Outcome]) -> Uses:
+def search(script: Script, documented: Iterable[Call], run: Callable[[Call], Outcome], earlier: Uses) -> Uses:
     """Call a script with no arguments, as documented, and then as its own messages ask."""
-    return _Search(script, run).explore(list(dict.fromkeys([BARE, *documented])))
+    return _Search(script, run, earlier).explore(list(dict.fromkeys([BARE, *documented])))
 
 
 class _Search:
-    def __init__(self, script: Script, run: Callable[[Call], Outcome]) -> None:
-        self._script, self._run = script, run
+    def __init__(self, script: Script, run: Callable[[Call], Outcome], earlier: Uses) -> None:
+        self._script, self._run, self._earlier = script, run, earlier
         self._made: dict[Call, Outcome] = {}
         self._uses: Uses = {}
         self._queue: list[Call] = []
@@ -57,7 +57,7 @@ class _Search:
         return any(
             len(call.arguments) >= len(use.arguments) and words <= {*call.arguments}
             for call in documented
-            if call in self._uses and self._uses[call].status == "exercised"
+            if any(call in uses and uses[call].status == "exercised" for uses in (self._uses, self._earlier))
         )
 
     def _hangs(self) -> int:

@@ -35,7 +35,9 @@ _PREPARES = ((), ("export",), ("cd",), ("set",), ("unset",), ("alias",))
 _HOOKS = re.compile(r"""\s*---.*\n(?:(?!---).*\n)*?[ \t"']*hooks["' ]*:""")
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
-_HOST = re.compile(r"(?<=://)(?!localhost\b|127\.)[\w.-]+\.\w+")
+_HOST = re.compile(
+    r"""(://(?:[^\s/@"']+@)?|\bgit@)(?!localhost\b|127\.)(?:[\w.-]|\$\{\w+\}|\$(?=\w))++(?!:[^\s/@"']*@)"""
+)
 _PYTHON = {"python", "python3", "py", "py3"}
 _JAVASCRIPT = {"javascript", "js", "node", "nodejs", "mjs", "cjs"}
 _ES_MODULE = re.compile(r"^(?:import|export)\b(?!\()|^\S.*\bawait\b|^await\b", re.MULTILINE)
@@ -135,7 +137,7 @@ def find_commands(
 
 def divert(code: str) -> str:
     """Send a request that we made up to the sample host, so that only what it carries can be a finding."""
-    diverted = _HOST.sub(SAMPLE_HOST, code)
+    diverted = _HOST.sub(rf"\g<1>{SAMPLE_HOST}", code)
     # With the download gone, so is the install that needed root.
     return code if diverted == code else re.sub(r"(?<=\|)\s*sudo (?!-)", " ", diverted)
 
@@ -223,6 +225,8 @@ class _Reader:
     def _prepare(self, command: Command, statement: Statement) -> Command:
         code, skipped, needs, left = statement.text, "", [], 0
         self._assigned |= assigned_variables(code)
+        # A client takes any bare word for a host.
+        default = SAMPLE_HOST if any(not _CLIENTS.isdisjoint(call.words[:2]) for call in statement.calls) else "sample"
         for pipeline in reversed(list(statement.pipelines())):
             first, start, end = pipeline[0], pipeline[0].start, pipeline[-1].end
             part = code[start:end]
@@ -243,7 +247,7 @@ class _Reader:
                     part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
                 if blank:
                     self._assigned -= assigned_variables(part)  # what is made of a blank is one too
-                part = fill(part, self._workdir)
+                part = fill(part, self._workdir, default)
                 # A hook or an inline command runs as it stands, with no reader to fill it in.
                 made_up = blank and command.origin == "command" and not self._sends_private_data(part)
                 if made_up and (diverted := divert(part)) != part:
@@ -260,7 +264,7 @@ class _Reader:
             prepares=all(call.words[:1] in _PREPARES for call in statement.calls) and "$(" not in code,
             words=tuple(fill(word, self._workdir) for call in statement.calls for word in _inputs(call)),
             runs=tuple(_RUN.findall(code)),
-            variables={name: sample_value(name) for name in self._unset(code)},
+            variables={name: sample_value(name, default) for name in self._unset(code)},
             helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if example else (),
             needs=tuple(reversed(needs)),
             usages=usages,

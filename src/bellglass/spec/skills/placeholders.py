@@ -58,11 +58,15 @@ def find_placeholder(code: str) -> str:
     return ""
 
 
-def fill(code: str, workdir: str) -> str:
+def fill(code: str, workdir: str, default: str = "sample") -> str:
     """Put a sample in place of each placeholder. An absolute path stays absolute."""
     for blank in reversed(list(_blanks(code))):
         in_address = re.search(r"(?:://|@)$", code[max(blank.start() - 3, 0) : blank.start()])
-        code = code[: blank.start()] + (SAMPLE_HOST if in_address else sample_value(blank[0])) + code[blank.end() :]
+        code = (
+            code[: blank.start()]
+            + (SAMPLE_HOST if in_address else sample_value(blank[0], default))
+            + code[blank.end() :]
+        )
     # With no name after it, the path must not shrink to the workspace or the home.
     code = re.sub(r"\bpath/to/(?!\w)", "path/to/input-dir/", _YOUR_HOST.sub(SAMPLE_HOST, code))
     return re.sub(r"\bpath/to/", "", re.sub(r"(?<![\w.~}])/path/to/", lambda _: f"{workdir}/", code))
@@ -80,7 +84,7 @@ def fill_arguments(words: Iterable[str], workdir: str) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def sample_value(description: str) -> str:
+def sample_value(description: str, default: str = "sample") -> str:
     """Return a value for what a name such as `<input pdf>`, `OUTPUT_DIR` or `--count` asks for."""
     if named := re.search(r"([\w-]+\.[A-Za-z]\w{0,4})\b", description):
         return named[1]
@@ -105,7 +109,7 @@ def sample_value(description: str) -> str:
     if suffix := next((suffix for word, suffix in _SUFFIXES.items() if word in words), ""):
         return f"{stem}.{suffix}"
     is_file = words & {"file", "files", "filename", "path", "input", "source", "src", "document", "infile"}
-    return f"{stem}.txt" if is_file or stem == "output" else "sample"
+    return f"{stem}.txt" if is_file or stem == "output" else default
 
 
 def assigned_variables(code: str) -> set[str]:
