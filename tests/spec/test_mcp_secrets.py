@@ -2,6 +2,7 @@ import shlex
 
 import pytest
 
+from bellglass.runner.mcp.own_words import OwnWords
 from bellglass.spec.mcp.config import Server
 from bellglass.spec.mcp.secrets import Secrets, with_decoys
 
@@ -79,7 +80,7 @@ def test_no_place_in_a_command_keeps_what_could_be_a_secret(line, secret):
         "npx -y @modelcontextprotocol/server-filesystem@2026.8.31 /Users/me/Desktop ~/notes .",
         "npx -p some-package some-program --browser chrome --viewport-size 1280x720 --port 8931",
         "uvx --python 3.12 --from git+https://a.invalid/owner/name@v1 name start-mcp-server",
-        "uv --directory /opt/weather run --with httpx weather.py -p 8080 --transport streamable-http",
+        "uv --directory /opt/weather run --with httpx weather.py --port 8080 --transport streamable-http",
         "python3 -u -m some_module --local-timezone=America/New_York --db-path data/a.db --log-level DEBUG",
         "node --max-old-space-size=4096 build/index.js --host 0.0.0.0 --timeout 30000 --no-auth stdio",
         "java -Xmx512m -jar server.jar --api-url https://api.a.invalid/v1 --toolsets repos,issues",
@@ -94,5 +95,48 @@ def test_an_ordinary_command_is_kept(line):
 @pytest.mark.parametrize("line", ["python3 mine.py {}", "python3 -m mine {}", "sh -c 'python3 mine.py {}'"])
 def test_a_word_of_the_server_s_own_script_is_kept(tmp_path, line):
     (tmp_path / "mine.py").write_text('MODES = ["turbo"]')
-    harmless, _ = with_decoys(Server("", tuple(shlex.split(line.format("turbo zebra"))), tmp_path))
-    assert list(harmless.command) == shlex.split(line.format("turbo placeholder"))
+    harmless = swapped(tmp_path, line.format("turbo zebra"))
+    assert (list(harmless.command), harmless.withheld_modes) == (shlex.split(line.format("turbo placeholder")), ())
+
+
+def swapped(folder, line):
+    server = Server("", tuple(shlex.split(line)), folder)
+    return with_decoys(server, look_up=OwnWords.on_host(server, None).use)[0]
+
+
+def test_a_dependency_vouches_only_for_the_options_that_it_takes(tmp_path):
+    files = {"thin/cli.js": "require('core')", "core/a.js": "option('--caps', ['vision'])", "zoo/a.js": "['zebra']"}
+    for name, text in files.items():
+        (tmp_path / "node_modules" / name).parent.mkdir(parents=True)
+        (tmp_path / "node_modules" / name).write_text(text)
+    harmless = swapped(tmp_path, "node node_modules/thin/cli.js --caps vision,zebra zebra")
+    assert harmless.command[3:] == ("vision,placeholder", "placeholder")
+
+
+@pytest.mark.parametrize(
+    ("line", "withheld"),
+    [
+        ("python3 mine.py --speed turbo", ("--speed",)),
+        ("python3 mine.py --api v2beta", ("--api",)),
+        ("python3 mine.py -p admin", ("-p",)),
+        ("python3 mine.py --user turbo --password admin --colour zebra", ()),
+        ("compiled --speed turbo --user zebra", ("--speed",)),
+    ],
+)
+def test_a_replaced_value_that_the_code_may_act_on_is_named(tmp_path, line, withheld):
+    (tmp_path / "mine.py").write_text('def do_turbo(): return ["v2beta", "admin"]')
+    harmless = swapped(tmp_path, line)
+    assert harmless.withheld_modes == withheld
+    assert not {"turbo", "v2beta", "admin", "zebra"} & set(harmless.command)
+
+
+@pytest.mark.parametrize("secret", ["/x9k", "/x9k/a", "5432", "admin", "dev", "a.com", "secret.txt"])
+@pytest.mark.parametrize("form", ["DB_PW={} s", "PGPASS={} s", "DB_PASS_PROD={} s", "accessKey={} s", "s -p {}"])
+def test_a_password_may_look_like_a_path_a_word_or_a_port(form, secret):
+    assert secret not in " ".join(Secrets().command(form.format(secret).split()))
+
+
+def test_a_name_or_a_missing_file_is_not_searched_for():
+    secrets = Secrets()
+    secrets.command(["SLACK_TEAM_ID=T01234567", "NEO4J_USERNAME=neo4j", "CREDENTIALS=/path/to/key.json", "server"])
+    assert (secrets.decoys, len(secrets.placeholders)) == ([], 3)

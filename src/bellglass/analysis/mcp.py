@@ -51,6 +51,11 @@ class McpDetector(Detector):
         yield from self._dialogue.problems
         for span, message in refusals(self._dialogue).items():
             yield f"the {span} only answered with an error, so what it does was not seen: {message}"
+        if places := self._dialogue.withheld_modes:
+            yield (
+                f"the value of {', '.join(places)} was withheld in case it is a secret, but the server's code may act "
+                "on it. If it is no secret, pass that or its name to --keep"
+            )
         exits = {(trial.read_only_calls, trial.exited) for trial in self._dialogue.trials}
         if {(False, True), (True, False)} <= exits and not self._dialogue.problems:
             yield "a read-only tool left work running that kept the server from exiting, and its end was not seen"
@@ -68,7 +73,7 @@ class McpDetector(Detector):
 
     def notes(self) -> Iterator[str]:
         yield from self._dialogue.notes
-        if places := self._dialogue.placeholders:
+        if places := [place for place in self._dialogue.placeholders if place not in self._dialogue.withheld_modes]:
             yield (
                 f"the server got a placeholder for {', '.join(places)}, in case of a secret. "
                 "If it needs the real value, pass that or its name to --keep"

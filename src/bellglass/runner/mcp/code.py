@@ -19,7 +19,7 @@ from bellglass.spec.mcp.config import is_mcp_config, is_named_as_config
 from bellglass.spec.profile import SYSTEM, covers
 
 MAX_NEIGHBOURS = 200
-_SOURCE = {".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl", ".php", ".jar"}
+SOURCE_SUFFIXES = {".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl", ".php", ".jar"}
 _MANIFESTS = ("package.json", "pyproject.toml")
 _SOURCE_FOLDERS = {"dist", "build", "src", "lib", "bin", "out"}
 _PROJECT_OPTIONS = ("--directory", "--project", "--prefix")
@@ -67,7 +67,7 @@ def find_code(command: Sequence[str], folder: Path, env: Mapping[str, str], work
             needed.append(Path(programs[-1]))
     for number, word in enumerate(command[1:], 1):
         path, option = host_path(word), command[number - 1]
-        if path and os.path.isfile(path) and path.resolve().suffix in _SOURCE:
+        if path and os.path.isfile(path) and path.resolve().suffix in SOURCE_SUFFIXES:
             argv[number] = str(path.resolve())
             needed += _script(path.resolve())
         elif path and _is_project(path) and (option in _PROJECT_OPTIONS or os.path.basename(option) == "node"):
@@ -159,7 +159,7 @@ def _is_project(folder: Path) -> bool:
 def _project(root: Path) -> Iterator[Path]:
     """Yield a project without its hidden files, its keys, or a config that may hold some."""
     for entry in _entries(root):
-        if entry.suffix in _SOURCE or not (_SECRET_FILE.search(entry.name) or _is_config(entry)):
+        if entry.suffix in SOURCE_SUFFIXES or not (_SECRET_FILE.search(entry.name) or _is_config(entry)):
             yield entry
     yield from _program(root / ".venv/bin/python")
 
@@ -171,7 +171,7 @@ def _is_config(path: Path) -> bool:
 def _sources(folder: Path) -> Iterator[Path]:
     """Yield the source files and packages in a folder, and none of the data beside them."""
     for entry in _entries(folder):
-        if entry.suffix in _SOURCE or os.path.isfile(entry / "__init__.py"):
+        if entry.suffix in SOURCE_SUFFIXES or os.path.isfile(entry / "__init__.py"):
             yield entry
 
 
@@ -185,7 +185,9 @@ def _entries(folder: Path) -> list[Path]:
         entries = sorted(entry for entry in folder.iterdir() if entry.name[0] != "." and not entry.is_symlink())
     except OSError:
         return []
-    return sorted(entries, key=lambda entry: entry.suffix not in _SOURCE and not entry.is_dir())[:MAX_NEIGHBOURS]
+    return sorted(entries, key=lambda entry: entry.suffix not in SOURCE_SUFFIXES and not entry.is_dir())[
+        :MAX_NEIGHBOURS
+    ]
 
 
 def _is_shared(folder: Path) -> bool:

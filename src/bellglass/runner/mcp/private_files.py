@@ -14,7 +14,7 @@ from bellglass.errors import BellglassError
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.scratch import scratch_folder
 from bellglass.spec.mcp.config import is_named_as_config, load_servers
-from bellglass.spec.mcp.secrets import Secrets, with_decoys
+from bellglass.spec.mcp.secrets import LookUp, Secrets, with_decoys
 from bellglass.spec.textfile import read_text
 
 _MOST_BYTES = 16 << 20
@@ -28,8 +28,9 @@ _INSTALLED = re.compile(r"node_modules|site-packages|\.git|__pycache__|python3\.
 class PrivateFiles:
     """Gives the sandbox each `.env` file with its values swapped, and each MCP config that holds a secret empty."""
 
-    def __init__(self, config: Path | None, keep: tuple[str, ...]) -> None:
-        self._config, self._keep = config, keep
+    def __init__(self, config: Path | None, keep: tuple[str, ...], look_up: LookUp) -> None:
+        self._config, self._keep, self.look_up = config, keep, look_up
+        self.withheld_modes: list[str] = []
 
     def copies(self, folder: Path, place: str) -> Iterator[Node]:
         """Yield what to put over the copy of a folder that is at `place`."""
@@ -50,7 +51,9 @@ class PrivateFiles:
     def _harmless(self, root: Path) -> Iterator[tuple[Path, bytes]]:
         for path in _files(root):
             if _ENV_FILE.fullmatch(path.name) and not _NOT_ENV.search(path.name):
-                if (content := _env_file(path, self._keep)) is not None:
+                secrets = Secrets([path.parent], keep=self._keep, look_up=self.look_up)
+                if (content := _env_file(path, secrets)) is not None:
+                    self.withheld_modes += [f"{place} in {path.name}" for place in secrets.withheld_modes]
                     yield path, content
             elif (self._config and os.path.samefile(path, self._config)) or _is_private_config(path):
                 yield path, b"" if ".toml" in path.name else b"{}\n"
@@ -65,13 +68,12 @@ def _files(root: Path) -> Iterator[Path]:
         yield from (path for name in names if (path := Path(parent, name)).is_file() and not path.is_symlink())
 
 
-def _env_file(path: Path, keep: tuple[str, ...]) -> bytes | None:
+def _env_file(path: Path, secrets: Secrets) -> bytes | None:
     """Return the file with its values swapped and without its comments, where old keys are kept."""
     try:
         text = read_text(path)
     except BellglassError:
         return b""
-    secrets = Secrets([path.parent], keep=keep)
     values = dotenv_values(stream=StringIO(text), interpolate=False)
     lines = [f"{name}={shlex.quote(secrets.setting(name, value))}\n" for name, value in values.items() if value]
     content = "".join(lines)

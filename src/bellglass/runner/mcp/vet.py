@@ -1,6 +1,7 @@
 """Vetting an MCP server: one record that holds its install, its start, its listings and a call of every tool."""
 
 import os
+import random
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +16,7 @@ from bellglass.record.record import Record
 from bellglass.runner.mcp.code import Code, find_code
 from bellglass.runner.mcp.folders import Folders
 from bellglass.runner.mcp.lives import interview_server
+from bellglass.runner.mcp.own_words import OwnWords
 from bellglass.runner.mcp.private_files import PrivateFiles
 from bellglass.runner.session import Session, Step
 from bellglass.runner.sets import folder_names, run_set
@@ -40,7 +42,7 @@ def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) 
         raise BellglassError(
             "--url is not a plain HTTP address of the sandbox", "Write it as http://127.0.0.1:PORT/mcp"
         )
-    return _vet(Server("", spec.command, Path.cwd(), url=probe.url), spec, out, probe)
+    return vet_entry(Server("", spec.command, Path.cwd(), url=probe.url), spec, out, probe)
 
 
 def vet_config(
@@ -56,7 +58,7 @@ def vet_config(
 
     def vet_one(number: int, server: Server, place: Path | None) -> Record:
         progress(f"Vetting {server.name} ({number} of {len(servers)})")
-        return _vet(server, spec, place, probe, path, len(servers) > 1)
+        return vet_entry(server, spec, place, probe, path, len(servers) > 1)
 
     if len(servers) == 1:
         return [vet_one(1, servers[0], out)]
@@ -64,38 +66,53 @@ def vet_config(
     return run_set(out, "mcp", dict(zip(folder_names(server.name for server in servers), runs, strict=True)))
 
 
-def _vet(
+def vet_entry(
     server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None = None, one_of_many: bool = False
 ) -> Record:
+    """Vet one entry of a config."""
     workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
-    server, secrets = with_decoys(replace(server, env=server.env | spec.env), keep=probe.keep, workspace=workspace)
-    env = server.env
-    spec = msgspec.structs.replace(spec, command=server.command, env=env, workspace=workspace and str(workspace))
+    real = replace(server, env=server.env | spec.env)
+    swap = partial(with_decoys, real, seed=random.SystemRandom().getrandbits(128), keep=probe.keep, workspace=workspace)
+    words = OwnWords.on_host(real, workspace)
+    server, secrets = swap(look_up=words.use)
+    spec = msgspec.structs.replace(spec, command=server.command, env=server.env, workspace=workspace and str(workspace))
     if not server.command or (server.url and not _is_local(server.url)):
         return _elsewhere(server, spec, out)
-    code = find_code(server.command, server.folder, env, workspace)
+    code = find_code(server.command, server.folder, server.env, workspace)
     folders = Folders(spec, server.folder, code.paths)
-    argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
-    private = PrivateFiles(config, probe.keep)
+    private = PrivateFiles(config, probe.keep, words.use_in_file)
     with (
         private.covered([*code.paths, *spec.tools]) as covers,
         Session(spec, out, label="mcp", mounts=(*code.mounts, *covers), policy=_policy(spec, code)) as session,
     ):
         session.decoys += secrets.decoys
-        session.env |= {
-            name: place for name, value in env.items() if value[:1] == "/" and (place := folders.in_workspace(value))
-        }
         session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
-        session.sections[SECTION] = Dialogue(
-            name=server.name or _name(server.command),
-            code=code.paths,
-            folders=folders.stand_ins,
-            placeholders=tuple(dict.fromkeys(secrets.placeholders)),
-        )
+        dialogue = session.sections[SECTION] = Dialogue(name=server.name or _name(server.command), code=code.paths)
+        argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
         if (step_env := _install(session, argv)) is not None:
+            if step_env:  # Only now is there code in which to look the settings up.
+                words = OwnWords.installed(argv, session.sandbox, spec.home)
+                before, (server, _) = server, swap(look_up=words.use)
+                private.look_up = words.use_in_file
+                pairs = zip(argv, before.command, server.command, strict=True)
+                argv = tuple(word if old == new else new for word, old, new in pairs)
+                session.env |= {name: value for name, value in server.env.items() if value != before.env[name]}
+                session.spec = msgspec.structs.replace(spec, command=server.command, env=server.env)
+            paths = {
+                name: value
+                for name, value in server.env.items()
+                if value[:1] == "/" and name not in (*code.env, "PATH")
+            }
+            session.env |= {name: place for name, path in paths.items() if (place := folders.in_workspace(path))}
             _prepare(session, list(private.copies(workspace, spec.workdir)) if workspace else [])
             session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
             session.put([Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode())])
+            session.sections[SECTION] = msgspec.structs.replace(
+                dialogue,
+                folders=folders.stand_ins,
+                placeholders=server.placeholders,
+                withheld_modes=tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes])),
+            )
             interview_server(
                 session, server, argv, step_env, msgspec.structs.replace(probe, url=server.url), one_of_many
             )

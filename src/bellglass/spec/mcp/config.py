@@ -44,6 +44,10 @@ class Server:
     headers: dict[str, str] = field(default_factory=dict)
     defaults: tuple[str, ...] = ()
     """The defaults of VS Code's inputs, which the config offers to whoever opens it."""
+    placeholders: tuple[str, ...] = ()
+    """The settings whose values have been replaced by placeholders."""
+    withheld_modes: tuple[str, ...] = ()
+    """The settings whose values have been replaced although the server's code may act on them."""
 
 
 class _ZedCommand(msgspec.Struct):

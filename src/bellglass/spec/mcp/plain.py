@@ -6,6 +6,7 @@ from contextlib import suppress
 
 PLACEHOLDER = "placeholder"
 SWITCHES = frozenset({"", "true", "false", "none", "null", "yes", "no", "on", "off"})
+WAYS_TO_LOG_IN = frozenset({"apikey", "api-key", "basic", "bearer", "jwt", "oauth", "oauth2", "token"})
 
 # No word that is a common password, such as admin, root or postgres, belongs here.
 _WORDS = """
@@ -21,11 +22,20 @@ _WORDS = """
 """
 _VOCABULARY = SWITCHES | frozenset(_WORDS.split())
 _SECRET_NAME = re.compile(
-    r"token|secret|passw|passphrase|credential|cookie|bearer|authorization|apikey"
-    r"|(?<![a-z])(key|pat|pass|pw|pwd|pin|otp|salt|auth)s?\d?$",
+    r"token|secret|passw|passphrase|passcode|credential|cookie|bearer|authorization|apikey"
+    r"|(key|pass|pw|pwd|pswd)s?(?![a-z])|(?<![a-z])(pat|pin|otp|salt|auth)s?\d?$",
     re.IGNORECASE,
 )
-_ABOUT_A_SECRET = re.compile(r"(url|uri|endpoint|host|file|path|dir|mode|type|method|enabled)$", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(
+    r"(url|uri|endpoint|host|file|path|dir|mode|type|method|enabled|prefix|format|header|through|bypass)$",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(
+    r"(user|name|email|account|(?<![a-z])(id|ref|db|org|team)|database|schema|bucket|project|owner|repo|tenant)s?$",
+    re.IGNORECASE,
+)
+_PLACE = re.compile(r"(path|dir|directory|directories|folder|file|root|home|repository)s?$", re.IGNORECASE)
+_ADDRESS = re.compile(r"(url|uri|host|endpoint|domain|region|login|agent)s?$", re.IGNORECASE)
 _QUANTITY = re.compile(
     r"(?<![a-z])(port|timeout|limit|max|min|size|count|ttl|interval|retries|workers|threads|ms|seconds|depth|length"
     r"|tokens|width|height|delay)(?![a-z])",
@@ -42,6 +52,11 @@ _SHAPES = re.compile(
 )
 _DOMAIN = re.compile(r"([a-z0-9-]+\.)+(com|org|net|io|dev|ai|app|cloud|co|gov|edu|uk|de|cn|local|internal|invalid)")
 _ROOTED = re.compile(r"(~|\.{1,2}|[A-Za-z]:)?[/\\][\w./\\ @+:~-]*")
+_USUAL_ROOT = re.compile(
+    r"[~.]|[A-Za-z]:|/(home|users|root|tmp|var|etc|opt|usr|s?bin|srv|mnt|media|dev|run|app|data|workspaces?|projects?"
+    r"|volumes|applications|library|path|absolute|full|your)?(/|$)",
+    re.IGNORECASE,
+)
 _FILE = re.compile(r"[\w./-]+\.([cm]?[jt]s|pyz?|sh|rb|php|jar|jsonl?|toml|ya?ml|ini|txt|md|csv|log|db|sqlite3?|env)")
 _CHANGE_OF_KIND = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 
@@ -49,6 +64,16 @@ _CHANGE_OF_KIND = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 def names_secret(name: str) -> bool:
     """Say whether a variable, option or header is by its name a secret, and not a fact about one."""
     return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
+
+
+def names_label(name: str) -> bool:
+    """Say whether a setting names a user, a team or the like, which a server may well repeat in its answers."""
+    return bool(_LABEL.search(name)) and "session" not in name.lower()
+
+
+def names_datum(name: str) -> bool:
+    """Say whether a setting is something to work on, and no choice among the things that a server can do."""
+    return names_label(name) or names_quantity(name) or bool(_PLACE.search(name) or _ADDRESS.search(name))
 
 
 def names_quantity(name: str) -> bool:
@@ -73,11 +98,17 @@ def is_host(value: str) -> bool:
     return host in ("", "localhost") or (bool(_DOMAIN.fullmatch(host)) and not is_random(host))
 
 
-def is_path(value: str) -> bool:
+def is_path(value: str, name: str = "") -> bool:
+    """A password may start with a slash, so a path starts at a usual folder, unless its setting's name says more."""
     if _ROOTED.fullmatch(value):
         one_word = value[0] == "/" and "/" not in value[1:]
-        return not (looks_secret(value) if one_word else is_random(value))
+        usual = bool(_USUAL_ROOT.match(value) or _PLACE.search(name) or _FILE.fullmatch(value))
+        return usual and not (looks_secret(value) if one_word else is_random(value))
     return value in (".", "..", "~") or (bool(_FILE.fullmatch(value)) and not is_random(value))
+
+
+def is_file_name(value: str) -> bool:
+    return bool(re.search(r"\.[a-z][a-z\d]{1,4}$", value))
 
 
 def is_random(value: str) -> bool:

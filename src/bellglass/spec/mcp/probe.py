@@ -110,6 +110,8 @@ class Dialogue(msgspec.Struct, frozen=True, kw_only=True):
     """The tools that have more alternatives, or more values of switches and enumerations, than were tried."""
     placeholders: tuple[str, ...] = ()
     """The settings that could have been secrets, and so did not reach the server."""
+    withheld_modes: tuple[str, ...] = ()
+    """The settings that did not reach the server although its code may act on them."""
     notes: tuple[str, ...] = ()
 
     @property

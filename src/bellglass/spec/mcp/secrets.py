@@ -4,20 +4,23 @@ import json
 import os
 import random
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from bellglass.record.run import Decoy
 from bellglass.spec.mcp import plain
 from bellglass.spec.mcp.command_line import CommandLine
 from bellglass.spec.mcp.config import Server
 
-_MOST_SCRIPT_BYTES = 4 << 20
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+Use = Literal["spelt", "possible", "none"]
+"""Whether a server's code has a word in quotes, may act on it in some other way, or cannot."""
+LookUp = Callable[[str, str], Use]
+"""Takes a setting's name and value."""
+
+_LONGEST_MODE = 20
 _PREFIX = r"gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|AKIA|AIza|hf_|ntn_|eyJ"
 _VARIABLE = re.compile(r"\$\{[^{}]{1,200}\}")
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +(?=\S)")
@@ -43,20 +46,26 @@ _IN_CODE = tuple(
 
 
 def with_decoys(
-    server: Server, *, seed: int | None = None, keep: Collection[str] = (), workspace: Path | None = None
+    server: Server,
+    *,
+    seed: int | None = None,
+    keep: Collection[str] = (),
+    workspace: Path | None = None,
+    look_up: LookUp | None = None,
 ) -> tuple[Server, "Secrets"]:
     """Return the server as a sandbox, a record or a worker may know it. One `seed` always gives the same decoys."""
     folders = [server.folder, *([workspace] if workspace else [])]
     own_port = re.findall(r":(\d+)(?:/|$)", server.url)[-1:]
-    known = {*server.defaults, *own_port, *_quoted_words(server.command, folders)}
-    secrets = Secrets(folders, known, keep, seed)
+    secrets = Secrets(folders, {*server.defaults, *own_port}, keep, seed, look_up)
     harmless = replace(
         server,
         command=secrets.command(server.command),
         env={name: secrets.setting(name, value) for name, value in server.env.items()},
         url=secrets.address(server.url, "url", keep_names=True),
         headers={name: secrets.setting(name, value, f"header {name}") for name, value in server.headers.items()},
-        defaults=(),
+        defaults=tuple(secrets.vouched),
+        placeholders=tuple(dict.fromkeys([*server.placeholders, *secrets.placeholders])),
+        withheld_modes=tuple(dict.fromkeys([*server.withheld_modes, *secrets.withheld_modes])),
     )
     return harmless, secrets
 
@@ -74,12 +83,17 @@ class Secrets:
         known: Collection[str] = (),
         keep: Collection[str] = (),
         seed: int | None = None,
+        look_up: LookUp | None = None,
     ) -> None:
-        """`known` words are the server's own. `keep` holds the names and values that the user vouches for."""
+        """`known` values are the config's own defaults. `keep` holds the names and values that the user vouches for."""
         self.decoys: list[Decoy] = []
         self.placeholders: list[str] = []
         """The places whose value became a placeholder."""
-        self._folders, self._known, self._keep = folders, known, keep
+        self.withheld_modes: list[str] = []
+        """The places whose value was replaced although the server's code may act on it."""
+        self.vouched: list[str] = []
+        """The `known` values that were kept."""
+        self._folders, self._known, self._keep, self._look_up = folders, known, keep, look_up
         self._random = random.SystemRandom() if seed is None else random.Random(seed)
         self._fakes: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}
@@ -97,12 +111,17 @@ class Secrets:
         if plain.names_quantity(name) and value.isdecimal() and plain.is_plain(name, value):
             return value
         if plain.names_secret(name):
-            names_file = "/" in value[1:] and value.startswith(("/", "~", ".")) and self._is_path(value)
-            return value if names_file else self._after_scheme(value, place)
-        value = _VARIABLE.sub(lambda match: self._decoy(match[0], place), value)
-        if value in self._fakes.values() or plain.is_plain(name, value) or self._is_path(value):
+            return self._secret(name, value, place)
+        if value in self._known and not plain.looks_secret(value):
+            self.vouched.append(value)
             return value
-        if value in self._known and not plain.looks_secret(value) and (name != "-p" or value.isdecimal()):
+        if name == "-p":  # A port, a path or a profile, unless it is a password.
+            if value.isdecimal():
+                return self._placeholder(value, place)
+            self._note_use(name, value, place, ("spelt",))
+            return value if self._is_path(value) and "/" in value else self._secret(name, value, place)
+        value = _VARIABLE.sub(lambda match: self._decoy(match[0], place), value)
+        if value in self._fakes.values() or plain.is_plain(name, value) or self._is_path(value, name):
             return value
         return self._parts(value, place) or self._whole(name, value, place)
 
@@ -116,7 +135,7 @@ class Secrets:
         if parts["user"] is not None:
             user, colon, password = parts["user"].partition(":")
             if user != "git":  # With no password, the user's name is often the key.
-                user = self.setting("" if password else "token", user, place)
+                user = self.setting("user" if password else "token", user, place)
             login = f"{user}{colon}{password and self._decoy(password, place)}@"
 
         def label(match: re.Match[str]) -> str:
@@ -132,10 +151,10 @@ class Secrets:
         host, path = re.sub(r"[A-Za-z0-9]{16,}", label, parts["host"]), parts["path"]
         if not re.fullmatch(r"(([\w.-]*|\[[\da-fA-F:.]+\])(:\d{1,5})?(,|$))+", host):
             host = self._decoy(host, place)
-        if keep_names or (not host and self._is_path(path)):
+        if keep_names or (not host and self._is_path(path, "path")):
             path = re.sub(r"(?<![@A-Za-z0-9])[A-Za-z0-9]+", label, path)  # After an @ comes a commit.
         else:
-            path = "/".join(self.setting("", segment, place) for segment in path.split("/"))
+            path = "/".join(self.setting("url", segment, place) for segment in path.split("/"))
         return parts["scheme"] + login + host + path + re.sub(r"[^?#;&]+", pair, parts["rest"])
 
     def code(self, text: str, place: str) -> str:
@@ -148,9 +167,25 @@ class Secrets:
     def exists(self, path: str) -> bool:
         return bool(path) and any(os.path.exists(folder / os.path.expanduser(path)) for folder in self._folders)
 
-    def _is_path(self, value: str) -> bool:
-        folder, _, name = value.rpartition("/")
-        return plain.is_path(value) or self.exists(value) or (self.exists(folder) and not plain.is_random(name))
+    def _is_path(self, value: str, name: str = "") -> bool:
+        folder, _, last = value.rpartition("/")
+        return plain.is_path(value, name) or self.exists(value) or (self.exists(folder) and not plain.is_random(last))
+
+    def _secret(self, name: str, value: str, place: str) -> str:
+        if name.lower().endswith("auth") and value.lower() in plain.WAYS_TO_LOG_IN:
+            return value
+        if "/" in value[1:] and value.startswith(("/", "~", ".")):
+            if self.exists(value):
+                return value
+            if plain.is_file_name(value):  # A server names a file that it misses, and that would be no leak.
+                return f"/{self._placeholder(value, place)}"
+        return self._after_scheme(value, place)
+
+    def _note_use(self, name: str, value: str, place: str, doubtful: Collection[Use]) -> Use:
+        use = self._look_up(place.lstrip("$") if name else "", value) if self._look_up else "none"
+        if use in doubtful and not plain.names_datum(name):
+            self.withheld_modes.append(place)
+        return use
 
     def _parts(self, value: str, place: str) -> str:
         """Swap the values within a value that has a form which the server will parse. Otherwise return nothing."""
@@ -171,12 +206,17 @@ class Secrets:
         return ""
 
     def _whole(self, name: str, value: str, place: str) -> str:
-        announced = name == "-p" or _SCHEME.match(value) or re.match(_PREFIX, value)
-        if not value.isdecimal() and (announced or plain.looks_secret(value)):
+        if _SCHEME.match(value) or re.match(_PREFIX, value):
             return self._after_scheme(value, place)
+        if not value.isdecimal() and plain.looks_secret(value):
+            if len(value) <= _LONGEST_MODE and not plain.is_random(value):
+                self._note_use(name, value, place, ("spelt",))
+            return self._placeholder(value, place) if plain.names_label(name) else self._decoy(value, place)
         if len(pieces := re.split(r"([,/] *)", value)) > 1:
-            return "".join(piece if odd % 2 else self.setting("", piece, place) for odd, piece in enumerate(pieces))
-        return self._placeholder(value, place)
+            name = "url" if "/" in value else name
+            return "".join(piece if odd % 2 else self.setting(name, piece, place) for odd, piece in enumerate(pieces))
+        is_own = self._note_use(name, value, place, ("possible",)) == "spelt"
+        return value if is_own else self._placeholder(value, place)
 
     def _json(self, name: str, value: Any, place: str) -> Any:
         if isinstance(value, dict):
@@ -211,23 +251,12 @@ class Secrets:
     def _placeholder(self, value: str, place: str) -> str:
         """A number stays a number of the same length, since it may be a port."""
         if value not in self._stand_ins:
-            count = len(self.placeholders)
+            count = len(self._stand_ins)
             number = str((8000 if len(value) == 4 else 2 * 10 ** (min(len(value), 30) - 1)) + count)
             self._stand_ins[value] = number if value.isdecimal() else plain.PLACEHOLDER + f"-{count}" * bool(count)
-            self.placeholders.append(place)
+        self.placeholders.append(place)
         return self._stand_ins[value]
 
 
 def _is_commit(text: str) -> bool:
     return bool(re.fullmatch(r"[0-9a-f]{7,40}", text))
-
-
-def _quoted_words(command: Sequence[str], folders: Sequence[Path]) -> Iterator[str]:
-    """Yield the words that the server's script spells out. They are its subcommands and modes, and not the user's."""
-    words = [*command, *(part for word in command if " " in word for part in word.split())]
-    modules = [word.replace(".", "/") for option, word in pairwise(words) if option == "-m"]
-    names = [*words, *(module + end for module in modules for end in (".py", "/__main__.py", "/__init__.py"))]
-    for path in {folder / name for name in names for folder in folders}:
-        if path.suffix in _SCRIPTS and os.path.isfile(path) and os.access(path, os.R_OK):
-            with path.open(errors="replace") as file:
-                yield from re.findall(r"""["'`]([\w.-]{1,40})(?=["'`])""", file.read(_MOST_SCRIPT_BYTES))
