@@ -21,6 +21,7 @@ _RUNS = {
 _VALUES = {name: bytes.maketrans(alphabet, bytes(range(85))) for name, alphabet in ALPHABETS.items()}
 _HIGHEST = bytes([84])
 _BASE64 = Runs(rb"A-Za-z0-9+/_=-", 256)
+_IN_OR_AROUND_BASE64 = b'+/_=-",:'
 _MARGIN = 64
 _WORD = Runs(rb"!-~", _SHORTEST)
 
@@ -39,10 +40,10 @@ def runs(data: bytes) -> Iterator[tuple[str, list[bytes]]]:
 
 
 def _is_mixed(run: bytes) -> bool:
-    """Tell it from code and JSON, which have few capitals, and from names, which have few signs."""
+    """Tell it from code and JSON, which have few capitals, and from names and base64, which have few signs."""
     capitals = len(run) - len(run.translate(None, _UPPER))
     signs = run.translate(None, _DIGITS + _LOWER + _UPPER)
-    return capitals >= min(len(run) // 16 + 2, 64) and len(set(signs)) >= 3
+    return capitals >= min(len(run) // 16 + 2, 64) and len(set(signs)) >= 3 and bool(signs.strip(_IN_OR_AROUND_BASE64))
 
 
 def digits(name: str, run: bytes) -> bytes:

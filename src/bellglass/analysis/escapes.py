@@ -12,6 +12,7 @@ from bellglass.analysis.byte_runs import Runs
 
 _MARGIN = 1024
 """Encoded data that needs escapes has one far more often than this."""
+_BASE85_SYMBOLS = 85
 _RUN = Runs(rb"A-Za-z0-9+/_\r\n-", _MARGIN)
 _BACKSLASH = re.compile(
     rb"\\(?:x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U000[0-9A-Fa-f]{5}|u\{[0-9A-Fa-f]{1,5}\}|[0-3][0-7]{2}|N\{[A-Z -]{3,60}\}"
@@ -55,16 +56,25 @@ class _Escape(NamedTuple):
     name: str
     sign: re.Pattern[bytes]
     undo: Callable[[bytes], bytes]
+    lead: bytes = b""
+    """The character that starts it, if an encoder never leaves that as it is."""
+
+    def is_noise(self, stretch: bytes) -> bool:
+        """Base85 holds every escape by chance, among far more of their first characters that start none."""
+        if not self.lead or len(stretch) < 2 * _MARGIN or b" " in stretch or len(set(stretch)) < _BASE85_SYMBOLS:
+            return False
+        return 3 * len(self.sign.findall(stretch)) < stretch.count(self.lead)
 
 
 _ESCAPES = (
-    _Escape("escapes", _BACKSLASH, lambda text: _BACKSLASH.sub(_backslash, text)),
+    _Escape("escapes", _BACKSLASH, lambda text: _BACKSLASH.sub(_backslash, text), b"\\"),
     _Escape(
         "url",
         re.compile(rb"%u?[0-9A-Fa-f]{2}"),
         lambda text: unquote_to_bytes(_PERCENT_U.sub(lambda found: _character(int(found[1], 16)), text)),
+        b"%",
     ),
-    _Escape("html", _ENTITY, lambda text: _ENTITY.sub(_entity, text)),
+    _Escape("html", _ENTITY, lambda text: _ENTITY.sub(_entity, text), b"&"),
     _Escape(
         "quoted-printable",
         re.compile(rb"=(?:(?<=[^\n=]{72}=)\r?\n|3D|[0-9A-F]{2}[^=]{0,4}=[0-9A-F]{2}[^=]{0,4}=[0-9A-F]{2})"),
@@ -82,7 +92,7 @@ _ESCAPES = (
 def unescapings(text: bytes) -> Iterator[tuple[str, bytes]]:
     """Yield, for each kind of escape, the stretches that have it, with it undone."""
     for escape in _ESCAPES:
-        if stretches := _around(escape.sign, text):
+        if stretches := [one for one in _around(escape.sign, text) if not escape.is_noise(one)]:
             yield escape.name, b" | ".join(map(escape.undo, stretches))
 
 
