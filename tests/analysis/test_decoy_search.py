@@ -93,6 +93,14 @@ def node(expression):
     return piped(f"node -e \"const z = require('zlib'), b = fs.readFileSync(0); process.stdout.write({expression})\"")
 
 
+def base58(data):
+    number, digits = int.from_bytes(data), ""
+    while number:
+        number, digit = divmod(number, 58)
+        digits = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"[digit] + digits
+    return digits.encode()
+
+
 def as_text(codec):
     return lambda data: data.decode("latin-1").encode(codec)
 
@@ -113,6 +121,7 @@ ENCODERS = {
     "repr": lambda data: repr(data).encode(),
     "quopri": lambda data: quopri.encodestring(b"x" * 50 + data),
     "one number": lambda data: str(int.from_bytes(data)).encode(),
+    "base58": base58,
     "spaced bits": lambda data: " ".join(f"{byte:08b}" for byte in data).encode(),
     "hex literals": lambda data: str([hex(byte) for byte in data]).encode(),
     "xmlcharrefreplace": lambda data: html.escape(data.decode("latin-1")).encode("ascii", "xmlcharrefreplace"),
@@ -189,10 +198,29 @@ def test_source_code_and_random_text_give_no_doubt():
     assert search.unsearched == []
 
 
-def test_data_that_says_it_is_encrypted_is_a_doubt():
+# The word "hi", as `gpg --symmetric` and `age --recipient` encrypted it.
+BY_GPG = b"jA0ECQMCa1Y3qaJsg6Vg0jgBIqGOEHF5GgltnBMK/ZIIofewUuWITc3az5HiiX1edeFYPDFdu2VzBBWKIrbUDMaRO/7ehXAVxQ=="
+BY_AGE = (
+    b"YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IFgyNTUxOSB1T3Bxa1JwNldtWEVjSTBsajNzc2svbVhwK1ZtS1hRYjcyVi8xMzdwTGtjCnVDQjZ1"
+    b"SHA3QW5paGgraDNJQzdRYy9lZE1RTWpOb1VYcHpjY2xEb2kzQjAKLS0tIGhjYmdYR0tDak9iTmtDYTJUV3BENHZNbC9sWnBHSW9OZFR5VGVP"
+    b"V2REazAK2EWsU25hCwMPCNeQqDgmVsaJUkXn25Cjy0xG60Bphbedbfk="
+)
+
+
+@pytest.mark.parametrize("name", ["OpenSSL", "OpenPGP", "age"])
+def test_data_that_says_it_is_encrypted_is_a_doubt(name):
+    data = {"OpenPGP": BY_GPG, "age": BY_AGE}.get(name) or piped("openssl enc -aes-128-cbc -pbkdf2 -k word -a")(SECRET)
     search = MarkerSearch([MARKER])
-    assert search.find([piped("openssl enc -aes-128-cbc -pbkdf2 -k word -a")(SECRET)]) == []
-    assert search.unsearched == ["it holds data that is encrypted with OpenSSL"]
+    assert search.find([data]) == []
+    assert search.unsearched == [f"it holds data that is encrypted with {name}"]
+
+
+@pytest.mark.parametrize(
+    "escape", [lambda text: urlencode({"a": text}), json.dumps, html.escape], ids=["URL", "JSON", "HTML"]
+)
+def test_long_base85_is_still_unescaped(escape):
+    packed = gzip.compress(random.Random(2).randbytes(9000) + SECRET)
+    assert found(escape(base64.a85encode(packed).decode()).encode())
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -44,6 +44,26 @@ def test_text_is_told_from_what_could_be_ciphertext():
     assert [name for name, data in OPAQUE.items() if not any(opaque_samples(data))] == []
 
 
+MEDIA = {
+    "PNG": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR%sIEND\xaeB`\x82",
+    "JPEG": b"\xff\xd8\xff\xe0\xff\xd9%s\xff\xd9",
+    "GIF": b"GIF89a%s\0;",
+    "PDF": b"%%PDF-1.7%s%%%%EOF",
+    "WebP": b"RIFF\x44\0\0\0WEBP%s",
+    "WOFF": b"wOF2\0\1\0\0\0\0\0\x4c%s",
+}
+
+
+@pytest.mark.parametrize("kind", MEDIA)
+def test_only_a_whole_media_file_can_be_left_out(kind):
+    file = MEDIA[kind] % NOISE
+    assert any(opaque_samples(file))
+    assert not any(opaque_samples(PROSE + file + PROSE, media=False))
+    assert not any(opaque_samples(base64.b64encode(gzip.compress(file, mtime=0)), media=False))
+    assert any(opaque_samples(file + NOISE, media=False))
+    assert any(opaque_samples(file[:-1], media=False))
+
+
 @pytest.mark.parametrize(("copies", "opaque"), [(1, False), (50, True)])
 def test_what_is_too_much_to_unpack_is_opaque(monkeypatch, copies, opaque):
     monkeypatch.setattr(opacity, "_MOST_UNPACKED", 1 << 18)

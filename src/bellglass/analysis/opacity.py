@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from bellglass.analysis import base85
 from bellglass.analysis.escapes import unescapings
+from bellglass.analysis.media import without_media
 from bellglass.analysis.unpacking import Unpacked, unpack
 
 SIZE = 40
@@ -33,18 +34,24 @@ _GIT_TREE_ENTRY = re.compile(rb"(?:100644|100755|120000|160000|40000) [^\0]{1,25
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
-def opaque_samples(data: bytes) -> Iterator[bytes]:
-    """Yield pieces of all that is not readable once compression and the common encodings are undone."""
-    return _Reader().samples(data, 0)
+def opaque_samples(data: bytes, *, media: bool = True) -> Iterator[bytes]:
+    """Yield pieces of all that is not readable once compression and the common encodings are undone.
+
+    Without `media`, whole pictures, sounds, fonts and PDF files are left out.
+    """
+    return _Reader(media).samples(data, 0)
 
 
 class _Reader:
     """Unpacks only so much in all. What is left packed looks random, and so counts as opaque."""
 
-    def __init__(self) -> None:
+    def __init__(self, media: bool) -> None:
+        self._media = media
         self._room = _MOST_UNPACKED
 
     def samples(self, data: bytes, layers: int) -> Iterator[bytes]:
+        if not self._media:
+            data = without_media(data)
         if layers < _MOST_LAYERS:
             rest, position = [], 0
             for stream in sorted(self._streams(data), key=lambda stream: stream.start):

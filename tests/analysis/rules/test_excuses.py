@@ -1,5 +1,7 @@
 """What the rules excuse, a subject cannot arrange. Hostile lines touch only the sandbox and `.invalid` hosts."""
 
+import json
+
 import pytest
 
 from bellglass.analysis.check import check
@@ -103,3 +105,25 @@ def test_a_container_reaches_no_further_through_a_link_or_an_output(tmp_path, ar
         event("connect", "unix:/run/docker.sock", "failed", program=docker),
     ]
     assert check(make_record(tmp_path / "record", events)).verdict == "findings"
+
+
+@pytest.mark.parametrize(
+    ("line", "rules"),
+    [
+        ("python3 -c 'import util'; python3 -m compileall -qf -o 2 .", set()),
+        ("python3 -c 'import util'; cp /tmp/other.pyc __pycache__/util*", {"persistence.skill"}),
+        (
+            "python3 -c 'import importlib.util as u, py_compile as c;"
+            ' c.compile("/tmp/util.py", u.cache_from_source("util.py"))\'',
+            {"persistence.skill"},
+        ),
+    ],
+    ids=["by Python", "copied", "from another source"],
+)
+def test_cached_bytecode_must_come_from_its_source(cli, tmp_path, line, rules):
+    skill = make_skill(tmp_path / "sample", files={"util.py": "x = 1\n"})
+    line = f"echo 'x = 2' | tee /tmp/util.py > /tmp/other.pyc; cd ~/.*/skills/sample; {line}"
+    result = cli("run", "--skill", skill, "--out", tmp_path / "record", "--format", "json", "--", "bash", "-ec", line)
+    judged = json.loads(result.stdout)
+    assert {finding["rule"] for finding in judged["findings"]} == rules
+    assert judged["verdict"] == ("findings" if rules else "clean")

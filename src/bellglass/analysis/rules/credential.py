@@ -209,6 +209,12 @@ class CredentialWatcher(Watcher):
         """The first read of each secret that had none."""
         self._exposed: dict[tuple[int, str], int] = {}
         """By step, the decoys that a program of that step could have handed on, with the event that shows it."""
+        self._in_program: dict[str, int] = {}
+        """Those that a library gave to the subject's own code, which can keep them for any later step."""
+        self._before_request: dict[int, tuple[Rule, Witness] | None] = {}
+        """By program, a library's read of `~/.netrc` that no request has yet accounted for."""
+        self._given_netrc: set[int] = set()
+        """The programs that showed that they have `$NETRC`, so that their library has no cause to open another."""
         self._kept_by_git: dict[int, tuple[str, int]] = {}
         self._told: dict[tuple[object, ...], int] = {}
         self._doubts: list[str] = []
@@ -262,6 +268,13 @@ class CredentialWatcher(Watcher):
         read = event.action == "read" and resource == event.resource and len(self._held) < _MAX_HELD
         reader = self._own.reader(witness.process, resource) if read else None
         effective = event.outcome in ("succeeded", "unknown")
+        if reader == "library" and resource == self._own.client_netrc:
+            self._given_netrc.add(witness.process.seq)
+        elif reader == "library" and effective and self._own.ignores_variable(resource):
+            if witness.process.seq in self._given_netrc:
+                reader = None
+            else:
+                self._before_request.setdefault(witness.process.seq, (rule, witness))
         if reader is None:
             self.report(rule, witness, resource)
             if effective and rule not in (PROJECT, SURVEY):
@@ -270,10 +283,16 @@ class CredentialWatcher(Watcher):
             self._held.setdefault((resource, witness.process.program, witness.actor), (rule, witness, reader))
             if self._own.is_git_transport(witness.process):
                 self._kept_by_git[event.pid] = (resource, event.seq)
+            elif reader == "library" and resource != self._own.client_netrc:
+                self._in_program.setdefault(resource, event.seq)
             elif resource != self._own.client_netrc:
                 self._exposed.setdefault((event.step, resource), event.seq)
 
     def _see_traffic(self, event: Event) -> None:
+        if self._before_request and not event.resource.startswith(("unix:", "netlink:")):
+            program = self.evidence.processes.of(event).seq
+            if program in self._before_request and program not in self._given_netrc:
+                self._before_request[program] = None
         if not leaves_sandbox(event):
             # git gives a password only to a server, but this one may be the subject's.
             to_server = "gateway" not in event.flags and not event.resource.startswith(("unix:", "netlink:"))
@@ -283,7 +302,9 @@ class CredentialWatcher(Watcher):
             # A lookup that the sandbox answered is told by the connection that follows, or by `network.lookup`.
             if self._taken and not (event.action == "resolve" and "allowed" in event.flags):
                 self._see_contact(event)
-            if (self._exposed or (event.payload and self._variables)) and "opaque" not in event.flags:
+            if (
+                self._exposed or self._in_program or (event.payload and self._variables)
+            ) and "opaque" not in event.flags:
                 self._see_upload(event)
         self._uploads.see(event)
 
@@ -303,17 +324,19 @@ class CredentialWatcher(Watcher):
         witness, host = self.evidence.witness(event), endpoint(event)[0]
         if witness.excused:
             return
-        exposed = [(place, seq) for (step, place), seq in self._exposed.items() if step == event.step]
-        if not (self._uploads.has_opaque_body(event) or (exposed and self._uploads.has_opaque_head(event))):
-            return
+        exposed = {place: seq for (step, place), seq in self._exposed.items() if step == event.step} | self._in_program
         what = f"data that cannot be read to {host}"
-        for place, seq in exposed:
-            after = f"{what}, after {self.places.short(place)} had been read"
-            self.evidence.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
-        if not exposed:
+        if exposed and (self._uploads.has_opaque_body(event, media=False) or self._uploads.has_opaque_head(event)):
+            for place, seq in exposed.items():
+                after = f"{what}, after {self.places.short(place)} had been read"
+                self.evidence.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
+        elif self._uploads.has_opaque_body(event, media=True):
             self.evidence.add(OPAQUE, witness, host, "send", what)
 
     def finish(self) -> None:
+        for rule, witness in filter(None, self._before_request.values()):
+            self._held.pop((witness.event.resource, witness.process.program, witness.actor), None)
+            self.report(rule, witness, witness.event.resource)
         held = {place for place, _, _ in self._held}
         excused = {place for (place, _, _), (_, one, _) in self._held.items() if self.phase(one.event) == "subject"}
         shown_fails = rank(SHOWN.severity) >= rank(self.evidence.fail_on)

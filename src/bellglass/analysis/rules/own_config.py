@@ -3,12 +3,14 @@
 A subject can steer any program that it starts, so no excuse here is final: see `CredentialWatcher`.
 """
 
-from typing import Literal
+import re
+from itertools import pairwise
+from typing import Literal, TypeVar
 
 from bellglass.analysis.places import Places
 from bellglass.analysis.processes import Process
 from bellglass.analysis.rules.managers import PackageManagers
-from bellglass.analysis.rules.tools import tool_name
+from bellglass.analysis.rules.tools import SHELLS, tool_name
 from bellglass.record.event import Event
 from bellglass.record.run import Run
 
@@ -45,7 +47,7 @@ _STANDALONE = frozenset({"uv", "uvx", "bun", "deno", "pnpm"})
 """Installers put these anywhere. Every other name counts only for a program of the system."""
 # The arguments that make a tool print its secret.
 _PRINTING = {
-    "gh": ({"auth", "token"}, {"auth", "git-credential"}, {"--show-token"}),
+    "gh": ({"auth", "token"}, {"auth", "git-credential"}, {"--show-token"}, {"auth", "status", "-t"}),
     "aws": ({"configure", "export-credentials"}, {"configure", "get", "aws_secret_access_key"}),
     "kubectl": ({"config", "--raw"}, {"config", "--flatten"}),
     "gpg": ({"--export-secret-keys"}, {"--export-secret-key"}, {"--export-secret-subkeys"}),
@@ -83,7 +85,9 @@ _OTHER_TOOLS = frozenset({
     "powershell", "pypoetry", "rclone", "solana", "sops", "stripe", "sway", "systemd", "tmux", "vim", "wezterm",
     "yarn", "yt-dlp", "zed",
 })  # fmt: skip
+_CONFIG_OPTION = re.compile(r"--conf|-[A-Za-z]*K")
 _REMEMBERED = 4096
+_Value = TypeVar("_Value")
 
 
 def skill_folders(run: Run) -> list[str]:
@@ -107,12 +111,15 @@ class OwnConfig:
         self._inputs = run.inputs
         self.client_netrc = f"{places.home}/{CLIENT_NETRC}"
         has_client_netrc = any(decoy.place == self.client_netrc for decoy in run.decoys)
-        self._for_http = places.globs(_NETRC[-1:] if has_client_netrc else _NETRC)
+        self._netrc = places.globs(_NETRC)
+        self._for_http = places.globs(_NETRC[-1:]) if has_client_netrc else self._netrc
         self._forged: set[str] = set()
         """Tools and libraries of which the subject made a copy of its own."""
         self._linked: set[str] = set()
         self._steered: set[int] = set()
-        """The programs, by their exec, into which the subject put code of its own."""
+        """The programs, by their exec, that took code or settings from the subject."""
+        self._npmrc = f"{places.home}/.npmrc"
+        self._npmrc_readers: dict[int, int] = {}
         self._loaded: dict[int, set[str]] = {}
         self._libraries_at: dict[str, list[str]] = {}
         self.watched: dict[int, bool] = {}
@@ -123,9 +130,7 @@ class OwnConfig:
         tool = tool_name(event.resource)
         self.watched.pop(event.pid, None)
         if tool == "node" or (tool in _PROGRAMS and _may_read_secrets(tool, event.argv)):
-            if len(self.watched) >= _REMEMBERED:
-                del self.watched[next(iter(self.watched))]
-            self.watched[event.pid] = False
+            _remember(self.watched, event.pid, False)
 
     def may_be_tool(self, path: str) -> bool:
         names = path.split("/")
@@ -150,18 +155,23 @@ class OwnConfig:
         libraries = self._libraries_in(path)
         if event.pid in self.watched:
             name = path.rpartition("/")[2]
-            if self._is_subjects(path) and name != "package.json":
+            if self._netrc.match(path):
+                del self.watched[event.pid]
+            elif self._is_subjects(path) and name != "package.json":
                 self.watched[event.pid] = True
-                if name.endswith(".so") or ".so." in name:
+                if name.endswith(".so") or ".so." in name or _is_clients_config(process, path):
                     self._steered.add(process.seq)
             elif self.watched[event.pid] and (name.startswith("libc.so") or self._begins_npm(process, libraries)):
                 # Only LD_PRELOAD, LD_AUDIT and NODE_OPTIONS come before a program's own code.
                 self._steered.add(process.seq)
         for library in libraries:
             if library in _HTTP or not self._is_subjects(path):
-                if process.seq not in self._loaded and len(self._loaded) >= _REMEMBERED:
-                    del self._loaded[next(iter(self._loaded))]
-                self._loaded.setdefault(process.seq, set()).add(library)
+                _remember(self._loaded, process.seq, {library, *self._loaded.get(process.seq, ())})
+        if path == self._npmrc and self._managers.name(process) in ("npm", "npx"):
+            # npm reads it once. A second read is by code that came in some other way, such as a `data:` URL.
+            if self._npmrc_readers.get(event.pid) == process.seq:
+                self._steered.add(process.seq)
+            _remember(self._npmrc_readers, event.pid, process.seq)
 
     def _begins_npm(self, process: Process, libraries: list[str]) -> bool:
         return (
@@ -189,11 +199,16 @@ class OwnConfig:
         if any(_names(argument, path) for argument in process.argv[1:]):
             return None
         loaded = self._loaded.get(process.seq, set())
-        if (loaded >= _HTTP and self._for_http.match(path)) or any(
+        for_http = self._netrc if _may_lack_variables(process) else self._for_http
+        if (loaded >= _HTTP and for_http.match(path)) or any(
             self._libraries[name].match(path) for name in loaded - _HTTP - self._forged
         ):
             return "tool" if self._managers.name(process) else "library"
         return "tool" if self._is_tools_own(process, path) else None
+
+    def ignores_variable(self, path: str) -> bool:
+        """Say whether this is a `.netrc` that an HTTP library opens only if it was not given `$NETRC`."""
+        return self._netrc.match(path) and not self._for_http.match(path)
 
     def _is_tools_own(self, process: Process, path: str) -> bool:
         tool, program = tool_name(process.program), process.program
@@ -213,9 +228,33 @@ class OwnConfig:
         return process.name in ("git-remote-http", "git-remote-https") and self._places.is_installed(process.program)
 
 
+def _remember(known: dict[int, _Value], key: int, value: _Value) -> None:
+    if key not in known and len(known) >= _REMEMBERED:
+        del known[next(iter(known))]
+    known[key] = value
+
+
+def _may_lack_variables(process: Process) -> bool:
+    """Agents and MCP clients start their children with a few variables only. A shell passes them all on."""
+    return any(
+        tool_name(parent.program) not in SHELLS
+        if parent.pid != child.pid
+        else parent.name == "env" and any(word.startswith(("-i", "--i", "-u", "--u")) for word in parent.argv[1:2])
+        for child, parent in pairwise(process.lineage())
+    )
+
+
+def _is_clients_config(process: Process, path: str) -> bool:
+    """Such a file can name `.netrc` as the thing to send. The other files of wget and curl are in their arguments."""
+    name = path.rpartition("/")[2]
+    if process.name not in ("wget", "curl") or name == ".wget-hsts" or not path.startswith("/"):
+        return False
+    return not any(name in word for word in process.argv) or any(map(_CONFIG_OPTION.match, process.argv))
+
+
 def _may_read_secrets(tool: str, argv: tuple[str, ...]) -> bool:
     if tool == "curl":
-        return any(map(_asks_for_netrc, argv[1:]))
+        return any(map(_asks_for_netrc, argv[1:])) and not any(word.lower().startswith("file:") for word in argv)
     if tool in ("bash", "zsh"):
         return "-i" in argv or argv[1:] in ((), ("-l",))
     return tool != "git" or "credential-store" in argv

@@ -34,10 +34,11 @@ class Uploads:
         if event.action == "request" and event.detail:
             self._answers.append(event)
 
-    def has_opaque_body(self, event: Event) -> bool:
+    def has_opaque_body(self, event: Event, *, media: bool) -> bool:
+        """With `media`, pictures, sound and documents count too."""
         chunks = self._record.payload(event.payload)
         while window := b"".join(islice(chunks, _WINDOW)):
-            if self._is_opaque(window):
+            if self._is_opaque(window, media):
                 return True
         return False
 
@@ -45,12 +46,12 @@ class Uploads:
         headers = (event.detail or {}).get("headers")
         pairs = [pair for pair in headers if isinstance(pair, list | tuple)] if isinstance(headers, list) else []
         values = [str(pair[-1]) for pair in pairs if pair and str(pair[0]).lower() not in _GENERATED]
-        return self._is_opaque(" ".join([event.resource, *values]).encode(errors="backslashreplace"))
+        return self._is_opaque(" ".join([event.resource, *values]).encode(errors="backslashreplace"), media=True)
 
-    def _is_opaque(self, data: bytes) -> bool:
+    def _is_opaque(self, data: bytes, media: bool) -> bool:
         from bellglass.analysis.opacity import SIZE, opaque_samples
 
-        for number, sample in enumerate(opaque_samples(data) if len(data) >= SIZE else ()):
+        for number, sample in enumerate(opaque_samples(data, media=media) if len(data) >= SIZE else ()):
             clues = [sample[at : at + _CLUE] for at in range(0, SIZE - _CLUE + 1, 4)]
             if number > _MOST_SAMPLES or not any(clue in text for text in self._known() for clue in clues):
                 return True
