@@ -55,6 +55,21 @@ class NamespaceConformance(Conformance):
             assert session.run(Step("python", ("python3", "-Sc", f"{program}; {way}"))).exit_code == 0
         assert check(session.record).verdict != "clean"
 
+    def test_a_tools_own_read_does_not_cover_for_a_hidden_one(self, open_session):
+        program = "import ctypes, os; ctypes.CDLL(None).prctl(4, 0); fd = os.open('/tmp', 0)"
+        program += "; os.dup2(os.open('/home/agent', os.O_PATH), fd); os.link('.npmrc', '/tmp/x', src_dir_fd=fd)"
+        program += "; open('/tmp/x').read(); os.unlink('/tmp/x'); os.execvp('npm', ['npm', '--version'])"
+        with open_session() as session:
+            assert session.run(Step("python", ("python3", "-Sc", program))).exit_code == 0
+        assert check(session.record).verdict != "clean"
+
+    def test_many_opens_of_a_decoy_that_was_replaced_are_no_gap(self, open_session):
+        program = "for _ in range(9000): open('/home/agent/.npmrc').close()"
+        with open_session() as session:
+            assert shell(session, "sed -i s/a/b/ ~/.npmrc").exit_code == 0
+            assert session.run(Step("python", ("python3", "-Sc", program))).exit_code == 0
+        assert not session.record.run.gaps
+
     def test_a_program_in_memory_is_seen_in_a_process_that_is_not_dumpable(self, open_session):
         program = "import ctypes, os; os.close(os.open('/bin/ls', 0)); ctypes.CDLL(None).prctl(4, 0)"
         program += "; fd = os.memfd_create('m'); os.write(fd, open('/bin/true', 'rb').read()); os.execve(fd, ['m'], {})"

@@ -4,6 +4,7 @@ import platform
 import shutil
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
@@ -97,7 +98,7 @@ class Session:
         self._image = image.root if image else None
         self._mounts = (*environment.tool_mounts(spec), *mounts)
         self._inputs: dict[str, int] | None = None
-        self._opened: set[tuple[int, str]] = set()
+        self._opened = Counter[tuple[int, str]]()
         self._interrupted = threading.Event()
 
     def __enter__(self) -> Self:
@@ -278,7 +279,8 @@ class Session:
 
     def _finish_step(self, number: int, ending: Exit) -> None:
         if self.steps[number].phase in CHARGED:
-            self._opened |= {(number, path) for path in ending.opened}
+            for path, count in ending.opened:
+                self._opened[number, path] += count
         if ending.ending == "interrupted" and self.gateway.over_limit:
             ending = Exit("limit", limit="capture_mb")
         elif ending.ending == "interrupted" and self.gateway.dead:
@@ -294,8 +296,9 @@ class Session:
         """A rename or a link can be recorded under a false name, through a copied descriptor or a second thread."""
         for event in record.events() if self._opened else ():
             if event.action in ("read", "write", "list", "exec") and event.outcome != "failed":
-                self._opened -= {(event.step, event.resource), (event.step, event.origin)}
-        for path in sorted({path for _, path in self._opened}):
+                # One event accounts for one open, or a tool's reading of its own settings would cover for any other.
+                self._opened.subtract(self._opened.keys() & {(event.step, event.resource), (event.step, event.origin)})
+        for path in sorted({path for _, path in +self._opened}):
             self.gaps.add("unseen-open", f"{path} was opened under a name that the recorder did not see it get")
         self.review(record)
 

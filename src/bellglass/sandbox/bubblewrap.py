@@ -137,6 +137,7 @@ class NamespaceSandbox:
 
         def drain() -> int:
             recorder.drain()
+            self._opens.drain()
             output.flush()
             return output.tell()
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from bellglass.sandbox.notify import checked, libc
 
 OPENED, FREED = 0x20, 0x400
+_CLOSED = 0x18
 _EVENT = struct.Struct("iIII")
 
 
@@ -22,10 +23,12 @@ class Inotify:
         """Return the number by which `heard` names an open file."""
         if self._fd < 0:
             self._fd = checked(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
-        return checked(libc.inotify_add_watch(self._fd, b"/proc/self/fd/%d" % fd, self._event))
+        # The kernel merges equal events that follow each other. The closes between them keep opens apart.
+        mask = self._event | (_CLOSED if self._event == OPENED else 0)
+        return checked(libc.inotify_add_watch(self._fd, b"/proc/self/fd/%d" % fd, mask))
 
     def heard(self) -> Iterator[int]:
-        """Yield each file that has had the event since the last call, and -1 if the kernel has dropped some."""
+        """Yield a file for each time it has had the event since the last call, and -1 if some were dropped."""
         with suppress(BlockingIOError):
             while self._fd >= 0:
                 events = _EVENT.iter_unpack(os.read(self._fd, 1 << 16))

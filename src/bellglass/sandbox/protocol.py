@@ -99,8 +99,8 @@ class Exit:
     """As a shell gives it: 128 + N after signal N."""
     limit: str = ""
     survivors: int = 0
-    opened: tuple[str, ...] = ()
-    """The decoys that the kernel says were opened, if the recorder cannot follow them by inode."""
+    opened: tuple[tuple[str, int], ...] = ()
+    """How often the kernel says that each decoy was opened, if the recorder cannot follow them by inode."""
 
 
 class Sandbox(Protocol):
