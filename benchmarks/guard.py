@@ -11,13 +11,15 @@ from mcp import Client, StdioServerParameters
 from timing import BELLGLASS, against_target, command, interleave, machine
 
 SERVERS = Path(sys.prefix) / "mcp-servers"
+GIT_ARGUMENTS = Path(__file__).parents[1] / "examples/mcp/git-arguments.json"
 ROUNDS = 400
 TARGET = 1.10
 
 
 def measure(tool: str, arguments: dict[str, str], server: list[str], workspace: Path, scratch: Path) -> bool:
     record, profile = scratch / tool, str(scratch / f"{tool}.toml")
-    command([BELLGLASS, "vet", "--mcp", "--workspace", workspace, "--out", record, "--", *server])()
+    options = ["--arguments", GIT_ARGUMENTS] if tool == "git_status" else []
+    command([BELLGLASS, "vet", "--mcp", "--workspace", workspace, *options, "--out", record, "--", *server])()
     command([BELLGLASS, "profile", record, "--out", profile])()
     guard = [BELLGLASS, "guard", "--profile", profile]
     commands = {
@@ -50,8 +52,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         workspace = scratch / "repository"
-        subprocess.run(["git", "init", "-q", workspace], check=True)
+        subprocess.run(["git", "init", "-q", "-b", "main", workspace], check=True)
         (workspace / "a.txt").write_text("text\n" * 200)
+        git = ["git", "-C", workspace, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for step in (["add", "."], ["commit", "-qm", "Begin"]):
+            subprocess.run([*git, *step], check=True)
         python, filesystem = SERVERS / "python/bin", SERVERS / "node_modules/.bin/mcp-server-filesystem"
         cases = [
             ("get_current_time", {"timezone": "UTC"}, [f"{python}/mcp-server-time"]),

@@ -1,11 +1,14 @@
 import http.server
 import os
 import signal
+import struct
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bellglass.sandbox import seccomp
 from tests.mcp_servers import git, guarded
 
 
@@ -104,3 +107,16 @@ def test_file_denials_are_logged_only_under_trace(guard):
 def test_an_invalid_profile_stops_guard_before_the_server_starts(guard, grants):
     result = guard(grants, "echo started")
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+
+
+def test_under_another_seccomp_listener_nothing_starts_and_the_cause_is_named(guard):
+    def start():
+        listener = seccomp.install(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000), listen=True)
+        try:
+            return guard("", "echo started")
+        finally:
+            os.close(listener)
+
+    with ThreadPoolExecutor(1) as thread:
+        result = thread.submit(start).result()
+    assert (result.returncode, result.stdout, "one seccomp listener" in result.stderr) == (125, "", True)
