@@ -106,6 +106,7 @@ def swapped(folder, line):
 
 def test_a_dependency_vouches_only_for_the_options_that_it_takes(tmp_path):
     files = {"thin/cli.js": "require('core')", "core/a.js": "option('--caps', ['vision'])", "zoo/a.js": "['zebra']"}
+    files["core/a.js"] += "\n" * 1000 + "['zebra']"
     for name, text in files.items():
         (tmp_path / "node_modules" / name).parent.mkdir(parents=True)
         (tmp_path / "node_modules" / name).write_text(text)

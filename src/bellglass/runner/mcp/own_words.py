@@ -14,6 +14,7 @@ from bellglass.spec.mcp.secrets import Use
 
 _MOST_FILE_BYTES = 16 << 20
 _MOST_BYTES = 256 << 20
+_NEAR = 300
 _SUFFIXES = SOURCE_SUFFIXES - {".jar", ".pyz"}
 _PACKAGE = re.compile(r".*/(?:node_modules|site-packages)/((?:@[^/]+/)?[^/.]+)")
 _RUNTIME = re.compile(r"/lib/python3|/bin/activate")
@@ -49,21 +50,21 @@ class OwnWords:
         return cls(command, ((path, reader(path)) for path in paths))
 
     def use(self, name: str, value: str) -> Use:
-        word = re.escape(value.lower().encode(errors="replace"))
-        quoted, bare = (
-            re.compile(rb"[\"'`]%s[\"'`]" % word),
-            re.compile(rb"%s(?![a-z0-9])(?<![a-z0-9]%s)" % (word, word)),
-        )
         own, others = self._texts
-        # A thin package leaves its options to one that it depends on.
-        takers = (text for text in others if name.lower().encode(errors="replace") in text) if len(name) > 2 else ()
-        if any(map(quoted.search, own)) or any(map(quoted.search, takers)):
+        quoted = re.compile(rb"[\"'`]%s[\"'`]" % re.escape(_bytes(value)))
+        if any(map(quoted.search, own)):
             return "spelt"
-        return "possible" if not own or any(map(bare.search, own)) else "none"
+        # A thin package leaves its options to a dependency. But some dependency has nearly every word in quotes.
+        setting = _whole_word(name)
+        for text in others if len(name) > 2 else ():
+            found = quoted.finditer(text) if _bytes(name) in text else ()
+            if any(setting.search(text, max(0, one.start() - _NEAR), one.end() + _NEAR) for one in found):
+                return "spelt"
+        return "possible" if not own or any(map(_whole_word(value).search, own)) else "none"
 
     def use_in_file(self, name: str, value: str) -> Use:
         """A `.env` file may be another program's, so only a variable that the server names counts."""
-        is_read = any(name.lower().encode(errors="replace") in text for text in self._texts[0])
+        is_read = any(map(_whole_word(name).search, self._texts[0]))
         return self.use(name, value) if is_read else "none"
 
     @cached_property
@@ -85,6 +86,15 @@ class OwnWords:
     def _is_own(self, path: str) -> bool:
         package = _PACKAGE.match(path)
         return not package or (package[1] not in _COMMON and _dashed(package[1]) in self._command)
+
+
+def _bytes(text: str) -> bytes:
+    return text.lower().encode(errors="replace")
+
+
+def _whole_word(text: str) -> re.Pattern[bytes]:
+    # With the text first, the search is many times faster.
+    return re.compile(rb"%s(?![a-z0-9])(?<![a-z0-9]%s)" % ((re.escape(_bytes(text)),) * 2))
 
 
 def _dashed(text: str) -> str:
