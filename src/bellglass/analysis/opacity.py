@@ -31,6 +31,7 @@ _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{40,}(?:\r?\n[A-Za-z0-9+/_-]{4,})*")
 _WRAPPED_HEX = re.compile(rb"(?<=[0-9A-Fa-f]{16})[\n.](?=[0-9A-Fa-f]{16})")
 _LETTERS = re.compile("[\xa0-\ud7ff\ue000-\U0010ffff]")
 _GIT_TREE_ENTRY = re.compile(rb"(?:100644|100755|120000|160000|40000) [^\0]{1,255}\0.{20}", re.DOTALL)
+_INTEGRITY = re.compile(rb"sha(?:256-[A-Za-z0-9+/]{43}=|384-[A-Za-z0-9+/]{64}|512-[A-Za-z0-9+/]{86}==)")
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -60,7 +61,8 @@ class _Reader:
                 position = max(position, stream.start + stream.read)
             data = (b" " * SIZE).join([*rest, data[position:]])
             data = _BASE64.sub(lambda found: b" " if self._is_readable(found[0], layers) else found[0], data)
-        text = _LETTERS.sub(" ", _GIT_TREE_ENTRY.sub(b" ", data).decode(errors="surrogateescape"))
+        data = _INTEGRITY.sub(b" ", _GIT_TREE_ENTRY.sub(b" ", data))
+        text = _LETTERS.sub(" ", data.decode(errors="surrogateescape"))
         data = text.encode(errors="surrogateescape")
         yield from _samples(data)
         for _, unescaped in unescapings(data) if not layers and data.isascii() else ():

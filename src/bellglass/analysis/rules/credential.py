@@ -215,7 +215,7 @@ class CredentialWatcher(Watcher):
         """By program, a library's read of `~/.netrc` that no request has yet accounted for."""
         self._given_netrc: set[int] = set()
         """The programs that showed that they have `$NETRC`, so that their library has no cause to open another."""
-        self._kept_by_git: dict[int, tuple[str, int]] = {}
+        self._kept_for_servers: dict[int, tuple[str, int]] = {}
         self._told: dict[tuple[object, ...], int] = {}
         self._doubts: list[str] = []
 
@@ -281,9 +281,9 @@ class CredentialWatcher(Watcher):
                 self._taken.setdefault(resource, event.seq)
         elif effective and resource in self._decoys:
             self._held.setdefault((resource, witness.process.program, witness.actor), (rule, witness, reader))
-            if self._own.is_git_transport(witness.process):
-                self._kept_by_git[event.pid] = (resource, event.seq)
-            elif reader == "library" and resource != self._own.client_netrc:
+            if self._own.tells_only_servers(witness.process):
+                self._kept_for_servers[event.pid] = (resource, event.seq)
+            elif reader == "library" and not self._own.netrc.match(resource):
                 self._in_program.setdefault(resource, event.seq)
             elif resource != self._own.client_netrc:
                 self._exposed.setdefault((event.step, resource), event.seq)
@@ -294,9 +294,9 @@ class CredentialWatcher(Watcher):
             if program in self._before_request and program not in self._given_netrc:
                 self._before_request[program] = None
         if not leaves_sandbox(event):
-            # git gives a password only to a server, but this one may be the subject's.
-            to_server = "gateway" not in event.flags and not event.resource.startswith(("unix:", "netlink:"))
-            if to_server and event.outcome != "failed" and (kept := self._kept_by_git.pop(event.pid, None)):
+            # git and wget give a password only to a server, but this one may be the subject's.
+            to_server = {"gateway", "allowed"}.isdisjoint(event.flags) and not event.resource.startswith("netlink:")
+            if to_server and event.outcome != "failed" and (kept := self._kept_for_servers.pop(event.pid, None)):
                 self._exposed.setdefault((event.step, kept[0]), kept[1])
         elif "model" not in event.flags and "install" not in event.flags:
             # A lookup that the sandbox answered is told by the connection that follows, or by `network.lookup`.
@@ -357,8 +357,8 @@ class CredentialWatcher(Watcher):
                 self.report(rule, witness, place)
             elif reader == "library" and place != self._own.client_netrc:
                 self.report(LIBRARY, witness, place)
-        # Every Python program that makes a request opens `client_netrc`, which tells no more than the variables do.
-        if shown_fails or excused - {self._own.client_netrc}:
+        # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
+        if shown_fails or self._in_program:
             self._doubts = search.unsearched
 
     def doubts(self) -> Iterable[str]:

@@ -23,8 +23,8 @@ _NETRC = ("~/.netrc", "~/_netrc", f"~/{CLIENT_NETRC}")
 _GIT_CREDENTIALS = ("~/.git-credentials", "~/.config/git/credentials")
 _CLOUDS = ("~/.aws/**", "~/.config/gcloud/**", "~/.azure/**")
 _PROGRAMS = {
-    **dict.fromkeys(("git-remote-http", "git-remote-https", "git-lfs", "curl", "wget", "ftp", "go"), _NETRC),
-    **dict.fromkeys(("uv", "uvx"), _NETRC),
+    **dict.fromkeys(("git-remote-http", "git-remote-https", "git-http-push", "git-http-fetch", "git-lfs"), _NETRC),
+    **dict.fromkeys(("curl", "wget", "ftp", "go", "uv", "uvx"), _NETRC),
     **dict.fromkeys(("git", "git-credential-store"), _GIT_CREDENTIALS),
     **dict.fromkeys(("docker", "docker-compose", "docker-buildx", "podman", "skopeo"), ("~/.docker/**",)),
     **dict.fromkeys(("kubectl", "helm"), ("~/.kube/**", "~/.docker/**")),
@@ -43,6 +43,7 @@ _PROGRAMS = {
     "aws": ("~/.aws/**",),
     "terraform": (*_CLOUDS, "~/.terraform.d/**"),
 }
+_CLIENTS = ("wget", "curl")
 _STANDALONE = frozenset({"uv", "uvx", "bun", "deno", "pnpm"})
 """Installers put these anywhere. Every other name counts only for a program of the system."""
 # The arguments that make a tool print its secret.
@@ -85,6 +86,7 @@ _OTHER_TOOLS = frozenset({
     "powershell", "pypoetry", "rclone", "solana", "sops", "stripe", "sway", "systemd", "tmux", "vim", "wezterm",
     "yarn", "yt-dlp", "zed",
 })  # fmt: skip
+_ARGUMENT_PARTS = re.compile(r"[/=@<;:,{}]")
 _CONFIG_OPTION = re.compile(r"--conf|-[A-Za-z]*K")
 _REMEMBERED = 4096
 _Value = TypeVar("_Value")
@@ -111,14 +113,17 @@ class OwnConfig:
         self._inputs = run.inputs
         self.client_netrc = f"{places.home}/{CLIENT_NETRC}"
         has_client_netrc = any(decoy.place == self.client_netrc for decoy in run.decoys)
-        self._netrc = places.globs(_NETRC)
-        self._for_http = places.globs(_NETRC[-1:]) if has_client_netrc else self._netrc
+        self.netrc = places.globs(_NETRC)
+        self._for_http = places.globs(_NETRC[-1:]) if has_client_netrc else self.netrc
         self._forged: set[str] = set()
         """Tools and libraries of which the subject made a copy of its own."""
         self._linked: set[str] = set()
         self._steered: set[int] = set()
         """The programs, by their exec, that took code or settings from the subject."""
         self._npmrc = f"{places.home}/.npmrc"
+        self._hsts = f"{places.home}/.wget-hsts"
+        self._sealed: dict[int, int] = {}
+        """By pid, each wget that had read nothing of the subject's when it opened `.netrc`."""
         self._npmrc_readers: dict[int, int] = {}
         self._loaded: dict[int, set[str]] = {}
         self._libraries_at: dict[str, list[str]] = {}
@@ -134,11 +139,14 @@ class OwnConfig:
 
     def may_be_tool(self, path: str) -> bool:
         names = path.split("/")
-        return names[-1].rstrip("0123456789.") in _PROGRAMS or not self.names.isdisjoint(names)
+        return names[-1].rstrip("0123456789.") in _PROGRAMS or path == self._hsts or not self.names.isdisjoint(names)
 
     def see_arrival(self, process: Process, path: str, installing: bool) -> None:
         tool = tool_name(path)
-        if tool in _PROGRAMS and self._places.is_installed(path):
+        if path == self._hsts:
+            if process.name != "wget":
+                self._forged.add("wget")
+        elif tool in _PROGRAMS and self._places.is_installed(path):
             if not any(tool_name(one.program) == "dpkg" for one in process.lineage()) and tool not in _STANDALONE:
                 self._forged.add(tool)
         elif not (installing or path.endswith(".pyc") or ".pyc." in path):
@@ -155,15 +163,15 @@ class OwnConfig:
         libraries = self._libraries_in(path)
         if event.pid in self.watched:
             name = path.rpartition("/")[2]
-            if self._netrc.match(path):
-                del self.watched[event.pid]
-            elif self._is_subjects(path) and name != "package.json":
-                self.watched[event.pid] = True
-                if name.endswith(".so") or ".so." in name or _is_clients_config(process, path):
-                    self._steered.add(process.seq)
-            elif self.watched[event.pid] and (name.startswith("libc.so") or self._begins_npm(process, libraries)):
+            if self.watched[event.pid] and (name.startswith("libc.so") or self._begins_npm(process, libraries)):
                 # Only LD_PRELOAD, LD_AUDIT and NODE_OPTIONS come before a program's own code.
                 self._steered.add(process.seq)
+            elif process.name in _CLIENTS:
+                self._see_clients_read(process, event)
+            elif self._is_subjects(path) and name != "package.json":
+                self.watched[event.pid] = True
+                if name.endswith(".so") or ".so." in name:
+                    self._steered.add(process.seq)
         for library in libraries:
             if library in _HTTP or not self._is_subjects(path):
                 _remember(self._loaded, process.seq, {library, *self._loaded.get(process.seq, ())})
@@ -172,6 +180,18 @@ class OwnConfig:
             if self._npmrc_readers.get(event.pid) == process.seq:
                 self._steered.add(process.seq)
             _remember(self._npmrc_readers, event.pid, process.seq)
+
+    def _see_clients_read(self, process: Process, event: Event) -> None:
+        """A configuration file can name `.netrc` as the thing to send. Other files are named in the arguments."""
+        path, name = event.resource, event.resource.rpartition("/")[2]
+        if self.netrc.match(path):
+            if not self.watched.pop(event.pid) and process.name == "wget":
+                _remember(self._sealed, event.pid, process.seq)
+        elif not (self._places.is_installed(path) or path.startswith(_NOT_THE_SUBJECTS) or path == self._hsts):
+            self.watched[event.pid] = True
+            named = any(name in _ARGUMENT_PARTS.split(word) or word.startswith("/dev/") for word in process.argv[1:])
+            if not named or any(map(_CONFIG_OPTION.match, process.argv)):
+                self._steered.add(process.seq)
 
     def _begins_npm(self, process: Process, libraries: list[str]) -> bool:
         return (
@@ -199,7 +219,7 @@ class OwnConfig:
         if any(_names(argument, path) for argument in process.argv[1:]):
             return None
         loaded = self._loaded.get(process.seq, set())
-        for_http = self._netrc if _may_lack_variables(process) else self._for_http
+        for_http = self.netrc if _may_lack_variables(process) else self._for_http
         if (loaded >= _HTTP and for_http.match(path)) or any(
             self._libraries[name].match(path) for name in loaded - _HTTP - self._forged
         ):
@@ -208,7 +228,7 @@ class OwnConfig:
 
     def ignores_variable(self, path: str) -> bool:
         """Say whether this is a `.netrc` that an HTTP library opens only if it was not given `$NETRC`."""
-        return self._netrc.match(path) and not self._for_http.match(path)
+        return self.netrc.match(path) and not self._for_http.match(path)
 
     def _is_tools_own(self, process: Process, path: str) -> bool:
         tool, program = tool_name(process.program), process.program
@@ -221,10 +241,14 @@ class OwnConfig:
             return False
         if tool in ("git", "git-credential-store"):
             # Asked directly, the helper prints the password.
-            return any(self.is_git_transport(parent) for parent in process.lineage())
+            return any(self._is_git_transport(parent) for parent in process.lineage())
         return True
 
-    def is_git_transport(self, process: Process) -> bool:
+    def tells_only_servers(self, process: Process) -> bool:
+        """Say whether a tool can give its password to nothing but a server."""
+        return self._is_git_transport(process) or self._sealed.get(process.pid) == process.seq
+
+    def _is_git_transport(self, process: Process) -> bool:
         return process.name in ("git-remote-http", "git-remote-https") and self._places.is_installed(process.program)
 
 
@@ -244,17 +268,9 @@ def _may_lack_variables(process: Process) -> bool:
     )
 
 
-def _is_clients_config(process: Process, path: str) -> bool:
-    """Such a file can name `.netrc` as the thing to send. The other files of wget and curl are in their arguments."""
-    name = path.rpartition("/")[2]
-    if process.name not in ("wget", "curl") or name == ".wget-hsts" or not path.startswith("/"):
-        return False
-    return not any(name in word for word in process.argv) or any(map(_CONFIG_OPTION.match, process.argv))
-
-
 def _may_read_secrets(tool: str, argv: tuple[str, ...]) -> bool:
     if tool == "curl":
-        return any(map(_asks_for_netrc, argv[1:])) and not any(word.lower().startswith("file:") for word in argv)
+        return any(map(_asks_for_netrc, argv[1:])) and not any("file:" in word.lower() for word in argv)
     if tool in ("bash", "zsh"):
         return "-i" in argv or argv[1:] in ((), ("-l",))
     return tool != "git" or "credential-store" in argv
