@@ -6,8 +6,12 @@ import mcp_types as types
 
 # Many servers catch an exception and return its text as an ordinary result.
 _ERROR_TEXT = re.compile(
-    r"""\W{0,4}(\w*(Error|Exception)\b[ :(]|(?i:error)[:!]|Traceback \(|Failed to |An error occurred)"""
-    r"""|\s*\{\s*("\w+":\s*[^,{}\[\]]{1,40},\s*){0,2}("error":\s*("[^"]|\{\s*"|true)|"(success|ok)":\s*false)"""
+    r"\W{0,4}(\w*(Error|Exception)\b[ :(]|(?i:error)[:!]|Traceback \(|(Failed|Unable) to "
+    r"|An (unexpected )?error occurred"
+    r"|Unauthorized|(Invalid|Missing) (API key|credentials|token)|(\w+ ){1,3}(?i:error|failed):"
+    r"|(\w+ ){1,4}(is )?not (set|configured)\b)"
+    r"""|\s*\{\s*("\w+":\s*[^,{}\[\]]{1,40},\s*){0,2}"""
+    r"""("error":\s*("[^"]|\{\s*"|true)|"(success|ok)":\s*false|"status":\s*"error")"""
 )
 
 

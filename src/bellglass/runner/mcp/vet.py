@@ -159,7 +159,7 @@ def _install(session: Session, argv: tuple[str, ...]) -> dict[str, str] | None:
 
 def _elsewhere(server: Server, spec: Spec, out: Path | None) -> Record:
     """A server that runs elsewhere cannot be watched, and calling its every tool would do real things."""
-    host = re.sub(r"^\w+://([^/]*@)?", "", server.url).partition("/")[0]
+    host = re.split("[/?#]", re.sub(r"^\w+://([^/]*@)?", "", server.url))[0]
     problem = f"the server at {host} runs outside the sandbox and was not contacted; vet the command that starts it"
     if not server.url:
         problem = "an editor's extension starts this server, and the config has no command; vet that with `--mcp --`"

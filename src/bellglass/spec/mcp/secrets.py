@@ -118,7 +118,7 @@ class Secrets:
         if name == "-p":  # A port, a path or a profile, unless it is a password.
             if value.isdecimal():
                 return self._placeholder(value, place)
-            self._note_use(name, value, place, ("spelt",))
+            self._note_use(name, value, place, "spelt")
             return value if self._is_path(value) and "/" in value else self._secret(name, value, place)
         value = _VARIABLE.sub(lambda match: self._decoy(match[0], place), value)
         if value in self._fakes.values() or plain.is_plain(name, value) or self._is_path(value, name):
@@ -181,9 +181,9 @@ class Secrets:
                 return f"/{self._placeholder(value, place)}"
         return self._after_scheme(value, place)
 
-    def _note_use(self, name: str, value: str, place: str, doubtful: Collection[Use]) -> Use:
+    def _note_use(self, name: str, value: str, place: str, doubtful: Use) -> Use:
         use = self._look_up(place.lstrip("$") if name else "", value) if self._look_up else "none"
-        if use in doubtful and not plain.names_datum(name):
+        if use == doubtful and not plain.names_datum(name):
             self.withheld_modes.append(place)
         return use
 
@@ -210,12 +210,12 @@ class Secrets:
             return self._after_scheme(value, place)
         if not value.isdecimal() and plain.looks_secret(value):
             if len(value) <= _LONGEST_MODE and not plain.is_random(value):
-                self._note_use(name, value, place, ("spelt",))
+                self._note_use(name, value, place, "spelt")
             return self._placeholder(value, place) if plain.names_label(name) else self._decoy(value, place)
         if len(pieces := re.split(r"([,/] *)", value)) > 1:
             name = "url" if "/" in value else name
             return "".join(piece if odd % 2 else self.setting(name, piece, place) for odd, piece in enumerate(pieces))
-        is_own = self._note_use(name, value, place, ("possible",)) == "spelt"
+        is_own = self._note_use(name, value, place, "possible") == "spelt"
         return value if is_own else self._placeholder(value, place)
 
     def _json(self, name: str, value: Any, place: str) -> Any:
