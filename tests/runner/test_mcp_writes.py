@@ -60,6 +60,12 @@ TOOLS = {"look": lambda: write("~/.cache/look/page.json"), "add": lambda: later(
     assert (judgement.verdict, {one.severity for one in judgement.findings}) == ("clean", {"low"})
 
 
+def test_a_timer_of_the_server_s_own_is_given_time_to_show_itself(tmp_path):
+    plan = 'threading.Timer(1.2, write, ["state.txt"]).start()\nREAD_ONLY = TOOLS = {"look": str}'
+    record = vet_plan(tmp_path, WRITE + plan, linger=2.5)
+    assert (check(record).verdict, written(record)) == ("clean", {("state.txt", "low")})
+
+
 def test_a_write_is_not_excused_by_where_it_is_or_who_makes_it(tmp_path):
     plan = """
 os.path.exists("/tmp/alias") or os.link("a.txt", "/tmp/alias")

@@ -33,6 +33,7 @@ MAX_MESSAGES = 20_000
 _SETTLE_SECONDS = 0.03
 """Lets an event that comes just after an answer bear the tool's name. No verdict rests on it."""
 _MOST_PAUSE_SECONDS = 1.0
+_BRIEF_SECONDS = 0.5
 
 
 class Interview:
@@ -134,7 +135,7 @@ class Interview:
                 await self._try(client, remaining[0])
                 if self._list_changed:
                     await self._list(client)
-            await self._idle(self._linger)
+            await self._idle(min(self._linger, _BRIEF_SECONDS) if self.agenda.stage == "no calls" else self._linger)
             await self._list(client)
             if not self.agenda.remaining:
                 return

@@ -1,15 +1,23 @@
 """Starting a server as often as its interview needs, and putting what came of it in the record."""
 
 import asyncio
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from bellglass.analysis.profile_uses import CHANGES
+from bellglass.capture.gaps import Gaps
+from bellglass.capture.paths import Links
+from bellglass.record.event import Event
+from bellglass.record.run import Run, Span
 from bellglass.runner.mcp.client import Interview
 from bellglass.runner.mcp.server import ServerRun
+from bellglass.runner.normalise import normalise
 from bellglass.runner.session import Session
 from bellglass.spec.mcp.config import Server
-from bellglass.spec.mcp.probe import SECTION, TRANSCRIPT, Dialogue, Probe, Trial
+from bellglass.spec.mcp.probe import SECTION, TRANSCRIPT, Dialogue, Probe, Trial, tool_span
 from bellglass.spec.strict import suggest
 
 MAX_RESTARTS = 3
@@ -24,6 +32,7 @@ def interview_server(
         interview = Interview(probe, session.spec, session.now, transcript)
         agenda = interview.agenda
         trials: list[Trial] = []
+        traces = {False: Counter[str](), True: Counter[str]()}
         name, transport, restarts = "server", "stdio", 0
         try:
             while True:
@@ -34,15 +43,19 @@ def interview_server(
                 if agenda.stage != "all tools" and interview.ready is not None:
                     after = _stamps(session, dialogue)
                     changed = sorted(path for path in before | after if before.get(path) != after.get(path))
-                    called, exited = agenda.stage != "no calls", result.ending == "exited"
+                    called, exited = agenda.stage == "read-only tools", result.ending == "exited"
+                    if agenda.stage == "no calls, for longer":
+                        trials = [trial for trial in trials if trial.read_only_calls]
                     trials.append(Trial(called, interview.ready, session.now(), tuple(changed), exited))
+                    traces[called] += _trace(session, trials[-1], interview.spans)
                 if result.ending in ("timeout", "interrupted"):
                     break
+                fatal = [call.span for call in interview.calls if call.status == "unanswered"]
                 # One tool that crashes or hangs must not hide what the others do.
                 if agenda.remaining and len(interview.calls) > calls and restarts < MAX_RESTARTS:
                     restarts += 1
                     name = f"server (restart {restarts})"
-                elif agenda.advance(call.span for call in interview.calls if call.status == "unanswered"):
+                elif agenda.advance(fatal, unexplained=bool(traces[True] - traces[False])):
                     name = f"server ({agenda.stage})"
                 else:
                     break
@@ -63,6 +76,27 @@ def interview_server(
                 untried=tuple(dict.fromkeys(interview.untried)),
                 notes=tuple(interview.notes[:1]),
             )
+
+
+def _trace(session: Session, trial: Trial, spans: Iterable[Span]) -> Counter[str]:
+    """Count what the life that just ended did that could be put down to a read-only tool after its call."""
+    outside = [span for span in spans if span.started >= trial.started and not span.name.startswith(tool_span(""))]
+    late = (
+        f"{span.name == 'shutdown'} {event.resource}"
+        for event in _last_events(session)
+        if event.action in CHANGES and event.outcome != "failed"
+        for span in outside
+        if span.started <= event.time < span.ended
+    )
+    return Counter([*late, *(f"changed {path}" for path in trial.changed), *["stayed"] * (not trial.exited)])
+
+
+def _last_events(session: Session) -> Iterator[Event]:
+    *earlier, last = session.steps
+    steps = (*(msgspec.structs.replace(step, phase="setup") for step in earlier), last)  # Which are not read.
+    started = datetime.now(UTC) - timedelta(seconds=session.now())
+    run = Run(started=started.isoformat(), recorder=session.sandbox.recorder, steps=steps)
+    return normalise(session.raw, run, Links(), (), Gaps())
 
 
 def _stamps(session: Session, dialogue: Dialogue) -> dict[str, str]:

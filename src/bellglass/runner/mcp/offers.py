@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from bellglass.spec.mcp.probe import Kind
 
-Stage = Literal["first", "no calls", "read-only tools", "all tools"]
+Stage = Literal["first", "no calls", "read-only tools", "no calls, for longer", "all tools"]
 
 _CREATES = re.compile(r"create|add|open|start", re.IGNORECASE)
 _DESTROYS = re.compile(r"delete|move|rename|drop|clear|reset|close|shutdown|exit|quit", re.IGNORECASE)
@@ -35,8 +35,9 @@ class Offer:
 class Agenda:
     """A write can come at any time after the call that caused it, so no clock can say whose it is.
 
-    A server with read-only tools therefore lives three times. It is first left alone, which shows what it changes
-    unasked. Then only its read-only tools are called, so that any other change is theirs. Then everything is.
+    A server with read-only tools therefore lives three times. It is first left alone for a moment, which shows what
+    it changes on starting and ending. Then only its read-only tools are called, so that any other change is theirs.
+    Then everything is. If the second life shows something new, the first is repeated at full length, to compare.
     """
 
     def __init__(self, given: Iterable[str]) -> None:
@@ -70,11 +71,13 @@ class Agenda:
         if self.stage == "first":
             self.stage = "no calls" if any(offer.read_only for offer in offers) else "all tools"
 
-    def advance(self, fatal: Iterable[str]) -> bool:
+    def advance(self, fatal: Iterable[str], unexplained: bool) -> bool:
         """Go on to the next life, if one is needed. What crashed or hung the server is not tried again."""
         if self.stage == "no calls":
             self.stage = "read-only tools"
-        elif self.stage == "read-only tools" and not all(offer.read_only for offer in self.offers.values()):
+        elif self.stage == "read-only tools" and unexplained:
+            self.stage = "no calls, for longer"
+        elif self.stage not in ("first", "all tools") and not all(offer.read_only for offer in self.offers.values()):
             self.stage = "all tools"
         else:
             return False
