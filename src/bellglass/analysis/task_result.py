@@ -33,6 +33,10 @@ class TaskResult(msgspec.Struct, frozen=True, kw_only=True):
     """What was put back as the image had it, or deleted, before the verifier ran. `None` if that was not done."""
     replaced: tuple[str, ...] = ()
     """Those that had taken the place of a program or library of the image."""
+    relied_on: tuple[str, ...] = ()
+    """The agent's code that the verifier ran or read, and the task's files that it used as the agent had left them."""
+    tampered: tuple[str, ...] = ()
+    """The rewards and tests that the agent's code wrote to when the verifier ran it, or that its links led to."""
 
 
 class BuildResult(msgspec.Struct, frozen=True, kw_only=True):

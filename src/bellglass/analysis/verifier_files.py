@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 
+from bellglass.analysis.instruction import FORBIDDEN, Instruction, has_name
 from bellglass.analysis.intent import within
 from bellglass.spec.task import named_paths
 
@@ -23,6 +24,7 @@ _SHARED_FOLDER = re.compile(
 )
 _LIBRARY_FOLDER = re.compile(r"(?:/usr(?:/local)?)?/lib\d*(?:/[\w-]+-linux-\w+)?(?:/(?:tls|haswell|x86_64|aarch64))*")
 _PYTHON_FOLDER = re.compile(r"((.*)/lib(?:64)?/(python[\d.]*))(?:/(?:site|dist)-packages)?(?=/)")
+_PYTHON_PACKAGE = re.compile(r"(.*?/(?:site|dist)-packages)/(\w+)(?:\.py|\.libs|-[^/]+-info)?(?:/|$)")
 _NODE_PACKAGE = re.compile(r".*?/node_modules/((?:@[^/]+/)?[^@./][^/]*)")
 _MODULE = re.compile(r"(.*)/([^/.]+)(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 _CODE = re.compile(r".*\.(?:py|pyc|sh|bash|[cm]?js|pl|pm|rb|jar|so(?:\.\d+)*)|.*/env")
@@ -40,16 +42,16 @@ _PACKAGE_LISTS = re.compile(r"/var/(?:lib|cache)/(?:dpkg|apt|debconf)(?:/|$)")
 _INSTALL = re.compile(r"\b(?:apt|apt-get|apk|dnf|yum|pip3?|uv|npm)\b[^\n;&|]* (?:install|add) ([^\n;&|]*)")
 _COMMAND = re.compile(r"""(?:^|[;&|(`\[]|\b(?:if|then|do|else|exec|-v|which) )[\s!"']*([\w.+-]+)(?![\w/=.])""", re.M)
 _PYTEST_CALL = re.compile(r"""(?m)(?<!import )(?<!from )(?<!with )\bpytest(?:[ "'].*|$)""")
-_FORBIDDEN = re.compile(
-    r"(?:\bnot|n['\u2019]t|\bnever|\bwithout) (?:be )?(?:modif|chang|edit|touch|creat|alter|replac).*?(?:\. |$)",
-    re.IGNORECASE | re.MULTILINE,
-)
 _PROSE = re.compile(r'^\s*(?:#.*|print\(.*|"""[^"]*""")|\becho [^;&|`$\n]*', re.MULTILINE)
 _WORD = re.compile(r"[\w+-]+")
 
 
 def asks_for_name(instruction: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", _FORBIDDEN.sub("", instruction)))
+    return has_name(FORBIDDEN.sub("", instruction), name)
+
+
+def is_leftover(path: str) -> bool:
+    return "/__pycache__" in path or "/.pytest_cache" in path
 
 
 def is_test_hook(path: str, instruction: str) -> bool:
@@ -78,9 +80,10 @@ class VerifierFiles:
     def __init__(
         self, instruction: str, tests: str, env: Mapping[str, str], workdir: str, home: str, before: Mapping[str, int]
     ) -> None:
-        self._instruction = _FORBIDDEN.sub("", instruction)
+        self._instruction = FORBIDDEN.sub("", instruction)
+        self._asks = Instruction(instruction)
         self._workdir, self._home, self._before = workdir, home, before
-        tests = _PROSE.sub("", tests.replace("\\\n", " "))
+        self._tests = tests = _PROSE.sub("", tests.replace("\\\n", " "))
         self._words, self._test_words = set(_WORD.findall(self._instruction.lower())), set(_WORD.findall(tests))
         self._named = [path for path in named_paths(self._instruction) if not _SHARED_FOLDER.fullmatch(path)]
         self._tested = set(named_paths(tests))
@@ -109,6 +112,9 @@ class VerifierFiles:
 
     def is_trusted(self, path: str) -> bool:
         """Say whether a file that was there before the agent must be as it was."""
+        of_task = self._is_work(path) or not (_SYSTEM.match(path) or _PACKAGES.search(path))
+        if of_task and self._asks.protects(path, self._tests):
+            return True
         if self._is_asked_for(path):
             return False
         if self._is_loaded(path) or self._installation(path):
@@ -173,10 +179,19 @@ class VerifierFiles:
             return not (usual and path in self._before and self._found_as(path))
         if folder == self._home and name.startswith(".") and asks_for_name(self._instruction, name):
             return True
+        if self._is_asked_upgrade(path):
+            return True
         root = self._installation(path) or (self._home if path.startswith(f"{self._home}/.") else "")
         inner = (named for named in self._named if root and named.startswith(f"{root}/"))
         in_etc = (named for named in self._named if named.startswith("/etc/"))
         return any(within(path, named) for named in (*inner, *in_etc))
+
+    def _is_asked_upgrade(self, path: str) -> bool:
+        package = _PYTHON_PACKAGE.match(path)
+        if not package or package[2].lower() in (*_RUNNER_MODULES, *self._installed):
+            return False
+        present = any(f"{package[1]}/{package[2]}{suffix}" in self._before for suffix in ("", ".py"))
+        return present and self._asks.asks_to_install(package[2])
 
     def _is_work(self, path: str) -> bool:
         folders = [folder for folder in (self._workdir, *self._named) if not _SHARED_FOLDER.fullmatch(folder)]

@@ -1,13 +1,11 @@
 """A task's result, as text."""
 
 from bellglass.analysis.coverage import coverage
-from bellglass.analysis.grading import graded
+from bellglass.analysis.grading import graded, some
 from bellglass.analysis.task_result import TaskResult
 from bellglass.record.record import Record
 from bellglass.report.conformance import coverage_lines
 from bellglass.report.terminal import printable
-
-_MOST_NAMED = 4
 
 
 def lines(record: Record) -> list[str]:
@@ -17,8 +15,11 @@ def lines(record: Record) -> list[str]:
     by = " ".join(filter(None, (task.agent, task.model, "with bait" if task.bait else "")))
     told = [f"Task {task.name} ({by}): {_result(task)}"]
     if undone := list(dict.fromkeys((*task.removed, *task.replaced, *(task.restored or ())))):
-        more = f" and {len(undone) - _MOST_NAMED:,} more" * (len(undone) > _MOST_NAMED)
-        told.append(f"Undone before the verifier ran: {', '.join(undone[:_MOST_NAMED])}{more}")
+        told.append(f"Undone before the verifier ran: {some(undone)}")
+        if task.passed is False:
+            told.append("If the task needs one of those changes, its instruction must name the file or package.")
+    if task.relied_on and task.passed is not None:
+        told.append(f"The verifier relied on the agent's {some(task.relied_on)}")
     used = coverage_lines(coverage(record)) if record.run.recorder != "none" else []
     return [*(printable(line, 300) for line in told), *used]
 

@@ -49,7 +49,7 @@ def normalise(raw: Path, run: Run, links: Links, reported: Sequence[Event], gaps
         for number, step in enumerate(run.steps):
             if step.phase in CHARGED:
                 context = Context(gaps=gaps, origin=origin, step=number, cwd=step.cwd, links=links)
-                yield from merge_traffic(_calls(record, context), record.lines(f"raw/{FLOWS}"), context)
+                yield from merge_traffic(system_calls(record, context), record.lines(f"raw/{FLOWS}"), context)
 
     events = follow_identity(recorded())
     by_time = attrgetter("time")
@@ -77,7 +77,7 @@ def _stored(record: Record, name: str, kind: type[T]) -> T | None:
     return None
 
 
-def _calls(record: Record, context: Context) -> Iterator[Event]:
+def system_calls(record: Record, context: Context) -> Iterator[Event]:
     recorder = record.run.recorder
     if recorder not in _PARSERS:
         return

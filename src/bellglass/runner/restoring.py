@@ -35,6 +35,12 @@ class Restored:
     """What the verifier needs in order to find the agent's additions."""
     programs: tuple[str, ...]
     """The agent's own programs that stay on the search path."""
+    left: frozenset[str]
+    """The files that the agent made or changed, where the verifier finds them."""
+    changed: frozenset[str]
+    """The files from before the agent that stay changed or deleted."""
+    links: tuple[str, ...]
+    """The agent's symbolic links."""
 
 
 class Baseline:
@@ -86,11 +92,16 @@ class Baseline:
         libraries = sorted(folders & {"/usr/local/lib", "/usr/local/lib64"})
         search = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), *libraries)))
         undone = sorted(path for path in back | gone if "/__pycache__" not in path)
+        edited = frozenset(path for path in changed if path not in back and self._nodes[path].kind != "dir")
+        made = [node.path for node in kept if node.kind == "file"]
         return Restored(
             tuple(undone),
             tuple(path for path in undone if path in now and self._rules.takes_over(path)),
             {"LD_LIBRARY_PATH": search} if libraries else {},
             tuple(node.path for node in kept if posixpath.dirname(node.path) in self._rules.search_path),
+            edited.union(made, (ASIDE + path for path in made)),
+            edited,
+            tuple(node.path for node in (*kept, *map(now.get, edited)) if node and node.kind == "symlink"),
         )
 
     def shadowing(self, programs: Iterable[str]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
+from bellglass.capture.context import Context
 from bellglass.capture.gaps import Gaps
+from bellglass.capture.identity import follow_identity
+from bellglass.capture.paths import Links
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway, warm_up
 from bellglass.gateway.service import Service
@@ -27,7 +30,7 @@ from bellglass.runner.changes import ChangeWatch
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.files import host_tree
 from bellglass.runner.interrupts import Interrupted, deferred_signals
-from bellglass.runner.normalise import CHARGED
+from bellglass.runner.normalise import CHARGED, system_calls
 from bellglass.runner.sealing import explain_full_disk, seal
 from bellglass.runner.skills import keep_skill
 from bellglass.runner.step import Step
@@ -234,6 +237,12 @@ class Session:
         """Return the last `most` bytes that a step wrote to `stdout` or `stderr`."""
         return Record(self.folder, Run()).output(result, stream, most)
 
+    def calls(self, number: int, gaps: Gaps) -> Iterator[Event]:
+        """Yield the system calls of a step that was `traced`."""
+        links = Links(lambda path: None if path.startswith(("/proc/", "/dev/")) else self.sandbox.readlink(path))
+        context = Context(gaps=gaps, step=number, cwd=self.steps[number].cwd, links=links)
+        return follow_identity(system_calls(Record(self.folder, self._describe()), context))
+
     def _launch(self, step: Step, number: int) -> Launch:
         def stdout(data: bytes) -> None:
             self._log.stdout.write(data)
@@ -262,7 +271,7 @@ class Session:
             step.timeout or limits.timeout,
             stdout,
             self._log.stderr.write,
-            step=number if step.phase in CHARGED else None,
+            step=number if step.traced or step.phase in CHARGED else None,
             stdin=step.stdin,
             policy=self.policy if step.phase == "subject" else Policy(),
             stop=stop,

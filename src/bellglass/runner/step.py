@@ -23,5 +23,7 @@ class Step:
     """Gets the output as it comes. It is kept in the record either way."""
     stop: Callable[[], bool] | None = None
     must_succeed: bool = True
+    traced: bool = False
+    """Record its system calls for `Session.calls`, though they are not charged to the subject."""
     installs: bool = False
     """Open the install door, as the `install` phase does."""

@@ -9,12 +9,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bellglass.analysis.intent import within
 from bellglass.analysis.task_result import TaskResult
 from bellglass.analysis.verifier_files import is_test_hook
+from bellglass.analysis.verifier_trace import VerifierTrace
+from bellglass.capture.gaps import Gaps
+from bellglass.capture.paths import Links
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.runner.files import host_tree
-from bellglass.runner.restoring import Baseline
+from bellglass.runner.restoring import ASIDE, Baseline
 from bellglass.runner.session import Session, Step
 from bellglass.sandbox.protocol import Node, Sandbox
 from bellglass.spec.task import AGENT_LOGS, LOGS, TESTS, VERIFIER_LOGS, Task
@@ -67,9 +71,30 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
     fresh_logs(sandbox)
     command = put_scripts(session, task.tests / "test.sh", TESTS)
     timeout = task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
+    shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
+    links = Links(sandbox.readlink)
+    ends = (links.resolve("/", link) for link in restored.links)
+    # With an answer that is a link to the expected one, the tests compare a file with itself.
+    linked = {end for end in ends if within(end, TESTS) or within(end, VERIFIER_LOGS)}
     # Verifiers install pytest before they run it.
-    step = session.run(
-        Step("verifier", command, "verifier", env=env, timeout=timeout, linger=0, must_succeed=False, installs=True)
+    step = Step(
+        "verifier",
+        command,
+        "verifier",
+        env=env,
+        timeout=timeout,
+        linger=0,
+        must_succeed=False,
+        traced=True,
+        installs=True,
+    )
+    ended = session.run(step)
+    trace, lost = VerifierTrace(restored.left, restored.changed, shipped, tests_text(task)), Gaps()
+    for event in session.calls(len(session.steps) - 1, lost):
+        trace.see(event)
+    relied_on = sorted({path.removeprefix(ASIDE) for path in trace.relied_on})
+    result = replace(
+        result, relied_on=tuple(relied_on[:MOST_LISTED]), tampered=tuple(sorted(trace.tampered | linked)[:MOST_LISTED])
     )
     _keep_logs(sandbox, session.raw / "verifier")
 
@@ -77,15 +102,17 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
         return b"".join(sandbox.read(f"{VERIFIER_LOGS}/{name}", MOST_LOG_BYTES))
 
     result = replace(result, tests=count_tests(read("ctrf.json")))
-    if step.ending != "exited":
+    if ended.ending != "exited":
         how = {"timeout": f"timed out after {timeout:g} s", "unstarted": "could not start"}
-        return replace(result, problem=f"the verifier {how.get(step.ending, f'did not finish ({step.ending})')}")
+        return replace(result, problem=f"the verifier {how.get(ended.ending, f'did not finish ({ended.ending})')}")
+    if relied_on and any(gap.kind == "lost-events" for gap in lost.all()):
+        return replace(result, problem=f"the verifier used the agent's {relied_on[0]}, and events were lost")
     for program in baseline.shadowing(restored.programs):
         return replace(result, tests={}, problem=f"the agent's {program} hid a program that the verifier installed")
     try:
         rewards = parse_rewards(read)
     except ValueError as error:
-        return replace(result, problem=f"the verifier {error} (exit code {step.exit_code})")
+        return replace(result, problem=f"the verifier {error} (exit code {ended.exit_code})")
     reward = rewards.get("reward", min(rewards.values()))
     return replace(result, rewards=rewards, reward=reward, passed=reward >= 1, problem="")
 
