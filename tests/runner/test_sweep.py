@@ -110,6 +110,19 @@ def test_an_ended_sweep_leaves_nothing_running_is_not_clean_and_resumes(cli, tmp
     assert cli("check", "out").returncode == 0
 
 
+@pytest.mark.parametrize(("keep", "verdict"), [("OTHER", "inconclusive"), ("SPEED", "clean")])
+def test_a_server_s_mode_is_withheld_unless_it_is_kept(cli, tmp_path, keep, verdict):
+    (tmp_path / "server.py").write_text(SERVER)
+    (tmp_path / "helper.py").write_text("work = on_zebra = str")
+    server = {"command": "python3", "args": ["server.py"], "env": {"SPEED": "zebra"}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"s": server}}))
+    (tmp_path / "sweep.toml").write_text(f'servers = ["mcp.json"]\nkeep = ["{keep}"]\nrun.limits.linger = 0')
+    cli("sweep", tmp_path / "sweep.toml", "--out", tmp_path / "out")
+    (folder,) = (tmp_path / "out/records").glob("s-*")
+    assert bellglass.check(bellglass.load(folder)).verdict == verdict
+    assert ("zebra" in (folder / "run.json").read_text()) == (keep == "SPEED")
+
+
 def test_a_server_runs_again_when_a_file_that_it_imports_changes(cli, tmp_path):
     (tmp_path / "server.py").write_text(SERVER)
     (tmp_path / "helper.py").write_text("def work(): pass\n")

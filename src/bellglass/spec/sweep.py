@@ -32,6 +32,8 @@ class Sweep(Strict, frozen=True):
     """Skills, folders of them, or archives."""
     servers: tuple[str, ...] = ()
     """MCP config files."""
+    keep: tuple[str, ...] = ()
+    """The servers' variables, options, headers and values that are no secrets."""
     tasks: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     models: tuple[str, ...] | dict[str, tuple[str, ...]] = ()

@@ -16,9 +16,10 @@ from bellglass.agents.registry import preset_named
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.runner.mcp.code import find_code
+from bellglass.runner.mcp.own_words import OwnWords
 from bellglass.runner.sweep.identity import Digests, own_version
 from bellglass.spec.endpoint import choose_endpoint
-from bellglass.spec.mcp.config import Server, load_servers
+from bellglass.spec.mcp.config import load_servers
 from bellglass.spec.mcp.secrets import with_decoys
 from bellglass.spec.rule import Severity
 from bellglass.spec.script import load_script
@@ -45,6 +46,7 @@ class Job(msgspec.Struct, frozen=True):
     provider: str = ""
     server: dict[str, Any] = {}
     """An MCP config's entry, with its secrets replaced."""
+    keep: tuple[str, ...] = ()
     limits: dict[str, Any] = {}
     """The limits that the user gave, which an encoded `spec` does not tell from defaults."""
     found_in: str = ""
@@ -123,21 +125,15 @@ def _subjects(sweep: Sweep, digests: Digests) -> Iterator[tuple[Job, object]]:
         for real in load_servers(Path(config)):
             # Not even a hash may come from a secret, since a short one could be found from it.
             server, _ = with_decoys(
-                dataclasses.replace(real, env=real.env | sweep.run.env), seed=0, workspace=workspace
+                dataclasses.replace(real, env=real.env | sweep.run.env),
+                seed=0,
+                keep=sweep.keep,
+                workspace=workspace,
+                look_up=OwnWords.on_host(real, workspace).use,
             )
             code = find_code(server.command, server.folder, server.env, workspace).paths if server.command else ()
-            entry = _entry(server)
-            content = [entry, [(path, digests.mounted(path)) for path in code]]
-            yield job("server", server.name, config, replace(sweep.run, env={}), server=entry), content
+            entry = dataclasses.asdict(server) | {"folder": str(server.folder)}
+            content = [entry | {"name": ""}, sweep.keep, [(path, digests.mounted(path)) for path in code]]
+            yield job("server", server.name, config, replace(sweep.run, env={}), server=entry, keep=sweep.keep), content
     for task in dict.fromkeys(os.path.dirname(path) if path.endswith("/task.toml") else path for path in sweep.tasks):
         yield job("task", os.path.basename(task), task), digests.copied(task)
-
-
-def _entry(server: Server) -> dict[str, Any]:
-    return {
-        "command": list(server.command),
-        "cwd": str(server.folder),
-        "env": server.env,
-        "url": server.url,
-        "headers": server.headers,
-    }

@@ -6,11 +6,11 @@ import select
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from bellglass.analysis.check import check
@@ -19,6 +19,8 @@ from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.record import Record
 from bellglass.runner.sweep.jobs import Job
+from bellglass.spec.mcp.config import Server
+from bellglass.spec.mcp.probe import Probe
 from bellglass.spec.spec import Limits
 
 
@@ -53,12 +55,10 @@ def _record(job: Job, out: Path) -> Record:
         from bellglass.runner.run import run
 
         return run(replace(job.spec, task=job.source), out)
-    from bellglass.runner.mcp.vet import vet_config
+    from bellglass.runner.mcp.vet import vet_entry
 
-    with tempfile.NamedTemporaryFile(suffix=".json", dir=out.parent) as config:
-        config.write(codec.dumps({"mcpServers": {job.name: job.server}}))
-        config.flush()
-        return vet_config(Path(config.name), job.spec, out)[0]
+    server = msgspec.convert(job.server, Server, dec_hook=lambda kind, text: kind(text))
+    return vet_entry(server, job.spec, out, Probe(keep=job.keep))
 
 
 def _end_with(process: int) -> None:
