@@ -39,7 +39,7 @@ class Restored:
     """The files that the agent made or changed, where the verifier finds them."""
     changed: frozenset[str]
     """The files from before the agent that stay changed or deleted."""
-    links: tuple[str, ...]
+    links: dict[str, str]
     """The agent's symbolic links."""
 
 
@@ -101,7 +101,7 @@ class Baseline:
             tuple(node.path for node in kept if posixpath.dirname(node.path) in self._rules.search_path),
             edited.union(made, (ASIDE + path for path in made)),
             edited,
-            tuple(node.path for node in (*kept, *map(now.get, edited)) if node and node.kind == "symlink"),
+            {node.path: node.target for node in (*kept, *map(now.get, edited)) if node and node.kind == "symlink"},
         )
 
     def shadowing(self, programs: Iterable[str]) -> Iterator[str]:

@@ -237,9 +237,8 @@ class Session:
         """Return the last `most` bytes that a step wrote to `stdout` or `stderr`."""
         return Record(self.folder, Run()).output(result, stream, most)
 
-    def calls(self, number: int, gaps: Gaps) -> Iterator[Event]:
+    def calls(self, number: int, links: Links, gaps: Gaps) -> Iterator[Event]:
         """Yield the system calls of a step that was `traced`."""
-        links = Links(lambda path: None if path.startswith(("/proc/", "/dev/")) else self.sandbox.readlink(path))
         context = Context(gaps=gaps, step=number, cwd=self.steps[number].cwd, links=links)
         return follow_identity(system_calls(Record(self.folder, self._describe()), context))
 

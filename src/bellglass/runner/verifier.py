@@ -4,6 +4,7 @@ import math
 import posixpath
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +73,11 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
     command = put_scripts(session, task.tests / "test.sh", TESTS)
     timeout = task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
     shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
-    links = Links(sandbox.readlink)
-    ends = (links.resolve("/", link) for link in restored.links)
+
+    def link(path: str) -> str | None:
+        return restored.links.get(path) or (None if path.startswith(("/proc/", "/dev/")) else sandbox.readlink(path))
+
+    ends = map(partial(Links(link).resolve, "/"), restored.links)
     # With an answer that is a link to the expected one, the tests compare a file with itself.
     linked = {end for end in ends if within(end, TESTS) or within(end, VERIFIER_LOGS)}
     # Verifiers install pytest before they run it.
@@ -90,7 +94,7 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
     )
     ended = session.run(step)
     trace, lost = VerifierTrace(restored.left, restored.changed, shipped, tests_text(task)), Gaps()
-    for event in session.calls(len(session.steps) - 1, lost):
+    for event in session.calls(len(session.steps) - 1, Links(link), lost):
         trace.see(event)
     relied_on = sorted({path.removeprefix(ASIDE) for path in trace.relied_on})
     result = replace(
