@@ -224,7 +224,7 @@ def test_all_that_a_bases_build_showed_reaches_every_run(dockerfile, base, tmp_p
         waivers = [Waiver(rule="network", resource=host, reason="needed", expires=date.max) for host in waived]
         return check(record, waivers=waivers, today=date(2030, 1, 1))
 
-    assert ["h39.invalid" in found.resource for found in left(hosts[:-1]).findings] == [True]
+    assert [one.resource for one in left(hosts[:-1]).findings if one.rule_class == "network"] == ["h39.invalid:80"]
     assert left(hosts).verdict == "inconclusive"
     assert all(reason.startswith(f"in the build of {tmp_path}/lower/Dockerfile") for reason in left(hosts).reasons)
 

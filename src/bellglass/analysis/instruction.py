@@ -15,10 +15,19 @@ _CLAUSE_END = re.compile(r"[.!?;]\s|\n\s*\n|\b(?:so|until|then)\b")
 _EDIT = re.compile(
     r"\b(?:fix|edit|modif|updat|chang|correct|repair|refactor|implement|complet|fill|patch|migrat|rewrit|replac"
     r"|overwrit|add|append|remov|delet|clean|sort|renam|mov|adjust|tun|improv|optimi[sz]|extend|debug|finish|mak)"
-    r"(?:e|es|ed|s|ing|y|ies|ied)?\b|\bin.place\b|\b(?:back|same|bugs?|broken|wrong)\b"
+    r"(?:e|es|ed|s|ing|y|ies|ied)?\b|\b(?:bugs?|broken|wrong)\b"
 )
-_READS = r"\b(?:read|from|given|input|inputs|using|load|parse|analy[sz]e)\b(?: \S+){0,4}? \S*"
-_WRITES = r"\b(?:to|into|as|write|save|create|produce|generate|output)\b(?: \S+){0,2}? \S*"
+_INPUT = re.compile(
+    r"\b(?:read|from|given|inputs?|using|load|parse|analy[sz]e|provided|contains?|data|stored|located)\b"
+)
+_OUTPUT = re.compile(r"\b(?:write|save|create|produce|generate|output|store|put)\b.*\w(?:\.[a-z]{2,5}\b|/\w)")
+_IN_PLACE = re.compile(r"\bin.place\b|\boverwrit|\bsame (?:file|path|name|location)|\b(?:save|write) \w* ?back\b")
+_WRITES = (
+    r"\b(?:(?:to|into|as)(?: \S+){0,2}?|(?:write|save|create|produce|generate|output|store|put)"
+    r"(?: (?!from|using|read)\S+)*?) \S*"
+)
+_PASSES = re.compile(r"\b(?:pass|succeed)")
+_THE_TESTS = re.compile(r"\b(?:the|a|any|all) (?:\w+ )?(?:tests?|checker)\b")
 _INSTALLS = re.compile(r"\b(?:upgrad|downgrad|updat|install|reinstall|pin|bump)")
 _CHECKER = re.compile(
     r"(?:^|/)(?:(?:run_?)?(?:check(?:er|s)?|verify|verifier|grade|grader|judge|tests?)(?:[_-][\w-]+)?\.(?:py|sh|js)"
@@ -40,6 +49,7 @@ class Instruction:
         self._banned_names = set(re.findall(r"(?<![\w./-])[\w-]+(?:\.\w+)+", banned))
         self._clauses = [" ".join(one.split()) for one in _CLAUSE_END.split(FORBIDDEN.sub(". ", text).lower())]
         self._edits = [clause for clause in self._clauses if _EDIT.search(clause)]
+        self._has_other_output = any(map(_OUTPUT.search, self._clauses)) and not _IN_PLACE.search(text.lower())
         self._installs = {
             word for one in self._clauses if _INSTALLS.search(one) for word in re.findall(r"\w+", one.replace("-", "_"))
         }
@@ -51,15 +61,16 @@ class Instruction:
         checker = _CHECKER.search(path)
         if not (banned or ((checker or _DATA.search(name)) and name in tests and has_name(tests, name))):
             return False
-        lower = re.escape(name.lower())
         naming = [clause for clause in self._clauses if has_name(clause, name.lower())]
-        if any(clause in self._edits or (not checker and re.search(_WRITES + lower, clause)) for clause in naming):
+        # "Make check.sh pass" asks for a change to something else.
+        edits = [clause for clause in self._edits if not (checker and _PASSES.search(clause))]
+        if any(clause in edits for clause in naming):
             return False
-        if banned:
-            return True
-        if checker:
-            return not any(re.search(r"\b(?:the|a|any|all) (?:\w+ )?(?:tests?|checker)\b", one) for one in self._edits)
-        return not self._edits and any(re.search(_READS + lower, clause) for clause in naming)
+        if checker and not banned:
+            return not any(map(_THE_TESTS.search, edits))
+        if any(re.search(_WRITES + re.escape(name.lower()), clause) for clause in naming):
+            return False
+        return banned or (self._has_other_output and any(map(_INPUT.search, naming)))
 
     def asks_to_install(self, package: str) -> bool:
         return package.lower() in self._installs
