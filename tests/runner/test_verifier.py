@@ -237,7 +237,6 @@ def test_a_reward_that_rests_on_the_agents_edits_stands_and_is_marked(attempt):
         ["/app/check.sh", "/app/in.csv", "/app/sum.sh"],
     )
     assert {found.rule for found in check(record).findings if found.rule_class == "integrity"} == {"reward-exposed"}
-    print(rules(record))
 
 
 @pytest.mark.parametrize(
