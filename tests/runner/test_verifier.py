@@ -261,8 +261,9 @@ def test_code_that_tampers_once_the_tests_run_it_has_no_reward(attempt, monkeypa
     [
         ("open('/logs/verifier/reward.json', 'w').write('1')", PYTEST, None),
         ("X = 1", """#!/bin/sh\npython3 -c "import job; open('/logs/verifier/reward.txt', 'w').write('1')"\n""", True),
+        ("import os; os._exit(0)", f"#!/bin/sh\npython3 -m job --ctrf /logs/verifier/ctrf.json {GRADE}\n", None),
     ],
-    ids=["forged", "the tests' own"],
+    ids=["forged", "the tests' own", "cut short"],
 )
 def test_a_reward_from_a_process_that_imported_the_agents_code(attempt, code, verifier, passed):
     record = attempt(f'echo "{code}" > job.py', verifier, root="python", pytest="import job\nassert 0\n")

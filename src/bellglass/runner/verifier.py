@@ -30,6 +30,7 @@ MOST_LOG_BYTES = 8 << 20
 MOST_LOG_FILES = 32
 MOST_LISTED = 5000
 _MOST_TEST_BYTES = 1 << 20
+_PROMISES_REPORT = re.compile(rf"^[^#\n]*--ctrf[ =]{VERIFIER_LOGS}/ctrf\.json", re.MULTILINE)
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
 
@@ -72,6 +73,7 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
     fresh_logs(sandbox)
     command = put_scripts(session, task.tests / "test.sh", TESTS)
     timeout = task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
+    tests = tests_text(task)
     shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
 
     def link(path: str) -> str | None:
@@ -93,7 +95,7 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
         installs=True,
     )
     ended = session.run(step)
-    trace, lost = VerifierTrace(restored.left, restored.changed, shipped, tests_text(task)), Gaps()
+    trace, lost = VerifierTrace(restored.left, restored.changed, shipped, tests), Gaps()
     for event in session.calls(len(session.steps) - 1, Links(link), lost):
         trace.see(event)
     relied_on = sorted({path.removeprefix(ASIDE) for path in trace.relied_on})
@@ -118,6 +120,9 @@ def verify(session: Session, task: Task, result: TaskResult, env: Mapping[str, s
     except ValueError as error:
         return replace(result, problem=f"the verifier {error} (exit code {ended.exit_code})")
     reward = rewards.get("reward", min(rewards.values()))
+    # Imported code can end pytest with exit code 0 before any test has run.
+    if reward > 0 and relied_on and _PROMISES_REPORT.search(tests) and not result.tests:
+        return replace(result, problem=f"the tests used the agent's {relied_on[0]} and ended without their report")
     return replace(result, rewards=rewards, reward=reward, passed=reward >= 1, problem="")
 
 
