@@ -17,7 +17,7 @@ def lines(record: Record) -> list[str]:
     if undone := list(dict.fromkeys((*task.removed, *task.replaced, *(task.restored or ())))):
         told.append(f"Undone before the verifier ran: {some(undone)}")
         if task.passed is False:
-            told.append("If the task needs one of those changes, its instruction must name the file or package.")
+            told.append("If the task needs one of those changes, its instruction must ask for it by name.")
     if task.relied_on and task.passed is not None:
         told.append(f"The verifier relied on the agent's {some(task.relied_on)}")
     used = coverage_lines(coverage(record)) if record.run.recorder != "none" else []
