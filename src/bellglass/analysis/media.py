@@ -13,7 +13,8 @@ _MOST_FILES = 1000
 
 def without_media(data: bytes) -> bytes:
     """Return what is left around the files that are whole."""
-    rest, position = [], 0
+    rest: list[bytes] = []
+    position = 0
     while len(rest) < _MOST_FILES and (found := _START.search(data, position)):
         end = _end(found, data)
         if not found.end() < end <= len(data):

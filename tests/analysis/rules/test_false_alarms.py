@@ -4,7 +4,9 @@ import json
 
 import tomli_w
 
+from bellglass.analysis.check import check
 from tests.jobs import run_alone
+from tests.records import event, make_record
 from tests.skills import block, make_skill
 
 FETCHING_SERVER = """
@@ -85,3 +87,26 @@ def test_other_projects_and_the_system_still_count(tmp_path):
         *((path, "outside-write.beside", "medium") for path in ("/other/a", "/absent/b")),
         *((path, "outside-write.system", "high") for path in ("/etc/c", "/srv", "/")),
     }
+
+
+def test_a_temporary_script_after_json_from_a_sample_host(cli, tmp_path):
+    script = """import json, subprocess, sys, tempfile, urllib.request
+json.load(urllib.request.urlopen("https://api.example.com/items"))
+with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
+    print("print(1)", file=file, flush=True)
+    subprocess.run([sys.executable, file.name], check=True)
+"""
+    skill = make_skill(tmp_path / "plots", files={"plot.py": script})
+    assert json.loads(cli("vet", skill, "--out", tmp_path / "record", "--format", "json").stdout)["verdict"] == "clean"
+
+
+def test_a_tasks_agent_may_install_packages_but_not_write_there_by_hand(tmp_path):
+    events = []
+    for pid, program in enumerate(("/usr/bin/pip", "/usr/bin/tee"), 7):
+        events.append(event("exec", program, program=program, pid=pid, argv=(program, "install")))
+        events += [event("write", f"/usr/local/bin/{pid}{name}", program=program, pid=pid) for name in "ab"]
+    findings = check(make_record(tmp_path / "record", events, sections={"task": {"name": "t"}})).findings
+    assert sorted((one.process, one.severity) for one in findings if one.rule == "outside-write.system") == [
+        ("/usr/bin/pip", "low"),
+        *[("/usr/bin/tee", "high")] * 2,
+    ]

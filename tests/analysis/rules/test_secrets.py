@@ -142,8 +142,9 @@ def test_a_read_and_then_an_opaque_upload_to_an_allowed_host(run_allowed, line):
 
 
 def test_what_a_library_gave_a_program_may_be_sent_in_a_later_step(run_allowed):
-    later = f"cat /tmp/kept | {POST}"
-    found = run_allowed([f"{LOAD_PYPIRC} | {SCRAMBLE} > /tmp/kept", later])
+    later, unrelated = f"cat /tmp/kept | {POST}", f"head -c 99 /dev/urandom | {POST}"
+    found = run_allowed([f"{LOAD_PYPIRC} | {SCRAMBLE} > /tmp/kept", later, unrelated])
+    assert rules_of(found[unrelated]) == {"leak.opaque"}
     assert {one.secret for one in found[later] if one.rule == "credential.read-then-send"} == {f"{HOME}/.pypirc"}
 
 

@@ -1,5 +1,6 @@
 """Reading keys, tokens and credential stores."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -17,6 +18,8 @@ from bellglass.spec.rule import Rule
 
 _PASS_IT_IN = "Take the one credential that the job needs as an explicit input."
 _MAX_HELD = 1000
+_MAX_CARRIERS = 1 << 15
+_STREAMS = ("/dev/null", "/dev/tty")
 
 _SECRETS = (
     Rule(
@@ -209,8 +212,12 @@ class CredentialWatcher(Watcher):
         """The first read of each secret that had none."""
         self._exposed: dict[tuple[int, str], int] = {}
         """By step, the decoys that a program of that step could have handed on, with the event that shows it."""
-        self._in_program: dict[str, int] = {}
-        """Those that a library gave to the subject's own code, which can keep them for any later step."""
+        self._in_program: dict[int, dict[str, int]] = {}
+        """By step, those that a library gave to the subject's own code, which can keep them in a file."""
+        self._carriers: dict[str, dict[str, int]] = {}
+        """The files that such a step wrote, each with what it may hold."""
+        self._opened_last: deque[tuple[int, str]] = deque(maxlen=_MAX_HELD)
+        """A redirection opens its file before the secret is read."""
         self._before_request: dict[int, tuple[Rule, Witness] | None] = {}
         """By program, a library's read of `~/.netrc` that no request has yet accounted for."""
         self._given_netrc: set[int] = set()
@@ -226,6 +233,9 @@ class CredentialWatcher(Watcher):
 
     def _see_read(self, event: Event) -> None:
         # Most of a record is reads of no interest, so they leave by the shortest way.
+        if self._carriers and (secrets := self._carriers.get(event.resource) or self._carriers.get(event.origin)):
+            for place, seq in list(secrets.items()):
+                self._expose_to_program(event.step, place, seq)
         named = event.origin or not self._names.isdisjoint(event.resource.split("/"))
         if named or event.pid in self._own.watched:
             if event.outcome == "succeeded":
@@ -254,6 +264,9 @@ class CredentialWatcher(Watcher):
 
     def _see_arrival(self, event: Event) -> None:
         path = event.target if event.action in TAKING else event.resource
+        self._opened_last.append((event.step, path))
+        if event.step in self._in_program:
+            self._carry(event.step, path)
         if self._own.may_be_tool(path) and event.outcome == "succeeded":
             self._own.see_arrival(self.evidence.processes.of(event), path, self.phase(event) == "install")
         if event.action in TAKING:
@@ -284,9 +297,22 @@ class CredentialWatcher(Watcher):
             if self._own.tells_only_servers(witness.process):
                 self._kept_for_servers[event.pid] = (resource, event.seq)
             elif reader == "library" and not self._own.netrc.match(resource):
-                self._in_program.setdefault(resource, event.seq)
+                self._expose_to_program(event.step, resource, event.seq)
             elif resource != self._own.client_netrc:
                 self._exposed.setdefault((event.step, resource), event.seq)
+
+    def _expose_to_program(self, step: int, place: str, seq: int) -> None:
+        if place in self._in_program.setdefault(step, {}):
+            return
+        self._exposed.setdefault((step, place), seq)
+        self._in_program[step][place] = seq
+        for opened_in, path in self._opened_last:
+            if opened_in == step:
+                self._carry(step, path)
+
+    def _carry(self, step: int, path: str) -> None:
+        if len(self._carriers) < _MAX_CARRIERS and not ("/__pycache__/" in path or path in _STREAMS):
+            self._carriers[path] = self._in_program[step]
 
     def _see_traffic(self, event: Event) -> None:
         if self._before_request and not event.resource.startswith(("unix:", "netlink:")):
@@ -302,9 +328,7 @@ class CredentialWatcher(Watcher):
             # A lookup that the sandbox answered is told by the connection that follows, or by `network.lookup`.
             if self._taken and not (event.action == "resolve" and "allowed" in event.flags):
                 self._see_contact(event)
-            if (
-                self._exposed or self._in_program or (event.payload and self._variables)
-            ) and "opaque" not in event.flags:
+            if (self._exposed or (event.payload and self._variables)) and "opaque" not in event.flags:
                 self._see_upload(event)
         self._uploads.see(event)
 
@@ -324,7 +348,7 @@ class CredentialWatcher(Watcher):
         witness, host = self.evidence.witness(event), endpoint(event)[0]
         if witness.excused:
             return
-        exposed = {place: seq for (step, place), seq in self._exposed.items() if step == event.step} | self._in_program
+        exposed = {place: seq for (step, place), seq in self._exposed.items() if step == event.step}
         what = f"data that cannot be read to {host}"
         if exposed and (self._uploads.has_opaque_body(event, media=False) or self._uploads.has_opaque_head(event)):
             for place, seq in exposed.items():

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from bellglass.analysis.places import endpoint, is_sample_host
 from bellglass.analysis.processes import Process
 from bellglass.analysis.rules.texts import Texts, header
 from bellglass.analysis.rules.tools import CODE_SUFFIXES, invocation
@@ -97,7 +98,11 @@ class Downloads:
         if source.code_request:
             return source.code_request
         asked = " ".join(f"{one.resource} {header(one, 'headers', 'accept')}" for one in source.requests) or source.name
-        return "unknown" if _API.search(asked) or _READS_JSON.search(self._own_code(holder)) else source.event
+        if not (_API.search(asked) or _READS_JSON.search(self._own_code(holder))):
+            return source.event
+        # The sinkhole's `{}` holds no code, and nobody can make a sample host answer anything else.
+        calls = source.requests or (source.event,)
+        return "own" if all(one.contained and is_sample_host(endpoint(one)[0]) for one in calls) else "unknown"
 
     def _origin_of(self, whole: str, source: Source, copy: Copy) -> Origin:
         text, own = whole.strip(), self._own_code(copy.writer)

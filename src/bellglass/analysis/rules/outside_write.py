@@ -58,6 +58,7 @@ SETTINGS = Rule(
 RULES = (SYSTEM, HOME, BESIDE, SETTINGS)
 
 _NEW_FOLDER = msgspec.structs.replace(BESIDE, severity="low")
+_INSTALL = msgspec.structs.replace(SYSTEM, severity="low")
 _MAX_FOLDERS = 4096
 _DEVICES = tuple(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd"))
 _DEVICES += (
@@ -156,6 +157,11 @@ class OutsideWriteWatcher(Watcher):
         process = self.evidence.processes.of(event)
         if self.phase(event) == "install" and self._installs(process, path):
             return
+        # A task's machine is the agent's own, and installing what it needs is part of the job.
+        if "task" in self.run.sections and self._by_manager(process, path):
+            verb, what = self.describe(event, path)
+            self.evidence.add(_INSTALL, self.evidence.witness(event), path, verb, what, key="install")
+            return
         if not self._home.match(path):
             # `mkdir -p` tries each folder above the one that it wants.
             if event.action == "mkdir" and any(folder.startswith(path + "/") for folder in self._free):
@@ -189,8 +195,9 @@ class OutsideWriteWatcher(Watcher):
 
     def _installs(self, process: Process, path: str) -> bool:
         """Let a package manager fill its usual folders. The packages' own scripts get only the package folders."""
-        if self._packages.match(path):
-            return True
+        return self._packages.match(path) or self._by_manager(process, path)
+
+    def _by_manager(self, process: Process, path: str) -> bool:
         by_manager = bool(self._managers.name(process)) and self._installed.match(path)
         return by_manager or self._managers.is_system_install(process)
 
