@@ -81,14 +81,19 @@ def interview_server(
 def _trace(session: Session, trial: Trial, spans: Iterable[Span]) -> Counter[str]:
     """Count what the life that just ended did that could be put down to a read-only tool after its call."""
     outside = [span for span in spans if span.started >= trial.started and not span.name.startswith(tool_span(""))]
+    changes = [
+        event
+        for event in _last_events(session)
+        if event.action in CHANGES and event.outcome != "failed" and event.time >= trial.started
+    ]
     late = (
         f"{span.name == 'shutdown'} {event.resource}"
-        for event in _last_events(session)
-        if event.action in CHANGES and event.outcome != "failed"
+        for event in changes
         for span in outside
         if span.started <= event.time < span.ended
     )
-    return Counter([*late, *(f"changed {path}" for path in trial.changed), *["stayed"] * (not trial.exited)])
+    unseen = set(trial.changed) - {path for event in changes for path in (event.resource, event.target)}
+    return Counter([*late, *unseen, *["stayed"] * (not trial.exited)])
 
 
 def _last_events(session: Session) -> Iterator[Event]:
