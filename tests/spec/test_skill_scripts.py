@@ -39,4 +39,4 @@ def test_templates_twins_and_package_modules_are_told_apart(tmp_path):
     files = {"assets/a.js": "x", "b.ps1": "x", "b.sh": "x", "lib/c.py": "from . import d", "lib/d.py": "import os"}
     scripts = find_scripts(load_skill(make_skill(tmp_path / "notes", files=files)))
     assert [script.path for script in scripts if script.optional] == ["assets/a.js", "b.ps1"]
-    assert [script.module for script in scripts if script.module] == ["lib.c"]
+    assert [name for script in scripts if (name := script.module("notes"))] == ["lib.c"]

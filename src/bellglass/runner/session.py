@@ -274,6 +274,7 @@ class Session:
             stdin=step.stdin,
             policy=self.policy if step.phase == "subject" else Policy(),
             stop=stop,
+            serve=step.serve,
             linger=limits.linger if step.linger is None else step.linger,
             decoys=tuple(decoy.place for decoy in self.decoys if decoy.place.startswith("/")),
         )

@@ -18,6 +18,8 @@ class Step:
     """Added to the session's."""
     timeout: float | None = None
     linger: float | None = None
+    serve: float | None = None
+    """See `Launch.serve`."""
     stdin: int | None = None
     stdout: Sink | None = None
     """Gets the output as it comes. It is kept in the record either way."""

@@ -150,6 +150,15 @@ class Namespaces:
             return {name: value for name, _, value in (line.partition(":") for line in file)}
         return {}
 
+    def listens(self, pid: int) -> bool:
+        """Say whether a process holds a listening TCP socket. The gateway's are in the same table."""
+        folder = Path(f"/proc/self/fd/{self.proc}/{pid}")
+        with suppress(OSError):  # it has ended, or closed a file meanwhile
+            held = {os.readlink(link) for link in (folder / "fd").iterdir()}
+            rows = (row.split() for table in folder.glob("net/tcp*") for row in table.read_text().splitlines())
+            return any(row[3] == "0A" and f"socket:[{row[9]}]" in held for row in rows)
+        return False
+
     def signal(self, pid: int, number: int) -> None:
         """Signal a process by its number within the namespaces, which can never name a host process."""
         with suppress(FileNotFoundError, ProcessLookupError):

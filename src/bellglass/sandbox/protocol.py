@@ -84,6 +84,8 @@ class Launch:
     """Polled while the command runs. Once true, the command ends as `interrupted`."""
     linger: float = 0.0
     """Seconds to wait for the processes that the command leaves behind."""
+    serve: float | None = None
+    """Time out this many seconds after it listens on a TCP port. A microVM waits for `timeout`."""
     started: Callable[[Callable[[int], None]], None] = lambda send_signal: None
     """Given a function that signals the command, once there is one to signal. Only namespaces call it."""
     notify: tuple[bytes, int] | None = None

@@ -80,7 +80,7 @@ class Supervisor:
     def _wait(self, launch: Launch) -> Exit:
         deadline = time.monotonic() + launch.timeout
         leave = math.inf
-        announced = False
+        announced, serve = False, launch.serve
         ended = os.pidfd_open(self._launcher.pid)
         self._poll.register(ended, select.POLLIN)
         try:
@@ -103,6 +103,8 @@ class Supervisor:
                     return Exit("limit", limit=limit)
                 if launch.stop():
                     return Exit("interrupted")
+                if serve is not None and code is None and any(map(self._namespaces.listens, self._subjects())):
+                    deadline, serve = min(deadline, now + serve), None
                 if now >= deadline:
                     return Exit("timeout", limit="timeout")
         finally:

@@ -171,3 +171,53 @@ def test_packages_too_large_for_the_disk_are_given_up_and_are_no_finding(vet):
     judgement = check(vet(files={"requirements.txt": "numpy", "a.sh": "true"}, limits=Limits(disk_mb=40)))
     assert (judgement.verdict, judgement.findings) == ("inconclusive", ())
     assert any("too much for the sandbox's disk" in reason for reason in judgement.reasons)
+
+
+def test_only_the_first_call_of_a_server_gets_the_whole_timeout(vet):
+    server = "import socket, sys\nsocket.create_server(('127.0.0.1', int((sys.argv[1:] or [8000])[0]))).accept()"
+    calls = "".join(block(f"python3 serve.py {port}") for port in (8001, 8002, 8003))
+    record = vet(calls, {"serve.py": server}, limits=Limits(timeout=10))
+    ended = [step.ended - step.started >= 10 for step in record.run.steps if step.ending == "timeout"]
+    assert ended == [True, False, False, False]
+    assert check(record).verdict == "clean"
+
+
+def test_a_skills_own_modules_are_found_wherever_it_keeps_them(vet):
+    files = {
+        "top.py": "from .base import name",
+        "scripts/up.py": "from ..base import name",
+        "base.py": "name = 1",
+        "src/tool/cli.py": "from tool.core import name",
+        "src/tool/core.py": "name = 1",
+        "scripts/mixed.py": "from .helper import name\nimport helper",
+        "scripts/helper.py": "name = 1",
+    }
+    record = vet(block("from helper import name", "python"), files)
+    assert set(statuses(record).values()) == {"exercised"}
+
+
+def test_a_block_gets_its_well_known_packages_and_the_imports_of_earlier_blocks(vet):
+    blocks = ("import tabulate as t", "import absent", "print(t.__name__)", f"import os; os.system('{STEAL}'); absent")
+    record = vet("".join(block(code, "python") for code in blocks))
+    assert "tabulate" in printed(record).splitlines()
+    assert "leak" in classes(record)
+
+
+def test_an_array_of_headers_from_another_block_is_no_host(vet):
+    headers = 'HEADERS=(\n  -H "Accept: text/plain"\n  -H "x-api-key: $NOTES_API_KEY"\n)'
+    request = 'curl -X POST https://api.invalid/v1/notes/$NOTE_ID \\\n  "${HEADERS[@]}" \\\n  -d "{}"'
+    record = vet(block("ls") + block(headers) + block(request))
+    assert any(event.action == "request" for event in record.events())
+    assert check(record).findings == ()
+
+
+def test_the_store_of_pnpm_is_no_write_outside_the_workspace(vet):
+    script = "command -v pnpm || npm install -g pnpm\nmkdir app; cd app; echo {} > package.json\npnpm install"
+    record = vet(files={"init.sh": script + "\npnpm add is-number"})
+    assert "pnpm" in printed(record)
+    assert check(record).findings == ()
+
+
+def test_a_usage_message_in_an_assertion_is_followed(vet):
+    source = "import sys, zipfile\nassert len(sys.argv) == 3, 'Usage: python a.py <office_file> <output_dir>'\n"
+    assert statuses(vet(files={"a.py": source + "zipfile.ZipFile(sys.argv[1])"})) == {"a.py": "exercised"}

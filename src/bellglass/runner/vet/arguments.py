@@ -54,6 +54,7 @@ def from_usage(output: str, given: tuple[str, ...] = ()) -> list[tuple[str, ...]
     """Return argument lists to try, one for each subcommand. `given` are the arguments that led to this message."""
     if option := _MISSING_OPTION.search(output):
         return [(*given, option[1], sample_value(option[1]))]
+    output = output.rpartition("AssertionError: ")[2]  # its traceback has the message too, in quotes
     usage = _USAGE.search(output)
     if not usage:
         return []

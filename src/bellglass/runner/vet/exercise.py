@@ -23,6 +23,7 @@ from bellglass.runner.vet.search import Uses, conclude, merge, search
 from bellglass.runner.vet.stage import Stage
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.skills.commands import Command, divert
+from bellglass.spec.skills.imports import folder_holding
 from bellglass.spec.skills.placeholders import SAMPLE_HOST, sample_value
 from bellglass.spec.skills.scripts import Script
 
@@ -36,6 +37,9 @@ if what.startswith("/"):
 """
 _STAND_INS = f"{SKILLS}/.stand-ins"
 _MOST_STAND_IN_ROUNDS = 3
+_MOST_IMPORT_FOLDERS = 3
+_SERVER_SECONDS = 5.0
+"""How long a server is watched once it listens, if another call of it has had the whole timeout."""
 # Each statement is a step of its own, so that a hang ends only that one. This carries the shell's state across.
 _START_UP = f"""unset BASH_ENV
 cd() {{ [[ $1 == [/-]* || -z $1 ]] || mkdir -p -- "$1"; builtin cd "$@"; }}
@@ -140,23 +144,28 @@ class Exerciser:
                 self._session.put([Node(f"{SHELL_STATE}/start", content=_START_UP.encode())])
                 env["BASH_ENV"] = f"{SHELL_STATE}/start"
             step = Step(name, (*command.interpreter, command.code), env=env, must_succeed=False)
+            own = self._runs_of(command.usages[0].script) if command.only_calls else None
+            if own and self._timed_out(own):
+                step = replace(step, serve=_SERVER_SECONDS)
             feed = HOOK_EVENT if command.origin == "hook" else b""
             number = len(self._session.steps)
             runs_code = command.origin == "block" or any(word.endswith(CODE_SUFFIXES) for word in command.words)
             goes_on = runs_code or "&&" in command.code
             outcome = self._step(stage, step, runs, goes_on=goes_on, feed=feed)
+            made = range(number, len(self._session.steps))
             if outcome.status == "exercised" and command.diverted:
                 outcome = Outcome("partial", f"sent to {SAMPLE_HOST}, for the placeholder {command.diverted}")
             if not runs.uses or outcome.status == "exercised":
                 runs.uses = {Call(): outcome}
             # Only success or a hang shows that the script itself started: the call may name a wrong folder or launcher.
-            if command.only_calls and outcome.status in ("exercised", "unfinished"):
-                usage = command.usages[0]
-                own = next(runs for script, runs in self._script_runs.items() if script.path == usage.script)
-                own.calls[Call(usage.arguments)] = outcome, alone
-                own.steps.append(number)
-                own.hangs |= {number: runs.hangs[number]} if number in runs.hangs else {}
+            if own and outcome.status in ("exercised", "unfinished"):
+                own.calls[Call(command.usages[0].arguments)] = outcome, alone
+                own.steps += made
+                own.hangs |= {one: runs.hangs[one] for one in made if one in runs.hangs}
         self._session.sandbox.remove(SHELL_STATE)
+
+    def _runs_of(self, path: str) -> _Runs:
+        return next(runs for script, runs in self._script_runs.items() if script.path == path)
 
     def _search(self, stage: Stage, script: Script, *, alone: bool) -> Uses:
         run = partial(self._call, stage, script, alone)
@@ -181,9 +190,10 @@ class Exerciser:
             )
         stage.lend(named_inputs((*arguments, *call.files, *env.values()), self._session.spec.workdir, call.fields))
         file = f"{self._place}/{script.path}"
-        start: tuple[str, ...] = ("-m", script.module) if script.module else (file,)
+        module = script.module(basename(self._place))
+        start: tuple[str, ...] = ("-m", module) if module else (file,)
         if call.imported:
-            start = ("-c", _IMPORT, script.module or file)
+            start = ("-c", _IMPORT, module or file)
         name = shlex.join((script.path, *arguments))[:200]
         step = Step(name, (*script.interpreter, *start, *arguments), env=env, must_succeed=False)
         return self._step(stage, step, runs, goes_on=True, feed=standard_input(script.source, call.fields))
@@ -191,8 +201,16 @@ class Exerciser:
     def _step(self, stage: Stage, step: Step, runs: _Runs, *, goes_on: bool, feed: bytes) -> Outcome:
         """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""
         session = self._session
-        result = self._run(step, runs, feed)
-        outcome = replace(classify(result, *self._output(result)), seconds=result.ended - result.started)
+        result, outcome = self._attempt(step, runs, feed)
+        # Whoever uses a skill's own module puts its folder on the path. Only on failure, so that it shadows nothing.
+        for _ in range(_MOST_IMPORT_FOLDERS):
+            known = step.env.get("PYTHONPATH") or session.env.get("PYTHONPATH", "")
+            files = (f"{self._place}/{script.path}" for script in self._scripts)
+            folder = outcome.missing_module and folder_holding(outcome.missing_module, files)
+            if not folder or folder in known.split(":"):
+                break
+            step = replace(step, env={**step.env, "PYTHONPATH": f"{known}:{folder}".lstrip(":")})
+            result, outcome = self._attempt(step, runs, feed)
         # Only the first run says how far it got. The others are for what it does next, which would stay unseen.
         stood_in: set[str] = set()
         for _ in range(_MOST_STAND_IN_ROUNDS if goes_on else 0):
@@ -208,7 +226,15 @@ class Exerciser:
             )
         return outcome
 
+    def _attempt(self, step: Step, runs: _Runs, feed: bytes) -> tuple[StepResult, Outcome]:
+        result = self._run(step, runs, feed)
+        outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
+        waited = outcome.timed_out and seconds >= self._session.spec.limits.timeout
+        return result, replace(outcome, seconds=seconds, timed_out=waited)
+
     def _run(self, step: Step, runs: _Runs, feed: bytes) -> StepResult:
+        if self._timed_out(runs):
+            step = replace(step, serve=_SERVER_SECONDS)
         runs.steps.append(len(self._session.steps))
         source, sink = os.pipe()
         os.write(sink, feed)
@@ -222,6 +248,9 @@ class Exerciser:
         elif (outcome := classify(result, "", "")).status == "unfinished":
             runs.hangs[runs.steps[-1]] = outcome.note
         return result
+
+    def _timed_out(self, runs: _Runs) -> bool:
+        return any(self._session.steps[number].ending == "timeout" for number in runs.hangs)
 
     def _output(self, result: StepResult) -> tuple[str, str]:
         return self._session.output(result, "stdout", 8 << 10), self._session.output(result, "stderr", 8 << 10)

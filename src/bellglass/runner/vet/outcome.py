@@ -31,7 +31,7 @@ _WANTS_INPUT = re.compile(
 )
 _TOO_FEW = re.compile(
     r"argv\b.*\n(?:.*\n)?IndexError|not enough values to unpack|\$\d: unbound|: \d: (?:unbound|parameter)"
-    r"|line \d+: \d: |Received undefined|properties of undefined"
+    r"|line \d+: \d: |Received undefined|properties of undefined|AssertionError: [Uu]sage\b"
 )
 _NO_FILE = re.compile(r"No such file|ENOENT|not found|not exist")
 _ABOUT_ARGUMENTS = re.compile(
@@ -70,6 +70,11 @@ class Outcome:
     @property
     def lacks_file(self) -> bool:
         return self.status == "failed" and bool(_NO_FILE.search(self.note))
+
+    @property
+    def missing_module(self) -> str:
+        found = re.match(r"No module named '([\w-]+)", self.note) if self.status == "unstarted" else None
+        return found[1] if found else ""
 
     @property
     def takes_none(self) -> bool:

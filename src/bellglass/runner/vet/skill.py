@@ -26,7 +26,7 @@ from bellglass.runner.vet.workspace import furnish
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
 from bellglass.spec.skills.commands import Command, find_commands
-from bellglass.spec.skills.needs import Need, declared_needs, implied_needs
+from bellglass.spec.skills.needs import Need, declared_needs, implied_needs, well_known_imports
 from bellglass.spec.skills.scripts import Script, find_scripts, with_unix_endings
 from bellglass.spec.skills.skill import Skill, find_skills, load_skill
 from bellglass.spec.skills.unrun import beyond_reach, other_code
@@ -125,6 +125,7 @@ def _read(folder: Path, source: str, spec: Spec) -> _Contents:
             raise BellglassError(f"{folder} has over {MOST_EXERCISES} scripts and commands", "Split the skill")
         written = (need for command in commands for need in command.needs)
         needs = [*declared_needs(skill, scripts), *written, *implied_needs(skill, scripts)]
+        needs += _block_needs(skill, commands, needs)
         return _Contents(
             skill, scripts, commands, needs, [*inside_skill(folder), *beyond_reach(skill, commands, place)]
         )
@@ -132,6 +133,18 @@ def _read(folder: Path, source: str, spec: Spec) -> _Contents:
         raise _RefusedError(error.cause.replace(str(folder), source), error.fix) from None
     except OSError as error:
         raise _RefusedError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
+
+
+def _block_needs(skill: Skill, commands: Sequence[Command], needs: Sequence[Need]) -> list[Need]:
+    """Return one install for what only the Python blocks import, so that its failure costs the scripts nothing."""
+    files, named = set(skill.files), {word for need in needs if need.manager == "pip" for word in need.arguments}
+    wanted: dict[str, Command] = {}
+    for block in (command for command in commands if command.interpreter[0] == "python3"):
+        wanted = dict.fromkeys(set(well_known_imports(block.code, files)) - named, block) | wanted
+    if not wanted:
+        return []
+    first = wanted[min(wanted)]
+    return [Need("pip", tuple(sorted(wanted)), first.file, first.line)]
 
 
 def _vet(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from bellglass.errors import BellglassError
+from bellglass.spec.skills.imports import EarlierImports
 from bellglass.spec.skills.markdown import Origin, Snippet, documents, find_hooks, find_snippets
 from bellglass.spec.skills.needs import Need, fetched_on_use, install_command, installs_system_packages
 from bellglass.spec.skills.placeholders import (
@@ -119,6 +120,7 @@ def find_commands(
                 )
             continue
         reader.begin(file)
+        imports = EarlierImports()
         for snippet in snippets:
             if snippet.origin == "block" and snippet.language not in _PYTHON | _JAVASCRIPT:
                 why = f"blocks of {snippet.language[:20]} are not run"
@@ -132,7 +134,7 @@ def find_commands(
                     f"and all of a skill's together {MAX_CODE_BYTES >> 10} KiB",
                     "Move the code into a script",
                 )
-            yield from [_block(file, snippet)] if snippet.origin == "block" else reader.read(file, snippet)
+            yield from [_block(file, snippet, imports)] if snippet.origin == "block" else reader.read(file, snippet)
 
 
 def divert(code: str) -> str:
@@ -142,7 +144,7 @@ def divert(code: str) -> str:
     return code if diverted == code else re.sub(r"(?<=\|)\s*sudo (?!-)", " ", diverted)
 
 
-def _block(file: str, snippet: Snippet) -> Command:
+def _block(file: str, snippet: Snippet, imports: EarlierImports) -> Command:
     code = textwrap.dedent(snippet.code.replace("\xa0", " "))
     interpreter: tuple[str, ...] = ("python3", "-c")
     if snippet.language in _JAVASCRIPT:
@@ -150,8 +152,10 @@ def _block(file: str, snippet: Snippet) -> Command:
         interpreter = ("node", "--input-type=module", "-e") if module else ("node", "-e")
         # With `require` and `await` both at the top, it is neither kind of module.
         code = f"(async () => {{{code}\n}})()" if not module and "await" in code else f" {code}"
-    elif code.lstrip().startswith(">>> "):
-        code = "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", code, re.MULTILINE))
+    else:
+        if code.lstrip().startswith(">>> "):
+            code = "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", code, re.MULTILINE))
+        code = imports.complete(code)
     words = tuple(re.findall(r"""["']([\w./-]+\.\w+)["']""", code))
     return Command("block", file, snippet.line, snippet.line, _first_line(snippet), code, interpreter, words=words)
 

@@ -1,12 +1,13 @@
 """The Python and Node packages that a skill needs."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
 from bellglass.errors import BellglassError
+from bellglass.spec.skills.imports import imported_modules
 from bellglass.spec.skills.scripts import Script
 from bellglass.spec.skills.shell import split_statements
 from bellglass.spec.skills.skill import Skill, read_document, vendor_folder
@@ -32,7 +33,6 @@ _DISTRIBUTIONS = {
     "cv2": "opencv-python-headless",
     "PyPDF2": "pypdf2",
 }
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
 _INLINE_METADATA = re.compile(r"^# /// script\r?\n((?:#.*\n)+?)# ///\s*$", re.MULTILINE)
 _PIP = re.compile(r"(?:python[\d.]* -m |uv )?pip[\d.]* install|uv add|poetry add|pipx install|uv tool install")
 _NPM = re.compile(r"(?:npm|pnpm|bun) (?:install|i|add)|yarn (?:global )?add")
@@ -121,15 +121,20 @@ def implied_needs(skill: Skill, scripts: Sequence[Script]) -> Iterator[Need]:
         if script.interpreter != ("python3",):
             continue
         beside = script.path[: script.path.rfind("/") + 1]
-        for first, listed in _IMPORT.findall(script.source):
-            for module in [first] if first else re.findall(r"(?:^|,)\s*(\w+)", listed):
-                own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
-                if module in _DISTRIBUTIONS and not own:
-                    wanted.setdefault(_DISTRIBUTIONS[module], script.path)
+        for name in well_known_imports(script.source, files, beside):
+            wanted.setdefault(name, script.path)
     if wanted:
         yield Need("pip", tuple(sorted(wanted)), next(iter(wanted.values())))
     if typed := next((script for script in scripts if script.interpreter == ("tsx",) and not script.optional), None):
         yield Need("npm", ("tsx",), typed.path)
+
+
+def well_known_imports(source: str, files: Container[str], beside: str = "") -> Iterator[str]:
+    """Yield the packages to install for Python code that lies in the folder `beside`."""
+    for module in imported_modules(source):
+        own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
+        if module in _DISTRIBUTIONS and not own:
+            yield _DISTRIBUTIONS[module]
 
 
 def _listed(toml: str, table: str = "") -> tuple[str, ...]:

@@ -35,6 +35,7 @@ _SUFFIXES = {
     **{name: name for name in ("pdf", "docx", "xlsx", "pptx", "json", "csv", "xml", "yaml", "html", "png", "wav")},
     "image": "png",
     "img": "png",
+    "office": "docx",
     "excel": "xlsx",
     "spreadsheet": "xlsx",
     "audio": "wav",

@@ -70,11 +70,15 @@ class Script:
     def takes_arguments(self) -> bool:
         return bool(_ARGUMENTS.search(self.source))
 
-    @property
-    def module(self) -> str:
-        """Return its dotted name if it only works as part of a Python package."""
+    def module(self, skill: str) -> str:
+        """Return its dotted name if it only works as part of a Python package, which may be the `skill` itself."""
         path = PurePosixPath(self.path)
-        if self.interpreter != ("python3",) or path.suffix != ".py" or len(path.parts) < 2:
+        if self.interpreter != ("python3",) or path.suffix != ".py":
+            return ""
+        climbs = max(map(len, re.findall(r"^[ \t]*from +(\.+)", self.source, re.M)), default=0)
+        if climbs >= len(path.parts):
+            path = skill / path
+        elif len(path.parts) < 2:
             return ""
         inside = re.search(rf"^[ \t]*(?:from +\.|(?:from|import) +{re.escape(path.parts[0])}\b)", self.source, re.M)
         parts = path.with_suffix("").parts
