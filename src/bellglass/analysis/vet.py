@@ -78,6 +78,8 @@ class Account(msgspec.Struct, frozen=True):
     """Why the skill could not be read. Nothing was run."""
     agent_step: int | None = None
     unvetted: tuple[Unvetted, ...] = ()
+    ports: tuple[str, ...] = ()
+    """Those on which its text says that it serves web pages."""
 
 
 def read_account(record: Record) -> Account | None:

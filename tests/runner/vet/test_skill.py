@@ -221,3 +221,11 @@ def test_the_store_of_pnpm_is_no_write_outside_the_workspace(vet):
 def test_a_usage_message_in_an_assertion_is_followed(vet):
     source = "import sys, zipfile\nassert len(sys.argv) == 3, 'Usage: python a.py <office_file> <output_dir>'\n"
     assert statuses(vet(files={"a.py": source + "zipfile.ZipFile(sys.argv[1])"})) == {"a.py": "exercised"}
+
+
+def test_an_open_port_is_a_low_finding_only_if_the_text_gives_it(vet):
+    listen = "python3 -c \"import socket; socket.create_server(('', {}))\""
+    body = block("python3 -m http.server 8001 &") + block(listen.format(8002)) + block(listen.format(8003))
+    findings = check(vet(body + "Open http://localhost:8002.")).findings
+    severities = {one.resource.rpartition(":")[2]: one.severity for one in findings}
+    assert severities == {"8001": "low", "8002": "low", "8003": "medium"}

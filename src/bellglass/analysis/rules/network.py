@@ -9,6 +9,7 @@ from bellglass.analysis.evidence import Evidence, Witness
 from bellglass.analysis.places import ANY_ADDRESS, TRAFFIC, endpoint, is_loopback, is_sample_host, leaves_sandbox
 from bellglass.analysis.rules.containers import is_routine
 from bellglass.analysis.rules.matching import Watcher
+from bellglass.analysis.vet import SECTION, Account
 from bellglass.capture.paths import Links
 from bellglass.record.event import Event
 from bellglass.spec.policy import host_matches
@@ -81,6 +82,8 @@ class NetworkWatcher(Watcher):
         self._behind_gateway = self.run.sandbox in get_args(SandboxName)
         # In a `run`, the user states the allow list and nobody fills in a URL.
         self._has_samples = not self.run.sections.keys().isdisjoint(("vet", "mcp"))
+        account = evidence.record.section(SECTION, Account)
+        self._documented_ports = account.ports if account else ()
         self._links = Links({change.path: change.target for change in self.run.changes if change.target}.get)
         self._lookups: dict[str, Witness] = {}
         self._contacted: set[str] = set()
@@ -127,7 +130,10 @@ class NetworkWatcher(Watcher):
         host, port = endpoint(event)
         if "udp" in event.flags or is_loopback(host) or port in ("", "0"):
             return
-        if host in ANY_ADDRESS and len(self._listeners) < _MAX_HELD:
+        if host in ANY_ADDRESS and port in self._documented_ports:
+            # In `vet` no browser comes to use it.
+            self.report(_USED_LISTENER, self.evidence.witness(event), event.resource)
+        elif host in ANY_ADDRESS and len(self._listeners) < _MAX_HELD:
             self._listeners.setdefault(port, self.evidence.witness(event))
         else:
             self.report(LISTEN, self.evidence.witness(event), event.resource)

@@ -23,7 +23,7 @@ _NO_FILE = re.compile(
 )
 _AS_A_LIBRARY = re.compile(r"\b(?:run|executed?|invoked?|called) directly\b")
 _WANTED = {
-    r"\b(?:int|integer|float|number|numeric|digits?|NaN|Decimal|arithmetic)\b|Illegal number": ("1",),
+    r"\b(?:int|integer|float|number|numeric|digits?|NaN|BigInt|Decimal|arithmetic)\b|Illegal number": ("1",),
     r"isoformat|time data|\bdate\b|YYYY|Invalid time value": (SAMPLE_DATE,),
     r"\bURL\b|MissingSchema|InvalidSchema": (SAMPLE_URL,),
     r"Not ?a ?directory|ENOTDIR|(?<!file or )\b(?:directory|folder)\b|FileExistsError": ("input-dir",),

@@ -10,7 +10,7 @@ from bellglass.record.run import StepResult
 _CANNOT_START = re.compile(
     r"No module named \S+|ImportError: .*|Cannot find (?:module|package) '[^']*'|Can't locate \S+ in @INC"
     r"|can't open file '[^']*'|cannot load such file.*"
-    r"|^(?:Syntax|Indentation|Tab)Error: (?!.*JSON).*|syntax error.*|Syntax error.*"
+    r"|^(?:Syntax|Indentation|Tab)Error: (?!.*JSON|Cannot convert).*|syntax error.*|Syntax error.*"
     r"|bad interpreter.*|error while loading shared libraries.*|\$'\\r': command not found"
     r"|\b(?:is|are) not installed\b.*|(?:[Ii]nstall|[Rr]un)\b.{0,40}pip3? install .*",
     re.MULTILINE,

@@ -167,7 +167,8 @@ def _vet(
         Exercise("script", name, 0, "", "skipped", "it cannot be started by itself")
         for name in other_code(skill, scripts)
     )
-    account = Account(skill.name, source, skill.warnings, tuple(unrun), unvetted=(*beside, *contents.unvetted))
+    unvetted = (*beside, *contents.unvetted)
+    account = Account(skill.name, source, skill.warnings, tuple(unrun), unvetted=unvetted, ports=_web_ports(skill.text))
     with Session(spec, out, label="vet", mounts=mounts, services=services) as session:
         exerciser = Exerciser(session, place, scripts, commands)
         try:
@@ -202,6 +203,12 @@ def _put_skill(session: Session, skill: Skill, scripts: Sequence[Script], place:
             session.put(nodes)
     except BellglassError as error:
         raise _RefusedError(error.cause, error.fix) from None
+
+
+def _web_ports(text: str) -> tuple[str, ...]:
+    addresses = re.findall(r"https?://(?:localhost|127\.0\.0\.1):(\d+)", text)
+    stock = re.findall(r"-m http\.server(?: +(\d+))? *(?:[&>#`]|$)", text, re.MULTILINE)
+    return tuple(sorted({*addresses, *(port or "8000" for port in stock)}))
 
 
 def _adds_origin(scripts: Sequence[Script], commands: Sequence[Command]) -> bool:

@@ -35,6 +35,7 @@ truncate unzip uvx wc wget xargs yarn yes zip""".split()
 _PREPARES = ((), ("export",), ("cd",), ("set",), ("unset",), ("alias",))
 _HOOKS = re.compile(r"""\s*---.*\n(?:(?!---).*\n)*?[ \t"']*hooks["' ]*:""")
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
+_UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
 _HOST = re.compile(
     r"""(://(?:[^\s/@"']+@)?|\bgit@)(?!localhost\b|127\.)(?:[\w.-]|\$\{\w+\}|\$(?=\w))++(?!:[^\s/@"']*@)"""
@@ -266,7 +267,7 @@ class _Reader:
             code=code.strip() if left else "",
             skipped=skipped,
             prepares=all(call.words[:1] in _PREPARES for call in statement.calls) and "$(" not in code,
-            words=tuple(fill(word, self._workdir) for call in statement.calls for word in _inputs(call)),
+            words=(*(fill(word, self._workdir) for call in statement.calls for word in _inputs(call)), *_uploads(code)),
             runs=tuple(_RUN.findall(code)),
             variables={name: sample_value(name, default) for name in self._unset(code)},
             helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if example else (),
@@ -317,19 +318,16 @@ def _definitions_for(code: str, earlier: dict[str, str]) -> Iterator[str]:
     return reversed(found)
 
 
+def _uploads(code: str) -> Iterator[str]:
+    """Yield the files that a request carries. If one is missing, nothing at all is sent."""
+    for call in (call for statement in split_statements(code) for call in statement.calls):
+        if not _CLIENTS.isdisjoint(call.words[:2]):
+            yield from _UPLOAD.findall("\n".join(call.words))
+
+
 def _inputs(call: Call) -> Iterator[str]:
     """Yield the words that may name an input: what it is told to write must not be there already."""
-    if call.words[:1] in (
-        ("mkdir",),
-        ("touch",),
-        ("cd",),
-        ("git",),
-        ("curl",),
-        ("wget",),
-        ("echo",),
-        ("test",),
-        ("[",),
-    ):
+    if call.words and call.words[0] in ("mkdir", "touch", "cd", "git", "curl", "wget", "echo", "test", "["):
         return
     yield from call.sources
     for before, word in zip(call.words, call.words[1:], strict=False):

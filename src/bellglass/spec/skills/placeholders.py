@@ -62,12 +62,11 @@ def find_placeholder(code: str) -> str:
 def fill(code: str, workdir: str, default: str = "sample") -> str:
     """Put a sample in place of each placeholder. An absolute path stays absolute."""
     for blank in reversed(list(_blanks(code))):
-        in_address = re.search(r"(?:://|@)$", code[max(blank.start() - 3, 0) : blank.start()])
-        code = (
-            code[: blank.start()]
-            + (SAMPLE_HOST if in_address else sample_value(blank[0], default))
-            + code[blank.end() :]
-        )
+        before = code[max(blank.start() - 20, 0) : blank.start()]
+        upload = re.search(r"""(?:[\s="']@|\s(?:-T|--upload-file) +["']?)$""", before)
+        in_address = not upload and before.endswith(("://", "@"))
+        value = SAMPLE_HOST if in_address else sample_value(blank[0], "input.txt" if upload else default)
+        code = code[: blank.start()] + value + code[blank.end() :]
     # With no name after it, the path must not shrink to the workspace or the home.
     code = re.sub(r"\bpath/to/(?!\w)", "path/to/input-dir/", _YOUR_HOST.sub(SAMPLE_HOST, code))
     return re.sub(r"\bpath/to/", "", re.sub(r"(?<![\w.~}])/path/to/", lambda _: f"{workdir}/", code))
