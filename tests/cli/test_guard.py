@@ -119,4 +119,4 @@ def test_under_another_seccomp_listener_nothing_starts_and_the_cause_is_named(gu
 
     with ThreadPoolExecutor(1) as thread:
         result = thread.submit(start).result()
-    assert (result.returncode, result.stdout, "one seccomp listener" in result.stderr) == (125, "", True)
+    assert (result.returncode, result.stdout, "one seccomp listener" in result.stderr) == (2, "", True)

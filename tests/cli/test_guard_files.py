@@ -169,6 +169,38 @@ def test_ordinary_work_on_files_is_as_it_is_without_guard(guard, more):
     assert ((guard.work / "a.txt").read_text(), git(guard.work, "log", "-1", "--format=%s")) == ("sec", "More\n")
 
 
+@pytest.mark.parametrize("more", ["", "deny = ['/workspace/.env']"], ids=["changes brokered", "reads too"])
+def test_calls_fail_as_the_kernel_would_have_them(guard, more):
+    source = """
+import errno, os
+os.mkdir("d")
+for call in (
+    lambda: os.rename("one", "two/"), lambda: os.rename("one", "absent/"), lambda: os.unlink("one/"),
+    lambda: open("one/"), lambda: os.rmdir("d/."), lambda: os.rmdir(".git"),
+    lambda: os.open(".", os.O_TMPFILE | os.O_RDWR), lambda: os.fchown(os.open("d", 0), -1, -1),
+    lambda: os.rename("d/", "e/"), lambda: os.rmdir("e/"),
+):
+    try:
+        call()
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+"""
+    plant(guard.work, ["one", "two"])
+    result = guard(f"{WORKSPACE}{more}", python(source))
+    assert (result.stdout.split(), result.stderr) == ([*["ENOTDIR"] * 4, "EROFS", "ENOTEMPTY", "ENOTSUP"], "")
+
+
+def test_a_descriptor_is_reopened_only_as_the_file_that_it_is(guard):
+    script = "(echo a >/dev/stdout) >out; exec 3>gone; rm gone; echo b >/proc/self/fd/3; ls"
+    assert guard(WORKSPACE, script).stdout == "a.txt\nout\n"
+    assert (guard.work / "out").read_text() == "a\n"
+
+
+def test_no_file_is_made_to_run_as_the_user(guard):
+    ways = ["chmod u+s a.txt", python("import os; os.fchmod(os.open('a.txt', os.O_RDWR), 0o4755)"), "chmod +x a.txt"]
+    assert guard(WORKSPACE, each(ways, 'eval "$f"')).stdout == "chmod +x a.txt\n"
+
+
 def test_a_killed_guard_leaves_nothing_in_the_folders(guard):
     for hook in (guard.work / ".git/hooks").iterdir():
         hook.unlink()

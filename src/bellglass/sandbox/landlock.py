@@ -26,9 +26,6 @@ _PATH_BENEATH = 1
 _AT_FDCWD = -100
 # <linux/seccomp.h>. Without the last flag, a signal would make a call start again after it had been carried out.
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 8, 32
-_ONE_LISTENER = (
-    b". It allows one seccomp listener, and some containers and WSL 2 set-ups have their own: start outside those"
-)
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/pts")
 # The kernel executes a program's dynamic loader too.
@@ -125,9 +122,7 @@ def _launcher(policy: Policy, handled: int, command: str, search_path: str, noti
     for place in [""] if "/" in command else search_path.split(":"):
         program.call("execve", os.fsencode(os.path.join(place, command)), ARGV, ENVP)
     program.exit(126, b"bellglass: cannot start %s: it is missing, or not an allowed program\n" % os.fsencode(command))
-    return program.link(
-        125, b"bellglass: the kernel refused the rules, so nothing was started%s\n" % (_ONE_LISTENER if notify else b"")
-    )
+    return program.link(125, b"bellglass: the kernel refused the rules, so nothing was started\n")
 
 
 def _send_listener(program: Trampoline, instructions: bytes, channel: int) -> None:

@@ -19,9 +19,9 @@ _ARCHITECTURE = X86_64 if os.uname().machine == "x86_64" else AARCH64
 # No recorder follows these, so the shared tables leave them out.
 _UNRECORDED = {
     X86_64: {21: "access", 53: "socketpair", 197: "removexattr", 269: "faccessat", 439: "faccessat2"}
-    | {29: "shmget", 64: "semget", 68: "msgget"},
+    | {29: "shmget", 64: "semget", 68: "msgget", 93: "fchown"},
     AARCH64: {14: "removexattr", 48: "faccessat", 199: "socketpair", 439: "faccessat2"}
-    | {186: "msgget", 190: "semget", 194: "shmget"},
+    | {55: "fchown", 186: "msgget", 190: "semget", 194: "shmget"},
 }
 _NAMES = SYSCALLS[_ARCHITECTURE] | _UNRECORDED[_ARCHITECTURE]
 _NUMBERS = {name: number for number, name in _NAMES.items()}

@@ -9,17 +9,21 @@ import ctypes
 import errno
 import fcntl
 import os
+import signal
 import socket
 import stat
 import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
+from bellglass.errors import BellglassError
 from bellglass.runner.guard.log import Denials
 from bellglass.runner.guard.protected import Access, link_target
 from bellglass.runner.guard.resolve import Place, Resolver
 from bellglass.runner.guard.state import state_root
+from bellglass.sandbox import seccomp
 from bellglass.sandbox.notify import AT_FDCWD, Call, calls, checked, libc, notifying_filter
 from bellglass.sandbox.protocol import Mount
 from bellglass.sandbox.system import IDS
@@ -56,6 +60,7 @@ _CALLS: dict[str, Callable[..., tuple[object, ...]]] = {
     "fchmodat": lambda *given: ("chmod", *given[:3], 0),
     "fchmodat2": lambda *given: ("chmod", *given[:4]),
     "chown": lambda *given: ("chown", _HERE, *given[:3], 0),
+    "fchown": lambda fd, user, group, *_: ("chown", fd, 0, user, group, 0),
     "lchown": lambda *given: ("chown", _HERE, *given[:3], _NOFOLLOW),
     "fchownat": lambda *given: ("chown", *given[:5]),
     "utimensat": lambda *given: ("utime", *given[:4]),
@@ -85,6 +90,7 @@ class Broker:
         self._readable, self._scratch = readable, scratch
         self._sources = [os.path.realpath(mount.source) for mount in mounts]
         self._opened = ExitStack()
+        self._has_root = False
 
     @contextmanager
     def serving(self) -> Iterator[tuple[bytes, int]]:
@@ -102,24 +108,26 @@ class Broker:
             # This thread alone takes the server's umask, and gives up what root may do beyond its own files.
             checked(libc.unshare(_CLONE_FS))
             checked(libc.capset(struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24)))
+            # If a signal interrupts our answer to `open`, the kernel gives the caller 0 for its descriptor.
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             # Two servers may share a folder, and one must not change it between the other's check and act.
             turn = os.open(state_root(), os.O_RDONLY)
             held.callback(os.close, turn)
             for listener in socket.recv_fds(channel, 1, 1)[1]:
                 held.callback(os.close, listener)
-                for number, call in enumerate(calls(listener)):
-                    if number == 0:
-                        root = os.open(f"/proc/{call.pid}/root", os.O_PATH)
-                        held.callback(os.close, root)
-                        self._resolver = Resolver(root, self._mounts, self._opened)
+                for call in calls(listener):
                     fcntl.flock(turn, fcntl.LOCK_EX)
-                    self._answer(call)
+                    self._answer(call, held)
                     fcntl.flock(turn, fcntl.LOCK_UN)
 
-    def _answer(self, call: Call) -> None:
+    def _answer(self, call: Call, held: ExitStack) -> None:
         method, *arguments = _CALLS[call.name](*call.arguments)
         with self._opened:
             try:
+                if not self._has_root:
+                    root = os.open(f"/proc/{call.pid}/root", os.O_PATH)
+                    held.callback(os.close, root)
+                    self._resolver, self._has_root = Resolver(root, self._mounts, self._opened), True
                 # A method that has answered the call itself returns true.
                 if not getattr(self, f"_{method}")(call, *arguments):
                     call.answer()
@@ -145,6 +153,17 @@ class Broker:
             self._denials.unreachable("write", path)
             raise _NotOurs from None
 
+    def _entry(self, call: Call, folder: int, address: int, kind_of: Place | None = None) -> Place:
+        """Find a name to take out of its folder. Only a folder's may end in a slash, or else the kernel refuses."""
+        place, given = self._find(call, folder, address, False), call.path(address)
+        if given.rstrip("/").rpartition("/")[2] in (".", ".."):
+            raise _NotOurs
+        if given.endswith("/") and place.real:
+            moved = kind_of or place
+            if not stat.S_ISDIR(os.lstat(moved.name, dir_fd=moved.folder).st_mode):
+                raise OSError(errno.ENOTDIR, "it is not a folder")
+        return place
+
     def _changeable(self, place: Place, creating: bool = False) -> tuple[int, str]:
         """Return the host's folder and name for a place that the server may change."""
         if place.real is None or not self._rules.is_granted_for_writing(place.real):
@@ -166,11 +185,14 @@ class Broker:
     def _open(self, call: Call, at: int, address: int, flags: int, mode: int) -> bool:
         flags, writing = ctypes.c_int(flags).value, flags & _WRITING
         follow = not (flags & os.O_NOFOLLOW or (flags & os.O_CREAT and flags & os.O_EXCL))
+        if flags & os.O_TMPFILE == os.O_TMPFILE and self._find(call, at, address, True).real:
+            raise OSError(errno.EOPNOTSUPP, "programs then make a file with a name")
         if flags & os.O_PATH or (writing and flags & os.O_DIRECTORY):
             raise _NotOurs
         path = ""
         try:
             path = self._resolver.absolute(call, at, given := call.path(address))
+            flags |= os.O_DIRECTORY * given.endswith("/")
             natively = ("/dev/null",) if writing else self._readable or ()
             if not given or (writing and given.endswith("/")) or (covers(natively, path) and "/../" not in path):
                 raise _NotOurs
@@ -242,9 +264,11 @@ class Broker:
         os.mkdir(name, mode & 0o7777, dir_fd=folder)
 
     def _unlink(self, call: Call, at: int, address: int, flags: int) -> None:
-        place = self._find(call, at, address, False)
+        place = self._entry(call, at, address)
         if place.real and not _status(place.folder, place.name):
             raise OSError(errno.ENOENT, "it is not there")
+        if flags & _REMOVEDIR and place.real and place.name == ".git" and os.listdir(place.real):
+            raise OSError(errno.ENOTEMPTY, "git gc tries this, and it is no denial to log")
         folder, name = self._changeable(place)
         self._refuse_mounted(place)
         (os.rmdir if flags & _REMOVEDIR else os.unlink)(name, dir_fd=folder)
@@ -254,7 +278,8 @@ class Broker:
             raise OSError(errno.EBUSY, "it is mounted")
 
     def _rename(self, call: Call, old_at: int, old_address: int, new_at: int, new_address: int, flags: int) -> None:
-        old, new = self._find(call, old_at, old_address, False), self._find(call, new_at, new_address, False)
+        old = self._entry(call, old_at, old_address)
+        new = self._entry(call, new_at, new_address, old)
         if bool(old.real) != bool(new.real) or flags & ~(_NOREPLACE | _EXCHANGE):
             raise _NotOurs
         (old_folder, old_name), (new_folder, new_name) = self._changeable(old), self._changeable(new)
@@ -305,6 +330,9 @@ class Broker:
         os.truncate(f"/proc/self/fd/{self._handle(Place('', folder, name, None))}", length)
 
     def _chmod(self, call: Call, at: int, address: int, mode: int, flags: int) -> None:
+        if mode & stat.S_ISUID:
+            # Before the path is looked at, since the kernel would do it through a descriptor that we gave out.
+            raise OSError(errno.EPERM, "anyone on the host could run it as the user")
         folder, name = self._changeable(self._find(call, at, address, not flags & _NOFOLLOW))
         handle = self._handle(Place("", folder, name, None))
         kind = stat.S_IFMT(os.fstat(handle).st_mode)
@@ -359,6 +387,18 @@ class Broker:
             if not (self._rules.is_named(real) and os.path.samestat(os.fstat(handle), os.stat(real))):
                 raise self._refusal("connect", real)
         return handle
+
+
+def require_listener() -> None:
+    """Try on a thread that ends at once, so that the filter ends with it."""
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            os.close(thread.submit(seccomp.install, notifying_filter({}), listen=True).result())
+        except OSError as error:
+            raise BellglassError(
+                f"guard cannot listen to system calls ({error.strerror}). The kernel allows one seccomp listener",
+                "Some containers and WSL 2 set-ups have their own: start outside those",
+            ) from None
 
 
 def _connect(call: Call, fd: int, peer: bytes, held: ExitStack) -> None:

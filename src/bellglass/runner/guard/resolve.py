@@ -16,7 +16,8 @@ from bellglass.spec.profile import beneath
 _OPENAT2 = 437
 _NO_SYMLINKS, _IN_ROOT = 4, 16
 _MAX_LINKS = 40
-_OWN_DESCRIPTOR = re.compile(r"/proc/(?:thread-)?self/fd/(\d+)(?:/(.*))?", re.DOTALL)
+_OWN_DESCRIPTOR = re.compile(r"/(?:dev|proc/(?:thread-)?self)/fd/(\d+)(?:/(.*))?", re.DOTALL)
+_STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +39,19 @@ class Resolver:
         self._mounts = [(mount.path, os.path.realpath(mount.source)) for mount in mounts]
 
     def absolute(self, call: Call, folder: int, path: str) -> str:
-        if own := _OWN_DESCRIPTOR.fullmatch(path):
+        if own := _OWN_DESCRIPTOR.fullmatch(_STREAMS.get(path, path)):
             folder, path = int(own[1]), own[2] or ""
         if path.startswith("/"):
             return path
         folder = ctypes.c_int(folder).value
-        start = os.readlink(f"/proc/{call.pid}/{'cwd' if folder == AT_FDCWD else f'fd/{folder}'}")
-        return f"{start}/{path}" if path else start
+        start = os.readlink(link := f"/proc/{call.pid}/{'cwd' if folder == AT_FDCWD else f'fd/{folder}'}")
+        if path:
+            return f"{start}/{path}"
+        # The name of a deleted file, or of one that the client opened, is not the way to it.
+        place = self.find(start, False)
+        if not os.path.samestat(os.stat(link), os.lstat(place.name, dir_fd=place.folder)):
+            raise OSError(errno.ENOENT, "the descriptor has no name here")
+        return start
 
     def find(self, path: str, follow: bool) -> Place:
         """Resolve an absolute path as the sandbox would. Its last name need not exist."""

@@ -14,7 +14,7 @@ from bellglass.capture.gaps import Gaps
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway
 from bellglass.runner import environment
-from bellglass.runner.guard.broker import Broker
+from bellglass.runner.guard.broker import Broker, require_listener
 from bellglass.runner.guard.identity import git_identity
 from bellglass.runner.guard.install import Installation
 from bellglass.runner.guard.log import Denials, follow_trace
@@ -56,6 +56,7 @@ def guard(
 ) -> Ended:
     """Run a server for the client on this process's standard streams."""
     profile = load_profile(profile_path)
+    require_listener()
     view = View(_workspace(workspace, profile), Path.home())
     named = {name: os.environ[name] for name in profile.env if name in os.environ}
     code = find_code(command, Path.cwd(), named)
