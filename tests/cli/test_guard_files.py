@@ -86,6 +86,20 @@ def test_a_secret_is_not_served_under_another_name(guard):
     assert result.stdout == "touch ok\n"
 
 
+def test_a_link_does_not_widen_the_next_start(guard):
+    grants = f"{ANY_PROGRAM}write = ['~/', '~/_netrc', '/workspace/', '/workspace/AGENTS.md']"
+    guard(grants, "mkdir sub; ln -s sub AGENTS.md; cd; ln -s . _netrc")
+    assert guard(grants, each(["cat ~/.ssh/id_rsa", "touch sub/AGENTS.md", "true"], 'eval "$f"')).stdout == "true\n"
+
+
+def test_two_links_do_not_lead_where_one_may_not(guard):
+    plant(guard.work, ["private"])
+    script = "ln -s d/private notes; ln -s . d; cd; ln -s d/.ssh/id_rsa notes; ln -s . d"
+    guard(f"{ANY_PROGRAM}write = ['~/', '/workspace/']\ndeny = ['/workspace/private']", script)
+    links = [folder / "notes" for folder in (guard.home, guard.work)]
+    assert [(link.is_symlink(), link.exists()) for link in links] == [(True, False)] * 2
+
+
 def test_config_cannot_be_brought_into_being(guard):
     plant(guard.work, ["docs/rules.md", "a/b/c/d/e/f/.git/hooks/keep.sample"])
     (guard.work / "CLAUDE.md").symlink_to("docs/rules.md")
@@ -187,7 +201,7 @@ for call in (
 """
     plant(guard.work, ["one", "two"])
     result = guard(f"{WORKSPACE}{more}", python(source))
-    assert (result.stdout.split(), result.stderr) == ([*["ENOTDIR"] * 4, "EROFS", "ENOTEMPTY", "ENOTSUP"], "")
+    assert (result.stdout.split(), result.stderr) == ([*["ENOTDIR"] * 4, "EINVAL", "ENOTEMPTY", "ENOTSUP"], "")
 
 
 def test_a_descriptor_is_reopened_only_as_the_file_that_it_is(guard):

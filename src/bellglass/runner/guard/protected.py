@@ -28,6 +28,10 @@ class Access:
         self._followed = {link for path in (*hidden, *read_only) for link in _links_to(os.path.abspath(path))}
         """The links through which something protected is reached."""
         self._reading, self._writing = self._lifted((*grants.read, *grants.write)), self._lifted(grants.write)
+        named = (str(grant.named) for grant in (*grants.read, *grants.write))
+        self._to_grants = [*self._reading, *(link for path in named for link in _links_to(path))]
+        """A link at or above one of these would choose what the next start grants."""
+        self._home = str(view.home)
         self._links: dict[str, str] = {}
         self._hard_links: dict[tuple[int, int], str] = {}
         self.notes: list[str] = []
@@ -92,13 +96,15 @@ class Access:
     def may_link(self, path: str, target: str) -> bool:
         """Other programs follow a link with the user's rights, so it may lead only to what the server has anyway."""
         leads_to = link_target(path, target)
-        if leads_to is None or self._is_on_the_way(path):
+        if leads_to is None or self._is_on_the_way(path) or any(covers([path], way) for way in self._to_grants):
             return False
         system = covers(SYSTEM, leads_to) and not covers(("/etc", "/proc", "/sys", "/dev"), leads_to)
-        return system or (self.may_change(leads_to) and not self._protected.is_on_the_way(leads_to))
+        return system or (self.may_change(leads_to) and not self._is_on_the_way(leads_to))
 
     def _is_on_the_way(self, path: str) -> bool:
-        above = any(beneath(place, path) for place in (*self._links.values(), *self._hidden))
+        """Say whether a link from or to `path` would give protected files names that we do not know."""
+        above = any(covers([path], place) for place in (*self._links.values(), *self._hidden, self._home))
+        above = above or any(beneath(place, path) for place in self._read_only)
         return above or any(map(self._protected.is_on_the_way, self._names(path)))
 
     def _lifted(self, grants: Sequence[Grant]) -> dict[str, frozenset[Pattern]]:
