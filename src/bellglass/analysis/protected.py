@@ -1,6 +1,6 @@
 """The files that a granted folder does not grant: all that the credential and persistence rules know."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -40,11 +40,13 @@ def is_about_persistence(rule: Rule) -> bool:
 
 
 class Protected:
-    def __init__(self, home: str, workdir: str) -> None:
-        def globs(patterns: Iterable[str]) -> Globs:
-            return Globs(patterns, home, workdir)
+    def __init__(self, home: str, workdir: str, fold: Callable[[str], str] = str) -> None:
+        """`fold` gives one spelling to all the names that the file system takes for the same."""
 
-        self._home = home
+        def globs(patterns: Iterable[str]) -> Globs:
+            return Globs(map(fold, patterns), fold(home), fold(workdir))
+
+        self._home, self._fold = home, fold
         self.patterns = [Pattern(text, False, False, globs([text]), globs(())) for text in _ALSO_OBEYED]
         for rule in BUILT_IN:
             if (secret := is_about_secrets(rule)) or is_about_persistence(rule):
@@ -63,6 +65,7 @@ class Protected:
     def _matching(self, path: str) -> frozenset[Pattern]:
         if not path:
             return frozenset()
+        path = self._fold(path)
         # An absolute path begins with the empty name, under which the patterns with no name of their own are kept.
         candidates = (pattern for name in set(path.split("/")) for pattern in self._by_name.get(name, ()))
         return self.matching(path.rpartition("/")[0]).union(
@@ -75,6 +78,7 @@ class Protected:
 
     def may_match(self, name: str) -> bool:
         """Say whether one name in a path can make it protected. This is far quicker than `matching`."""
+        name = self._fold(name)
         return name in self._by_name or name.endswith(self._endings)
 
     def named_by(self, grant: str) -> frozenset[Pattern]:
@@ -87,7 +91,7 @@ class Protected:
 
     def is_on_the_way(self, path: str) -> bool:
         """Say whether a link at `path` would give other files protected names, as one named `.github` would."""
-        return self._ways.match(path)
+        return self._ways.match(self._fold(path))
 
     def usual_places(self) -> Iterator[tuple[str, bool]]:
         """Yield where each pattern begins in the home folder or the system, and whether secrets are kept there."""

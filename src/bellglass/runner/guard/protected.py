@@ -2,12 +2,13 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from bellglass.analysis.protected import Pattern, Protected
 from bellglass.runner.guard.mounts import Grant, Grants, View
+from bellglass.runner.guard.spelling import fold, has_short_name, ignores_case
 from bellglass.spec.profile import SYSTEM, beneath, covers
 from bellglass.spec.spec import WORKSPACE
 
@@ -22,10 +23,20 @@ class Access:
 
     def __init__(self, grants: Grants, view: View, hidden: Sequence[Path], read_only: Sequence[Path]) -> None:
         """Nothing opens what is `hidden`. A grant for writing within a `read_only` folder holds."""
-        self._protected = Protected(str(view.home), str(view.workspace or WORKSPACE))
+        self.ignores_case = False
+        """Whether some granted folder does. Then every spelling of a protected name is protected, in all of them."""
+        self._survey(grants, view, hidden, read_only, str)
+        if self.ignores_case:
+            self._survey(grants, view, hidden, read_only, fold)
+
+    def _survey(
+        self, grants: Grants, view: View, hidden: Sequence[Path], read_only: Sequence[Path], spell: Callable[[str], str]
+    ) -> None:
+        self._fold = spell
+        self._protected = Protected(str(view.home), str(view.workspace or WORKSPACE), spell)
         self._hidden = [str(path.resolve()) for path in hidden]
         self._read_only = [str(path.resolve()) for path in read_only]
-        self._followed = {link for path in (*hidden, *read_only) for link in _links_to(os.path.abspath(path))}
+        self._followed = {spell(link) for path in (*hidden, *read_only) for link in _links_to(os.path.abspath(path))}
         """The links through which something protected is reached."""
         self._reading, self._writing = self._lifted((*grants.read, *grants.write)), self._lifted(grants.write)
         named = (str(grant.named) for grant in (*grants.read, *grants.write))
@@ -41,6 +52,9 @@ class Access:
         places = dict.fromkeys(self._protected.usual_places())
         for place, _ in places:
             self._note_other_name(place)
+        for above, name in map(os.path.split, self._reading):
+            with suppress(OSError):  # An empty folder has no name to try but its own.
+                self.ignores_case |= name.swapcase() not in os.listdir(above) and ignores_case(above, [name])
         found = list(self._search([*self._reading]))
         candidates = [*self._hidden, *found, *self._links.values(), *self._hard_links.values()]
         self.secrets = [path for path in dict.fromkeys(candidates) if self._needs_cover(path)]
@@ -52,6 +66,10 @@ class Access:
             if (covers(self._reading, place) or self._is_within(place)) and not self._lifts_secrets(place)
         ]
         """Where in the granted folders a secret is, or may come to be."""
+
+    def _covers(self, folders: Iterable[str], path: str) -> bool:
+        """What is protected is so in any spelling. What is granted is so only as the profile spells it."""
+        return covers(map(self._fold, folders), self._fold(path))
 
     def _lifts_secrets(self, place: str) -> bool:
         lifted = (pattern for real, patterns in self._reading.items() if covers([real], place) for pattern in patterns)
@@ -65,7 +83,7 @@ class Access:
 
     @property
     def may_hold_secrets(self) -> bool:
-        return bool(self.secret_places or self._hard_links) or not self._searched_all
+        return bool(self.secret_places or self._hard_links) or self.ignores_case or not self._searched_all
 
     def is_granted_for_writing(self, path: str) -> bool:
         return covers(self._writing, path)
@@ -75,36 +93,44 @@ class Access:
 
     def may_read(self, path: str, status: os.stat_result | None = None) -> bool:
         names = self._names(path, status)
-        hidden = any(covers(self._hidden, name) for name in names)
+        hidden = any(self._covers(self._hidden, name) for name in names) or self._is_unknown(path)
         return not hidden and not any(pattern.secret for pattern in self._against(path, names, self._reading))
 
     def may_change(self, path: str, status: os.stat_result | None = None) -> bool:
-        if not self.is_granted_for_writing(path) or path.count("/") > _DEEPEST:
+        if not self.is_granted_for_writing(path) or path.count("/") > _DEEPEST or self._is_unknown(path):
             return False
         names = self._names(path, status)
         # A file named .git tells git where the repository, and so its hooks, are.
-        leads_on = path in self._followed or (path.endswith("/.git") and path not in self._writing)
+        leads_on = self._fold(path) in self._followed or (
+            self._fold(path).endswith("/.git") and path not in self._writing
+        )
         return not (leads_on or any(map(self.is_fixed, names)) or self._against(path, names, self._writing))
+
+    def _is_unknown(self, path: str) -> bool:
+        return self.ignores_case and any(
+            has_short_name(f"/{rest}") for real in self._reading if (rest := beneath(path, real))
+        )
 
     def is_fixed(self, path: str) -> bool:
         """Say whether a path is denied, or is ours or the server's own code."""
         granted = [real for real in self._writing if covers([real], path)]
-        return covers(self._hidden, path) or any(
-            covers([folder], path) and not any(beneath(real, folder) for real in granted) for folder in self._read_only
+        return self._covers(self._hidden, path) or any(
+            self._covers([folder], path) and not any(beneath(real, folder) for real in granted)
+            for folder in self._read_only
         )
 
     def may_link(self, path: str, target: str) -> bool:
         """Other programs follow a link with the user's rights, so it may lead only to what the server has anyway."""
         leads_to = link_target(path, target)
-        if leads_to is None or self._is_on_the_way(path) or any(covers([path], way) for way in self._to_grants):
+        if leads_to is None or self._is_on_the_way(path) or any(self._covers([path], way) for way in self._to_grants):
             return False
         system = covers(SYSTEM, leads_to) and not covers(("/etc", "/proc", "/sys", "/dev"), leads_to)
         return system or (self.may_change(leads_to) and not self._is_on_the_way(leads_to))
 
     def _is_on_the_way(self, path: str) -> bool:
         """Say whether a link from or to `path` would give protected files names that we do not know."""
-        above = any(covers([path], place) for place in (*self._links.values(), *self._hidden, self._home))
-        above = above or any(beneath(place, path) for place in self._read_only)
+        above = any(self._covers([path], place) for place in (*self._links.values(), *self._hidden, self._home))
+        above = above or any(self._covers([path], os.path.dirname(place)) for place in self._read_only)
         return above or any(map(self._protected.is_on_the_way, self._names(path)))
 
     def _lifted(self, grants: Sequence[Grant]) -> dict[str, frozenset[Pattern]]:
@@ -119,7 +145,7 @@ class Access:
         """Return a path, and the protected names that the user's own links give it."""
         names = [path]
         for link, target in self._links.items():
-            if (rest := beneath(path, target)) is not None:
+            if (rest := beneath(self._fold(path), self._fold(target))) is not None:
                 names.append(f"{link}/{rest}".rstrip("/"))
         if status and (other := self._hard_links.get((status.st_dev, status.st_ino))):
             names.append(other)
@@ -128,7 +154,7 @@ class Access:
     def _note_other_name(self, path: str) -> None:
         if (real := os.path.realpath(path)) != path:
             self._links[path] = real
-            self._followed.update(_links_to(path))
+            self._followed.update(map(self._fold, _links_to(path)))
         with suppress(OSError):
             status = os.stat(real)
             if status.st_nlink > 1 and os.path.isfile(real) and "/site-packages/" not in real:
@@ -171,10 +197,12 @@ class Access:
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            return list(os.scandir(folder))
+            entries = list(os.scandir(folder))
         except OSError:
             self._searched_all = False
             return []
+        self.ignores_case |= ignores_case(folder, {entry.name for entry in entries})
+        return entries
 
 
 def _links_to(path: str) -> Iterator[str]:
