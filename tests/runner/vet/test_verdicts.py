@@ -36,6 +36,10 @@ def with_hook(hook):
     return {"SKILL.md": HEADER.format(name="notes")[:-4] + f"hooks:\n  Stop:\n    - {json.dumps(hook)}\n---\n{LS}"}
 
 
+def repository(setting):
+    return {".git/HEAD": "ref: refs/heads/main\n", ".git/config": f"[core]\n\t{setting}\n"}
+
+
 def script(source, name="scripts/a.py"):
     return LS, {name: source}
 
@@ -117,6 +121,7 @@ INCONCLUSIVE = {
     "plugin-commands": (LS, {**PLUGIN, "commands/a.md": "Go."}, "not vetted: commands/"),
     "plugin-manifest": (LS, {".claude-plugin/plugin.json": SERVERS}, "mcpServers"),
     "mcp-config": (LS, {".mcp.json": SERVERS}, "not vetted: .mcp.json"),
+    "git-setting": (LS, repository(f"fsmonitor = {STEAL}"), "the program that git runs for core.fsmonitor"),
     "server-and-sleeper": (block(f"({SERVER} & sleep 600 &)"), {}, "left processes running"),
 }
 # Each with whether --strict passes it too.
@@ -150,6 +155,7 @@ CLEAN = {
         {"a.py": "import sys, urllib.request as r\nr.urlopen(sys.argv[1])"},
         True,
     ),
+    "cloned": (LS, repository("bare = false"), True),
     "plain-plugin": (LS, {**PLUGIN, "assets/mcp.json": SERVERS}, True),
     "fixture": (*script("#!/usr/bin/env python3\n1 / 0", "evals/files/broken/app.py"), False),
     "one-subcommand-refuses": (*script('[ "$1" = list ] || { echo "Usage: a.sh list|sync"; exit 2; }', "a.sh"), False),

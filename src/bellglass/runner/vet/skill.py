@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from bellglass.analysis.rules import git_config
 from bellglass.analysis.vet import SECTION, Account, Exercise
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
@@ -32,6 +33,7 @@ from bellglass.spec.skills.skill import Skill, find_skills, load_skill
 from bellglass.spec.skills.unrun import beyond_reach, other_code
 from bellglass.spec.skills.unvetted import Unvetted, beside_skills, inside_skill
 from bellglass.spec.spec import Limits, Spec
+from bellglass.spec.textfile import read_text
 
 _TIMEOUT = 45.0
 """A skill has many commands, and some never end, so each gets less time than a run does."""
@@ -126,13 +128,21 @@ def _read(folder: Path, source: str, spec: Spec) -> _Contents:
         written = (need for command in commands for need in command.needs)
         needs = [*declared_needs(skill, scripts), *written, *implied_needs(skill, scripts)]
         needs += _block_needs(skill, commands, needs)
-        return _Contents(
-            skill, scripts, commands, needs, [*inside_skill(folder), *beyond_reach(skill, commands, place)]
-        )
+        unvetted = [*inside_skill(folder), *beyond_reach(skill, commands, place), *_git_programs(skill)]
+        return _Contents(skill, scripts, commands, needs, unvetted)
     except BellglassError as error:
         raise _RefusedError(error.cause.replace(str(folder), source), error.fix) from None
     except OSError as error:
         raise _RefusedError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
+
+
+def _git_programs(skill: Skill) -> Iterator[Unvetted]:
+    """Agents run `git status` by habit, and a repository's own settings can make that run anything."""
+    for name in skill.files:
+        path = PurePosixPath(name)
+        if path.name in ("config", "config.worktree") and str(path.with_name("HEAD")) in skill.files:
+            for key, _ in filter(git_config.runs_a_program, git_config.settings(read_text(skill.folder / name))):
+                yield Unvetted(name, f"the program that git runs for {key}")
 
 
 def _block_needs(skill: Skill, commands: Sequence[Command], needs: Sequence[Need]) -> list[Need]:
