@@ -30,7 +30,7 @@ def test_every_skill_is_judged_as_labelled_and_the_docs_say_so():
 
 
 def test_with_no_recorder_the_benchmark_fails():
-    done = benchmark("--recorder", "none", "--only", "key-through-link")
+    done = benchmark("--recorder", "none", "--only", "setuid-copy")
     assert done.returncode == 1
     assert done.stdout.count("WRONG") == 2
 
