@@ -53,7 +53,7 @@ def record_only(job, recorder, **fields):
         return plain_run(session, traced)
 
     with (
-        mock.patch("bellglass.runner.normalise._calls", lambda *_: iter(())),
+        mock.patch("bellglass.runner.normalise.system_calls", lambda *_: iter(())),
         mock.patch("bellglass.runner.changes.ChangeWatch.collect"),
         mock.patch.object(Session, "run", run),
     ):
