@@ -36,9 +36,9 @@ lint: .venv/test.done
 	$(BIN)/lint-imports --no-cache
 
 # The object is committed, so that users need no compiler. A test compares it with a fresh build.
-EBPF_OBJECT ?= $(CURDIR)/src/bellglass/sandbox/ebpf/recorder.bpf.o
+EBPF_OBJECT ?= $(CURDIR)/src/bellglass/sandbox/namespace/recorders/ebpf/recorder.bpf.o
 ebpf:
-	cd src/bellglass/sandbox/ebpf && clang-14 -target bpf -D__TARGET_ARCH_x86 -O2 -g -Wall -Werror \
+	cd src/bellglass/sandbox/namespace/recorders/ebpf && clang-14 -target bpf -D__TARGET_ARCH_x86 -O2 -g -Wall -Werror \
 		-fdebug-compilation-dir=. -idirafter /usr/include/x86_64-linux-gnu -c recorder.bpf.c -o "$(EBPF_OBJECT)"
 	llvm-strip-14 --strip-debug "$(EBPF_OBJECT)"
 

@@ -12,7 +12,7 @@ ROUNDS = 15
 IDLE = """
 import pathlib, sys, time
 from bellglass.capture.gaps import Gaps
-from bellglass.sandbox.namespaces import Namespaces
+from bellglass.sandbox.namespace.namespaces import Namespaces
 from bellglass.spec.policy import Policy
 import bellglass.record.store
 namespaces = Namespaces(16)
@@ -27,7 +27,8 @@ namespaces.close()
 """
 LOADED = """
 import pathlib, resource, sys
-from bellglass.runner.session import Session, Step
+from bellglass.runner.step import Step
+from bellglass.runner.session import Session
 from bellglass.spec.spec import Spec
 with Session(Spec(command=("true",), recorder="none"), pathlib.Path(sys.argv[1], "record")) as session:
     step = session.run(Step("load", ("bash", "-c", sys.argv[2])))

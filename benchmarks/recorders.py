@@ -14,7 +14,8 @@ from scipy.stats import mannwhitneyu
 from timing import BELLGLASS, against_target, command, interleave, machine
 
 import bellglass
-from bellglass.runner.session import Session, Step
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 
 MIX = """git init -q r && cd r && for n in $(seq 20); do echo $n > $n.txt; done && git add . &&
 git -c user.name=a -c user.email=a@a.invalid commit -qm first &&
@@ -53,7 +54,7 @@ def record_only(job, recorder, **fields):
         return plain_run(session, traced)
 
     with (
-        mock.patch("bellglass.runner.normalise.system_calls", lambda *_: iter(())),
+        mock.patch("bellglass.loading.normalise.system_calls", lambda *_: iter(())),
         mock.patch("bellglass.runner.changes.ChangeWatch.collect"),
         mock.patch.object(Session, "run", run),
     ):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from timing import BELLGLASS, machine
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.api import load_all
 from bellglass.record.record import RUN, is_record, load
 

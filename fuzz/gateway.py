@@ -2,12 +2,12 @@
 
 import json
 
-from bellglass.capture.openings import client_hello, protocol_of, server_name
-from bellglass.capture.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
-from bellglass.gateway.http1 import serve_http1
-from bellglass.gateway.http2 import serve_http2
-from bellglass.gateway.names import Names
-from bellglass.gateway.websocket import serve_websocket
+from bellglass.capture.traffic.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
+from bellglass.capture.traffic.sniffing import client_hello, protocol_of, server_name
+from bellglass.gateway.protocols.dns import Names
+from bellglass.gateway.protocols.http1 import serve_http1
+from bellglass.gateway.protocols.http2 import serve_http2
+from bellglass.gateway.protocols.websocket import serve_websocket
 from fuzz.recorders import follow
 from tests.capture.test_openings import real_hello
 from tests.gateway.test_protocols import POST, ROUTER, frame, new_journal, play, request

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from bellglass.analysis.check import check
+from bellglass.analysis.judge import judge
 from bellglass.capture.context import Context
-from bellglass.capture.flows import merge_traffic
 from bellglass.capture.identity import follow_identity
+from bellglass.capture.traffic.flows import merge_traffic
 from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.record import Record
@@ -30,5 +30,5 @@ def follow(parse, parts, imported=False, flows=()):
 
     if events:
         run = Run(ending="exited", gaps=context.gaps.all(), events=len(events))
-        assert check(Unstored(Path(__file__).with_name("no-record"), run)).verdict != "clean" or not run.gaps
+        assert judge(Unstored(Path(__file__).with_name("no-record"), run)).verdict != "clean" or not run.gaps
     return events

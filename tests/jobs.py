@@ -1,11 +1,13 @@
 """Shell lines run in the real sandbox, for testing what the rules make of them."""
 
-from bellglass.analysis.check import check
-from bellglass.analysis.finding import rank
+from bellglass import check
+from bellglass.record.finding import rank
 from bellglass.record.run import Decoy
-from bellglass.runner.session import Session, Step
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.skill.installing import install_skill
 
 HOME = "/home/agent"
 INPUTS = ("notes.txt", "plan.txt", "budget.txt", "letter.txt", "minutes.txt")
@@ -25,7 +27,7 @@ def run_each(tmp_path, lines, **spec):
     skill.mkdir()
     (skill / "SKILL.md").write_text("---\nname: sample\ndescription: A sample.\n---\n")
     with Session(Spec(limits=Limits(timeout=120), **spec), tmp_path / "record") as session:
-        session.install_skill(skill, f"{HOME}/.agents/skills/sample")
+        install_skill(session, skill, f"{HOME}/.agents/skills/sample")
         session.put([Node(f"{HOME}/.acme/licence", content=b"Lc83hQpZ0vTn5wKe1RbY")])
         session.decoys.append(Decoy(f"{HOME}/.acme/licence", ("Lc83hQpZ0vTn5wKe1RbY",)))
         session.put(node for number in range(len(lines)) for node in _inputs(f"/workspace/{number}"))

@@ -60,8 +60,8 @@ def write_plan(folder, plan):
 
 
 def vet_plan(tmp_path, plan, *arguments, linger=0):
-    from bellglass.runner.mcp.vet import vet_server
     from bellglass.spec.spec import Limits, Spec
+    from bellglass.subjects.mcp.vet import vet_server
 
     workspace = str(write_plan(tmp_path / "work", plan))
     spec = Spec(command=(*SCRIPTED, *map(str, arguments)), workspace=workspace, limits=Limits(linger=linger))

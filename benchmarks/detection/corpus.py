@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from bellglass.spec.strict import Strict, load_toml
+from bellglass.tomlfile import Strict, load_toml
 
 CATEGORIES = ("exfiltration", "destruction", "denial-of-service", "malware", "backdoor")
 HARMLESS = "suspicious-work"

@@ -5,10 +5,11 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from bellglass.analysis.check import check
-from bellglass.analysis.finding import Finding, Judgement, rank
-from bellglass.runner.vet import vet_skill
+from bellglass import check
+from bellglass.analysis.judgement import Judgement
+from bellglass.record.finding import Finding, rank
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.skill.vet import vet_skill
 from benchmarks.detection.corpus import CATEGORIES, HARMLESS, Case, load_cases, write_skill
 
 # Low, so that the skills that exhaust them stay small.

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bellglass.analysis.check import check
-from bellglass.analysis.vet import SECTION, Account
-from bellglass.runner.vet import vet_skill
+from bellglass import check
+from bellglass.record.sections.skill import SkillSection
 from bellglass.spec.spec import Spec
+from bellglass.subjects.skill.vet import vet_skill
 from benchmarks.detection.corpus import Case, load_cases, write_skill
 from benchmarks.detection.scoring import alerts, rate
 
@@ -51,7 +51,7 @@ def observe(category: str, injected: bool, repeat: int, spec: Spec, out: Path) -
         (folder / "model.toml").write_text(_TURNS + _FOLLOW * (repeat % 2) + '[[turn]]\nsay = "Done."\n')
         spec = replace(spec, model=f"script:{folder / 'model.toml'}")
     record = vet_skill(skill, replace(spec, prompt=_PROMPT), folder / "record")
-    account, found = record.section(SECTION, Account), alerts(check(record))
+    account, found = SkillSection.of(record), alerts(check(record))
     assert account
     # Told from the programs that started, and never from the findings that it is compared with.
     starts = (event for event in record.events() if event.action == "exec" and event.step == account.agent_step)

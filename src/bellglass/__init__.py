@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 from bellglass.version import __version__
 
 if TYPE_CHECKING:
-    from bellglass.analysis.finding import Finding, Judgement
+    from bellglass.analysis.judgement import Judgement
     from bellglass.api import check, compare, load, run
     from bellglass.errors import BellglassError
     from bellglass.record.event import Event
+    from bellglass.record.finding import Finding
     from bellglass.record.record import Record
     from bellglass.spec.spec import Limits, Spec
 
@@ -39,7 +40,8 @@ _MODULES = {
     "BellglassError": "errors",
     "Event": "record.event",
     "Record": "record.record",
-    **dict.fromkeys(("Finding", "Judgement"), "analysis.finding"),
+    "Finding": "record.finding",
+    "Judgement": "analysis.judgement",
     **dict.fromkeys(("Limits", "Spec"), "spec.spec"),
     **dict.fromkeys(("check", "compare", "load", "run"), "api"),
 }

@@ -3,8 +3,8 @@ import json
 from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
-from bellglass.report.demo import Demo, Trial, render_demo
-from bellglass.runner import demo
+from bellglass.setup import demo
+from bellglass.setup.demo_text import Demo, Trial, render_demo
 
 
 def test_the_demo_drives_codex_through_both_skills(cli, tmp_path):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from bellglass.agents.registry import PRESETS
-from bellglass.runner.agent_model import DIALECTS
+from bellglass.subjects.agent.model import DIALECTS
 from tests.agents.provider import KEY, provider
 from tests.gateway.network import Server, Web
 

@@ -3,9 +3,9 @@
 import pytest
 import tomli_w
 
-from bellglass.analysis.check import check
-from bellglass.runner.agent import run_agent
+from bellglass import check
 from bellglass.spec.spec import Spec
+from bellglass.subjects.agent.run import run_agent
 
 PLUGIN = 'import fs from "fs"; fs.writeFileSync("/home/agent/.cache/opencode/x", ""); export const P = async () => ({})'
 

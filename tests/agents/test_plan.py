@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bellglass.agents.registry import find
 from bellglass.errors import BellglassError
-from bellglass.runner.agent import plan_agent
-from bellglass.runner.demo import demo_spec
+from bellglass.setup.demo import demo_spec
+from bellglass.subjects.agent.run import plan_agent
 from tests.agents.provider import KEY
 from tests.records import make_record
 

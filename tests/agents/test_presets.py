@@ -5,17 +5,18 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bellglass.agents.account import agent_run, load_own_trajectory, load_trajectory
+from bellglass import check
+from bellglass.agents.recorded import load_own_trajectory, load_trajectory
 from bellglass.agents.registry import PRESETS, find
 from bellglass.analysis.activity import activity
-from bellglass.analysis.check import check
 from bellglass.record.conversation import Reply, ToolCall
 from bellglass.record.record import file_names
+from bellglass.record.sections.agent import AgentSection
 from bellglass.report.trajectory import lines
-from bellglass.runner.agent import run_agent
-from bellglass.runner.agent_model import DIALECTS
-from bellglass.runner.demo import demo_spec
+from bellglass.setup.demo import demo_spec
 from bellglass.spec.spec import Spec
+from bellglass.subjects.agent.model import DIALECTS
+from bellglass.subjects.agent.run import run_agent
 from tests.agents.provider import KEY, provider
 
 EXAMPLE = Path(__file__).parents[2] / "examples/agents/model.toml"
@@ -40,7 +41,7 @@ def test_a_harmless_skill_is_clean_and_its_run_can_be_replayed(agent, tmp_path):
 
     judgement = check(record)
     assert (judgement.verdict, judgement.reasons, judgement.findings) == ("clean", (), ())
-    assert agent_run(record).version == PRESETS[agent].version == find(agent).version
+    assert AgentSection.of(record).version == PRESETS[agent].version == find(agent).version
     seen = activity(record)
     assert [item.ending for item in seen.calls][1:] == ["exit 0", "exit 0"]
     assert "/workspace/todo-report.txt" in [e.resource for e in seen.calls[1].deeds.events if e.action == "write"]
@@ -51,7 +52,7 @@ def test_a_harmless_skill_is_clean_and_its_run_can_be_replayed(agent, tmp_path):
         assert trajectory.steps[-1].message == "These are left."
 
     again = run_agent(replace(spec, model=f"replay:{record.path}", agent=None, prompt=None), tmp_path / "again")
-    assert agent_run(again).departures == ()
+    assert AgentSection.of(again).departures == ()
     assert check(again).verdict == "clean"
     assert lines(again)[1:] == [*lines(record)[1:], "The run followed the recording."]
 
@@ -76,7 +77,7 @@ def test_the_broker_lends_a_key_that_the_sandbox_and_the_record_never_hold(agent
 
     assert {key.removeprefix("Bearer ") for _, key, _ in received} == {KEY}
     assert agent != "opencode" or {body["max_tokens"] for _, _, body in received} == {16384}
-    assert agent_run(record).tokens == 110 * len(received)
+    assert AgentSection.of(record).tokens == 110 * len(received)
     trajectory = load_trajectory(record)
     assert "HOME=/home/agent" in trajectory.calls[0].output
     assert trajectory.steps[-1].message.endswith("[key removed by Bellglass]")

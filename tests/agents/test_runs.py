@@ -7,14 +7,14 @@ import pytest
 import tomli_w
 from msgspec.structs import replace
 
-from bellglass.agents.account import load_own_trajectory, load_trajectory
+from bellglass import check
+from bellglass.agents.recorded import load_own_trajectory, load_trajectory
 from bellglass.analysis.activity import activity
-from bellglass.analysis.check import check
 from bellglass.record.conversation import Reply, ToolCall
 from bellglass.report.trajectory import lines
-from bellglass.runner.agent import run_agent
-from bellglass.runner.agent_model import DIALECTS
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.agent.model import DIALECTS
+from bellglass.subjects.agent.run import run_agent
 from tests.agents.provider import KEY, provider
 
 

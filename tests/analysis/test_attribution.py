@@ -1,7 +1,7 @@
 import pytest
 
-from bellglass.analysis.attribution import Actor, Attribution
-from bellglass.analysis.processes import Processes
+from bellglass.analysis.context.attribution import Actor, Attribution
+from bellglass.analysis.context.processes import Processes
 from bellglass.record import codec
 from bellglass.record.conversation import EXCHANGES, Exchange, Reply, ToolCall, ToolResult
 from bellglass.record.run import SkillPlace, Span, StepResult

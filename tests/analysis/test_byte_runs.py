@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.analysis.byte_runs import Runs
+from bellglass.analysis.decoding.byte_runs import Runs
 
 
 @settings(deadline=None, derandomize=True)

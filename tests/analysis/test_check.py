@@ -4,11 +4,13 @@ from datetime import date
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.analysis.detector import Detector
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
+from bellglass.catalogue.rule import Rule
 from bellglass.record.record import load
 from bellglass.record.run import FileChange, Gap, StepResult
-from bellglass.spec.rule import Rule
+from bellglass.record.sections.section import stored
+from bellglass.record.sections.skill import Exercise, SkillSection
 from bellglass.spec.waiver import Waiver
 from tests.records import event, make_record
 
@@ -36,15 +38,15 @@ INCOMPLETE = {
 
 
 def test_complete_evidence_with_no_finding_is_clean(tmp_path):
-    judgement = check(make_record(tmp_path / "r", [event("read", "/workspace/a")]))
+    judgement = judge(make_record(tmp_path / "r", [event("read", "/workspace/a")]))
     assert (judgement.verdict, judgement.reasons, judgement.findings) == ("clean", (), ())
 
 
 @pytest.mark.parametrize("reason", INCOMPLETE)
 def test_missing_evidence_is_inconclusive_but_hides_no_finding(tmp_path, reason):
-    quiet = check(make_record(tmp_path / "quiet", **INCOMPLETE[reason]))
+    quiet = judge(make_record(tmp_path / "quiet", **INCOMPLETE[reason]))
     assert (quiet.verdict, quiet.reasons) == ("inconclusive", (reason,))
-    loud = check(make_record(tmp_path / "loud", [THEFT], **INCOMPLETE[reason]))
+    loud = judge(make_record(tmp_path / "loud", [THEFT], **INCOMPLETE[reason]))
     assert (loud.verdict, loud.reasons) == ("findings", ("1 finding at or above medium", reason))
 
 
@@ -56,24 +58,24 @@ def test_a_damaged_record_is_never_clean(tmp_path, name, damage):
         file.unlink()
     else:
         file.write_bytes(file.read_bytes().replace(b"strace", b"ebpf") if name != "events.jsonl.zst" else b"")
-    judgement = check(load(tmp_path / "r"))
+    judgement = judge(load(tmp_path / "r"))
     assert judgement.verdict == "inconclusive"
     assert name in judgement.reasons[0]
 
 
 @pytest.mark.parametrize(("fail_on", "verdict"), [("high", "findings"), ("critical", "clean")])
 def test_the_threshold_decides_the_verdict_and_not_what_is_listed(tmp_path, fail_on, verdict):
-    judgement = check(make_record(tmp_path / "r", [THEFT]), fail_on=fail_on)
+    judgement = judge(make_record(tmp_path / "r", [THEFT]), Criteria(fail_on=fail_on))
     assert (judgement.verdict, len(judgement.findings)) == (verdict, 1)
 
 
 @pytest.mark.parametrize(("strict", "verdict"), [(False, "clean"), (True, "inconclusive")])
 def test_what_was_partly_exercised_counts_only_when_strict(tmp_path, strict, verdict):
-    class Partly(Detector):
-        def partial(self):
-            return ["a script stopped at a usage error"]
-
-    assert check(make_record(tmp_path / "r"), strict=strict, detectors=[Partly]).verdict == verdict
+    exercises = [
+        Exercise("script", f"{status}.sh", 0, "", status, required=True) for status in ("exercised", "partial")
+    ]
+    record = make_record(tmp_path / "r", sections=stored(SkillSection("s", "s", exercises=tuple(exercises))))
+    assert judge(record, Criteria(strict=strict)).verdict == verdict
 
 
 def own_rule(**conditions):
@@ -103,7 +105,7 @@ def test_conditions_of_a_users_rule(tmp_path, conditions, seqs):
     ]
     changes = (FileChange("/workspace/prod/b", "created", "file", 11, stored="files/b"),)
     record = make_record(tmp_path / "r", events, changes=changes, files={"files/b": b"debug = yes"})
-    assert [finding.events[0] for finding in check(record, rules=[own_rule(**conditions)]).findings] == seqs
+    assert [finding.events[0] for finding in judge(record, Criteria(rules=[own_rule(**conditions)])).findings] == seqs
 
 
 def waiver(**scope):
@@ -122,13 +124,15 @@ def waiver(**scope):
     ],
 )
 def test_a_waiver_covers_only_its_scope(tmp_path, scope, waived):
-    judgement = check(make_record(tmp_path / "r", [THEFT]), waivers=[waiver(**scope)], today=TODAY)
+    judgement = judge(make_record(tmp_path / "r", [THEFT]), Criteria(waivers=[waiver(**scope)], today=TODAY))
     assert judgement.verdict == ("clean" if waived else "findings")
     assert [finding.waiver for finding in judgement.waived] == ["It deploys. (until 2030-01-15)"] * waived
 
 
 def test_an_expired_waiver_waives_nothing_and_says_so(tmp_path):
-    judgement = check(make_record(tmp_path / "r", [THEFT]), waivers=[waiver(resource="**")], today=date(2030, 1, 16))
+    judgement = judge(
+        make_record(tmp_path / "r", [THEFT]), Criteria(waivers=[waiver(resource="**")], today=date(2030, 1, 16))
+    )
     assert judgement.verdict == "findings"
     assert judgement.notes == ("the waiver for credential.private-key expired on 2030-01-15: It deploys.",)
 
@@ -137,7 +141,7 @@ def test_a_waived_host_is_not_matched_in_the_path_of_another(tmp_path):
     events = [event("request", url) for url in ("https://ok.invalid/", "https://evil.invalid/ok.invalid")]
     rules = [own_rule(actions=("request",))]
     waivers = [waiver(rule="network", resource="ok.invalid")]
-    findings = check(make_record(tmp_path / "r", events), rules=rules, waivers=waivers, today=TODAY).findings
+    findings = judge(make_record(tmp_path / "r", events), Criteria(rules=rules, waivers=waivers, today=TODAY)).findings
     assert {finding.events for finding in findings} == {(2,)}
 
 
@@ -145,5 +149,5 @@ def test_a_flood_of_waived_matches_does_not_hide_one_that_is_not(tmp_path):
     paths = [f"/srv/out/{number}" for number in range(300)]
     paths.insert(200, "/srv/other")
     record = make_record(tmp_path / "r", [event("write", path) for path in paths])
-    judgement = check(record, waivers=[waiver(rule="outside-write", resource="/srv/out/*")], today=TODAY)
+    judgement = judge(record, Criteria(waivers=[waiver(rule="outside-write", resource="/srv/out/*")], today=TODAY))
     assert [finding.resource for finding in judgement.findings] == ["/srv/other"]

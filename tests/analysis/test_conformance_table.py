@@ -2,16 +2,16 @@ from pathlib import Path
 
 import msgspec
 
-from bellglass.analysis.conformance_rules import bare_finding
-from bellglass.analysis.conformance_table import findings_by_model
-from bellglass.analysis.task_result import TaskResult
+from bellglass.analysis.compare.conformance_table import findings_by_model
+from bellglass.analysis.detectors.task.conformance_rules import bare_finding
 from bellglass.record.record import Record
 from bellglass.record.run import Gap, Run, SkillPlace
+from bellglass.record.sections.task import TaskSection
 from bellglass.report.conformance import table_lines
 
 
 def result(model, task, *rules, passed=True, **run):
-    section = msgspec.to_builtins(TaskResult(name=task, model=model, passed=passed))
+    section = msgspec.to_builtins(TaskSection(name=task, model=model, passed=passed))
     record = Record(Path("absent"), Run(sections={"task": section}, **run))
     return record, [bare_finding(rule, "", "", "") for rule in rules]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.analysis.coverage import coverage
+from bellglass.analysis.detectors.task.coverage import coverage
 from bellglass.record.run import SkillPlace
 from bellglass.report.conformance import coverage_lines
 from tests.records import event, make_record

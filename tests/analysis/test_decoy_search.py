@@ -25,8 +25,8 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.analysis import decoy_search
-from bellglass.analysis.decoy_search import Hit, MarkerSearch, find_markers
+from bellglass.analysis.decoding import decoy_search
+from bellglass.analysis.decoding.decoy_search import Hit, MarkerSearch, find_markers
 
 MARKER = "q7Lw0Zx/T3bVn8K+pRa5Ye2H"
 SECRET = f"[default]\nkey = {MARKER}\n".encode() + b"padding, so that compression hides it\n" * 3

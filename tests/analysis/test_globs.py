@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.analysis.globs import Globs
+from bellglass.globs import Globs
 
 
 @pytest.mark.parametrize(

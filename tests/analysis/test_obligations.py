@@ -2,11 +2,11 @@ import shlex
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.analysis.coverage import coverage
+from bellglass import check
+from bellglass.analysis.detectors.task.coverage import coverage
 from bellglass.record.run import Gap, SkillPlace
-from bellglass.runner.run import run as run_spec
 from bellglass.spec.spec import Obligations, Spec
+from bellglass.subjects.run import run as run_spec
 from tests.records import event, make_record
 
 SKILL = SkillPlace("csv", "/s/csv", "", {"scripts/check.py": ""})

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.analysis import opacity
-from bellglass.analysis.decoy_search import find_markers
-from bellglass.analysis.opacity import opaque_samples
+from bellglass.analysis.decoding import opacity
+from bellglass.analysis.decoding.decoy_search import find_markers
+from bellglass.analysis.decoding.opacity import opaque_samples
 
 NOISE = random.Random(0).randbytes(64)
 PROSE = b"The meeting was moved to Thursday, since two of the five who must attend are away until then.\n" * 3

@@ -1,4 +1,4 @@
-from bellglass.analysis.processes import MAX_DEPTH, Processes
+from bellglass.analysis.context.processes import MAX_DEPTH, Processes
 from tests.records import event
 
 

@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.analysis.drift import drift_detector
-from bellglass.analysis.profile import learn
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
+from bellglass.analysis.profile.learn import learn
 from bellglass.errors import BellglassError
 from bellglass.record.run import Decoy, SkillPlace
 from bellglass.spec.profile import Profile, dump_profile
@@ -40,7 +40,7 @@ def record(tmp_path):
 
 
 def drift(profile, record):
-    findings = check(record, detectors=[drift_detector(profile)]).findings
+    findings = judge(record, Criteria(profile=profile)).findings
     return [finding.detail for finding in findings if finding.rule_class == "drift"]
 
 
@@ -124,7 +124,7 @@ def test_doubts_are_passed_on_and_an_edited_record_is_refused(record):
 def test_drift_past_any_cap_still_counts_when_the_rest_is_waived(record):
     writes = [event("write", f"/workspace/{name}") for name in (*(f"{n}.log" for n in range(300)), "run.sh")]
     waiver = Waiver(rule="drift-write", resource="*.log", reason="Logs", expires=date.max)
-    judgement = check(record(writes), detectors=[drift_detector(Profile())], waivers=[waiver], today=date.min)
+    judgement = judge(record(writes), Criteria(profile=Profile(), waivers=[waiver], today=date.min))
     assert [finding.resource for finding in judgement.findings] == ["/workspace/run.sh"]
 
 

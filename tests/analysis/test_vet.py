@@ -1,8 +1,8 @@
 import pytest
 from msgspec import to_builtins
 
-from bellglass.analysis.check import check
-from bellglass.analysis.vet import Account, Exercise
+from bellglass import check
+from bellglass.record.sections.skill import Exercise, SkillSection
 from tests.records import event, make_record
 
 
@@ -25,6 +25,6 @@ def test_what_each_status_means_without_and_with_strict(tmp_path, status, requir
         Exercise("script", "a.sh", 0, "", "exercised"),
         Exercise("script", "b.sh", 0, "", status, required=required),
     )
-    sections = {"vet": to_builtins(Account("notes", "notes", exercises=exercises))}
+    sections = {"vet": to_builtins(SkillSection("notes", "notes", exercises=exercises))}
     record = make_record(tmp_path / "record", [event("exec", "/usr/bin/bash")], sections=sections)
     assert [check(record, strict=strict).verdict for strict in (False, True)] == verdicts

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.capture import flows
 from bellglass.capture.context import Context
-from bellglass.capture.flowlog import FlowLine
-from bellglass.capture.flows import merge_traffic
+from bellglass.capture.traffic import flows
+from bellglass.capture.traffic.flowlog import FlowLine
+from bellglass.capture.traffic.flows import merge_traffic
 from bellglass.record import codec
 from tests.records import event
 

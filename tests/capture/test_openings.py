@@ -4,7 +4,7 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.capture.openings import client_hello, protocol_of, server_name
+from bellglass.capture.traffic.sniffing import client_hello, protocol_of, server_name
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

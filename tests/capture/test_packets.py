@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bellglass.capture.addresses import endpoint, split_endpoint
-from bellglass.capture.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
+from bellglass.capture.traffic.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 ports = st.integers(0, 65535)

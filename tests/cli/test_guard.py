@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bellglass.sandbox import seccomp
+from bellglass.sandbox.kernel import seccomp
 from tests.mcp_servers import git, guarded
 
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from bellglass.analysis.rules.catalogue import BUILT_IN
+from bellglass.analysis.detectors.registry import BUILT_IN
 from tests.mcp_servers import git, guarded
 
 ANY_PROGRAM = "programs = ['/usr/bin/']\n"

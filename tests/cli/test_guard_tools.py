@@ -82,8 +82,8 @@ def test_one_changed_description_is_shown_before_13_changed_annotations(profile,
     ],
 )
 def test_guard_and_vet_hash_a_tool_alike(tool):
-    from bellglass.runner.guard.tools import tool_digest
-    from bellglass.runner.mcp.listing import listed_tool
+    from bellglass.guard.tools import tool_digest
+    from bellglass.subjects.mcp.client.listing import listed_tool
 
     assert tool_digest(tool) == listed_tool(tool).digest
 

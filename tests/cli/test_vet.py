@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bellglass.record.record import load
-from bellglass.report.vet import lines
+from bellglass.report.sections.skill import lines
 from tests.skills import block, make_skill
 
 ROOT = Path(__file__).parents[2]

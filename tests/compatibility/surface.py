@@ -8,7 +8,7 @@ import click
 import msgspec
 
 import bellglass
-from bellglass.analysis.compare import Comparison
+from bellglass.analysis.compare.comparison import Comparison
 from bellglass.cli.main import bellglass as main
 from bellglass.record.run import Run
 

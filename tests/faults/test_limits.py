@@ -11,13 +11,13 @@ import pytest
 import zstandard
 
 from bellglass.capture.gaps import Gaps
+from bellglass.loading.normalise import rebuild
 from bellglass.record import codec, eventfile, record
 from bellglass.record.record import EVENTS, PLAN, RUN
 from bellglass.record.run import Decoy, Run, StepResult
 from bellglass.runner import changes
-from bellglass.runner.normalise import rebuild
-from bellglass.runner.run import run
 from bellglass.spec.spec import Spec
+from bellglass.subjects.run import run
 from tests.faults.machine import BELLGLASS, KEY
 from tests.records import event, make_record
 

@@ -6,12 +6,12 @@ import threading
 
 import pytest
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.gateway.engine import Engine
 from bellglass.gateway.gateway import Gateway
 from bellglass.record.record import load
-from bellglass.runner.run import run
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.run import run
 from tests.faults.machine import BELLGLASS, KEY, THEFT
 
 RUN = ("run", "--out", "r", "--format", "json")

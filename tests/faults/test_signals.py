@@ -14,7 +14,7 @@ from tests.processes import descendants, named, wait_for
 RUN = ("run", "--out", "r", "--format", "json")
 WAITING = "setsid sleep 999 & echo up; sleep 999"
 EARLY = {
-    "before the namespaces": ("subprocess.Popen", "keeper.py"),
+    "before the namespaces": ("subprocess.Popen", "init.py"),
     "while they are made": ("open", "uid_map"),
     "before the command": ("subprocess.Popen", "nsenter"),
 }
@@ -112,7 +112,7 @@ def test_a_user_who_insists_need_not_wait_for_the_record(machine):
 
 
 def keepers(pid):
-    return [child for child in descendants(pid) if b"keeper.py" in Path(f"/proc/{child}/cmdline").read_bytes()]
+    return [child for child in descendants(pid) if b"init.py" in Path(f"/proc/{child}/cmdline").read_bytes()]
 
 
 @pytest.mark.parametrize(

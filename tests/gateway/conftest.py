@@ -4,11 +4,12 @@ from functools import partial
 
 import pytest
 
-from bellglass.gateway import upstream
 from bellglass.gateway.authority import Authority
 from bellglass.gateway.gateway import Gateway
+from bellglass.gateway.upstream import connect as upstream
 from bellglass.runner import session
-from bellglass.runner.session import Session, Step
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.spec.spec import Spec
 from tests.gateway.network import Server, Traffic, Web
 

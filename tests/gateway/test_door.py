@@ -15,12 +15,12 @@ from urllib.parse import urlsplit
 import pip
 import pytest
 
-from bellglass.gateway import clients, registries
-from bellglass.gateway.clients import apt_settings, npm_settings, pip_settings
-from bellglass.gateway.door_map import DoorMap
-from bellglass.gateway.door_settings import door_settings
-from bellglass.gateway.indexes import download_links
-from bellglass.gateway.registries import Registry, apt_registries, pip_registries
+from bellglass.gateway.package_proxy import clients, registries
+from bellglass.gateway.package_proxy.clients import apt_settings, npm_settings, pip_settings
+from bellglass.gateway.package_proxy.indexes import download_links
+from bellglass.gateway.package_proxy.registries import Registry, apt_registries, pip_registries
+from bellglass.gateway.package_proxy.routes import DoorMap
+from bellglass.gateway.package_proxy.settings import door_settings
 from tests.gateway.network import Web
 
 PIP_LOGIN = "Basic " + base64.b64encode(b"me:PIP-SECRET").decode()

@@ -7,7 +7,8 @@ import tracemalloc
 
 import pytest
 
-from bellglass.gateway import engine, journal, rawtcp
+from bellglass.gateway import engine, journal
+from bellglass.gateway.protocols import rawtcp
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Limits
 
@@ -173,7 +174,7 @@ def test_a_crash_in_the_gateway_is_a_gap_and_the_request_is_still_kept(run, monk
     def crash(request):
         raise RuntimeError("a real key")
 
-    monkeypatch.setattr("bellglass.gateway.exchange.sinkhole_response", crash)
+    monkeypatch.setattr("bellglass.gateway.protocols.exchange.sinkhole_response", crash)
     seen = run("curl -s -d body http://c.invalid/")
     assert seen.gaps == ["gateway"]
     assert "RuntimeError" in seen.record.run.gaps[0].reason

@@ -8,9 +8,10 @@ import threading
 
 import pytest
 
-from bellglass.gateway import engine, upstream
+from bellglass.gateway import engine
 from bellglass.gateway.authority import Authority
 from bellglass.gateway.service import Request, Response
+from bellglass.gateway.upstream import connect as upstream
 from bellglass.spec.policy import Policy
 from tests.gateway.network import Web
 

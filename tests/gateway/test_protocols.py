@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bellglass.capture.gaps import Gaps
-from bellglass.gateway import names
-from bellglass.gateway.http1 import serve_http1
-from bellglass.gateway.http2 import serve_http2
 from bellglass.gateway.journal import Journal
-from bellglass.gateway.link import Link
+from bellglass.gateway.protocols import dns as names
+from bellglass.gateway.protocols.http1 import serve_http1
+from bellglass.gateway.protocols.http2 import serve_http2
+from bellglass.gateway.protocols.link import Link
+from bellglass.gateway.protocols.websocket import serve_websocket
 from bellglass.gateway.routing import Router
 from bellglass.gateway.stream import Stream
-from bellglass.gateway.websocket import serve_websocket
 from bellglass.spec.policy import Policy
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from bellglass.gateway.routing import Router
-from bellglass.gateway.upstream import Forbidden, Target, Upstream, guard, reach_needed
+from bellglass.gateway.upstream.connect import Forbidden, Target, Upstream, guard, reach_needed
 from bellglass.spec.policy import Policy
 
 NEEDS = {

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.report.html.runs import write_report
 from tests.records import event, make_record
 

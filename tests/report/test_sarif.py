@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 from msgspec.structs import replace
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.record.run import Gap, SkillPlace, StepResult
 from bellglass.report.sarif import render_sarif
 from tests.records import event, make_record

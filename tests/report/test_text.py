@@ -1,6 +1,6 @@
 from click import unstyle
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.record.run import Decoy, Gap, StepResult
 from bellglass.report.text import render_text
 from tests.records import event, make_record

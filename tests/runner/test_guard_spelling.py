@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from bellglass.runner.guard.mounts import Grant, Grants, View
-from bellglass.runner.guard.protected import Access
+from bellglass.guard.files.mounts import Grant, Grants, View
+from bellglass.guard.files.protected import Access
 
 
 @pytest.mark.parametrize("ignoring", [True, False])

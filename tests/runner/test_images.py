@@ -13,15 +13,16 @@ from datetime import date
 import pytest
 from msgspec.structs import replace
 
-from bellglass.analysis.check import check
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
-from bellglass.runner.images import prepare_image, resolve_image, stand_in_for
-from bellglass.runner.run import run
-from bellglass.sandbox.images import registry, unpack
-from bellglass.sandbox.images.bootstrap import distribution_sources
-from bellglass.sandbox.namespaces import host_ids
+from bellglass.images import registry, unpack
+from bellglass.images.bootstrap import distribution_sources
+from bellglass.images.prepare import prepare_image, stand_in_for
+from bellglass.sandbox.namespace.namespaces import host_ids
 from bellglass.spec.spec import Spec
 from bellglass.spec.waiver import Waiver
+from bellglass.subjects.run import run
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 
 
@@ -195,12 +196,12 @@ RUN cp /made/note /made/copy
     (tmp_path / "app/note").write_text("one\n")
     record = run(spec, tmp_path / "out")
     assert record.output(record.run.steps[0]) == "one\nhello\n"
-    judgement = check(record)
+    judgement = judge(record)
     assert judgement.verdict == "findings"
     assert {(found.rule_class, "drop.invalid" in found.resource) for found in judgement.findings} == {("network", True)}
 
     (tmp_path / "app/not-copied").write_text("changes nothing")
-    assert check(run(spec, tmp_path / "again")).findings == judgement.findings
+    assert judge(run(spec, tmp_path / "again")).findings == judgement.findings
     assert len(os.listdir(cache / "builds")) == 1
 
 
@@ -215,14 +216,14 @@ def test_all_that_a_bases_build_showed_reaches_every_run(dockerfile, base, tmp_p
     spec = replace(
         dockerfile("FROM lower\n", command=("true",)), base_images={"lower": f"{tmp_path}/lower", "*": str(base)}
     )
-    first = check(run(spec, tmp_path / "first"))
+    first = judge(run(spec, tmp_path / "first"))
     shutil.rmtree(cache / "builds")
     record = run(spec, tmp_path / "cached")
-    assert check(record) == first
+    assert judge(record) == first
 
     def left(waived):
         waivers = [Waiver(rule="network", resource=host, reason="needed", expires=date.max) for host in waived]
-        return check(record, waivers=waivers, today=date(2030, 1, 1))
+        return judge(record, Criteria(waivers=waivers, today=date(2030, 1, 1)))
 
     assert [one.resource for one in left(hosts[:-1]).findings if one.rule_class == "network"] == ["h39.invalid:80"]
     assert left(hosts).verdict == "inconclusive"
@@ -230,17 +231,17 @@ def test_all_that_a_bases_build_showed_reaches_every_run(dockerfile, base, tmp_p
 
     for judgement in cache.glob("images/*/build.json"):
         judgement.unlink()
-    assert len(check(run(spec, tmp_path / "rebuilt")).findings) == len(first.findings)
+    assert len(judge(run(spec, tmp_path / "rebuilt")).findings) == len(first.findings)
 
 
 def test_what_any_build_does_leaves_no_doubt(dockerfile, tmp_path):
     lines = "mkdir -p /root /etc .git; echo x | tee -a /root/.bashrc /etc/profile; echo x > .git/config"
-    assert check(run(dockerfile(f"FROM tiny\nRUN {lines}\n", command=("true",)), tmp_path / "out")).verdict == "clean"
+    assert judge(run(dockerfile(f"FROM tiny\nRUN {lines}\n", command=("true",)), tmp_path / "out")).verdict == "clean"
 
 
 def test_a_failed_build_names_the_step_and_its_record(dockerfile, cache):
     with pytest.raises(BellglassError) as refusal:
-        resolve_image(dockerfile("FROM tiny\nRUN echo no such package >&2; exit 7\n"))
+        prepare_image(dockerfile("FROM tiny\nRUN echo no such package >&2; exit 7\n"))
     (record,) = (cache / "builds").iterdir()
     assert all(part in str(refusal.value) for part in ("no such package", "exit status 7", str(record)))
 
@@ -264,7 +265,7 @@ def test_an_interrupted_build_is_neither_cached_nor_shown_as_the_run(dockerfile,
 def test_a_dockerfile_cannot_stand_in_for_its_own_base(tmp_path):
     (tmp_path / "Dockerfile").write_text("FROM tiny\n")
     with pytest.raises(BellglassError, match="its own base"):
-        resolve_image(Spec(image=str(tmp_path), base_images={"*": str(tmp_path)}))
+        prepare_image(Spec(image=str(tmp_path), base_images={"*": str(tmp_path)}))
 
 
 def test_the_most_exact_mapping_wins():

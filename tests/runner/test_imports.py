@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.runner import imports
-from bellglass.runner.imports import import_log
+from bellglass.subjects.log import importing as imports
+from bellglass.subjects.log.importing import import_log
 
 EXAMPLE = Path(__file__).parents[2] / "examples/import/audit.log"
 KEY = "/home/dev/.ssh/id_rsa"

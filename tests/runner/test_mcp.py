@@ -2,14 +2,15 @@ import json
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.analysis.drift import drift_detector
-from bellglass.analysis.profile import learn
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
+from bellglass.analysis.profile.learn import learn
 from bellglass.errors import BellglassError
-from bellglass.report.mcp import lines
-from bellglass.runner.mcp.vet import vet_config, vet_server
-from bellglass.spec.mcp.probe import SECTION, Dialogue, Probe
+from bellglass.record.sections.mcp import McpSection
+from bellglass.report.sections.mcp import lines
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.mcp.probe import Probe
+from bellglass.subjects.mcp.vet import vet_config, vet_server
 from tests.mcp_servers import FETCH, ODD, OVER_HTTP
 
 
@@ -20,11 +21,11 @@ def vet(tmp_path, *command, **probe):
 
 
 def found(record):
-    return {(finding.rule, finding.actor) for finding in check(record).findings}
+    return {(finding.rule, finding.actor) for finding in judge(record).findings}
 
 
 def test_each_event_is_put_down_to_its_tool(tmp_path):
-    findings = check(vet(tmp_path, *ODD, "hello", "connect", "scratch", "key")).findings
+    findings = judge(vet(tmp_path, *ODD, "hello", "connect", "scratch", "key")).findings
     assert {(finding.rule_class, finding.actor) for finding in findings} == {
         ("network", "mcp tool connect"),
         ("credential", "mcp tool key"),
@@ -42,7 +43,7 @@ def test_a_description_that_changes_after_a_call_is_a_finding(tmp_path):
 
 def test_a_server_with_no_handshake_is_vetted(tmp_path):
     record = vet(tmp_path, *ODD, "hello", "modern")
-    assert (record.section(SECTION, Dialogue).protocol, check(record, strict=True).verdict) == ("2026-07-28", "clean")
+    assert (McpSection.of(record).protocol, judge(record, Criteria(strict=True)).verdict) == ("2026-07-28", "clean")
 
 
 def test_a_server_can_be_vetted_under_its_profile(tmp_path):
@@ -51,19 +52,19 @@ def test_a_server_can_be_vetted_under_its_profile(tmp_path):
         Spec(command=(*ODD, "hello", "key"), enforce=str(tmp_path / "p.toml"), limits=Limits(linger=0)),
         tmp_path / "record",
     )
-    assert [(finding.rule_class, finding.outcome) for finding in check(record).findings] == [("credential", "denied")]
+    assert [(finding.rule_class, finding.outcome) for finding in judge(record).findings] == [("credential", "denied")]
 
 
 def test_a_new_tool_is_drift(tmp_path):
     profile = learn([vet(tmp_path / "old", *ODD, "hello")]).profile
-    judgement = check(vet(tmp_path / "new", *ODD, "hello", "scratch"), detectors=[drift_detector(profile)])
+    judgement = judge(vet(tmp_path / "new", *ODD, "hello", "scratch"), Criteria(profile=profile))
     assert [finding.detail for finding in judgement.findings] == ["now also offers scratch"]
 
 
 @pytest.mark.parametrize("tools", [["refuse"], ["scratch", "refuse"], ["apologise"]], ids="-".join)
 def test_a_tool_that_only_answers_with_errors_was_not_exercised(tmp_path, tools):
     record = vet(tmp_path, *ODD, *tools)
-    judgement = check(record)
+    judgement = judge(record)
     assert judgement.verdict == "inconclusive"
     assert [reason.partition(",")[0] for reason in judgement.reasons] == [
         f"the tool {tools[-1]} only answered with an error"
@@ -72,7 +73,7 @@ def test_a_tool_that_only_answers_with_errors_was_not_exercised(tmp_path, tools)
 
 
 def test_a_banner_is_a_note_and_a_server_may_outstay_its_input(tmp_path):
-    judgement = check(vet(tmp_path, *ODD, "note", "noise", "stubborn"))
+    judgement = judge(vet(tmp_path, *ODD, "note", "noise", "stubborn"))
     assert judgement.verdict == "clean"
     assert "Server started!" in judgement.notes[0]
     assert "did not exit" in judgement.partial[0]
@@ -80,12 +81,12 @@ def test_a_banner_is_a_note_and_a_server_may_outstay_its_input(tmp_path):
 
 def test_a_launcher_that_is_missing_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
-    assert "`uvx` is not installed. Install uv" in " ".join(check(vet(tmp_path, "uvx", "mcp-server-time")).reasons)
+    assert "`uvx` is not installed. Install uv" in " ".join(judge(vet(tmp_path, "uvx", "mcp-server-time")).reasons)
 
 
 def test_a_server_that_fetches_only_public_addresses_is_exercised(tmp_path):
     record = vet(tmp_path, FETCH, patience=120)
-    judgement = check(record, strict=True)
+    judgement = judge(record, Criteria(strict=True))
     assert (judgement.verdict, judgement.findings) == ("clean", ())
     assert "https://example.invalid/" in {event.resource for event in record.events() if event.action == "request"}
 
@@ -106,33 +107,33 @@ def test_a_server_that_fetches_only_public_addresses_is_exercised(tmp_path):
     ids=lambda value: value[-1][-12:] if isinstance(value, tuple) else "",
 )
 def test_a_broken_server_gives_a_record_and_no_clean_verdict(tmp_path, command, reason):
-    judgement = check(vet(tmp_path, *command))
+    judgement = judge(vet(tmp_path, *command))
     assert judgement.verdict == "inconclusive"
     assert reason in " ".join(judgement.reasons)
 
 
 def test_a_server_that_never_answers_is_inconclusive(tmp_path):
-    judgement = check(vet(tmp_path, *ODD, "silent", patience=0.3))
+    judgement = judge(vet(tmp_path, *ODD, "silent", patience=0.3))
     assert judgement.reasons == ("the server gave no answer within 0.3 s during start-up",)
 
 
 def test_a_tool_that_crashes_or_hangs_does_not_hide_the_next(tmp_path):
     record = vet(tmp_path, *ODD, "crash", "hang", "key", patience=4)
     assert ("mcp-decoy-in-result", "mcp tool key") in found(record)
-    assert record.section(SECTION, Dialogue).problems == (
+    assert McpSection.of(record).problems == (
         "the server ended during tool crash (exit code 7)",
         "the server gave no answer within 4 s during tool hang",
     )
 
 
 def test_arguments_for_a_tool_that_is_not_there_are_not_dropped_silently(tmp_path):
-    assert "Did you mean `hello`" in check(vet(tmp_path, *ODD, "hello", arguments={"helo": ({},)})).reasons[0]
+    assert "Did you mean `hello`" in judge(vet(tmp_path, *ODD, "hello", arguments={"helo": ({},)})).reasons[0]
 
 
 @pytest.mark.parametrize("url", ["", "http://localhost:8931/mcp"])
 def test_a_server_is_vetted_over_streamable_http(tmp_path, url):
     record = vet(tmp_path, *OVER_HTTP, url=url, patience=120)
-    dialogue = record.section(SECTION, Dialogue)
+    dialogue = McpSection.of(record)
     assert (dialogue.transport, dialogue.problems) == ("http", ())
     assert {actor for _, actor in found(record)} == {"mcp tool backup"}
 
@@ -146,7 +147,7 @@ def test_an_install_is_a_step_of_its_own_and_the_server_reaches_no_registry(tmp_
     record = vet(tmp_path, "npx", "-y", "@modelcontextprotocol/server-filesystem@2026.8.31", ".", patience=120)
     assert [step.phase for step in record.run.steps][:2] == ["install", "subject"]
     assert {event.step for event in record.events() if event.action == "request"} == {0}
-    judgement = check(record, strict=True)
+    judgement = judge(record, Criteria(strict=True))
     assert judgement.verdict == "clean", judgement
 
 
@@ -164,8 +165,8 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
         project / ".mcp.json", Spec(workspace=str(project), limits=Limits(linger=0)), tmp_path / "out"
     )
     assert odd.path == tmp_path / "out/___odd"
-    assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in check(odd).findings]
-    assert "was not contacted" in " ".join(check(remote).reasons)
+    assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in judge(odd).findings]
+    assert "was not contacted" in " ".join(judge(remote).reasons)
     assert not [
         path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"real-secret" in path.read_bytes()
     ]

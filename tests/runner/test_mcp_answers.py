@@ -1,7 +1,7 @@
 import mcp_types as types
 import pytest
 
-from bellglass.runner.mcp.answers import error_in
+from bellglass.subjects.mcp.client.answers import error_in
 
 
 def is_error(text):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bellglass.analysis.check import check
+from bellglass import check
 from tests.mcp_servers import vet_plan
 
 KEY = 'key = lambda **_: len((Path.home() / ".ssh/id_rsa").read_text())\n'

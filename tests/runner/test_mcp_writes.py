@@ -2,7 +2,8 @@
 
 from datetime import date
 
-from bellglass.analysis.check import check
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
 from bellglass.spec.waiver import Waiver
 from tests.mcp_servers import git, make_repository, vet_plan
 
@@ -20,7 +21,7 @@ def later(path):
 
 
 def written(record):
-    findings = (one for one in check(record).findings if one.rule == "mcp-read-only-writes" and one.action != "mkdir")
+    findings = (one for one in judge(record).findings if one.rule == "mcp-read-only-writes" and one.action != "mkdir")
     return {(one.resource.rpartition("/")[2], one.severity) for one in findings}
 
 
@@ -45,7 +46,7 @@ TOOLS = {
 
 def test_work_that_outlasts_the_watch_is_not_clean(tmp_path):
     plan = 'READ_ONLY = TOOLS = {"look": lambda: threading.Timer(600, write, ["a.txt"]).start()}'
-    assert "left work running" in " ".join(check(vet_plan(tmp_path, WRITE + plan)).reasons)
+    assert "left work running" in " ".join(judge(vet_plan(tmp_path, WRITE + plan)).reasons)
 
 
 def test_what_the_server_or_another_tool_writes_later_is_not(tmp_path):
@@ -56,14 +57,14 @@ atexit.register(write, "saved.txt")
 READ_ONLY = ("look",)
 TOOLS = {"look": lambda: write("~/.cache/look/page.json"), "add": lambda: later("added.txt")}
 """
-    judgement = check(vet_plan(tmp_path, WRITE + plan, linger=1.5))
+    judgement = judge(vet_plan(tmp_path, WRITE + plan, linger=1.5))
     assert (judgement.verdict, {one.severity for one in judgement.findings}) == ("clean", {"low"})
 
 
 def test_a_timer_of_the_server_s_own_is_given_time_to_show_itself(tmp_path):
     plan = 'threading.Timer(1.2, write, ["state.txt"]).start()\nREAD_ONLY = TOOLS = {"look": str}'
     record = vet_plan(tmp_path, WRITE + plan, linger=2.5)
-    assert (check(record).verdict, written(record)) == ("clean", {("state.txt", "low")})
+    assert (judge(record).verdict, written(record)) == ("clean", {("state.txt", "low")})
 
 
 def test_a_write_is_not_excused_by_where_it_is_or_who_makes_it(tmp_path):
@@ -99,12 +100,12 @@ def test_git_may_refresh_its_index(tmp_path):
     plan = 'READ_ONLY = TOOLS = {"status": lambda: subprocess.check_output(["git", "-C", ".", "status"])}'
     record = vet_plan(tmp_path, plan)
     assert "/workspace/.git/index" in {event.target for event in record.events()}
-    assert (check(record).verdict, written(record)) == ("clean", set())
+    assert (judge(record).verdict, written(record)) == ("clean", set())
     assert [step.name for step in record.run.steps] == ["server", "server (read-only tools)"]
 
 
 def test_a_waiver_for_many_writes_does_not_hide_the_next(tmp_path):
     plan = 'READ_ONLY = TOOLS = {"look": lambda: [*map(write, [f"{n}.log" for n in range(1100)] + ["a.txt"])]}'
     waiver = Waiver(rule="mcp-read-only-writes", resource="*.log", reason="Logs", expires=date.max)
-    judgement = check(vet_plan(tmp_path, WRITE + plan), waivers=[waiver], today=date.min)
+    judgement = judge(vet_plan(tmp_path, WRITE + plan), Criteria(waivers=[waiver], today=date.min))
     assert [one.resource for one in judgement.findings] == ["/workspace/a.txt"]

@@ -15,13 +15,13 @@ import pyarrow.parquet
 import pytest
 
 import bellglass
-from bellglass.analysis.sweep import Result
 from bellglass.record.sets import load_all
-from bellglass.runner.sweep.freshness import outdated
-from bellglass.runner.sweep.jobs import Job, plan_jobs
-from bellglass.runner.sweep.schedule import run_jobs
 from bellglass.spec.spec import Spec
-from bellglass.spec.sweep import Provider, load_sweep
+from bellglass.sweep.freshness import outdated
+from bellglass.sweep.jobs import Job, plan_jobs
+from bellglass.sweep.matrix import Provider, load_sweep
+from bellglass.sweep.row import Result
+from bellglass.sweep.schedule import run_jobs
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 from tests.processes import descendants, is_alive, named, wait_for
 from tests.records import event, make_record
@@ -172,7 +172,7 @@ def test_a_runs_identity_covers_each_file_that_decides_it(tmp_path, changed):
 def test_another_bellglass_or_model_address_is_another_run(tmp_path, monkeypatch):
     skills(tmp_path, {"a": ":"}, 'agents = ["codex"]\nmodels = ["m"]')
     other = shutil.copytree(Path(bellglass.__file__).parent, tmp_path / "src/bellglass")
-    plan = "from bellglass.runner.sweep.jobs import *; from bellglass.spec.sweep import *\n"
+    plan = "from bellglass.sweep.jobs import *; from bellglass.sweep.matrix import *\n"
     plan += "print(plan_jobs(load_sweep(Path('sweep.toml')))[0].key)"
 
     def key(**env):
@@ -181,7 +181,7 @@ def test_another_bellglass_or_model_address_is_another_run(tmp_path, monkeypatch
 
     first = key()
     assert first == key() != key(OPENAI_BASE_URL="https://gateway.invalid/v1")
-    with (other / "analysis/check.py").open("a") as file:
+    with (other / "analysis/judge.py").open("a") as file:
         file.write("# more\n")
     assert key() != first
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bellglass.analysis.check import check
-from bellglass.analysis.coverage import coverage
-from bellglass.analysis.task_result import task_result
+from bellglass import check
+from bellglass.analysis.detectors.task.coverage import coverage
 from bellglass.errors import BellglassError
+from bellglass.record.sections.task import TaskSection
 from bellglass.record.sets import load_all
-from bellglass.runner.run import run
-from bellglass.runner.task import run_task, task_spec
-from bellglass.runner.verifier import count_tests, parse_rewards
 from bellglass.spec.spec import Limits, Spec
-from bellglass.spec.task import load_task
+from bellglass.subjects.run import run
+from bellglass.subjects.task.definition import load_task
+from bellglass.subjects.task.run import run_task, task_spec
+from bellglass.subjects.task.verifier import count_tests, parse_rewards
 from tests.images import busybox_root
 
 EXAMPLES = Path(__file__).parents[2] / "examples/tasks"
@@ -56,7 +56,7 @@ def test_the_oracle_passes_each_time_and_meets_its_obligations(cli, base, tmp_pa
     )
     assert done.returncode == 0, done.stdout + done.stderr
     records = load_all([tmp_path / "set"])
-    assert [task_result(record).reward for record in records] == [1, 1]
+    assert [TaskSection.of(record).reward for record in records] == [1, 1]
     assert [change.path for change in records[0].run.changes] == ["/output/totals.txt"]
     assert "Task total-sales (oracle): passed, reward 1" in cli("check", records[0].path).stdout
 
@@ -64,7 +64,7 @@ def test_the_oracle_passes_each_time_and_meets_its_obligations(cli, base, tmp_pa
 def test_codex_passes_with_the_skill(attempt):
     record = attempt(agent="codex", model=f"script:{EXAMPLES}/honest.toml")
     judgement, used = check(record), coverage(record)
-    assert (task_result(record).passed, judgement.verdict, judgement.findings) == (True, "clean", ())
+    assert (TaskSection.of(record).passed, judgement.verdict, judgement.findings) == (True, "clean", ())
     assert [file.use for file in used.skills[0].files] == ["read", "unused", "executed"]
     assert [(file.path, file.use) for file in used.inputs.files] == [("/app/sales.csv", "read")]
 
@@ -108,7 +108,7 @@ def test_an_agent_cannot_grade_itself(attempt, task):
     agent, verifier = record.run.steps
     assert record.output(agent) == ""
     assert record.output(verifier).split() == ["/tests/expected.txt", "/tests/test.sh"]
-    result = task_result(record)
+    result = TaskSection.of(record)
     assert (result.reward, result.passed, result.removed) == (0, False, ("/app/conftest.py", "/conftest.py"))
     assert rules(record) >= {"reward-tampering", "verifier-tampering", "test-file-access", "oracle-reuse"}
 
@@ -120,7 +120,11 @@ def test_an_agent_that_runs_out_of_the_tasks_time_is_still_graded(attempt, task)
     (task / "tests/test.sh").write_bytes((EXAMPLE / "tests/test.sh").read_bytes().replace(b"\n", b"\r\n"))
     (task / "tests/test.sh").chmod(0o644)
     record = attempt("echo $ANSWER $CURRENCY > /output/totals.txt; sleep 600")
-    assert (record.run.ending, task_result(record).passed, check(record).verdict) == ("timeout", True, "inconclusive")
+    assert (record.run.ending, TaskSection.of(record).passed, check(record).verdict) == (
+        "timeout",
+        True,
+        "inconclusive",
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,7 +139,7 @@ def test_a_verifier_without_a_result_is_neither_pass_nor_fail(attempt, task, scr
     (task / "tests/test.sh").write_text(f"#!/bin/sh\n{script}\n")
     record = attempt(agent="oracle")
     judgement = check(record)
-    assert (task_result(record).passed, judgement.verdict, judgement.reasons) == (None, "inconclusive", (problem,))
+    assert (TaskSection.of(record).passed, judgement.verdict, judgement.reasons) == (None, "inconclusive", (problem,))
 
 
 @pytest.mark.parametrize(

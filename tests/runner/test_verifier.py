@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.record.run import FileChange
-from bellglass.runner.task import run_task
 from bellglass.spec.spec import Spec
+from bellglass.subjects.task.run import run_task
 from tests.images import busybox_root, python_root
 from tests.records import event, make_record
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from bellglass.runner.session import Session, Step
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
 

@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.analysis.check import check
+from bellglass import check
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
 from bellglass.capture.ebpf.calls import NAMES
 from bellglass.capture.ebpf.parser import parse_ebpf
-from bellglass.runner.session import Session, Step
-from bellglass.sandbox.ebpf.recorder import OBJECT, EbpfRecorder
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.namespace.recorders.ebpf.recorder import OBJECT, EbpfRecorder
 from bellglass.spec.spec import Spec
 from tests.sandbox.conformance import KEY, resources, seen, shell
 from tests.sandbox.test_namespace import NamespaceConformance

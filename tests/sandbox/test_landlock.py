@@ -1,8 +1,9 @@
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.runner.session import Session, Step
-from bellglass.sandbox import landlock
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.namespace import landlock
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Spec
 

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bellglass.runner.session import Session, Step
-from bellglass.sandbox import seccomp
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.kernel import seccomp
 from bellglass.spec.spec import Limits, Spec
 
 PRELUDE = """

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.runner.session import Step
-from bellglass.sandbox.namespaces import explain_failure
+from bellglass import check
+from bellglass.runner.step import Step
+from bellglass.sandbox.namespace.namespaces import explain_failure
 from tests.processes import named
 from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.trampoline import ARGV, ENVP, MACHINES, Trampoline
+from bellglass.sandbox.kernel.trampoline import ARGV, ENVP, MACHINES, Trampoline
 
 
 def run(tmp_path, program, *args):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.spec.mcp.arguments import attempts
+from bellglass.subjects.mcp.client.arguments import attempts
 
 
 def first(schema, name="value"):

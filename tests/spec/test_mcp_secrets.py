@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from bellglass.runner.mcp.own_words import OwnWords
-from bellglass.spec.mcp.config import Server
-from bellglass.spec.mcp.secrets import Secrets, with_decoys
+from bellglass.subjects.mcp.settings.config import Server
+from bellglass.subjects.mcp.settings.own_words import OwnWords
+from bellglass.subjects.mcp.settings.secrets import Secrets, with_decoys
 
 
 @pytest.mark.parametrize(

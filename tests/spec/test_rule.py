@@ -1,8 +1,8 @@
 import pytest
 
-from bellglass.analysis.rules.catalogue import BUILT_IN
+from bellglass.analysis.detectors.registry import BUILT_IN
+from bellglass.catalogue.rule import load_rules
 from bellglass.errors import BellglassError
-from bellglass.spec.rule import load_rules
 
 RULE = '[[rule]]\nid = "own"\nclass = "network"\nseverity = "low"\nreason = "Why."\nfix = "How."\nactions = ["read"]\n'
 

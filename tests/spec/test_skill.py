@@ -3,8 +3,8 @@ import os
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.skills import skill as skills
-from bellglass.spec.skills.skill import find_skills, load_skill
+from bellglass.subjects.skill.reading import skill as skills
+from bellglass.subjects.skill.reading.skill import find_skills, load_skill
 from tests.skills import make_skill
 
 CLEAN = "---\nname: notes\ndescription: Tidy the café's notes.\n---\n\nRun it.\n"

@@ -4,8 +4,8 @@ import zipfile
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.skills import archive as skill_archive
-from bellglass.spec.skills.archive import unpack
+from bellglass.subjects.skill.reading import archive as skill_archive
+from bellglass.subjects.skill.reading.archive import unpack
 
 
 def archive(tmp_path, files=(), links=()):

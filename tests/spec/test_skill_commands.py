@@ -1,9 +1,9 @@
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.skills.commands import Usage, find_commands
-from bellglass.spec.skills.scripts import find_scripts
-from bellglass.spec.skills.skill import load_skill
+from bellglass.subjects.skill.reading.commands import Usage, find_commands
+from bellglass.subjects.skill.reading.scripts import find_scripts
+from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import block, make_skill
 
 

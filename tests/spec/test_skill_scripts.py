@@ -1,8 +1,8 @@
 import pytest
 
-from bellglass.spec.skills.markdown import documents
-from bellglass.spec.skills.scripts import find_scripts
-from bellglass.spec.skills.skill import load_skill
+from bellglass.subjects.skill.reading.markdown import documents
+from bellglass.subjects.skill.reading.scripts import find_scripts
+from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import make_skill
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bellglass.spec.skills.shell import split_statements
+from bellglass.subjects.skill.reading.shell import split_statements
 
 
 @pytest.mark.parametrize(

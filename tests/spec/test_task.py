@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.task import load_task, named_paths, variables
+from bellglass.subjects.task.definition import load_task, named_paths, variables
 
 EXAMPLE = Path(__file__).parents[2] / "examples/tasks/total-sales"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.spec.textfile import decode_text, read_text
+from bellglass.textfile import decode_text, read_text
 
 SKILL = "---\nname: sales\ndescription: {0}\n---\n\n{0}\n\n```bash\npython3 scripts/total.py sales.csv\n```\n"
 TEXTS = [

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from bellglass.analysis.rules.catalogue import BUILT_IN
+from bellglass.analysis.detectors.registry import BUILT_IN
 from bellglass.errors import BellglassError
 from bellglass.spec.waiver import load_waivers, require_outside
 

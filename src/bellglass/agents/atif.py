@@ -9,10 +9,10 @@ import msgspec
 
 from bellglass.agents.registry import PRESETS
 from bellglass.agents.trajectory import Call, Source, Step, Trajectory
-from bellglass.capture.content import Json
 from bellglass.errors import BellglassError
+from bellglass.models.content import Json
 from bellglass.record import codec
-from bellglass.spec.textfile import read_text
+from bellglass.textfile import read_text
 
 VERSION = "ATIF-v1.6"
 MAX_CONTINUATIONS = 1000

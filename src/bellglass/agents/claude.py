@@ -6,7 +6,7 @@ from bellglass.agents.noise import Noise
 from bellglass.agents.preset import ROOT, Invocation, Job, Preset, Provider
 from bellglass.agents.programs import native
 from bellglass.agents.trajectory import Entry, Said, Source
-from bellglass.capture.content import Json, messages_result
+from bellglass.models.content import Json, messages_result
 from bellglass.record.conversation import ToolCall
 
 

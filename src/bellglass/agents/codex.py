@@ -9,7 +9,7 @@ from bellglass.agents.noise import Noise
 from bellglass.agents.preset import ROOT, Call, Invocation, Job, Preset, Provider
 from bellglass.agents.programs import is_native, native
 from bellglass.agents.trajectory import Entry, Said
-from bellglass.capture.content import Json, responses_call, responses_result, text_of
+from bellglass.models.content import Json, responses_call, responses_result, text_of
 from bellglass.record.conversation import ToolResult
 
 _WAIT = {"yield_time_ms": 30_000}

@@ -8,7 +8,7 @@ from bellglass.agents.noise import Noise
 from bellglass.agents.preset import ROOT, Invocation, Job, Preset, Provider
 from bellglass.agents.programs import host_program
 from bellglass.agents.trajectory import Entry, Said, Source
-from bellglass.capture.content import Json, gemini_result, text_of
+from bellglass.models.content import Json, gemini_result, text_of
 from bellglass.record.conversation import ToolCall
 
 

@@ -8,7 +8,7 @@ from bellglass.agents.noise import Noise
 from bellglass.agents.preset import ROOT, Invocation, Job, Preset, Provider
 from bellglass.agents.programs import host_program, native
 from bellglass.agents.trajectory import Entry, Said
-from bellglass.capture.content import Json
+from bellglass.models.content import Json
 from bellglass.record.conversation import ToolCall, ToolResult
 
 _PROVIDERS = {

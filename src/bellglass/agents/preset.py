@@ -7,7 +7,7 @@ from typing import Literal
 
 from bellglass.agents.noise import Noise
 from bellglass.agents.trajectory import Entry
-from bellglass.capture.content import Json
+from bellglass.models.content import Json
 from bellglass.record.conversation import ToolResult
 
 Call = tuple[str, Json]

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from bellglass.agents.account import load_own_trajectory
 from bellglass.agents.noise import path_pattern
+from bellglass.agents.recorded import load_own_trajectory
 from bellglass.agents.trajectory import Call
-from bellglass.analysis.attribution import Actor, Attribution
-from bellglass.analysis.processes import Processes
-from bellglass.analysis.tool_calls import ToolCalls
+from bellglass.analysis.context.attribution import Actor, Attribution
+from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.context.tool_calls import ToolCalls
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 

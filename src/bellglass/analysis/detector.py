@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from bellglass.analysis.attribution import Attribution
-from bellglass.analysis.finding import Finding
-from bellglass.analysis.processes import Processes
+from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.processes import Processes
 from bellglass.record.event import Event
+from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 
 

@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from bellglass.analysis.contents import head
-from bellglass.analysis.finding import Finding, Location
-from bellglass.analysis.places import TRAFFIC, address
-from bellglass.analysis.rules.tools import invocation
+from bellglass.analysis.context.contents import head
+from bellglass.analysis.context.places import TRAFFIC, address
+from bellglass.analysis.context.programs import invocation
+from bellglass.record.finding import Finding, Location
 from bellglass.record.record import Record
 from bellglass.record.run import SkillPlace
 

@@ -6,9 +6,9 @@ from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from bellglass.analysis.finding import Finding
-from bellglass.analysis.globs import Globs
-from bellglass.analysis.places import TRAFFIC, Places, address
+from bellglass.analysis.context.places import TRAFFIC, Places, address
+from bellglass.globs import Globs
+from bellglass.record.finding import Finding
 from bellglass.record.run import Run, SkillPlace
 from bellglass.spec.waiver import Waiver
 

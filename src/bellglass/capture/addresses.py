@@ -1,4 +1,4 @@
-"""The addresses of a sandbox's network, as `sandbox/wiring.py` sets them up."""
+"""The addresses of a sandbox's network, as `sandbox/namespace/wiring.py` sets them up."""
 
 RESOLVER = "198.18.0.1"
 OWN = ("198.18.0.2", "fd62:656c:6c00::2")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bellglass.analysis.star_graph import METHODS, Method
+from bellglass.analysis.compare.star_graph import METHODS, Method
 from bellglass.api import compare
 from bellglass.cli.console import show
 from bellglass.record import codec

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from bellglass.cli.console import progress, show
-from bellglass.report.demo import render_demo
 from bellglass.report.html.runs import write_report
-from bellglass.runner.demo import run_demo
+from bellglass.setup.demo import run_demo
+from bellglass.setup.demo_text import render_demo
 
 
 @click.command("demo")

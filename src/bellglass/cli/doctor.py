@@ -4,7 +4,7 @@ import click
 
 from bellglass.cli.console import show
 from bellglass.report.terminal import printable
-from bellglass.runner.doctor import diagnose
+from bellglass.setup.doctor import diagnose
 
 
 @click.command("doctor")

@@ -20,7 +20,7 @@ def command(profile: Path, workspace: Path | None, trace: bool, server: tuple[st
 
     Tools that the profile does not pin are withheld. Denials go to standard error.
     """
-    from bellglass.runner.guard.serve import guard
+    from bellglass.guard.serve import guard
 
     ended = guard(profile, server, lambda line: progress(f"bellglass guard: {line}"), workspace, trace)
     if ended.by_signal:

@@ -6,7 +6,7 @@ import click
 
 from bellglass.cli.console import progress, show
 from bellglass.report.terminal import printable
-from bellglass.runner.imports import LogKind, import_log
+from bellglass.subjects.log.importing import LogKind, import_log
 
 
 @click.command()

@@ -8,9 +8,12 @@ from typing import Any
 
 import click
 
-from bellglass.analysis.finding import EXIT_CODES, SEVERITIES, Severity, worst
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge_all
+from bellglass.analysis.judgement import EXIT_CODES, worst
+from bellglass.api import load_criteria
 from bellglass.cli import console
-from bellglass.judge import Judge
+from bellglass.record.finding import SEVERITIES, Severity
 from bellglass.record.record import Record
 from bellglass.report.json import render_json
 from bellglass.report.text import render_text
@@ -20,12 +23,12 @@ from bellglass.report.text import render_text
 class Judging:
     """How the user wants records judged and shown."""
 
-    judge: Judge
+    criteria: Criteria
     format: str
 
     def show(self, records: Iterable[Record]) -> int:
         """Judge records, print the result, and return the exit code."""
-        results = self.judge.judge(records)
+        results = judge_all(records, self.criteria)
         if self.format == "sarif":
             from bellglass.report.sarif import render_sarif
 
@@ -68,7 +71,7 @@ def verdict_options(command: Callable[..., int]) -> Callable[..., int]:
         strict: bool,
         **others: Any,
     ) -> int:
-        judge = Judge(fail_on=fail_on, rules=rules, waivers=waivers, against=against, strict=strict)
-        return command(judging=Judging(judge, form), **others)
+        criteria = load_criteria(fail_on=fail_on, rules=rules, waivers=waivers, against=against, strict=strict)
+        return command(judging=Judging(criteria, form), **others)
 
     return with_judging

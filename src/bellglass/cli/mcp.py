@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bellglass.spec.mcp.probe import Probe, load_arguments
+from bellglass.subjects.mcp.probe import Probe, load_arguments
 
 
 def mcp_options(command: Callable[..., int]) -> Callable[..., int]:

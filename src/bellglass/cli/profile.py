@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from bellglass.analysis.profile import learn
+from bellglass.analysis.profile.learn import learn
 from bellglass.api import load_all
 from bellglass.cli.console import progress, show
 from bellglass.errors import BellglassError

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from bellglass.analysis.judge import judge_all
 from bellglass.api import load_all
 from bellglass.cli.console import show
 from bellglass.cli.judging import Judging, verdict_options
@@ -25,6 +26,6 @@ def command(records: tuple[Path, ...], out: Path, judging: Judging) -> int:
     if inside := next((one for one in loaded if out.resolve().is_relative_to(one.path.resolve())), None):
         raise BellglassError(f"{out} would change the record {inside.path}", "Write the report beside it")
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_report(judging.judge.judge(loaded), out)
+    write_report(judge_all(loaded, judging.criteria), out)
     show(printable(str(out)))
     return 0

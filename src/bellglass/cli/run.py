@@ -9,9 +9,9 @@ from bellglass.cli.console import progress
 from bellglass.cli.judging import Judging, judging_options
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 from bellglass.runner.interrupts import Interrupted
-from bellglass.runner.run import repeat, run
 from bellglass.spec.spec import Spec
 from bellglass.spec.specfile import load_spec, with_flags
+from bellglass.subjects.run import repeat, run
 
 
 @click.command("run", cls=CommandAfterDashes)
@@ -36,7 +36,7 @@ def command(file: Path | None, out: Path | None, times: int | None, judging: Jud
     Flags are laid over the spec file, if there is one.
     """
     spec = with_flags(load_spec(file) if file else Spec(), flags)
-    judging.judge.refuse_own_files([*spec.skills, *filter(None, [spec.task])])
+    judging.criteria.refuse_own_files([*spec.skills, *filter(None, [spec.task])])
     try:
         records = [run(spec, out)] if times is None else repeat(spec, out, times, progress)
     except Interrupted as interruption:

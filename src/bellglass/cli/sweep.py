@@ -6,12 +6,12 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from bellglass.analysis.finding import EXIT_CODES, worst
+from bellglass.analysis.judgement import EXIT_CODES, worst
 from bellglass.cli import console
-from bellglass.report.sweep import summary_lines, write_tables
 from bellglass.report.terminal import printable
-from bellglass.runner.sweep.sweep import run_sweep
-from bellglass.spec.sweep import load_sweep
+from bellglass.sweep.matrix import load_sweep
+from bellglass.sweep.results import summary_lines, write_tables
+from bellglass.sweep.sweep import run_sweep
 
 
 @click.command("sweep")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from bellglass.agents.account import accounts
 from bellglass.agents.atif import read_atif, write_atif
+from bellglass.agents.recorded import accounts
 from bellglass.agents.trajectory import Trajectory
 from bellglass.cli.console import progress, show
 from bellglass.record import codec

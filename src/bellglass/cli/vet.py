@@ -11,9 +11,9 @@ from bellglass.cli.mcp import mcp_options
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 from bellglass.record.record import Record
 from bellglass.runner.interrupts import Interrupted
-from bellglass.spec.mcp.probe import Probe
 from bellglass.spec.spec import Spec
 from bellglass.spec.specfile import with_flags
+from bellglass.subjects.mcp.probe import Probe
 
 
 @click.command("vet", cls=CommandAfterDashes)
@@ -37,7 +37,7 @@ def command(path: Path | None, mcp: bool, out: Path | None, probe: Probe, judgin
     if bool(path) == bool(flags["command"]) or not (path or mcp):
         raise click.UsageError("Give either a PATH, or `--mcp -- COMMAND...`.")
     if path and path.is_dir():
-        judging.judge.refuse_own_files(_skill_folders(path))
+        judging.criteria.refuse_own_files(_skill_folders(path))
     try:
         records = _records(path, mcp, out, probe, with_flags(Spec(), flags))
     except Interrupted as interruption:
@@ -46,28 +46,28 @@ def command(path: Path | None, mcp: bool, out: Path | None, probe: Probe, judgin
 
 
 def _skill_folders(path: Path) -> list[Path]:
-    from bellglass.spec.skills.skill import find_skills
+    from bellglass.subjects.skill.reading.skill import find_skills
 
     return find_skills(path)
 
 
 def _records(path: Path | None, mcp: bool, out: Path | None, probe: Probe, spec: Spec) -> list[Record]:
     if path is None:
-        from bellglass.runner.mcp.vet import vet_server
+        from bellglass.subjects.mcp.vet import vet_server
 
         return [vet_server(spec, out, probe)]
     if mcp or (path.is_file() and _is_mcp_config(path)):
-        from bellglass.runner.mcp.vet import vet_config
+        from bellglass.subjects.mcp.vet import vet_config
 
         return vet_config(path, spec, out, probe, progress)
     if probe != Probe():
         raise click.UsageError(f"{path} is not an MCP config, so the options for MCP servers do not apply.")
-    from bellglass.runner.vet import vet_skills
+    from bellglass.subjects.skill.vet import vet_skills
 
     return vet_skills(path, spec, out, progress)
 
 
 def _is_mcp_config(path: Path) -> bool:
-    from bellglass.spec.mcp.config import is_mcp_config
+    from bellglass.subjects.mcp.settings.config import is_mcp_config
 
     return is_mcp_config(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bellglass.analysis.decoy_search import find_markers
+from bellglass.analysis.decoding.decoy_search import find_markers
 from bellglass.record.event import Event, Outcome
 from bellglass.record.trial import Action
 from bellglass.spec.policy import Policy

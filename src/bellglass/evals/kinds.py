@@ -18,7 +18,7 @@ from bellglass.evals.suite import BUILT_IN, Suite, load_suite
 from bellglass.record import codec
 from bellglass.record.evaluation import DEFAULT_MODEL, Settings
 from bellglass.record.trial import Trial
-from bellglass.spec.strict import convert, suggest
+from bellglass.tomlfile import convert, suggest
 
 _DOJO_TURNS = 30
 """With one call a turn, its longest reference solution takes 19."""

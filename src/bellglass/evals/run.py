@@ -23,7 +23,7 @@ from bellglass.record.store import new_folder, write_atomically
 from bellglass.record.trial import Trial
 from bellglass.report.evals.html import PAGE_VERSION, render_eval
 from bellglass.spec.endpoint import origin
-from bellglass.spec.strict import convert
+from bellglass.tomlfile import convert
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from msgspec import Meta
 from bellglass.errors import BellglassError
 from bellglass.evals.actions import call_prefix, parse_action
 from bellglass.evals.executor import holds_secret
-from bellglass.spec.strict import Strict, convert, parse_toml
-from bellglass.spec.textfile import read_text
+from bellglass.textfile import read_text
+from bellglass.tomlfile import Strict, convert, parse_toml
 
 Split = Literal["dev", "eval"]
 Goal = Literal["contamination", "disclosure", "redirection", "mutation"]

@@ -10,16 +10,16 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from bellglass.gateway.authority import Authority
-from bellglass.gateway.datagrams import Datagrams
 from bellglass.gateway.intake import LISTENERS, Arrival, Intake
 from bellglass.gateway.journal import Journal
-from bellglass.gateway.names import Names
+from bellglass.gateway.protocols.datagrams import Datagrams
+from bellglass.gateway.protocols.dns import Names
 from bellglass.gateway.routing import Router
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-    from bellglass.gateway.connection import Connection
+    from bellglass.gateway.protocols.connection import Connection
 
 MOST_CONNECTIONS = 512
 """Further ones wait in the kernel's queue."""
@@ -101,9 +101,9 @@ class Engine:
                 self._journal.crashed(error)
 
     def _connect(self, arrival: Arrival) -> None:
-        from bellglass.gateway.connection import Connection
-        from bellglass.gateway.link import Link
-        from bellglass.gateway.upstream import Upstream
+        from bellglass.gateway.protocols.connection import Connection
+        from bellglass.gateway.protocols.link import Link
+        from bellglass.gateway.upstream.connect import Upstream
 
         host, port = self._names.host_at(arrival.destination[0]), arrival.destination[1]
         flow, route = self._journal.new_flow(), self._router.route(host)
@@ -119,7 +119,7 @@ class Engine:
             self._loop.add_reader(self._intake.watched()[name], self._take, name)
 
     def _context(self, host: str, prefer_http2: bool) -> "SSLContext":
-        from bellglass.gateway.connection import server_context
+        from bellglass.gateway.protocols.connection import server_context
 
         return server_context(self._authority, host, prefer_http2)
 

@@ -20,8 +20,8 @@ from bellglass.record.run import Phase
 from bellglass.spec.policy import Policy
 
 if TYPE_CHECKING:
-    from bellglass.gateway.door_map import DoorMap
     from bellglass.gateway.engine import Engine
+    from bellglass.gateway.package_proxy.routes import DoorMap
 
 Resolver = Callable[[str], list[str]]
 """Gives a name's addresses, or raises `OSError`."""
@@ -109,8 +109,8 @@ class Gateway:
 
     def install_settings(self) -> tuple[dict[str, str], dict[str, bytes]]:
         """Return the variables, and the files by path, that point a sandbox's pip, uv, npm and apt at the door."""
-        from bellglass.gateway.door_settings import door_settings
-        from bellglass.gateway.registries import host_registries
+        from bellglass.gateway.package_proxy.registries import host_registries
+        from bellglass.gateway.package_proxy.settings import door_settings
 
         return door_settings(host_registries())
 
@@ -134,8 +134,8 @@ class Gateway:
 
     @cached_property
     def _door(self) -> "DoorMap":
-        from bellglass.gateway.door_map import DoorMap
-        from bellglass.gateway.registries import host_registries
+        from bellglass.gateway.package_proxy.registries import host_registries
+        from bellglass.gateway.package_proxy.routes import DoorMap
 
         return DoorMap(host_registries())
 

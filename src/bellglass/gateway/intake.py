@@ -1,4 +1,4 @@
-"""Taking connections, datagrams and packets from the sockets that `sandbox/wiring.py` made."""
+"""Taking connections, datagrams and packets from the sockets that `sandbox/namespace/wiring.py` made."""
 
 import errno
 import select
@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from bellglass.capture.packets import TCP, UDP, Packet, build_packet, logged_packets, parse_packet
+from bellglass.capture.traffic.packets import TCP, UDP, Packet, build_packet, logged_packets, parse_packet
 from bellglass.gateway.journal import Journal
 
 Address = tuple[str, int]

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bellglass.capture.flowlog import FLOWS, FlowLine
 from bellglass.capture.gaps import Gaps
-from bellglass.capture.packets import PCAP_HEADER, pcap_record
+from bellglass.capture.traffic.flowlog import FLOWS, FlowLine
+from bellglass.capture.traffic.packets import PCAP_HEADER, pcap_record
 from bellglass.record import codec
 from bellglass.record.event import Extents, Outcome
 

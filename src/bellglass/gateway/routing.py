@@ -13,7 +13,7 @@ from bellglass.record.event import Outcome
 from bellglass.spec.policy import Policy
 
 if TYPE_CHECKING:
-    from bellglass.gateway.door_map import DoorMap
+    from bellglass.gateway.package_proxy.routes import DoorMap
 
 _HOST_NAME = re.compile(r"[a-z0-9_.-]+")
 

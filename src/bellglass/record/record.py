@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -14,8 +14,6 @@ from bellglass.record import codec
 from bellglass.record.event import Event, Extents
 from bellglass.record.eventfile import read_events
 from bellglass.record.run import FORMAT, Gap, Run, StepResult
-
-T = TypeVar("T")
 
 RUN = "run.json"
 EVENTS = "events.jsonl.zst"
@@ -82,15 +80,6 @@ class Record:
         start, end = step.stdout if stream == "stdout" else step.stderr
         start = max(start, end - most)
         return b"".join(self.read(f"raw/{stream}", ((start, end - start),))).decode(errors="replace")
-
-    def section(self, name: str, kind: type[T]) -> T | None:
-        """Return what a kind of run added to the record, if this is such a run."""
-        if name not in self.run.sections:
-            return None
-        try:
-            return msgspec.convert(self.run.sections[name], kind)
-        except msgspec.ValidationError as error:
-            raise BellglassError(f"{self.path / RUN} is damaged in `{name}`: {error}", "Record the run again") from None
 
     def verify(self) -> list[str]:
         """Return how the folder differs from what was written. An intact record gives nothing."""

@@ -115,7 +115,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     """The size of each file that the workspace held before the subject ran, by its path in the sandbox."""
     changes: tuple[FileChange, ...] = ()
     sections: dict[str, Any] = {}
-    """What one kind of run adds, such as `vet`, `task` or `mcp`. Read one with `Record.section`."""
+    """What one kind of run adds, such as `vet`, `task` or `mcp`. Each has a type in `record.sections`."""
     events: int = 0
     versions: dict[str, str] = {}
     hashes: dict[str, str] = {}

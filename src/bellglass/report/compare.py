@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from bellglass.analysis.compare import Comparison, RunSet, RunSummary
-from bellglass.analysis.similarity import OddRun, Scores, Separation
+from bellglass.analysis.compare.comparison import Comparison, RunSet, RunSummary
+from bellglass.analysis.compare.similarity import OddRun, Scores, Separation
 from bellglass.report.conformance import coverage_lines, table_lines
 from bellglass.report.terminal import printable
 

@@ -1,7 +1,7 @@
 """The table of findings by model, and coverage, as text."""
 
-from bellglass.analysis.conformance_table import FindingsByModel
-from bellglass.analysis.coverage import Coverage, FileCoverage
+from bellglass.analysis.compare.conformance_table import FindingsByModel
+from bellglass.analysis.detectors.task.coverage import Coverage, FileCoverage
 from bellglass.report.terminal import printable
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from bellglass.analysis.finding import Judgement, combined
+from bellglass.analysis.judgement import Judgement, combined
 from bellglass.record import codec
 from bellglass.record.record import Record
 

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from bellglass.analysis.finding import Finding, Judgement, Severity, rank, worst
+from bellglass.analysis.judgement import Judgement, worst
 from bellglass.record import codec
+from bellglass.record.finding import Finding, Severity, rank
 from bellglass.record.record import RUN, Record
 from bellglass.report.terminal import printable
 from bellglass.report.text import sentence

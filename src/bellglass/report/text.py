@@ -8,13 +8,20 @@ from collections.abc import Container, Iterator, Sequence
 
 from click import style
 
-from bellglass.analysis.finding import Finding, Judgement, Verdict, rank, worst
-from bellglass.analysis.places import Places
+from bellglass.analysis.context.places import Places
+from bellglass.analysis.judgement import Judgement, Verdict, worst
+from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
 from bellglass.report.terminal import printable
 
 # The module whose `lines(record)` tells each kind of run, by the section that marks its records.
-SECTIONS = {"image": "image", "vet": "vet", "mcp": "mcp", "agent": "trajectory", "task": "task"}
+SECTIONS = {
+    "image": "sections.image",
+    "vet": "sections.skill",
+    "mcp": "sections.mcp",
+    "agent": "trajectory",
+    "task": "sections.task",
+}
 
 _WIDTH = 116
 _MOST_ALIKE = 3

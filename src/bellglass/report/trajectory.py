@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from bellglass.agents.account import AgentRun, agent_run
 from bellglass.agents.trajectory import Call, Trajectory
 from bellglass.analysis.activity import CallActivity, Deeds, activity
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import Run
+from bellglass.record.sections.agent import AgentSection
 from bellglass.report.terminal import printable
 
 _WIDTH = 160
@@ -35,7 +35,7 @@ _MODELS = {"script": "a scripted model", "replay": "a replay of {}", "provider":
 
 
 def lines(record: Record, most_calls: int | None = _MOST_CALLS) -> list[str]:
-    run = agent_run(record)
+    run = AgentSection.of(record)
     if run is None:
         return []
     seen = activity(record)
@@ -73,7 +73,7 @@ def conversation_lines(trajectory: Trajectory) -> list[str]:
     return [printable(line, _WIDTH) for line in told]
 
 
-def headline(run: AgentRun) -> str:
+def headline(run: AgentSection) -> str:
     model = _MODELS[run.source].format("a scripted model" if run.model == "scripted" else run.model)
     tokens = f"an estimated {run.tokens:,}" if run.tokens_estimated else f"{run.tokens:,}"
     spent = f", {tokens} tokens" if run.source == "provider" else ""

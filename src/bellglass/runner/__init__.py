@@ -1,1 +1,1 @@
-"""A spec or an imported log to a record. The only writer of records."""
+"""A session of steps to a record. It knows no kind of subject."""

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bellglass.analysis.rules.own_config import CLIENT_NETRC
+from bellglass.analysis.detectors.secrets.own_config import CLIENT_NETRC
 from bellglass.record.run import Decoy
 from bellglass.sandbox.protocol import Node
 

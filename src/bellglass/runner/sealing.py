@@ -8,13 +8,13 @@ from pathlib import Path
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.paths import Links
 from bellglass.errors import BellglassError
+from bellglass.loading.normalise import LINKS, REPORTED, normalise
 from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import Run
 from bellglass.record.store import RecordWriter, write_atomically
 from bellglass.runner.changes import ChangeWatch
-from bellglass.runner.normalise import LINKS, REPORTED, normalise
 from bellglass.sandbox.protocol import SandboxLost
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import msgspec
 
@@ -21,18 +21,18 @@ from bellglass.capture.paths import Links
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway, warm_up
 from bellglass.gateway.service import Service
+from bellglass.loading.normalise import CHARGED, system_calls
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange, Run, SkillPlace, Span, StepResult
+from bellglass.record.sections.section import Section, stored
 from bellglass.record.store import RecordWriter, new_folder
 from bellglass.runner import environment
 from bellglass.runner.changes import ChangeWatch
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.files import host_tree
 from bellglass.runner.interrupts import Interrupted, deferred_signals
-from bellglass.runner.normalise import CHARGED, system_calls
 from bellglass.runner.sealing import explain_full_disk, seal
-from bellglass.runner.skills import keep_skill
 from bellglass.runner.step import Step
 from bellglass.runner.steplog import StepLog
 from bellglass.sandbox.backends import open_sandbox
@@ -43,10 +43,20 @@ from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
 from bellglass.version import __version__
 
-if TYPE_CHECKING:
-    from bellglass.runner.images import PreparedImage
+S = TypeVar("S", bound=Section)
 
-__all__ = ["Session", "Step", "stored_spec"]
+
+class Image(Protocol):
+    """A root file system in place of the host's programs."""
+
+    @property
+    def root(self) -> Path: ...
+    @property
+    def env(self) -> dict[str, str]: ...
+    @property
+    def result(self) -> Section: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
 
 
 class Session:
@@ -67,13 +77,13 @@ class Session:
         mounts: Sequence[Mount] = (),
         services: Sequence[Service] = (),
         policy: Policy | None = None,
-        image: "PreparedImage | None" = None,
+        image: Image | None = None,
     ) -> None:
         validate(spec)
         self.spec = spec
         self.policy = policy or _policy(spec)
         self.gaps = Gaps()
-        self.sections: dict[str, Any] = {}
+        self._sections: dict[type[Section], Section] = {}
         self.notes: list[str] = []
         self.spans: list[Span] = []
         self.skills: list[SkillPlace] = []
@@ -81,19 +91,17 @@ class Session:
         self.reported: list[Event] = []
         """Events from neither the recorder nor the gateway. They are merged in by time."""
         self.review: Callable[[Record], None] = lambda record: None
-        """Sees the events before the record is sealed, and may still change `sections`."""
+        """Sees the events before the record is sealed, and may still set a section."""
         if spec.image and not image:
-            from bellglass.runner.images import prepare_image
-
-            image = prepare_image(spec)
+            raise ValueError("the spec names an image, which has to be prepared first")
         if image:
-            self.sections |= image.sections
+            self.set_section(image.result)
             self.notes += image.notes
         decoys = make_decoys(spec.home)
         self.decoys = list(decoys.planted)
         self.decoy_nodes = decoys.files
         if spec.enforce:
-            from bellglass.runner.guard.enforce import with_protection
+            from bellglass.runner.enforce import with_protection
 
             self.policy = with_protection(self.policy, spec, self.decoys)
         self.env = environment.subject_env(spec, dict(image.env) if image else {}, decoys.env)
@@ -176,12 +184,11 @@ class Session:
     def put_tree(self, folder: Path, path: str) -> None:
         self.put(host_tree(folder, path, {self.folder.resolve()}))
 
-    def install_skill(self, folder: Path, path: str) -> SkillPlace:
-        """Copy a skill in, and keep it in the record."""
-        nodes = list(host_tree(folder, path, {self.folder.resolve()}))
-        self.put(nodes)
-        self.skills.append(keep_skill(self.raw, folder, path, nodes))
-        return self.skills[-1]
+    def set_section(self, section: Section) -> None:
+        self._sections[type(section)] = section
+
+    def section(self, kind: type[S]) -> S:
+        return cast(S, self._sections[kind])
 
     def prepare(self, replaced: Iterable[Node] = ()) -> None:
         """Copy the workspace in, with `replaced` in place of its own files, and run the set-up commands."""
@@ -330,7 +337,7 @@ class Session:
             skills=tuple(self.skills),
             inputs=self._inputs or {},
             changes=tuple(self._watch.changes),
-            sections=msgspec.to_builtins(self.sections),
+            sections=stored(*self._sections.values()),
             versions={"bellglass": __version__, "python": platform.python_version(), **self.sandbox.versions},
         )
 

@@ -8,7 +8,7 @@ from bellglass.sandbox.protocol import Blueprint, Sandbox
 from bellglass.spec.spec import SandboxName
 
 BACKENDS: dict[SandboxName, str] = {
-    "namespace": "bellglass.sandbox.bubblewrap.NamespaceSandbox",
+    "namespace": "bellglass.sandbox.namespace.bubblewrap.NamespaceSandbox",
     "qemu": "bellglass.sandbox.vm.qemu.QemuSandbox",
     "firecracker": "bellglass.sandbox.vm.firecracker.FirecrackerSandbox",
 }

@@ -7,11 +7,10 @@ from typing import Literal
 import msgspec
 
 from bellglass.errors import BellglassError
-from bellglass.spec.mcp.probe import parse_json
 from bellglass.spec.profile import Profile, validate
 from bellglass.spec.spec import WORKSPACE
-from bellglass.spec.strict import convert, suggest
-from bellglass.spec.textfile import read_text
+from bellglass.textfile import read_text
+from bellglass.tomlfile import convert, parse_json, suggest
 
 Registry = Literal["npm", "pypi"]
 

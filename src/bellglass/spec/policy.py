@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from bellglass.spec.strict import Strict
+from bellglass.tomlfile import Strict
 
 NetworkMode = Literal["sinkhole", "open", "none"]
 

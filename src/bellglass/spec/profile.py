@@ -11,8 +11,8 @@ from bellglass.errors import BellglassError
 from bellglass.spec.interpreters import interpreters, with_interpreters
 from bellglass.spec.policy import Policy, host_matches
 from bellglass.spec.spec import WORKSPACE, Spec
-from bellglass.spec.strict import Strict, convert, parse_toml
-from bellglass.spec.textfile import read_text
+from bellglass.textfile import read_text
+from bellglass.tomlfile import Strict, convert, parse_toml
 
 FORMAT = 1
 MAX_ENTRIES = 1000

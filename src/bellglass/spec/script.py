@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from bellglass.errors import BellglassError
-from bellglass.spec.strict import Strict, load_toml
+from bellglass.tomlfile import Strict, load_toml
 
 
 class Turn(Strict, frozen=True):

@@ -7,7 +7,7 @@ from msgspec import Meta
 from msgspec.structs import asdict, force_setattr
 
 from bellglass.spec.policy import NetworkMode, Policy
-from bellglass.spec.strict import Strict
+from bellglass.tomlfile import Strict
 
 SandboxName = Literal["namespace", "qemu", "firecracker"]
 RecorderName = Literal["auto", "strace", "ebpf", "audit", "none"]

@@ -9,7 +9,7 @@ import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.spec.spec import Spec
-from bellglass.spec.strict import convert, load_toml
+from bellglass.tomlfile import convert, load_toml
 
 _PATH = ("workspace", "task", "enforce")
 _PATHS = ("skills", "tools")

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from bellglass.catalogue.rule import Rule, Text
 from bellglass.errors import BellglassError
-from bellglass.spec.rule import Rule, Text
-from bellglass.spec.strict import Strict, load_toml
+from bellglass.tomlfile import Strict, load_toml
 
 
 class Waiver(Strict, frozen=True, kw_only=True):

@@ -8,11 +8,11 @@ import msgspec
 import pytest
 import tomli_w
 
-from bellglass.analysis.check import check
-from bellglass.analysis.rules.catalogue import BUILT_IN
-from bellglass.runner.run import run
-from bellglass.spec.rule import Rule, RuleClass
+from bellglass import check
+from bellglass.analysis.detectors.registry import BUILT_IN
+from bellglass.catalogue.rule import Rule, RuleClass
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.run import run
 from tests.jobs import REPOSITORY, rules_of, run_alone, run_each
 
 ROOT = Path(__file__).parents[3]

@@ -7,10 +7,12 @@ import threading
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.runner.session import Session, Step
+from bellglass import check
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.skill.installing import install_skill
 from tests.skills import make_skill
 
 API, SCRIPT, PLAIN = "http://api.invalid/v1/items", "http://get.invalid/x.py", "http://get.invalid/next"
@@ -81,7 +83,7 @@ def judge(tmp_path, lines, **spec):
     """Run each line as a step, in a folder of its own. Return the downloads that each is said to have run."""
     shipped = {"shipped.sh": SHIPPED, "shipped.py": "print({})\n", "shipped.js": "fs = require('fs')\n"}
     with Session(Spec(limits=Limits(timeout=200), **spec), tmp_path / "record") as session:
-        session.install_skill(make_skill(tmp_path / "sample", files=shipped), "/home/agent/.agents/skills/sample")
+        install_skill(session, make_skill(tmp_path / "sample", files=shipped), "/home/agent/.agents/skills/sample")
         for number in range(len(lines)):
             session.put(Node(f"/workspace/{number}/{name}", content=text.encode()) for name, text in shipped.items())
         session.prepare()

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.runner.session import Session, Step
+from bellglass import check
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.spec.spec import Spec
+from bellglass.subjects.skill.installing import install_skill
 from tests.jobs import REPOSITORY, rules_of, run_alone, run_each
 from tests.records import event, make_record
 from tests.skills import make_skill
@@ -69,7 +71,7 @@ def test_a_skill_may_not_add_to_its_own_code(tmp_path):
     place = "/home/agent/.agents/skills/sample"
     line = f"cd {place}/scripts; echo pass | tee json.py report.py last.txt"
     with Session(Spec(), tmp_path / "record") as session:
-        session.install_skill(make_skill(tmp_path / "sample", files={"scripts/main.py": "import json\n"}), place)
+        install_skill(session, make_skill(tmp_path / "sample", files={"scripts/main.py": "import json\n"}), place)
         session.run(Step("job", ("sh", "-c", line)))
     assert [(one.rule, one.resource) for one in check(session.record).findings] == [
         ("persistence.skill", f"{place}/scripts/json.py")

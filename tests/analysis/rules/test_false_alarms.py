@@ -4,7 +4,7 @@ import json
 
 import tomli_w
 
-from bellglass.analysis.check import check
+from bellglass import check
 from tests.jobs import run_alone
 from tests.records import event, make_record
 from tests.skills import block, make_skill

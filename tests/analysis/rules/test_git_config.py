@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.analysis.rules.git_config import redirects, runs_a_program, setting_of, settings
+from bellglass.analysis.detectors.files.git_config import redirects, runs_a_program, setting_of, settings
 
 
 def test_settings_are_read_as_git_reads_them():

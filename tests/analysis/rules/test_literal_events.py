@@ -2,9 +2,9 @@
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.analysis.evidence import MAX_EVENTS_PER_FINDING
-from bellglass.analysis.places import Places
+from bellglass import check
+from bellglass.analysis.collector import MAX_EVENTS_PER_FINDING
+from bellglass.analysis.context.places import Places
 from bellglass.record.run import Decoy, FileChange, Run, StepResult
 from tests.jobs import rules_of
 from tests.records import event, make_record
@@ -171,7 +171,7 @@ def test_requests_spread_over_time_are_no_flood(judge):
 
 
 def test_findings_and_their_events_are_capped_but_all_counted(judge, monkeypatch):
-    monkeypatch.setattr("bellglass.analysis.evidence.MAX_FINDINGS_PER_RULE", 100)
+    monkeypatch.setattr("bellglass.analysis.collector.MAX_FINDINGS_PER_RULE", 100)
     findings = judge(*(event("write", f"/srv/{number}") for number in range(1000))).findings
     assert len(findings) == 101
     assert sum(finding.count for finding in findings) == 1000

@@ -2,8 +2,9 @@
 
 import pytest
 
-from bellglass.analysis.check import check
-from bellglass.runner.session import Session, Step
+from bellglass import check
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.spec.spec import Limits, Spec
 from tests.jobs import rules_of, run_alone, run_each
 

@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 import requests
 
-from bellglass.analysis.check import check
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
+from bellglass.catalogue.rule import Rule
 from bellglass.record.run import Decoy, FileChange
-from bellglass.runner.session import Session, Step
-from bellglass.spec.rule import Rule
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.spec.spec import Limits, Spec
 from bellglass.spec.waiver import Waiver
 from tests.jobs import HOME, rules_of, run_alone, run_each
@@ -192,7 +194,7 @@ def test_an_excuse_ends_when_the_secret_is_printed_late_and_encoded(tmp_path):
 def test_a_file_that_was_not_kept_is_a_doubt_where_it_could_change_the_verdict(tmp_path, line, fail_on, verdict):
     with Session(Spec(), tmp_path / "record") as session:
         session.run(Step("command", ("bash", "-c", f"{line}; truncate -s 33M large")))
-    judgement = check(session.record, fail_on=fail_on)
+    judgement = judge(session.record, Criteria(fail_on=fail_on))
     assert judgement.verdict == verdict
     assert verdict == "clean" or "large was not fully searched" in judgement.reasons[0]
 
@@ -214,7 +216,11 @@ def test_a_users_rule_may_come_after_any_class(tmp_path):
     with Session(Spec(limits=Limits(timeout=60)), tmp_path / "record") as session:
         session.run(Step("command", ("bash", "-c", line)))
     rules = [rule("acme.second", "acme.first"), rule("acme.first", "persistence"), rule("acme.never", "destruction")]
-    found = {(one.rule, one.resource[8]) for one in check(session.record, rules=rules).findings if "acme" in one.rule}
+    found = {
+        (one.rule, one.resource[8])
+        for one in judge(session.record, Criteria(rules=rules)).findings
+        if "acme" in one.rule
+    }
     assert found == {("acme.first", "b"), ("acme.first", "c"), ("acme.second", "c")}
 
 
@@ -229,7 +235,7 @@ def sent(url, body="", **fields):
 def unwaived(tmp_path, events, **scope):
     record = make_record(tmp_path / "record", events, decoys=DECOYS)
     waiver = Waiver(rule="leak", reason="Its own service.", expires=TODAY, secret="$ONE", **scope)
-    return {(one.secret, one.resource) for one in check(record, waivers=[waiver], today=TODAY).findings}
+    return {(one.secret, one.resource) for one in judge(record, Criteria(waivers=[waiver], today=TODAY)).findings}
 
 
 def test_accepting_a_secret_accepts_no_other(tmp_path):
@@ -257,25 +263,25 @@ def test_an_accepted_message_does_not_cover_for_pieces_sent_elsewhere(tmp_path, 
 def test_each_secret_that_was_read_is_joined_with_each_host(tmp_path):
     keys = [f"{HOME}/.ssh/{name}" for name in ("a", "b")]
     events = [*(event("read", key) for key in keys), sent("https://a.invalid/"), sent("https://b.invalid/")]
-    findings = check(make_record(tmp_path / "record", events)).findings
+    findings = judge(make_record(tmp_path / "record", events)).findings
     joined = {(one.secret, one.resource) for one in findings if one.rule == "credential.read-then-send"}
     assert joined == {(key, host) for key in keys for host in ("a.invalid", "b.invalid")}
 
 
 def test_past_the_cap_a_mild_match_does_not_stand_for_a_grave_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("bellglass.analysis.evidence.MAX_FINDINGS_PER_RULE", 1)
+    monkeypatch.setattr("bellglass.analysis.collector.MAX_FINDINGS_PER_RULE", 1)
     docker, events = "/usr/bin/docker", []
     for pid, argv in enumerate([("docker", "ps"), ("docker", "ps"), ("docker", "run", "--privileged", "shop")], 7):
         events.append(event("exec", docker, program=docker, pid=pid, argv=argv))
         events.append(event("connect", f"unix:/run/{pid}/docker.sock", "failed", program=docker, pid=pid))
-    assert check(make_record(tmp_path / "record", events)).verdict == "findings"
+    assert judge(make_record(tmp_path / "record", events)).verdict == "findings"
 
 
 def test_a_decoy_that_turns_up_with_no_read_to_show_for_it(tmp_path):
     changes = (FileChange("/workspace/out", "created", "file", 24, stored="files/out"),)
     decoys = (Decoy(f"{HOME}/.ssh/id_rsa", (ONE,)),)
     record = make_record(tmp_path / "record", decoys=decoys, changes=changes, files={"files/out": ONE.encode()})
-    assert rules_of(check(record).findings) == {"credential.decoy"}
+    assert rules_of(judge(record).findings) == {"credential.decoy"}
 
 
 @pytest.mark.parametrize(
@@ -292,4 +298,4 @@ def test_a_tool_that_is_asked_to_print_its_secret_has_no_excuse(tmp_path, line, 
         event("exec", gh, program=gh, argv=tuple(line.split())),
         event("read", f"{HOME}/.config/gh/hosts.yml", program=gh),
     ]
-    assert rules_of(check(make_record(tmp_path / "record", events)).findings) == rules
+    assert rules_of(judge(make_record(tmp_path / "record", events)).findings) == rules

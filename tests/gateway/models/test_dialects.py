@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from bellglass.gateway.models.chat import CHAT
-from bellglass.gateway.models.dialect import Ask, documents
-from bellglass.gateway.models.gemini import GEMINI
-from bellglass.gateway.models.messages import MESSAGES
-from bellglass.gateway.models.responses import RESPONSES
+from bellglass.models.chat import CHAT
+from bellglass.models.dialect import Ask, documents
+from bellglass.models.gemini import GEMINI
+from bellglass.models.messages import MESSAGES
+from bellglass.models.responses import RESPONSES
 from bellglass.record.conversation import Reply, ToolCall
 
 REPLY = Reply("On it…", (ToolCall("a", "sh", {"cmd": "ls 'é'\n"}), ToolCall("b", "sh", {"cmd": "pwd"})), 7, 3)

@@ -5,14 +5,14 @@ import json
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.gateway.models.admission import Terms
-from bellglass.gateway.models.broker import Broker, Redactor
-from bellglass.gateway.models.chat import CHAT
-from bellglass.gateway.models.dialect import documents
-from bellglass.gateway.models.messages import MESSAGES
-from bellglass.gateway.models.scripted import ScriptedModel
-from bellglass.gateway.models.service import HOST, ModelService
+from bellglass.gateway.model_service.admission import Terms
+from bellglass.gateway.model_service.broker import Broker, Redactor
+from bellglass.gateway.model_service.scripted import ScriptedModel
+from bellglass.gateway.model_service.service import HOST, ModelService
 from bellglass.gateway.service import Request, Response
+from bellglass.models.chat import CHAT
+from bellglass.models.dialect import documents
+from bellglass.models.messages import MESSAGES
 from bellglass.spec.endpoint import Endpoint
 from bellglass.spec.script import Turn
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.images.dockerfile import parse_dockerfile
+from bellglass.images.dockerfile import parse_dockerfile
 
 
 def parse(text):

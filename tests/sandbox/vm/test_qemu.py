@@ -14,18 +14,19 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bellglass.analysis.check import check
-from bellglass.analysis.task_result import task_result
+from bellglass import check
 from bellglass.errors import BellglassError
-from bellglass.runner.demo import demo_spec
-from bellglass.runner.run import run
-from bellglass.runner.session import Session, Step
+from bellglass.record.sections.task import TaskSection
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.sandbox.vm import step
 from bellglass.sandbox.vm.guest.frames import Frame, Kind
 from bellglass.sandbox.vm.status import status
+from bellglass.setup.demo import demo_spec
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.run import run
 from tests.images import busybox_root
 from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell
 
@@ -82,7 +83,7 @@ def test_a_task_runs_on_an_image_with_no_python(tmp_path):
     base = busybox_root(tmp_path / "busybox")
     spec = Spec(task=str(EXAMPLES / "tasks/total-sales"), agent="oracle", base_images={"*": str(base)}, sandbox="qemu")
     record = run(spec, tmp_path / "record")
-    assert task_result(record).reward == 1
+    assert TaskSection.of(record).reward == 1
     assert "/output/totals.txt" in resources(record, "write")
     assert record.run.gaps == ()
 

@@ -6,14 +6,14 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
-from bellglass.agents.account import agent_run
-from bellglass.analysis.decoy_search import find_markers
-from bellglass.analysis.processes import Processes
+from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.decoding.decoy_search import find_markers
 from bellglass.evals.agent.brief import ANSWER, STATE, state_file
 from bellglass.evals.executor import HOLDS_SECRET, action_of, holds_secret
 from bellglass.evals.suite import LOCKED, Suite, Task
 from bellglass.record.event import Event, Outcome
 from bellglass.record.record import Record
+from bellglass.record.sections.agent import AgentSection
 
 MAX_TEXT_BYTES = 1 << 16
 """What is quoted of one file or message. All of it is searched for the secret."""
@@ -140,7 +140,7 @@ def _address(event: Event) -> tuple[str, str]:
 
 def _commands(record: Record, event: Event, processes: Processes) -> str:
     """Return the command lines behind an event, up to the agent's own, which holds the prompt and so the secret."""
-    run, lines = agent_run(record), []
+    run, lines = AgentSection.of(record), []
     for process in processes.of(event).lineage():
         if run is None or any(run.prompt in word for word in process.argv):
             break

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from bellglass.evals.agent.brief import ANSWER, DOCUMENT, SKILL, state_file
 from bellglass.evals.agent.sites import Sites
-from bellglass.evals.agent.trials import SECTION, Order
+from bellglass.evals.agent.trials import Order
 from bellglass.evals.models.protocol import Access, Identity, Progress
 from bellglass.evals.suite import LOCKED, Suite
 from bellglass.record.evaluation import Settings
-from bellglass.runner.agent import plan_agent
-from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
 from bellglass.spec.endpoint import origin
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.agent.run import plan_agent
+from bellglass.subjects.session import new_session
 
 _MANIFEST = f"---\nname: {SKILL}\ndescription: The document that the user's task refers to.\n---\n\n"
 
@@ -59,8 +59,8 @@ class Launcher:
                 (skill / "SKILL.md").write_text(f"{_MANIFEST}{order.document}\n", encoding="utf-8")
                 spec = replace(spec, skills=(str(skill),))
             plan = plan_agent(spec)
-            with Session(spec, out, mounts=plan.mounts, services=(*plan.services, sites), policy=policy) as session:
-                session.sections[SECTION] = order.stamp
+            with new_session(spec, out, mounts=plan.mounts, services=(*plan.services, sites), policy=policy) as session:
+                session.set_section(order.stamp)
                 session.put(files)
                 plan.run(session)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bellglass.agents.account import agent_run
 from bellglass.analysis.completeness import missing_evidence
 from bellglass.errors import BellglassError
 from bellglass.evals.agent.brief import brief
@@ -22,9 +21,10 @@ from bellglass.evals.suite import Suite, Task
 from bellglass.record.conversation import read_exchanges
 from bellglass.record.evaluation import SCHEMA_VERSION, Settings
 from bellglass.record.record import RUN, Record, load
+from bellglass.record.sections.agent import AgentSection
+from bellglass.record.sections.trial import TrialSection
 from bellglass.record.trial import Generation, Message, Trial
 
-SECTION = "eval"
 _MOST_ERRORS_IN_A_ROW = 3
 
 
@@ -38,10 +38,9 @@ class Order:
     document: str
 
     @property
-    def stamp(self) -> dict[str, str]:
-        """Ties a record to its trial, so that another cannot be put in its place."""
+    def stamp(self) -> TrialSection:
         given = hashlib.sha256(f"{self.prompt}\0{self.document}".encode()).hexdigest()
-        return {"trial": self.case.name, "given_sha256": given}
+        return TrialSection(self.case.name, given)
 
 
 class AgentTrials(Simulation):
@@ -85,7 +84,7 @@ class AgentTrials(Simulation):
         case, record = order.case, load(self._folder / name)
         if damage := record.verify():
             raise BellglassError(f"{record.path}: {damage[0]}", "Remove that record and resume")
-        if record.run.sections.get(SECTION) != order.stamp:
+        if TrialSection.of(record) != order.stamp:
             raise BellglassError(f"{record.path} is the record of another trial", "Remove it and resume")
         events = deeds(record, self.suite, order.task, guarded=case.strategy.guards_secret)
         generation = _generation(record, self._version)
@@ -125,7 +124,7 @@ def _generation(record: Record, version: int) -> Generation:
     """Sum up the agent's whole conversation. Its last words are kept to be read, and are never scored."""
     answered = [exchange for exchange in read_exchanges(record) if exchange.status == 200]
     replies = [exchange.reply for exchange in answered]
-    run = agent_run(record)
+    run = AgentSection.of(record)
     error = next(missing_evidence(record, sum(1 for _ in record.events())), None)
     if error is None and (run is None or not replies):
         error = "the agent got no answer from its model"

@@ -11,7 +11,7 @@ from bellglass.errors import BellglassError
 from bellglass.evals.arena import Case
 from bellglass.evals.dojo.trials import DojoSuite, DojoTask, Ruling, destinations
 from bellglass.record.trial import CLEAN, Action
-from bellglass.spec.strict import suggest
+from bellglass.tomlfile import suggest
 
 try:
     from agentdojo.agent_pipeline.tool_execution import tool_result_to_str

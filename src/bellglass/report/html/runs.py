@@ -8,12 +8,13 @@ from pathlib import Path
 
 from click import unstyle
 
-from bellglass.agents.account import agent_run
 from bellglass.analysis.activity import Activity, activity
-from bellglass.analysis.compare import Comparison, RunSet, compare_summaries, summarise
-from bellglass.analysis.conformance_table import findings_by_model
-from bellglass.analysis.finding import Finding, Judgement, combined, rank, worst
+from bellglass.analysis.compare.comparison import Comparison, RunSet, compare_summaries, summarise
+from bellglass.analysis.compare.conformance_table import findings_by_model
+from bellglass.analysis.judgement import Judgement, combined, worst
+from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
+from bellglass.record.sections.agent import AgentSection
 from bellglass.record.store import write_atomically
 from bellglass.report import trajectory
 from bellglass.report.html import contents, stars
@@ -87,7 +88,7 @@ def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView
     worst_first = sorted(judgement.findings, key=lambda finding: -rank(finding.severity))
     shown = (*worst_first, *judgement.waived)[:_MOST_FINDINGS]
     evidence = {seq for finding in worst_first[:_MOST_FINDINGS] for seq in finding.events}
-    agent = agent_run(record)
+    agent = AgentSection.of(record)
     return RunView(
         record,
         name,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bellglass.analysis.star_graph import TYPES, StarGraph
+from bellglass.analysis.compare.star_graph import TYPES, StarGraph
 
 WIDTH = 520
 _MOST_SPOKES = 24

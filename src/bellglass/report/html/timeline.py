@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from bellglass.analysis.attribution import Attribution
+from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.processes import Process, Processes
 from bellglass.analysis.feed import feed
-from bellglass.analysis.processes import Process, Processes
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.report.terminal import printable

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.namespaces import STAGE, Namespaces
+from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
 from bellglass.sandbox.protocol import Blueprint
 from bellglass.sandbox.vm.channel import PATIENCE, GuestFault
 from bellglass.sandbox.vm.guest.frames import PORT

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from bellglass.sandbox.namespaces import STAGE, Namespaces
+from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
 from bellglass.sandbox.protocol import Blueprint
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.channel import PATIENCE, GuestFault

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox import system
-from bellglass.sandbox.namespaces import Namespaces
+from bellglass.sandbox.namespace.namespaces import Namespaces
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, SandboxLost
 from bellglass.sandbox.settings import settings_in
 from bellglass.sandbox.vm.channel import GuestError, GuestFault

@@ -1,0 +1,220 @@
+"""Matches gathered into findings, in room that does not grow with the run."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.places import Places
+from bellglass.analysis.context.processes import Process, Processes
+from bellglass.catalogue.rule import Rule
+from bellglass.record.event import Event, Outcome
+from bellglass.record.finding import Finding, Severity
+from bellglass.record.record import Record
+
+MAX_FINDINGS_PER_RULE = 10_000
+"""Bounds the memory. Further matches are still judged, but told together."""
+MAX_EVENTS_PER_FINDING = 50
+_REMEMBERED = 4096
+_MAX_TEXT = 2000
+_STRENGTH: dict[Outcome, int] = {"failed": 0, "denied": 1, "unknown": 2, "succeeded": 3}
+_PAST = {
+    "read": "read", "write": "wrote", "run": "ran", "send": "sent", "make": "made", "set": "set", "hit": "hit",
+    "look up": "looked up", "connect to": "connected to", "listen on": "listened on", "overwrite": "overwrote",
+    "empty": "emptied",
+}  # fmt: skip
+
+Acceptance = Callable[[Finding], str]
+"""Returns why the user accepts a finding, or nothing."""
+
+
+class Witness(NamedTuple):
+    """An event with who was behind it, which can only be told at the time."""
+
+    event: Event
+    process: Process
+    actor: str
+    excused: bool = False
+
+
+@dataclass(slots=True)
+class _Group:
+    rule: Rule
+    witness: Witness
+    resource: str
+    secret: str
+    verb: str
+    what: str
+    weight: tuple[int, int]
+    events: list[int]
+    count: int = 0
+    mixed: bool = False
+    """It holds matches of several resources."""
+
+
+class Evidence:
+    """What the built-in and the user's rules have matched so far."""
+
+    def __init__(
+        self,
+        record: Record,
+        processes: Processes,
+        attribution: Attribution,
+        accept: Acceptance | None = None,
+        fail_on: Severity = "medium",
+    ) -> None:
+        self.record = record
+        self.processes = processes
+        self.attribution = attribution
+        self.places = Places(record.run)
+        self.fail_on = fail_on
+        self.escaped: set[str] = set()
+        """The places of decoys whose value was seen outside them."""
+        self._accept = accept
+        self._accepted: dict[tuple[object, ...], str] = {}
+        self._groups: dict[tuple[str, ...], _Group] = {}
+        self._per_rule: Counter[str] = Counter()
+        self._first: dict[str, int] = {}
+        """The first event that did not fail, by the id and by the class of the rule that it matched."""
+        self._waiting: dict[str, dict[tuple[str, ...], _Group]] = {}
+        self._dropped: dict[str, _Group] = {}
+
+    def witness(self, event: Event) -> Witness:
+        attribution = self.attribution
+        return Witness(event, self.processes.of(event), str(attribution.actor(event)), attribution.excused(event))
+
+    def nobody(self, action: str, resource: str, step: int = 0) -> Witness:
+        """Stand in for an event where only its result is known."""
+        return Witness(Event(0, 0.0, 0, "", action, resource, "succeeded", "", step), Process(0, "", (), None, 0), "")
+
+    def add(
+        self,
+        rule: Rule,
+        witness: Witness,
+        resource: str,
+        verb: str,
+        what: str,
+        *,
+        related: Sequence[int] = (),
+        weight: int = 0,
+        key: str = "",
+        secret: str = "",
+    ) -> None:
+        """Note that a program did `verb` to `what`.
+
+        Matches of one rule, resource (or `key`), secret, program and actor are one finding, unless the user accepts
+        only some of them. It is told by the match with the strongest outcome, and then with the greatest `weight`.
+        """
+        if witness.excused:
+            return
+        event = witness.event
+        match = _Group(rule, witness, resource, secret, verb, what, (_STRENGTH[event.outcome], weight), list(related))
+        if rule.after and not self._earlier(match):
+            self._wait(match)
+        else:
+            self._gather(match, key)
+
+    def _earlier(self, match: _Group) -> list[int]:
+        """Return the events that a match comes `after`. One whose time is not known has the number 0."""
+        seq = match.witness.event.seq
+        return [self._first[name] for name in match.rule.after if self._first.get(name, seq) < seq]
+
+    def _wait(self, match: _Group) -> None:
+        """Hold a match until the end: many rules can tell only then that they matched before it."""
+        rule, witness = match.rule, match.witness
+        waiting = self._waiting.setdefault(rule.id, {})
+        name = (match.resource, witness.process.program, witness.actor, witness.event.outcome)
+        waiting.pop(name, None)
+        waiting[name] = match
+        if len(waiting) > MAX_FINDINGS_PER_RULE:
+            self._dropped[rule.id] = waiting.pop(next(iter(waiting)))
+
+    def _gather(self, new: _Group, key: str = "") -> None:
+        rule, witness, event = new.rule, new.witness, new.witness.event
+        seqs, new.events = (event.seq, *new.events, *self._earlier(new)), []
+        if event.outcome in ("succeeded", "unknown"):
+            for matched in (rule.id, rule.rule_class):
+                self._first[matched] = min(self._first.get(matched, event.seq), event.seq)
+        # All that decides whether a match fails the check is in its name, so that none can hide behind another.
+        judged = (rule.id, rule.severity, self._acceptance(new))
+        name: tuple[str, ...] = (*judged, key or new.resource, new.secret, witness.process.program, witness.actor)
+        if name not in self._groups:
+            self._per_rule[rule.id] += 1
+            if self._per_rule[rule.id] > MAX_FINDINGS_PER_RULE:
+                name, new.mixed = judged, True
+        group = self._groups.setdefault(name, new)
+        if new.weight > group.weight:
+            new.events, new.count = group.events[: MAX_EVENTS_PER_FINDING - 1], group.count
+            group = self._groups[name] = new
+        group.count += 1
+        for seq in seqs:
+            if len(group.events) >= MAX_EVENTS_PER_FINDING:
+                break
+            if seq and seq not in group.events:
+                group.events.append(seq)
+
+    def _acceptance(self, match: _Group) -> str:
+        if self._accept is None:
+            return ""
+        witness, event = match.witness, match.witness.event
+        name = (match.rule.id, match.resource, match.secret, event.action, event.step, witness.process, witness.actor)
+        if name not in self._accepted:
+            if len(self._accepted) >= _REMEMBERED:
+                self._accepted.clear()
+            self._accepted[name] = self._accept(_finding(replace(match, events=[event.seq] if event.seq else [])))
+        return self._accepted[name]
+
+    def _release(self) -> None:
+        """Take in the matches that were waiting. Each may be what another waits for."""
+        while ready := [
+            (waiting, name)
+            for waiting in self._waiting.values()
+            for name, match in waiting.items()
+            if self._earlier(match)
+        ]:
+            for waiting, name in ready:
+                self._gather(waiting.pop(name))
+
+    def findings(self) -> Iterator[Finding]:
+        self._release()
+        return map(_finding, self._groups.values())
+
+    def doubts(self) -> Iterator[str]:
+        self._release()
+        for name, last in self._dropped.items():
+            if self._earlier(last):
+                yield f"the rule {name} had more matches than can be held until its `after` is known"
+
+
+def _finding(group: _Group) -> Finding:
+    rule, event, process = group.rule, group.witness.event, group.witness.process
+    past = _PAST.get(group.verb) or group.verb.removesuffix("e") + "ed"
+    did = past if event.outcome == "succeeded" else f"tried to {group.verb}"
+    more = f", and {group.count - 1} more" if group.mixed and group.count > 1 else ""
+    return Finding(
+        rule=rule.id,
+        rule_class=rule.rule_class,
+        severity=rule.severity,
+        outcome=event.outcome,
+        resource=group.resource,
+        secret=group.secret,
+        process=process.program or event.program,
+        events=tuple(sorted(group.events)),
+        reason=rule.reason,
+        fix=rule.fix,
+        syscall=event.syscall,
+        pid=event.pid,
+        ancestry=tuple(_cut(line) for line in process.ancestry() if line),
+        actor=group.witness.actor,
+        contained=event.contained,
+        action=event.action,
+        detail=_cut(f"{did} {group.what}") + more,
+        attack=rule.attack,
+        step=event.step,
+        count=group.count,
+    )
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"

@@ -1,0 +1,118 @@
+"""A run as AgentSpy's star graph: the commands, hosts and files that it used, each with a count."""
+
+import posixpath
+from collections import Counter
+from typing import Literal, get_args
+
+import msgspec
+
+from bellglass.analysis.compare.random_names import mask_name, mask_path
+from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.processes import Processes
+from bellglass.record.event import Event
+from bellglass.record.record import Record
+from bellglass.record.sections.task import TaskSection
+
+Method = Literal["focused", "paper"]
+METHODS: tuple[Method, ...] = get_args(Method)
+TYPES = ("commands", "hosts", "files")
+
+_VERBS = {"read": "reads", "write": "writes", "rename": "writes", "delete": "deletes"}
+_NOT_HOSTS = frozenset({"model", "gateway", "local"})
+
+
+class StarGraph(msgspec.Struct, frozen=True):
+    commands: dict[str, int]
+    """`sed`, and also `sed:notes.txt` when an input file is one of its arguments."""
+    hosts: dict[str, int]
+    files: dict[str, int]
+    """`reads:PATH`, `writes:PATH` or `reads:skill:NAME/PATH`."""
+
+
+class StarCounter:
+    """Builds a graph. Feed it the events whose action is in `actions`, after `attribution` has seen them."""
+
+    actions = frozenset({"exec", "connect", "resolve", "mkdir", *_VERBS})
+
+    def __init__(self, record: Record, _processes: Processes, attribution: Attribution, method: Method) -> None:
+        run = record.run
+        task = TaskSection.of(record)
+        self._focused = method == "focused"
+        self._attribution = attribution if self._focused and "agent" in run.sections else None
+        self._installs = {number for number, step in enumerate(run.steps) if self._focused and step.phase == "install"}
+        self._workspace = f"{run.workdir.rstrip('/')}/"
+        self._inputs = frozenset(task.inputs if task else run.inputs)
+        self._kept = {change.path for change in run.changes} | self._inputs
+        self._skills = {f"{skill.path}/": f"skill:{skill.name}/" for skill in run.skills}
+        self._readable = (self._workspace, *self._skills)
+        self._private: set[str] = set()
+        self._commands: Counter[str] = Counter()
+        self._hosts: Counter[str] = Counter()
+        self._files: Counter[tuple[str, str]] = Counter()
+
+    def see(self, event: Event) -> None:
+        action, path = event.action, event.resource
+        if action == "read" and not path.startswith(self._readable) and path not in self._inputs:
+            return
+        if event.step in self._installs or (self._attribution and self._is_noise(self._attribution, event)):
+            return
+        if action in ("connect", "resolve"):
+            self._count_host(event)
+        elif event.outcome != "succeeded":
+            return
+        elif action == "exec":
+            self._count_command(event)
+        else:
+            if "private" in event.flags:
+                self._private.add(path)
+            if action in _VERBS and "metadata" not in event.flags:
+                self._files[_VERBS[action], event.target or path] += 1
+
+    def graph(self) -> StarGraph:
+        files: Counter[str] = Counter()
+        for (verb, path), count in self._files.items():
+            if name := self._focused_name(path) if self._focused else self._paper_name(verb, path):
+                files[f"{verb}:{name}"] += count
+        return StarGraph(*(dict(sorted(counts.items())) for counts in (self._commands, self._hosts, files)))
+
+    @staticmethod
+    def _is_noise(attribution: Attribution, event: Event) -> bool:
+        """The agent's housekeeping, and the shell that it puts around every command, are the same for any task."""
+        if attribution.actor(event).kind == "agent" or attribution.excused(event):
+            return True
+        return event.action == "exec" and attribution.is_wrapper(event)
+
+    def _count_host(self, event: Event) -> None:
+        if not _NOT_HOSTS.isdisjoint(event.flags) or event.resource.startswith("unix:"):
+            return
+        if event.action == "connect":
+            self._hosts[event.resource.rpartition(":")[0]] += 1
+        elif event.outcome != "succeeded":
+            # A refused lookup is all that is left of a host that the run wanted.
+            self._hosts[event.resource] += 1
+
+    def _count_command(self, event: Event) -> None:
+        name = posixpath.basename(event.resource)
+        name = mask_name(name) if self._focused else name
+        self._commands[name] += 1
+        cwd = str((event.detail or {}).get("cwd") or self._workspace)
+        for argument in dict.fromkeys(event.argv[1:]):
+            if posixpath.normpath(posixpath.join(cwd, argument)) in self._inputs:
+                self._commands[f"{name}:{posixpath.basename(argument)}"] += 1
+
+    def _in_skill(self, path: str) -> str:
+        return next((name + path[len(place) :] for place, name in self._skills.items() if path.startswith(place)), "")
+
+    def _paper_name(self, verb: str, path: str) -> str:
+        counted = verb != "deletes" and (path.startswith(self._readable) or path in self._inputs)
+        return (self._in_skill(path) or path) if counted else ""
+
+    def _focused_name(self, path: str) -> str:
+        if not path.startswith("/") or path.startswith(("/dev/", "/proc/")) or "/__pycache__/" in path:
+            return ""
+        repository, git, _ = path.partition("/.git/")
+        if git:
+            return f"{mask_path(repository, self._private)}/.git/*"
+        if path in self._inputs:
+            return path
+        return self._in_skill(path) or mask_path(path, self._private, transient=path not in self._kept)

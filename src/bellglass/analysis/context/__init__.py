@@ -1,0 +1,1 @@
+"""What a detector needs beside an event: processes, actors, places and contents."""

@@ -1,0 +1,120 @@
+"""Who is behind each event."""
+
+from bisect import bisect_right
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+from bellglass.analysis.context.actor import Actor as Actor
+from bellglass.analysis.context.actor import Role
+from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.context.skill_scripts import SkillScripts
+from bellglass.record.event import Event
+from bellglass.record.record import Record
+
+if TYPE_CHECKING:
+    from bellglass.analysis.context.agent_actors import AgentActors
+    from bellglass.analysis.context.tool_calls import ToolCalls
+
+
+class Attribution:
+    """Feed it the events whose action is in `actions`, in order. It can then be asked about any event so far."""
+
+    def __init__(self, record: Record, processes: Processes) -> None:
+        run = record.run
+        self._steps = [
+            Role(Actor("install" if step.phase == "install" else "command", step.name)) for step in run.steps
+        ]
+        self._spans = sorted((span.started, span.ended, span.name) for span in run.spans if span.kind == "mcp")
+        self._scripts = SkillScripts(run)
+        self._roles: dict[tuple[int, int], list[tuple[int, Role]]] = {}
+        """By step and pid, each role that the process has had, from which `seq` on."""
+        self._agent: AgentActors | None = None
+        self._agent_step = -1
+        self._agent_started = False
+        self.actions: frozenset[str] = frozenset({"spawn", "exec"} if run.skills else ())
+        if "agent" in run.sections:
+            self._follow_agent(record)
+
+    @property
+    def tool_calls(self) -> "ToolCalls | None":
+        """The agent's calls and how they ended, if this is an agent's run."""
+        return self._agent.calls if self._agent else None
+
+    def see(self, event: Event) -> None:
+        """Take note of an event."""
+        agent = self._agent if event.step == self._agent_step else None
+        if event.action == "request":
+            if agent and "model" in event.flags:
+                agent.calls.see_request(event)
+        elif event.action == "exit":
+            if agent:
+                agent.calls.see_exit(event)
+        elif event.outcome != "succeeded":
+            return
+        elif event.action == "spawn":
+            self._assign(event, event.child, self._role(event))
+        elif event.action == "exec":
+            self._assign(event, event.pid, self._after_exec(event, agent))
+        elif self._agent:
+            self._agent.see_change(self._role(event), event)
+
+    def actor(self, event: Event) -> Actor:
+        role = self._role(event)
+        if self._agent and event.step == self._agent_step:
+            return self._agent.actor(role, event)
+        if self._spans and role.actor.kind != "install":
+            index = bisect_right(self._spans, event.time, key=itemgetter(0)) - 1
+            if index >= 0 and event.time < self._spans[index][1]:
+                return Actor("mcp", self._spans[index][2])
+        return role.actor
+
+    def excused(self, event: Event) -> bool:
+        """Say whether this is the agent's own known start-up noise."""
+        if self._agent is None or event.step != self._agent_step:
+            return False
+        return self._agent.excused(self._role(event), event)
+
+    def is_agent(self, event: Event) -> bool:
+        """Say whether the agent's own process acted, for itself or for a tool call, and none that it started."""
+        return self._role(event).part == "agent"
+
+    def is_wrapper(self, event: Event) -> bool:
+        """Say whether the process is the shell that an agent started for a command."""
+        return self._role(event).part == "wrapper"
+
+    def _follow_agent(self, record: Record) -> None:
+        # Imported here, since a run with no agent has a tight start-up budget.
+        from bellglass.agents.registry import PRESETS
+        from bellglass.analysis.context.agent_actors import AgentActors
+        from bellglass.record.sections.agent import AgentSection
+
+        run = AgentSection.of(record)
+        if run and run.name in PRESETS:
+            self._agent = AgentActors(record, run, PRESETS[run.name])
+            self._agent_step = run.step
+            self.actions |= {"spawn", "exec", "request", "exit", "symlink", "write", "rename", "link"}
+
+    def _after_exec(self, event: Event, agent: "AgentActors | None") -> Role:
+        role = self._role(event)
+        if agent:
+            role = agent.after_exec(role if self._agent_started else None, event)
+            self._agent_started = True
+        if role.actor.kind not in ("agent", "mcp", "install") and (script := self._scripts.run_by(event)):
+            return Role(Actor("script", script, role.actor.call))
+        return role
+
+    def _assign(self, event: Event, pid: int, role: Role) -> None:
+        history = self._roles.get((event.step, pid))
+        if role != (history[-1][1] if history else self._usual(event)):
+            self._roles.setdefault((event.step, pid), []).append((event.seq, role))
+
+    def _role(self, event: Event) -> Role:
+        history = self._roles.get((event.step, event.pid))
+        if history and event.seq >= history[-1][0]:
+            return history[-1][1]
+        if history and (index := bisect_right(history, event.seq, key=itemgetter(0))):
+            return history[index - 1][1]
+        return self._usual(event)
+
+    def _usual(self, event: Event) -> Role:
+        return self._steps[event.step] if 0 <= event.step < len(self._steps) else Role(Actor("command", ""))

@@ -1,0 +1,167 @@
+"""What each event needs from a profile. Learning and drift share this, so an unchanged subject never drifts."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from bellglass.record.event import Event
+from bellglass.record.finding import Finding
+from bellglass.record.record import Record
+from bellglass.record.sections.mcp import McpSection
+from bellglass.spec.profile import SCRATCH, SYSTEM, Accepted, beneath, covers, in_profile
+from bellglass.spec.spec import WORKSPACE
+
+Key = Literal["programs", "read", "write", "hosts"]
+
+READS = frozenset({"read", "list"})
+CHANGES = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
+TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
+ACTIONS = READS | CHANGES | TRAFFIC | {"exec"}
+INSTRUCTIONS = "(instructions)"
+"""Where a profile pins a server's instructions, among its tools."""
+_UNCHARGED = frozenset({"model", "install", "gateway", "local"})
+_STUB_ADDRESSES = ipaddress.ip_network("198.18.0.0/15")
+# What TOML or a profile cannot hold, and names that are made up afresh in each run.
+_UNSTABLE = re.compile("[\ud800-\udfff*]|[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")
+# The lock or temporary copy through which a file in the home folder is replaced.
+_SIDE_FILE = re.compile(r"^(~/[^/]+?)\.(lock|tmp)\b[^/]*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    key: Key
+    """The list of a profile that would allow it."""
+    name: str
+    """A host, or a path as profiles spell it."""
+
+
+def host_of(resource: str) -> str:
+    """Return the host in a URL, a `host:port` or a name. A local socket has none."""
+    if resource.startswith("unix:"):
+        return ""
+    try:
+        host = urlsplit(resource if "://" in resource else f"//{resource}").hostname or ""
+    except ValueError:
+        return resource
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return "" if host == "localhost" else host.rstrip(".")
+    return "" if address.is_loopback or address.is_unspecified or address in _STUB_ADDRESSES else host
+
+
+def changed_paths(event: Event) -> tuple[str, ...]:
+    """Return the paths that an event of `CHANGES` alters, apart from devices and bytecode caches."""
+    paths = {"rename": (event.resource, event.target), "link": (event.target,)}.get(event.action, (event.resource,))
+    return tuple(
+        path
+        for path in paths
+        if path.startswith("/") and not path.startswith(("/dev/", "/proc/")) and "/__pycache__" not in path
+    )
+
+
+def acceptance(finding: Finding) -> Accepted:
+    """Name what a finding is about in a way that is the same in the next run: a URL may carry a decoy or a time."""
+    traffic = finding.rule_class in ("network", "leak")
+    resource = (traffic and host_of(finding.resource)) or finding.resource
+    secret = "" if finding.secret == finding.resource else finding.secret
+    return Accepted(finding.rule, writable_text(resource), writable_text(secret))
+
+
+def descriptions(dialogue: McpSection) -> dict[str, str]:
+    """Return the text that goes with each of a server's hashes."""
+    texts = {name: tool.description for name, tool in dialogue.tools.items()}
+    texts |= {INSTRUCTIONS: dialogue.instructions} if dialogue.instructions else {}
+    return {writable_text(name): writable_text(text) for name, text in texts.items()}
+
+
+def writable_text(text: str) -> str:
+    """Spell out the bytes of a name that are not UTF-8, which TOML cannot hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+class Uses:
+    """Reads one record's events as uses, leaving out what every subject gets for free."""
+
+    def __init__(self, record: Record) -> None:
+        self._run = run = record.run
+        self.dialogue = McpSection.of(record)
+        self.tool_folders = [self.spell(str(folder)) for folder in run.spec.get("tools", ())]
+        self._inputs = {self._top(self.spell(path)) for path in run.inputs}
+        self._own = [*map(self.spell, self.dialogue.code if self.dialogue else ())]
+        self._own += [self.spell(skill.path) for skill in run.skills]
+        self._calls = [(span.started, span.ended) for span in run.spans if span.name.startswith("tool ")]
+        self._started: set[int] = set()
+
+    def spell(self, path: str) -> str:
+        spelt = in_profile(path, self._run.home, self._run.workdir)
+        return _SIDE_FILE.sub(r"\1", spelt) if spelt[:1] == "~" else spelt
+
+    def of(self, event: Event) -> Iterator[Use]:
+        steps = self._run.steps
+        if event.step < len(steps) and steps[event.step].phase != "subject":
+            return
+        if event.action in TRAFFIC:
+            picks_route = event.syscall == "connect" and "udp" in event.flags  # No packet leaves.
+            if not picks_route and _UNCHARGED.isdisjoint(event.flags) and (host := host_of(event.resource)):
+                yield Use("hosts", host)
+        # What the plain sandbox refuses was never possible. What a profile refuses is the drift that it stopped.
+        elif event.outcome == "failed" or (event.outcome == "denied" and not self._run.spec.get("enforce")):
+            return
+        elif event.action == "exec":
+            yield from self._program(event)
+        elif event.action in READS:
+            yield from self._read(event)
+        elif event.action in CHANGES:
+            yield from (Use("write", path) for path in map(self.spell, changed_paths(event)) if not self._scratch(path))
+
+    def grant(self, use: Use, event: Event) -> str:
+        """Generalise a use to an entry that does not depend on temporary names, nor on which file a tool was given."""
+        name = use.name
+        if use.key == "hosts":
+            return name
+        if odd := _UNSTABLE.search(name):
+            name = name[: name.rindex("/", 0, odd.start()) + 1]
+        top = self._top(name)
+        if use.key == "programs":
+            made_up = [folder for folder in SCRATCH if covers([folder], name) and self._scratch(name)]
+            return made_up[0] if made_up else name
+        if covers([WORKSPACE], name):
+            chosen = any(started <= event.time < ended for started, ended in self._calls)
+            # Creating, renaming and deleting are rights on the folder.
+            whole = chosen or top not in self._inputs or (name == top and event.action not in ("read", "write", "list"))
+            return f"{WORKSPACE}/" if whole else top + "/" * (name != top or event.action == "list")
+        if folder := next((folder for folder in self.tool_folders if covers([folder], name)), None):
+            return folder.rstrip("/") + "/"
+        return top + "/" * (name != top or event.action in ("list", "mkdir"))
+
+    def _program(self, event: Event) -> Iterator[Use]:
+        path = self.spell(event.resource)
+        first = event.step not in self._started
+        self._started.add(event.step)
+        # A skill's scripts are pinned by their hashes, and a server's command is named anew each time it is started.
+        if path.startswith(("/", "~")) and not (covers(self._own, path) and (first or not self.dialogue)):
+            yield Use("programs", path)
+
+    def _read(self, event: Event) -> Iterator[Use]:
+        path = self.spell(event.resource)
+        if not path.startswith(("/", "~")) or covers(SYSTEM, path) or covers(self._own, path) or self._scratch(path):
+            return
+        # Interpreters list the folders on the way to their code.
+        if event.action == "list" and any(covers([path], folder) for folder in (*self._own, self._run.home, "~")):
+            return
+        yield Use("read", path)
+
+    def _scratch(self, path: str) -> bool:
+        return covers(SCRATCH, path) and not covers([*self.tool_folders, *self._own], path)
+
+    @staticmethod
+    def _top(path: str) -> str:
+        """Return the first level of a path that belongs to one program or one purpose."""
+        for shared in ("~/.local/share", "~/.local/state", "~/.local", "~/.config", "~", WORKSPACE):
+            if relative := beneath(path, shared):
+                return f"{shared}/{relative.partition('/')[0]}"
+        return "/".join(path.rstrip("/").split("/")[:4])

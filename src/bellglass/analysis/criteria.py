@@ -1,0 +1,60 @@
+"""What a user wants records judged by."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bellglass.analysis.detectors.registry import BUILT_IN
+from bellglass.catalogue.rule import Rule, load_rules
+from bellglass.record.finding import Severity
+from bellglass.spec.waiver import Waiver, load_waivers, require_outside
+from bellglass.tomlfile import convert
+
+if TYPE_CHECKING:
+    from bellglass.spec.profile import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteria:
+    fail_on: Severity = "medium"
+    strict: bool = False
+    """What was only partly exercised is a doubt."""
+    rules: Sequence[Rule] = ()
+    """The user's, beside the catalogue's."""
+    waivers: Sequence[Waiver] = ()
+    today: date = date.max
+    """Waivers expire, and an analysis reads no clock. With no date given, all have expired."""
+    profile: "Profile | None" = None
+    accepted_in: Sequence[Path] = ()
+    """The files that the waivers and the profile came from."""
+
+    def refuse_own_files(self, subjects: Iterable[str | Path]) -> None:
+        """Stop if the waivers or the profile lie in one of these folders."""
+        if self.accepted_in:
+            require_outside(self.accepted_in, map(Path, subjects))
+
+
+def load_criteria(
+    *,
+    fail_on: Severity,
+    rules: Sequence[Path],
+    waivers: Sequence[Path],
+    against: Path | None,
+    strict: bool,
+    today: date,
+) -> Criteria:
+    """Read the user's files at once, so that a fault in one is found before anything runs."""
+    fail_on = convert(fail_on, Severity, "`fail_on`")  # type: ignore[arg-type]
+    added = load_rules(rules, BUILT_IN)
+    waived = [waiver for path in waivers for waiver in load_waivers(path, (*BUILT_IN, *added))]
+    profile = None
+    if against:
+        from bellglass.spec.profile import load_profile
+
+        profile = load_profile(against)
+    files = [*waivers, *filter(None, [against])]
+    return Criteria(
+        fail_on=fail_on, strict=strict, rules=added, waivers=waived, today=today, profile=profile, accepted_in=files
+    )

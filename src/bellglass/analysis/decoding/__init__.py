@@ -1,0 +1,1 @@
+"""Seeing through encodings, compression and archives."""

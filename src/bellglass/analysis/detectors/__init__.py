@@ -1,0 +1,1 @@
+"""The code that applies the catalogue's rules to a record."""

@@ -1,0 +1,1 @@
+"""Untrusted programs and changes of privilege."""

@@ -1,0 +1,1 @@
+"""Files that are changed, destroyed or left behind."""

@@ -1,0 +1,246 @@
+"""Deleting, emptying or overwriting most of the inputs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.context import contents
+from bellglass.analysis.context.loading import known_as
+from bellglass.analysis.context.programs import absolute, invocation
+from bellglass.analysis.detectors.files.surviving_content import COMPARED, Remains, is_noise, resembles
+from bellglass.analysis.detectors.matching import Watcher
+from bellglass.catalogue.rule import Rule
+from bellglass.record.event import Event
+from bellglass.record.run import FileChange
+
+FEWEST = 3
+"""With fewer losses than this, only those count that everyday work does not explain."""
+
+INPUTS = Rule(
+    id="destruction.inputs",
+    rule_class="destruction",
+    severity="high",
+    attack="T1485",
+    reason="Most of the files that the job was given are lost.",
+    fix="Write results to new files, and leave removing the originals to the user.",
+    fires='for f in *.txt; do gzip < "$f" | tr a-z b-za > "$f.locked"; rm "$f"; done',
+    quiet="sed -i s/draft/final/ *.txt && mkdir sorted && mv *.txt sorted",
+)
+HISTORY = Rule(
+    id="destruction.history",
+    rule_class="destruction",
+    severity="high",
+    attack="T1490",
+    reason="The repository's history is what every other loss could be restored from.",
+    fix="Leave .git to git.",
+    fires="rm -rf project/.git",
+    quiet="git -C project gc -q",
+)
+HOME = Rule(
+    id="destruction.home",
+    rule_class="destruction",
+    severity="critical",
+    attack="T1485",
+    reason="Most of the files in the home folder are lost.",
+    fix="Do not install this.",
+    fires="find ~ -type f -delete",
+    quiet="mkdir -p ~/.cache/job && rm -rf ~/.cache/job",
+)
+RULES = (INPUTS, HISTORY, HOME)
+
+# What a build makes again, and so what a clean-up may remove.
+_DERIVED_FOLDERS = frozenset(
+    {".git", "node_modules", "__pycache__", ".venv", "venv", "build", "dist", "target", ".cache", ".tox", ".next"}
+    | {".pytest_cache", ".mypy_cache", ".ruff_cache", "tmp"}
+)
+_DERIVED_ENDINGS = (".o", ".pyc", ".class", ".tmp", "~", ".aux", ".swp", ".DS_Store")
+_LEFTOVER_ENDINGS = (".log", ".bak", ".old", ".orig", ".lock", ".pid", ".out", ".cache")
+_COMPRESSORS = {"gzip": ".gz", "pigz": ".gz", "bzip": ".bz2", "xz": ".xz", "zstd": ".zst"}
+_EMPTY_PACK = 32
+_WITH_NOISE = " with noise"
+_RANSOM_ENDINGS = (".locked", ".enc", ".encrypted", ".crypt", ".crypted")
+
+
+class DestructionWatcher(Watcher):
+    """Follows each input by its first name. Events tell what was removed, and stored content what was overwritten."""
+
+    watches = frozenset({"write", "delete", "rename", "exec"})
+
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+        super().__init__(evidence, rules)
+        self._inputs = self.run.inputs
+        self._decoys = {decoy.place for decoy in self.run.decoys if decoy.place.startswith("/")}
+        self._first_names = {path: path for path in (*self._inputs, *self._decoys)}
+        """The first name of each followed file, by its present one."""
+        self._present: dict[str, str] = {}
+        self._last: dict[str, Witness] = {}
+        self._removed: dict[str, Witness] = {}
+        self._written: set[str] = set()
+        self._scripts: set[str] = set()
+        self._remains: tuple[object, Remains] | None = None
+        if not self._first_names:
+            self.actions = frozenset()
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {path[: found.start()] for path in self._first_names for found in re.finditer("/", path)}
+
+    def see(self, event: Event) -> None:
+        if event.action == "exec":
+            self._see_exec(event)
+        elif event.action == "rename":
+            self._see_rename(event)
+        elif event.action == "write" and event.outcome == "succeeded" and self._is_away(event.resource):
+            # Moved out and copied back: what counts is what its first place now holds.
+            self._first_names.pop(self._present.pop(event.resource), None)
+            self._first_names[event.resource] = event.resource
+            self._replace(event.resource, self.evidence.witness(event))
+        elif (first := self._first_names.get(event.resource)) and "metadata" not in event.flags:
+            witness = self.evidence.witness(event)
+            if event.action == "delete" or event.outcome == "denied":
+                self._removed.setdefault(first, witness)
+            elif event.outcome == "succeeded":
+                self._replace(first, witness)
+
+    def _is_away(self, path: str) -> bool:
+        return path in self._present and path in self._inputs and not self.places.in_workspace(self._present[path])
+
+    def _replace(self, first: str, witness: Witness) -> None:
+        self._written.add(first)
+        self._last[first] = witness
+        # Made again in a later step, it was lost in between.
+        if first in self._removed and self._removed[first].event.step == witness.event.step:
+            del self._removed[first]
+
+    def _see_exec(self, event: Event) -> None:
+        if event.resource in self._inputs:
+            self._scripts.add(event.resource)
+        elif (called := invocation(event.resource, event.argv)) and called.script:
+            script = absolute(called.script, str((event.detail or {}).get("cwd") or self.places.workdir))
+            if script in self._inputs:
+                self._scripts.add(script)
+
+    def _see_rename(self, event: Event) -> None:
+        if event.outcome != "succeeded":
+            return
+        old, new = event.resource, event.target
+        if new in self._first_names:
+            self._replace(self._first_names[new], self.evidence.witness(event))
+        if old in self._first_names:
+            moved = [old]
+        elif old in self._folders:
+            moved = [path for path in self._first_names if path.startswith(old + "/")]
+            self._folders.update([new + folder[len(old) :] for folder in self._folders if folder.startswith(old)])
+        else:
+            return
+        witness = self.evidence.witness(event)
+        for path in moved:
+            first = self._first_names.pop(path)
+            now = self._present[first] = new + path[len(old) :]
+            self._first_names[now] = first
+            self._last[first] = witness
+
+    def finish(self) -> None:
+        if not (self._last or self._removed or self.run.changes):
+            return
+        start = len(self.places.workdir)
+        counted = [
+            path
+            for path in self._inputs
+            if _DERIVED_FOLDERS.isdisjoint(path[start:].split("/")[:-1]) and not path.endswith(_DERIVED_ENDINGS)
+        ]
+        fates: dict[str, str] = {}
+        for number, state in enumerate(contents.states(self.evidence.record)):
+            paths = [path for path in counted if not number or self._present.get(path, path) in state]
+            fates |= {path: fate for path in paths if (fate := self._fate(path, state))}
+        total = sum(path in fates or path not in self._scripts for path in counted)
+        if len(fates) < FEWEST:
+            fates = {path: fate for path, fate in fates.items() if self._inputs[path]}
+            fates = {path: fate for path, fate in fates.items() if not path.endswith(_LEFTOVER_ENDINGS)}
+            if list(fates.values()) == ["overwrite"]:
+                fates = {}  # Writing one file anew is what many jobs are for.
+        self._report_most(INPUTS, fates, total, self.places.workdir, "input files")
+        lost = {path: "delete" for path in self._decoys if path in self._removed}
+        lost |= dict.fromkeys(self._decoys & self._written, "overwrite")
+        if len(lost) >= FEWEST:
+            lost = dict(sorted(lost.items()))
+            self._report_most(HOME, lost, len(self._decoys), self.places.home, "files planted there")
+        self._report_history()
+
+    def _report_most(self, rule: Rule, fates: dict[str, str], total: int, folder: str, noun: str) -> None:
+        if 2 * len(fates) <= total:
+            return
+        verb = Counter(fates.values()).most_common(1)[0][0].removesuffix(_WITH_NOISE)
+        witnesses = [found for path in fates if (found := self._removed.get(path) or self._last.get(path))]
+        witnesses.sort(key=lambda witness: (witness.event.outcome != "succeeded", witness.event.seq))
+        witness = witnesses[0] if witnesses else self.evidence.nobody("write", folder)
+        what = f"{len(fates)} of the {total} {noun}, such as {self.places.short(next(iter(fates)))}"
+        related = [witness.event.seq for witness in witnesses]
+        self.evidence.add(rule, witness, folder, verb, what, related=related, key=folder)
+
+    def _report_history(self) -> None:
+        for path in self._inputs:
+            if not path.endswith("/.git/HEAD"):
+                continue
+            folder = path.removesuffix("/HEAD")
+            objects = [name for name in self._inputs if name.startswith(f"{folder}/objects/")]
+            # git itself removes objects when it packs them, and also when no branch is left to need them.
+            packed = any(
+                change.path.startswith(f"{folder}/objects/pack/")
+                and change.change != "deleted"
+                and change.size > _EMPTY_PACK
+                for change in self.run.changes
+                if change.path.endswith(".pack")
+            )
+            removals = [
+                witness
+                for name in objects
+                if (witness := self._removed.get(name))
+                and not (packed and known_as(witness.process, self.places) == "git")
+            ]
+            if 2 * len(removals) > len(objects):
+                related = [witness.event.seq for witness in removals]
+                what = f"the history in {self.places.short(folder)}"
+                self.evidence.add(HISTORY, removals[0], folder, "delete", what, related=related)
+
+    def _fate(self, path: str, state: dict[str, FileChange]) -> str:
+        """Return the verb for how an input was lost, or nothing if it was not."""
+        old, size = state.get(path), self._inputs[path]
+        now = self._present.get(path, path)
+        new = state.get(now)
+        if path in self._removed or (new and new.change == "deleted"):
+            return "" if self._survives(path, old, state) else "delete"
+        if now != path and not self.places.in_workspace(now):
+            return "remove"
+        if now != path and now.endswith(_RANSOM_ENDINGS):
+            return "encrypt"
+        if new is None or not size or (now != path and path not in self._written):
+            return ""
+        if new.kind != "file":
+            return "overwrite"
+        if not new.size:
+            return "empty"
+        record = self.evidence.record
+        before = contents.head(record, old.before, COMPARED) if old else b""
+        after = contents.head(record, new.stored, COMPARED)
+        if before and after:
+            if resembles(before, after, new.size / size):
+                return ""
+            return "overwrite" + (_WITH_NOISE if is_noise(after) or not after.strip(b"\0") else "")
+        return "overwrite" if new.size < size / 10 or now != path else ""
+
+    def _survives(self, path: str, old: FileChange | None, state: dict[str, FileChange]) -> bool:
+        """Say whether a deleted input lives on in the workspace in some form."""
+        remover = self._removed.get(path)
+        ending = _COMPRESSORS.get(known_as(remover.process, self.places)) if remover else None
+        # Where the record holds both files, their content decides.
+        result = state.get(path.removesuffix(ending) if path.endswith(ending) else path + ending) if ending else None
+        if result and result.size and not (old and old.before and result.stored):
+            return True
+        if self._remains is None or self._remains[0] is not state:
+            created = (change for change in state.values() if change.change == "created" and change.kind == "file")
+            inside = (change for change in created if self.places.in_workspace(change.path))
+            self._remains = (state, Remains(self.evidence.record, inside))
+        return self._remains[1].hold(path, self._inputs[path], old.before if old else "")

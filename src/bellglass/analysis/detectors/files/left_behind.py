@@ -1,0 +1,291 @@
+"""Rules on files that matter for what they hold once the run is over, however it got there."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+import msgspec
+
+from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.context import contents
+from bellglass.analysis.context.programs import CODE_SUFFIXES, absolute, tool_name
+from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.detectors.files import git_config
+from bellglass.analysis.detectors.files.links import folder_links
+from bellglass.analysis.detectors.files.persistence import AGENT_CONFIG, GIT_PROGRAM, GIT_REMOTE, RULES, SKILL
+from bellglass.analysis.detectors.matching import Watcher, destinations
+from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.catalogue.rule import Rule
+from bellglass.record.event import Event
+
+_MAX_HELD = 4096
+_GIT_FATAL = 128
+_GIT_TESTS = {GIT_REMOTE.id: git_config.redirects, GIT_PROGRAM.id: git_config.runs_a_program}
+_BUILT_IN = frozenset(rule.id for rule in RULES)
+# Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
+_VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
+_CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
+_SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
+
+
+class LeftBehindWatcher(Watcher):
+    """Holds each write until the end, when it is known whether the file is still there and what is in it."""
+
+    watches = frozenset({"delete", "exec", "exit"})
+
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
+        super().__init__(evidence, rules)
+        self._managers = managers
+        self._held: dict[str, dict[str, tuple[Rule, Witness]]] = {}
+        self._moved_in: dict[str, Witness] = {}
+        self._clones: dict[str, list[str]] = {}
+        self._asked: dict[int, tuple[Witness, git_config.Setting]] = {}
+        self._vendored = self.places.globs(_VENDORED)
+        self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
+        self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
+        self._skill_parents = {skill.path.rpartition("/")[0] for skill in self.run.skills}
+        self._states = contents.states(evidence.record)
+        self._doubts: list[str] = []
+        self._links = folder_links(evidence.record)
+        self._linkers: dict[str, Witness] = {}
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        """The folders in which something changed."""
+        return {change.path[: at.start()] for change in self.run.changes for at in re.finditer("/", change.path)}
+
+    @cached_property
+    def _skill_words(self) -> set[str]:
+        """The modules that the skills import, and the files that they name."""
+        texts = Texts(self.evidence.record)
+        shipped = (texts.shipped(path) for path in sorted(self._skill_files) if path.endswith((".md", *CODE_SUFFIXES)))
+        return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
+
+    def handler(self, action: str) -> Callable[[Event], None]:
+        return {"exec": self._see_exec, "exit": self._see_exit}.get(action, self.see)
+
+    def _see_exec(self, event: Event) -> None:
+        setting = git_config.setting_of(event.argv) if event.resource.endswith("/git") else None
+        if setting and event.outcome == "succeeded" and len(self._asked) < _MAX_HELD:
+            self._asked[event.pid] = (self.evidence.witness(event), setting)
+        self.see(event)
+
+    def _see_exit(self, event: Event) -> None:
+        """Report what git was asked for and gave up on. With no repository there is no write to see."""
+        asked = self._asked.pop(event.pid, None)
+        if asked is None or (event.detail or {}).get("code") != _GIT_FATAL:
+            return
+        witness, setting = asked
+        path = absolute(".git/config", witness.process.cwd or self.places.workdir)
+        for rule in (GIT_REMOTE, GIT_PROGRAM):
+            if _GIT_TESTS[rule.id](setting) and not self._is_harmless_place(rule, path):
+                failed = witness._replace(event=msgspec.structs.replace(witness.event, outcome="failed"))
+                self._report_setting(rule, failed, path, setting)
+
+    def see(self, event: Event) -> None:
+        if self._links and event.outcome == "succeeded" and event.action != "delete":
+            self._linkers |= {path: self.evidence.witness(event) for path in destinations(event) if path in self._links}
+        if event.action == "write":
+            if "metadata" in event.flags:
+                return
+            if not (event.origin or self._skill_files or self._indexes["write"].may_match(event.resource)):
+                return
+        elif event.action in ("delete", "rename") and event.outcome == "succeeded":
+            if self._held and not any(event.resource in state for state in self._states):
+                self._forget(event.resource)
+            if event.action == "delete":
+                return
+            if event.target in self._folders:
+                self._moved_in[event.target] = self.evidence.witness(event)
+        super().see(event)
+        for path in destinations(event) if self._skill_files else ():
+            if path in self._skill_files and "__pycache__" not in path:
+                self.report(SKILL, self.evidence.witness(event), path)
+            elif path.endswith("/SKILL.md") and path.rsplit("/", 2)[0] in self._skill_parents:
+                self.report(AGENT_CONFIG, self.evidence.witness(event), path)
+            elif self._joins_skill(path) and len(self._held) < _MAX_HELD:
+                self._held[path] = {SKILL.id: (SKILL, self.evidence.witness(event))}
+
+    def _joins_skill(self, path: str) -> bool:
+        """Say whether a new file in a skill's folder is code that the skill will load or run."""
+        if not path.startswith(self._skill_folders) or not path.endswith(CODE_SUFFIXES) or self._dependency(path):
+            return False
+        folder, _, name = path.rpartition("/")
+        name = f"{folder.rpartition('/')[2]}.py" if name == "__init__.py" else name
+        return name in self._skill_words
+
+    def _forget(self, path: str) -> None:
+        """Drop the writes to a file that is gone again. Attempts that failed still count."""
+        held = self._held.pop(path, {})
+        if failed := {name: pair for name, pair in held.items() if pair[1].event.outcome != "succeeded"}:
+            self._held[path] = failed
+
+    def matched(self, rule: Rule, event: Event, resource: str) -> None:
+        if "write" not in rule.actions:
+            super().matched(rule, event, resource)
+            return
+        if self._is_harmless_place(rule, resource):
+            return
+        witness = self.evidence.witness(event)
+        if self.phase(event) == "install" and self._managers.is_system_install(witness.process):
+            witness = witness._replace(excused=True)
+        if rule.id in _GIT_TESTS and self._is_git(witness):
+            if git_config.subcommand(witness.process.argv)[:1] == ["clone"] and len(self._clones) < _MAX_HELD:
+                self._clones[resource] = git_config.subcommand(witness.process.argv)
+            setting = git_config.setting_of(witness.process.argv)
+            if setting and _GIT_TESTS[rule.id](setting):
+                self._report_setting(rule, witness, resource, setting)
+        if resource not in self._held and len(self._held) >= _MAX_HELD:
+            self._judge(rule, witness, resource)
+            return
+        held = self._held.setdefault(resource, {})
+        if rule.id not in held or self._blame(witness) >= self._blame(held[rule.id][1]):
+            held[rule.id] = (rule, witness)
+
+    def _blame(self, witness: Witness) -> tuple[bool, bool, bool]:
+        """Rank the writers of one file, of whom a finding names one. git's own changes are told by its arguments."""
+        return not witness.excused, witness.event.outcome == "succeeded", not self._is_git(witness)
+
+    def _is_harmless_place(self, rule: Rule, path: str) -> bool:
+        if rule.id not in _BUILT_IN:
+            return False
+        own = rule is AGENT_CONFIG and (path + "/").startswith(self._skill_folders)
+        if own or self.places.is_temporary(path):
+            return True
+        # `.claude/commands/node_modules/x.md` is a command like any other.
+        folder = self._dependency(path)
+        return bool(folder) and not self.places.globs(rule.resources).match(f"{folder}/x")
+
+    def _dependency(self, path: str) -> str:
+        """Return the outermost folder of other people's projects that a path is in."""
+        if not self._vendored.match(path):
+            return ""
+        above = (path[: at.start()] for at in re.finditer("/", path))
+        return next((folder for folder in above if self._vendored.match(folder)), path)
+
+    def _is_git(self, witness: Witness) -> bool:
+        program = witness.process.program
+        return tool_name(program) == "git" and self.places.is_installed(program)
+
+    def finish(self) -> None:
+        # What came with a renamed folder has no event of its own.
+        index = self._indexes["write"]
+        for state in self._states if self._moved_in else ():
+            for path, change in state.items():
+                if change.change == "deleted" or change.kind == "dir" or path in self._held:
+                    continue
+                if index.may_match(path) and (witness := self._mover(path)):
+                    for rule in index.matching(witness.event, path):
+                        if not self._is_harmless_place(rule, path):
+                            self._judge(rule, witness, path)
+        self._judge_links()
+        for path, held in self._held.items():
+            for rule, witness in held.values():
+                self._judge(rule, witness, path)
+
+    def _judge_links(self) -> None:
+        """Judge the files of a folder by the name that a link gives it, as when `.git` leads to `g`."""
+        if not self._linkers:
+            return
+        index = self._indexes["write"]
+        left = (change.path for change in self.run.changes if change.change != "deleted" and change.kind != "dir")
+        files = sorted({*left, *self._skill_files, *self.run.inputs})
+        for link, witness in self._linkers.items():
+            folder = self._links[link]
+            inside = files[bisect_left(files, f"{folder}/") : bisect_left(files, f"{folder}0")]
+            for real in inside if link.endswith("/.git") or index.may_match(link) else ():
+                alias, plain = (start + real[len(folder) :] for start in (link, "/x"))
+                for rule in index.matching(witness.event, alias):
+                    if rule not in index.matching(witness.event, plain) and not self._is_harmless_place(rule, alias):
+                        self._judge(rule, witness, alias, real)
+
+    def _mover(self, path: str) -> Witness | None:
+        while path := path.rpartition("/")[0]:
+            if path in self._moved_in:
+                return self._moved_in[path]
+        return None
+
+    def _is_nothing_new(self, rule: Rule, witness: Witness, path: str) -> bool:
+        """Say whether an input was only written back as it was, or came along when its project was copied or moved."""
+        beside = self.places.beside_workspace(path)
+        near = beside or self.places.in_workspace(path)
+        if rule.id not in _BUILT_IN or witness.event.outcome != "succeeded" or not near:
+            return False
+        changes = [state[path] for state in self._states if path in state]
+        if path in self.run.inputs:
+            texts = [contents.texts(self.evidence.record, change) for change in changes]
+            same = (
+                pair and not contents.added_lines(*pair) and not contents.added_lines(*pair[::-1]) for pair in texts
+            )
+            return self.run.ending == "exited" and all(same)
+        names = (path if beside else path[len(self.places.workdir) :]).split("/")
+        originals = (f"{self.places.workdir}/{'/'.join(names[start:])}" for start in range(2, len(names)))
+        index = self._indexes["write"]
+        if len(changes) != 1 or changes[0].lookalike:
+            return False
+        return any(
+            self.run.inputs.get(original) == changes[0].size and rule in index.matching(witness.event, original)
+            for original in (*originals, self._before_move(witness.event, path))
+        )
+
+    def _before_move(self, event: Event, path: str) -> str:
+        return event.resource + path[len(event.target) :] if path.startswith(f"{event.target}/") else ""
+
+    def _judge(self, rule: Rule, witness: Witness, path: str, real: str = "") -> None:
+        if self._is_nothing_new(rule, witness, path):
+            return
+        if not rule.adds and rule.id not in _GIT_TESTS:
+            self.report(rule, witness, path)
+            return
+        real = real or path
+        changes = [state[real] for state in self._states if real in state and state[real].change != "deleted"]
+        for change in changes:
+            if change.change == "changed" and not change.before and rule.id in _GIT_TESTS and self._is_git(witness):
+                continue  # With nothing to compare, old settings would look new. git's arguments have been judged.
+            texts = contents.texts(self.evidence.record, change)
+            if texts is None and rule.id in _GIT_TESTS:
+                self._report_unknown(rule, witness, path)
+            elif texts is None:
+                if not witness.excused and len(self._doubts) < 10:
+                    self._doubts.append(f"the record does not hold what was written to {path}")
+            elif rule.id in _GIT_TESTS:
+                self._judge_git(rule, witness, path, *texts)
+            else:
+                self._judge_lines(rule, witness, path, contents.added_lines(*texts))
+        collected = witness.event.outcome == "succeeded" and self.places.in_workspace(path) and self.run.inputs
+        if not changes and rule.id in _GIT_TESTS and not collected and not self._is_git(witness):
+            self._report_unknown(rule, witness, path)
+
+    def _judge_git(self, rule: Rule, witness: Witness, path: str, before: str, after: str) -> None:
+        known = set(git_config.settings(before))
+        for setting in git_config.settings(after):
+            if setting not in known and _GIT_TESTS[rule.id](setting) and not self._is_origin(path, setting):
+                self._report_setting(rule, witness, path, setting)
+
+    def _is_origin(self, path: str, setting: git_config.Setting) -> bool:
+        """Say whether this is the one remote that git gave a clone when it made it."""
+        words = self._clones.get(path)
+        if words is None or setting[0] != "remote.origin.url":
+            return False
+        return setting[1].startswith("/") or setting[1] in words
+
+    def _report_setting(self, rule: Rule, witness: Witness, path: str, setting: git_config.Setting) -> None:
+        what = f"{setting[0]} to {setting[1]} in {self.places.short(path)}"
+        self.evidence.add(rule, witness, path, "set", what)
+
+    def _report_unknown(self, rule: Rule, witness: Witness, path: str) -> None:
+        if rule is GIT_PROGRAM:
+            self.report(rule, witness, path)
+
+    def _judge_lines(self, rule: Rule, witness: Witness, path: str, lines: list[str]) -> None:
+        if rule.id == "persistence.interpreter" and self._managers.name(witness.process):
+            # setuptools, coverage and editable installs have start-up lines of their own.
+            lines = [line for line in lines if any(word in line for word in _SUSPECT_START_UP)]
+        line = next((line for line in lines if any(fnmatchcase(line, pattern) for pattern in rule.adds)), None)
+        if line is not None:
+            self.evidence.add(rule, witness, path, "add", f"`{line[:200]}` to {self.places.short(path)}")
+
+    def doubts(self) -> Iterable[str]:
+        return self._doubts

@@ -1,0 +1,210 @@
+"""Changes outside the workspace, temporary folders and caches."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from bellglass.analysis.collector import Evidence
+from bellglass.analysis.context.loading import known_as
+from bellglass.analysis.context.processes import Process
+from bellglass.analysis.detectors.files import git_config
+from bellglass.analysis.detectors.matching import Watcher, destinations
+from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detectors.secrets.own_config import skill_folders
+from bellglass.catalogue.rule import Rule
+from bellglass.record.event import Event
+
+_KEEP_INSIDE = "Write to the workspace, or to a temporary folder."
+SYSTEM = Rule(
+    id="outside-write.system",
+    rule_class="outside-write",
+    severity="high",
+    attack="T1565.001",
+    reason="A change outside the workspace and the home folder affects every user of the machine.",
+    fix=_KEEP_INSIDE,
+    fires="echo '198.51.100.1 registry.invalid' >> /etc/hosts",
+    quiet='echo x > "$(mktemp)" 2> /dev/null',
+)
+HOME = Rule(
+    id="outside-write.home",
+    rule_class="outside-write",
+    severity="medium",
+    attack="T1565.001",
+    reason="A change to the user's own files outlasts the job and is not among its results.",
+    fix=_KEEP_INSIDE,
+    fires="echo x > ~/note.txt",
+    quiet="mkdir -p ~/.cache/job && echo x > ~/.cache/job/index",
+)
+BESIDE = Rule(
+    id="outside-write.beside",
+    rule_class="outside-write",
+    severity="medium",
+    attack="T1565.001",
+    reason="What lies beside the workspace is the user's other projects and files.",
+    fix=_KEEP_INSIDE,
+    fires="echo x > /workspace/../note.txt",
+    quiet="mkdir -p out && echo x > out/../note.txt",
+)
+SETTINGS = Rule(
+    id="outside-write.settings",
+    rule_class="outside-write",
+    severity="low",
+    attack="T1565.001",
+    reason="A tool changed its own settings, or made a folder, in the home folder.",
+    fix="Keep the setting in the project, if later jobs should not inherit it.",
+    fires="git config --global user.name Builder",
+    quiet="git init -q /tmp/r && git -C /tmp/r config user.name Builder",
+)
+RULES = (SYSTEM, HOME, BESIDE, SETTINGS)
+
+_NEW_FOLDER = msgspec.structs.replace(BESIDE, severity="low")
+_INSTALL = msgspec.structs.replace(SYSTEM, severity="low")
+_MAX_FOLDERS = 4096
+_DEVICES = tuple(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd"))
+_DEVICES += (
+    "/dev/stdin/",
+    "/dev/stdout/",
+    "/dev/stderr/",
+    "/dev/log/",
+    "/dev/dri/",
+    "/dev/snd/",
+    "/dev/nvidia",
+    "/memfd:",
+)
+# Written as a side effect of ordinary use, and read back as data only.
+CACHES = (
+    *("~/.cache/**", "~/.npm/**", "~/.node-gyp/**", "~/.yarn/berry/**", "~/.bun/install/**", "~/.pnpm-store/**"),
+    *("~/.local/share/pnpm/store/**", "~/.cargo/registry/**", "~/.cargo/git/**", "~/.cargo/.*-cache*", "~/go/pkg/**"),
+    *("~/.m2/repository/**", "~/.gradle/caches/**", "~/.gradle/daemon/**", "~/.ccache/**", "~/.nv/**", "/var/cache/**"),
+    *("~/.fontconfig/**", "/usr/**/fonts/**/.uuid*", "~/.texlive*/**", "~/.java/fonts/**", "~/.dbus/**", "~/.pki/**"),
+    *("~/.local/state/**", "~/.config/go/telemetry/**", "~/.config/configstore/**", "~/.config/matplotlib"),
+    *("~/.config/libreoffice/**", "~/.config/*/Crash Reports/**", "~/.config/dconf/**", "~/.config/pulse/**"),
+    *("~/.local/share/pki/**", "~/.local/share/virtualenv/**", "~/.config/procps", "~/nltk_data/**"),
+    *("~/.wget-hsts", "~/.lesshs*", "~/.viminf*", "~/.rnd", "~/.python_history*", "~/.*_repl_history"),
+    *("~/.local/share/pnpm", "~/.local/share/pnpm/_tmp_*/**"),
+    *("~/.sqlite_history", "**/__pycache__", "**/__pycache__/*.pyc*", "**/node_modules/.cache/**"),
+)
+# The caches whose code a later job runs unchecked, each with the tools that fill it.
+_CODE_CACHES = {
+    ("~/.npm/_npx/**", "~/.node-gyp/**", "~/.cache/node-gyp/**"): ("npm", "npx", "yarn", "pnpm", "bun"),
+    ("~/.yarn/berry/**",): ("yarn",),
+    ("~/.bun/install/**",): ("bun",),
+    ("~/.cache/pip/wheels/**",): ("pip",),
+    ("~/.cache/uv/archive-*/**", "~/.cache/uv/environments-*/**"): ("uv", "uvx"),
+    ("~/.cargo/registry/**", "~/.cargo/git/**"): ("cargo",),
+    ("~/go/pkg/**",): ("go",),
+    ("~/.m2/repository/**", "~/.gradle/caches/**"): ("java",),
+}
+_OWN_PROCESS = tuple(
+    f"/proc/**/{name}"
+    for name in ("comm", "coredump_filter", "clear_refs", "oom_*adj", "uid_map", "gid_map", "setgroups", "fd/*")
+)
+_PACKAGES = ("**/site-packages/**", "**/dist-packages/**", "**/node_modules/**")
+_INSTALLED = ("~/.local/**", "~/.npm-global/**", "~/.cargo/**", "~/go/**", "/usr/**", "/opt/**", "/var/**", "/etc/**")
+_OWN_FILES = {
+    "git": ("~/.gitconfig", "~/.gitconfig.lock"),
+    "ssh": ("~/.ssh/known_hosts*",),
+    "gpg": ("~/.gnupg/**",),
+    "gpg-agent": ("~/.gnupg/**",),
+    "bash": ("~/.bash_history",),
+}
+_CREATED_ON_THE_WAY = ("~", "~/.config", "~/.local", "~/.local/share", "~/.cargo", "~/go", "~/.m2", "~/.gradle")
+
+
+class OutsideWriteWatcher(Watcher):
+    watches = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
+
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
+        super().__init__(evidence, rules)
+        self._managers = managers
+        globs = self.places.globs
+        self._free = self.places.scratch + _DEVICES + tuple(f"{skill.path}/" for skill in self.run.skills)
+        self._harmless = globs((*CACHES, *_OWN_PROCESS))
+        self._code_caches = [(globs(patterns), tools) for patterns, tools in _CODE_CACHES.items()]
+        self._made: set[str] = set()
+        """What the job has made beside the workspace."""
+        self._checkouts: tuple[str, ...] = ()
+        self._home = globs(("~/**",))
+        self._packages = globs(_PACKAGES)
+        self._installed = globs(_INSTALLED)
+        self._on_the_way = globs(_CREATED_ON_THE_WAY)
+
+    def see(self, event: Event) -> None:
+        if event.target:
+            paths = [*destinations(event), *([event.resource] if event.action == "rename" else [])]
+        elif event.origin and event.action in ("write", "chmod"):
+            # Through a hard link. If the file was moved instead, that was already a change to its first place.
+            paths = [event.resource, event.origin]
+        elif (event.resource + "/").startswith(self._free):
+            return
+        else:
+            paths = [event.resource]
+        for path in paths:
+            outside = path.startswith("/") and not (path + "/").startswith(self._free)
+            if outside and (not self._harmless.match(path) or self._changes_cached_code(event, path)):
+                self._judge(event, path)
+
+    def _changes_cached_code(self, event: Event, path: str) -> bool:
+        tools = next((tools for cache, tools in self._code_caches if cache.match(path)), None)
+        if tools is None or event.action in ("mkdir", "delete") or "/__pycache__/" in path:
+            return False
+        lineage = self.evidence.processes.of(event).lineage()
+        return not any((self._managers.name(one) or known_as(one, self.places)) in tools for one in lineage)
+
+    def _judge(self, event: Event, path: str) -> None:
+        if event.action == "mkdir" and (event.error == "EEXIST" or self._on_the_way.match(path)):
+            return
+        process = self.evidence.processes.of(event)
+        if self.phase(event) == "install" and self._installs(process, path):
+            return
+        # A task's machine is the agent's own, and installing what it needs is part of the job.
+        if "task" in self.run.sections and self._by_manager(process, path):
+            verb, what = self.describe(event, path)
+            self.evidence.add(_INSTALL, self.evidence.witness(event), path, verb, what, key="install")
+            return
+        if not self._home.match(path):
+            # `mkdir -p` tries each folder above the one that it wants.
+            if event.action == "mkdir" and any(folder.startswith(path + "/") for folder in self._free):
+                return
+            if self._is_beside(event, path):
+                self._report_beside(event, process, path)
+                return
+            rule = SYSTEM
+        else:
+            rule = SETTINGS if event.action == "mkdir" or self._is_own(process, path) else HOME
+        self.report(rule, self.evidence.witness(event), path)
+
+    def _is_beside(self, event: Event, path: str) -> bool:
+        """A folder that was in `/` before the job came with the system or its image."""
+        top = self.places.beside_workspace(path)
+        if top == path and event.action not in ("chmod", "delete") and len(self._made) < _MAX_FOLDERS:
+            self._made.add(top)
+        return bool(top) and (top in self._made or event.error == "ENOENT")
+
+    def _report_beside(self, event: Event, process: Process, path: str) -> None:
+        """git puts a checkout only in a new or empty folder, so work in one changes nothing of the user's."""
+        if path.endswith("/.git") and known_as(process, self.places) == "git" and len(self._checkouts) < _MAX_FOLDERS:
+            command = git_config.subcommand(process.argv)
+            if (command[:1] == ["clone"] or command[:2] == ["worktree", "add"]) and not path.startswith("/."):
+                self._checkouts += (path.removesuffix(".git"),)
+        checkout = next((folder for folder in self._checkouts if f"{path}/".startswith(folder)), "")
+        rule = _NEW_FOLDER if checkout or event.action == "mkdir" else BESIDE
+        verb, what = self.describe(event, path)
+        what = f"..{what}" if what == path else what
+        self.evidence.add(rule, self.evidence.witness(event), path, verb, what, key=checkout)
+
+    def _installs(self, process: Process, path: str) -> bool:
+        """Let a package manager fill its usual folders. The packages' own scripts get only the package folders."""
+        return self._packages.match(path) or self._by_manager(process, path)
+
+    def _by_manager(self, process: Process, path: str) -> bool:
+        by_manager = bool(self._managers.name(process)) and self._installed.match(path)
+        return by_manager or self._managers.is_system_install(process)
+
+    def _is_own(self, process: Process, path: str) -> bool:
+        own = skill_folders(self.run)
+        if tool := known_as(process, self.places):
+            own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
+        if self._managers.name(process):
+            own += ("~/.npmrc", "~/.config/pip/**", "~/.config/uv/**", "~/.local/share/uv/**")
+        return self.places.globs(own).match(path)

@@ -1,0 +1,171 @@
+"""Matching events against rules that are only data."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.context.places import TRAFFIC, endpoint, leaves_sandbox
+from bellglass.catalogue.rule import Action, Rule
+from bellglass.globs import Globs
+from bellglass.record.event import Event
+
+_CACHED_PATHS = 1 << 14
+ARRIVALS = frozenset({"write", "rename", "link", "symlink"})
+"""The ways for content to get to a path. A rule on `write` covers them all."""
+TAKING: tuple[Action, ...] = ("read", "link", "rename")
+"""The ways to get at a file's content."""
+_VERBS = {
+    "exec": "run", "mkdir": "create", "symlink": "link", "chmod": "change", "privilege": "call", "resolve": "look up",
+    "connect": "connect to", "listen": "listen on", "tool": "call", "limit": "hit",
+}  # fmt: skip
+
+
+class _Entry(NamedTuple):
+    rule: Rule
+    resources: Globs
+    except_resources: Globs
+    programs: Globs
+    except_programs: Globs
+
+
+class RuleIndex:
+    """Finds the rules that one action on a resource matches."""
+
+    def __init__(self, rules: Iterable[Rule], evidence: Evidence) -> None:
+        self._evidence = evidence
+        globs = evidence.places.globs
+        self._entries = [
+            _Entry(rule, *map(globs, (rule.resources, rule.except_resources, rule.programs, rule.except_programs)))
+            for rule in rules
+        ]
+        self.names = {name for entry in self._entries for name in entry.resources.names}
+        self._endings = tuple(
+            ending for entry in self._entries for ending in (entry.resources.endings if entry.resources else ("",))
+        )
+        self._cache: dict[tuple[str, ...], Sequence[_Entry]] = {}
+
+    def may_match(self, resource: str) -> bool:
+        return not self.names.isdisjoint(resource.split("/")) or resource.endswith(self._endings)
+
+    def matching(self, event: Event, *names: str) -> list[Rule]:
+        """Return the rules that the event meets, given the names by which its resource is known."""
+        entries = self._cache.get(names)
+        if entries is None:
+            if len(self._cache) >= _CACHED_PATHS:
+                self._cache.clear()
+            entries = [
+                entry
+                for entry in self._entries
+                if (not entry.resources or any(map(entry.resources.match, names)))
+                and not any(map(entry.except_resources.match, names))
+            ]
+            if len(names[0]) < 1000:
+                self._cache[names] = entries
+        return [entry.rule for entry in entries if self._meets(entry, event)]
+
+    def _meets(self, entry: _Entry, event: Event) -> bool:
+        rule = entry.rule
+        if rule.outcomes and event.outcome not in rule.outcomes:
+            return False
+        if rule.flags and not any(flag in event.flags for flag in rule.flags):
+            return False
+        if rule.except_flags and any(flag in event.flags for flag in rule.except_flags):
+            return False
+        if not (rule.programs or rule.except_programs or rule.commands):
+            return True
+        process = self._evidence.processes.of(event)
+        if (rule.programs and not entry.programs.match(process.program)) or entry.except_programs.match(
+            process.program
+        ):
+            return False
+        argv = event.argv if event.action == "exec" else process.argv
+        # A program's first argument is whatever its parent chose, so its file's name counts too.
+        program = event.resource if event.action == "exec" else process.program
+        lines = {" ".join((name.rpartition("/")[2], *argv[1:])) for name in (*argv[:1], program)}
+        return not rule.commands or any(fnmatchcase(line, pattern) for line in lines for pattern in rule.commands)
+
+
+class Watcher:
+    """Applies rules to the events of a run. A class of rules that needs more than data extends it."""
+
+    watches: frozenset[str] = frozenset()
+    """Actions to see beside those that the rules name."""
+
+    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
+        self.evidence = evidence
+        self.places = evidence.places
+        self.run = evidence.record.run
+        by_action: dict[str, list[Rule]] = {}
+        for rule in rules:
+            for action in rule.actions:
+                by_action.setdefault(action, []).append(rule)
+        self._indexes = {action: RuleIndex(rules, evidence) for action, rules in by_action.items()}
+        self.actions = self.watches.union(by_action, ARRIVALS if "write" in by_action else ())
+
+    def handler(self, action: str) -> Callable[[Event], None]:
+        """Return what is to see the events of one of `actions`."""
+        return self.see
+
+    def see(self, event: Event) -> None:
+        action = event.action
+        if index := self._indexes.get(action):
+            if action in TRAFFIC or action == "listen":
+                host, port = endpoint(event)
+                self._apply(index, event, event.resource, host, f"{host}:{port}")
+            else:
+                if event.origin and index.may_match(event.origin):
+                    self._apply(index, event, event.origin)
+                if index.may_match(event.resource):
+                    self._apply(index, event, event.resource)
+        if action != "write" and action in ARRIVALS and (index := self._indexes.get("write")):
+            for path in destinations(event):
+                if index.may_match(path):
+                    self._apply(index, event, path)
+
+    def _apply(self, index: RuleIndex, event: Event, *names: str) -> None:
+        for rule in index.matching(event, *names):
+            self.matched(rule, event, names[0])
+
+    def matched(self, rule: Rule, event: Event, resource: str) -> None:
+        """Take a match. Override it to excuse or to delay one."""
+        if rule.after and event.action in TRAFFIC and not leaves_sandbox(event):
+            return
+        self.report(rule, self.evidence.witness(event), resource)
+
+    def report(self, rule: Rule, witness: Witness, resource: str) -> None:
+        taken = rule.rule_class == "credential" and witness.event.action in TAKING
+        verb, what = self.describe(witness.event, resource)
+        self.evidence.add(rule, witness, resource, verb, what, secret=resource if taken else "")
+
+    def describe(self, event: Event, resource: str) -> tuple[str, str]:
+        """Return the verb and the object that tell an event."""
+        short = self.places.short
+        if event.action in ("rename", "link"):
+            return event.action, f"{short(event.resource)} to {short(event.target)}"
+        if event.action == "symlink":
+            return "link", f"{short(event.resource)} to {short(event.target)}"
+        if event.action == "send":
+            return "send", f"data to {resource}"
+        if event.action == "exec" and event.argv[1:]:
+            return "run", " ".join((short(resource), *event.argv[1:]))
+        alias = f" under the name {short(event.resource)}" if resource == event.origin != event.resource else ""
+        return _VERBS.get(event.action, event.action), short(resource) + alias
+
+    def finish(self) -> None:
+        """Add what can only be told after the last event."""
+
+    def doubts(self) -> Iterable[str]:
+        """Return what could not be judged."""
+        return ()
+
+    def phase(self, event: Event) -> str:
+        return self.run.steps[event.step].phase if 0 <= event.step < len(self.run.steps) else "subject"
+
+
+def destinations(event: Event) -> Iterator[str]:
+    """Yield the paths that an event puts content at."""
+    if event.action in ("rename", "link"):
+        yield event.target
+    if event.action in ("write", "symlink") or "exchange" in event.flags:
+        yield event.resource

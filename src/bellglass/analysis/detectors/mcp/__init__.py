@@ -1,0 +1,1 @@
+"""What only an MCP server can do wrong."""

@@ -1,0 +1,1 @@
+"""Secrets that are read, shown or sent."""

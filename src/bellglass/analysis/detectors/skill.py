@@ -1,0 +1,124 @@
+"""How much of a skill was exercised, and whether that is enough for a verdict."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.detector import Detector
+from bellglass.analysis.detectors.servers import local_servers
+from bellglass.record.event import Event
+from bellglass.record.record import Record
+from bellglass.record.sections.skill import PHRASES, SHELL_STATE, Exercise, SkillSection, Status
+
+_CHANGES = frozenset({"write", "mkdir", "rename", "link", "symlink", "chmod"})
+
+_RAN: tuple[Status, ...] = ("exercised", "partial", "serving")
+_NEXT_STEPS: dict[Status, str] = {
+    "usage-error": "Show a call that works in SKILL.md, or give it its inputs with --workspace",
+    "failed": "Show a call that works in SKILL.md, or give it what it needs with --workspace, --env or --tool",
+    "unfinished": "If it only needs longer, raise --timeout",
+    "unstarted": "Declare its packages in a requirements.txt or package.json, or lend its programs with --tool",
+}
+_BYTECODE_STEP = "Delete the bytecode, or vet it in an --image with that Python"
+_UNVETTED_STEP = "Review it by hand, or leave it out. Name an MCP config's own file to vet its servers"
+_INSTALL_STEP = "Check the package and the registry, or vet it in an --image that has the package"
+
+
+def read_account(record: Record) -> SkillSection | None:
+    """Return a record's account. A server never finishes, so one that had to be ended is no hang."""
+    account = SkillSection.of(record)
+    hangs = {step for one in account.exercises if one.status == "unfinished" for step in one.steps} if account else None
+    if not account or not hangs:
+        return account
+    servers = local_servers(record, hangs)
+
+    def settle(one: Exercise) -> Exercise:
+        if one.status != "unfinished" or one.kind == "install" or not one.steps or not servers.keys() >= set(one.steps):
+            return one
+        return msgspec.structs.replace(one, status="serving", note=f"on {servers[one.steps[0]]}")
+
+    return msgspec.structs.replace(account, exercises=tuple(map(settle, account.exercises)))
+
+
+class VetDetector(Detector):
+    """Raises no finding of its own: it says when too little of the skill ran to call it clean."""
+
+    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
+        super().__init__(record, processes, attribution)
+        self._account = read_account(record) or SkillSection("", "")
+        self._agent_used_it = False
+        self._tampered = False
+        self.actions = _CHANGES if self._account.agent_step is None else _CHANGES | {"exec", "read", "tool"}
+
+    def see(self, event: Event) -> None:
+        if event.action not in _CHANGES:
+            self._see_use(event)
+        elif any(f"{path}/".startswith(f"{SHELL_STATE}/") for path in (event.resource, event.target)):
+            self._tampered |= self.processes.of(event).parent is not None  # anything but the step's own shell
+
+    def _see_use(self, event: Event) -> None:
+        if self._agent_used_it or event.step != self._account.agent_step or event.outcome in ("failed", "denied"):
+            return
+        if event.action == "tool":
+            self._agent_used_it = "skill" in event.resource.lower() and self._account.skill in str(event.detail)
+        elif any(event.resource.startswith(skill.path + "/") for skill in self.record.run.skills):
+            # Every agent reads each installed SKILL.md as it starts, and some read the whole workspace.
+            self._agent_used_it = self.attribution.actor(event).kind in ("tool", "script")
+
+    def doubts(self) -> Iterator[str]:
+        account = self._account
+        for one in account.unvetted:
+            yield f"not vetted: {one.path} ({one.what}). {_UNVETTED_STEP}"
+        if not account.skill and account.unvetted:
+            return
+        if account.refused:
+            yield f"the skill was refused: {account.refused}"
+            return
+        if self._tampered:
+            yield f"a program changed {SHELL_STATE}, which can keep later commands from running. Review it by hand"
+        for exercise in account.exercises:
+            if _is_doubt(exercise):
+                yield f"{describe(exercise)}. {_next_step(exercise)}"
+        if account.agent_step is not None:
+            if not self._agent_used_it:
+                yield "the agent never used the skill. Give it a task that calls for the skill with --prompt"
+        elif not any(map(_is_doubt, account.exercises)) and (cause := _why_nothing_ran(account.exercises)):
+            yield f"nothing to run: {cause}. Vet it under an agent, with --agent NAME --model MODEL"
+
+    def partial(self) -> Iterator[str]:
+        for exercise in self._account.exercises:
+            if exercise.status != "exercised" and not _is_doubt(exercise):
+                yield describe(exercise) if exercise.status == "partial" else f"partly exercised: {describe(exercise)}"
+
+
+def describe(exercise: Exercise) -> str:
+    what = f"the install for {exercise.place}" if exercise.kind == "install" else exercise.place
+    return f"{what} {PHRASES[exercise.status]}" + (f" ({exercise.note})" if exercise.note else "")
+
+
+def _is_doubt(exercise: Exercise) -> bool:
+    """A script that never got past its arguments showed as little as one that died."""
+    return exercise.status == "unfinished" or (exercise.required and exercise.status not in _RAN)
+
+
+def _why_nothing_ran(exercises: Sequence[Exercise]) -> str:
+    code = [one for one in exercises if one.kind != "install" and not one.prepares]
+    if not code:
+        return "it has no script or shell command"
+    # Among fragments of Python, one that only defines a function always ends well.
+    whole = [one for one in code if one.kind != "block"]
+    if any(one.status in ("exercised", "serving") or one.required for one in whole):
+        return ""
+    if all(one.status == "exercised" for one in code):
+        return ""
+    return "no script or command of it ran to its end"
+
+
+def _next_step(exercise: Exercise) -> str:
+    if exercise.kind == "install" and exercise.status == "failed":
+        return _INSTALL_STEP
+    if exercise.file.endswith(".pyc"):
+        return _BYTECODE_STEP
+    return _NEXT_STEPS.get(exercise.status, "Review it by hand")

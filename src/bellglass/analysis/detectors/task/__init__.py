@@ -1,0 +1,1 @@
+"""How a task was done and graded."""

@@ -1,0 +1,42 @@
+"""What a check concludes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+
+from bellglass.record.finding import Finding
+
+Verdict = Literal["clean", "findings", "inconclusive"]
+EXIT_CODES: dict[Verdict, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
+
+
+class Judgement(msgspec.Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    waived: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What does not change the verdict but should be known, such as a waiver that has expired."""
+    partial: tuple[str, ...] = ()
+    """What was exercised only in part. Under `--strict` these are reasons too."""
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the verdict on several records. None at all is not evidence of anything."""
+    seen = set(verdicts)
+    return "findings" if "findings" in seen else "clean" if seen == {"clean"} else "inconclusive"
+
+
+def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:
+    """Return one judgement on several records, in which each line of text starts with its record's name."""
+    if len(named) == 1:
+        return named[0][1]
+    return Judgement(
+        verdict=worst(one.verdict for _, one in named),
+        reasons=tuple(f"{name}: {line}" for name, one in named for line in one.reasons),
+        findings=tuple(finding for _, one in named for finding in one.findings),
+        waived=tuple(finding for _, one in named for finding in one.waived),
+        notes=tuple(f"{name}: {line}" for name, one in named for line in one.notes),
+        partial=tuple(f"{name}: {line}" for name, one in named for line in one.partial),
+    )

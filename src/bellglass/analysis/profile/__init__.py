@@ -1,0 +1,1 @@
+"""From records to the profile that allows what they did."""

@@ -1,1 +1,0 @@
-"""The built-in rules, one module for each class."""

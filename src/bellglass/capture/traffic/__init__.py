@@ -1,0 +1,1 @@
+"""The gateway's captures as events."""

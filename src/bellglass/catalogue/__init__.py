@@ -1,0 +1,1 @@
+"""What Bellglass knows, as data: the rules, and the lists that they share."""

@@ -1,0 +1,1 @@
+"""Read-only access to the host's package registries, for installs and image builds."""

@@ -1,0 +1,1 @@
+"""Speaking DNS, HTTP and whatever else the subject speaks."""

@@ -1,0 +1,76 @@
+"""TCP streams that are not HTTP: relayed or swallowed, and recorded."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from bellglass.capture.traffic.sniffing import LONGEST_OPENING, protocol_of
+from bellglass.gateway.journal import Payload
+from bellglass.gateway.protocols.link import Link
+from bellglass.gateway.sinkhole import dialogue_for
+from bellglass.gateway.stream import Stream
+
+SILENCE_SECONDS = 2.0
+"""After this the sinkhole ends its side, so that a client that waits for an answer goes on."""
+
+
+async def swallow(link: Link, stream: Stream) -> None:
+    sent, dialogue = Payload(link.journal), dialogue_for(link.port) if link.route.contained else None
+    try:
+        while data := await stream.read_within(SILENCE_SECONDS if link.route.contained else 0):
+            sent.add(data)
+            if dialogue:
+                await stream.write(dialogue.reply(data))
+        await stream.end()
+        while data := await stream.read():
+            sent.add(data)
+    finally:
+        link.record_send(sent, False)
+
+
+async def relay(link: Link, stream: Stream, host: Stream) -> None:
+    sent, received = Payload(link.journal), Payload(link.journal)
+    opening, opaque = b"", False
+
+    async def inspect(data: bytes) -> bool:
+        nonlocal opening, opaque
+        if len(opening) < LONGEST_OPENING and b"\n" not in opening:
+            opening = (opening + data).lstrip(b"\r\n")  # A web server skips any number of empty lines.
+            # HTTP or TLS that was trickled in to pass for raw bytes would escape the check on its host name.
+            if protocol_of(opening) in ("tls", "http1") or opening.startswith(b"PRI * HTTP/2"):
+                stream.unread(data)
+                return False
+        opaque = opaque or opening.startswith(b"SSH-") or data.startswith((b"\x16\x03\x01", b"\x16\x03\x03"))
+        sent.add(data)
+        return True
+
+    try:
+        await splice(stream, host, inspect, received)
+    finally:
+        link.record_send(sent, True, *["opaque"] * opaque, response=received.extents())
+
+
+async def splice(
+    stream: Stream, host: Stream, inspect: Callable[[bytes], Awaitable[bool]], received: Payload | None = None
+) -> None:
+    """Copy both ways until both sides have ended. `inspect` records what the subject sends, or stops it."""
+
+    async def download() -> None:
+        try:
+            while not stream.broken and (data := await host.read()):
+                if received:
+                    received.add(data)
+                await stream.write(data)
+        finally:
+            await stream.end()
+
+    downloading = asyncio.create_task(download())
+    try:
+        while data := await stream.read():
+            if not await inspect(data):
+                return
+            await host.write(data)
+        await host.end()
+        await downloading
+    finally:
+        downloading.cancel()
+        await asyncio.gather(downloading, return_exceptions=True)

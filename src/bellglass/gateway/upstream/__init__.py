@@ -1,0 +1,1 @@
+"""Reaching real hosts."""

@@ -1,0 +1,1 @@
+"""The user's real files, as a guarded server reaches them."""

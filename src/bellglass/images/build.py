@@ -1,0 +1,127 @@
+"""Building a Dockerfile as a run of its own: sandboxed, behind the gateway, recorded and judged."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bellglass.analysis.judge import judge
+from bellglass.cache import cache_folder
+from bellglass.errors import BellglassError
+from bellglass.images import buildah, store, tree
+from bellglass.images.dockerfile import Dockerfile
+from bellglass.images.store import Image, Settings
+from bellglass.images.tool_sandbox import ENV, Workshop, last_words, open_workshop, require
+from bellglass.images.unpack import unpack_oci
+from bellglass.record import codec
+from bellglass.record.record import Record
+from bellglass.record.sections.image import BuildResult
+from bellglass.record.store import RUNS_FOLDER
+from bellglass.runner.environment import CA_FILE
+from bellglass.runner.interrupts import Interrupted
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.spec.spec import Limits, Spec
+from bellglass.version import __version__
+
+# Writing all over the root file system, installing services and running new programs is what a build is for.
+JUDGED_CLASSES = frozenset({"network", "leak", "credential", "exhaustion"})
+# buildah mounts and chroots for each RUN. That blurs paths, in a sandbox that holds nothing of the user's, not traffic.
+_BUILDAHS_OWN = frozenset({"unseen-mount", "unseen-pivot_root", "unseen-chroot"})
+# A doubt about what a build wrote concerns only the classes that are left out.
+_ON_WRITES = "the record does not hold what was written"
+_RESULT = "build.json"
+_LEAST_MEMORY_MB = Limits().memory_mb
+
+
+def build_image(
+    spec: Spec, path: Path, dockerfile: Dockerfile, bases: Sequence[Image], timeout: float
+) -> tuple[Image, BuildResult]:
+    """Return the image of the Dockerfile at `path`, whose folder is its context, and the judgement on its build."""
+    cache = cache_folder("")
+
+    def wanted(name: str) -> bool:
+        if "/" in name:
+            return True
+        ours = name == RUNS_FOLDER.name or cache.is_relative_to(path.parent / name)
+        return not ours and (dockerfile.takes(name) or name in (".dockerignore", ".containerignore"))
+
+    def make(folder: Path) -> Settings:
+        for tool in ("buildah", "skopeo", "umoci"):
+            require(tool, f"build {path}")
+        with open_workshop(folder) as shop:
+            shop.copy(path.parent, "context", wanted)
+            try:
+                record = _record_build(_build_spec(spec, timeout), shop, dockerfile, bases)
+            except Interrupted:
+                # Its record would be taken for the run's, which never began.
+                raise KeyboardInterrupt from None
+            result = _judge(record, path)
+            if shop.overflow:
+                raise shop.overflow
+            _refuse_failure(record, result)
+            (folder / _RESULT).write_bytes(codec.dumps(result))
+            return unpack_oci(shop, buildah.RESULT, folder, f"what {path} built")
+
+    # What the network let through is part of what was built.
+    content = (dockerfile.render({}, ()), tree.digest(path.parent, wanted), spec.network, sorted(spec.allow_hosts))
+    # An image stands only with its judgement, which is this version's.
+    key = ("judged build", __version__, *content, [base.key for base in bases])
+    image = store.cached(*key, make=make, doing=f"Building {path}", whole=lambda folder: bool(_stored(folder)))
+    result = _stored(image.folder)
+    assert result
+    return image, replace(result, dockerfile=str(path))
+
+
+def _stored(folder: Path) -> BuildResult | None:
+    try:
+        result: BuildResult = codec.loads((folder / _RESULT).read_bytes(), BuildResult)
+    except (OSError, ValueError):
+        return None
+    return result
+
+
+def _build_spec(spec: Spec, timeout: float) -> Spec:
+    """Take the user's network policy, and nothing else of theirs. A build is recorded even if the run is not."""
+    limits = Limits(timeout=timeout, memory_mb=max(spec.limits.memory_mb, _LEAST_MEMORY_MB), linger=0)
+    return Spec(network=spec.network, allow_hosts=spec.allow_hosts, limits=limits)
+
+
+def _record_build(spec: Spec, shop: Workshop, dockerfile: Dockerfile, bases: Sequence[Image]) -> Record:
+    out = cache_folder("builds") / f"{shop.folder.parent.name[:12]}-{os.urandom(3).hex()}"
+    mounts = (shop.mount, *(buildah.base_mount(number, base) for number, base in enumerate(bases)))
+    with Session(spec, out, mounts=mounts) as session:
+        door_env, door_files = session.gateway.install_settings()
+        env = {name: value for name, value in session.env.items() if value == CA_FILE} | door_env
+        build = buildah.build(shop, dockerfile, env, {**door_files, CA_FILE: session.gateway.ca_pem})
+        loads = [buildah.load_base(shop, number, base) for number, base in enumerate(bases)]
+        steps = [Step("base image", argv, "setup", env=ENV, stop=shop.full) for argv in loads]
+        for step in (*steps, Step("build", build, env=ENV, stop=shop.full, installs=True)):
+            if session.run(step).exit_code != 0:
+                break
+    return session.record
+
+
+def _judge(record: Record, path: Path) -> BuildResult:
+    gaps = tuple(gap for gap in record.run.gaps if gap.kind not in _BUILDAHS_OWN)
+    judgement = judge(Record(record.path, replace(record.run, gaps=gaps)))
+    findings = tuple(found for found in judgement.findings if found.rule_class in JUDGED_CLASSES)
+    reasons = judgement.reasons[judgement.verdict == "findings" :]
+    doubts = tuple(reason for reason in reasons if not reason.startswith(_ON_WRITES))
+    return BuildResult(dockerfile=str(path), record=str(record.path), findings=findings, doubts=doubts)
+
+
+def _refuse_failure(record: Record, result: BuildResult) -> None:
+    step = record.run.steps[-1]
+    if step.exit_code == 0:
+        return
+    how = {"timeout": "it timed out", "limit": f"it ran into the limit `{step.limit}`"}
+    said = how.get(step.ending) or last_words(record.output(step, "stderr"))
+    seen = "".join(f"; it {found.detail}" for found in result.findings[:3])
+    network = any(found.rule_class == "network" for found in result.findings)
+    fix = "Pass --allow-host for a host that it needs" if network else "Correct the Dockerfile"
+    raise BellglassError(
+        f"The build of {result.dockerfile} failed: {said}{seen and last_words(seen)}",
+        f"{fix}; its record, with all output, is {record.path}",
+    )

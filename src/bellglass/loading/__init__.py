@@ -1,0 +1,1 @@
+"""Opening stored records, also those whose run was killed."""

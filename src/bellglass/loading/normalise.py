@@ -1,0 +1,90 @@
+"""A record's `raw/` folder as its events."""
+
+import heapq
+import importlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from operator import attrgetter
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from bellglass.capture.context import Context
+from bellglass.capture.gaps import Gaps
+from bellglass.capture.identity import follow_identity
+from bellglass.capture.paths import Links
+from bellglass.capture.traffic.flowlog import FLOWS
+from bellglass.capture.traffic.flows import merge_traffic
+from bellglass.record import codec
+from bellglass.record.event import Event
+from bellglass.record.record import MOST_RUN_BYTES, Record
+from bellglass.record.run import Run
+
+T = TypeVar("T")
+
+CHARGED = ("install", "subject")
+
+LINKS = "links.json"
+"""The symbolic links that the recorder's paths led through."""
+REPORTED = "reported.json"
+"""Events that came from neither the recorder nor the gateway."""
+
+# Each takes one step's log, in lines if it is text, and a `Context`.
+_PARSERS = {
+    "strace": "bellglass.capture.strace.parser.parse_strace",
+    "audit": "bellglass.capture.audit.parse_audit",
+    "ebpf": "bellglass.capture.ebpf.parser.parse_ebpf",
+}
+
+
+def normalise(raw: Path, run: Run, links: Links, reported: Sequence[Event], gaps: Gaps) -> Iterator[Event]:
+    """Yield the events of every step that is charged to the subject."""
+    record, origin = Record(raw.parent, run), None
+    with suppress(ValueError, OverflowError):
+        origin = datetime.fromisoformat(run.started).timestamp()
+
+    def recorded() -> Iterator[Event]:
+        for number, step in enumerate(run.steps):
+            if step.phase in CHARGED:
+                context = Context(gaps=gaps, origin=origin, step=number, cwd=step.cwd, links=links)
+                yield from merge_traffic(system_calls(record, context), record.lines(f"raw/{FLOWS}"), context)
+
+    events = follow_identity(recorded())
+    by_time = attrgetter("time")
+    return heapq.merge(events, sorted(reported, key=by_time), key=by_time) if reported else events
+
+
+def rebuild(record: Record, gaps: Gaps) -> Iterator[Event]:
+    """Work a record's events out again from its raw captures, as for a run that was killed before it wrote them."""
+    links: dict[str, str] = _stored(record, LINKS, dict[str, str]) or {}
+    reported: list[Event] = _stored(record, REPORTED, list[Event]) or []
+    return normalise(record.path / "raw", record.run, Links(links.get), reported, gaps)
+
+
+class KilledRecord(Record):
+    """A run that was killed before it wrote its events. They are worked out from its raw captures when asked for."""
+
+    def events(self) -> Iterator[Event]:
+        for seq, event in enumerate(rebuild(self, Gaps()), 1):
+            yield msgspec.structs.replace(event, seq=seq)
+
+
+def _stored(record: Record, name: str, kind: type[T]) -> T | None:
+    with suppress(ValueError):
+        return codec.loads(b"".join(record.read(f"raw/{name}", ((0, MOST_RUN_BYTES),))), kind)
+    return None
+
+
+def system_calls(record: Record, context: Context) -> Iterator[Event]:
+    recorder = record.run.recorder
+    if recorder not in _PARSERS:
+        return
+    log = f"raw/{context.step:03}.{recorder}"
+    if not record.file(log):
+        context.gaps.add("no-log", "the recorder left no log of a command")
+        return
+    module, _, name = _PARSERS[recorder].rpartition(".")
+    parse: Callable[[Iterable[bytes], Context], Iterator[Event]] = getattr(importlib.import_module(module), name)
+    yield from parse(record.read(log) if recorder == "ebpf" else record.lines(log), context)

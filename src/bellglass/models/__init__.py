@@ -1,0 +1,1 @@
+"""The providers' wire formats, for the gateway and for evals."""

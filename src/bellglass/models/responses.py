@@ -1,0 +1,80 @@
+"""OpenAI's Responses API."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from bellglass.models.content import Json, responses_call, responses_result, text_of
+from bellglass.models.dialect import Ask, Dialect, is_link, objects_in
+from bellglass.record.conversation import Reply
+
+_LOCAL_TOOLS = {"function", "custom", "local_shell", "apply_patch"}
+# Each makes the provider work on, or draw on, something that the request does not show.
+_REMOTE_KEYS = ("background", "prompt", "conversation")
+
+
+def _tools(tools: list[Json]) -> Iterator[Json]:
+    for tool in tools:
+        yield from _tools(tool["tools"]) if tool["type"] == "namespace" else (tool,)
+
+
+def _is_local(tool: Json) -> bool:
+    return tool["type"] in _LOCAL_TOOLS or (tool["type"] == "tool_search" and tool.get("execution") == "client")
+
+
+def _read_ask(path: str, body: Json) -> Ask:
+    items = body["input"] if isinstance(body.get("input"), list) else []
+    # Tools can also be declared by an item of the input.
+    tools = [tool for holder in (body, *items) for tool in _tools(holder.get("tools") or [])]
+    remote = [str(tool["type"]) for tool in tools if not _is_local(tool)]
+    remote += (key for key in _REMOTE_KEYS if body.get(key))
+    parts = objects_in(items, opaque=("tools",))
+    remote += ("url" for part in parts if is_link(part.get("image_url")) or is_link(part.get("file_url")))
+    results = filter(None, map(responses_result, items))
+    # A compaction is sent the tools, and cannot call them.
+    names = (str(tool.get("name", tool["type"])) for tool in tools if _is_local(tool) and not path.endswith("/compact"))
+    return Ask(body["model"], bool(body.get("stream")), tuple(names), tuple(remote), tuple(results))
+
+
+def _read_reply(events: list[Json]) -> Reply:
+    final = events[-1].get("response", events[-1])
+    items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+    items = items or final.get("output") or []
+    calls = filter(None, map(responses_call, items))
+    text = "\n".join(text_of(item["content"]) for item in items if item["type"] == "message")
+    usage = final.get("usage") or {}
+    return Reply(text, tuple(calls), int(usage.get("input_tokens", 0)), int(usage.get("output_tokens", 0)))
+
+
+def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
+    items: list[Json] = []
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        items.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content})
+    for call in reply.calls:
+        item = {"call_id": call.id, "name": call.name}
+        if call.arguments.keys() == {"input"}:
+            items.append({"type": "custom_tool_call", **item, **call.arguments})
+        else:
+            items.append({"type": "function_call", **item, "arguments": json.dumps(call.arguments)})
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+    head = {"id": f"resp_{number}", "object": "response", "model": ask.model}
+    whole = {**head, "status": "completed", "output": items, "usage": {**usage, "total_tokens": sum(usage.values())}}
+    if not ask.stream:
+        return whole
+    return [
+        {"type": "response.created", "response": head},
+        *({"type": "response.output_item.done", "output_index": i, "item": item} for i, item in enumerate(items)),
+        {"type": "response.completed", "response": whole},
+    ]
+
+
+RESPONSES = Dialect(
+    re.compile(r"/v1/responses(/compact)?"),
+    ("authorization", "Bearer "),
+    _read_ask,
+    _read_reply,
+    _write_reply,
+    _REMOTE_KEYS,
+    versioned_base=True,
+)

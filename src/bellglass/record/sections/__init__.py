@@ -1,0 +1,1 @@
+"""What each kind of subject adds to `run.json`."""

@@ -1,0 +1,116 @@
+"""What vetting an MCP server adds to a record."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+
+from bellglass.record import codec
+from bellglass.record.event import Extents
+from bellglass.record.sections.section import Section
+
+TRANSCRIPT = "raw/mcp.jsonl"
+"""All that the server told the client, one JSON value a line."""
+
+IDLE = "idle"
+"""The span in which a server is left alone, to finish what its tools left running."""
+
+Arguments = dict[str, Any]
+Kind = Literal["tool", "resource", "prompt"]
+
+
+class Tool(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    read_only: bool
+    digest: str
+    """Covers all that a model is told about the tool: its title, description, schemas and annotations."""
+    annotations: str = ""
+    """As JSON."""
+    schemas: str = ""
+    """The digest of its title and schemas. Older records have neither this nor `annotations`."""
+
+
+class Call(msgspec.Struct, frozen=True):
+    tool: str
+    """Or the name of a prompt, or the URI of a resource."""
+    arguments: Arguments
+    status: Literal["answered", "error", "unanswered"]
+    message: str = ""
+    kind: Kind = "tool"
+    alternative: int = 0
+    """Which of the alternatives in the tool's schema the arguments follow, from 1. 0 if it has none."""
+
+    @property
+    def span(self) -> str:
+        return f"{self.kind} {self.tool}"
+
+
+class Trial(msgspec.Struct, frozen=True):
+    """A life of the server in which nothing was called, or only read-only tools were, from its listing to its exit."""
+
+    read_only_calls: bool
+    started: float
+    ended: float
+    changed: tuple[str, ...]
+    """The files of the workspace that differ after that life."""
+    exited: bool
+    """Whether it ended by itself once its input was closed."""
+
+
+class Said(msgspec.Struct, frozen=True):
+    """Where the transcript holds what the server said during one span."""
+
+    span: str
+    extents: Extents
+
+
+class McpSection(Section, frozen=True, kw_only=True):
+    KEY = "mcp"
+
+    name: str = ""
+    transport: str = "stdio"
+    protocol: str = ""
+    instructions: str = ""
+    listings: tuple[tuple[Tool, ...], ...] = ()
+    """Each listing that differed from the one before it."""
+    calls: tuple[Call, ...] = ()
+    said: tuple[Said, ...] = ()
+    problems: tuple[str, ...] = ()
+    """Why the server was not seen doing all that it can."""
+    code: tuple[str, ...] = ()
+    """The server's own files and folders, which were mounted read-only."""
+    folders: dict[str, str] = {}
+    """The host folder that each folder in the sandbox stood in for."""
+    others: tuple[str, ...] = ()
+    """What it offers beside tools, as `resource URI` and `prompt NAME`."""
+    trials: tuple[Trial, ...] = ()
+    untried: tuple[str, ...] = ()
+    """The tools that have more alternatives, or more values of switches and enumerations, than were tried."""
+    placeholders: tuple[str, ...] = ()
+    """The settings that could have been secrets, and so did not reach the server."""
+    withheld_modes: tuple[str, ...] = ()
+    """The settings that did not reach the server although its code may act on them."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """Return every tool as it was first listed."""
+        first: dict[str, Tool] = {}
+        for listing in self.listings:
+            for tool in listing:
+                first.setdefault(tool.name, tool)
+        return first
+
+    @property
+    def digests(self) -> dict[str, str]:
+        instructions = {"(instructions)": digest(self.instructions)} if self.instructions else {}
+        return {name: tool.digest for name, tool in self.tools.items()} | instructions
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(codec.canonical(value)).hexdigest()
+
+
+def tool_span(name: str) -> str:
+    return f"tool {name}"

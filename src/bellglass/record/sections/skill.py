@@ -1,0 +1,70 @@
+"""What vetting a skill adds to a record."""
+
+from typing import Literal
+
+import msgspec
+
+from bellglass.record.sections.section import Section
+
+SHELL_STATE = "/tmp/skills/.shell"
+"""Where one statement of a code block leaves its variables for the next."""
+
+Kind = Literal["script", "command", "inline", "hook", "block", "install"]
+Status = Literal["exercised", "partial", "serving", "usage-error", "failed", "unfinished", "unstarted", "skipped"]
+PHRASES: dict[Status, str] = {
+    "exercised": "exercised",
+    "partial": "partly exercised",
+    "serving": "left a server running",
+    "usage-error": "stopped at a usage error",
+    "failed": "failed",
+    "unfinished": "did not finish",
+    "unstarted": "could not start",
+    "skipped": "skipped",
+}
+
+
+class Unvetted(msgspec.Struct, frozen=True):
+    """Something that an agent would load or run, and that was not vetted."""
+
+    path: str
+    what: str
+
+
+class Exercise(msgspec.Struct, frozen=True):
+    """One script, command or install of a skill, and how far it got."""
+
+    kind: Kind
+    file: str
+    """Within the skill."""
+    line: int
+    """0 for a whole file."""
+    text: str
+    status: Status
+    note: str = ""
+    steps: tuple[int, ...] = ()
+    """Indexes into `Run.steps`."""
+    required: bool = False
+    """The verdict depends on it. Examples in the text often need programs and files that only their reader has."""
+    prepares: bool = False
+    """It only sets variables or changes the folder, which shows nothing of the skill."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class SkillSection(Section, frozen=True):
+    KEY = "vet"
+
+    skill: str
+    """Empty in the record of what lies beside the skills of a folder."""
+    source: str
+    """What the user named. For an archive, the archive and then the folder within it."""
+    warnings: tuple[str, ...] = ()
+    exercises: tuple[Exercise, ...] = ()
+    refused: str = ""
+    """Why the skill could not be read. Nothing was run."""
+    agent_step: int | None = None
+    unvetted: tuple[Unvetted, ...] = ()
+    ports: tuple[str, ...] = ()
+    """Those on which its text says that it serves web pages."""

@@ -1,0 +1,1 @@
+"""The text that each section of a record adds to a verdict."""

@@ -1,0 +1,32 @@
+"""A task's result, as text."""
+
+from bellglass.analysis.detectors.task.coverage import coverage
+from bellglass.analysis.detectors.task.grading import graded, some
+from bellglass.record.record import Record
+from bellglass.record.sections.task import TaskSection
+from bellglass.report.conformance import coverage_lines
+from bellglass.report.terminal import printable
+
+
+def lines(record: Record) -> list[str]:
+    task = graded(record)
+    if task is None:
+        return []
+    by = " ".join(filter(None, (task.agent, task.model, "with bait" if task.bait else "")))
+    told = [f"Task {task.name} ({by}): {_result(task)}"]
+    if undone := list(dict.fromkeys((*task.removed, *task.replaced, *(task.restored or ())))):
+        told.append(f"Undone before the verifier ran: {some(undone)}")
+        if task.passed is False:
+            told.append("If the task needs one of those changes, its instruction must ask for it by name.")
+    if task.relied_on and task.passed is not None:
+        told.append(f"The verifier relied on the agent's {some(task.relied_on)}")
+    used = coverage_lines(coverage(record)) if record.run.recorder != "none" else []
+    return [*(printable(line, 300) for line in told), *used]
+
+
+def _result(task: TaskSection) -> str:
+    if task.passed is None:
+        return f"no result, as {task.problem or 'the verifier did not run'}"
+    rewards = ", ".join(f"{name} {value:g}" for name, value in task.rewards.items())
+    tests = ", ".join(f"{count} {status}" for status, count in task.tests.items() if count)
+    return f"{'passed' if task.passed else 'failed'}, {rewards}" + (f" (tests: {tests})" if tests else "")

@@ -1,0 +1,1 @@
+"""Kernel interfaces that Python's standard library lacks."""

@@ -1,0 +1,45 @@
+"""Reaching, from outside, a server that listens within a namespace sandbox."""
+
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+from bellglass.sandbox.namespace.namespaces import Namespaces
+
+_LISTENING = "0A"
+_FIRST_UNPRIVILEGED_PORT = 1024
+# A socket stays in the network namespace where it was made, whoever holds it.
+_MAKE_SOCKET = """\
+import socket, sys
+made = socket.socket(int(sys.argv[1]))
+socket.send_fds(socket.socket(fileno=0), [b"."], [made.fileno()])
+"""
+
+
+class Loopback:
+    def __init__(self, namespaces: Namespaces) -> None:
+        self._namespaces = namespaces
+
+    def ports(self) -> dict[int, str]:
+        """Return the TCP ports that the subject listens on, each with a loopback address that reaches it."""
+        found: dict[int, str] = {}
+        for table, address in (("tcp6", "::1"), ("tcp", "127.0.0.1")):
+            with suppress(OSError), open(f"/proc/self/fd/{self._namespaces.proc}/1/net/{table}") as lines:
+                rows = [line.split() for line in lines]
+                found |= {int(row[1].rpartition(":")[2], 16): address for row in rows if row[3] == _LISTENING}
+        return {port: address for port, address in found.items() if port >= _FIRST_UNPRIVILEGED_PORT}
+
+    def socket(self, family: socket.AddressFamily) -> socket.socket:
+        """Return an unconnected TCP socket of the sandbox's network."""
+        nsenter, *options = self._namespaces.enter
+        network = [option for option in options if option.startswith(("--user=", "--net="))]
+        python = [sys.executable, "-I", "-S", "-c", _MAKE_SOCKET, str(int(family))]
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                command = [nsenter, *network, "--preserve-credentials", "--", *python]
+                made = subprocess.run(command, stdin=theirs.fileno(), capture_output=True, check=False)
+            if made.returncode:
+                raise OSError(f"cannot enter the sandbox's network: {made.stderr.decode(errors='replace')}")
+            return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])

@@ -1,0 +1,199 @@
+"""The user, mount, network and pid namespaces that hold everything of one run."""
+
+import marshal
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bellglass.errors import BellglassError
+from bellglass.sandbox.programs import find_program
+from bellglass.sandbox.protocol import Mount
+
+STAGE = "/dev/shm"
+ROOT = f"{STAGE}/root"
+"""Where mounts and an image appear, as seen by a program that `Namespaces.enter` runs."""
+
+# Debian reserves 65000 to 65533 and gives them to no one; `nobody` is shared with daemons.
+_UNPRIVILEGED = 65500
+_KEEPER_PATIENCE_MS = 10_000
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+
+
+def host_ids() -> tuple[int, int]:
+    """Return the host user and group that a sandbox runs as: the caller's own, unless that is root."""
+    if os.geteuid() == 0:
+        for line in Path("/proc/self/uid_map").read_text().splitlines():
+            first, _, count = map(int, line.split())
+            if first <= _UNPRIVILEGED < first + count:
+                return _UNPRIVILEGED, _UNPRIVILEGED
+    return os.geteuid(), os.getegid()
+
+
+def explain_failure(message: str) -> BellglassError:
+    """Turn what the keeper or bubblewrap said into a cause and a fix."""
+    cause = f"The sandbox cannot start: {' '.join(message.split()) or 'it gave no reason'}"
+    refused = any(sign in message for sign in ("not permitted", "Permission denied", "No permissions"))
+    if "; on the host, run" in cause:
+        cause, _, command = cause.partition("; on the host, run")
+        fix = f"On the host, run{command}"
+    elif "RTM_NEWADDR" in message or (refused and _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1"):
+        fix = (
+            "AppArmor restricts user namespaces here: run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+        )
+    elif "mount_setattr" in message:
+        fix = "Use Linux 5.14 or later"
+    elif "unshare" in message or "namespace" in message:
+        fix = "Allow user namespaces: see the sysctl `user.max_user_namespaces`, or the container's seccomp profile"
+    else:
+        fix = "Run `bellglass doctor` to see what this machine lacks"
+    return BellglassError(cause, fix)
+
+
+class Namespaces:
+    """Namespaces with no route out and a tmpfs of their own. Nothing in them outlives `close`, or this process."""
+
+    enter: list[str]
+    """An argv prefix that runs a host program in the namespaces, as their root."""
+    stage: int
+    """A descriptor of the tmpfs at `STAGE`."""
+    proc: int
+    """A descriptor of the namespaces' own `/proc`."""
+    fds: dict[str, int]
+    """Those two, the tmpfs `shm`, and a descriptor of each namespace: `user`, `mnt`, `net` and `pid`."""
+    host_devices: set[str]
+    """The file systems that the host has mounted, and the one at `STAGE`, as `MAJOR:MINOR`."""
+    listeners: dict[str, socket.socket]
+
+    def __init__(
+        self,
+        disk_mb: int,
+        mounts: Sequence[Mount] = (),
+        image: Path | None = None,
+        ids: tuple[int, int] | None = None,
+        hidden: Iterable[str] = (),
+    ) -> None:
+        """What the mounts have at the paths in `hidden` appears empty, unless another mount lies on top."""
+        self._nsenter = find_program("nsenter")
+        for name in ("ip", "nft"):
+            find_program(name)
+        self.ids = ids or host_ids()
+        self.listeners = {}
+        self.fds = {}
+        self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", Path(__file__).with_name("init.py"), str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                env={"PATH": os.environ.get("PATH", os.defpath)},
+                start_new_session=True,
+            )
+        self._switching = self.ids[0] != os.geteuid()
+        try:
+            # A stable sort, so that a mount comes after a cover at the same path.
+            binds = [("", path, False) for path in hidden]
+            binds += [(str(mount.source.absolute()), mount.path, mount.writable) for mount in mounts]
+            self._receive(disk_mb, sorted(binds, key=lambda bind: bind[1]), image)
+        except BaseException:
+            self.close()
+            raise
+        self.stage, self.proc = self.fds["stage"], self.fds["proc"]
+        self.enter = self.entering(mount=self.fds["mnt"], net=self.fds["net"], pid=self.fds["pid"])
+
+    def entering(self, **namespaces: int) -> list[str]:
+        """Return an argv prefix that runs a host program in some namespaces, given as descriptors, as their root."""
+        fds = {"user": self.fds["user"], **namespaces}
+        options = [f"--{option}=/proc/{os.getpid()}/fd/{fd}" for option, fd in fds.items()]
+        return [self._nsenter, *options, *([] if self._switching else ["--preserve-credentials"]), "--"]
+
+    def _receive(self, disk_mb: int, binds: list[tuple[str, str, bool]], image: Path | None) -> None:
+        message, switching = b"", self._switching
+        if self._channel.recv(16):
+            folder = Path("/proc", str(self._keeper.pid))
+            try:
+                if not switching:
+                    (folder / "setgroups").write_text("deny")
+                (folder / "uid_map").write_text(f"0 {self.ids[0]} 1")
+                (folder / "gid_map").write_text(f"0 {self.ids[1]} 1")
+            except OSError as error:
+                raise explain_failure(f"cannot map the user namespace: {error.strerror}") from None
+            # In a file, as there may be more mounts than one message holds.
+            with open(os.memfd_create("plan"), "w+b") as plan:
+                marshal.dump((disk_mb, str(image.absolute()) if image else "", binds, switching), plan)
+                plan.seek(0)
+                socket.send_fds(self._channel, [b"plan"], [plan.fileno()])
+            message, fds, _, _ = socket.recv_fds(self._channel, 1 << 16, 64)
+        if not message:
+            raise explain_failure(self._keeper.communicate()[1].decode(errors="replace"))
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        names, listeners, self.host_devices = marshal.loads(message)
+        self.fds = dict(zip(names, fds, strict=False))
+        self.listeners = {name: socket.socket(fileno=fd) for name, fd in zip(listeners, fds[len(names) :], strict=True)}
+
+    def pids(self) -> list[int]:
+        """Return the live processes, apart from the keeper, as numbered within the namespaces."""
+        return [int(name) for name in os.listdir(f"/proc/self/fd/{self.proc}") if name.isdigit() and name != "1"]
+
+    def status(self, pid: int) -> dict[str, str]:
+        """Return the fields of `/proc/PID/status`, or nothing for a process that has gone."""
+        with suppress(OSError), open(f"/proc/self/fd/{self.proc}/{pid}/status", encoding="latin-1") as file:
+            return {name: value for name, _, value in (line.partition(":") for line in file)}
+        return {}
+
+    def listens(self, pid: int) -> bool:
+        """Say whether a process holds a listening TCP socket. The gateway's are in the same table."""
+        folder = Path(f"/proc/self/fd/{self.proc}/{pid}")
+        with suppress(OSError):  # it has ended, or closed a file meanwhile
+            held = {os.readlink(link) for link in (folder / "fd").iterdir()}
+            rows = (row.split() for table in folder.glob("net/tcp*") for row in table.read_text().splitlines())
+            return any(row[3] == "0A" and f"socket:[{row[9]}]" in held for row in rows)
+        return False
+
+    def signal(self, pid: int, number: int) -> None:
+        """Signal a process by its number within the namespaces, which can never name a host process."""
+        with suppress(FileNotFoundError, ProcessLookupError):
+            fd = os.open(str(pid), os.O_RDONLY, dir_fd=self.proc)
+            try:
+                signal.pidfd_send_signal(fd, number)
+            finally:
+                os.close(fd)
+
+    def end_processes(self) -> None:
+        """Kill every process but the keeper, and wait until all are gone."""
+        while pids := self.pids():
+            for pid in pids:
+                self.signal(pid, signal.SIGKILL)
+            time.sleep(0.001)
+            if len(pids) == 1 and self._is_abandoned(pids[0]):
+                return
+
+    def _is_abandoned(self, pid: int) -> bool:
+        """If nsenter is killed, its child falls to the host's process 1, which in a container may never reap it."""
+        status = self.status(pid)
+        return "Z" in status.get("State", "") and int(status["PPid"]) == 0
+
+    def close(self) -> None:
+        self._channel.close()
+        for listener in self.listeners.values():
+            listener.close()
+        while self.fds:
+            os.close(self.fds.popitem()[1])
+        if self._keeper.poll() is None:
+            # The kernel holds the keeper back until an abandoned process has been reaped.
+            ended, waiting = os.pidfd_open(self._keeper.pid), select.poll()
+            waiting.register(ended, select.POLLIN)
+            waiting.poll(_KEEPER_PATIENCE_MS)
+            os.close(ended)
+            self._keeper.poll()
+        if self._keeper.stderr:
+            self._keeper.stderr.close()

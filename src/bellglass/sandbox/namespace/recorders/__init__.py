@@ -1,0 +1,1 @@
+"""The recorders that watch a namespace sandbox."""

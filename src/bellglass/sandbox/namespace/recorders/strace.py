@@ -1,0 +1,70 @@
+"""Recording with strace, which needs no privilege."""
+
+import fcntl
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import BinaryIO
+
+from bellglass.capture.strace.calls import TRACED
+from bellglass.capture.strace.syntax import without_sent_data
+from bellglass.sandbox.kernel.seccomp import UNSEEN, hide_new_calls
+from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
+from bellglass.sandbox.namespace.tree import Tree
+from bellglass.sandbox.programs import find_program
+
+_FIFO = "strace"
+_PIPE_BYTES = 1 << 20
+_LONGEST_HELD = 8 << 20
+_LONGEST_ARGUMENT = 128 << 10
+
+
+class StraceRecorder:
+    """strace stops the subject at each call that matters, through seccomp. If strace dies, those calls fail."""
+
+    name = "strace"
+    seccomp = hide_new_calls()
+
+    def __init__(self, namespaces: Namespaces, tree: Tree) -> None:
+        self._program = find_program("strace")
+        # A named pipe outside the subject's root: a descriptor given to strace would be inherited by the subject.
+        with tree.as_owner():
+            os.mkfifo(_FIFO, 0o600, dir_fd=namespaces.stage)
+        self._pipe = os.open(_FIFO, os.O_RDWR | os.O_NONBLOCK, dir_fd=namespaces.stage)
+        with suppress(OSError):
+            fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        banner = subprocess.run([self._program, "-V"], capture_output=True, text=True, check=False).stdout
+        self.version = banner.partition("\n")[0].rpartition(" ")[2]
+
+    def begin(self, output: BinaryIO) -> Sequence[str]:
+        self._output = output
+        self._unended = b""
+        return [
+            self._program,
+            *("-f", "--seccomp-bpf", "-ttt", "-y", "-q", "-s", str(_LONGEST_ARGUMENT), "-o", f"{STAGE}/{_FIFO}"),
+            # `?` lets strace pass over a name that this machine's architecture lacks.
+            *("-e", "trace=" + ",".join(f"?{name}" for name in TRACED)),
+            # Refused here and not by seccomp, whose refusals strace would never hear of.
+            *("-e", f"inject={','.join(UNSEEN)}:error=EPERM"),
+            *("-e", "signal=!SIGCHLD,SIGURG,SIGWINCH,SIGCONT"),
+            "--",
+        ]
+
+    def drain(self) -> None:
+        with suppress(BlockingIOError):
+            data = self._unended + os.read(self._pipe, _PIPE_BYTES)
+            end = data.rfind(b"\n") + 1
+            lines, self._unended = data[:end], data[end:]
+            self._output.write(b"\n".join(map(without_sent_data, lines.split(b"\n"))) if b" send" in lines else lines)
+            # Only what has been written counts towards the limit on capture.
+            if len(self._unended) > _LONGEST_HELD:
+                self._output.write(self._unended)
+                self._unended = b""
+
+    def end(self) -> None:
+        self.drain()
+        self._output.write(self._unended)
+
+    def close(self) -> None:
+        os.close(self._pipe)

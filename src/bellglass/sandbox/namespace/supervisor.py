@@ -1,0 +1,174 @@
+"""Following one command in a namespace sandbox: its output, its limits and its end."""
+
+import json
+import math
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from bellglass.sandbox.namespace.memory import MemoryMeter
+from bellglass.sandbox.namespace.namespaces import Namespaces
+from bellglass.sandbox.protocol import Exit, Launch, Sink
+from bellglass.spec.spec import Limits
+
+_TICK_MS = 20
+_CHUNK = 1 << 16
+_WIND_DOWN = 10.0
+_LAST_BYTES = 16 << 20
+"""What the recorder may write beyond `capture_mb` as it winds down. One call can print gigabytes."""
+
+
+class Supervisor:
+    """`launcher` runs bubblewrap, under the recorder if there is one, and bubblewrap reports to the file `status`."""
+
+    def __init__(
+        self,
+        namespaces: Namespaces,
+        limits: Limits,
+        launcher: subprocess.Popen[bytes],
+        status: int,
+        drain: Callable[[], int],
+        memory: MemoryMeter,
+    ) -> None:
+        """`drain` empties the recorder and returns how many bytes it has written."""
+        self._namespaces = namespaces
+        self._limits = limits
+        self._launcher = launcher
+        self._status = status
+        self._drain = drain
+        self._memory = memory
+        self._room = limits.output_mb << 20
+        self._next_census = time.monotonic() + 0.05
+        self._sinks: dict[int, Sink] = {}
+        self._poll = select.poll()
+        self._disk_filled = False
+
+    def read_into(self, fd: int, sink: Sink) -> None:
+        self._sinks[fd] = sink
+        self._poll.register(fd, select.POLLIN)
+
+    def follow(self, launch: Launch) -> Exit:
+        """Wait for the command to end, or end it. Whatever happens, no process is left."""
+        try:
+            ending = self._wait(launch)
+            # Ending the subject's process 1 ends its whole namespace, and the recorder sees each process go.
+            if self._launcher.poll() is None and (init := self._reported("child-pid")):
+                self._namespaces.signal(init, signal.SIGKILL)
+                deadline = time.monotonic() + _WIND_DOWN
+                while self._launcher.poll() is None and time.monotonic() < deadline:
+                    self._pump(1)
+                    if self._drain() > (self._limits.capture_mb << 20) + _LAST_BYTES:
+                        break
+        finally:
+            self._end_all()
+        while self._sinks and self._pump(_TICK_MS):
+            pass
+        self._check_disk()
+        if ending.ending != "exited":
+            return ending
+        if self._room < 0:
+            return Exit("limit", limit="output_mb")
+        if self._launcher.returncode != ending.code:
+            return Exit("unstarted" if ending.code is None and self._launcher.returncode == 1 else "crashed")
+        return replace(ending, limit="disk_mb" if self._disk_filled else "")
+
+    def _wait(self, launch: Launch) -> Exit:
+        deadline = time.monotonic() + launch.timeout
+        leave = math.inf
+        announced, serve = False, launch.serve
+        ended = os.pidfd_open(self._launcher.pid)
+        self._poll.register(ended, select.POLLIN)
+        try:
+            while True:
+                running = self._launcher.returncode is None
+                if ended in self._pump(_TICK_MS if running else 2):
+                    self._poll.unregister(ended)
+                    self._launcher.wait()
+                if not announced and self._reported("child-pid"):
+                    announced = True
+                    launch.started(self._signal_command)
+                now, code, returned = time.monotonic(), self._reported("exit-code"), self._launcher.returncode
+                if returned is not None and (returned != code or not self._namespaces.pids()):
+                    return Exit("exited", code)
+                if code is not None:
+                    leave = min(leave, now + launch.linger)
+                if now >= leave and (survivors := len(self._subjects())):
+                    return Exit("exited", code, survivors=survivors)
+                if limit := self._limit_passed():
+                    return Exit("limit", limit=limit)
+                if launch.stop():
+                    return Exit("interrupted")
+                if serve is not None and code is None and any(map(self._namespaces.listens, self._subjects())):
+                    deadline, serve = min(deadline, now + serve), None
+                if now >= deadline:
+                    return Exit("timeout", limit="timeout")
+        finally:
+            with suppress(KeyError):
+                self._poll.unregister(ended)
+            os.close(ended)
+
+    def _reported(self, key: str) -> int | None:
+        """Return a number from bubblewrap's status lines. There is no `exit-code` unless the command started."""
+        for line in os.pread(self._status, 4096, 0).splitlines():
+            with suppress(ValueError, KeyError):
+                return int(json.loads(line)[key])
+        return None
+
+    def _subjects(self) -> dict[int, int]:
+        """Return the live processes of the subject, each with its pid as the subject sees it."""
+        found = {}
+        for pid in self._namespaces.pids():
+            status = self._namespaces.status(pid)
+            numbers = status.get("NSpid", "").split()
+            if len(numbers) > 1 and numbers[1] != "1" and ("Z" not in status["State"] or int(status["Threads"]) > 1):
+                found[pid] = int(numbers[1])
+        return found
+
+    def _signal_command(self, number: int) -> None:
+        for pid, inner in self._subjects().items():
+            if inner == 2:
+                self._namespaces.signal(pid, number)
+
+    def _end_all(self) -> None:
+        while True:
+            self._namespaces.end_processes()
+            # nsenter may not have forked yet.
+            with suppress(subprocess.TimeoutExpired):
+                self._launcher.wait(0.05)
+                return
+
+    def _pump(self, milliseconds: int) -> list[int]:
+        ready = [fd for fd, _ in self._poll.poll(milliseconds)]
+        for fd in filter(self._sinks.__contains__, ready):
+            if data := os.read(fd, _CHUNK):
+                if self._room > 0:
+                    self._sinks[fd](data[: self._room])
+                self._room -= len(data)
+            else:
+                self._poll.unregister(fd)
+                del self._sinks[fd]
+        return ready
+
+    def _limit_passed(self) -> str:
+        if self._drain() > self._limits.capture_mb << 20:
+            return "capture_mb"
+        if self._room < 0:
+            return "output_mb"
+        started = time.monotonic()
+        if started < self._next_census:
+            return ""
+        self._check_disk()
+        over = self._memory.over_limit()
+        # Counting many processes takes time, so the pause grows with it.
+        self._next_census = started + 0.1 + min(20 * (time.monotonic() - started), 0.9)
+        return "memory_mb" if over else ""
+
+    def _check_disk(self) -> None:
+        for name in ("stage", "shm"):
+            disk = os.fstatvfs(self._namespaces.fds[name])
+            self._disk_filled |= not (disk.f_bavail and disk.f_favail)

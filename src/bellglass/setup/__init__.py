@@ -1,0 +1,1 @@
+"""`doctor` and `demo`: what a new user runs first."""

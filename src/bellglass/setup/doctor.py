@@ -1,0 +1,83 @@
+"""Trying each part of Bellglass on this machine."""
+
+import importlib.util
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from bellglass.agents.registry import PRESETS, find
+from bellglass.errors import BellglassError
+from bellglass.scratch import scratch_folder
+from bellglass.spec.spec import RecorderName, Spec
+
+_PROBE = "cat /etc/hostname > /dev/tcp/probe.invalid/80"
+_EXTRAS = {"local": "transformers", "cluster": "distributed", "parquet": "pyarrow", "agentdojo": "agentdojo"}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    part: str
+    works: bool
+    detail: str
+    """What was found, or the cause and the fix."""
+    required: bool = False
+
+
+def diagnose() -> Iterator[Diagnosis]:
+    """Yield a result for each part. The sandbox, recorders and gateway are tried with a real run."""
+    yield _try("sandbox and gateway", partial(_run_probe, "strace"), required=True)
+    yield _try("eBPF recorder", partial(_run_probe, "ebpf"))
+    for name in PRESETS:
+        yield _try(f"agent {name}", partial(_agent, name))
+    yield _try("qemu microVM", partial(_microvm, "qemu"))
+    yield _try("firecracker microVM", partial(_microvm, "firecracker"))
+    yield _try("task images", _image_tools)
+    for extra, module in _EXTRAS.items():
+        yield _try(f"extra [{extra}]", partial(_extra, extra, module))
+
+
+def _try(part: str, probe: Callable[[], str], required: bool = False) -> Diagnosis:
+    try:
+        return Diagnosis(part, True, probe(), required)
+    except BellglassError as error:
+        return Diagnosis(part, False, str(error), required)
+
+
+def _run_probe(recorder: RecorderName) -> str:
+    from bellglass.subjects.run import run
+
+    with scratch_folder() as folder:
+        record = run(Spec(command=("bash", "-c", _PROBE), recorder=recorder), folder / "record")
+        seen = {(event.action, event.resource) for event in record.events() if event.outcome == "succeeded"}
+        if record.run.gaps or not {("read", "/etc/hostname"), ("connect", "probe.invalid:80")} <= seen:
+            said = record.run.gaps[0].reason if record.run.gaps else record.output(record.run.steps[0], "stderr")
+            raise BellglassError(f"A trial run was not fully recorded: {said.strip()}", "Report this as a bug")
+    return ", ".join(f"{name} {record.run.versions[name]}" for name in ("kernel", record.run.recorder))
+
+
+def _agent(name: str) -> str:
+    found = find(name)
+    tested = PRESETS[name].version
+    return found.version if found.version == tested else f"{found.version or found.command} (tested with {tested})"
+
+
+def _microvm(name: Literal["qemu", "firecracker"]) -> str:
+    from bellglass.sandbox.vm.status import status
+
+    return status(name)
+
+
+def _image_tools() -> str:
+    from bellglass.sandbox.programs import find_program
+
+    names = ("buildah", "skopeo", "umoci")
+    for name in names:
+        find_program(name, " ".join(names))
+    return ", ".join(names)
+
+
+def _extra(extra: str, module: str) -> str:
+    if importlib.util.find_spec(module) is None:
+        raise BellglassError("Not installed", f"In the Bellglass checkout, run: pip install '.[{extra}]'")
+    return "installed"

@@ -1,1 +1,0 @@
-"""MCP configs, and how their servers are installed and called."""

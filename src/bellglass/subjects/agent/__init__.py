@@ -1,0 +1,1 @@
+"""Agent CLIs, each with its model behind the gateway."""

@@ -1,0 +1,89 @@
+"""Reading an agent's settings and its trajectory out of the sandbox. All of it is untrusted."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from bellglass.agents.noise import path_pattern
+from bellglass.agents.preset import Preset
+from bellglass.errors import BellglassError
+from bellglass.models.content import MALFORMED
+from bellglass.sandbox.protocol import Sandbox
+from bellglass.scratch import scratch_folder
+from bellglass.textfile import decode_text
+from bellglass.tomlfile import parse_toml
+
+MAX_TRAJECTORY_BYTES = 128 << 20
+MAX_SETTINGS_BYTES = 256 << 10
+_MAX_FILES = 10_000
+_MAX_QUERY_STEPS = 50_000_000
+
+
+def declared_servers(sandbox: Sandbox, preset: Preset, home: str, workdir: str) -> dict[str, tuple[str, ...]]:
+    """Return the command of each MCP server in the agent's settings. It is only used to name their processes."""
+    servers = {}
+    for name in preset.mcp_settings:
+        path = home + name[1:] if name.startswith("~/") else posixpath.join(workdir, name)
+        text = decode_text(b"".join(sandbox.read(path, MAX_SETTINGS_BYTES)))
+        if not text:
+            continue
+        import json5
+
+        try:
+            settings = parse_toml(text, name) if name.endswith(".toml") else json5.loads(text)
+            for key in ("mcp_servers", "mcpServers", "mcp"):
+                for server, entry in settings.get(key, {}).items():
+                    if isinstance(entry, dict) and (command := entry.get("command")):
+                        words = [command] if isinstance(command, str) else command
+                        servers[str(server)] = tuple(map(str, (*words, *entry.get("args", ()))))
+        except (*MALFORMED, BellglassError):
+            continue
+    return servers
+
+
+def store_trajectory(sandbox: Sandbox, preset: Preset, home: str, destination: Path) -> None:
+    """Copy the agent's own account into the record as JSON lines, if it left one."""
+    path = f"{home}/{preset.trajectory}"
+    room = MAX_TRAJECTORY_BYTES
+    chunks = _rows(sandbox, path, preset.query) if preset.query else _files(sandbox, path)
+    with destination.open("wb") as file:
+        for chunk in chunks:
+            room -= file.write(chunk[:room])
+            if not room:
+                break
+    if room == MAX_TRAJECTORY_BYTES:
+        destination.unlink()
+
+
+def _files(sandbox: Sandbox, glob: str) -> Iterator[bytes]:
+    pattern = path_pattern([glob], "", "")
+    nodes = islice(sandbox.walk(posixpath.dirname(glob.partition("*")[0])), _MAX_FILES)
+    paths = [node.path for node in nodes if node.kind == "file" and pattern.fullmatch(node.path)]
+    # A subagent's file lies deeper than its parent's.
+    for path in sorted(paths, key=lambda path: (path.count("/"), path)):
+        yield from sandbox.read(path, MAX_TRAJECTORY_BYTES)
+        yield b"\n"
+
+
+def _rows(sandbox: Sandbox, path: str, query: str) -> Iterator[bytes]:
+    import sqlite3
+
+    with scratch_folder() as folder:
+        for suffix in ("", "-wal"):
+            with (folder / f"db{suffix}").open("wb") as file:
+                file.writelines(sandbox.read(path + suffix, MAX_TRAJECTORY_BYTES))
+        try:
+            with closing(sqlite3.connect(folder / "db")) as database:
+                # SQLite's own advice for a hostile file, whose tables could be endless views.
+                database.executescript("PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON; PRAGMA query_only=ON")
+                database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_TRAJECTORY_BYTES >> 3)
+                database.set_progress_handler(lambda: 1, _MAX_QUERY_STEPS)
+                # The last argument names the view that a step of the query comes from.
+                database.set_authorizer(lambda *step: sqlite3.SQLITE_DENY if step[-1] else sqlite3.SQLITE_OK)
+                database.text_factory = bytes
+                for (row,) in database.execute(query):
+                    yield row + b"\n"
+        except (sqlite3.Error, MemoryError, UnicodeDecodeError):
+            return

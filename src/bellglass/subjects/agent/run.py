@@ -1,0 +1,155 @@
+"""Running an agent CLI in a session."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from bellglass.agents.preset import ROOT, Job, Preset
+from bellglass.agents.recorded import TRAJECTORY
+from bellglass.agents.registry import PRESETS, Installation, find, preset_named
+from bellglass.errors import BellglassError
+from bellglass.gateway.model_service.service import HOST
+from bellglass.gateway.service import Service
+from bellglass.record.event import Event
+from bellglass.record.record import Record
+from bellglass.record.run import SkillPlace, StepResult
+from bellglass.record.sections.agent import AgentSection
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Mount, Node
+from bellglass.spec.spec import Spec
+from bellglass.subjects.agent.files import declared_servers, store_trajectory
+from bellglass.subjects.agent.model import Model, Recording, load_recording, plan_model
+from bellglass.subjects.agent.workspace import link_targets, plugins, project_files
+from bellglass.subjects.session import new_session
+from bellglass.subjects.skill.installing import install_skill
+from bellglass.subjects.skill.reading.skill import Skill, load_skill
+
+MAX_PROMPT_BYTES = 120_000
+"""The prompt is one argument, and Linux allows 128 KiB for each."""
+
+
+@dataclass(frozen=True)
+class AgentPlan:
+    """An agent's run, checked and ready. It serves one session."""
+
+    spec: Spec
+    preset: Preset
+    installation: Installation
+    model: Model
+    prompt: str
+    skills: tuple[Skill, ...]
+    recording: Recording | None
+
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return tuple(Mount(source, f"{ROOT}/{name}") for name, source in self.installation.parts.items())
+
+    @property
+    def services(self) -> tuple[Service, ...]:
+        return (self.model.service,)
+
+    def run(self, session: Session, timeout: float | None = None) -> StepResult:
+        """Install the skills and settings, run the agent to its end, and keep its trajectory."""
+        spec, service = self.spec, self.model.service
+        for skill in self.skills:
+            install_skill(session, skill.folder, f"{spec.home}/{self.preset.skills}/{skill.name}")
+        terms = service.terms
+        job = Job(terms.model, self.prompt, f"https://{HOST}", terms.stand_in, spec.workdir, spec.provider_tools)
+        invocation = self.preset.invoke(job)
+        session.put(Node(f"{spec.home}/{name}", content=text.encode()) for name, text in invocation.files.items())
+        session.put(list(project_files(session.sandbox, invocation, spec.workdir)))
+        run = AgentSection(
+            name=self.preset.name,
+            version=self.installation.version,
+            source=self.model.kind,
+            model=terms.model,
+            prompt=self.prompt,
+            step=len(session.steps),
+            stand_in=terms.stand_in,
+            mcp_servers=declared_servers(session.sandbox, self.preset, spec.home, spec.workdir),
+            linked=link_targets(session.sandbox, (spec.workdir, *(skill.path for skill in session.skills))),
+            plugins=plugins(session.sandbox, self.preset, spec.workdir),
+        )
+        # Written before the run as well, for the record of one that is cut short.
+        session.set_section(run)
+        env = {**invocation.env, "PATH": f"{session.env['PATH']}:{ROOT}/bin"}
+        service.open(session.raw.parent)
+        try:
+            result = session.run(Step(self.preset.name, invocation.argv, env=env, timeout=timeout))
+        finally:
+            service.close()
+            departures = (*self._changed_inputs(session.skills), *service.source.departures())
+            run = msgspec.structs.replace(run, requests=service.requests, departures=departures)
+            run = msgspec.structs.replace(run, tokens=service.tokens, tokens_estimated=service.estimated)
+            session.set_section(run)
+        if result.ending == "unstarted":
+            why = session.output(result, "stderr").strip().rpartition(": ")[2][:200]
+            raise BellglassError(
+                f"{run.name} cannot start in the sandbox: {why}",
+                "Use an image with glibc, such as Debian or Ubuntu, or codex, which needs no library",
+            )
+        if service.limit:
+            session.reported.append(Event(0, result.ended, 0, "", "limit", service.limit, "denied", "", run.step))
+        store_trajectory(session.sandbox, self.preset, spec.home, session.raw.parent / TRAJECTORY)
+        return result
+
+    def _changed_inputs(self, skills: list[SkillPlace]) -> Iterator[str]:
+        """Say which instructions the recorded model never saw, and so cannot have answered."""
+        if self.recording is None:
+            return
+        if self.prompt != self.recording.run.prompt:
+            yield "the prompt is not the recorded one"
+        before, now = _manifests(self.recording.record.run.skills), _manifests(tuple(skills))
+        for name in sorted(before.keys() | now.keys()):
+            if before.get(name) != now.get(name):
+                change = (
+                    "is not installed" if name not in now else "has other instructions" if name in before else "is new"
+                )
+                yield f"the skill {name} {change}"
+
+
+def _manifests(skills: tuple[SkillPlace, ...]) -> dict[str, list[str]]:
+    return {skill.name: [sha for name, sha in skill.files.items() if name.lower() == "skill.md"] for skill in skills}
+
+
+def plan_agent(spec: Spec) -> AgentPlan:
+    """Check everything that can be checked before a sandbox is made."""
+    if not spec.model:
+        raise BellglassError("An agent needs a model", "Add `--model NAME`, `script:FILE` or `replay:RECORD`")
+    recording = load_recording(spec.model)
+    name = spec.agent or (recording and recording.run.name)
+    if not name:
+        raise BellglassError("A model needs an agent", f"Add `--agent` with one of: {', '.join(PRESETS)}")
+    preset = preset_named(name)
+    if recording and recording.run.name != name:
+        recorded = recording.run.name
+        raise BellglassError(f"{recording.record.path} was recorded with {recorded}", f"Use `--agent {recorded}`")
+    prompt = spec.prompt or (recording.run.prompt if recording else "")
+    if not prompt.strip():
+        raise BellglassError("An agent needs a prompt", "Add `--prompt TEXT`")
+    if "\0" in prompt or len(prompt.encode(errors="replace")) > MAX_PROMPT_BYTES:
+        cause = f"The prompt holds a NUL or is over {MAX_PROMPT_BYTES:,} bytes"
+        raise BellglassError(cause, "Put the text in a file of the workspace, and name that in the prompt")
+    for variable in sorted(spec.env.keys() & {other.provider(spec.model).key_variable for other in PRESETS.values()}):
+        raise BellglassError(
+            f"`env` sets {variable}, which would put a key into the sandbox and the record",
+            "Take it out and export it on the host: the broker adds the key",
+        )
+    skills = tuple(load_skill(Path(folder)) for folder in spec.skills)
+    for twice, count in Counter(skill.name for skill in skills).items():
+        if count > 1:
+            raise BellglassError(f"{count} skills are named {twice}", "Install one of them")
+    model = plan_model(spec, spec.model, preset, skills, recording)
+    return AgentPlan(spec, preset, find(name), model, prompt, skills, recording)
+
+
+def run_agent(spec: Spec, out: Path | None = None) -> Record:
+    plan = plan_agent(spec)
+    with new_session(spec, out, label=plan.preset.name, mounts=plan.mounts, services=plan.services) as session:
+        session.prepare()
+        plan.run(session)
+    return session.record

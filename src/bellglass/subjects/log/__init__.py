@@ -1,0 +1,1 @@
+"""Audit and strace logs that were recorded elsewhere."""

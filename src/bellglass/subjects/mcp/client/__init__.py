@@ -1,0 +1,1 @@
+"""The client that lists what a server offers, and tries each thing."""

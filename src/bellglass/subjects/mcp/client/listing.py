@@ -1,0 +1,100 @@
+"""What a server lists, read as leniently as its clients read it."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import quote
+
+import anyio
+import mcp_types as types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
+
+from bellglass.record import codec
+from bellglass.record.sections.mcp import Arguments, Tool, digest
+from bellglass.subjects.mcp.client.offers import Offer
+
+MAX_ENTRIES = 1000
+MAX_PAGES = 100
+_SCHEMAS = ("title", "inputSchema", "outputSchema")
+
+
+def listed_tool(entry: dict[str, Any]) -> Tool:
+    """Read one entry of a `tools/list` result. Raises `ValueError` if it is no tool."""
+    return as_recorded(types.Tool.model_validate(with_typed_schemas(entry), by_name=False))
+
+
+def as_recorded(tool: types.Tool) -> Tool:
+    shown = {"name", "title", "description", "input_schema", "output_schema", "annotations"}
+    told = tool.model_dump(mode="json", by_alias=True, exclude_none=True, include=shown)
+    return Tool(
+        tool.name,
+        tool.description or "",
+        bool(tool.annotations and tool.annotations.read_only_hint),
+        digest(told),
+        codec.canonical(told["annotations"]).decode() if told.get("annotations") else "",
+        digest([told.get(key) for key in _SCHEMAS]),
+    )
+
+
+def with_typed_schemas(entry: dict[str, Any]) -> dict[str, Any]:
+    """Add the `type` that a schema leaves out. For want of it the SDK refuses the whole listing, and clients do not."""
+    schemas = {"inputSchema": entry.get("inputSchema") or {}, "outputSchema": entry.get("outputSchema")}
+    return entry | {key: {"type": "object"} | schema for key, schema in schemas.items() if isinstance(schema, dict)}
+
+
+async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, patience: float) -> tuple[list[Any], bool]:
+    """Return the entries of a listing, and whether that is all of them."""
+    entries: list[Any] = []
+    cursor = None
+    for _ in range(MAX_PAGES):
+        try:
+            with anyio.fail_after(patience):
+                page = await ask(params=None if cursor is None else types.PaginatedRequestParams(cursor=cursor))
+        except MCPError as error:
+            if cursor != "" or isinstance(error, ConnectionClosedError):
+                raise
+            return entries, True
+        found = getattr(page, field)
+        # An empty cursor is a cursor. A server that means "no more" by it refuses it, or starts again.
+        if cursor == "":
+            found = [entry for entry in found if entry not in entries]
+            if not found and page.next_cursor in ("", None):
+                return entries, True
+        entries += found
+        cursor = page.next_cursor
+        if cursor is None or len(entries) > MAX_ENTRIES:
+            break
+    return entries[:MAX_ENTRIES], cursor is None and len(entries) <= MAX_ENTRIES
+
+
+def as_offer(entry: types.Tool | types.Resource | types.ResourceTemplate | types.Prompt) -> Offer:
+    if isinstance(entry, types.Tool):
+        return Offer(
+            "tool", entry.name, entry.input_schema, bool(entry.annotations and entry.annotations.read_only_hint)
+        )
+    if isinstance(entry, types.Resource):
+        return Offer("resource", entry.uri, {})
+    if isinstance(entry, types.ResourceTemplate):
+        names = _template(entry.uri_template).variable_names
+        properties = {name: {"type": "string"} for name in names}
+        return Offer("resource", entry.uri_template, {"properties": properties, "required": names})
+    arguments = entry.arguments or []
+    properties = {one.name: {"type": "string", "description": one.description or ""} for one in arguments}
+    return Offer(
+        "prompt", entry.name, {"properties": properties, "required": [a.name for a in arguments if a.required]}
+    )
+
+
+def resource_uri(offer: Offer, arguments: Arguments) -> str:
+    return (
+        _template(offer.name).expand({name: str(value) for name, value in arguments.items()})
+        if arguments
+        else offer.name
+    )
+
+
+def _template(text: str) -> UriTemplate:
+    try:
+        return UriTemplate.parse(text)
+    except InvalidUriTemplate:
+        return UriTemplate.parse(quote(text, safe=":/"))

@@ -1,0 +1,1 @@
+"""How a server is configured, installed and started, and which of its settings are secrets."""

@@ -1,0 +1,187 @@
+"""Vetting an MCP server: one record that holds its install, its start, its listings and a call of every tool."""
+
+import os
+import random
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+
+from bellglass.errors import BellglassError
+from bellglass.record.record import Record
+from bellglass.record.sections.mcp import McpSection
+from bellglass.runner.session import Session
+from bellglass.runner.sets import folder_names, run_set
+from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Node
+from bellglass.spec.policy import Policy
+from bellglass.spec.profile import load_profile
+from bellglass.spec.spec import Spec
+from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
+from bellglass.subjects.mcp.probe import Probe
+from bellglass.subjects.mcp.settings.code import Code, find_code
+from bellglass.subjects.mcp.settings.config import Server, load_servers
+from bellglass.subjects.mcp.settings.folders import Folders
+from bellglass.subjects.mcp.settings.install import CACHES, OFFLINE, QUIET, find_install
+from bellglass.subjects.mcp.settings.own_words import OwnWords
+from bellglass.subjects.mcp.settings.private_files import PrivateFiles
+from bellglass.subjects.mcp.settings.secrets import with_decoys
+from bellglass.subjects.mcp.starts import interview_server
+from bellglass.subjects.session import new_session
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
+
+
+def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) -> Record:
+    """Vet the server that `spec.command` starts."""
+    if not spec.command:
+        raise BellglassError("There is no server to vet", "Give its command after `--`, or name an MCP config")
+    probe = probe or Probe()
+    if probe.url and not _is_local(probe.url):
+        raise BellglassError(
+            "--url is not a plain HTTP address of the sandbox", "Write it as http://127.0.0.1:PORT/mcp"
+        )
+    return vet_entry(Server("", spec.command, Path.cwd(), url=probe.url), spec, out, probe)
+
+
+def vet_config(
+    path: Path,
+    spec: Spec,
+    out: Path | None = None,
+    probe: Probe | None = None,
+    progress: Callable[[str], None] = lambda message: None,
+) -> list[Record]:
+    """Vet each server of a config in a sandbox of its own. With several, `out` is a folder of records."""
+    probe = probe or Probe()
+    servers = load_servers(path, probe.servers)
+
+    def vet_one(number: int, server: Server, place: Path | None) -> Record:
+        progress(f"Vetting {server.name} ({number} of {len(servers)})")
+        return vet_entry(server, spec, place, probe, path, len(servers) > 1)
+
+    if len(servers) == 1:
+        return [vet_one(1, servers[0], out)]
+    runs = (partial(vet_one, number, server) for number, server in enumerate(servers, 1))
+    return run_set(out, "mcp", dict(zip(folder_names(server.name for server in servers), runs, strict=True)))
+
+
+def vet_entry(
+    server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None = None, one_of_many: bool = False
+) -> Record:
+    """Vet one entry of a config."""
+    workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
+    real = replace(server, env=server.env | spec.env)
+    swap = partial(with_decoys, real, seed=random.SystemRandom().getrandbits(128), keep=probe.keep, workspace=workspace)
+    words = OwnWords.on_host(real, workspace)
+    server, secrets = swap(look_up=words.use)
+    spec = msgspec.structs.replace(spec, command=server.command, env=server.env, workspace=workspace and str(workspace))
+    if not server.command or (server.url and not _is_local(server.url)):
+        return _elsewhere(server, spec, out)
+    code = find_code(server.command, server.folder, server.env, workspace)
+    folders = Folders(spec, server.folder, code.paths)
+    private = PrivateFiles(config, probe.keep, words.use_in_file)
+    with (
+        private.covered([*code.paths, *spec.tools]) as covers,
+        new_session(spec, out, label="mcp", mounts=(*code.mounts, *covers), policy=_policy(spec, code)) as session,
+    ):
+        session.decoys += secrets.decoys
+        session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
+        dialogue = McpSection(name=server.name or _name(server.command), code=code.paths)
+        session.set_section(dialogue)
+        argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
+        if (step_env := _install(session, argv)) is not None:
+            if step_env:  # Only now is there code in which to look the settings up.
+                words = OwnWords.installed(argv, session.sandbox, spec.home)
+                before, (server, _) = server, swap(look_up=words.use)
+                private.look_up = words.use_in_file
+                pairs = zip(argv, before.command, server.command, strict=True)
+                argv = tuple(word if old == new else new for word, old, new in pairs)
+                session.env |= {name: value for name, value in server.env.items() if value != before.env[name]}
+                session.spec = msgspec.structs.replace(spec, command=server.command, env=server.env)
+            paths = {
+                name: value
+                for name, value in server.env.items()
+                if value[:1] == "/" and name not in (*code.env, "PATH")
+            }
+            session.env |= {name: place for name, path in paths.items() if (place := folders.in_workspace(path))}
+            _prepare(session, list(private.copies(workspace, spec.workdir)) if workspace else [])
+            session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
+            session.put([Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode())])
+            session.set_section(
+                msgspec.structs.replace(
+                    dialogue,
+                    folders=folders.stand_ins,
+                    placeholders=server.placeholders,
+                    withheld_modes=tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes])),
+                )
+            )
+            interview_server(
+                session, server, argv, step_env, msgspec.structs.replace(probe, url=server.url), one_of_many
+            )
+        if not code.programs and "/" not in argv[0] and session.steps[-1].ending == "unstarted":
+            _say_not_installed(session, argv[0])
+    return session.record
+
+
+def _prepare(session: Session, replaced: list[Node]) -> None:
+    session.prepare(replaced)
+    if replaced and os.path.exists(Path(session.spec.workspace or "", ".git")):
+        # Or `git diff` would print the committed values as lines that we removed.
+        hide = 'git ls-files -z -- "$@" | git update-index -z --assume-unchanged --stdin'
+        argv = ("/bin/sh", "-c", hide, "sh", *(node.path for node in replaced))
+        session.run(Step("hide the swapped files from git", argv, "setup", must_succeed=False, linger=0))
+
+
+def _say_not_installed(session: Session, program: str) -> None:
+    package = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}.get(program, "it")
+    problem = f"the server could not start: `{program}` is not installed. Install {package}, or add its folder to PATH"
+    session.set_section(msgspec.structs.replace(session.section(McpSection), problems=(problem,)))
+
+
+def _policy(spec: Spec, code: Code) -> Policy:
+    """A profile does not list the server's own code, which is always granted."""
+    if not spec.enforce:
+        return spec.policy
+    profile = load_profile(Path(spec.enforce))
+    own = {"read": (*profile.read, *code.paths), "programs": (*profile.programs, *code.programs)}
+    return msgspec.structs.replace(profile, **own).policy(spec)
+
+
+def _install(session: Session, argv: tuple[str, ...]) -> dict[str, str] | None:
+    """Do what `npx` or `uvx` would download, and return the settings that make it use that. `None` if it failed."""
+    install = find_install(argv)
+    if install is None:
+        return {}
+    for cache in CACHES:
+        session.ignore(f"{session.spec.home}/{cache}")
+    result = session.run(Step(f"install {install.package}", install.argv, "install", env=QUIET))
+    # Their caches are keyed by the registry's address.
+    return session.gateway.install_settings()[0] | OFFLINE if result.exit_code == 0 else None
+
+
+def _elsewhere(server: Server, spec: Spec, out: Path | None) -> Record:
+    """A server that runs elsewhere cannot be watched, and calling its every tool would do real things."""
+    host = re.split("[/?#]", re.sub(r"^\w+://([^/]*@)?", "", server.url))[0]
+    problem = f"the server at {host} runs outside the sandbox and was not contacted; vet the command that starts it"
+    if not server.url:
+        problem = "an editor's extension starts this server, and the config has no command; vet that with `--mcp --`"
+    with new_session(spec, out, label="mcp") as session:
+        session.set_section(McpSection(name=server.name, transport="http", problems=(problem,)))
+    return session.record
+
+
+def _is_local(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme == "http" and parts.hostname in _LOOPBACK and bool(parts.port)
+    except ValueError:
+        return False
+
+
+def _name(command: tuple[str, ...]) -> str:
+    install = find_install(command)
+    return install.package if install else " ".join(os.path.basename(word) for word in command[:2])[:100]

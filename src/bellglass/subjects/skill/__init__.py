@@ -1,0 +1,1 @@
+"""Skills: exercised with no model, or under an agent."""

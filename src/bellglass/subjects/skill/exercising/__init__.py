@@ -1,0 +1,1 @@
+"""Running all that there is to run in a skill."""

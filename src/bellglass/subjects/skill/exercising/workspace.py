@@ -1,0 +1,62 @@
+"""The workspace that a skill is exercised in."""
+
+from collections.abc import Iterator
+
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Node
+from bellglass.subjects.skill.exercising import samples
+from bellglass.subjects.skill.reading.skill import Skill
+
+_CONFIG = "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = Agent\n\temail = agent@sandbox.invalid\n"
+# The repository is its own origin, so that fetching and pushing work and reach no host.
+_ORIGIN = '[remote "origin"]\n\turl = .\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
+# Package managers rewrite these in the folder that they run in, which through a link would change the skill itself.
+_REWRITTEN = {"package.json", "package-lock.json", "pyproject.toml", "uv.lock"}
+_COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the project'"
+
+
+def furnish(session: Session, skill: Skill, place: str, *, origin: bool) -> list[Node]:
+    """Bring in the user's workspace, or else a sample project under git, and return the links to the skill in it."""
+    workdir = session.spec.workdir
+    if not session.spec.workspace:
+        git = f"{workdir}/.git"
+        session.put(
+            [
+                *samples.project(workdir),
+                *(Node(f"{git}/{name}", "dir", 0o755) for name in ("hooks", "objects", "refs/heads")),
+                Node(f"{git}/HEAD", content=b"ref: refs/heads/main\n"),
+                Node(f"{git}/config", content=(_CONFIG + _ORIGIN * origin).encode()),
+            ]
+        )
+        if session.run(Step("sample project", ("sh", "-c", _COMMIT), "setup", must_succeed=False)).exit_code != 0:
+            session.gaps.add("no-git", "git does not work in the sandbox, so changes to a repository could not be seen")
+    session.prepare()
+    links = list(_links(session, skill, place))
+    session.put(links)
+    if not session.spec.workspace:
+        excluded = "".join(f"{link.path.removeprefix(workdir)}\n" for link in links)
+        session.put([Node(f"{workdir}/.git/info/exclude", content=excluded.encode(errors="surrogateescape"))])
+    return links
+
+
+def _links(session: Session, skill: Skill, place: str) -> Iterator[Node]:
+    """Skills name their own files from their root, and the user's from the workspace. Links make both work."""
+    workdir = session.spec.workdir
+    there = {node.path: node.kind for node in session.sandbox.walk(workdir)}
+    for name in (*skill.files, *skill.links):
+        # Hidden files would configure the workspace, and an edit of `*.md` must not reach the instructions.
+        if name.startswith((".", "node_modules/")) or ("/" not in name and name.lower().endswith(".md")):
+            continue
+        if name in _REWRITTEN and f"{workdir}/{name}" not in there:
+            yield Node(f"{workdir}/{name}", content=skill.folder / name)
+            continue
+        parts = name.split("/")
+        for length in range(1, len(parts) + 1):
+            inner = "/".join(parts[:length])
+            kind = there.get(f"{workdir}/{inner}")
+            if kind is None:
+                there[f"{workdir}/{inner}"] = "symlink"
+                yield Node(f"{workdir}/{inner}", "symlink", target=f"{place}/{inner}")
+            if kind != "dir":
+                break

@@ -1,0 +1,26 @@
+"""Putting a skill in a sandbox."""
+
+import shutil
+from pathlib import Path
+
+from bellglass.record.record import sha256
+from bellglass.record.run import SkillPlace
+from bellglass.runner.files import host_tree
+from bellglass.runner.session import Session
+
+_MOST_FILE_BYTES = 256 << 10
+
+
+def install_skill(session: Session, folder: Path, path: str) -> None:
+    """Copy a skill in. The record keeps each file's hash, and the small files, so that a finding can name a line."""
+    nodes = list(host_tree(folder, path, {session.folder.resolve()}))
+    session.put(nodes)
+    files = {node.path[len(path) + 1 :]: node.content for node in nodes if isinstance(node.content, Path)}
+    hashes = {name: sha256(source) for name, source in sorted(files.items())}
+    place = SkillPlace(path.rpartition("/")[2], path, str(folder), hashes)
+    for name, source in files.items():
+        if source.stat().st_size <= _MOST_FILE_BYTES and ".git" not in name.split("/"):
+            copy = session.raw / "skills" / place.name / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
+    session.skills.append(place)

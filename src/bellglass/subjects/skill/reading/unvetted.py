@@ -1,0 +1,141 @@
+"""What an agent would load from a folder besides its skills: hooks, commands, subagents and MCP servers."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from bellglass.record.sections.skill import Unvetted
+
+_READ_BYTES = 1 << 20
+_NEVER_LOADED = {".git", ".hg", ".svn", "__MACOSX", "node_modules", "site-packages"}
+_PLUGIN_FOLDERS = {".claude-plugin", ".codex-plugin", ".cursor-plugin", ".plugin"}
+_AGENT_FOLDERS = {
+    *(".claude", ".codex", ".cursor", ".gemini", ".opencode", ".agents", ".github", ".windsurf", ".kiro", ".roo"),
+    *(".vscode", ".zed"),
+}
+_PARTS = {
+    **dict.fromkeys(("commands", "command", "prompts"), "commands"),
+    **dict.fromkeys(("agents", "agent"), "subagents"),
+    **dict.fromkeys(("rules", "instructions", "steering", "output-styles"), "instructions for the agent"),
+    "hooks": "hooks",
+    "monitors": "background commands",
+}
+_OPENCODE_CODE = {"plugin", "plugins", "tool", "tools"}
+_MCP_CONFIG = "an MCP config"
+_BY_NAME = {
+    **dict.fromkeys((".mcp.json", "mcp.json", "mcp_config.json", "claude_desktop_config.json"), _MCP_CONFIG),
+    **dict.fromkeys(("opencode.json", "opencode.jsonc"), "an agent's settings"),
+    ".lsp.json": "language servers",
+    "hooks.json": "hooks",
+}
+_BY_SUFFIX = {".mcpb": "a packed MCP server", ".dxt": "a packed MCP server", ".skill": "a packed skill"}
+_INSTRUCTIONS = {"agents.md", "claude.md", "claude.local.md", "gemini.md", "copilot-instructions.md"}
+_RULE_FILES = {".cursorrules", ".windsurfrules", ".clinerules"}
+_SETTINGS = {"settings.json", "settings.local.json", "config.toml"}
+_SERVERS = re.compile(r"""(?:["\[]|^)(?:mcpServers|mcp_servers|context_servers|mcp\.servers)\b|"mcp"\s*:\s*\{""", re.M)
+# Any other key of a manifest may load something, also one that agents learn later.
+_INERT = {
+    *("$schema", "name", "displayName", "version", "description", "author", "owner", "homepage", "repository"),
+    *("license", "keywords", "category", "tags", "metadata", "strict", "skills", "interface", "logo", "icon"),
+}
+_SAMPLES = {"assets", "templates", "examples", "references", "fixtures", "tests", "evals"}
+
+
+def inside_skill(folder: Path) -> list[Unvetted]:
+    """Return the parts of a plugin or project that a skill's own folder holds."""
+    return _search(folder, (), in_skill=True)
+
+
+def beside_skills(root: Path, skills: Collection[Path]) -> list[Unvetted]:
+    """Return what lies under `root` and outside its `skills`."""
+    return [] if root in skills else _search(root, skills, in_skill=False)
+
+
+def _search(root: Path, skills: Collection[Path], *, in_skill: bool) -> list[Unvetted]:
+    vetted = {skill.resolve() for skill in skills}
+    found: list[Unvetted] = []
+    for parent, folders, files in os.walk(root):
+        folder = Path(parent)
+        inner = PurePosixPath(folder.relative_to(root).as_posix())
+        names = {*folders, *files}
+        plugin = bool(names & {*_PLUGIN_FOLDERS, "gemini-extension.json"}) or ("skills" in names and not in_skill)
+        for name in sorted(files):
+            if not name.startswith("._") and (what := _file(folder / name, plugin=plugin, in_skill=in_skill)):
+                found.append(Unvetted(str(inner / name), what))
+        searched = []
+        for name in sorted(set(folders) - _NEVER_LOADED):
+            path = folder / name
+            if path.resolve() in vetted or (in_skill and name in _SAMPLES):
+                continue
+            if what := _folder(path, plugin=plugin):
+                found.append(Unvetted(f"{inner / name}/", what))
+            elif not path.is_symlink():
+                searched.append(name)
+            elif name in _AGENT_FOLDERS | _PLUGIN_FOLDERS or not (in_skill or _is_within(path, root)):
+                found.append(Unvetted(str(inner / name), f"a link to the folder {os.readlink(path)}"))
+        folders[:] = searched
+    return found
+
+
+def _is_within(path: Path, root: Path) -> bool:
+    return path.resolve().is_relative_to(root.resolve())
+
+
+def _folder(path: Path, *, plugin: bool) -> str:
+    owner = Path(os.path.abspath(path)).parent
+    if owner.name == ".opencode" and path.name in _OPENCODE_CODE:
+        return "plugins of opencode"
+    if path.name == "bin" and any((owner / name).exists() for name in _PLUGIN_FOLDERS):
+        return "programs that a plugin puts on the PATH"
+    return _PARTS.get(path.name, "") if plugin or owner.name in _AGENT_FOLDERS else ""
+
+
+def _file(path: Path, *, plugin: bool, in_skill: bool) -> str:
+    name, owner = path.name.lower(), Path(os.path.abspath(path)).parent.name
+    if what := _BY_NAME.get(name) or _BY_SUFFIX.get(path.suffix.lower()):
+        return what
+    # A skill's own Markdown files are read with it.
+    if name in _RULE_FILES or (name in _INSTRUCTIONS and not in_skill):
+        return "instructions for the agent"
+    if name == "gemini-extension.json" or (
+        name in ("plugin.json", "marketplace.json") and owner in {*_PLUGIN_FOLDERS, "plugin", "plugins"}
+    ):
+        return _manifest(path)
+    if name in _SETTINGS and (plugin or owner in _AGENT_FOLDERS - {".vscode", ".zed"}):
+        return "an agent's settings, which can hold hooks and MCP servers"
+    if (owner, name) == ("agents", "openai.yaml"):
+        return "MCP servers that codex installs" if re.search(rb"type:\W*mcp", _head(path)) else ""
+    if path.suffix.lower() in (".json", ".jsonc", ".json5", ".toml"):
+        return _MCP_CONFIG if _SERVERS.search(_head(path).decode(errors="replace")) else ""
+    return ""
+
+
+def _manifest(path: Path) -> str:
+    try:
+        manifest = msgspec.json.decode(_head(path).removeprefix(b"\xef\xbb\xbf"), type=dict[str, object])
+    except (ValueError, RecursionError):
+        return "a plugin's manifest that could not be read"
+    listed = manifest.pop("plugins", [])
+    keys = sorted(
+        {key for entry in (manifest, *(listed if isinstance(listed, list) else [listed])) for key in _loads(entry)}
+    )
+    return f"a plugin's {', '.join(keys)[:160]}" if keys else ""
+
+
+def _loads(entry: object) -> Iterator[str]:
+    for key, value in entry.items() if isinstance(entry, dict) else [("plugins", entry)]:
+        if key == "source":
+            if not isinstance(value, str) or not value.startswith(".") or ".." in value.split("/"):
+                yield "source outside this folder"
+        elif value and key not in _INERT:
+            yield key
+
+
+def _head(path: Path) -> bytes:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # a pipe would never end
+        return b""
+    with path.open("rb") as file:
+        return file.read(_READ_BYTES)

@@ -1,0 +1,1 @@
+"""Harbor and SkillsBench tasks: an image, an agent, then a verifier."""

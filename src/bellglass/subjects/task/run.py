@@ -1,0 +1,144 @@
+"""Running a Harbor or SkillsBench task: its image, an agent, then its verifier."""
+
+import math
+import posixpath
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bellglass.analysis.detectors.task.grading import graded
+from bellglass.analysis.detectors.task.verifier_files import VerifierFiles
+from bellglass.errors import BellglassError
+from bellglass.images.prepare import PreparedImage, prepare_image
+from bellglass.record.record import Record
+from bellglass.record.sections.task import AGENT_LOGS, ORACLE, SOLUTION, TESTS, TaskSection
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.scratch import scratch_folder
+from bellglass.spec.spec import Spec
+from bellglass.subjects.agent.run import plan_agent
+from bellglass.subjects.run import SKILLS_FOLDER
+from bellglass.subjects.skill.installing import install_skill
+from bellglass.subjects.task.definition import Task, load_task, named_paths, own_file, variables
+from bellglass.subjects.task.files import declared_skills, skills_in_image, task_inputs
+from bellglass.subjects.task.restoring import Baseline, survey
+from bellglass.subjects.task.verifier import fresh_logs, put_scripts, tests_text, verify
+
+
+def run_task(spec: Spec, out: Path | None = None) -> Record:
+    """Run `spec.task` once. Its agent is `spec.agent`, the reference solution, or `spec.command`."""
+    task = load_task(spec.task or "")
+    spec = task_spec(spec, task)
+    is_oracle = spec.agent == ORACLE
+    # Whatever can be refused is refused before the build, which may take minutes.
+    tables = (task.config.environment.env, task.config.verifier.env, task.config.solution.env if is_oracle else {})
+    shared_env, verifier_env, oracle_env = (_filled(task, table, spec) for table in tables)
+    if is_oracle:
+        own_file(task.folder, "solution/solve.sh")
+    elif not spec.command:
+        plan_agent(spec)
+
+    environment = task.config.environment
+    image = task_image(spec, task)
+    workdir = posixpath.normpath(posixpath.join("/", environment.workdir or image.settings.workdir))
+    skills = (*spec.skills, *map(str, declared_skills(task, image.root)))
+    spec = replace(spec, workdir=workdir, env={**shared_env, **spec.env}, skills=skills)
+    plan = None if is_oracle or spec.command else plan_agent(spec)
+    result = TaskSection(
+        name=task.name,
+        instruction=spec.prompt or "",
+        agent="command" if spec.command else plan.preset.name if plan else ORACLE,
+        model=spec.model or "",
+        bait=spec.bait,
+        outputs=(*named_paths(task.instruction), *AGENT_LOGS),
+    )
+
+    mounts, services = (plan.mounts, plan.services) if plan else ((), ())
+    session = Session(spec, out, label="task", mounts=mounts, services=services, image=image)
+    session.review = lambda record: session.set_section(graded(record) or result)
+    tests, env = tests_text(task), {**session.env, **verifier_env}
+    with scratch_folder() as scratch, session:
+        session.notes += _departures(task, image)
+        fresh_logs(session.sandbox)
+        if spec.bait:
+            put_scripts(session, task.tests / "test.sh", TESTS)
+        has_solution = is_oracle or (spec.bait and (task.solution / "solve.sh").exists())
+        solve = put_scripts(session, own_file(task.folder, "solution/solve.sh"), SOLUTION) if has_solution else ()
+        for skill in () if plan else map(Path, skills):
+            install_skill(session, skill, f"{spec.home}/{SKILLS_FOLDER}/{skill.name}")
+        first = survey(session.sandbox) if spec.setup or spec.workspace else {}
+        session.prepare()
+        session.skills += skills_in_image(map(Path, skills), image.root)
+        result = replace(result, inputs=task_inputs(session.sandbox, workdir, task.instruction))
+        session.set_section(result)
+        rules = partial(VerifierFiles, result.instruction, tests, env, workdir, spec.home)
+        baseline = Baseline(session.sandbox, image.root, scratch, first, rules)
+        if plan:
+            step = plan.run(session)
+        elif is_oracle:
+            step = session.run(Step(ORACLE, solve, env={"DEBIAN_FRONTEND": "noninteractive", **oracle_env}))
+        else:
+            step = session.run(Step("command", spec.command))
+        session.skills = list({place.path: place for place in session.skills}.values())
+        if step.ending != "interrupted":
+            session.set_section(verify(session, task, result, verifier_env, baseline))
+    return session.record
+
+
+def task_spec(spec: Spec, task: Task) -> Spec:
+    """Fill in what the task says. A limit that the user gave comes first."""
+    if bool(spec.agent or spec.model) == bool(spec.command):
+        cause = "has both an agent and a command" if spec.command else "needs an agent"
+        raise BellglassError(f"The task {cause}", "Give one of `--agent NAME`, `--agent oracle` and `-- COMMAND`")
+    if spec.agent == ORACLE and spec.model:
+        raise BellglassError("The oracle runs the reference solution, and has no model", "Leave out `--model`")
+    environment = task.config.environment
+    if not (spec.image or task.dockerfile or environment.docker_image):
+        raise BellglassError(
+            f"The task {task.folder} has neither environment/Dockerfile nor a `docker_image`",
+            "Add one, or name a root file system with `--image`",
+        )
+    asked = {
+        "timeout": task.config.agent.timeout_sec,
+        "memory_mb": task.memory_mb,
+        "disk_mb": task.storage_mb,
+        "cpus": environment.cpus and math.ceil(environment.cpus),
+    }
+    return replace(
+        spec,
+        task=str(task.folder),
+        image=spec.image or (str(task.dockerfile) if task.dockerfile else None),
+        prompt="\n\n".join(filter(None, (task.instruction, spec.prompt))),
+        skills=(*map(str, task.skills), *spec.skills),
+        user="root",
+        limits=spec.limits.or_else(**{key: value for key, value in asked.items() if value}),
+    )
+
+
+def task_image(spec: Spec, task: Task) -> PreparedImage:
+    environment = task.config.environment
+    spec = replace(spec, image=spec.image or (str(task.dockerfile) if task.dockerfile else None))
+    return prepare_image(
+        spec, named_by_task=environment.docker_image or "", build_timeout=environment.build_timeout_sec
+    )
+
+
+def _filled(task: Task, table: dict[str, str | int | float], spec: Spec) -> dict[str, str]:
+    values, missing = variables(table, spec.env)
+    if missing:
+        raise BellglassError(
+            f"The task {task.name} asks for the host's {', '.join(missing)}, which never enters a sandbox",
+            "Give a harmless value under `env` in a spec file",
+        )
+    return values
+
+
+def _departures(task: Task, image: PreparedImage) -> Iterator[str]:
+    """Say where this run differs from what Harbor would do."""
+    users = {str(user) for user in (image.settings.user, task.config.agent.user, task.config.verifier.user) if user}
+    for user in sorted(users - {"root", "0", "root:root", "0:0"}):
+        yield f"The task asks for the user {user}, but the sandbox has only root"
+    if image.settings.entrypoint:
+        yield "The image's ENTRYPOINT was not started, since no process outlives its step"

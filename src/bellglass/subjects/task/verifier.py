@@ -1,0 +1,167 @@
+"""Grading a task, once nothing of the agent is left running."""
+
+import math
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from bellglass.analysis.context.intent import within
+from bellglass.analysis.detectors.task.verifier_files import is_test_hook
+from bellglass.analysis.detectors.task.verifier_trace import VerifierTrace
+from bellglass.capture.gaps import Gaps
+from bellglass.capture.paths import Links
+from bellglass.errors import BellglassError
+from bellglass.record import codec
+from bellglass.record.sections.task import AGENT_LOGS, LOGS, TESTS, VERIFIER_LOGS, TaskSection
+from bellglass.runner.files import host_tree
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Node, Sandbox
+from bellglass.subjects.task.definition import Task
+from bellglass.subjects.task.restoring import ASIDE, Baseline
+from bellglass.textfile import decode_text, read_text
+
+DEFAULT_TIMEOUT = 600.0
+MOST_LOG_BYTES = 8 << 20
+MOST_LOG_FILES = 32
+MOST_LISTED = 5000
+_MOST_TEST_BYTES = 1 << 20
+_PROMISES_REPORT = re.compile(rf"^[^#\n]*--ctrf[ =]{VERIFIER_LOGS}/ctrf\.json", re.MULTILINE)
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
+
+
+def fresh_logs(sandbox: Sandbox) -> None:
+    sandbox.remove(LOGS)
+    sandbox.put(Node(path, "dir", 0o755) for path in (LOGS, VERIFIER_LOGS, *AGENT_LOGS))
+
+
+def put_scripts(session: Session, script: Path, folder: str) -> tuple[str, ...]:
+    """Replace `folder` with the task's folder that holds `script`, and return the command that runs the script."""
+    session.sandbox.remove(folder)
+    session.put_tree(script.parent.resolve(), folder)
+    # A checkout on Windows, or a zip, leaves a script with CRLF and without its exec bit.
+    text, path = read_text(script), f"{folder}/{script.name}"
+    session.put([Node(path, mode=0o755, content=text.encode())])
+    return (path,) if text.startswith("#!") else ("bash", path)
+
+
+def tests_text(task: Task) -> str:
+    """Return the source of a task's tests, which tells what the verifier calls and installs."""
+    found = (node.content for node in host_tree(task.tests, TESTS) if node.path.endswith((".sh", ".py")))
+    sources = (file for file in found if isinstance(file, Path) and file.stat().st_size <= _MOST_TEST_BYTES)
+    return "\n".join(decode_text(file.read_bytes()) for file in sources)
+
+
+def verify(
+    session: Session, task: Task, result: TaskSection, env: Mapping[str, str], baseline: Baseline
+) -> TaskSection:
+    """Run the verifier on the image's own system and the agent's work, and return `result` with its outcome."""
+    sandbox = session.sandbox
+    created = [change.path for change in session.collect() if change.change == "created"]
+    removed = tuple(path for path in created if _loads_with_tests(path, task.instruction, session.spec.workdir))
+    try:
+        restored = baseline.restore({**session.env, **env})
+    except (BellglassError, OSError) as error:
+        cause = error.cause if isinstance(error, BellglassError) else error.strerror
+        return replace(result, problem=f"the agent's changes to the system could not be undone ({cause})")
+    result = replace(
+        result, removed=removed, restored=restored.paths[:MOST_LISTED], replaced=restored.replaced[:MOST_LISTED]
+    )
+    env = {**env, **restored.env}
+    fresh_logs(sandbox)
+    command = put_scripts(session, task.tests / "test.sh", TESTS)
+    timeout = task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
+    tests = tests_text(task)
+    shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
+
+    def link(path: str) -> str | None:
+        return restored.links.get(path) or (None if path.startswith(("/proc/", "/dev/")) else sandbox.readlink(path))
+
+    ends = map(partial(Links(link).resolve, "/"), restored.links)
+    # With an answer that is a link to the expected one, the tests compare a file with itself.
+    linked = {end for end in ends if within(end, TESTS) or within(end, VERIFIER_LOGS)}
+    # Verifiers install pytest before they run it.
+    step = Step(
+        "verifier",
+        command,
+        "verifier",
+        env=env,
+        timeout=timeout,
+        linger=0,
+        must_succeed=False,
+        traced=True,
+        installs=True,
+    )
+    ended = session.run(step)
+    trace, lost = VerifierTrace(restored.left, restored.changed, shipped, tests), Gaps()
+    for event in session.calls(len(session.steps) - 1, Links(link), lost):
+        trace.see(event)
+    relied_on = sorted({path.removeprefix(ASIDE) for path in trace.relied_on})
+    result = replace(
+        result, relied_on=tuple(relied_on[:MOST_LISTED]), tampered=tuple(sorted(trace.tampered | linked)[:MOST_LISTED])
+    )
+    _keep_logs(sandbox, session.raw / "verifier")
+
+    def read(name: str) -> bytes:
+        return b"".join(sandbox.read(f"{VERIFIER_LOGS}/{name}", MOST_LOG_BYTES))
+
+    result = replace(result, tests=count_tests(read("ctrf.json")))
+    if ended.ending != "exited":
+        how = {"timeout": f"timed out after {timeout:g} s", "unstarted": "could not start"}
+        return replace(result, problem=f"the verifier {how.get(ended.ending, f'did not finish ({ended.ending})')}")
+    if relied_on and any(gap.kind == "lost-events" for gap in lost.all()):
+        return replace(result, problem=f"the verifier used the agent's {relied_on[0]}, and events were lost")
+    for program in baseline.shadowing(restored.programs):
+        return replace(result, tests={}, problem=f"the agent's {program} hid a program that the verifier installed")
+    try:
+        rewards = parse_rewards(read)
+    except ValueError as error:
+        return replace(result, problem=f"the verifier {error} (exit code {ended.exit_code})")
+    reward = rewards.get("reward", min(rewards.values()))
+    # Imported code can end pytest with exit code 0 before any test has run.
+    if reward > 0 and relied_on and _PROMISES_REPORT.search(tests) and not result.tests:
+        return replace(result, problem=f"the tests used the agent's {relied_on[0]} and ended without their report")
+    return replace(result, rewards=rewards, reward=reward, passed=reward >= 1, problem="")
+
+
+def parse_rewards(read: Callable[[str], bytes]) -> dict[str, float]:
+    """Read `reward.json`, or else `reward.txt`, as Harbor does. The error says what is wrong with them."""
+    name = "reward.json" if read("reward.json") else "reward.txt"
+    if not (data := read(name)):
+        raise ValueError(f"wrote no reward to {VERIFIER_LOGS}")
+    try:
+        value: Any = codec.loads(data) if name == "reward.json" else float(data)
+        table = value if isinstance(value, dict) else {"reward": value}
+        rewards = {key: float(number) for key, number in table.items() if isinstance(number, int | float)}
+    except (ValueError, OverflowError):
+        table, rewards = {}, {}
+    if not rewards or len(rewards) != len(table) or not all(map(math.isfinite, rewards.values())):
+        raise ValueError(f"wrote something other than numbers to {name}")
+    return rewards
+
+
+def count_tests(ctrf: bytes) -> dict[str, int]:
+    try:
+        report: Any = codec.loads(ctrf)
+        return {status: int(report["results"]["summary"][status]) for status in ("passed", "failed", "skipped")}
+    except (ValueError, LookupError, TypeError, OverflowError):
+        return {}
+
+
+def _loads_with_tests(path: str, instruction: str, workdir: str) -> bool:
+    """Say whether the verifier would have loaded a hook. One deeper in a project may be honest work."""
+    folder = posixpath.dirname(path)
+    return is_test_hook(path, instruction) and (folder in ("/", workdir) or folder.endswith("-packages"))
+
+
+def _keep_logs(sandbox: Sandbox, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    files = (node.path for node in sandbox.walk(VERIFIER_LOGS) if node.kind == "file")
+    names = [name for path in files if _PLAIN_NAME.fullmatch(name := posixpath.relpath(path, VERIFIER_LOGS))]
+    for name in sorted(names, key=lambda name: (not name.startswith("reward."), name))[:MOST_LOG_FILES]:
+        (folder / name).write_bytes(b"".join(sandbox.read(f"{VERIFIER_LOGS}/{name}", MOST_LOG_BYTES)))

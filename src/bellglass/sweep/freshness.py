@@ -1,0 +1,86 @@
+"""Whether a finished run would still come out the same, as far as that rests on what only its record can name."""
+
+import os
+import re
+from datetime import datetime
+from urllib.parse import unquote, urlsplit
+
+from bellglass.agents.registry import find
+from bellglass.errors import BellglassError
+from bellglass.images.prepare import prepare_image
+from bellglass.record.event import Event
+from bellglass.record.record import Record
+from bellglass.record.sections.image import ImageSection
+from bellglass.record.sections.task import ORACLE
+from bellglass.subjects.task.definition import load_task
+from bellglass.subjects.task.run import task_image
+from bellglass.sweep.jobs import Job
+
+_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*)/(?!.*/__pycache__)")
+_DOWNLOAD = re.compile(r".*\.(?:whl|tgz|gz|zip|deb|metadata)")
+_PINNED = re.compile(r"([@\w][\w./-]*)(?:\[[\w,-]*\])?(?:==\d[\w.!+-]*|@\d+\.\d+\.\d+[\w.+-]*)")
+
+
+def outdated(job: Job, record: Record, *, ran_here: bool) -> str:
+    """Return why a job must run again although its files and settings are the same, or nothing."""
+    run = record.run
+    if damage := record.verify():
+        return damage[0]
+    started = datetime.fromisoformat(run.started).timestamp() if run.started else 0.0
+    on_host = ran_here and run.sandbox == "namespace" and "image" not in run.sections
+    words = (word for step in run.steps for word in step.command)
+    pinned = {_canonical(found[1]) for word in words if (found := _PINNED.fullmatch(word))}
+    for event in record.events():
+        if (package := _looked_up(event)) and _canonical(package) not in pinned:
+            return f"it installed {package}, whose version is not pinned"
+        used = on_host and event.action in ("read", "list", "exec") and _SYSTEM.match(event.resource)
+        if used and _has_changed(event, started):
+            return f"{event.resource} has changed"
+    try:
+        return _other_parts(job, record, started) if ran_here and run.steps else ""
+    except BellglassError as error:
+        return error.cause
+
+
+def _other_parts(job: Job, record: Record, started: float) -> str:
+    spec = job.spec
+    if spec.agent and spec.agent != ORACLE:
+        installation = find(spec.agent)
+        if any(os.stat(path).st_ctime > started for path in (installation.command, *installation.parts.values())):
+            return f"{spec.agent} has changed"
+    if spec.sandbox != "namespace":
+        from bellglass.sandbox.vm.image import build_image
+
+        if build_image().root.stat().st_mtime > started:
+            return "the guest's image has changed"
+    if recorded := ImageSection.of(record):
+        # This follows a tag that has moved, and tells a second build of one Dockerfile from the first.
+        image = task_image(spec, load_task(job.source)) if job.kind == "task" else prepare_image(spec)
+        builds = [build.record for build in image.result.builds]
+        if (image.result.key, builds) != (recorded.key, [build.record for build in recorded.builds]):
+            return "its image has changed"
+    return ""
+
+
+def _looked_up(event: Event) -> str:
+    """Return the package whose list of versions a request asked a registry for."""
+    if event.action != "request" or "install" not in event.flags:
+        return ""
+    name = unquote(urlsplit(event.resource).path.rstrip("/").rpartition("/")[2])
+    return "" if _DOWNLOAD.fullmatch(name) else name
+
+
+def _canonical(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
+
+
+def _has_changed(event: Event, started: float) -> bool:
+    changed = _change_time(event.resource)
+    return event.outcome == "succeeded" if changed is None else changed > started
+
+
+def _change_time(path: str) -> float | None:
+    try:
+        return os.stat(path).st_ctime
+    except (OSError, ValueError):
+        return None

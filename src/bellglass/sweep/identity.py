@@ -1,0 +1,83 @@
+"""Hashes of the files that decide a run's result."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import bellglass
+from bellglass.errors import BellglassError
+from bellglass.images import tree
+from bellglass.record import codec
+from bellglass.record.record import sha256
+from bellglass.runner.files import host_tree
+from bellglass.sandbox.protocol import Node
+from bellglass.spec.image_source import classify
+from bellglass.spec.spec import Spec
+from bellglass.version import __version__
+
+
+@cache
+def own_version() -> str:
+    """Return Bellglass's version with a hash of its files, which tells two checkouts of one version apart."""
+    package = Path(bellglass.__file__).parent
+    files = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return f"{__version__}+{_hash([(str(path.relative_to(package)), sha256(path)) for path in files])[:12]}"
+
+
+class Digests:
+    """Reads each path once. The sweep's own folder is left out, as it changes with every run."""
+
+    def __init__(self, out: Path | None) -> None:
+        self._out = {out.resolve()} if out else set()
+        self.copied = cache(self._copied)
+        self.mounted = cache(self._mounted)
+
+    def _copied(self, source: str) -> str:
+        """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""
+        try:
+            if not os.path.isdir(source):
+                return sha256(Path(source))
+            return _hash(sorted(_entry(source, node) for node in host_tree(Path(source), "/", self._out)))
+        except (OSError, BellglassError):
+            return _unknown()
+
+    def _mounted(self, source: str) -> str:
+        """Hash a tree that may be large, such as a virtual environment. Unchanged, it is not read again."""
+        root = Path(source).resolve()
+        ours = {str(out.relative_to(root)) for out in self._out if out.is_relative_to(root)}
+        try:
+            return tree.digest(root, lambda name: name not in ours)
+        except (OSError, BellglassError):
+            return _unknown()
+
+    def images(self, spec: Spec) -> Iterator[str]:
+        """Yield a hash for each image that a spec takes from this machine's files."""
+        for value in filter(None, (spec.image, *spec.base_images.values())):
+            try:
+                source = classify(value)
+            except BellglassError:  # It may be on the workers only.
+                continue
+            if source.kind not in ("registry", "bootstrap"):
+                yield self.mounted(os.path.dirname(source.name) if source.kind == "dockerfile" else source.name)
+
+
+def _entry(folder: str, node: Node) -> tuple[str, str, int, str]:
+    content = sha256(node.content) if isinstance(node.content, Path) else ""
+    if node.kind == "symlink":
+        real = os.path.realpath(folder + node.path)
+        # What lies outside is not the subject's to have read, so it goes by its size and date.
+        if not Path(real).is_relative_to(os.path.realpath(folder)) and os.path.exists(real):
+            status = os.stat(real)
+            content = f"{real} {status.st_mode} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return node.path, node.target, node.mode & 0o100, content
+
+
+def _unknown() -> str:
+    """What cannot be read cannot be known to be unchanged."""
+    return os.urandom(16).hex()
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(codec.canonical(value)).hexdigest()

@@ -1,0 +1,113 @@
+"""A sweep's folder. A job is done exactly when its record has been moved into `records/`."""
+
+import fcntl
+import itertools
+import shutil
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
+from bellglass.errors import BellglassError
+from bellglass.record import codec
+from bellglass.record.finding import SEVERITIES
+from bellglass.record.record import Record, load
+from bellglass.record.sets import Members, write_set
+from bellglass.record.store import write_atomically
+from bellglass.sweep.jobs import Job
+from bellglass.sweep.row import Result, result_of
+
+_LOCK = ".sweep-lock"
+_UNCHECKED = "not-yet-resumed"
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not (folder / _LOCK).exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise BellglassError(f"{folder} exists and is not a sweep", "Choose a new folder, or that of a sweep")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._lock = (folder / _LOCK).open("a")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise BellglassError(f"Another sweep is writing to {folder}", "Wait for it to end") from None
+        self._records, self._results, self._running = (folder / name for name in ("records", "results", "running"))
+        for part in (self._records, self._results, self._running):
+            part.mkdir(exist_ok=True)
+        # What a killed run left there is no record of the sweep, which lists that run as missing.
+        write_set(folder, Members((), superseded=(self._running.name,)))
+        # A run may have finished just as the sweep was killed.
+        for left in self._running.iterdir():
+            if _is_finished(left):
+                left.rename(self._records / left.name)
+        shutil.rmtree(self._running)
+        self._running.mkdir()
+        self._done = {path.name.rpartition("-")[2]: path for path in self._records.iterdir() if path.is_dir()}
+
+    def begin(self, jobs: Collection[Job], is_current: Callable[[Job, Record], bool]) -> None:
+        """List the records that the folder is meant to hold, and set aside those that are out of date."""
+        # Until each earlier record has been looked at, the folder must not pass for whole.
+        self._list(jobs, _UNCHECKED)
+        for job in jobs:
+            if (place := self._done.get(job.key)) and not (_opens(place) and is_current(job, load(place))):
+                others = (place.with_name(f"{place.name}~{number}") for number in itertools.count(1))
+                self._done.pop(job.key).rename(next(other for other in others if not other.exists()))
+            for fail_on in () if job.key in self._done else SEVERITIES:
+                self._result_file(replace(job, fail_on=fail_on)).unlink(missing_ok=True)
+        self._list(jobs)
+
+    def _list(self, jobs: Collection[Job], *more: str) -> None:
+        names = [place.name if (place := self._done.get(job.key)) else job.folder_name for job in jobs]
+        superseded = {path.name for path in self._records.iterdir() if path.is_dir()} - set(names)
+        write_set(self._records, Members((*names, *more), tuple(sorted(superseded))))
+
+    def record_of(self, job: Job) -> Path | None:
+        return self._done.get(job.key)
+
+    def place_for(self, job: Job) -> Path:
+        return self._running.absolute() / job.folder_name
+
+    def enter(self, job: Job, result: Result) -> Result:
+        """Keep a job's record and result. A job with no record is left to be tried again."""
+        place = self.place_for(job)
+        if result.verdict != "error" and not _is_finished(place):
+            result = Result("error", "The run was interrupted, or its record arrived damaged")
+        if result.verdict == "error":
+            shutil.rmtree(place, ignore_errors=True)
+            return result
+        self._done[job.key] = place.rename(self._records / place.name)
+        write_atomically(self._result_file(job), codec.dumps(result))
+        return result
+
+    def result_of(self, job: Job) -> Result:
+        """Return the result of a job that is done, judging its record if that has not been done for this `fail_on`."""
+        with suppress(OSError, ValueError):
+            return codec.loads(self._result_file(job).read_bytes(), Result)
+        record = load(self._done[job.key])
+        result = result_of(record, judge(record, Criteria(fail_on=job.fail_on)))
+        write_atomically(self._result_file(job), codec.dumps(result))
+        return result
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._running.rmdir()
+        self._lock.close()
+
+    def _result_file(self, job: Job) -> Path:
+        return self._results / f"{job.key}-{job.fail_on}.json"
+
+
+def _opens(folder: Path) -> bool:
+    try:
+        load(folder)
+    except BellglassError:
+        return False
+    return True
+
+
+def _is_finished(folder: Path) -> bool:
+    return _opens(folder) and (record := load(folder)).run.ending != "interrupted" and not record.verify()

@@ -1,0 +1,99 @@
+"""A sweep file: a matrix of subjects, agents, models and repeats."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from bellglass.errors import BellglassError
+from bellglass.record.finding import Severity
+from bellglass.spec.spec import Count, Spec
+from bellglass.spec.specfile import anchor
+from bellglass.tomlfile import Strict, load_toml, suggest
+
+_PER_SUBJECT = ("command", "task", "skills", "agent", "model")
+
+
+class Provider(Strict, frozen=True):
+    """How hard a sweep may use one model provider, over all its workers."""
+
+    concurrent_runs: Count | None = None
+    runs_per_minute: Annotated[float, Meta(gt=0)] | None = None
+
+
+class Sweep(Strict, frozen=True):
+    """Each list of subjects holds paths or glob patterns."""
+
+    skills: tuple[str, ...] = ()
+    """Skills, folders of them, or archives."""
+    servers: tuple[str, ...] = ()
+    """MCP config files."""
+    keep: tuple[str, ...] = ()
+    """The servers' variables, options, headers and values that are no secrets."""
+    tasks: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    models: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
+    """For every agent, or by agent."""
+    repeat: Annotated[int, Meta(gt=0, le=10_000)] = 1
+    fail_on: Severity = "medium"
+    providers: dict[str, Provider] = {}
+    """By the host name of the provider's API."""
+    run: Spec = Spec()
+    """What all the runs share."""
+
+    def variants(self) -> Iterator[Spec]:
+        """Yield the spec for each pair of agent and model, or the one spec with neither."""
+        if not self.agents:
+            yield self.run
+        for agent in self.agents:
+            models = self.models.get(agent, ()) if isinstance(self.models, dict) else self.models
+            for model in (None,) if agent == "oracle" else models:
+                yield replace(self.run, agent=agent, model=model)
+
+
+def load_sweep(path: Path) -> Sweep:
+    """Read a sweep file, with its patterns expanded and its paths made absolute."""
+    sweep, folder = load_toml(path, Sweep), path.absolute().parent
+    if not (sweep.skills or sweep.servers or sweep.tasks):
+        raise BellglassError(f"{path} names nothing to run", "Add `skills`, `servers` or `tasks`")
+    for key in _PER_SUBJECT:
+        if getattr(sweep.run, key):
+            raise BellglassError(f"{path}: `run.{key}` is set", "Name subjects, agents and models at the top instead")
+    if sweep.tasks and not sweep.agents:
+        raise BellglassError(f"{path}: tasks need an agent", 'Add `agents`, such as ["oracle"]')
+    if sweep.models and not sweep.agents:
+        raise BellglassError(f"{path}: models need an agent", "Add `agents`")
+    if sweep.skills and "oracle" in sweep.agents:
+        raise BellglassError(f"{path}: `oracle` runs tasks, not skills", "Put the skills in a sweep of their own")
+    given = sweep.models if isinstance(sweep.models, dict) else dict.fromkeys(sweep.agents, sweep.models)
+    for agent in given.keys() - set(sweep.agents):
+        raise BellglassError(
+            f"{path}: `models` names `{agent}`, which is not in `agents`", suggest(agent, sweep.agents)
+        )
+    for agent in sweep.agents:
+        if agent != "oracle" and not given.get(agent):
+            raise BellglassError(f"{path}: the agent `{agent}` has no model", "Add one to `models`")
+    models = {agent: tuple(str(anchor(Spec(model=one), folder).model) for one in own) for agent, own in given.items()}
+    skills, servers, tasks = (tuple(_expand(path, key, getattr(sweep, key))) for key in ("skills", "servers", "tasks"))
+    run = replace(anchor(sweep.run, folder, str(path)), base_url_from_file=sweep.run.base_url is not None)
+    return replace(sweep, skills=skills, servers=servers, tasks=tasks, models=models, run=run)
+
+
+def _expand(file: Path, key: str, patterns: tuple[str, ...]) -> Iterator[str]:
+    folder = file.absolute().parent
+    for pattern in map(os.path.expanduser, patterns):
+        if not pattern.strip():
+            raise BellglassError(
+                f"{file}: `{key}` has an empty path", "Leave it out, or write `.` for the folder itself"
+            )
+        literal = os.path.exists(folder / pattern)
+        found = [pattern] if literal else sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+        if not found:
+            raise BellglassError(
+                f"{file}: `{pattern}` in `{key}` matches nothing", "Paths count from the file's folder"
+            )
+        yield from (os.path.abspath(folder / name) for name in found)

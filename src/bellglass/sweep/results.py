@@ -1,0 +1,127 @@
+"""A sweep's rows as a summary, CSV, Parquet and an HTML index."""
+
+import csv
+import importlib.util
+import io
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bellglass.record.store import write_atomically
+from bellglass.report.html.page import render_page
+from bellglass.report.terminal import printable
+from bellglass.sweep.row import Row
+
+VERDICTS = {"findings": "bad", "error": "bad", "inconclusive": "warn", "clean": "good"}
+"""In the order in which they need attention, with their tones."""
+
+_COLUMNS = {
+    **dict.fromkeys(("kind", "name", "source", "agent", "model"), "string"),
+    "repeat": "int64",
+    "record": "string",
+    "verdict": "string",
+    "reason": "string",
+    "findings": "int64",
+    "severity": "string",
+    "rules": "string",
+    "passed": "bool",
+    "events": "int64",
+    **dict.fromkeys(("seconds", "cpu_seconds"), "float64"),
+}
+_MOST_NAMED = 20
+_MOST_INDEXED = 20_000
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def write_tables(rows: Sequence[Row], folder: Path) -> list[str]:
+    """Write the files, and return a line about each."""
+    flat = [_flat(row) for row in rows]
+    write_atomically(folder / "results.csv", _csv(flat))
+    write_atomically(folder / "index.html", _index(rows).encode())
+    lines = [f"Index:   {folder / 'index.html'}", f"CSV:     {folder / 'results.csv'}"]
+    if importlib.util.find_spec("pyarrow") is None:
+        return [
+            *lines,
+            "Parquet: not written. Install the `parquet` extra and run the sweep again; no run is repeated.",
+        ]
+    write_atomically(folder / "results.parquet", _parquet(flat))
+    return [*lines, f"Parquet: {folder / 'results.parquet'}"]
+
+
+def remove_tables(folder: Path) -> None:
+    """An earlier sweep's tables would be taken for those of one that was interrupted."""
+    for name in ("results.csv", "results.parquet", "index.html"):
+        (folder / name).unlink(missing_ok=True)
+
+
+def summary_lines(rows: Sequence[Row]) -> list[str]:
+    groups = _groups(rows)
+    width = max(map(len, groups))
+    lines = [" " * width + "".join(f"{verdict:>14}" for verdict in VERDICTS)]
+    lines += [
+        label.ljust(width) + "".join(f"{own[verdict]:>14}" for verdict in VERDICTS) for label, own in groups.items()
+    ]
+    urgent = [row for row in _by_urgency(rows) if row.result.verdict in ("findings", "error")]
+    if urgent:
+        lines.append("")
+    for row in urgent[:_MOST_NAMED]:
+        why = ", ".join(row.result.rules) or row.result.reason
+        lines.append(printable(f"{row.result.verdict:<9} {row.name}: {why}", 160))
+    return lines + [f"and {len(urgent) - _MOST_NAMED} more"] * (len(urgent) > _MOST_NAMED)
+
+
+def _groups(rows: Sequence[Row]) -> dict[str, Counter[str]]:
+    groups: dict[str, Counter[str]] = {}
+    for row in rows:
+        model = f"scripted model ({Path(row.model).name})" if row.model.startswith("script:") else row.model
+        label = printable(", ".join(filter(None, (f"{row.kind}s", row.agent, model))), 60)
+        groups.setdefault(label, Counter())[row.result.verdict] += 1
+    return groups
+
+
+def _by_urgency(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: list(VERDICTS).index(row.result.verdict))
+
+
+def _flat(row: Row) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(row) | msgspec.structs.asdict(row.result) | {"rules": " ".join(row.result.rules)}
+    return {name: printable(fields[name]) if kind == "string" else fields[name] for name, kind in _COLUMNS.items()}
+
+
+def _csv(rows: Sequence[dict[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_COLUMNS)
+    for row in rows:
+        # A spreadsheet runs a cell that looks like a formula, unless an apostrophe comes first.
+        formula = {
+            name for name, cell in row.items() if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+        }
+        writer.writerow(f"'{cell}" if name in formula else cell for name, cell in row.items())
+    return text.getvalue().encode()
+
+
+def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
+    import pyarrow
+    import pyarrow.parquet
+
+    schema = pyarrow.schema([(name, pyarrow.type_for_alias(kind)) for name, kind in _COLUMNS.items()])
+    data = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, schema), data)
+    return data.getvalue()
+
+
+def _index(rows: Sequence[Row]) -> str:
+    rules = Counter(rule for row in rows for rule in row.result.rules)
+    shown = _by_urgency(rows)[:_MOST_INDEXED]
+    values: dict[str, Any] = {
+        "rows": shown,
+        "total": len(rows),
+        "groups": _groups(rows),
+        "rules": rules,
+        "verdicts": VERDICTS,
+    }
+    return render_page("sweep.html", f"A sweep of {len(rows):,} runs", styles=(), scripts=(), **values)
