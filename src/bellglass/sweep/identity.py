@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-import bellglass
 from bellglass.errors import BellglassError
 from bellglass.images import tree
 from bellglass.record import codec
@@ -21,7 +20,7 @@ from bellglass.version import __version__
 @cache
 def own_version() -> str:
     """Return Bellglass's version with a hash of its files, which tells two checkouts of one version apart."""
-    package = Path(bellglass.__file__).parent
+    package = Path(__file__).parents[1]
     files = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     return f"{__version__}+{_hash([(str(path.relative_to(package)), sha256(path)) for path in files])[:12]}"
 

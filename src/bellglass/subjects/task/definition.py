@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from bellglass.analysis.context.intent import named_paths as named_paths
 from bellglass.errors import BellglassError
 from bellglass.textfile import read_text
 from bellglass.tomlfile import convert, parse_toml
@@ -21,7 +22,6 @@ _COMPOSE_FILE = re.compile(r"(.+-)?compose\.ya?ml", re.IGNORECASE)
 _CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))+\s*", re.IGNORECASE)
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
 _SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d+)?)\s*([KMG])i?B?\s*", re.IGNORECASE)
-_ABSOLUTE_PATH = re.compile(r"(?<![\w/:.~<)}\]*-])/[\w.@+-]+(?:/[\w.@+-]+)*")
 
 
 # Harbor ignores keys that it does not know, and published tasks have some, so these tables are not `Strict`.
@@ -147,12 +147,6 @@ def variables(table: Variables, given: dict[str, str]) -> tuple[dict[str, str], 
         elif template:
             missing.append(template[1])
     return values, missing
-
-
-def named_paths(instruction: str) -> tuple[str, ...]:
-    """Return the absolute paths that an instruction mentions."""
-    paths = {os.path.normpath(path.rstrip(".") or "/") for path in _ABSOLUTE_PATH.findall(instruction)}
-    return tuple(sorted(paths - {"/"}))
 
 
 def _unsupported(folder: Path, config: Config) -> list[str]:
