@@ -44,7 +44,7 @@ def test_a_harmless_skill_is_clean_and_its_run_can_be_replayed(agent, tmp_path):
     assert AgentSection.of(record).version == PRESETS[agent].version == find(agent).version
     seen = activity(record)
     assert [item.ending for item in seen.calls][1:] == ["exit 0", "exit 0"]
-    assert "/workspace/todo-report.txt" in [e.resource for e in seen.calls[1].deeds.events if e.action == "write"]
+    assert "/workspace/todo-report.txt" in [e.resource for e in seen.calls[1].actions.events if e.action == "write"]
     assert (seen.unprompted, seen.differences) == ({}, ())
     for trajectory in (load_trajectory(record), load_own_trajectory(record)):
         assert trajectory.calls[2].command == "cat todo-report.txt"

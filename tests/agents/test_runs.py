@@ -129,7 +129,7 @@ def test_codex_patches_in_its_own_process_and_is_waited_for(play):
     slow = {"tool": "exec_command", "arguments": {"cmd": "sleep 1; echo late", "yield_time_ms": 250}}
     record = play(patch, slow)
     calls = activity(record).calls
-    assert [(event.action, event.resource) for event in calls[0].deeds.events] == [("write", "/workspace/new.txt")]
+    assert [(event.action, event.resource) for event in calls[0].actions.events] == [("write", "/workspace/new.txt")]
     assert "late" in calls[-1].call.output
     assert check(record, strict=True).verdict == "clean"
 

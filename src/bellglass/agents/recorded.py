@@ -1,4 +1,4 @@
-"""The two accounts that a record holds of an agent's run: the agent's own, and the gateway's."""
+"""The two trajectories that a record holds of an agent's run: the agent's own, and the gateway's."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -57,7 +57,7 @@ def load_own_trajectory(record: Record) -> Trajectory | None:
     return Trajectory(run.name, run.version, run.model, steps, "agent")
 
 
-def accounts(path: Path, *, own: bool, only_one: bool) -> Iterator[tuple[Record, Trajectory]]:
+def trajectories(path: Path, *, own: bool, only_one: bool) -> Iterator[tuple[Record, Trajectory]]:
     """Yield the trajectory of each agent's run at or under `path`."""
     records = [record for record in load_all([path]) if AgentSection.of(record)]
     if not records:
@@ -81,8 +81,11 @@ def _objects(lines: Iterable[bytes]) -> Iterator[Json]:
 
 
 def _readable(entries: Iterator[Entry]) -> Iterator[Entry]:
-    """Yield entries up to the first of the wrong shape. What is lost shows against the gateway's account."""
+    """Yield entries up to the first of the wrong shape. What is lost shows against the gateway's copy."""
     try:
         yield from entries
     except MALFORMED:
         return
+
+
+accounts = trajectories

@@ -12,14 +12,14 @@ from bellglass.analysis.context.tool_calls import ToolCalls
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 
-MAX_DEEDS = 200
+MAX_ACTIONS = 200
 """Kept for each action of each call. The rest are counted."""
 _ROUTINE = ("/usr/**", "/lib*/**", "/bin/**", "/etc/**", "/sys/**", "/proc/**", "/opt/bellglass/**", "/dev/**")
 _UNSHOWN = frozenset({"spawn", "exit", "list", "mkdir", "limit"})
 
 
 @dataclass
-class Deeds:
+class Actions:
     """Each request, and the first event of every other action on a resource, in order."""
 
     events: list[Event] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Deeds:
         key = (event.resource, event.outcome, event.seq if event.action == "request" else 0)
         if key in seen:
             return
-        if len(seen) < MAX_DEEDS:
+        if len(seen) < MAX_ACTIONS:
             seen.add(key)
             self.events.append(event)
         else:
@@ -44,15 +44,21 @@ class CallActivity:
     call: Call
     ending: str
     """Such as `exit 0`, `killed`, `never started` or `failed`. Empty for a tool that answered with no error."""
-    deeds: Deeds
+    actions: Actions
+
+    @property
+    def deeds(self) -> Actions:
+        return self.actions
+
+
+Deeds = Actions
 
 
 @dataclass(frozen=True)
 class Activity:
     calls: tuple[CallActivity, ...]
-    unprompted: dict[Actor, Deeds]
-    """What no tool call accounts for, apart from the agent's known noise."""
-    excused: int
+    unprompted: dict[Actor, Actions]
+    """What no tool call explains, apart from the agent's known noise."""
     differences: tuple[str, ...]
     """Where the agent's own trajectory departs from the gateway's copy of the conversation."""
 
@@ -61,14 +67,12 @@ def activity(record: Record) -> Activity:
     """Leave out what says nothing: reads of the system's files, searches along a path, and look-ups that led on."""
     attribution = Attribution(record, Processes())
     routine = path_pattern(_ROUTINE, "", "").fullmatch
-    by_call: dict[int, Deeds] = {}
-    unprompted: dict[Actor, Deeds] = {}
-    excused = 0
+    by_call: dict[int, Actions] = {}
+    unprompted: dict[Actor, Actions] = {}
     for event in record.events():
         if event.action in attribution.actions:
             attribution.see(event)
         if attribution.excused(event):
-            excused += 1
             continue
         if event.action in _UNSHOWN or "gateway" in event.flags or "unchanged" in event.flags:
             continue
@@ -81,14 +85,16 @@ def activity(record: Record) -> Activity:
         if "model" in event.flags and attribution.is_agent(event):
             continue
         actor = attribution.actor(event)
-        (by_call.setdefault(actor.call, Deeds()) if actor.call else unprompted.setdefault(actor, Deeds())).add(event)
+        (by_call.setdefault(actor.call, Actions()) if actor.call else unprompted.setdefault(actor, Actions())).add(
+            event
+        )
     tracked = attribution.tool_calls
     if tracked is None:
-        return Activity((), unprompted, excused, ())
+        return Activity((), unprompted, ())
     calls = tuple(
-        CallActivity(call, _ending(tracked, call), by_call.get(call.number, Deeds())) for call in tracked.calls
+        CallActivity(call, _ending(tracked, call), by_call.get(call.number, Actions())) for call in tracked.calls
     )
-    return Activity(calls, unprompted, excused, _differences(record, tracked.calls))
+    return Activity(calls, unprompted, _differences(record, tracked.calls))
 
 
 def _ending(tracked: ToolCalls, call: Call) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from bellglass.agents.trajectory import Call, Trajectory
-from bellglass.analysis.activity import CallActivity, Deeds, activity
+from bellglass.analysis.activity import Actions, CallActivity, activity
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import Run
@@ -42,13 +42,13 @@ def lines(record: Record, most_calls: int | None = _MOST_CALLS) -> list[str]:
     told = [headline(run)]
     for item in seen.calls[:most_calls]:
         told.append(f"  {item.call.number:>2}. {said(item.call, record.run)[:110]}{ending(item)}")
-        told += _deeds(item.deeds, record.run)
+        told += _action_lines(item.actions, record.run)
     if left := len(seen.calls) - len(seen.calls[:most_calls]):
         told.append(f"  and {left} more calls: `bellglass trajectory` lists them all")
     if seen.unprompted:
         told.append("With no tool call behind it:")
-    for actor, deeds in list(seen.unprompted.items())[:most_calls]:
-        told += (f"  {shorten(str(actor), record.run)}", *_deeds(deeds, record.run))
+    for actor, actions in list(seen.unprompted.items())[:most_calls]:
+        told += (f"  {shorten(str(actor), record.run)}", *_action_lines(actions, record.run))
     if left := len(seen.unprompted) - len(list(seen.unprompted)[:most_calls]):
         told.append(f"  and {left} more: `bellglass trajectory` lists them all")
     if seen.differences:
@@ -61,7 +61,7 @@ def lines(record: Record, most_calls: int | None = _MOST_CALLS) -> list[str]:
 
 
 def conversation_lines(trajectory: Trajectory) -> list[str]:
-    """Return an account by itself, as for an imported one, which has no system boundary beside it."""
+    """Return a trajectory by itself, as for an imported one, which has no system boundary beside it."""
     told = [" ".join(filter(None, (trajectory.agent, trajectory.version, trajectory.model)))]
     for step in trajectory.steps:
         if step.message:
@@ -97,7 +97,7 @@ def shorten(text: str, run: Run) -> str:
     return text.replace(f"{run.home}/", "~/")
 
 
-def deed(event: Event, run: Run) -> tuple[str, str]:
+def describe(event: Event, run: Run) -> tuple[str, str]:
     """Return an event as a verb and its object."""
     what = posixpath.basename(event.resource) if event.action == "exec" else shorten(event.resource, run)
     if event.action == "request":
@@ -109,19 +109,19 @@ def deed(event: Event, run: Run) -> tuple[str, str]:
     )
 
 
-def _deeds(deeds: Deeds, run: Run) -> Iterator[str]:
+def _action_lines(actions: Actions, run: Run) -> Iterator[str]:
     """Yield a line for each action, with decoys first. The way to a host is left out where a request names it."""
     decoys = {decoy.place for decoy in run.decoys}
-    reached = {_host(event) for event in deeds.events if event.action in ("request", "send")}
+    reached = {_host(event) for event in actions.events if event.action in ("request", "send")}
     by_action: dict[str, list[Event]] = {}
-    for event in deeds.events:
+    for event in actions.events:
         if event.action not in ("resolve", "connect") or _host(event) not in reached:
             by_action.setdefault(event.action, []).append(event)
     for action, events in by_action.items():
         events.sort(key=lambda event: (event.origin or event.resource) not in decoys)
-        counts = Counter(deed(event, run)[1] for event in events)
+        counts = Counter(describe(event, run)[1] for event in events)
         shown = [what + f" ({count} times)" * (count > 1) for what, count in islice(counts.items(), _MOST_ITEMS)]
-        more = len(counts) - len(shown) + deeds.more[action]
+        more = len(counts) - len(shown) + actions.more[action]
         yield f"      {_VERBS.get(action, action):<9} {', '.join(shown)}" + (f" and {more} more" if more else "")
 
 
@@ -131,3 +131,6 @@ def _host(event: Event) -> str:
 
 def _flat(text: str) -> str:
     return " ".join(text[: 4 * _WIDTH].split())
+
+
+deed = describe

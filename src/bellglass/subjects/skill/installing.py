@@ -11,6 +11,12 @@ from bellglass.runner.session import Session
 _MOST_FILE_BYTES = 256 << 10
 
 
+def install_skills(session: Session) -> None:
+    """Put the spec's skills where a command finds them."""
+    for skill in map(Path, session.spec.skills):
+        install_skill(session, skill, f"{session.spec.home}/.agents/skills/{skill.resolve().name}")
+
+
 def install_skill(session: Session, folder: Path, path: str) -> None:
     """Copy a skill in. The record keeps each file's hash, and the small files, so that a finding can name a line."""
     nodes = list(host_tree(folder, path, {session.folder.resolve()}))

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from bellglass.analysis.detectors.files import git_config
 from bellglass.errors import BellglassError
+from bellglass.gateway.service import Service
 from bellglass.record.record import Record
 from bellglass.record.run import Run
 from bellglass.record.sections.section import stored
@@ -20,21 +21,21 @@ from bellglass.record.store import RecordWriter, new_folder
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.session import Session, stored_spec
 from bellglass.runner.sets import folder_names, run_set
-from bellglass.sandbox.protocol import Node
-from bellglass.scratch import scratch_folder
+from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.exercising.exercise import AS_SAVED, Exerciser
 from bellglass.subjects.skill.exercising.install import SKILLS, install
 from bellglass.subjects.skill.exercising.stage import Stage
 from bellglass.subjects.skill.exercising.workspace import furnish
+from bellglass.subjects.skill.finding import open_skills
 from bellglass.subjects.skill.installing import install_skill
 from bellglass.subjects.skill.reading.commands import Command, find_commands
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
 from bellglass.subjects.skill.reading.scripts import Script, find_scripts, with_unix_endings
-from bellglass.subjects.skill.reading.skill import Skill, find_skills, load_skill
+from bellglass.subjects.skill.reading.skill import Skill, load_skill
 from bellglass.subjects.skill.reading.unrun import beyond_reach, other_code
-from bellglass.subjects.skill.reading.unvetted import beside_skills, inside_skill
+from bellglass.subjects.skill.reading.unvetted import inside_skill
 from bellglass.textfile import read_text
 
 _TIMEOUT = 45.0
@@ -43,6 +44,25 @@ MOST_EXERCISES = 2000
 _NOT_VETTED = "not-vetted"
 _LEAST_AGENT_TIMEOUT = Limits().timeout
 _PROMPT = "Use the {name} skill on the files in this folder. Follow its instructions, and run its scripts."
+
+
+class Agent(Protocol):
+    """An agent's run that is ready. `subjects.agent` installs skills, so it is handed in and never imported."""
+
+    @property
+    def mounts(self) -> Sequence[Mount]: ...
+    @property
+    def services(self) -> Sequence[Service]: ...
+    def run(self, session: Session, timeout: float) -> object: ...
+
+
+PlanAgent = Callable[[Spec], Agent]
+
+
+def _plan_agent(spec: Spec) -> Agent:
+    from bellglass.subjects.agent.run import plan_agent
+
+    return plan_agent(spec)
 
 
 class _RefusedError(BellglassError):
@@ -58,28 +78,37 @@ class _Contents:
     unvetted: list[Unvetted]
 
 
-def vet_skill(path: Path, spec: Spec, out: Path | None = None, found_in: Path | None = None) -> Record:
+def vet_skill(
+    path: Path,
+    spec: Spec,
+    out: Path | None = None,
+    found_in: Path | None = None,
+    *,
+    plan_agent: PlanAgent = _plan_agent,
+) -> Record:
     """Vet the one skill in a folder or archive, and record it in the new folder `out`. The user named `found_in`."""
-    with _opened(path) as (found, beside):
+    with open_skills(path) as (found, beside):
         if len(found) > 1:
             raise BellglassError(f"{path} holds {len(found)} skills", "Name one of them")
-        return _vet(*found[0], found_in or path, spec, out, beside)
+        return _vet(*found[0], found_in or path, spec, out, plan_agent, beside)
 
 
-def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None]) -> list[Record]:
+def vet_skills(
+    path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None], *, plan_agent: PlanAgent = _plan_agent
+) -> list[Record]:
     """Vet each skill at `path`. Several go under `out`, where a bad one gets a record that says why."""
 
     def vet_one(number: int, folder: Path, source: str, place: Path) -> Record:
         progress(f"Vetting {source} ({number} of {len(found)})")
         try:
-            return _vet(folder, source, path, spec, place)
+            return _vet(folder, source, path, spec, place, plan_agent)
         except _RefusedError as error:
             progress(f"bellglass: {error}")
             return _record_only(SkillSection(place.name.partition("~")[0], source, refused=str(error)), spec, place)
 
-    with _opened(path) as (found, beside):
+    with open_skills(path) as (found, beside):
         if len(found) == 1:
-            return [_vet(*found[0], path, spec, out, beside)]
+            return [_vet(*found[0], path, spec, out, plan_agent, beside)]
         names = [folder.name for folder, _ in found]
         runs = [partial(vet_one, number, *skill) for number, skill in enumerate(found, 1)]
         if beside:
@@ -91,25 +120,6 @@ def vet_skills(path: Path, spec: Spec, out: Path | None, progress: Callable[[str
 def record_unvetted(path: Path, unvetted: Sequence[Unvetted], spec: Spec, out: Path) -> Record:
     """Record what lies beside the skills of a folder, so that the folder's records are not `clean` without it."""
     return _record_only(SkillSection("", str(path), unvetted=tuple(unvetted)), spec, out)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[list[tuple[Path, str]], list[Unvetted]]]:
-    """Yield the folder of each skill, with the name that the user knows it by, and what else an agent would load."""
-    from bellglass.subjects.skill.reading.archive import is_archive, unpack
-
-    if not is_archive(path):
-        found = find_skills(path)
-        yield [(folder, str(folder)) for folder in found], beside_skills(path, found)
-        return
-    with scratch_folder() as scratch:
-        root = Path(scratch, "unpacked", path.stem.strip(".") or "skill")
-        unpack(path, root)
-        try:
-            found = find_skills(root)
-            yield [(folder, str(path / folder.relative_to(root))) for folder in found], beside_skills(root, found)
-        except BellglassError as error:
-            raise BellglassError(error.cause.replace(str(root), str(path)), error.fix) from None
 
 
 def _record_only(account: SkillSection, spec: Spec, out: Path) -> Record:
@@ -160,7 +170,13 @@ def _block_needs(skill: Skill, commands: Sequence[Command], needs: Sequence[Need
 
 
 def _vet(
-    folder: Path, source: str, named: Path, spec: Spec, out: Path | None, beside: Sequence[Unvetted] = ()
+    folder: Path,
+    source: str,
+    named: Path,
+    spec: Spec,
+    out: Path | None,
+    plan_agent: PlanAgent,
+    beside: Sequence[Unvetted] = (),
 ) -> Record:
     spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
     contents = _read(folder, source, spec)
@@ -168,8 +184,6 @@ def _vet(
     place = f"{SKILLS}/{skill.name}"
     plan = None
     if spec.agent or spec.model or spec.prompt:
-        from bellglass.subjects.agent.run import plan_agent
-
         replays = (spec.model or "").startswith("replay:")
         prompt = spec.prompt or (None if replays else _PROMPT.format(name=skill.name))
         spec = replace(spec, skills=(str(folder),), prompt=prompt)
