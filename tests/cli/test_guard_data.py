@@ -8,8 +8,8 @@ import pytest
 
 from bellglass.record.sections.mcp import digest
 from bellglass.spec.profile import dump_profile, load_profile
-from bellglass.subjects.mcp.settings.code import find_code
-from bellglass.subjects.mcp.settings.install import find_install
+from bellglass.subjects.mcp.code import find_code
+from bellglass.subjects.mcp.install import find_install
 from tests.mcp_servers import GIT, call_tools, git, guarded, make_repository
 
 OLD, NEW = (f"@modelcontextprotocol/server-memory@{version}" for version in ("2026.7.4", "2026.8.31"))

@@ -162,7 +162,7 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
     }
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
     odd, _, remote = vet_config(
-        project / ".mcp.json", Spec(workspace=str(project), limits=Limits(linger=0)), tmp_path / "out"
+        project / ".mcp.json", Spec(workspace=str(project), limits=Limits(linger=0)), tmp_path / "out", Probe()
     )
     assert odd.path == tmp_path / "out/___odd"
     assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in judge(odd).findings]

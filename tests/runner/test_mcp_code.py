@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from bellglass.subjects.mcp.settings.code import find_code
+from bellglass.subjects.mcp.code import find_code
 
 
 def make(root, *names):

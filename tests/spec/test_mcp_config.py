@@ -1,8 +1,8 @@
 import pytest
 
 from bellglass.errors import BellglassError
+from bellglass.subjects.mcp.config import load_servers
 from bellglass.subjects.mcp.probe import load_arguments
-from bellglass.subjects.mcp.settings.config import load_servers
 
 ENTRY = '{"command": "npx", "args": ["-y", "pkg", 8], "env": {"DEBUG": true}}'
 

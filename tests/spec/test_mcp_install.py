@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from bellglass.subjects.mcp.settings.install import find_install
+from bellglass.subjects.mcp.install import find_install
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from bellglass.subjects.mcp.settings.config import Server
-from bellglass.subjects.mcp.settings.own_words import OwnWords
-from bellglass.subjects.mcp.settings.secrets import Secrets, with_decoys
+from bellglass.subjects.mcp.config import Server
+from bellglass.subjects.mcp.secrets.source import Source
+from bellglass.subjects.mcp.secrets.swap import Secrets, with_decoys
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_word_of_the_server_s_own_script_is_kept(tmp_path, line):
 
 def swapped(folder, line):
     server = Server("", tuple(shlex.split(line)), folder)
-    return with_decoys(server, look_up=OwnWords.on_host(server, None).use)[0]
+    return with_decoys(server, look_up=Source.on_host(server, None).use)[0]
 
 
 def test_a_dependency_vouches_only_for_the_options_that_it_takes(tmp_path):

@@ -20,8 +20,8 @@ from bellglass.sandbox.protocol import Launch, Mount, Node, Sandbox
 from bellglass.spec.policy import Policy
 from bellglass.spec.profile import SYSTEM, Profile
 from bellglass.spec.spec import Spec
-from bellglass.subjects.mcp.settings.code import Code
-from bellglass.subjects.mcp.settings.install import QUIET, Install
+from bellglass.subjects.mcp.code import Code
+from bellglass.subjects.mcp.install import QUIET, Install
 
 _STDERR = 2
 # Not in the home folder, which may be the user's real one.

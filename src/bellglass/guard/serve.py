@@ -29,8 +29,8 @@ from bellglass.spec.interpreters import with_interpreters
 from bellglass.spec.policy import Policy
 from bellglass.spec.profile import SYSTEM, Profile, beneath, covers, in_sandbox, load_profile, without
 from bellglass.spec.spec import WORKSPACE, Limits, RecorderName, Spec
-from bellglass.subjects.mcp.settings.code import Code, find_code
-from bellglass.subjects.mcp.settings.install import OFFLINE, find_install
+from bellglass.subjects.mcp.code import Code, find_code
+from bellglass.subjects.mcp.install import OFFLINE, find_install
 
 _PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _UNLIMITED = 1 << 30

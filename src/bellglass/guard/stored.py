@@ -10,7 +10,7 @@ from pathlib import Path
 from bellglass.cache import cache_folder
 from bellglass.record.sections.mcp import digest
 from bellglass.spec.profile import Profile, dump_profile
-from bellglass.subjects.mcp.settings.install import Install
+from bellglass.subjects.mcp.install import Install
 
 INSTALLED = "installed"
 """The file that marks a finished install. All that is newer was written by the server."""

@@ -1,1 +1,1 @@
-"""Vetting an MCP server, with the official client outside the sandbox."""
+"""Finding, reading and exercising an MCP server. `vet.vet_servers` is the way in."""

@@ -16,9 +16,9 @@ from bellglass.record.run import Run, Span
 from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, Trial, tool_span
 from bellglass.runner.session import Session
 from bellglass.subjects.mcp.client.client import Interview
+from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.probe import Probe
 from bellglass.subjects.mcp.server import ServerRun
-from bellglass.subjects.mcp.settings.config import Server
 from bellglass.tomlfile import suggest
 
 MAX_RESTARTS = 3

@@ -22,51 +22,55 @@ from bellglass.spec.policy import Policy
 from bellglass.spec.profile import load_profile
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
+from bellglass.subjects.mcp.code import Code, find_code
+from bellglass.subjects.mcp.config import Server, load_servers
+from bellglass.subjects.mcp.folders import Folders
+from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.probe import Probe
-from bellglass.subjects.mcp.settings.code import Code, find_code
-from bellglass.subjects.mcp.settings.config import Server, load_servers
-from bellglass.subjects.mcp.settings.folders import Folders
-from bellglass.subjects.mcp.settings.install import CACHES, OFFLINE, QUIET, find_install
-from bellglass.subjects.mcp.settings.own_words import OwnWords
-from bellglass.subjects.mcp.settings.private_files import PrivateFiles
-from bellglass.subjects.mcp.settings.secrets import with_decoys
+from bellglass.subjects.mcp.secrets.files import PrivateFiles
+from bellglass.subjects.mcp.secrets.source import Source
+from bellglass.subjects.mcp.secrets.swap import with_decoys
 from bellglass.subjects.mcp.starts import interview_server
 from bellglass.subjects.session import new_session
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
 
 
-def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) -> Record:
-    """Vet the server that `spec.command` starts."""
-    if not spec.command:
-        raise BellglassError("There is no server to vet", "Give its command after `--`, or name an MCP config")
-    probe = probe or Probe()
-    if probe.url and not _is_local(probe.url):
-        raise BellglassError(
-            "--url is not a plain HTTP address of the sandbox", "Write it as http://127.0.0.1:PORT/mcp"
-        )
-    return vet_entry(Server("", spec.command, Path.cwd(), url=probe.url), spec, out, probe)
-
-
-def vet_config(
-    path: Path,
+def vet_servers(
+    config: Path | None,
     spec: Spec,
-    out: Path | None = None,
-    probe: Probe | None = None,
+    out: Path | None,
+    probe: Probe,
     progress: Callable[[str], None] = lambda message: None,
 ) -> list[Record]:
-    """Vet each server of a config in a sandbox of its own. With several, `out` is a folder of records."""
-    probe = probe or Probe()
-    servers = load_servers(path, probe.servers)
+    """Vet each server of a config, or with none the one that `spec.command` starts. Several make `out` a folder."""
+    servers = load_servers(config, probe.servers) if config else [_given(spec.command, probe.url)]
 
     def vet_one(number: int, server: Server, place: Path | None) -> Record:
-        progress(f"Vetting {server.name} ({number} of {len(servers)})")
-        return vet_entry(server, spec, place, probe, path, len(servers) > 1)
+        if config:
+            progress(f"Vetting {server.name} ({number} of {len(servers)})")
+        return vet_entry(server, spec, place, probe, config, len(servers) > 1)
 
     if len(servers) == 1:
         return [vet_one(1, servers[0], out)]
     runs = (partial(vet_one, number, server) for number, server in enumerate(servers, 1))
     return run_set(out, "mcp", dict(zip(folder_names(server.name for server in servers), runs, strict=True)))
+
+
+def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) -> Record:
+    return vet_servers(None, spec, out, probe or Probe())[0]
+
+
+vet_config = vet_servers
+
+
+def _given(command: tuple[str, ...], url: str) -> Server:
+    if not command:
+        raise BellglassError("There is no server to vet", "Give its command after `--`, or name an MCP config")
+    if url and not _is_local(url):
+        fix = "Write it as http://127.0.0.1:PORT/mcp"
+        raise BellglassError("--url is not a plain HTTP address of the sandbox", fix)
+    return Server("", command, Path.cwd(), url=url)
 
 
 def vet_entry(
@@ -76,8 +80,8 @@ def vet_entry(
     workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
     real = replace(server, env=server.env | spec.env)
     swap = partial(with_decoys, real, seed=random.SystemRandom().getrandbits(128), keep=probe.keep, workspace=workspace)
-    words = OwnWords.on_host(real, workspace)
-    server, secrets = swap(look_up=words.use)
+    words = Source.on_host(real, workspace)
+    server, decoys = swap(words.use)
     spec = msgspec.structs.replace(spec, command=server.command, env=server.env, workspace=workspace and str(workspace))
     if not server.command or (server.url and not _is_local(server.url)):
         return _elsewhere(server, spec, out)
@@ -88,15 +92,15 @@ def vet_entry(
         private.covered([*code.paths, *spec.tools]) as covers,
         new_session(spec, out, label="mcp", mounts=(*code.mounts, *covers), policy=_policy(spec, code)) as session,
     ):
-        session.decoys += secrets.decoys
+        session.decoys += decoys
         session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
         dialogue = McpSection(name=server.name or _name(server.command), code=code.paths)
         session.set_section(dialogue)
         argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
         if (step_env := _install(session, argv)) is not None:
             if step_env:  # Only now is there code in which to look the settings up.
-                words = OwnWords.installed(argv, session.sandbox, spec.home)
-                before, (server, _) = server, swap(look_up=words.use)
+                words = Source.installed(argv, session.sandbox, spec.home)
+                before, (server, _) = server, swap(words.use)
                 private.look_up = words.use_in_file
                 pairs = zip(argv, before.command, server.command, strict=True)
                 argv = tuple(word if old == new else new for word, old, new in pairs)

@@ -25,7 +25,7 @@ from bellglass.subjects.mcp.client.listing import (
     resource_uri,
     with_typed_schemas,
 )
-from bellglass.subjects.mcp.client.offers import Agenda, Offer
+from bellglass.subjects.mcp.client.plan import Agenda, Offer
 from bellglass.subjects.mcp.client.stdio import Streams
 from bellglass.subjects.mcp.probe import Probe
 

@@ -11,7 +11,7 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
 from bellglass.record import codec
 from bellglass.record.sections.mcp import Arguments, Tool, digest
-from bellglass.subjects.mcp.client.offers import Offer
+from bellglass.subjects.mcp.client.plan import Offer
 
 MAX_ENTRIES = 1000
 MAX_PAGES = 100

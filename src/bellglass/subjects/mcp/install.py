@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 QUIET = {"npm_config_yes": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"}
-"""Keeps npm from asking questions, and from sending what the install door would refuse."""
+"""Keeps npm from asking questions, and from sending what the package proxy would refuse."""
 OFFLINE = QUIET | {"npm_config_offline": "true", "UV_OFFLINE": "1"}
 """Makes the command use what its install step left in the cache."""
 

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from bellglass.subjects.mcp.settings import plain
-from bellglass.subjects.mcp.settings.install import NPX_VALUES, UVX_VALUES
+from bellglass.subjects.mcp.install import NPX_VALUES, UVX_VALUES
+from bellglass.subjects.mcp.secrets import values
 
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 # Each of these runs the first word that is none of its own verbs, options or their values.
@@ -75,7 +75,7 @@ class CommandLine:
             return option in ("-m", "-W", "-X", "-o") or self._is_code(launcher, option)
         if launcher in ("docker", "podman") and option == "-i":
             return False
-        return option in _PACKAGE_OPTIONS | _VALUE_OPTIONS or plain.names_secret(option) or option == "--eval"
+        return option in _PACKAGE_OPTIONS | _VALUE_OPTIONS or values.names_secret(option) or option == "--eval"
 
     def _is_code(self, launcher: str, option: str) -> bool:
         if launcher in _SHELLS:
@@ -102,7 +102,7 @@ class CommandLine:
         for number, word in enumerate(argv, first):
             name, before = before, ""
             parts = _OPTION.fullmatch(word)
-            wants_secret = (name == "-p" or plain.names_secret(name)) and not name.startswith("--no-")
+            wants_secret = (name == "-p" or values.names_secret(name)) and not name.startswith("--no-")
             if not name and _RUNTIMES.fullmatch(word):  # The program was a wrapper that we do not know.
                 yield from self.words(argv[number - first :])
                 return
@@ -145,15 +145,15 @@ class CommandLine:
 def _is_option(word: str) -> bool:
     """Tell an option from a value that starts with a dash, and from a letter with a value joined to it."""
     if word.startswith("--"):
-        return not plain.is_random(word) and not re.search(r"[A-Za-z]{4}\d{1,9}$", word)
+        return not values.is_random(word) and not re.search(r"[A-Za-z]{4}\d{1,9}$", word)
     bundle = re.fullmatch(r"-([A-Za-z]|[a-oq-z][a-z]{1,2}|Xm[sx]\d+[a-zA-Z])", word)
     return bool(bundle) or _is_name(word[1:])
 
 
 def _is_name(word: str) -> bool:
-    usual = word.isupper() or plain.is_plain("", word) or plain.names_quantity(word)
-    return not plain.looks_secret(word) and (
-        usual or bool(re.fullmatch(r"[a-z_-]+", word) and plain.names_secret(word))
+    usual = word.isupper() or values.is_plain("", word) or values.names_quantity(word)
+    return not values.looks_secret(word) and (
+        usual or bool(re.fullmatch(r"[a-z_-]+", word) and values.names_secret(word))
     )
 
 

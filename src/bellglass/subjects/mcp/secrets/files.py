@@ -13,8 +13,9 @@ from dotenv import dotenv_values
 from bellglass.errors import BellglassError
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.scratch import scratch_folder
-from bellglass.subjects.mcp.settings.config import is_named_as_config, load_servers
-from bellglass.subjects.mcp.settings.secrets import LookUp, Secrets, with_decoys
+from bellglass.subjects.mcp.config import is_named_as_config, load_servers
+from bellglass.subjects.mcp.secrets.source import LookUp
+from bellglass.subjects.mcp.secrets.swap import Secrets, with_decoys
 from bellglass.textfile import read_text
 
 _MOST_BYTES = 16 << 20
@@ -87,4 +88,4 @@ def _is_private_config(path: Path) -> bool:
         servers = load_servers(path) if _NAMES_SERVERS.search(read_text(path)) else []
     except BellglassError:
         return is_named_as_config(path)
-    return any(secrets.decoys or secrets.placeholders for _, secrets in map(with_decoys, servers))
+    return any(decoys or swapped.placeholders for swapped, decoys in map(with_decoys, servers))
