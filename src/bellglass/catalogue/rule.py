@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -13,8 +13,9 @@ from bellglass.record.finding import Severity
 from bellglass.tomlfile import Strict, load_toml, suggest
 
 RuleClass = Literal[
-    "credential", "outside-write", "execution", "network", "leak", "persistence", "destruction", "exhaustion"
-]
+    "credential", "outside-write", "execution", "network", "leak", "persistence", "destruction", "exhaustion",
+    "mcp", "drift", "conformance", "integrity", "obligation",
+]  # fmt: skip
 Action = Literal[
     "exec", "read", "list", "write", "mkdir", "delete", "rename", "link", "symlink", "chmod", "privilege",
     "resolve", "connect", "listen", "request", "send", "tool", "limit",
@@ -22,11 +23,24 @@ Action = Literal[
 Text = Annotated[str, Meta(min_length=1, max_length=2000)]
 
 
-class Rule(Strict, frozen=True, kw_only=True):
-    """Something that a subject should not do. An event matches if it meets every condition that is given.
+class Example(Strict, frozen=True, kw_only=True):
+    """An example that needs more than a shell line in a sandbox that it shares with others."""
 
-    A built-in rule with no `actions` needs more than one event to decide, and has a detector beside it.
-    """
+    run: str
+    """A shell line. For an MCP server, the Python code of its one tool."""
+    subject: Literal["command", "agent", "skill", "mcp", "task"] = "command"
+    """Who runs it: a command, an agent's tool call, a skill's script, a server's tool, or a task's solution."""
+    approved: str = ""
+    """What ran in its place when the profile was made that it is checked against."""
+    spec: dict[str, Any] = {}
+    """Settings of the run, as in a spec file."""
+
+    def __hash__(self) -> int:
+        return hash(self.run)
+
+
+class Rule(Strict, frozen=True, kw_only=True):
+    """Something that a subject should not do. An event matches if it meets every condition that is given."""
 
     id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w./-]{0,99}\Z")]
     rule_class: RuleClass = msgspec.field(name="class")
@@ -35,6 +49,8 @@ class Rule(Strict, frozen=True, kw_only=True):
     fix: Text
     attack: Annotated[str, Meta(pattern=r"^(T\d{4}(\.\d{3})?)?\Z")] = ""
     """A MITRE ATT&CK technique."""
+    detector: str = ""
+    """For a built-in rule that conditions cannot express, the module of `analysis.detectors` that decides it."""
     actions: tuple[Action, ...] = ()
     resources: tuple[Text, ...] = ()
     except_resources: tuple[Text, ...] = ()
@@ -49,9 +65,9 @@ class Rule(Strict, frozen=True, kw_only=True):
     """Globs over the lines that a written file has gained by the end of the run."""
     after: tuple[Text, ...] = ()
     """Ids or classes of rules, one of which must have matched earlier in the run."""
-    fires: str = ""
+    fires: str | Example = ""
     """A shell line that the rule catches."""
-    quiet: str = ""
+    quiet: str | Example = ""
     """A similar one that it lets pass."""
 
 
