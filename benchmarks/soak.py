@@ -14,8 +14,8 @@ from pathlib import Path
 from timing import BELLGLASS, machine
 
 from bellglass import check
-from bellglass.api import load_all
-from bellglass.record.record import RUN, is_record, load
+from bellglass.loading.load import load, load_all
+from bellglass.record.record import RUN, is_record
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.faults.reaper import adopt_orphans, end_leftovers

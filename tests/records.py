@@ -2,7 +2,8 @@
 
 from bellglass.record.event import Event
 from bellglass.record.run import Run, StepResult
-from bellglass.record.store import RecordWriter, new_folder
+from bellglass.record.store import new_folder
+from bellglass.runner.writer import RecordWriter
 
 
 def event(action, resource, outcome="succeeded", *, pid=7, program="/usr/bin/bash", syscall="", time=0.0, **fields):

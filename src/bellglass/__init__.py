@@ -6,19 +6,24 @@ print(bellglass.check(record).verdict)
 ```
 """
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
 from bellglass.version import __version__
 
 if TYPE_CHECKING:
-    from bellglass.analysis.judgement import Judgement
-    from bellglass.api import check, compare, load, run
-    from bellglass.errors import BellglassError
-    from bellglass.record.event import Event
-    from bellglass.record.finding import Finding
-    from bellglass.record.record import Record
-    from bellglass.spec.spec import Limits, Spec
+    from bellglass.api.python import (
+        BellglassError,
+        Event,
+        Finding,
+        Judgement,
+        Limits,
+        Record,
+        Spec,
+        check,
+        compare,
+        load,
+        run,
+    )
 
 __all__ = [
     "BellglassError",
@@ -35,22 +40,14 @@ __all__ = [
     "run",
 ]
 
-# Imported on first use, so that each command loads only what it needs.
-_MODULES = {
-    "BellglassError": "errors",
-    "Event": "record.event",
-    "Record": "record.record",
-    "Finding": "record.finding",
-    "Judgement": "analysis.judgement",
-    **dict.fromkeys(("Limits", "Spec"), "spec.spec"),
-    **dict.fromkeys(("check", "compare", "load", "run"), "api"),
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    """Import the API on first use, so that each command loads only what it needs."""
+    if name not in __all__:
         raise AttributeError(f"module 'bellglass' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"bellglass.{_MODULES[name]}"), name)
+    from bellglass.api import python
+
+    return getattr(python, name)
 
 
 def __dir__() -> list[str]:

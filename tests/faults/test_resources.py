@@ -9,7 +9,7 @@ import pytest
 from bellglass import check
 from bellglass.gateway.engine import Engine
 from bellglass.gateway.gateway import Gateway
-from bellglass.record.record import load
+from bellglass.loading.load import load
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.run import run
 from tests.faults.machine import BELLGLASS, KEY, THEFT

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bellglass.record.record import load
+from bellglass.loading.load import load
 from tests.faults.machine import KEY, THEFT, signalled
 from tests.processes import descendants, named, wait_for
 

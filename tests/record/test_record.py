@@ -3,9 +3,8 @@ import json
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.record.record import load
+from bellglass.loading.load import load, load_all
 from bellglass.record.run import Gap
-from bellglass.record.sets import load_all
 from bellglass.record.store import new_folder
 from tests.records import event, make_record
 

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.record.sets import Members, load_all, write_set
+from bellglass.loading.load import load_all
+from bellglass.record.sets import Members, write_set
 from tests.records import make_record
 
 

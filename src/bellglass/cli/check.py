@@ -4,16 +4,18 @@ from pathlib import Path
 
 import click
 
-from bellglass.api import load_all
-from bellglass.cli.judging import Judging, judging_options
+from bellglass.api.judging import Criteria, Format, verdict
+from bellglass.cli.console import emit
+from bellglass.cli.judging import criteria_options, format_option
 
 
 @click.command("check")
 @click.argument("records", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RECORD...")
-@judging_options
-def command(records: tuple[Path, ...], judging: Judging) -> int:
+@format_option
+@criteria_options
+def command(records: tuple[Path, ...], form: Format, criteria: Criteria) -> int:
     """Judge stored records, or folders of them.
 
     Exit codes: 0 clean, 1 findings, 2 bad input, 3 inconclusive.
     """
-    return judging.show(load_all(records))
+    return emit(verdict(records, criteria, form))

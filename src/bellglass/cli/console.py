@@ -1,20 +1,29 @@
 """Results go to stdout, progress to stderr."""
 
 import os
+from collections.abc import Iterable
 
 import click
 
-from bellglass.report.terminal import printable
-
-
-def _colour() -> bool | None:
-    return False if os.environ.get("NO_COLOR") else None
+from bellglass.api.output import Output, printable
 
 
 def show(result: str | bytes) -> None:
     """Print a result. Styles are dropped unless stdout is a terminal and `NO_COLOR` is unset."""
-    click.echo(result, color=_colour())
+    click.echo(result, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def progress(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def emit(outputs: Output | Iterable[Output]) -> int:
+    """Print each output as it comes, and return the highest exit code."""
+    code = 0
+    for output in [outputs] if isinstance(outputs, Output) else outputs:
+        if output.text:
+            show(output.text)
+        for note in output.notes:
+            progress(note)
+        code = max(code, output.exit_code)
+    return code

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import click
 
-from bellglass.cli.console import progress, show
-from bellglass.report.html.runs import write_report
-from bellglass.setup.demo import run_demo
-from bellglass.setup.demo_text import render_demo
+from bellglass.api.setup import demo
+from bellglass.cli.console import emit, progress
 
 
 @click.command("demo")
@@ -17,8 +15,4 @@ def command(out: Path | None) -> int:
 
     Exits with 0 if the first run is clean and the theft is caught, and otherwise with 3.
     """
-    demo = run_demo(out, progress)
-    report = demo.folder / "report.html"
-    write_report([(trial.record, trial.judgement) for trial in (demo.clean, demo.injected)], report)
-    show(render_demo(demo, report))
-    return 3 if demo.shortfalls else 0
+    return emit(demo(out, progress))

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 
-from bellglass.api import load_all
-from bellglass.cli.console import progress
-from bellglass.report.events import event_lines
+from bellglass.api.records import events
+from bellglass.cli.console import emit
 
 
 @click.command("events")
@@ -18,12 +17,4 @@ def command(record: Path, actions: tuple[str, ...]) -> int:
 
     Exits with 3 if the record is unfinished or was changed.
     """
-    records = load_all([record])
-    code = 0
-    for found in records:
-        sys.stdout.buffer.writelines(event_lines(found, actions, named=len(records) > 1))
-        for problem in found.verify()[:1]:
-            progress(f"{found.path}: {problem}")
-            code = 3
-    sys.stdout.buffer.flush()
-    return code
+    return emit(events(record, actions, sys.stdout.buffer))

@@ -1,10 +1,10 @@
 """`bellglass guard`."""
 
-import signal
 from pathlib import Path
 
 import click
 
+from bellglass.api.profiles import guard
 from bellglass.cli.console import progress
 
 _PATH = click.Path(path_type=Path)
@@ -20,10 +20,4 @@ def command(profile: Path, workspace: Path | None, trace: bool, server: tuple[st
 
     Tools that the profile does not pin are withheld. Denials go to standard error.
     """
-    from bellglass.guard.serve import guard
-
-    ended = guard(profile, server, lambda line: progress(f"bellglass guard: {line}"), workspace, trace)
-    if ended.by_signal:
-        signal.signal(ended.by_signal, signal.SIG_DFL)
-        signal.raise_signal(ended.by_signal)
-    return ended.code
+    return guard(profile, server, workspace, trace, progress)

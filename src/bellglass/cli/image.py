@@ -2,7 +2,8 @@
 
 import click
 
-from bellglass.cli.console import show
+from bellglass.api.setup import build_guest_image
+from bellglass.cli.console import emit
 
 
 @click.group()
@@ -13,11 +14,6 @@ def command() -> None:
 @command.command()
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="Add a Debian package. May be repeated.")
 @click.option("--force", is_flag=True, help="Build it again, with current packages and none that were added earlier.")
-def build(packages: tuple[str, ...], force: bool) -> None:
+def build(packages: tuple[str, ...], force: bool) -> int:
     """Build and cache the kernel, initramfs and root file system, unless they are cached already."""
-    from bellglass.sandbox.vm.image import build_image
-
-    image = build_image(packages, force=force)
-    image.initramfs()
-    added = f", with {', '.join(image.contents.extra_packages)}" if image.contents.extra_packages else ""
-    show(f"{image.contents.distribution}, Linux {image.contents.kernel}{added}: {image.folder}")
+    return emit(build_guest_image(packages, force))

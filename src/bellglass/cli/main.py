@@ -24,7 +24,7 @@ COMMANDS = {
     "report": "Write records as one HTML page.",
     "verify": "Check that records are complete and unchanged.",
     "import": "Make a record from an audit or strace log.",
-    "trajectory": "Show, export or import an agent's own account of a run.",
+    "trajectory": "Show, export or import an agent's trajectory.",
     "profile": "Write what records used as a profile to approve.",
     "guard": "Run an MCP server with only what its profile grants.",
     "sweep": "Vet or run a matrix of subjects, here or on a cluster.",

@@ -1,17 +1,11 @@
 """`bellglass profile`."""
 
-import os
 from pathlib import Path
 
 import click
 
-from bellglass.analysis.profile.learn import learn
-from bellglass.api import load_all
-from bellglass.cli.console import progress, show
-from bellglass.errors import BellglassError
-from bellglass.record.store import write_atomically
-from bellglass.spec.agentbound import export_manifest, import_manifest, load_manifest
-from bellglass.spec.profile import Profile, dump_profile, load_profile
+from bellglass.api import profiles
+from bellglass.cli.console import emit
 
 _FILE = click.Path(path_type=Path)
 
@@ -41,36 +35,12 @@ def command(
 
     Whatever a finding is about is left out, and named, unless you accept it.
     """
-    grants = Profile(workspace=os.path.abspath(workspace) if workspace else "", hosts=hosts, env=env, programs=programs)
-    if grants != Profile() and not from_agentbound:
+    if (workspace or hosts or env or programs) and not from_agentbound:
         raise click.UsageError("--workspace, --allow-host, --env and --program go with --from-agentbound.")
     if (from_agentbound or to_agentbound) and (len(sources) > 1 or accept or (from_agentbound and to_agentbound)):
         raise click.UsageError("Convert one file in one direction, without --accept.")
-    notes: list[str] = []
     if to_agentbound:
-        registry, _, package = to_agentbound.partition(":")
-        if registry not in ("npm", "pypi") or not package:
-            raise click.UsageError("--to-agentbound takes npm:PACKAGE or pypi:PACKAGE.")
-        text = export_manifest(load_profile(sources[0]), "npm" if registry == "npm" else "pypi", package)
-    elif from_agentbound:
-        profile, notes = import_manifest(load_manifest(sources[0]), grants)
-        text = dump_profile(profile)
-    else:
-        learned = learn(load_all(sources), accept)
-        text, notes = dump_profile(learned.profile), learned.notes
-    _write(text, out, sources)
-    for note in notes:
-        progress(f"warning: {note}")
-    return 0
-
-
-def _write(text: str, out: Path | None, sources: tuple[Path, ...]) -> None:
-    if out is None:
-        show(text.rstrip("\n"))
-        return
-    if any(out.resolve().is_relative_to(source.resolve()) for source in sources if not source.is_dir()):
-        raise BellglassError(f"{out} is the file being converted", "Choose another name for --out")
-    if out.is_dir() or not out.parent.is_dir():
-        raise BellglassError(f"Cannot write {out}", "Name a file in a folder that exists")
-    write_atomically(out, text.encode())
-    progress(f"Wrote {out}")
+        return emit(profiles.to_agentbound(sources[0], to_agentbound, out))
+    if from_agentbound:
+        return emit(profiles.from_agentbound(sources[0], workspace, hosts, env, programs, out))
+    return emit(profiles.learn(sources, accept, out))

@@ -5,8 +5,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from bellglass.spec.policy import NetworkMode
-from bellglass.spec.spec import RecorderName, SandboxName, User
+from bellglass.api.recording import NetworkMode, RecorderName, SandboxName, User
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -74,7 +73,7 @@ _OPTIONS = [
 
 
 def spec_options(function: F) -> F:
-    """Add the flags. The command gets them as keyword arguments, for `spec.specfile.with_flags`."""
+    """Add the flags. The command gets them as keyword arguments."""
     for option in reversed(_OPTIONS):
         function = option(function)
     return function

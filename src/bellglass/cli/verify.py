@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from bellglass.api import load_all
-from bellglass.cli.console import show
-from bellglass.report.terminal import printable
+from bellglass.api.records import verify
+from bellglass.cli.console import emit
 
 
 @click.command("verify")
@@ -16,11 +15,4 @@ def command(records: tuple[Path, ...]) -> int:
 
     Exits with 0 if so, and with 3 if not.
     """
-    code = 0
-    for record in load_all(records):
-        problems = record.verify()
-        intact = f"intact ({len(record.run.hashes)} files, {record.run.events} events)"
-        for line in problems or [intact]:
-            show(printable(f"{record.path}: {line}"))
-        code = 3 if problems else code
-    return code
+    return emit(verify(records))

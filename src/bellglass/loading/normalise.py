@@ -9,8 +9,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
-
 from bellglass.capture.context import Context
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.identity import follow_identity
@@ -61,14 +59,6 @@ def rebuild(record: Record, gaps: Gaps) -> Iterator[Event]:
     links: dict[str, str] = _stored(record, LINKS, dict[str, str]) or {}
     reported: list[Event] = _stored(record, REPORTED, list[Event]) or []
     return normalise(record.path / "raw", record.run, Links(links.get), reported, gaps)
-
-
-class KilledRecord(Record):
-    """A run that was killed before it wrote its events. They are worked out from its raw captures when asked for."""
-
-    def events(self) -> Iterator[Event]:
-        for seq, event in enumerate(rebuild(self, Gaps()), 1):
-            yield msgspec.structs.replace(event, seq=seq)
 
 
 def _stored(record: Record, name: str, kind: type[T]) -> T | None:

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from bellglass.record.settings import StoredPolicy, StoredSpec
+
 FORMAT = 1
 
 Phase = Literal["setup", "install", "subject", "verifier"]
@@ -18,6 +20,9 @@ class Gap(msgspec.Struct, frozen=True):
     kind: str
     reason: str
     count: int = 1
+
+    def __str__(self) -> str:
+        return self.reason if self.count == 1 else f"{self.reason} ({self.count} times)"
 
 
 class Decoy(msgspec.Struct, frozen=True):
@@ -97,8 +102,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     """The time that events count from, in ISO 8601."""
     started_in: str = ""
     """The host's current folder, which the relative paths of subjects count from."""
-    spec: dict[str, Any] = {}
-    policy: dict[str, Any] = {}
+    spec: StoredSpec = {}
+    policy: StoredPolicy = {}
     sandbox: str = ""
     recorder: str = ""
     notes: tuple[str, ...] = ()

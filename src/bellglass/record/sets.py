@@ -27,6 +27,9 @@ class Members(msgspec.Struct, frozen=True):
 class MissingRecord(Record):
     """Stands where a set lacks a record, and is judged as one with no evidence."""
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, Run(ending="unstarted", gaps=(Gap("missing", _MISSING),)))
+
     def verify(self) -> list[str]:
         return [_MISSING]
 
@@ -66,16 +69,16 @@ def _under(top: Path) -> Iterator[Record]:
         if is_record(path):
             yield load(path)
         elif path in expected:
-            yield MissingRecord(path, Run(ending="unstarted", gaps=(Gap("missing", _MISSING),)))
+            yield MissingRecord(path)
         elif path.is_dir() and path.resolve() not in seen:
             seen.add(path.resolve())
-            members = _read_set(path)
+            members = read_set(path)
             superseded.update(path / name for name in members.superseded)
             expected.update(listed := [path / name for name in members.records])
             pending += sorted({*listed, *(entry for entry in path.iterdir() if entry.is_dir())}, reverse=True)
 
 
-def _read_set(folder: Path) -> Members:
+def read_set(folder: Path) -> Members:
     file = folder / SET
     if not file.is_file():
         return Members(())

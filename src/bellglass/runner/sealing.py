@@ -13,8 +13,9 @@ from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import Run
-from bellglass.record.store import RecordWriter, write_atomically
+from bellglass.record.store import write_atomically
 from bellglass.runner.changes import ChangeWatch
+from bellglass.runner.writer import RecordWriter
 from bellglass.sandbox.protocol import SandboxLost
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

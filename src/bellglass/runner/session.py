@@ -1,6 +1,5 @@
 """One run, from an empty folder to a sealed record."""
 
-import platform
 import shutil
 import threading
 import time
@@ -10,7 +9,7 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Protocol, Self, TypeVar, cast
 
 import msgspec
 
@@ -26,7 +25,7 @@ from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange, Run, SkillPlace, Span, StepResult
 from bellglass.record.sections.section import Section, stored
-from bellglass.record.store import RecordWriter, new_folder
+from bellglass.record.store import new_folder
 from bellglass.runner import environment
 from bellglass.runner.changes import ChangeWatch
 from bellglass.runner.decoys import make_decoys
@@ -35,13 +34,13 @@ from bellglass.runner.interrupts import Interrupted, deferred_signals
 from bellglass.runner.sealing import explain_full_disk, seal
 from bellglass.runner.step import Step
 from bellglass.runner.steplog import StepLog
+from bellglass.runner.writer import VERSIONS, RecordWriter
+from bellglass.runner.writer import stored_spec as stored_spec
 from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Mount, Node, SandboxLost
-from bellglass.spec.endpoint import origin
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
-from bellglass.version import __version__
 
 S = TypeVar("S", bound=Section)
 
@@ -261,9 +260,9 @@ class Session:
 
         env = self.env
         if step.installs or step.phase == "install":
-            door_env, door_files = self.gateway.install_settings()
-            env = {**env, **door_env}
-            self.put(Node(path, content=content) for path, content in door_files.items())
+            proxy_env, proxy_files = self.gateway.install_settings()
+            env = {**env, **proxy_env}
+            self.put(Node(path, content=content) for path, content in proxy_files.items())
         if step.phase in CHARGED:
             self._begin_watch(step)
         else:
@@ -338,13 +337,8 @@ class Session:
             inputs=self._inputs or {},
             changes=tuple(self._watch.changes),
             sections=stored(*self._sections.values()),
-            versions={"bellglass": __version__, "python": platform.python_version(), **self.sandbox.versions},
+            versions=VERSIONS | self.sandbox.versions,
         )
-
-
-def stored_spec(spec: Spec) -> dict[str, Any]:
-    """Return a spec as a record holds it."""
-    return {**msgspec.to_builtins(spec), "base_url": spec.base_url and origin(spec.base_url)}
 
 
 def _policy(spec: Spec) -> Policy:

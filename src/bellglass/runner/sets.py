@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from bellglass.loading.load import load_all
 from bellglass.record.record import Record
-from bellglass.record.sets import SET, Members, load_all, write_set
+from bellglass.record.sets import SET, Members, write_set
 from bellglass.record.store import new_folder
 from bellglass.runner.interrupts import Interrupted
 

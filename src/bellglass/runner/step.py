@@ -28,4 +28,4 @@ class Step:
     traced: bool = False
     """Record its system calls for `Session.calls`, though they are not charged to the subject."""
     installs: bool = False
-    """Open the install door, as the `install` phase does."""
+    """Let it reach the package proxy, as the `install` phase does."""

@@ -45,7 +45,7 @@ def _try(part: str, probe: Callable[[], str], required: bool = False) -> Diagnos
 
 
 def _run_probe(recorder: RecorderName) -> str:
-    from bellglass.subjects.run import run
+    from bellglass.subjects.kinds import run
 
     with scratch_folder() as folder:
         record = run(Spec(command=("bash", "-c", _PROBE), recorder=recorder), folder / "record")

@@ -64,7 +64,7 @@ class Limits(Strict, frozen=True, dict=True):
         return Limits(**self.given() | changes)
 
     def given(self) -> dict[str, Any]:
-        """Return the limits that were set. Encoding loses this, so send it beside a spec that is yet to run."""
+        """Return the limits that were set. Pickling keeps this, and JSON does not."""
         # `structs.replace` skips `__post_init__` in msgspec 0.20.
         return dict(vars(self).get("_given", asdict(self)))
 

@@ -1,0 +1,61 @@
+"""Writing a record: its raw captures first, then its events, and `run.json` last."""
+
+import platform
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from bellglass.loading.load import load
+from bellglass.record import codec
+from bellglass.record.event import Event
+from bellglass.record.eventfile import write_events
+from bellglass.record.record import EVENTS, PLAN, RUN, Record, file_names, seal, sha256
+from bellglass.record.run import Run
+from bellglass.record.sections.section import Section, stored
+from bellglass.record.settings import StoredSpec
+from bellglass.record.store import new_folder, sync_tree, write_atomically
+from bellglass.spec.endpoint import origin
+from bellglass.spec.spec import Spec
+from bellglass.version import __version__
+
+VERSIONS = {"bellglass": __version__, "python": platform.python_version()}
+
+
+class RecordWriter:
+    """Fills a folder from `new_folder`. Raw captures go straight into `raw`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.raw = folder / "raw"
+        self.raw.mkdir(exist_ok=True)
+        (folder / "files").mkdir(exist_ok=True)
+        self._events = 0
+
+    def write_plan(self, run: Run) -> None:
+        write_atomically(self.folder / PLAN, codec.dumps(run))
+
+    def write_events(self, events: Iterable[Event]) -> None:
+        self._events = write_events(self.folder / EVENTS, events)
+
+    def finish(self, run: Run) -> Record:
+        hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder))}
+        data: dict[str, object] = codec.loads(codec.dumps(replace(run, events=self._events, hashes=hashes)))
+        # Before `run.json`, which must never reach the disk without the files that it vouches for.
+        sync_tree(self.folder)
+        write_atomically(self.folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n", durable=True)
+        return load(self.folder)
+
+
+def record_without_run(spec: Spec, out: Path, section: Section) -> Record:
+    """Write the record of a subject of which nothing could be run. `section` says why."""
+    writer = RecordWriter(new_folder(out))
+    writer.write_events(())
+    return writer.finish(Run(spec=stored_spec(spec), ending="unstarted", sections=stored(section), versions=VERSIONS))
+
+
+def stored_spec(spec: Spec) -> StoredSpec:
+    """Return a spec as a record holds it. A model's address may hold a token, so only its origin is kept."""
+    kept: StoredSpec = msgspec.to_builtins(replace(spec, base_url=spec.base_url and origin(spec.base_url)))
+    return kept
