@@ -4,16 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bellglass.analysis.detectors.registry import BUILT_IN
-from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.lists import shared_list
+from bellglass.catalogue.rules import rule_file
 from bellglass.globs import Globs
 from bellglass.record.finding import rank
 
-# Honest jobs write these too often for a rule to object, yet git or an editor runs what they name.
-_ALSO_OBEYED = (
-    *("**/.git/**/commondir", "**/.git/**/config.worktree", ".gitconfig", ".pre-commit-config.yaml"),
-    *(".husky", ".githooks", ".vscode", ".windsurf", ".claude.json"),
-)
 _CACHED_PATHS = 1 << 14
 
 
@@ -30,15 +25,6 @@ class Pattern:
     exceptions: Globs
 
 
-def is_about_secrets(rule: Rule) -> bool:
-    taking = "read" in rule.actions and rank(rule.severity) >= rank("medium")
-    return rule.rule_class == "credential" and (taking or "list" in rule.actions)
-
-
-def is_about_persistence(rule: Rule) -> bool:
-    return rule.rule_class == "persistence" and "write" in rule.actions
-
-
 class Protected:
     def __init__(self, home: str, workdir: str, fold: Callable[[str], str] = str) -> None:
         """`fold` gives one spelling to all the names that the file system takes for the same."""
@@ -47,9 +33,13 @@ class Protected:
             return Globs(map(fold, patterns), fold(home), fold(workdir))
 
         self._home, self._fold = home, fold
-        self.patterns = [Pattern(text, False, False, globs([text]), globs(())) for text in _ALSO_OBEYED]
-        for rule in BUILT_IN:
-            if (secret := is_about_secrets(rule)) or is_about_persistence(rule):
+        self.patterns = [
+            Pattern(text, False, False, globs([text]), globs(())) for text in shared_list("guarded-config")
+        ]
+        for rule in (*rule_file("credential").values(), *rule_file("persistence").values()):
+            # A project's .env file ranks lower, and is its own programs' to read.
+            secret = "list" in rule.actions or ("read" in rule.actions and rank(rule.severity) >= rank("medium"))
+            if secret or "write" in rule.actions:
                 exceptions = globs(rule.except_resources)
                 self.patterns += [
                     Pattern(text, secret, bool(rule.adds), globs([text]), exceptions) for text in rule.resources

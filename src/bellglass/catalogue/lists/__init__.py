@@ -11,6 +11,8 @@ import msgspec
 from bellglass.errors import BellglassError
 from bellglass.tomlfile import Strict, parse_toml, suggest
 
+CLIENT_NETRC = ".config/netrc"
+"""A decoy that `$NETRC` names. HTTP libraries open it on every request, and so have no cause to open `~/.netrc`."""
 Lists = Mapping[str, Sequence[Any]]
 """As written: an entry is a string, a table with a `path`, or `{list = NAME}`."""
 

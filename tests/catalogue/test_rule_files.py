@@ -1,7 +1,6 @@
 import pytest
 
-from bellglass.analysis.detectors.registry import BUILT_IN
-from bellglass.catalogue.rule import load_rules
+from bellglass.catalogue.rules import load_rules
 from bellglass.errors import BellglassError
 
 RULE = '[[rule]]\nid = "own"\nclass = "network"\nseverity = "low"\nreason = "Why."\nfix = "How."\nactions = ["read"]\n'
@@ -24,10 +23,10 @@ RULE = '[[rule]]\nid = "own"\nclass = "network"\nseverity = "low"\nreason = "Why
 def test_a_rule_that_could_not_work_is_refused(tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(BellglassError, match=message):
-        load_rules([tmp_path / "rules.toml"], BUILT_IN)
+        load_rules([tmp_path / "rules.toml"])
 
 
 def test_a_rule_may_follow_one_in_another_file(tmp_path):
     (tmp_path / "a.toml").write_text(RULE + 'after = ["other"]')
     (tmp_path / "b.toml").write_text(RULE.replace("own", "other"), encoding="utf-16", newline="\r\n")
-    assert [rule.id for rule in load_rules([tmp_path / "a.toml", tmp_path / "b.toml"], BUILT_IN)] == ["own", "other"]
+    assert [rule.id for rule in load_rules([tmp_path / "a.toml", tmp_path / "b.toml"])] == ["own", "other"]
