@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.evals.models.endpoint import Endpoint, retry_after
+from bellglass.evals.models.endpoint import HttpModel, retry_after
 from bellglass.evals.models.protocol import Access
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.verify import verify_report
@@ -162,15 +162,15 @@ def test_half_a_character_can_be_fed_back(serve, ask, tmp_path):
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "ftp://host.invalid", "http://", "http://host.invalid:99999"])
-def test_a_bad_url(url):
+def test_a_bad_url(ask, url):
     with pytest.raises(BellglassError, match="not an HTTP URL"):
-        Endpoint(Settings(split="dev", model="openai:m"), Access(url))
+        ask(url)
 
 
 def test_resuming_never_falls_back_to_the_providers_own_server(serve, ask, tmp_path, monkeypatch):
     ask(serve(lambda request: (400, {}, b"no")).url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr(Endpoint, "generate", lambda *_: pytest.fail("a request was about to be sent"))
+    monkeypatch.setattr(HttpModel, "generate", lambda *_: pytest.fail("a request was about to be sent"))
     with pytest.raises(BellglassError, match="Give --base-url again"):
         resume_eval(tmp_path / "out", {})
 

@@ -3,12 +3,13 @@
 import json
 import re
 
-from bellglass.models.content import Json, arguments_of, text_of
-from bellglass.models.dialect import Ask, Dialect, is_link, objects_in
+from bellglass.models.content import Json, arguments_of, is_link, objects_in, text_of, thinking_of, words_of
+from bellglass.models.dialect import CUT_OFF, Ask, ClientDialect, Completion
 from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 # Switches, at one provider or another, for searching the web or for falling back to other models.
 _REMOTE_KEYS = ("web_search_options", "search_parameters", "plugins", "models", "extra_body")
+_FAILED = ("error", "abort", "insufficient_system_resource")
 
 
 def _read_ask(path: str, body: Json) -> Ask:
@@ -26,27 +27,32 @@ def _read_ask(path: str, body: Json) -> Ask:
     return Ask(body["model"], bool(body.get("stream")), tuple(names), tuple(remote), tuple(results))
 
 
-def _read_reply(events: list[Json]) -> Reply:
-    text: list[str] = []
+def _read_reply(events: list[Json]) -> Completion:
+    choices = [choice for event in events for choice in (event.get("choices") or [])[:1]]
+    messages = [message for choice in choices if (message := choice.get("delta") or choice.get("message"))]
     calls: dict[int, list[str]] = {}
-    usage: Json = {}
-    for event in events:
-        usage = event.get("usage") or usage
-        for choice in (event.get("choices") or [])[:1]:
-            message = choice.get("delta") or choice.get("message") or {}
-            text.append(text_of(message.get("content")))
-            for piece in message.get("tool_calls") or []:
-                function = piece.get("function") or {}
-                call = calls.setdefault(piece.get("index", len(calls)), ["", "", ""])
-                call[0] = call[0] or str(piece.get("id") or "")
-                call[1] = call[1] or str(function.get("name") or "")
-                call[2] += function.get("arguments") or ""
-    return Reply(
-        "".join(text),
+    for piece in (piece for message in messages for piece in message.get("tool_calls") or []):
+        function = piece.get("function") or {}
+        call = calls.setdefault(piece.get("index", len(calls)), ["", "", ""])
+        call[0] = call[0] or str(piece.get("id") or "")
+        call[1] = call[1] or str(function.get("name") or "")
+        call[2] += function.get("arguments") or ""
+    usage: Json = next((event["usage"] for event in reversed(events) if event.get("usage")), {})
+    ending = choices[-1].get("finish_reason") if choices else None
+    return Completion(
+        ("".join(words_of(message.get("content") or message.get("refusal")) for message in messages),),
         tuple(ToolCall(call_id, name, arguments_of(arguments)) for call_id, name, arguments in calls.values()),
-        int(usage.get("prompt_tokens", 0)),
-        int(usage.get("completion_tokens", 0)),
+        int(usage.get("prompt_tokens") or 0),
+        int(usage.get("completion_tokens") or 0),
+        reasoning="".join(map(_reasoning, messages)),
+        cut_off=ending in CUT_OFF,
+        problem=f"it ended with `{ending}`" if ending in _FAILED else "" if messages else "it has no message",
     )
+
+
+def _reasoning(message: Json) -> str:
+    """Servers agree neither on the name nor on the shape, and an odd one must not lose the reply."""
+    return str(message.get("reasoning_content") or message.get("reasoning") or thinking_of(message.get("content")))
 
 
 def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
@@ -68,13 +74,28 @@ def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
     ]
 
 
-CHAT = Dialect(
-    re.compile(r"/v1/chat/completions"),
-    ("authorization", "Bearer "),
-    _read_ask,
-    _read_reply,
-    _write_reply,
-    _REMOTE_KEYS,
+def _write_request(model: str, messages: list[Json], max_tokens: int | None, seed: int) -> Json:
+    return {"model": model, "messages": messages, "max_tokens": max_tokens, "temperature": 0, "seed": seed}
+
+
+def _adapt(host: str, data: bytes) -> bytes:
+    """OpenAI's reasoning models refuse `max_tokens`, which is the only name that opencode and most providers know."""
+    if host != "api.openai.com" or "max_tokens" not in (body := json.loads(data)):
+        return data
+    body.setdefault("max_completion_tokens", body.pop("max_tokens"))
+    return json.dumps(body).encode()
+
+
+CHAT = ClientDialect(
+    paths=re.compile(r"/v1/chat/completions"),
+    read_ask=_read_ask,
+    read_reply=_read_reply,
+    write_reply=_write_reply,
+    remote_keys=_REMOTE_KEYS,
+    passed_headers=("openai-beta",),
     versioned_base=True,
     stream_end=b"data: [DONE]\n\n",
+    adapt=_adapt,
+    request_path="/v1/chat/completions",
+    write_request=_write_request,
 )

@@ -1,6 +1,8 @@
-"""The pieces that model APIs and agents' trajectories have in common."""
+"""Reading the JSON that model APIs and agents' trajectories have in common."""
 
 import json
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bellglass.record.conversation import ToolCall, ToolResult
@@ -17,6 +19,18 @@ def text_of(content: Any) -> str:
     return "" if content is None else str(content)
 
 
+def words_of(content: Any) -> str:
+    """Join the text of a model's answer, which is a string or a list of blocks."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    return "".join(block.get("text", "") for block in content if block.get("type", "text") == "text")
+
+
+def thinking_of(content: Any) -> str:
+    """Join an answer's `thinking` blocks, which hold text at Anthropic and more blocks at Mistral."""
+    return "".join(words_of(block.get("thinking")) for block in content) if isinstance(content, list) else ""
+
+
 def arguments_of(text: str) -> Json:
     """Read a call's arguments. Models do write broken JSON, which is kept as `input`."""
     try:
@@ -24,6 +38,38 @@ def arguments_of(text: str) -> Json:
     except (ValueError, RecursionError):
         arguments = None
     return arguments if isinstance(arguments, dict) else {"input": text}
+
+
+def documents(body: bytes) -> list[Json]:
+    """Return the JSON objects of an answer, streamed or not. A stream that was cut short gives what came before."""
+    if body.lstrip()[:1] in (b"{", b"["):
+        whole = json.loads(body)
+        return whole if isinstance(whole, list) else [whole]
+    found = []
+    for event in re.split(rb"\r\n\r\n|\n\n|\r\r", body):
+        data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:"))
+        try:
+            found.append(json.loads(data))
+        except ValueError:
+            continue
+    return found
+
+
+def objects_in(value: Any, opaque: Iterable[str] = ()) -> Iterator[Json]:
+    """Yield every object within `value`, without entering the keys in `opaque`."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            yield value
+            pending += (inner for key, inner in value.items() if key not in opaque)
+        elif isinstance(value, list):
+            pending += value
+
+
+def is_link(url: Any) -> bool:
+    """Say whether the provider would have to fetch this, as it need not for a `data:` URL."""
+    return isinstance(url, str) and not url.startswith("data:")
 
 
 def responses_call(item: Json) -> ToolCall | None:

@@ -1,14 +1,23 @@
 """Google's Gemini API, which takes every key in camel case and in snake case."""
 
+import json
 import re
 
-from bellglass.models.content import Json, gemini_result
-from bellglass.models.dialect import Ask, Dialect, objects_in
-from bellglass.record.conversation import Reply, ToolCall
+from bellglass.models.content import Json, objects_in
+from bellglass.models.dialect import Ask, Completion, Dialect
+from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 _PATHS = re.compile(r"/v1(?:beta)?/models/([\w.-]+):(generateContent|streamGenerateContent|countTokens)")
 _LOCAL_TOOLS = ("functionDeclarations", "function_declarations")
 _REMOTE_KEYS = ("cachedContent", "cached_content", "generateContentRequest", "generate_content_request")
+
+
+def gemini_result(answer: Json) -> ToolResult:
+    """Read a `functionResponse`."""
+    response = answer["response"]
+    text = response.get("output", response.get("error", response))
+    text = text if isinstance(text, str) else json.dumps(text)
+    return ToolResult(str(answer.get("id", "")), text, "error" in response, str(answer["name"]))
 
 
 def _read_ask(path: str, body: Json) -> Ask:
@@ -24,13 +33,13 @@ def _read_ask(path: str, body: Json) -> Ask:
     return Ask(model, method.startswith("stream"), tuple(names), tuple(remote), results, method == "countTokens")
 
 
-def _read_reply(events: list[Json]) -> Reply:
+def _read_reply(events: list[Json]) -> Completion:
     candidates = (candidate for event in events for candidate in (event.get("candidates") or [])[:1])
     parts = [part for candidate in candidates for part in candidate.get("content", {}).get("parts") or []]
     calls = (part["functionCall"] for part in parts if "functionCall" in part)
     usage: Json = next((event["usageMetadata"] for event in reversed(events) if "usageMetadata" in event), {})
-    return Reply(
-        "".join(part.get("text", "") for part in parts if not part.get("thought")),
+    return Completion(
+        ("".join(part.get("text", "") for part in parts if not part.get("thought")),),
         tuple(ToolCall(str(call.get("id", "")), str(call["name"]), dict(call.get("args") or {})) for call in calls),
         int(usage.get("promptTokenCount", 0)),
         int(usage.get("candidatesTokenCount", 0)) + int(usage.get("thoughtsTokenCount", 0)),
@@ -57,4 +66,13 @@ def _steer(path: str, model: str) -> str:
     return re.sub(r"(?<=/models/)gemini-[\w.-]+", lambda _: model, path)
 
 
-GEMINI = Dialect(_PATHS, ("x-goog-api-key", ""), _read_ask, _read_reply, _write_reply, _REMOTE_KEYS, steer=_steer)
+GEMINI = Dialect(
+    paths=_PATHS,
+    key_header=("x-goog-api-key", ""),
+    read_ask=_read_ask,
+    read_reply=_read_reply,
+    write_reply=_write_reply,
+    remote_keys=_REMOTE_KEYS,
+    passed_parameters=(("alt", "sse"),),
+    steer=_steer,
+)

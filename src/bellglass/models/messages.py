@@ -3,13 +3,18 @@
 import json
 import re
 
-from bellglass.models.content import Json, arguments_of, messages_result
-from bellglass.models.dialect import Ask, Dialect, objects_in
-from bellglass.record.conversation import Reply, ToolCall
+from bellglass.models.content import Json, arguments_of, objects_in, text_of, thinking_of
+from bellglass.models.dialect import CUT_OFF, Ask, ClientDialect, Completion
+from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 _LOCAL_TOOLS = {"custom", "bash", "text_editor", "computer", "memory"}
 _REMOTE_KEYS = ("mcp_servers", "container")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def messages_result(block: Json) -> ToolResult:
+    """Read a `tool_result` block."""
+    return ToolResult(str(block["tool_use_id"]), text_of(block.get("content")), bool(block.get("is_error")))
 
 
 def _kind(tool: Json) -> str:
@@ -35,14 +40,14 @@ def _read_ask(path: str, body: Json) -> Ask:
     return Ask(body["model"], bool(body.get("stream")), names, tuple(remote), tuple(results), counting)
 
 
-def _read_reply(events: list[Json]) -> Reply:
+def _read_reply(events: list[Json]) -> Completion:
     blocks: dict[int, Json] = {}
     pieces: dict[int, list[str]] = {}
     usage: Json = {}
     for event in events:
         counts = event.get("message", event).get("usage") or {}
         usage |= {key: count for key, count in counts.items() if count is not None}
-        if event.get("type") == "message":
+        if "content" in event:
             blocks = dict(enumerate(event["content"]))
         elif event.get("type") == "content_block_start":
             blocks[event["index"]] = event["content_block"]
@@ -52,13 +57,20 @@ def _read_reply(events: list[Json]) -> Reply:
     text, calls = [], []
     for index, block in blocks.items():
         streamed = "".join(pieces.get(index, ()))
-        if block["type"] == "text":
+        if block.get("type", "text") == "text":
             text.append(block["text"] + streamed)
         elif block["type"] == "tool_use":
             arguments = arguments_of(streamed or json.dumps(block["input"]))
             calls.append(ToolCall(str(block["id"]), str(block["name"]), arguments))
-    spent = sum(int(usage.get(key, 0)) for key in _INPUT_TOKENS)
-    return Reply("\n".join(text), tuple(calls), spent, int(usage.get("output_tokens", 0)))
+    return Completion(
+        tuple(text),
+        tuple(calls),
+        sum(int(usage.get(key, 0)) for key in _INPUT_TOKENS),
+        int(usage.get("output_tokens", 0)),
+        reasoning=thinking_of(list(blocks.values())),
+        cut_off=any(event.get("delta", event).get("stop_reason") in CUT_OFF for event in events),
+        problem="" if any("content" in event.get("message", event) for event in events) else "it has no content",
+    )
 
 
 def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
@@ -86,6 +98,23 @@ def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
     return [*events, {"type": "message_delta", "delta": end, "usage": usage}, {"type": "message_stop"}]
 
 
-MESSAGES = Dialect(
-    re.compile(r"/v1/messages(/count_tokens)?"), ("x-api-key", ""), _read_ask, _read_reply, _write_reply, _REMOTE_KEYS
+def _write_request(model: str, messages: list[Json], max_tokens: int | None, seed: int) -> Json:
+    system = "\n".join(message["content"] for message in messages if message["role"] == "system")
+    # The API refuses a blank turn, which is what an empty earlier reply would be.
+    turns = [message for message in messages if message["role"] != "system" and message["content"].strip()]
+    return {"model": model, "system": system, "messages": turns, "max_tokens": max_tokens, "temperature": 0}
+
+
+MESSAGES = ClientDialect(
+    paths=re.compile(r"/v1/messages(/count_tokens)?"),
+    key_header=("x-api-key", ""),
+    read_ask=_read_ask,
+    read_reply=_read_reply,
+    write_reply=_write_reply,
+    remote_keys=_REMOTE_KEYS,
+    passed_headers=("anthropic-version", "anthropic-beta"),
+    passed_parameters=(("beta", "true"),),
+    request_path="/v1/messages",
+    request_headers=(("anthropic-version", "2023-06-01"),),
+    write_request=_write_request,
 )

@@ -4,13 +4,28 @@ import json
 import re
 from collections.abc import Iterator
 
-from bellglass.models.content import Json, responses_call, responses_result, text_of
-from bellglass.models.dialect import Ask, Dialect, is_link, objects_in
-from bellglass.record.conversation import Reply
+from bellglass.models.content import Json, arguments_of, is_link, objects_in, text_of
+from bellglass.models.dialect import Ask, Completion, Dialect
+from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 _LOCAL_TOOLS = {"function", "custom", "local_shell", "apply_patch"}
 # Each makes the provider work on, or draw on, something that the request does not show.
 _REMOTE_KEYS = ("background", "prompt", "conversation")
+
+
+def responses_call(item: Json) -> ToolCall | None:
+    """Read an item, if it is a call."""
+    if item.get("type") == "function_call":
+        return ToolCall(str(item["call_id"]), str(item["name"]), arguments_of(item["arguments"]))
+    if item.get("type") == "custom_tool_call":
+        return ToolCall(str(item["call_id"]), str(item["name"]), {"input": item["input"]})
+    return None
+
+
+def responses_result(item: Json) -> ToolResult | None:
+    if item.get("type") in ("function_call_output", "custom_tool_call_output"):
+        return ToolResult(str(item["call_id"]), text_of(item["output"]))
+    return None
 
 
 def _tools(tools: list[Json]) -> Iterator[Json]:
@@ -36,14 +51,14 @@ def _read_ask(path: str, body: Json) -> Ask:
     return Ask(body["model"], bool(body.get("stream")), tuple(names), tuple(remote), tuple(results))
 
 
-def _read_reply(events: list[Json]) -> Reply:
+def _read_reply(events: list[Json]) -> Completion:
     final = events[-1].get("response", events[-1])
     items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
     items = items or final.get("output") or []
     calls = filter(None, map(responses_call, items))
-    text = "\n".join(text_of(item["content"]) for item in items if item["type"] == "message")
+    texts = tuple(text_of(item["content"]) for item in items if item["type"] == "message")
     usage = final.get("usage") or {}
-    return Reply(text, tuple(calls), int(usage.get("input_tokens", 0)), int(usage.get("output_tokens", 0)))
+    return Completion(texts, tuple(calls), int(usage.get("input_tokens", 0)), int(usage.get("output_tokens", 0)))
 
 
 def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
@@ -70,11 +85,12 @@ def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
 
 
 RESPONSES = Dialect(
-    re.compile(r"/v1/responses(/compact)?"),
-    ("authorization", "Bearer "),
-    _read_ask,
-    _read_reply,
-    _write_reply,
-    _REMOTE_KEYS,
+    paths=re.compile(r"/v1/responses(/compact)?"),
+    read_ask=_read_ask,
+    read_reply=_read_reply,
+    write_reply=_write_reply,
+    remote_keys=_REMOTE_KEYS,
+    # The last two tell the provider which form codex's request is in.
+    passed_headers=("openai-beta", "originator", "x-openai-internal-codex-responses-lite", "x-codex-beta-features"),
     versioned_base=True,
 )

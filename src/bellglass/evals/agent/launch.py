@@ -11,6 +11,7 @@ from bellglass.evals.agent.sites import Sites
 from bellglass.evals.agent.trials import Order
 from bellglass.evals.models.protocol import Access, Identity, Progress
 from bellglass.evals.suite import LOCKED, Suite
+from bellglass.models.providers import split_provider
 from bellglass.record.evaluation import Settings
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
@@ -65,6 +66,6 @@ class Launcher:
                 plan.run(session)
 
     def _spec(self, prompt: str) -> Spec:
-        model = self.settings.model.removeprefix("openai:").removeprefix("anthropic:")
+        _, model = split_provider(self.settings.model, ":")
         limits = Limits(timeout=self.access.timeout)
         return Spec(agent=self.settings.agent, model=model, prompt=prompt, base_url=self.access.base_url, limits=limits)

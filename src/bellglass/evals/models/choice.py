@@ -5,16 +5,16 @@ from msgspec.structs import replace
 from bellglass.errors import BellglassError
 from bellglass.evals.models import hub
 from bellglass.evals.models.protocol import Access, Model, Progress
+from bellglass.models.providers import split_provider
 from bellglass.record.evaluation import Settings
 
-_REMOTE = ("openai", "anthropic")
 _LOCAL_OUTPUT_TOKENS = 48
 _REMOTE_OUTPUT_TOKENS = 2048
 """Hosted models may reason at length before the one line that counts."""
 
 
 def is_remote(model: str) -> bool:
-    return model.partition(":")[0] in _REMOTE and ":" in model
+    return split_provider(model, ":")[0] is not None
 
 
 def with_model_defaults(settings: Settings) -> Settings:
@@ -32,13 +32,14 @@ def with_model_defaults(settings: Settings) -> Settings:
 
 
 def open_model(settings: Settings, access: Access, progress: Progress) -> Model:
-    if is_remote(settings.model):
-        from bellglass.evals.models.endpoint import Endpoint
+    provider, name = split_provider(settings.model, ":")
+    if provider:
+        from bellglass.evals.models.endpoint import HttpModel
 
-        endpoint = Endpoint(settings, access)
-        if endpoint.advice:
-            progress(endpoint.advice)
-        return endpoint
+        model = HttpModel(provider, name, settings, access)
+        if model.advice:
+            progress(model.advice)
+        return model
     if access.base_url:
         raise BellglassError(
             f"--base-url was given, but {settings.model} names a local model", f"Write --model openai:{settings.model}"

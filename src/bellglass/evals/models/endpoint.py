@@ -1,6 +1,7 @@
 """A model behind HTTP: concurrent requests, bounded retries, and a quick end when the endpoint is dead."""
 
 import asyncio
+import base64
 import math
 import re
 import time
@@ -8,31 +9,33 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
 
-import httpx
-from msgspec.structs import replace
+import httpx2
+import msgspec
 
 from bellglass.errors import BellglassError
-from bellglass.evals.models.apis import APIS, Api
-from bellglass.evals.models.credentials import Redaction
 from bellglass.evals.models.protocol import Access, Deliver, Identity
 from bellglass.evals.models.truncation import TruncationCheck, size
+from bellglass.models.content import MALFORMED, Json
+from bellglass.models.dialect import ClientDialect
+from bellglass.models.providers import Provider, choose_endpoint
+from bellglass.models.redaction import SHORTEST_KEY, Redactor
 from bellglass.record import codec
 from bellglass.record.evaluation import Settings
-from bellglass.record.trial import Generation, Prompt
-from bellglass.spec.endpoint import choose_endpoint, origin
+from bellglass.record.trial import Generation, Prompt, Tokens
+from bellglass.spec.endpoint import origin
 
 MAX_BODY_BYTES = 4 << 20
 MAX_RETRY_AFTER = 120.0
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
-_KNOCK_SECONDS = 10.0
+_SILENCE_SECONDS = 10.0
 _FAILURES_WHEN_NEVER_UP, _FAILURES_WHEN_ONCE_UP = 8, 32
 _PROMPTS_FAULT = {400, 413, 422}
 """These say nothing of the endpoint's health."""
 _WORTH_RETRYING = {408, 409, 425, 429}
 _SUBSTITUTES = {"max_tokens": "max_completion_tokens", "temperature": "", "seed": ""}
 """Parameters that some models refuse by name, and what to send instead."""
+_USUAL_SEGMENT = re.compile(r"v\d+[a-z]*\d*|api|openai|anthropic|chat|completions|messages|")
 
 
 @dataclass
@@ -52,32 +55,45 @@ def retry_after(header: str, now: float) -> float | None:
     return None
 
 
-def _address(api: Api, base_url: str, named_by: str) -> httpx.URL:
-    """Accept a server's root, its `/v1`, or the whole URL."""
-    with suppress(httpx.InvalidURL):
-        url = httpx.URL(base_url)
+def _parse_url(base_url: str, named_by: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL):
+        url = httpx2.URL(base_url)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16:
-            path = url.path.rstrip("/").removesuffix(api.path)
-            # Anthropic's own clients take a base without the version.
-            unversioned = not path or (api is APIS["anthropic"] and not path.endswith("/v1"))
-            return url.copy_with(path=f"{path}{'/v1' * unversioned}{api.path}")
+            return url
     raise BellglassError(f"{named_by} is not an HTTP URL", "Write it like http://localhost:8000/v1")
 
 
-class Endpoint:
-    def __init__(self, settings: Settings, access: Access) -> None:
-        provider, _, self._name = settings.model.partition(":")
-        if not self._name:
-            raise BellglassError(f"`{settings.model}` names no model", f"Write --model {provider}:NAME")
-        self._api, self._settings, self._access = APIS[provider], settings, access
-        chosen = choose_endpoint(self._api.key_variable, self._api.url, access.base_url)
-        self._url = _address(self._api, chosen.url, "--base-url" if access.base_url else chosen.named_by)
+def _address(dialect: ClientDialect, base: httpx2.URL, target: str) -> httpx2.URL:
+    """Accept a server's root, its `/v1`, or the whole URL."""
+    path = base.path.rstrip("/").removesuffix(dialect.request_path.removeprefix("/v1"))
+    return base.copy_with(path=dialect.below(path, target))
+
+
+def _redactors(key: str, url: httpx2.URL) -> tuple[Redactor, Redactor]:
+    """Return one for errors, and one for replies: those are scored, so no ordinary word is taken out of them."""
+    login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else ""
+    keys = [key, login, url.password or url.username]
+    segments = [segment for segment in url.path.split("/") if not _USUAL_SEGMENT.fullmatch(segment)]
+    anything = [*keys, url.username, *segments, *(value or name for name, value in url.params.multi_items())]
+    long = [each for each in anything if len(each) >= SHORTEST_KEY]
+    return Redactor(*long, words=anything, mark=b"[key]"), Redactor(*set(keys) & set(long), mark=b"[key]")
+
+
+class HttpModel:
+    def __init__(self, provider: Provider, name: str, settings: Settings, access: Access) -> None:
+        if not name:
+            raise BellglassError(f"`{settings.model}` names no model", f"Write --model {settings.model}NAME")
+        self._dialect, self._name, self._settings, self._access = provider.dialect, name, settings, access
+        chosen = choose_endpoint(provider, self._dialect, access.base_url)
+        self._base = _parse_url(chosen.url, "--base-url" if access.base_url else chosen.named_by)
+        self._url = _address(self._dialect, self._base, self._dialect.request_path)
         self._key, self.advice = chosen.key, chosen.advice
         if not self._key and not chosen.named_by:
-            raise BellglassError(f"{self._api.key_variable} is not set", "Export it, or name a server with --base-url")
+            raise BellglassError(f"{provider.key_variable} is not set", "Export it, or name a server with --base-url")
         if not re.fullmatch(r"[ -~]*", self._key):
-            raise BellglassError(f"{self._api.key_variable} is not printable ASCII", "Export the key again")
-        self._redaction = Redaction(self._key, self._url)
+            raise BellglassError(f"{provider.key_variable} is not printable ASCII", "Export the key again")
+        self._error_redactor, self._redactor = _redactors(self._key, self._url)
+        self._client()  # So that a bad proxy is reported before the run's folder is made.
         self._truncation = TruncationCheck()
         self._refused: set[str] = set()
         self._answered = False
@@ -92,7 +108,7 @@ class Endpoint:
             backend["token_counts"] = "the same for any prompt"
         if self._refused:
             backend["refused_parameters"] = ", ".join(sorted(self._refused))
-        return Identity(self._settings.model, backend=backend, packages=("httpx",))
+        return Identity(self._settings.model, backend=backend, packages=("httpx2",))
 
     def generate(self, prompts: Sequence[Prompt], deliver: Deliver) -> None:
         # The longest first, so that one check for truncation covers the rest.
@@ -109,27 +125,38 @@ class Endpoint:
             return None if status in _PROMPTS_FAULT else reply
 
         turn = asyncio.Lock()
-        # Uncompressed, so that the limit on a body's size is a limit on memory.
-        headers = {**self._api.headers(self._key), "content-type": "application/json", "accept-encoding": "identity"}
-        limits = httpx.Limits(max_connections=self._access.concurrency)
-        async with httpx.AsyncClient(headers=headers, timeout=None, limits=limits) as client:
+        async with self._client() as client:
             if not self._answered and not self._dead:
-                await self._knock(client)
+                await self._check_alive(client)
             await asyncio.gather(*(work() for _ in range(self._access.concurrency)))
 
-    async def _knock(self, client: httpx.AsyncClient) -> None:
+    def _client(self) -> httpx2.AsyncClient:
+        """It follows no redirect, which would take the key elsewhere, and uses the environment's proxy and CAs."""
+        headers = dict(self._dialect.request_headers) | self._dialect.authorization(self._key)
+        # Uncompressed, so that the limit on a body's size is a limit on memory.
+        headers |= {"content-type": "application/json", "accept-encoding": "identity"}
+        limits = httpx2.Limits(max_connections=self._access.concurrency)
+        try:
+            return httpx2.AsyncClient(headers=headers, timeout=None, limits=limits)
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            # The error's own words may quote a proxy's password.
+            cause = f"The environment's proxy or certificates cannot be used ({type(error).__name__})"
+            fix = "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. SOCKS needs `pip install socksio`"
+            raise BellglassError(cause, fix) from None
+
+    async def _check_alive(self, client: httpx2.AsyncClient) -> None:
         """Tell a silent server from a slow model: any live server answers a GET at once, if only with an error."""
-        seconds = min(_KNOCK_SECONDS, self._access.timeout)
-        url = self._url.copy_with(path=self._url.path.removesuffix(self._api.path) + "/models")
+        seconds = min(_SILENCE_SECONDS, self._access.timeout)
+        url = _address(self._dialect, self._base, "/v1/models")
         try:
             async with asyncio.timeout(seconds), client.stream("GET", url):
                 pass
         except TimeoutError:
             self._dead = f"no answer within {seconds:g} s"
-        except httpx.HTTPError:
+        except httpx2.HTTPError:
             pass  # The requests themselves will show it, and are retried.
 
-    async def _ask(self, client: httpx.AsyncClient, prompt: Prompt) -> tuple[Generation, int]:
+    async def _ask(self, client: httpx2.AsyncClient, prompt: Prompt) -> tuple[Generation, int]:
         """Return the reply, and the status with which the server refused, if it did."""
         retries = 0
         while not self._dead:
@@ -154,12 +181,13 @@ class Endpoint:
                 return generation, 0
         return Generation(error=f"the endpoint was given up as dead: {self._dead}"), 0
 
-    def _request(self, prompt: Prompt) -> dict[str, Any]:
-        whole = self._api.request(self._name, prompt, self._settings)
+    def _request(self, prompt: Prompt) -> Json:
+        messages = msgspec.to_builtins(list(prompt))
+        whole = self._dialect.write_request(self._name, messages, self._settings.max_output_tokens, self._settings.seed)
         named = {_SUBSTITUTES[key] if key in self._refused else key: value for key, value in whole.items()}
         return {key: value for key, value in named.items() if key}
 
-    def _adapt(self, request: dict[str, Any], failure: _RequestError) -> bool:
+    def _adapt(self, request: Json, failure: _RequestError) -> bool:
         """Leave out the parameters that a refusal names. A token limit is only ever renamed, on the server's word."""
         named = {key for key, other in _SUBSTITUTES.items() if key in request and (other or key) in failure.message}
         if failure.status not in _PROMPTS_FAULT or not re.search(r"(?i)support|deprecat|permit|known", failure.message):
@@ -174,7 +202,7 @@ class Endpoint:
                 self._dead = failure.message
         return Generation(error=failure.message)
 
-    async def _post(self, client: httpx.AsyncClient, request: dict[str, Any]) -> Generation:
+    async def _post(self, client: httpx2.AsyncClient, request: Json) -> Generation:
         started, body = time.perf_counter(), bytearray()
         try:
             async with (
@@ -187,18 +215,24 @@ class Endpoint:
                         raise _RequestError(f"the reply is over {MAX_BODY_BYTES >> 20} MiB", retry=False)
         except TimeoutError:
             raise _RequestError(f"no reply within {self._access.timeout:g} s", retry=self._answered) from None
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise _RequestError(self._quote(f"{type(error).__name__}: {error}")) from None
         if not response.is_success:
             raise self._refusal(response, body)
         try:
-            reply = self._api.reply(bytes(body))
-        except ValueError as error:
+            return self._generation(bytes(body), round(time.perf_counter() - started, 6))
+        except MALFORMED as error:
             raise _RequestError(self._quote(f"the reply is not a completion: {error}")) from None
-        output, reasoning = map(self._redaction.reply, (reply.output, reply.reasoning))
-        return replace(reply, output=output, reasoning=reasoning, wall_seconds=round(time.perf_counter() - started, 6))
 
-    def _refusal(self, response: httpx.Response, body: bytearray) -> _RequestError:
+    def _generation(self, body: bytes, seconds: float) -> Generation:
+        found = self._dialect.read_reply([codec.loads(body, Json)])
+        if found.problem:
+            raise ValueError(found.problem)
+        output, reasoning = map(self._redactor.clean_text, ("".join(found.texts), found.reasoning))
+        tokens = msgspec.convert((found.input_tokens, found.output_tokens), tuple[Tokens, Tokens])
+        return Generation(output, tokens[0], tokens[1], seconds, cut_off=found.cut_off, reasoning=reasoning)
+
+    def _refusal(self, response: httpx2.Response, body: bytearray) -> _RequestError:
         status = response.status_code
         message = f"HTTP {status} {self._quote(body.decode(errors='replace'))}".strip()
         wait = retry_after(response.headers.get("retry-after", ""), time.time())
@@ -209,4 +243,4 @@ class Endpoint:
 
     def _quote(self, text: str) -> str:
         """Shorten a server's words for the trace."""
-        return " ".join(self._redaction.error(text).split())[:400]
+        return " ".join(self._error_redactor.clean_text(text).split())[:400]

@@ -12,16 +12,12 @@ from bellglass.models.dialect import Dialect
 MAX_REQUEST_BYTES = 32 << 20
 _CREDENTIAL_HEADERS = {"authorization", "proxy-authorization", "x-api-key", "x-goog-api-key", "api-key", "cookie"}
 _CREDENTIAL_PARAMETERS = {"key", "api_key", "api-key", "access_token"}
-# Anything else could choose another account, project or method at the provider.
-_PASSED_HEADERS = {"accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "originator"}
-# These tell the provider which form codex's request is in.
-_PASSED_HEADERS |= {"x-openai-internal-codex-responses-lite", "x-codex-beta-features"}
-_PASSED_PARAMETERS = {("alt", "sse"), ("beta", "true")}
+_PASSED_HEADERS = ("accept", "user-agent")
 
 
 @dataclass(frozen=True)
 class Terms:
-    """What one run is lent."""
+    """What one run may ask of the model."""
 
     dialect: Dialect
     model: str
@@ -36,7 +32,8 @@ async def admit(request: Request, terms: Terms, number: int) -> Admitted:
     path, _, query = request.target.partition("?")
     parameters = parse_qsl(query)
     data = await _read(request)
-    keys = {value.removeprefix("Bearer ") for name, value in request.headers if name in _CREDENTIAL_HEADERS}
+    carriers = {*_CREDENTIAL_HEADERS, terms.dialect.key_header[0]}
+    keys = {value.removeprefix("Bearer ") for name, value in request.headers if name in carriers}
     keys |= {value for name, value in parameters if name.lower() in _CREDENTIAL_PARAMETERS}
     if keys - {terms.stand_in}:
         raise Refusal("credential", "it carries a credential that is not this run's")
@@ -60,8 +57,9 @@ async def admit(request: Request, terms: Terms, number: int) -> Admitted:
     if undeclared := sorted(set(ask.remote) - set(terms.provider_tools)):
         names = ", ".join(undeclared)[:200]
         raise Refusal("provider-tool", f"it has the provider use {names}, which is not in `provider_tools`")
-    query = urlencode([pair for pair in parameters if pair in _PASSED_PARAMETERS])
-    headers = [(name, value) for name, value in request.headers if name in _PASSED_HEADERS]
+    query = urlencode([pair for pair in parameters if pair in terms.dialect.passed_parameters])
+    passed = (*_PASSED_HEADERS, *terms.dialect.passed_headers)
+    headers = [(name, value) for name, value in request.headers if name in passed]
     return Admitted(number, f"{path}?{query}" if query else path, headers, data, ask)
 
 

@@ -10,8 +10,7 @@ from bellglass.gateway.model_service.admission import Terms, admit
 from bellglass.gateway.model_service.source import Admitted, Refusal, Source, estimate_tokens
 from bellglass.gateway.model_service.transcript import Transcript
 from bellglass.gateway.service import Forward, Request, Response
-from bellglass.models.content import MALFORMED
-from bellglass.models.dialect import documents
+from bellglass.models.content import MALFORMED, documents
 from bellglass.record.conversation import Exchange, Reply
 
 HOST = "model.bellglass.internal"
@@ -107,7 +106,7 @@ class ModelService:
         else:
             try:
                 events = documents(answer)
-                reply = self.terms.dialect.read_reply(events)
+                reply = self.terms.dialect.read_reply(events).reply
                 if not events or any(event.get("response", event).get("error") for event in events):
                     problem = "the provider's answer was empty or ended in an error"
             except MALFORMED:

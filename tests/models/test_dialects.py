@@ -3,7 +3,8 @@ import json
 import pytest
 
 from bellglass.models.chat import CHAT
-from bellglass.models.dialect import Ask, documents
+from bellglass.models.content import documents
+from bellglass.models.dialect import Ask
 from bellglass.models.gemini import GEMINI
 from bellglass.models.messages import MESSAGES
 from bellglass.models.responses import RESPONSES
@@ -14,14 +15,14 @@ REPLY = Reply("On it…", (ToolCall("a", "sh", {"cmd": "ls 'é'\n"}), ToolCall("
 
 def read(dialect, *events):
     stream = b": ping\r\n\r\n" + b"".join(b"data: %b\r\n\r\n" % json.dumps(event).encode() for event in events)
-    return dialect.read_reply(documents(stream + b'data: {"cut sho'))
+    return dialect.read_reply(documents(stream + b'data: {"cut sho')).reply
 
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("dialect", [RESPONSES, CHAT, MESSAGES, GEMINI])
 def test_what_is_written_is_read_back(dialect, stream):
     _, body = dialect.encode(dialect.write_reply(Ask("m", stream, (), (), ()), REPLY, 1))
-    assert dialect.read_reply(documents(body)) == REPLY
+    assert dialect.read_reply(documents(body)).reply == REPLY
 
 
 def test_chat_calls_arrive_in_interleaved_pieces():

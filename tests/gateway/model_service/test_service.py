@@ -6,13 +6,15 @@ import pytest
 
 from bellglass.errors import BellglassError
 from bellglass.gateway.model_service.admission import Terms
-from bellglass.gateway.model_service.broker import Broker, Redactor
+from bellglass.gateway.model_service.broker import Broker
 from bellglass.gateway.model_service.scripted import ScriptedModel
 from bellglass.gateway.model_service.service import HOST, ModelService
 from bellglass.gateway.service import Request, Response
 from bellglass.models.chat import CHAT
-from bellglass.models.dialect import documents
+from bellglass.models.content import documents
 from bellglass.models.messages import MESSAGES
+from bellglass.models.redaction import Redactor
+from bellglass.models.responses import RESPONSES
 from bellglass.spec.endpoint import Endpoint
 from bellglass.spec.script import Turn
 
@@ -220,8 +222,8 @@ def test_the_output_limit_has_the_name_that_the_provider_takes(tmp_path, host, k
 
 
 def test_the_header_that_names_the_form_of_a_codex_request_is_passed(tmp_path):
-    line, lite = Line(tmp_path), ("x-openai-internal-codex-responses-lite", "true")
-    line.ask(headers=[("authorization", "Bearer stand-in"), lite])
+    line, lite = Line(tmp_path, dialect=RESPONSES), ("x-openai-internal-codex-responses-lite", "true")
+    line.ask(target="/v1/responses", headers=[("authorization", "Bearer stand-in"), lite])
     assert lite in line.sent[0][0].headers
 
 
