@@ -17,12 +17,12 @@ from bellglass.evals.replies import accept
 from bellglass.evals.reporting import build_report, sealed
 from bellglass.evals.schedule import play_all
 from bellglass.evals.verify import verify_report
+from bellglass.hosts import origin
 from bellglass.record import codec
 from bellglass.record.evaluation import SCHEMA_VERSION, Environment, Metadata, Page, Report, Settings
 from bellglass.record.store import new_folder, write_atomically
 from bellglass.record.trial import Trial
 from bellglass.report.evals.html import PAGE_VERSION, render_eval
-from bellglass.spec.endpoint import origin
 from bellglass.tomlfile import convert
 
 

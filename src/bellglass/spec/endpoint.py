@@ -4,6 +4,10 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from bellglass.hosts import origin, origins_only
+
+__all__ = ["Endpoint", "choose_endpoint", "origin", "origins_only"]
+
 # For each key: the variables that the provider's SDKs take their address from, what they use without one, and what
 # marks a key that the provider issued. `OPENAI_API_BASE` is the name that OpenAI's SDK read before 1.0.
 _PROVIDERS = {
@@ -53,17 +57,6 @@ def choose_endpoint(
     else:
         return Endpoint(base_url, key, "base_url")
     return Endpoint(base_url, "", "base_url", f"{reason}; to send {key_variable} there, set {variables[0]} to it")
-
-
-def origin(url: str) -> str:
-    """Return a URL's scheme, host and port. A token can be anywhere in the rest."""
-    found = re.match(r"(\w+://)(?:[^/?#]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?(?=[/?#]|$)", url)
-    return "".join(found.groups("")) if found else ""
-
-
-def origins_only(text: str) -> str:
-    """Cut each URL in a tool's message down to its origin."""
-    return re.sub(r"https?://[^\s'\"]+", lambda url: origin(url[0]), text)
 
 
 def _unversioned(url: str) -> str:

@@ -13,9 +13,9 @@ from bellglass.gateway.service import Request, Response
 from bellglass.models.chat import CHAT
 from bellglass.models.content import documents
 from bellglass.models.messages import MESSAGES
+from bellglass.models.providers import Endpoint
 from bellglass.models.redaction import Redactor
 from bellglass.models.responses import RESPONSES
-from bellglass.spec.endpoint import Endpoint
 from bellglass.spec.script import Turn
 
 KEY = "real/key+0123456789"

@@ -11,11 +11,11 @@ from bellglass.evals.agent.sites import Sites
 from bellglass.evals.agent.trials import Order
 from bellglass.evals.models.protocol import Access, Identity, Progress
 from bellglass.evals.suite import LOCKED, Suite
+from bellglass.hosts import origin
 from bellglass.models.providers import split_provider
 from bellglass.record.evaluation import Settings
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
-from bellglass.spec.endpoint import origin
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.agent.run import plan_agent
 from bellglass.subjects.session import new_session

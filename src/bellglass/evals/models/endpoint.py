@@ -16,6 +16,7 @@ import msgspec
 from bellglass.errors import BellglassError
 from bellglass.evals.models.protocol import Access, Deliver, Identity
 from bellglass.evals.models.truncation import TruncationCheck, size
+from bellglass.hosts import origin
 from bellglass.models.content import MALFORMED, Json
 from bellglass.models.dialect import ClientDialect
 from bellglass.models.providers import Provider, choose_endpoint
@@ -23,7 +24,6 @@ from bellglass.models.redaction import SHORTEST_KEY, Redactor
 from bellglass.record import codec
 from bellglass.record.evaluation import Settings
 from bellglass.record.trial import Generation, Prompt, Tokens
-from bellglass.spec.endpoint import origin
 
 MAX_BODY_BYTES = 4 << 20
 MAX_RETRY_AFTER = 120.0
@@ -87,11 +87,11 @@ class HttpModel:
         chosen = choose_endpoint(provider, self._dialect, access.base_url)
         self._base = _parse_url(chosen.url, "--base-url" if access.base_url else chosen.named_by)
         self._url = _address(self._dialect, self._base, self._dialect.request_path)
-        self._key, self.advice = chosen.key, chosen.advice
+        self._key, self.advice, variable = chosen.key, chosen.advice, provider.service.variable
         if not self._key and not chosen.named_by:
-            raise BellglassError(f"{provider.key_variable} is not set", "Export it, or name a server with --base-url")
+            raise BellglassError(f"{variable} is not set", "Export it, or name a server with --base-url")
         if not re.fullmatch(r"[ -~]*", self._key):
-            raise BellglassError(f"{provider.key_variable} is not printable ASCII", "Export the key again")
+            raise BellglassError(f"{variable} is not printable ASCII", "Export the key again")
         self._error_redactor, self._redactor = _redactors(self._key, self._url)
         self._client()  # So that a bad proxy is reported before the run's folder is made.
         self._truncation = TruncationCheck()

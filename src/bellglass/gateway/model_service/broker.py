@@ -7,36 +7,32 @@ from bellglass.errors import BellglassError
 from bellglass.gateway.model_service.source import Admitted, Refusal
 from bellglass.gateway.service import Forward, Request, Response, chunks_of, close_body
 from bellglass.gateway.url_tokens import likely_tokens
+from bellglass.hosts import server_of
 from bellglass.models.dialect import Dialect
+from bellglass.models.providers import Endpoint
 from bellglass.models.redaction import Redactor
-from bellglass.spec.endpoint import Endpoint
 
 _RETURNED_HEADERS = {"content-type", "retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id"}
 
 
 class Broker:
     def __init__(self, dialect: Dialect, endpoint: Endpoint) -> None:
-        try:
-            url = urlsplit(endpoint.url)
-            self._port = url.port or {"http": 80, "https": 443}[url.scheme]
-            if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query or url.password:
-                raise ValueError
-        except (ValueError, KeyError):
+        server = server_of(endpoint.url)
+        if not server or (url := urlsplit(endpoint.url)).username or url.password or url.query:
             # The URL is not repeated: it may hold a key.
             raise BellglassError(
                 f"`{endpoint.named_by}` is not an http or https URL without credentials or a query",
                 "Write it as `https://HOST/PATH`, and put the key in the environment",
-            ) from None
-        self._dialect = dialect
-        self._scheme, self._host, self._path = url.scheme, url.hostname, url.path.rstrip("/")
-        self._authority = url.netloc
+            )
+        self._dialect, self._server = dialect, server
+        self._authority, self._path = url.netloc, url.path.rstrip("/")
         self._key, self._advice = endpoint.key, endpoint.advice
         # Some gateways take a token in the path, which their error pages quote. A model's own words are left alone.
         self._redactor = Redactor(endpoint.key)
         self._error_redactor = Redactor(endpoint.key, self._path.removesuffix("/v1"), *likely_tokens(endpoint.url))
 
     async def answer(self, request: Admitted, forward: Forward) -> Response:
-        body = self._dialect.adapt(self._host, request.body)
+        body = self._dialect.adapt(self._server.host, request.body)
         headers = [
             *request.headers,
             ("host", self._authority),
@@ -47,9 +43,7 @@ class Broker:
         ]
         target = self._dialect.below(self._path, request.target)
         try:
-            response = await forward(
-                Request("POST", self._scheme, self._host, self._port, target, headers, chunks_of(body))
-            )
+            response = await forward(Request("POST", *self._server, target, headers, chunks_of(body)))
         except OSError as error:
             cause = self._redactor.clean_text(str(error))
             raise Refusal("upstream", f"{self._authority} could not be reached: {cause}", 502) from None
