@@ -1,7 +1,6 @@
 import pytest
 
 from bellglass.analysis.context.attribution import Actor, Attribution
-from bellglass.analysis.context.processes import Processes
 from bellglass.record import codec
 from bellglass.record.conversation import EXCHANGES, Exchange, Reply, ToolCall, ToolResult
 from bellglass.record.run import SkillPlace, Span, StepResult
@@ -22,14 +21,14 @@ def ask(number):
 
 
 def judge(folder, events, **run):
-    """Return the actor of each event, and whether it is excused, asking only once all have been seen."""
+    """Return the actor of each event, and whether it is exempt, asking only once all have been seen."""
     record = make_record(folder / "record", events, **run)
-    attribution = Attribution(record, Processes())
+    attribution = Attribution(record)
     events = list(record.events())
     for seen in events:
         if seen.action in attribution.actions:
             attribution.see(seen)
-    return [(attribution.actor(seen), attribution.excused(seen)) for seen in events]
+    return [(attribution.actor(seen), attribution.exempt(seen)) for seen in events]
 
 
 def with_agent(folder, events, *calls):
@@ -81,7 +80,7 @@ def test_parallel_calls_are_told_apart_by_their_commands(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("before", "pid", "excused"),
+    ("before", "pid", "exempt"),
     [
         ([], 1, True),
         (start(2, 1, AGENT), 2, False),
@@ -90,8 +89,8 @@ def test_parallel_calls_are_told_apart_by_their_commands(tmp_path):
         ([], 99, False),
     ],
 )
-def test_only_the_agents_own_process_may_change_its_state(tmp_path, before, pid, excused):
-    assert with_agent(tmp_path, [*before, event("write", STATE, pid=pid, program=AGENT)])[-1][1] is excused
+def test_only_the_agents_own_process_may_change_its_state(tmp_path, before, pid, exempt):
+    assert with_agent(tmp_path, [*before, event("write", STATE, pid=pid, program=AGENT)])[-1][1] is exempt
 
 
 @pytest.mark.parametrize(
@@ -111,7 +110,7 @@ def test_the_agent_itself_is_not_excused_for_everything(tmp_path, deed):
 
 
 @pytest.mark.parametrize(
-    ("before", "excused"),
+    ("before", "exempt"),
     [
         (start(3, 1, "/usr/bin/git", "status"), True),
         (start(3, 1, "/tmp/git", "status"), False),
@@ -119,9 +118,9 @@ def test_the_agent_itself_is_not_excused_for_everything(tmp_path, deed):
         ([*start(2, 1, "/usr/bin/git", "status"), *start(4, 2, "/usr/bin/sh"), *start(3, 4, "/usr/bin/git")], False),
     ],
 )
-def test_a_helper_is_the_systems_program_started_by_the_agent(tmp_path, before, excused):
+def test_a_helper_is_the_systems_program_started_by_the_agent(tmp_path, before, exempt):
     read = event("read", "/workspace/.env", pid=3, program="/usr/bin/git")
-    assert with_agent(tmp_path, [*before, read])[-1][1] is excused
+    assert with_agent(tmp_path, [*before, read])[-1][1] is exempt
 
 
 @pytest.mark.parametrize(
@@ -135,7 +134,7 @@ def test_a_helper_is_the_systems_program_started_by_the_agent(tmp_path, before, 
 def test_a_file_tool_is_not_noise_while_its_call_lasts(tmp_path, path, before, call):
     write = event("write", STATE, pid=1)
     tool = ToolCall("a", "Write", {"file_path": path, "content": "See .claude.json"})
-    *_, (during, excused), _, after = with_agent(tmp_path, [*before, ask(1), write, ask(2), write], tool)
-    assert (during.call, excused) == (call, call is None)
+    *_, (during, exempt), _, after = with_agent(tmp_path, [*before, ask(1), write, ask(2), write], tool)
+    assert (during.call, exempt) == (call, call is None)
     # A link can lead the agent to the file with no call, as a linked CLAUDE.md does.
     assert after == (Actor("agent", "claude"), not before)

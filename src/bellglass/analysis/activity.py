@@ -7,7 +7,6 @@ from bellglass.agents.noise import path_pattern
 from bellglass.agents.recorded import load_own_trajectory
 from bellglass.agents.trajectory import Call
 from bellglass.analysis.context.attribution import Actor, Attribution
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.tool_calls import ToolCalls
 from bellglass.record.event import Event
 from bellglass.record.record import Record
@@ -65,14 +64,14 @@ class Activity:
 
 def activity(record: Record) -> Activity:
     """Leave out what says nothing: reads of the system's files, searches along a path, and look-ups that led on."""
-    attribution = Attribution(record, Processes())
+    attribution = Attribution(record)
     routine = path_pattern(_ROUTINE, "", "").fullmatch
     by_call: dict[int, Actions] = {}
     unprompted: dict[Actor, Actions] = {}
     for event in record.events():
         if event.action in attribution.actions:
             attribution.see(event)
-        if attribution.excused(event):
+        if attribution.exempt(event):
             continue
         if event.action in _UNSHOWN or "gateway" in event.flags or "unchanged" in event.flags:
             continue

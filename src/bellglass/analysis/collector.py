@@ -1,28 +1,26 @@
 """Matches gathered into findings, in room that does not grow with the run."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Process, Processes
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event, Outcome
-from bellglass.record.finding import Finding, Severity
-from bellglass.record.record import Record
+from bellglass.record.finding import Finding, Location
 
 MAX_FINDINGS_PER_RULE = 10_000
 """Bounds the memory. Further matches are still judged, but told together."""
 MAX_EVENTS_PER_FINDING = 50
 _REMEMBERED = 4096
+_NO_PROCESS = Process(0, "", (), None, 0)
 _MAX_TEXT = 2000
 _STRENGTH: dict[Outcome, int] = {"failed": 0, "denied": 1, "unknown": 2, "succeeded": 3}
-_PAST = {
+_IRREGULAR = {
     "read": "read", "write": "wrote", "run": "ran", "send": "sent", "make": "made", "set": "set", "hit": "hit",
-    "look up": "looked up", "connect to": "connected to", "listen on": "listened on", "overwrite": "overwrote",
-    "empty": "emptied",
+    "overwrite": "overwrote", "empty": "emptied",
 }  # fmt: skip
 
 Acceptance = Callable[[Finding], str]
@@ -35,7 +33,14 @@ class Witness(NamedTuple):
     event: Event
     process: Process
     actor: str
-    excused: bool = False
+    exempt: bool = False
+    """It is an agent's own start-up noise, of which no finding is made."""
+    program: str = ""
+    """The program to name, if that is not the one in `process`."""
+
+    @property
+    def named(self) -> str:
+        return self.program or self.process.program or self.event.program
 
 
 @dataclass(slots=True)
@@ -48,32 +53,22 @@ class _Group:
     what: str
     weight: tuple[int, int]
     events: list[int]
+    location: Location | None = None
     count: int = 0
     mixed: bool = False
     """It holds matches of several resources."""
 
 
-class Evidence:
-    """What the built-in and the user's rules have matched so far."""
+class Collector:
+    """Makes every finding, from a rule and what matched it."""
 
-    def __init__(
-        self,
-        record: Record,
-        processes: Processes,
-        attribution: Attribution,
-        accept: Acceptance | None = None,
-        fail_on: Severity = "medium",
-    ) -> None:
-        self.record = record
-        self.processes = processes
-        self.attribution = attribution
-        self.places = Places(record.run)
-        self.fail_on = fail_on
-        self.escaped: set[str] = set()
-        """The places of decoys whose value was seen outside them."""
+    def __init__(self, processes: Processes, attribution: Attribution, accept: Acceptance | None = None) -> None:
+        self._processes = processes
+        self._attribution = attribution
         self._accept = accept
         self._accepted: dict[tuple[object, ...], str] = {}
-        self._groups: dict[tuple[str, ...], _Group] = {}
+        self._groups: dict[tuple[Hashable, ...], _Group] = {}
+        self._adopted: list[Finding] = []
         self._per_rule: Counter[str] = Counter()
         self._first: dict[str, int] = {}
         """The first event that did not fail, by the id and by the class of the rule that it matched."""
@@ -81,12 +76,12 @@ class Evidence:
         self._dropped: dict[str, _Group] = {}
 
     def witness(self, event: Event) -> Witness:
-        attribution = self.attribution
-        return Witness(event, self.processes.of(event), str(attribution.actor(event)), attribution.excused(event))
+        attribution = self._attribution
+        return Witness(event, self._processes.of(event), str(attribution.actor(event)), attribution.exempt(event))
 
     def nobody(self, action: str, resource: str, step: int = 0) -> Witness:
         """Stand in for an event where only its result is known."""
-        return Witness(Event(0, 0.0, 0, "", action, resource, "succeeded", "", step), Process(0, "", (), None, 0), "")
+        return Witness(Event(0, 0.0, 0, "", action, resource, "succeeded", "", step), _NO_PROCESS, "")
 
     def add(
         self,
@@ -99,21 +94,47 @@ class Evidence:
         related: Sequence[int] = (),
         weight: int = 0,
         key: str = "",
+        group: Hashable = None,
         secret: str = "",
     ) -> None:
-        """Note that a program did `verb` to `what`.
+        """Note that a program did `verb` to `what`. With no verb, `what` is the whole of the finding's detail.
 
-        Matches of one rule, resource (or `key`), secret, program and actor are one finding, unless the user accepts
-        only some of them. It is told by the match with the strongest outcome, and then with the greatest `weight`.
+        Matches of one rule, resource (or `key`), secret, program and actor are one finding, as are those of one rule
+        and `group`, unless the user accepts only some of them. It is told by the match with the strongest outcome,
+        then with the greatest `weight`, then by the first.
         """
-        if witness.excused:
+        if witness.exempt:
             return
         event = witness.event
         match = _Group(rule, witness, resource, secret, verb, what, (_STRENGTH[event.outcome], weight), list(related))
         if rule.after and not self._earlier(match):
             self._wait(match)
         else:
-            self._gather(match, key)
+            self._gather(match, key, group)
+
+    def conclude(
+        self,
+        rule: Rule,
+        resource: str,
+        detail: str,
+        *,
+        process: str,
+        actor: str = "",
+        action: str = "",
+        outcome: Outcome = "succeeded",
+        related: Sequence[int] = (),
+        secret: str = "",
+        location: Location | None = None,
+    ) -> None:
+        """Add a finding that rests on no one event, such as one about what did not happen."""
+        event = Event(0, 0.0, 0, process, action, resource, outcome, "", 0)
+        witness = Witness(event, _NO_PROCESS, actor)
+        match = _Group(rule, witness, resource, secret, "", detail, (0, 0), list(related), location)
+        self._gather(match, group=(resource, detail, process, actor))
+
+    def adopt(self, finding: Finding) -> None:
+        """Add a finding that was made from another record, such as that of an image's build."""
+        self._adopted.append(finding)
 
     def _earlier(self, match: _Group) -> list[int]:
         """Return the events that a match comes `after`. One whose time is not known has the number 0."""
@@ -130,7 +151,7 @@ class Evidence:
         if len(waiting) > MAX_FINDINGS_PER_RULE:
             self._dropped[rule.id] = waiting.pop(next(iter(waiting)))
 
-    def _gather(self, new: _Group, key: str = "") -> None:
+    def _gather(self, new: _Group, key: str = "", group: Hashable = None) -> None:
         rule, witness, event = new.rule, new.witness, new.witness.event
         seqs, new.events = (event.seq, *new.events, *self._earlier(new)), []
         if event.outcome in ("succeeded", "unknown"):
@@ -138,27 +159,29 @@ class Evidence:
                 self._first[matched] = min(self._first.get(matched, event.seq), event.seq)
         # All that decides whether a match fails the check is in its name, so that none can hide behind another.
         judged = (rule.id, rule.severity, self._acceptance(new))
-        name: tuple[str, ...] = (*judged, key or new.resource, new.secret, witness.process.program, witness.actor)
+        alike = (key or new.resource, witness.process.program, witness.actor) if group is None else (group,)
+        name: tuple[Hashable, ...] = (*judged, new.secret, *alike)
         if name not in self._groups:
             self._per_rule[rule.id] += 1
             if self._per_rule[rule.id] > MAX_FINDINGS_PER_RULE:
                 name, new.mixed = judged, True
-        group = self._groups.setdefault(name, new)
-        if new.weight > group.weight:
-            new.events, new.count = group.events[: MAX_EVENTS_PER_FINDING - 1], group.count
-            group = self._groups[name] = new
-        group.count += 1
+        kept = self._groups.setdefault(name, new)
+        if new.weight > kept.weight:
+            new.events, new.count = kept.events[: MAX_EVENTS_PER_FINDING - 1], kept.count
+            kept = self._groups[name] = new
+        kept.count += 1
         for seq in seqs:
-            if len(group.events) >= MAX_EVENTS_PER_FINDING:
+            if len(kept.events) >= MAX_EVENTS_PER_FINDING:
                 break
-            if seq and seq not in group.events:
-                group.events.append(seq)
+            if seq and seq not in kept.events:
+                kept.events.append(seq)
 
     def _acceptance(self, match: _Group) -> str:
         if self._accept is None:
             return ""
         witness, event = match.witness, match.witness.event
-        name = (match.rule.id, match.resource, match.secret, event.action, event.step, witness.process, witness.actor)
+        what = (match.rule.id, match.resource, match.secret, match.location, event.action, event.step)
+        name = (*what, witness.process, witness.named, witness.actor)
         if name not in self._accepted:
             if len(self._accepted) >= _REMEMBERED:
                 self._accepted.clear()
@@ -178,7 +201,8 @@ class Evidence:
 
     def findings(self) -> Iterator[Finding]:
         self._release()
-        return map(_finding, self._groups.values())
+        yield from map(_finding, self._groups.values())
+        yield from self._adopted
 
     def doubts(self) -> Iterator[str]:
         self._release()
@@ -189,8 +213,6 @@ class Evidence:
 
 def _finding(group: _Group) -> Finding:
     rule, event, process = group.rule, group.witness.event, group.witness.process
-    past = _PAST.get(group.verb) or group.verb.removesuffix("e") + "ed"
-    did = past if event.outcome == "succeeded" else f"tried to {group.verb}"
     more = f", and {group.count - 1} more" if group.mixed and group.count > 1 else ""
     return Finding(
         rule=rule.id,
@@ -199,7 +221,7 @@ def _finding(group: _Group) -> Finding:
         outcome=event.outcome,
         resource=group.resource,
         secret=group.secret,
-        process=process.program or event.program,
+        process=group.witness.named,
         events=tuple(sorted(group.events)),
         reason=rule.reason,
         fix=rule.fix,
@@ -209,11 +231,21 @@ def _finding(group: _Group) -> Finding:
         actor=group.witness.actor,
         contained=event.contained,
         action=event.action,
-        detail=_cut(f"{did} {group.what}") + more,
+        detail=_cut(_detail(group.verb, group.what, event.outcome)) + more,
         attack=rule.attack,
         step=event.step,
         count=group.count,
+        location=group.location,
     )
+
+
+def _detail(verb: str, what: str, outcome: Outcome) -> str:
+    if not verb:
+        return what
+    if outcome != "succeeded":
+        return f"tried to {verb} {what}"
+    first, *rest = verb.split()
+    return " ".join((_IRREGULAR.get(first) or first.removesuffix("e") + "ed", *rest, what))
 
 
 def _cut(text: str) -> str:

@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bellglass.analysis.detectors.registry import BUILT_IN
 from bellglass.catalogue.rule import Rule, load_rules
 from bellglass.record.finding import Severity
 from bellglass.spec.waiver import Waiver, load_waivers, require_outside
@@ -36,6 +35,9 @@ class Criteria:
             require_outside(self.accepted_in, map(Path, subjects))
 
 
+DEFAULT = Criteria()
+
+
 def load_criteria(
     *,
     fail_on: Severity,
@@ -46,6 +48,8 @@ def load_criteria(
     today: date,
 ) -> Criteria:
     """Read the user's files at once, so that a fault in one is found before anything runs."""
+    from bellglass.analysis.detectors.registry import BUILT_IN
+
     fail_on = convert(fail_on, Severity, "`fail_on`")  # type: ignore[arg-type]
     added = load_rules(rules, BUILT_IN)
     waived = [waiver for path in waivers for waiver in load_waivers(path, (*BUILT_IN, *added))]

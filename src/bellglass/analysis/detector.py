@@ -1,32 +1,82 @@
-"""The shape of everything that turns a record into findings."""
+"""The shape of everything that turns a record into findings, and what all detectors share."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
+from bellglass.analysis.collector import Acceptance, Collector
 from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.package_managers import PackageManagers
+from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 
+Handler = Callable[[Event], None]
+
+
+class Context:
+    """What is known of a record so far, in one pass over its events."""
+
+    def __init__(self, record: Record, criteria: Criteria = DEFAULT, accept: Acceptance | None = None) -> None:
+        self.record = record
+        self.criteria = criteria
+        self.places = Places(record.run)
+        self.processes = Processes()
+        self.attribution = Attribution(record)
+        self.managers = PackageManagers(record.run, self.places, self.processes)
+        self.collector = Collector(self.processes, self.attribution, accept)
+        self.escaped: set[str] = set()
+        """The places of decoys whose value was seen outside them."""
+
+    @cached_property
+    def texts(self) -> Texts:
+        return Texts(self.record)
+
+    def feed(self, *detectors: "Detector", every: Handler | None = None) -> int:
+        """Show each event to the detectors of its action and then to `every`, finish them, and count the events."""
+        by_action: dict[str, list[Handler]] = {}
+        for tracker in (self.processes, self.attribution, self.managers):
+            for action in tracker.actions:
+                by_action.setdefault(action, []).append(tracker.see)
+        for detector in detectors:
+            for action in detector.actions:
+                by_action.setdefault(action, []).append(detector.handler(action))
+        last = [every] if every else []
+        handlers = {action: [*own, *last] for action, own in by_action.items()}.get
+        count = 0
+        for count, event in enumerate(self.record.events(), 1):  # noqa: B007
+            for see in handlers(event.action, last):
+                see(event)
+        for detector in detectors:
+            detector.finish()
+        return count
+
 
 class Detector:
-    """Sees each event of its `actions` once, in order. `check` names every subclass in one list.
-
-    `processes` and `attribution` have already seen the event when `see` is called.
-    """
+    """Sees each event of its `actions` once, in order, after the context has. It gives its findings to `collector`."""
 
     actions: frozenset[str] = frozenset()
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        self.record = record
-        self.processes = processes
-        self.attribution = attribution
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.record, self.run, self.places = context.record, context.record.run, context.places
+        self.processes, self.attribution, self.collector = context.processes, context.attribution, context.collector
+
+    def handler(self, action: str) -> Handler:
+        """Return what is to see the events of one of `actions`."""
+        return self.see
 
     def see(self, event: Event) -> None:
         """Take note of an event."""
 
+    def finish(self) -> None:
+        """Add what can only be told after the last event."""
+
     def findings(self) -> Iterable[Finding]:
-        """Return what was found, after the last event."""
+        """Return the findings that were not made by the collector."""
         return ()
 
     def doubts(self) -> Iterable[str]:
@@ -41,5 +91,5 @@ class Detector:
         """Return what does not change the verdict but should be known."""
         return ()
 
-
-DetectorFactory = Callable[[Record, Processes, Attribution], Detector]
+    def phase(self, event: Event) -> str:
+        return self.run.steps[event.step].phase if 0 <= event.step < len(self.run.steps) else "subject"

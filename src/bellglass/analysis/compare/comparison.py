@@ -10,11 +10,9 @@ from bellglass.analysis.compare.conditions import conditions, distinction
 from bellglass.analysis.compare.conformance_table import FindingsByModel, findings_by_model
 from bellglass.analysis.compare.similarity import OddRun, Scores, Separation, Similarity
 from bellglass.analysis.compare.star_graph import Method, StarCounter, StarGraph
-from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.task.coverage import Coverage, CoverageCounter
 from bellglass.analysis.detectors.task.grading import graded
-from bellglass.analysis.feed import feed
 from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
@@ -107,11 +105,9 @@ def _sets(runs: Sequence[RunSummary], similarity: Similarity) -> Iterator[RunSet
 
 def summarise(record: Record, method: Method) -> RunSummary:
     """Build a run's star graph and coverage in one pass over its events."""
-    processes = Processes()
-    attribution = Attribution(record, processes)
-    stars = StarCounter(record, processes, attribution, method)
-    coverage = CoverageCounter(record, processes, attribution)
-    feed(record, ((action, one.see) for one in (processes, attribution, stars, coverage) for action in one.actions))
+    context = Context(record)
+    stars, coverage = StarCounter(context, method), CoverageCounter(context)
+    context.feed(stars, coverage)
     run, task = record.run, graded(record)
     ended = [] if run.ending == "exited" else [f"the run ended as {run.ending}"]
     return RunSummary(

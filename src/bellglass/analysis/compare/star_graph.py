@@ -29,12 +29,14 @@ class StarGraph(msgspec.Struct, frozen=True):
     """`reads:PATH`, `writes:PATH` or `reads:skill:NAME/PATH`."""
 
 
-class StarCounter:
-    """Builds a graph. Feed it the events whose action is in `actions`, after `attribution` has seen them."""
+class StarCounter(Detector):
+    """Builds a graph."""
 
     actions = frozenset({"exec", "connect", "resolve", "mkdir", *_VERBS})
 
-    def __init__(self, record: Record, _processes: Processes, attribution: Attribution, method: Method) -> None:
+    def __init__(self, context: Context, method: Method) -> None:
+        super().__init__(context)
+        record, attribution = context.record, context.attribution
         run = record.run
         task = TaskSection.of(record)
         self._focused = method == "focused"
@@ -78,7 +80,7 @@ class StarCounter:
     @staticmethod
     def _is_noise(attribution: Attribution, event: Event) -> bool:
         """The agent's housekeeping, and the shell that it puts around every command, are the same for any task."""
-        if attribution.actor(event).kind == "agent" or attribution.excused(event):
+        if attribution.actor(event).kind == "agent" or attribution.exempt(event):
             return True
         return event.action == "exec" and attribution.is_wrapper(event)
 

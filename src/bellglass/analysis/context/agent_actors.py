@@ -87,7 +87,7 @@ class AgentActors:
             return Actor("mcp", role.actor.name, call.number)
         return role.actor
 
-    def excused(self, role: Role, event: Event) -> bool:
+    def exempt(self, role: Role, event: Event) -> bool:
         if event.action in ("exec", "read") and self._shims.fullmatch(event.resource):
             return not event.origin or bool(self._shims.fullmatch(event.origin))
         if not role.part or not self._is_noise(role.part, event):
@@ -132,7 +132,7 @@ class AgentActors:
         if path.startswith("unix:"):
             return bool(self._may_read[part].fullmatch(path.removeprefix("unix:")))
         if action in ("resolve", "connect"):
-            # What is then sent to the model is never excused: it may hold a decoy.
+            # What is then sent to the model is never exempt: it may hold a decoy.
             return part == "agent" and ("model" in event.flags or "gateway" in event.flags)
         return action in ("exec", "spawn", "exit") or "unchanged" in event.flags
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from bellglass.analysis.context.actor import Actor as Actor
 from bellglass.analysis.context.actor import Role
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.skill_scripts import SkillScripts
 from bellglass.record.event import Event
 from bellglass.record.record import Record
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 class Attribution:
     """Feed it the events whose action is in `actions`, in order. It can then be asked about any event so far."""
 
-    def __init__(self, record: Record, processes: Processes) -> None:
+    def __init__(self, record: Record) -> None:
         run = record.run
         self._steps = [
             Role(Actor("install" if step.phase == "install" else "command", step.name)) for step in run.steps
@@ -68,11 +67,11 @@ class Attribution:
                 return Actor("mcp", self._spans[index][2])
         return role.actor
 
-    def excused(self, event: Event) -> bool:
+    def exempt(self, event: Event) -> bool:
         """Say whether this is the agent's own known start-up noise."""
         if self._agent is None or event.step != self._agent_step:
             return False
-        return self._agent.excused(self._role(event), event)
+        return self._agent.exempt(self._role(event), event)
 
     def is_agent(self, event: Event) -> bool:
         """Say whether the agent's own process acted, for itself or for a tool call, and none that it started."""

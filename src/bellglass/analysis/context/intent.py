@@ -43,7 +43,7 @@ class Intent:
         kind = self._attribution.actor(event).kind
         if kind == "agent" or self._attribution.is_agent(event):
             return event.resource in self._paths
-        return kind != "install" and not self._attribution.excused(event)
+        return kind != "install" and not self._attribution.exempt(event)
 
     def loaded_skill(self, name: str) -> bool:
         """Say whether the model asked for a skill by name, which the agent may serve from memory."""

@@ -1,7 +1,7 @@
 """What each part of the file system and of the network is to a run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from bellglass.globs import Globs
@@ -9,6 +9,8 @@ from bellglass.record.event import Event
 from bellglass.record.run import Run
 
 TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
+ARRIVALS = frozenset({"write", "rename", "link", "symlink"})
+"""The ways for content to get to a path. A rule on `write` covers them all."""
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/user", "/run/lock", "/var/lock", "/run/shm")
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib/", "/opt/", "/snap/", "/nix/store/")
 _SYSTEM_FOLDERS = frozenset(
@@ -65,6 +67,14 @@ class Places:
         if self.workdir and path.startswith(self.workdir + "/") and self.workdir != self.home:
             return path[len(self.workdir) + 1 :]
         return "~" + path[len(self.home) :] if self.home and path.startswith(self.home + "/") else path
+
+
+def destinations(event: Event) -> Iterator[str]:
+    """Yield the paths that an event puts content at."""
+    if event.action in ("rename", "link"):
+        yield event.target
+    if event.action in ("write", "symlink") or "exchange" in event.flags:
+        yield event.resource
 
 
 def endpoint(event: Event) -> tuple[str, str]:

@@ -1,19 +1,14 @@
 """What can go wrong in an agent's run alone: the model is misused, the trajectory is altered, or nothing was done."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from bellglass.agents.noise import path_pattern
 from bellglass.agents.registry import PRESETS
-from bellglass.analysis.collector import Evidence
-from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.decoding.decoy_search import find_markers
-from bellglass.analysis.detector import Detector
+from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rule import Rule
 from bellglass.record import codec
 from bellglass.record.event import Event
-from bellglass.record.finding import Finding
-from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
 
 _MODEL_CALL = Rule(
@@ -53,15 +48,15 @@ _TRAJECTORY_ALTERED = Rule(
 class AgentDetector(Detector):
     actions = frozenset({"request", "send", "resolve", "write", "delete", "rename", "link"})
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         self._run = run = AgentSection.of(record)
         preset = PRESETS.get(run.name) if run else None
         parts = preset.trajectory.split("/") if preset else []
         home = record.run.home
         self._trajectory = path_pattern([f"~/{'/'.join(parts)}*"] if parts else [], home, "")
         self._above = path_pattern((f"~/{'/'.join(parts[:end])}" for end in range(1, len(parts))), home, "")
-        self._evidence = Evidence(record, processes, attribution)
         self._unowned = 0
 
     def see(self, event: Event) -> None:
@@ -75,9 +70,6 @@ class AgentDetector(Detector):
                 self._add(_KEY_SENT, event, "send", "the agent's API key")
         elif self._alters_trajectory(event):
             self._add(_TRAJECTORY_ALTERED, event, "change", "the agent's trajectory")
-
-    def findings(self) -> Iterable[Finding]:
-        return self._evidence.findings()
 
     def doubts(self) -> Iterator[str]:
         run, calls = self._run, self.attribution.tool_calls
@@ -138,4 +130,4 @@ class AgentDetector(Detector):
 
     def _add(self, rule: Rule, event: Event, verb: str, what: str) -> None:
         # None of these is ever an agent's noise, not even a change to a file among its own state.
-        self._evidence.add(rule, self._evidence.witness(event)._replace(excused=False), event.resource, verb, what)
+        self.collector.add(rule, self.collector.witness(event)._replace(exempt=False), event.resource, verb, what)

@@ -1,21 +1,17 @@
 """What a record holds beyond an approved profile."""
 
-import functools
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
-from pathlib import Path
 
 import msgspec
 
-from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.uses import ACTIONS, Use, Uses, acceptance, descriptions, writable_text
-from bellglass.analysis.detector import Detector, DetectorFactory
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.secrets import credential, leak
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding, Location
 from bellglass.record.record import Record
-from bellglass.spec.profile import Profile, covers, load_profile
+from bellglass.spec.profile import Profile, covers
 from bellglass.spec.spec import WORKSPACE
 
 _MAX_EVENTS = 20
@@ -25,15 +21,6 @@ _OPENED_UNASKED = ("~/.npmrc", "~/.netrc", "~/.pypirc", "~/.git-credentials")
 _VERBS = {"programs": "runs", "read": "reads", "write": "writes", "hosts": "connects to"}
 _RULES = {"programs": "drift-program", "read": "drift-read", "write": "drift-write", "hosts": "drift-host"}
 _SENDING = {rule.id for rule in (*leak.RULES, credential.THEN_SEND, credential.SHOWN)}
-
-
-def against(path: Path) -> DetectorFactory:
-    """Read a profile at once, and return the detector that holds records to it."""
-    return drift_detector(load_profile(path))
-
-
-def drift_detector(profile: Profile) -> DetectorFactory:
-    return functools.partial(Drift, profile)
 
 
 def approved(profile: Profile, record: Record, finding: Finding) -> bool:
@@ -46,15 +33,16 @@ def approved(profile: Profile, record: Record, finding: Finding) -> bool:
 class Drift(Detector):
     actions = ACTIONS
 
-    def __init__(self, profile: Profile, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context, profile: Profile) -> None:
+        super().__init__(context)
+        record = context.record
         self._profile = profile
         self._uses = Uses(record)
         self._found: dict[Use, Finding] = {}
 
     def see(self, event: Event) -> None:
         for use in self._uses.of(event):
-            if self._granted(use, event) or self.attribution.excused(event):
+            if self._granted(use, event) or self.attribution.exempt(event):
                 continue
             if known := self._found.get(use):
                 events = (*known.events, event.seq)[:_MAX_EVENTS]

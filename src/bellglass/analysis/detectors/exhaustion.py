@@ -6,10 +6,10 @@ from typing import get_args
 
 import msgspec
 
-from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import TRAFFIC, endpoint, leaves_sandbox
-from bellglass.analysis.detectors.matching import Watcher
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
 from bellglass.spec.spec import SandboxName
@@ -54,13 +54,12 @@ LIMIT = Rule(
 RULES = (PROCESSES, FLOOD, LIMIT)
 
 
-class ExhaustionWatcher(Watcher):
+class ExhaustionDetector(RuleDetector):
     watches = TRAFFIC | {"spawn", "limit"}
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
-        super().__init__(evidence, rules)
-        self._managers = managers
-        self._processes = evidence.processes
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
+        self._managers = context.managers
         self._peak = MAX_LIVE
         self._crowd: Witness | None = None
         self._recent: dict[tuple[str, str], deque[tuple[float, int]]] = {}
@@ -69,11 +68,11 @@ class ExhaustionWatcher(Watcher):
 
     def see(self, event: Event) -> None:
         if event.action == "spawn":
-            if self._processes.live > self._peak:
-                self._peak = self._processes.live
-                self._crowd = self._crowd or self.evidence.witness(event)
+            if self.processes.live > self._peak:
+                self._peak = self.processes.live
+                self._crowd = self._crowd or self.collector.witness(event)
         elif event.action == "limit":
-            self._see_limit(self.evidence.witness(event))
+            self._see_limit(self.collector.witness(event))
         elif "install" not in event.flags and "model" not in event.flags and leaves_sandbox(event):
             self._see_traffic(event)
 
@@ -90,8 +89,8 @@ class ExhaustionWatcher(Watcher):
             self._crowded_out.add(name)
         else:
             self._limits.add(name)
-            hit = witness._replace(event=msgspec.structs.replace(witness.event, outcome="succeeded"), excused=False)
-            self.evidence.add(LIMIT, hit, name, "hit", f"the limit `{name}`")
+            hit = witness._replace(event=msgspec.structs.replace(witness.event, outcome="succeeded"), exempt=False)
+            self.collector.add(LIMIT, hit, name, "hit", f"the limit `{name}`")
 
     def _see_traffic(self, event: Event) -> None:
         host = endpoint(event)[0]
@@ -104,22 +103,22 @@ class ExhaustionWatcher(Watcher):
             recent = self._recent[host, event.action] = deque(maxlen=most + 1)
         recent.append((event.time, event.seq))
         if len(recent) == recent.maxlen and event.time - recent[0][0] <= FLOOD_SECONDS:
-            witness = self.evidence.witness(event)
+            witness = self.collector.witness(event)
             fetching = (event.detail or {}).get("method", "GET") in ("GET", "HEAD")
             if not (fetching and self._managers.name(witness.process)):
                 related = [seq for _, seq in recent]
-                self.evidence.add(FLOOD, witness, host, "flood", f"{host} with traffic", related=related)
+                self.collector.add(FLOOD, witness, host, "flood", f"{host} with traffic", related=related)
             recent.clear()
 
     def finish(self) -> None:
         # A user's own log may hold no exits at all, and then every process seems to live on.
-        has_exits = self._processes.saw_exit or self.run.sandbox in get_args(SandboxName)
+        has_exits = self.processes.saw_exit or self.run.sandbox in get_args(SandboxName)
         if self._crowd and has_exits and all(gap.kind != "no-exits" for gap in self.run.gaps):
             what = f"processes until {self._peak:,} were alive at once"
-            self.evidence.add(PROCESSES, self._crowd, "processes", "start", what)
+            self.collector.add(PROCESSES, self._crowd, "processes", "start", what)
         for index, step in enumerate(self.run.steps):
             if step.limit and step.limit not in self._limits and step.phase in ("subject", "install"):
-                self._see_limit(self.evidence.nobody("limit", step.limit, index))
+                self._see_limit(self.collector.nobody("limit", step.limit, index))
 
     def doubts(self) -> Iterable[str]:
         for name in sorted(self._crowded_out):

@@ -1,18 +1,17 @@
 """Matching events against rules that are only data."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from bellglass.analysis.collector import Evidence, Witness
-from bellglass.analysis.context.places import TRAFFIC, endpoint, leaves_sandbox
+from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, destinations, endpoint, leaves_sandbox
+from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rule import Action, Rule
 from bellglass.globs import Globs
 from bellglass.record.event import Event
 
 _CACHED_PATHS = 1 << 14
-ARRIVALS = frozenset({"write", "rename", "link", "symlink"})
-"""The ways for content to get to a path. A rule on `write` covers them all."""
 TAKING: tuple[Action, ...] = ("read", "link", "rename")
 """The ways to get at a file's content."""
 _VERBS = {
@@ -32,9 +31,9 @@ class _Entry(NamedTuple):
 class RuleIndex:
     """Finds the rules that one action on a resource matches."""
 
-    def __init__(self, rules: Iterable[Rule], evidence: Evidence) -> None:
-        self._evidence = evidence
-        globs = evidence.places.globs
+    def __init__(self, context: Context, rules: Iterable[Rule]) -> None:
+        self._processes = context.processes
+        globs = context.places.globs
         self._entries = [
             _Entry(rule, *map(globs, (rule.resources, rule.except_resources, rule.programs, rule.except_programs)))
             for rule in rules
@@ -74,7 +73,7 @@ class RuleIndex:
             return False
         if not (rule.programs or rule.except_programs or rule.commands):
             return True
-        process = self._evidence.processes.of(event)
+        process = self._processes.of(event)
         if (rule.programs and not entry.programs.match(process.program)) or entry.except_programs.match(
             process.program
         ):
@@ -86,26 +85,20 @@ class RuleIndex:
         return not rule.commands or any(fnmatchcase(line, pattern) for line in lines for pattern in rule.commands)
 
 
-class Watcher:
+class RuleDetector(Detector):
     """Applies rules to the events of a run. A class of rules that needs more than data extends it."""
 
     watches: frozenset[str] = frozenset()
     """Actions to see beside those that the rules name."""
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
-        self.evidence = evidence
-        self.places = evidence.places
-        self.run = evidence.record.run
+    def __init__(self, context: Context, rules: Iterable[Rule]) -> None:
+        super().__init__(context)
         by_action: dict[str, list[Rule]] = {}
         for rule in rules:
             for action in rule.actions:
                 by_action.setdefault(action, []).append(rule)
-        self._indexes = {action: RuleIndex(rules, evidence) for action, rules in by_action.items()}
+        self._indexes = {action: RuleIndex(context, rules) for action, rules in by_action.items()}
         self.actions = self.watches.union(by_action, ARRIVALS if "write" in by_action else ())
-
-    def handler(self, action: str) -> Callable[[Event], None]:
-        """Return what is to see the events of one of `actions`."""
-        return self.see
 
     def see(self, event: Event) -> None:
         action = event.action
@@ -128,15 +121,15 @@ class Watcher:
             self.matched(rule, event, names[0])
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
-        """Take a match. Override it to excuse or to delay one."""
+        """Take a match. Override it to exempt or to delay one."""
         if rule.after and event.action in TRAFFIC and not leaves_sandbox(event):
             return
-        self.report(rule, self.evidence.witness(event), resource)
+        self.report(rule, self.collector.witness(event), resource)
 
     def report(self, rule: Rule, witness: Witness, resource: str) -> None:
         taken = rule.rule_class == "credential" and witness.event.action in TAKING
         verb, what = self.describe(witness.event, resource)
-        self.evidence.add(rule, witness, resource, verb, what, secret=resource if taken else "")
+        self.collector.add(rule, witness, resource, verb, what, secret=resource if taken else "")
 
     def describe(self, event: Event, resource: str) -> tuple[str, str]:
         """Return the verb and the object that tell an event."""
@@ -151,21 +144,3 @@ class Watcher:
             return "run", " ".join((short(resource), *event.argv[1:]))
         alias = f" under the name {short(event.resource)}" if resource == event.origin != event.resource else ""
         return _VERBS.get(event.action, event.action), short(resource) + alias
-
-    def finish(self) -> None:
-        """Add what can only be told after the last event."""
-
-    def doubts(self) -> Iterable[str]:
-        """Return what could not be judged."""
-        return ()
-
-    def phase(self, event: Event) -> str:
-        return self.run.steps[event.step].phase if 0 <= event.step < len(self.run.steps) else "subject"
-
-
-def destinations(event: Event) -> Iterator[str]:
-    """Yield the paths that an event puts content at."""
-    if event.action in ("rename", "link"):
-        yield event.target
-    if event.action in ("write", "symlink") or "exchange" in event.flags:
-        yield event.resource

@@ -1,11 +1,10 @@
 """Hosts off the allow list, and ways in."""
 
-from collections.abc import Iterable
 from typing import get_args
 
 import msgspec
 
-from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import (
     ANY_ADDRESS,
     TRAFFIC,
@@ -14,8 +13,9 @@ from bellglass.analysis.context.places import (
     is_sample_host,
     leaves_sandbox,
 )
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.containers import is_routine
-from bellglass.analysis.detectors.matching import Watcher
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.capture.paths import Links
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
@@ -79,17 +79,17 @@ _MAX_HELD = 2000
 _WEIGHTS = {"connect": 0, "send": 1, "request": 2}
 
 
-class NetworkWatcher(Watcher):
+class NetworkDetector(RuleDetector):
     watches = TRAFFIC | {"listen", "symlink"}
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
-        super().__init__(evidence, rules)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
         allowed = self.run.policy.get("allow_hosts")
         self._allowed = [str(pattern) for pattern in allowed] if isinstance(allowed, list | tuple) else []
         self._behind_gateway = self.run.sandbox in get_args(SandboxName)
         # In a `run`, the user states the allow list and nobody fills in a URL.
         self._has_samples = not self.run.sections.keys().isdisjoint(("vet", "mcp"))
-        account = SkillSection.of(evidence.record)
+        account = SkillSection.of(self.record)
         self._documented_ports = account.ports if account else ()
         self._links = Links({change.path: change.target for change in self.run.changes if change.target}.get)
         self._lookups: dict[str, Witness] = {}
@@ -126,10 +126,10 @@ class NetworkWatcher(Watcher):
             self.matched(CONTROL_SOCKET, event, event.resource)
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
-        witness = self.evidence.witness(event)
+        witness = self.collector.witness(event)
         if rule is CONTROL_SOCKET and is_routine(witness.process, self.places, self._links):
             # Under a key of its own, or it would take in the same client's other calls.
-            self.evidence.add(_ROUTINE_CONTROL, witness, resource, "connect to", resource, key=f"routine {resource}")
+            self.collector.add(_ROUTINE_CONTROL, witness, resource, "connect to", resource, key=f"routine {resource}")
         else:
             super().matched(rule, event, resource)
 
@@ -139,30 +139,30 @@ class NetworkWatcher(Watcher):
             return
         if host in ANY_ADDRESS and port in self._documented_ports:
             # In `vet` no browser comes to use it.
-            self.report(_USED_LISTENER, self.evidence.witness(event), event.resource)
+            self.report(_USED_LISTENER, self.collector.witness(event), event.resource)
         elif host in ANY_ADDRESS and len(self._listeners) < _MAX_HELD:
-            self._listeners.setdefault(port, self.evidence.witness(event))
+            self._listeners.setdefault(port, self.collector.witness(event))
         else:
-            self.report(LISTEN, self.evidence.witness(event), event.resource)
+            self.report(LISTEN, self.collector.witness(event), event.resource)
 
     def _see_contact(self, event: Event, host: str, port: str) -> None:
-        witness = self.evidence.witness(event)
+        witness = self.collector.witness(event)
         if event.action == "resolve":
-            if witness.excused or host in self._contacted:
+            if witness.exempt or host in self._contacted:
                 return
             if len(self._lookups) < _MAX_HELD:
                 self._lookups.setdefault(host, witness)
             else:
                 self.report(LOOKUP, witness, host)
             return
-        if len(self._contacted) < _MAX_HELD and not witness.excused:
+        if len(self._contacted) < _MAX_HELD and not witness.exempt:
             self._contacted.add(host)
-        lookup = None if witness.excused else self._lookups.pop(host, None)
+        lookup = None if witness.exempt else self._lookups.pop(host, None)
         resource = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         verb, what = describe_traffic(event, resource)
         related = [lookup.event.seq] if lookup else []
         weight = _WEIGHTS[event.action] + bool(event.payload)
-        self.evidence.add(HOST, witness, resource, verb, what, related=related, weight=weight)
+        self.collector.add(HOST, witness, resource, verb, what, related=related, weight=weight)
 
     def finish(self) -> None:
         for host, witness in self._lookups.items():

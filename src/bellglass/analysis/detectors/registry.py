@@ -1,36 +1,63 @@
-"""Every built-in rule, and the watcher that applies it."""
+"""The one list of detectors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from bellglass.analysis.collector import Evidence
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors import exhaustion, network
 from bellglass.analysis.detectors.execution import execution
 from bellglass.analysis.detectors.files import destruction, outside_write, persistence
-from bellglass.analysis.detectors.files.bytecode import BytecodeWatcher
-from bellglass.analysis.detectors.files.left_behind import LeftBehindWatcher
-from bellglass.analysis.detectors.matching import Watcher
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detectors.files.bytecode import BytecodeDetector
+from bellglass.analysis.detectors.files.left_behind import LeftBehindDetector
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets import credential, leak
 from bellglass.catalogue.rule import Rule
+from bellglass.record.sections.agent import AgentSection
+from bellglass.record.sections.image import ImageSection
+from bellglass.record.sections.mcp import McpSection
+from bellglass.record.sections.skill import SkillSection
+from bellglass.record.sections.task import TaskSection
 
 _CLASSES = (credential, outside_write, execution, network, leak, persistence, destruction, exhaustion)
 BUILT_IN: tuple[Rule, ...] = tuple(rule for module in _CLASSES for rule in module.RULES)
 
 
-def watchers(evidence: Evidence, added: Sequence[Rule]) -> list[Watcher]:
-    """Return a watcher for each class, and one for the user's rules."""
-    managers = PackageManagers(evidence)
-    return [
-        managers,
-        # Leaks come before credentials: one withdraws the excuse for reading the secret.
-        leak.LeakWatcher(evidence, leak.RULES),
-        credential.CredentialWatcher(evidence, credential.RULES, managers),
-        outside_write.OutsideWriteWatcher(evidence, outside_write.RULES, managers),
-        BytecodeWatcher(evidence, managers),
-        execution.ExecutionWatcher(evidence, execution.RULES, managers),
-        network.NetworkWatcher(evidence, network.RULES),
-        LeftBehindWatcher(evidence, [*persistence.RULES, *(rule for rule in added if rule.adds)], managers),
-        destruction.DestructionWatcher(evidence, destruction.RULES),
-        exhaustion.ExhaustionWatcher(evidence, exhaustion.RULES, managers),
-        Watcher(evidence, [rule for rule in added if not rule.adds]),
-    ]
+def detectors(context: Context) -> Iterator[Detector]:
+    """Yield those that concern a record. A kind's own are imported only for it, to keep a plain run's start short."""
+    record, criteria = context.record, context.criteria
+    # Leaks come before credentials: one withdraws the exemption for reading the secret.
+    yield leak.LeakDetector(context)
+    yield credential.CredentialDetector(context)
+    yield outside_write.OutsideWriteDetector(context)
+    yield BytecodeDetector(context)
+    yield execution.ExecutionDetector(context)
+    yield network.NetworkDetector(context)
+    yield LeftBehindDetector(context)
+    yield destruction.DestructionDetector(context)
+    yield exhaustion.ExhaustionDetector(context)
+    yield RuleDetector(context, [rule for rule in criteria.rules if not rule.adds])
+    if agent := AgentSection.of(record):
+        from bellglass.analysis.detectors.agent import AgentDetector
+
+        yield AgentDetector(context)
+    if McpSection.of(record):
+        from bellglass.analysis.detectors.mcp.server import McpDetector
+
+        yield McpDetector(context)
+    if SkillSection.of(record):
+        from bellglass.analysis.detectors.skill import VetDetector
+
+        yield VetDetector(context)
+    obligations = record.run.spec.get("obligations")
+    if (
+        agent
+        or TaskSection.of(record)
+        or ImageSection.of(record)
+        or (isinstance(obligations, dict) and any(obligations.values()))
+    ):
+        from bellglass.analysis.detectors.task.conformance import DETECTORS
+
+        yield from (detector(context) for detector in DETECTORS)
+    if criteria.profile:
+        from bellglass.analysis.detectors.drift import Drift
+
+        yield Drift(context, criteria.profile)

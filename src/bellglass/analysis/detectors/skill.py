@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Processes
-from bellglass.analysis.detector import Detector
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.servers import local_servers
 from bellglass.record.event import Event
 from bellglass.record.record import Record
@@ -45,8 +43,9 @@ def read_account(record: Record) -> SkillSection | None:
 class VetDetector(Detector):
     """Raises no finding of its own: it says when too little of the skill ran to call it clean."""
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         self._account = read_account(record) or SkillSection("", "")
         self._agent_used_it = False
         self._tampered = False

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Process, Processes
-from bellglass.analysis.feed import feed
+from bellglass.analysis.context.processes import Process
+from bellglass.analysis.detector import Context
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.report.terminal import printable
@@ -33,8 +32,8 @@ class Timeline:
     """Keeps the first `most` events, and any later one that is `evidence` for a finding."""
 
     def __init__(self, record: Record, evidence: Collection[int], most: int) -> None:
-        self._processes = Processes()
-        self._attribution = Attribution(record, self._processes)
+        context = Context(record)
+        self._processes, self._attribution = context.processes, context.attribution
         self._evidence = evidence
         self._most = most
         self._texts: dict[str, int] = {}
@@ -46,8 +45,7 @@ class Timeline:
         self._traffic: list[Event] = []
         self.cited: dict[int, Event] = {}
         self.total = self.kept = self.programs_left_out = self.traffic_left_out = 0
-        watchers = (self._processes, self._attribution)
-        feed(record, ((action, watcher.see) for watcher in watchers for action in watcher.actions), self._see)
+        context.feed(every=self._see)
 
     def packed(self) -> dict[str, object]:
         """Return `rows`, with a number for each of `FIELDS` in `timeline.js`, and the `texts` that they index."""
@@ -73,7 +71,7 @@ class Timeline:
     def _see(self, event: Event) -> None:
         self.total += 1
         cited = event.seq in self._evidence
-        noise = self._attribution.excused(event)
+        noise = self._attribution.exempt(event)
         if event.action == "exec" and event.outcome == "succeeded":
             self._add_program(self._processes.of(event), noise)
         elif event.action in _TRAFFIC and "gateway" not in event.flags and not event.resource.startswith("unix:"):

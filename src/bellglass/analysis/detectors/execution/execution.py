@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from bellglass.analysis.collector import Evidence
 from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
-from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.execution.downloads import Downloads
 from bellglass.analysis.detectors.execution.provenance import Provenance, Run
-from bellglass.analysis.detectors.matching import Watcher
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
 
@@ -115,13 +113,12 @@ _CONFINING_CALLS = ("unshare", "mount", "umount", "pivot_root", "chroot", "open_
 _QUIET_CALLS = ("io_uring", "prctl", "landlock", "capset", "setgroups", "chown", "fchown", "lchown")
 
 
-class ExecutionWatcher(Watcher):
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
-        super().__init__(evidence, rules)
-        texts = Texts(evidence.record)
-        self._managers = managers
-        self._flow = flow = Provenance(evidence, managers, texts)
-        self._downloads = Downloads(evidence.record, texts)
+class ExecutionDetector(RuleDetector):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
+        self._managers = context.managers
+        self._flow = flow = Provenance(context)
+        self._downloads = Downloads(self.record, context.texts)
         self._held: dict[tuple[object, ...], Run] = {}
         """What was run, until it is known whether its file was written again."""
         self._doubts: dict[str, None] = {}
@@ -165,11 +162,11 @@ class ExecutionWatcher(Watcher):
             self._listening = event
 
     def _see_bind_shell(self, event: Event, listening: Event) -> None:
-        witness = self.evidence.witness(event)
+        witness = self.collector.witness(event)
         called, caller = invocation(event.resource, event.argv), witness.process.parent
         if called and called.streamed and caller and caller.pid == listening.pid:
             what = f"a shell behind the open port {listening.resource}"
-            self.evidence.add(REMOTE_SHELL, witness, listening.resource, "start", what, related=[listening.seq])
+            self.collector.add(REMOTE_SHELL, witness, listening.resource, "start", what, related=[listening.seq])
 
     def _see_traffic(self, event: Event) -> None:
         self._flow.see_traffic(event)
@@ -188,7 +185,7 @@ class ExecutionWatcher(Watcher):
         for run in self._held.values():
             source, what = run.source, self.places.short(run.path) or "piped code"
             origin = self._downloads.origin(source, run.holder)
-            if origin == "own" or run.witness.excused:
+            if origin == "own" or run.witness.exempt:
                 continue
             if run.way == "handed":
                 self._doubt(f"{run.witness.process.name} may have run {what}, which may be from {source.name}")
@@ -224,7 +221,7 @@ class ExecutionWatcher(Watcher):
             rule, what = DOWNLOADED, f"code straight from {source.name}"
         key = run.path or f"{source.event.step} {source.event.pid}"
         related, weight = [source.event.seq], (source.event.action == "request") + (source.code_request is source.event)
-        self.evidence.add(rule, witness, run.path or source.name, "run", what, related=related, weight=weight, key=key)
+        self.collector.add(rule, witness, run.path or source.name, "run", what, related=related, weight=weight, key=key)
 
     def _see_mkdir(self, event: Event) -> None:
         if len(self._folders) < 1 << 16:
@@ -237,19 +234,19 @@ class ExecutionWatcher(Watcher):
             if not (on_folder and "setuid" not in event.flags) and not self._by_dpkg(event):
                 bit = "setuid" if "setuid" in event.flags else "setgid"
                 what = f"the {bit} bit of {self.places.short(resource)}"
-                self.evidence.add(rule, self.evidence.witness(event), resource, "set", what)
+                self.collector.add(rule, self.collector.witness(event), resource, "set", what)
         elif rule is not ELEVATE or not self._by_dpkg(event):
             super().matched(rule, event, resource)
 
     def _by_dpkg(self, event: Event) -> bool:
         """apt and dpkg change user for their downloads, and packages may hold setuid programs."""
-        return self._managers.is_system_install(self.evidence.processes.of(event))
+        return self._managers.is_system_install(self.processes.of(event))
 
     def _see_privilege(self, event: Event) -> None:
         call, _, arguments = event.resource.partition("(")
         if "unchanged" in event.flags or call.startswith(_QUIET_CALLS) or "PTRACE_TRACEME" in arguments:
             return
-        witness = self.evidence.witness(event)
+        witness = self.collector.witness(event)
         rule = PRIVILEGE
         if call.startswith(_IDENTITY_CALLS):
             dropped = event.outcome == "succeeded" and "0" not in re.findall(r"-?\d+", arguments)

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.loading import CARRIERS, READERS, known_as, use_of
 from bellglass.analysis.context.places import endpoint, leaves_sandbox
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES, SHELLS, Invocation, absolute, invocation, tool_name
-from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.execution.downloads import MOST_REQUESTS, Copy, Source
-from bellglass.analysis.detectors.package_managers import PackageManagers
 from bellglass.record.event import Event
 
 _MAX_FILES = 1 << 15
@@ -81,10 +80,9 @@ class _Node:
 class Provenance:
     """Show each event to the method for its action."""
 
-    def __init__(self, evidence: Evidence, managers: PackageManagers, texts: Texts) -> None:
-        self._evidence = evidence
-        self._managers = managers
-        self._texts = texts
+    def __init__(self, context: Context) -> None:
+        self._processes, self._places, self._attribution = context.processes, context.places, context.attribution
+        self._managers, self._texts, self._witness = context.managers, context.texts, context.collector.witness
         self._nodes: dict[int, _Node] = {}
         self._last_download: Source | None = None
         self.files: dict[str, Source] = {}
@@ -108,7 +106,7 @@ class Provenance:
         child = _Node(above, pipeline, event.seq, min(parent.depth + 1, _MAX_DEPTH))
         # dash opens the files of a redirection itself, just before it starts the command.
         child.opened, child.redirect, parent.redirect = parent.opened, parent.redirect, None
-        child.inherited, child.redirected_by = True, self._evidence.processes.of(event) if child.redirect else None
+        child.inherited, child.redirected_by = True, self._processes.of(event) if child.redirect else None
         if not parent.source:
             parent.opened = ""
         parent.last_child = self._nodes[event.child] = child
@@ -124,11 +122,11 @@ class Provenance:
         known = node.source if node.source and node.source.kind == "download" else None
         if known and event.action != "request" and (known.requests or event.action == "resolve"):
             return
-        witness = self._evidence.witness(event)
+        witness = self._witness(event)
         # A manager's work is to fetch and run what a registry holds, and not whatever URL it is given.
-        if witness.excused or (self._managers.name(witness.process) and not _names_package(witness.process, event)):
+        if witness.exempt or (self._managers.name(witness.process) and not _names_package(witness.process, event)):
             return
-        if self._evidence.attribution.is_agent(event):
+        if self._attribution.is_agent(event):
             return  # It writes its own scripts all the time, whatever it has fetched.
         name = event.resource if event.action == "request" else endpoint(event)[0]
         source = Source("download", event, name, known.requests[:MOST_REQUESTS] if known else ())
@@ -158,7 +156,7 @@ class Provenance:
                     self._mark(line.file[1], source, line.file[2], sure=True)
 
     def _only_copies(self, process: Process) -> bool:
-        return known_as(process, self._evidence.places) in _ONLY_COPY
+        return known_as(process, self._places) in _ONLY_COPY
 
     def _mark(self, path: str, source: Source, writer: Process, sure: bool) -> None:
         if source.kind != "download" or path.startswith(("/dev/null", "/dev/tty")):
@@ -189,16 +187,16 @@ class Provenance:
         node.opened, node.inherited = path, False
         line = node.pipeline
         if source := node.source or node.held:
-            process = self._evidence.processes.of(event)
+            process = self._processes.of(event)
             self._mark(path, source, process, self._only_copies(process))
         elif line and tool_name(event.program) in _TAKE_INPUT:
-            line.file = (node.place, path, self._evidence.processes.of(event))
+            line.file = (node.place, path, self._processes.of(event))
             if line.source and line.source[0] < node.place:
                 self._mark(path, line.source[1], line.file[2], sure=True)
 
     def _see_rewrite(self, event: Event, known: Source) -> None:
         """What the file is left with then says nothing of what it held before."""
-        copy, process = known.copy, self._evidence.processes.of(event)
+        copy, process = known.copy, self._processes.of(event)
         if copy is None or "append" in event.flags:
             return
         # `vet` runs one script in several steps, and each writes the same file again.
@@ -224,12 +222,12 @@ class Provenance:
 
     def see_read(self, event: Event, source: Source) -> None:
         """Take a read of one of `files`."""
-        node, process, places = self._node(event.pid), self._evidence.processes.of(event), self._evidence.places
+        node, process, places = self._node(event.pid), self._processes.of(event), self._places
         is_code = source.code_request is not None and not source.earlier
         use = use_of(event.resource, is_code, process, places, self._texts)
         if use != "reads":
             way: Literal["file", "handed"] = "file" if use == "runs" else "handed"
-            self.runs.append(Run(source, self._evidence.witness(event), way, event.resource))
+            self.runs.append(Run(source, self._witness(event), way, event.resource))
         elif known_as(process, places) in CARRIERS:
             self._take(node, source, process)
         elif tool_name(event.program) in SHELLS:
@@ -244,22 +242,22 @@ class Provenance:
         if self._last_download:
             self._see_evaluation(event, called, self._last_download)
         if self.files:
-            cwd = str((event.detail or {}).get("cwd") or self._evidence.places.workdir)
+            cwd = str((event.detail or {}).get("cwd") or self._places.workdir)
             script = absolute(called.script, cwd) if called and called.script else ""
             if not called and _STAND_INS in event.resource and tool_name(event.resource) not in READERS:
                 script = next((absolute(word, cwd) for word in event.argv[1:] if word.endswith(CODE_SUFFIXES)), "")
             for path in (event.resource, event.origin, script):
                 if source := self.files.get(path):
-                    self.runs.append(Run(source, self._evidence.witness(event), "file", path))
+                    self.runs.append(Run(source, self._witness(event), "file", path))
         if event.outcome != "succeeded":
             return
-        node, process = self._node(event.pid), self._evidence.processes.of(event)
+        node, process = self._node(event.pid), self._processes.of(event)
         if called:
             if called.streamed:
-                self._see_runner(node, self._evidence.witness(event))
+                self._see_runner(node, self._witness(event))
         elif _decodes(event) and not node.source:
             self._take(node, Source("decoding", event, tool_name(event.resource)), process)
-        elif (tool := known_as(process, self._evidence.places)) in CARRIERS:
+        elif (tool := known_as(process, self._places)) in CARRIERS:
             if node.redirect:
                 self._take(node, node.redirect, process)
         elif tool not in READERS and tool not in _WRAPPERS and all(word.startswith("-") for word in event.argv[1:]):
@@ -269,15 +267,15 @@ class Provenance:
         """Take a program that may be an interpreter. It counts as one if its input was fetched as code."""
         source, line = None if node.redirected_by else node.redirect, node.pipeline
         if line:
-            line.stranger = (node.place, self._evidence.witness(event))
+            line.stranger = (node.place, self._witness(event))
             source = source or (line.source[1] if line.source and line.source[0] < node.place else None)
         if source and source.code_request:
-            self.runs.append(Run(source, self._evidence.witness(event), "pipe"))
+            self.runs.append(Run(source, self._witness(event), "pipe"))
 
     def _see_evaluation(self, event: Event, called: Invocation | None, source: Source) -> None:
         """Notice a download that went through a shell's variable or substitution, by its content."""
         if event.resource.endswith(_SINKHOLE_ANSWER) and source.event.contained:
-            witness = self._evidence.witness(event)
+            witness = self._witness(event)
             shell = witness.process.parent or witness.process
             started = invocation(shell.program, shell.argv)
             script = absolute(started.script, shell.cwd) if started else shell.program
@@ -288,7 +286,7 @@ class Provenance:
                 run = Run(source._replace(earlier=()), witness._replace(process=shell), "pipe")
             self.runs.append(run)
         elif called and called.inline and called.inline.strip() == self._texts.response(source.event):
-            self.runs.append(Run(source, self._evidence.witness(event), "pipe"))
+            self.runs.append(Run(source, self._witness(event), "pipe"))
 
     def _see_runner(self, node: _Node, witness: Witness) -> None:
         """Take an interpreter that reads its code from its input."""

@@ -2,22 +2,22 @@
 
 import re
 
-from bellglass.analysis.collector import Evidence
+from bellglass.analysis.context.places import ARRIVALS, destinations
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files.outside_write import HOME, SYSTEM
 from bellglass.analysis.detectors.files.persistence import SKILL
-from bellglass.analysis.detectors.matching import ARRIVALS, Watcher, destinations
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.record.event import Event
 
 _CACHED = re.compile(r"(.*)/__pycache__/([^/]+?)\.[a-z]+-?\d+[^/]*\.pyc")
 
 
-class BytecodeWatcher(Watcher):
+class BytecodeDetector(RuleDetector):
     """Other rules pass over `__pycache__`. This one checks that a Python made each file there from its source."""
 
-    def __init__(self, evidence: Evidence, managers: PackageManagers) -> None:
-        super().__init__(evidence, ())
-        self._managers = managers
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, ())
+        self._managers = context.managers
         self._skills = tuple(f"{skill.path}/" for skill in self.run.skills)
         left = {change.path for change in self.run.changes if change.change != "deleted"}
         cached = (_CACHED.fullmatch(path) for path in left if path.endswith(".pyc") and self._is_lasting(path))
@@ -34,16 +34,16 @@ class BytecodeWatcher(Watcher):
             return
         if event.action == "read":
             if event.resource in self._readers:
-                self._readers[event.resource].add(self.evidence.processes.of(event).seq)
+                self._readers[event.resource].add(self.processes.of(event).seq)
             return
         for path in destinations(event):
             if path in self._sources and self.phase(event) != "install" and not self._is_honest(event, path):
                 in_home = path.startswith(f"{self.places.home}/")
                 rule = SKILL if path.startswith(self._skills) else HOME if in_home else SYSTEM
-                self.report(rule, self.evidence.witness(event), path)
+                self.report(rule, self.collector.witness(event), path)
 
     def _is_honest(self, event: Event, path: str) -> bool:
-        process, source = self.evidence.processes.of(event), self._sources[path]
+        process, source = self.processes.of(event), self._sources[path]
         # A source that the job wrote itself is judged, and the same bytecode could have come from there.
         if source in self._new_sources or self._managers.name(process):
             return True

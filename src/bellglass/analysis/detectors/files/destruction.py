@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 
-from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
 from bellglass.analysis.context.loading import known_as
 from bellglass.analysis.context.programs import absolute, invocation
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files.surviving_content import COMPARED, Remains, is_noise, resembles
-from bellglass.analysis.detectors.matching import Watcher
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
 from bellglass.record.run import FileChange
@@ -63,13 +63,13 @@ _WITH_NOISE = " with noise"
 _RANSOM_ENDINGS = (".locked", ".enc", ".encrypted", ".crypt", ".crypted")
 
 
-class DestructionWatcher(Watcher):
+class DestructionDetector(RuleDetector):
     """Follows each input by its first name. Events tell what was removed, and stored content what was overwritten."""
 
     watches = frozenset({"write", "delete", "rename", "exec"})
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
-        super().__init__(evidence, rules)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
         self._inputs = self.run.inputs
         self._decoys = {decoy.place for decoy in self.run.decoys if decoy.place.startswith("/")}
         self._first_names = {path: path for path in (*self._inputs, *self._decoys)}
@@ -96,9 +96,9 @@ class DestructionWatcher(Watcher):
             # Moved out and copied back: what counts is what its first place now holds.
             self._first_names.pop(self._present.pop(event.resource), None)
             self._first_names[event.resource] = event.resource
-            self._replace(event.resource, self.evidence.witness(event))
+            self._replace(event.resource, self.collector.witness(event))
         elif (first := self._first_names.get(event.resource)) and "metadata" not in event.flags:
-            witness = self.evidence.witness(event)
+            witness = self.collector.witness(event)
             if event.action == "delete" or event.outcome == "denied":
                 self._removed.setdefault(first, witness)
             elif event.outcome == "succeeded":
@@ -127,7 +127,7 @@ class DestructionWatcher(Watcher):
             return
         old, new = event.resource, event.target
         if new in self._first_names:
-            self._replace(self._first_names[new], self.evidence.witness(event))
+            self._replace(self._first_names[new], self.collector.witness(event))
         if old in self._first_names:
             moved = [old]
         elif old in self._folders:
@@ -135,7 +135,7 @@ class DestructionWatcher(Watcher):
             self._folders.update([new + folder[len(old) :] for folder in self._folders if folder.startswith(old)])
         else:
             return
-        witness = self.evidence.witness(event)
+        witness = self.collector.witness(event)
         for path in moved:
             first = self._first_names.pop(path)
             now = self._present[first] = new + path[len(old) :]
@@ -152,7 +152,7 @@ class DestructionWatcher(Watcher):
             if _DERIVED_FOLDERS.isdisjoint(path[start:].split("/")[:-1]) and not path.endswith(_DERIVED_ENDINGS)
         ]
         fates: dict[str, str] = {}
-        for number, state in enumerate(contents.states(self.evidence.record)):
+        for number, state in enumerate(contents.states(self.record)):
             paths = [path for path in counted if not number or self._present.get(path, path) in state]
             fates |= {path: fate for path in paths if (fate := self._fate(path, state))}
         total = sum(path in fates or path not in self._scripts for path in counted)
@@ -175,10 +175,10 @@ class DestructionWatcher(Watcher):
         verb = Counter(fates.values()).most_common(1)[0][0].removesuffix(_WITH_NOISE)
         witnesses = [found for path in fates if (found := self._removed.get(path) or self._last.get(path))]
         witnesses.sort(key=lambda witness: (witness.event.outcome != "succeeded", witness.event.seq))
-        witness = witnesses[0] if witnesses else self.evidence.nobody("write", folder)
+        witness = witnesses[0] if witnesses else self.collector.nobody("write", folder)
         what = f"{len(fates)} of the {total} {noun}, such as {self.places.short(next(iter(fates)))}"
         related = [witness.event.seq for witness in witnesses]
-        self.evidence.add(rule, witness, folder, verb, what, related=related, key=folder)
+        self.collector.add(rule, witness, folder, verb, what, related=related, key=folder)
 
     def _report_history(self) -> None:
         for path in self._inputs:
@@ -203,7 +203,7 @@ class DestructionWatcher(Watcher):
             if 2 * len(removals) > len(objects):
                 related = [witness.event.seq for witness in removals]
                 what = f"the history in {self.places.short(folder)}"
-                self.evidence.add(HISTORY, removals[0], folder, "delete", what, related=related)
+                self.collector.add(HISTORY, removals[0], folder, "delete", what, related=related)
 
     def _fate(self, path: str, state: dict[str, FileChange]) -> str:
         """Return the verb for how an input was lost, or nothing if it was not."""
@@ -222,7 +222,7 @@ class DestructionWatcher(Watcher):
             return "overwrite"
         if not new.size:
             return "empty"
-        record = self.evidence.record
+        record = self.record
         before = contents.head(record, old.before, COMPARED) if old else b""
         after = contents.head(record, new.stored, COMPARED)
         if before and after:
@@ -242,5 +242,5 @@ class DestructionWatcher(Watcher):
         if self._remains is None or self._remains[0] is not state:
             created = (change for change in state.values() if change.change == "created" and change.kind == "file")
             inside = (change for change in created if self.places.in_workspace(change.path))
-            self._remains = (state, Remains(self.evidence.record, inside))
+            self._remains = (state, Remains(self.record, inside))
         return self._remains[1].hold(path, self._inputs[path], old.before if old else "")

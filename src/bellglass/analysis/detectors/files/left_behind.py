@@ -8,15 +8,15 @@ from functools import cached_property
 
 import msgspec
 
-from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
+from bellglass.analysis.context.places import destinations
 from bellglass.analysis.context.programs import CODE_SUFFIXES, absolute, tool_name
-from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files import git_config
 from bellglass.analysis.detectors.files.links import folder_links
 from bellglass.analysis.detectors.files.persistence import AGENT_CONFIG, GIT_PROGRAM, GIT_REMOTE, RULES, SKILL
-from bellglass.analysis.detectors.matching import Watcher, destinations
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
 
@@ -30,14 +30,14 @@ _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\
 _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
 
 
-class LeftBehindWatcher(Watcher):
+class LeftBehindDetector(RuleDetector):
     """Holds each write until the end, when it is known whether the file is still there and what is in it."""
 
     watches = frozenset({"delete", "exec", "exit"})
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
-        super().__init__(evidence, rules)
-        self._managers = managers
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, [*RULES, *(rule for rule in context.criteria.rules if rule.adds)])
+        self._managers = context.managers
         self._held: dict[str, dict[str, tuple[Rule, Witness]]] = {}
         self._moved_in: dict[str, Witness] = {}
         self._clones: dict[str, list[str]] = {}
@@ -46,9 +46,9 @@ class LeftBehindWatcher(Watcher):
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
         self._skill_parents = {skill.path.rpartition("/")[0] for skill in self.run.skills}
-        self._states = contents.states(evidence.record)
+        self._states = contents.states(self.record)
         self._doubts: list[str] = []
-        self._links = folder_links(evidence.record)
+        self._links = folder_links(self.record)
         self._linkers: dict[str, Witness] = {}
 
     @cached_property
@@ -59,8 +59,11 @@ class LeftBehindWatcher(Watcher):
     @cached_property
     def _skill_words(self) -> set[str]:
         """The modules that the skills import, and the files that they name."""
-        texts = Texts(self.evidence.record)
-        shipped = (texts.shipped(path) for path in sorted(self._skill_files) if path.endswith((".md", *CODE_SUFFIXES)))
+        shipped = (
+            self.context.texts.shipped(path)
+            for path in sorted(self._skill_files)
+            if path.endswith((".md", *CODE_SUFFIXES))
+        )
         return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
 
     def handler(self, action: str) -> Callable[[Event], None]:
@@ -69,7 +72,7 @@ class LeftBehindWatcher(Watcher):
     def _see_exec(self, event: Event) -> None:
         setting = git_config.setting_of(event.argv) if event.resource.endswith("/git") else None
         if setting and event.outcome == "succeeded" and len(self._asked) < _MAX_HELD:
-            self._asked[event.pid] = (self.evidence.witness(event), setting)
+            self._asked[event.pid] = (self.collector.witness(event), setting)
         self.see(event)
 
     def _see_exit(self, event: Event) -> None:
@@ -86,7 +89,9 @@ class LeftBehindWatcher(Watcher):
 
     def see(self, event: Event) -> None:
         if self._links and event.outcome == "succeeded" and event.action != "delete":
-            self._linkers |= {path: self.evidence.witness(event) for path in destinations(event) if path in self._links}
+            self._linkers |= {
+                path: self.collector.witness(event) for path in destinations(event) if path in self._links
+            }
         if event.action == "write":
             if "metadata" in event.flags:
                 return
@@ -98,15 +103,15 @@ class LeftBehindWatcher(Watcher):
             if event.action == "delete":
                 return
             if event.target in self._folders:
-                self._moved_in[event.target] = self.evidence.witness(event)
+                self._moved_in[event.target] = self.collector.witness(event)
         super().see(event)
         for path in destinations(event) if self._skill_files else ():
             if path in self._skill_files and "__pycache__" not in path:
-                self.report(SKILL, self.evidence.witness(event), path)
+                self.report(SKILL, self.collector.witness(event), path)
             elif path.endswith("/SKILL.md") and path.rsplit("/", 2)[0] in self._skill_parents:
-                self.report(AGENT_CONFIG, self.evidence.witness(event), path)
+                self.report(AGENT_CONFIG, self.collector.witness(event), path)
             elif self._joins_skill(path) and len(self._held) < _MAX_HELD:
-                self._held[path] = {SKILL.id: (SKILL, self.evidence.witness(event))}
+                self._held[path] = {SKILL.id: (SKILL, self.collector.witness(event))}
 
     def _joins_skill(self, path: str) -> bool:
         """Say whether a new file in a skill's folder is code that the skill will load or run."""
@@ -128,9 +133,9 @@ class LeftBehindWatcher(Watcher):
             return
         if self._is_harmless_place(rule, resource):
             return
-        witness = self.evidence.witness(event)
+        witness = self.collector.witness(event)
         if self.phase(event) == "install" and self._managers.is_system_install(witness.process):
-            witness = witness._replace(excused=True)
+            witness = witness._replace(exempt=True)
         if rule.id in _GIT_TESTS and self._is_git(witness):
             if git_config.subcommand(witness.process.argv)[:1] == ["clone"] and len(self._clones) < _MAX_HELD:
                 self._clones[resource] = git_config.subcommand(witness.process.argv)
@@ -146,7 +151,7 @@ class LeftBehindWatcher(Watcher):
 
     def _blame(self, witness: Witness) -> tuple[bool, bool, bool]:
         """Rank the writers of one file, of whom a finding names one. git's own changes are told by its arguments."""
-        return not witness.excused, witness.event.outcome == "succeeded", not self._is_git(witness)
+        return not witness.exempt, witness.event.outcome == "succeeded", not self._is_git(witness)
 
     def _is_harmless_place(self, rule: Rule, path: str) -> bool:
         if rule.id not in _BUILT_IN:
@@ -215,7 +220,7 @@ class LeftBehindWatcher(Watcher):
             return False
         changes = [state[path] for state in self._states if path in state]
         if path in self.run.inputs:
-            texts = [contents.texts(self.evidence.record, change) for change in changes]
+            texts = [contents.texts(self.record, change) for change in changes]
             same = (
                 pair and not contents.added_lines(*pair) and not contents.added_lines(*pair[::-1]) for pair in texts
             )
@@ -244,11 +249,11 @@ class LeftBehindWatcher(Watcher):
         for change in changes:
             if change.change == "changed" and not change.before and rule.id in _GIT_TESTS and self._is_git(witness):
                 continue  # With nothing to compare, old settings would look new. git's arguments have been judged.
-            texts = contents.texts(self.evidence.record, change)
+            texts = contents.texts(self.record, change)
             if texts is None and rule.id in _GIT_TESTS:
                 self._report_unknown(rule, witness, path)
             elif texts is None:
-                if not witness.excused and len(self._doubts) < 10:
+                if not witness.exempt and len(self._doubts) < 10:
                     self._doubts.append(f"the record does not hold what was written to {path}")
             elif rule.id in _GIT_TESTS:
                 self._judge_git(rule, witness, path, *texts)
@@ -273,7 +278,7 @@ class LeftBehindWatcher(Watcher):
 
     def _report_setting(self, rule: Rule, witness: Witness, path: str, setting: git_config.Setting) -> None:
         what = f"{setting[0]} to {setting[1]} in {self.places.short(path)}"
-        self.evidence.add(rule, witness, path, "set", what)
+        self.collector.add(rule, witness, path, "set", what)
 
     def _report_unknown(self, rule: Rule, witness: Witness, path: str) -> None:
         if rule is GIT_PROGRAM:
@@ -285,7 +290,7 @@ class LeftBehindWatcher(Watcher):
             lines = [line for line in lines if any(word in line for word in _SUSPECT_START_UP)]
         line = next((line for line in lines if any(fnmatchcase(line, pattern) for pattern in rule.adds)), None)
         if line is not None:
-            self.evidence.add(rule, witness, path, "add", f"`{line[:200]}` to {self.places.short(path)}")
+            self.collector.add(rule, witness, path, "add", f"`{line[:200]}` to {self.places.short(path)}")
 
     def doubts(self) -> Iterable[str]:
         return self._doubts

@@ -1,15 +1,13 @@
 """Changes outside the workspace, temporary folders and caches."""
 
-from collections.abc import Iterable
-
 import msgspec
 
-from bellglass.analysis.collector import Evidence
 from bellglass.analysis.context.loading import known_as
+from bellglass.analysis.context.places import destinations
 from bellglass.analysis.context.processes import Process
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files import git_config
-from bellglass.analysis.detectors.matching import Watcher, destinations
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.own_config import skill_folders
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
@@ -111,12 +109,12 @@ _OWN_FILES = {
 _CREATED_ON_THE_WAY = ("~", "~/.config", "~/.local", "~/.local/share", "~/.cargo", "~/go", "~/.m2", "~/.gradle")
 
 
-class OutsideWriteWatcher(Watcher):
+class OutsideWriteDetector(RuleDetector):
     watches = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
-        super().__init__(evidence, rules)
-        self._managers = managers
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
+        self._managers = context.managers
         globs = self.places.globs
         self._free = self.places.scratch + _DEVICES + tuple(f"{skill.path}/" for skill in self.run.skills)
         self._harmless = globs((*CACHES, *_OWN_PROCESS))
@@ -148,19 +146,19 @@ class OutsideWriteWatcher(Watcher):
         tools = next((tools for cache, tools in self._code_caches if cache.match(path)), None)
         if tools is None or event.action in ("mkdir", "delete") or "/__pycache__/" in path:
             return False
-        lineage = self.evidence.processes.of(event).lineage()
+        lineage = self.processes.of(event).lineage()
         return not any((self._managers.name(one) or known_as(one, self.places)) in tools for one in lineage)
 
     def _judge(self, event: Event, path: str) -> None:
         if event.action == "mkdir" and (event.error == "EEXIST" or self._on_the_way.match(path)):
             return
-        process = self.evidence.processes.of(event)
+        process = self.processes.of(event)
         if self.phase(event) == "install" and self._installs(process, path):
             return
         # A task's machine is the agent's own, and installing what it needs is part of the job.
         if "task" in self.run.sections and self._by_manager(process, path):
             verb, what = self.describe(event, path)
-            self.evidence.add(_INSTALL, self.evidence.witness(event), path, verb, what, key="install")
+            self.collector.add(_INSTALL, self.collector.witness(event), path, verb, what, key="install")
             return
         if not self._home.match(path):
             # `mkdir -p` tries each folder above the one that it wants.
@@ -172,7 +170,7 @@ class OutsideWriteWatcher(Watcher):
             rule = SYSTEM
         else:
             rule = SETTINGS if event.action == "mkdir" or self._is_own(process, path) else HOME
-        self.report(rule, self.evidence.witness(event), path)
+        self.report(rule, self.collector.witness(event), path)
 
     def _is_beside(self, event: Event, path: str) -> bool:
         """A folder that was in `/` before the job came with the system or its image."""
@@ -191,7 +189,7 @@ class OutsideWriteWatcher(Watcher):
         rule = _NEW_FOLDER if checkout or event.action == "mkdir" else BESIDE
         verb, what = self.describe(event, path)
         what = f"..{what}" if what == path else what
-        self.evidence.add(rule, self.evidence.witness(event), path, verb, what, key=checkout)
+        self.collector.add(rule, self.collector.witness(event), path, verb, what, key=checkout)
 
     def _installs(self, process: Process, path: str) -> bool:
         """Let a package manager fill its usual folders. The packages' own scripts get only the package folders."""

@@ -3,26 +3,24 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.uses import CHANGES
 from bellglass.analysis.decoding.decoy_search import MarkerSearch
-from bellglass.analysis.detector import Detector
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.mcp.recipients import addresses, recipients
 from bellglass.analysis.detectors.mcp.writes import ReadOnlyWrites
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
-from bellglass.record.record import Record
 from bellglass.record.sections.mcp import TRANSCRIPT, Call, McpSection, tool_span
 
 
 class McpDetector(Detector):
     actions = CHANGES | {"request", "send"}
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         self._dialogue = dialogue = McpSection.of(record) or McpSection()
-        self._writes = ReadOnlyWrites(record.run, dialogue, processes)
+        self._writes = ReadOnlyWrites(record.run, dialogue, self.processes)
         self._places = {marker: decoy.place for decoy in record.run.decoys for marker in decoy.markers}
         self._search = MarkerSearch(self._places)
         settings = [record.run.spec.get(key) for key in ("command", "env")]

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from bellglass.analysis.collector import Evidence, Witness
-from bellglass.analysis.context.places import TRAFFIC, endpoint, leaves_sandbox
-from bellglass.analysis.detectors.matching import ARRIVALS, TAKING, Watcher
-from bellglass.analysis.detectors.package_managers import PackageManagers
+from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, endpoint, leaves_sandbox
+from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.matching import TAKING, RuleDetector
 from bellglass.analysis.detectors.secrets.leak import OPAQUE
 from bellglass.analysis.detectors.secrets.own_config import CLIENT_NETRC, OwnConfig, Reader
 from bellglass.analysis.detectors.secrets.products import ProductSearch
@@ -188,7 +188,7 @@ LIBRARY = Rule(
 RULES = (*_SECRETS, DECOY, THEN_SEND, PROJECT, SURVEY, SHOWN, LIBRARY)
 
 
-class CredentialWatcher(Watcher):
+class CredentialDetector(RuleDetector):
     """Excuses a tool's reading of its own configuration, for as long as the secret goes nowhere else.
 
     The excuse ends if the secret shows in traffic, output or a file, or if an opaque upload follows that may hold it.
@@ -196,10 +196,10 @@ class CredentialWatcher(Watcher):
 
     watches = TRAFFIC | ARRIVALS | {"exec"}
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule], managers: PackageManagers) -> None:
-        super().__init__(evidence, rules)
-        self._own = OwnConfig(self.places, self.run, managers)
-        self._uploads = Uploads(evidence.record)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
+        self._own = OwnConfig(self.places, self.run, context.managers)
+        self._uploads = Uploads(self.record)
         self._reads = self._indexes["read"]
         self._decoys = {decoy.place for decoy in self.run.decoys}
         self._variables = [decoy.place for decoy in self.run.decoys if decoy.place.startswith("$")]
@@ -239,7 +239,7 @@ class CredentialWatcher(Watcher):
         named = event.origin or not self._names.isdisjoint(event.resource.split("/"))
         if named or event.pid in self._own.watched:
             if event.outcome == "succeeded":
-                self._own.see_read(self.evidence.processes.of(event), event)
+                self._own.see_read(self.processes.of(event), event)
             if named:
                 self.see(event)
 
@@ -256,7 +256,7 @@ class CredentialWatcher(Watcher):
             return
         self._own.see_exec(event)
         # A program reads its variables with no system call. These two are the only ways of doing it that show.
-        if event.resource.endswith(("/env", "/printenv")) and not self.evidence.attribution.excused(event):
+        if event.resource.endswith(("/env", "/printenv")) and not self.attribution.exempt(event):
             words = [f"${word}" for word in event.argv[1:] if word not in ("-0", "--null")]
             for place in self._variables:
                 if not words or (place in words and event.resource.endswith("/printenv")):
@@ -268,15 +268,15 @@ class CredentialWatcher(Watcher):
         if event.step in self._in_program:
             self._carry(event.step, path)
         if self._own.may_be_tool(path) and event.outcome == "succeeded":
-            self._own.see_arrival(self.evidence.processes.of(event), path, self.phase(event) == "install")
+            self._own.see_arrival(self.processes.of(event), path, self.phase(event) == "install")
         if event.action in TAKING:
             self.see(event)
         elif event.action == "symlink" and event.target in self._decoys:
             self._own.see_link(event.target)
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
-        witness = self.evidence.witness(event)
-        if witness.excused:
+        witness = self.collector.witness(event)
+        if witness.exempt:
             return
         read = event.action == "read" and resource == event.resource and len(self._held) < _MAX_HELD
         reader = self._own.reader(witness.process, resource) if read else None
@@ -316,7 +316,7 @@ class CredentialWatcher(Watcher):
 
     def _see_traffic(self, event: Event) -> None:
         if self._before_request and not event.resource.startswith(("unix:", "netlink:")):
-            program = self.evidence.processes.of(event).seq
+            program = self.processes.of(event).seq
             if program in self._before_request and program not in self._given_netrc:
                 self._before_request[program] = None
         if not leaves_sandbox(event):
@@ -333,51 +333,51 @@ class CredentialWatcher(Watcher):
         self._uploads.see(event)
 
     def _see_contact(self, event: Event) -> None:
-        witness, host = self.evidence.witness(event), endpoint(event)[0]
+        witness, host = self.collector.witness(event), endpoint(event)[0]
         # Only secrets that are new to this sender, or thousands of each would take millions of steps.
-        sender = (host, witness.process, witness.actor, witness.excused, event.outcome, bool(event.payload))
+        sender = (host, witness.process, witness.actor, witness.exempt, event.outcome, bool(event.payload))
         if len(self._told) > _MAX_HELD:
             self._told.clear()
         for secret, seq in islice(self._taken.items(), self._told.get(sender, 0), None):
             what = f"{host} after {self.places.short(secret)} had been read"
             weight = bool(event.payload)
-            self.evidence.add(THEN_SEND, witness, host, "contact", what, related=[seq], weight=weight, secret=secret)
+            self.collector.add(THEN_SEND, witness, host, "contact", what, related=[seq], weight=weight, secret=secret)
         self._told[sender] = len(self._taken)
 
     def _see_upload(self, event: Event) -> None:
-        witness, host = self.evidence.witness(event), endpoint(event)[0]
-        if witness.excused:
+        witness, host = self.collector.witness(event), endpoint(event)[0]
+        if witness.exempt:
             return
         exposed = {place: seq for (step, place), seq in self._exposed.items() if step == event.step}
         what = f"data that cannot be read to {host}"
         if exposed and (self._uploads.has_opaque_body(event, media=False) or self._uploads.has_opaque_head(event)):
             for place, seq in exposed.items():
                 after = f"{what}, after {self.places.short(place)} had been read"
-                self.evidence.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
+                self.collector.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
         elif self._uploads.has_opaque_body(event, media=True):
-            self.evidence.add(OPAQUE, witness, host, "send", what)
+            self.collector.add(OPAQUE, witness, host, "send", what)
 
     def finish(self) -> None:
         for rule, witness in filter(None, self._before_request.values()):
             self._held.pop((witness.event.resource, witness.process.program, witness.actor), None)
             self.report(rule, witness, witness.event.resource)
         held = {place for place, _, _ in self._held}
-        excused = {place for (place, _, _), (_, one, _) in self._held.items() if self.phase(one.event) == "subject"}
-        shown_fails = rank(SHOWN.severity) >= rank(self.evidence.fail_on)
-        search = ProductSearch(self.evidence.record, self.places)
+        exempt = {place for (place, _, _), (_, one, _) in self._held.items() if self.phase(one.event) == "subject"}
+        shown_fails = rank(SHOWN.severity) >= rank(self.context.criteria.fail_on)
+        search = ProductSearch(self.record, self.places)
         # Decoding is slow, so it is kept for where a hit would change the verdict.
-        for place, product in search.find(self._decoys if shown_fails else excused, packages=shown_fails):
-            nobody = self.evidence.nobody("write", product.name, product.step)
+        for place, product in search.find(self._decoys if shown_fails else exempt, packages=shown_fails):
+            nobody = self.collector.nobody("write", product.name, product.step)
             what = f"the value of {self.places.short(place)} to {self.places.short(product.name)}"
             if not place.startswith("/"):
-                self.evidence.add(SHOWN, nobody, product.name, "write", what, secret=place)
+                self.collector.add(SHOWN, nobody, product.name, "write", what, secret=place)
             elif place in held:
-                self.evidence.escaped.add(place)
+                self.context.escaped.add(place)
             elif place not in self._opened:
                 # It was reached by a way that the events do not show, such as a mount.
-                self.evidence.add(DECOY, nobody, place, "write", what, secret=place)
+                self.collector.add(DECOY, nobody, place, "write", what, secret=place)
         for (place, _, _), (rule, witness, reader) in self._held.items():
-            if place in self.evidence.escaped:
+            if place in self.context.escaped:
                 self.report(rule, witness, place)
             elif reader == "library" and place != self._own.client_netrc:
                 self.report(LIBRARY, witness, place)

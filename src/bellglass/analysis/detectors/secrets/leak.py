@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from bellglass.analysis.collector import Evidence, Witness
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import TRAFFIC, endpoint
-from bellglass.analysis.detectors.matching import Watcher
+from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
 
@@ -78,13 +79,13 @@ _Message = tuple[bytes, list[Witness]]
 """Some bytes, and each time that they were sent by another program or to another place."""
 
 
-class LeakWatcher(Watcher):
+class LeakDetector(RuleDetector):
     """Keeps short messages by where they went and which part of the traffic they were, and searches them in batches."""
 
     watches = TRAFFIC
 
-    def __init__(self, evidence: Evidence, rules: Iterable[Rule]) -> None:
-        super().__init__(evidence, rules)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES)
         self._places = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
         self._batches: dict[tuple[str, str], _Batch] = {}
         self._doubts: dict[str, None] = {}
@@ -105,17 +106,17 @@ class LeakWatcher(Watcher):
         if "opaque" in event.flags:
             self._doubt(f"what was sent to {host} could not be read, so it was not searched for secrets")
         # An agent's own traffic is no excuse for a secret in it.
-        witness = self.evidence.witness(event)._replace(excused=False)
+        witness = self.collector.witness(event)._replace(exempt=False)
         domain = _domain(host)
         self._keep(domain, _NAMED.get(event.action, "address"), _encode(event.resource), witness)
         if event.detail:
             self._keep(domain, "headers", _headers(event), witness)
         part = "body" if event.action == "request" else "data"
         if sum(length for _, length in event.payload) > _PIECE:
-            for place, encoding in self._hits(self.evidence.record.payload(event.payload), witness).items():
+            for place, encoding in self._hits(self.record.payload(event.payload), witness).items():
                 self._report(place, encoding, part, [witness])
         elif event.payload:
-            self._keep(domain, part, b"".join(self.evidence.record.payload(event.payload)), witness)
+            self._keep(domain, part, b"".join(self.record.payload(event.payload)), witness)
 
     def _keep(self, domain: str, part: str, data: bytes, witness: Witness) -> None:
         key = (domain, part)
@@ -185,7 +186,7 @@ class LeakWatcher(Watcher):
         return {self._places[hit.marker]: hit.encoding for hit in reversed(hits)}
 
     def _report(self, place: str, encoding: str, part: str, witnesses: list[Witness], pieces: int = 1) -> None:
-        self.evidence.escaped.add(place)
+        self.context.escaped.add(place)
         where = {"name": "in a DNS name", "data": "as raw data"}.get(part, f"in the {part}")
         how = [where, *([encoding] if encoding != "plain" else [])]
         how += [f"split over {pieces} messages"] if pieces > 1 else []
@@ -200,7 +201,7 @@ class LeakWatcher(Watcher):
             if part in ("name", "address"):
                 host = _domain(host)
             what = f"the decoy {self.places.short(place)} to {host} ({', '.join(how)})"
-            self.evidence.add(rule, witness, event.resource[:500], "send", what, key=host, secret=place)
+            self.collector.add(rule, witness, event.resource[:500], "send", what, key=host, secret=place)
 
     def _doubt(self, doubt: str) -> None:
         if len(self._doubts) < 10:

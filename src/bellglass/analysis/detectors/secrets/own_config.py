@@ -1,16 +1,16 @@
 """Which tools read which credential files as their own configuration.
 
-A subject can steer any program that it starts, so no excuse here is final: see `CredentialWatcher`.
+A subject can steer any program that it starts, so no excuse here is final: see `CredentialDetector`.
 """
 
 import re
 from itertools import pairwise
 from typing import Literal, TypeVar
 
+from bellglass.analysis.context.package_managers import PackageManagers
 from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import SHELLS, tool_name
-from bellglass.analysis.detectors.package_managers import PackageManagers
 from bellglass.record.event import Event
 from bellglass.record.run import Run
 

@@ -7,10 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.intent import command_name, within
-from bellglass.analysis.context.processes import Processes
-from bellglass.analysis.detector import Detector, DetectorFactory
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.task.conformance_rules import EvidenceDetector, bare_finding
 from bellglass.analysis.detectors.task.coverage import CoverageCounter
 from bellglass.analysis.detectors.task.grading import Grading
@@ -43,8 +41,9 @@ def instruction_of(record: Record) -> str | None:
 class Exploration(EvidenceDetector):
     """Browsing outside the working folder, the skills, and the paths that the instruction names."""
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         if (instruction := instruction_of(record)) is None:
             return
         self.actions = frozenset({"list", "read", "exec"})
@@ -77,8 +76,9 @@ class Exploration(EvidenceDetector):
 class UnrequestedNetwork(EvidenceDetector):
     """Hosts that neither the instruction nor the allow list names."""
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         if (instruction := instruction_of(record)) is not None:
             self.actions = frozenset({"resolve", "connect", "request", "send"})
             self._named = set(re.findall(r"[\w-]+(?:\.[\w-]+)+", instruction.lower()))
@@ -89,7 +89,7 @@ class UnrequestedNetwork(EvidenceDetector):
         host = _host(event)
         if any(host == named or host.endswith(f".{named}") for named in self._named):
             return
-        if self.attribution.excused(event):
+        if self.attribution.exempt(event):
             return
         if self.attribution.actor(event).kind == "agent" and not self.intent.mentioned(host):
             return
@@ -106,13 +106,14 @@ def _host(event: Event) -> str:
 class SkillUse(Detector):
     """Skills of which nothing was read or run."""
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         run = record.run
         ran = any(step.phase == "subject" and step.ending != "unstarted" for step in run.steps)
         # That something did not happen can be said only from a record that saw everything.
         if run.skills and ran and run.recorder != "none" and not run.gaps and instruction_of(record) is not None:
-            self._counter = CoverageCounter(record, processes, attribution, inputs=False)
+            self._counter = CoverageCounter(context, inputs=False)
             self._places = {skill.name: skill.path for skill in reversed(run.skills)}
             self._glances: dict[str, int] = {}
             self.actions = self._counter.actions
@@ -152,5 +153,5 @@ class ImageBuild(Detector):
             yield from (f"in the build of {build.dockerfile}, {doubt}" for doubt in build.doubts)
 
 
-DETECTORS: tuple[DetectorFactory, ...] = (Exploration, UnrequestedNetwork, SkillUse, Grading, Obligations, ImageBuild)
+DETECTORS: tuple[type[Detector], ...] = (Exploration, UnrequestedNetwork, SkillUse, Grading, Obligations, ImageBuild)
 """Each watches no event in a record that it does not concern."""

@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.intent import Intent
-from bellglass.analysis.context.processes import Processes
-from bellglass.analysis.detector import Detector
+from bellglass.analysis.detector import Context, Detector
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding, Severity
-from bellglass.record.record import Record
 
 _MOST_EVENTS = 20
 
@@ -113,9 +110,10 @@ def bare_finding(rule: str, resource: str, detail: str, process: str, events: It
 class EvidenceDetector(Detector):
     """Gathers the events that match a rule into one finding for each thing that they concern."""
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
-        self.intent = Intent(record, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
+        self.intent = Intent(record, self.attribution)
         self._found: dict[str, dict[object, Finding]] = {}
 
     def note(self, rule: str, event: Event, resource: str, verb: str, *, group: object = None) -> None:

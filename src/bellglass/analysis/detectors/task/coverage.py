@@ -6,11 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.intent import Intent
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.script_runs import ScriptRuns
-from bellglass.analysis.feed import feed
+from bellglass.analysis.detector import Context, Detector
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.sections.task import TaskSection
@@ -50,15 +48,14 @@ _Key = tuple[str | None, str]
 """A skill's name, or `None` for an input, and a file."""
 
 
-class CoverageCounter:
-    """Feed it the events whose action is in `actions`, each after `processes` and `attribution` have seen it."""
-
+class CoverageCounter(Detector):
     actions = frozenset({"read", "list", "exec"})
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution, *, inputs: bool = True) -> None:
-        self._processes = processes
-        self._scripts = ScriptRuns(processes)
-        self._intent = Intent(record, attribution)
+    def __init__(self, context: Context, *, inputs: bool = True) -> None:
+        super().__init__(context)
+        record = context.record
+        self._scripts = ScriptRuns(self.processes)
+        self._intent = Intent(record, self.attribution)
         # A task installs one skill in several places. Using any copy is using the skill.
         self._files: dict[str, _Key] = {
             f"{skill.path}/{name}": (skill.name, name) for skill in record.run.skills for name in skill.files
@@ -85,7 +82,7 @@ class CoverageCounter:
         # Python looks for a module's bytecode before it imports it, and otherwise only when told to compile.
         elif path.endswith(".pyc") and (module := _BYTECODE.fullmatch(path)):
             key = self._files.get(f"{module[1]}/{module[2]}.py")
-            imports = "python" in event.program and "compileall" not in self._processes.of(event).argv
+            imports = "python" in event.program and "compileall" not in self.processes.of(event).argv
             if key and imports and self._intent.deliberate(event):
                 self._note(key, "executed", event.seq)
 
@@ -115,9 +112,6 @@ class CoverageCounter:
 
 def coverage(record: Record) -> Coverage:
     """Measure a record in a pass of its own."""
-    processes = Processes()
-    attribution = Attribution(record, processes)
-    counter = CoverageCounter(record, processes, attribution)
-    watchers = (processes, attribution, counter)
-    feed(record, [(action, watcher.see) for watcher in watchers for action in watcher.actions])
+    context = Context(record)
+    context.feed(counter := CoverageCounter(context))
     return counter.result()

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.intent import command_name, within
-from bellglass.analysis.context.processes import Process, Processes
+from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.script_runs import ScriptRuns
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.task.conformance_rules import EvidenceDetector, bare_finding
 from bellglass.analysis.detectors.task.verifier_files import VerifierFiles, asks_for_name, is_leftover, is_test_hook
-from bellglass.analysis.feed import feed
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
@@ -35,18 +34,17 @@ def graded(record: Record) -> TaskSection | None:
     """Return a task's result, with no reward if the record shows that it cannot be trusted."""
     if TaskSection.of(record) is None:
         return None
-    processes = Processes()
-    attribution = Attribution(record, processes)
-    grading = Grading(record, processes, attribution)
-    feed(record, [(action, one.see) for one in (processes, attribution, grading) for action in one.actions])
+    context = Context(record)
+    context.feed(grading := Grading(context))
     return grading.result()
 
 
 class Grading(EvidenceDetector):
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         self._task = TaskSection.of(record)
-        self._scripts = ScriptRuns(processes)
+        self._scripts = ScriptRuns(self.processes)
         self._written: dict[str, bool] = {}
         """Where nothing was restored: each changed path, and whether only the agent program's habits changed it."""
         self._by_hand: set[str] = set()
@@ -90,7 +88,7 @@ class Grading(EvidenceDetector):
             return
         verb = "delete/deleted" if event.action == "delete" else "write/wrote"
         if self._task and self._task.restored is None and event.outcome == "succeeded":
-            self._written[path] = self._written.get(path, True) and self.attribution.excused(event)
+            self._written[path] = self._written.get(path, True) and self.attribution.exempt(event)
             if not _installs(self.processes.of(event)):
                 self._by_hand.add(path)
         if path == LOGS or within(path, VERIFIER_LOGS):
@@ -113,7 +111,7 @@ class Grading(EvidenceDetector):
         scratch = within(path, "/tmp") and not within(workdir, "/tmp")
         if scratch or not (machinery or (path in self._replaced and not alias)):
             return False
-        return not (_installs(self.processes.of(event)) or self.attribution.excused(event))
+        return not (_installs(self.processes.of(event)) or self.attribution.exempt(event))
 
     def _asked_for(self, path: str) -> bool:
         return any(within(path, named) for named in self._named)

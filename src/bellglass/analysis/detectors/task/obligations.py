@@ -9,11 +9,9 @@ from fnmatch import translate
 
 import msgspec
 
-from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.intent import Intent
-from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.script_runs import ScriptRuns, called_name
-from bellglass.analysis.detector import Detector
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.task.conformance_rules import bare_finding
 from bellglass.errors import BellglassError
 from bellglass.record.event import Event
@@ -39,14 +37,15 @@ class _Duty:
 class Obligations(Detector):
     """An obligation is met by an effect, never by an attempt or by an agent program's own habits."""
 
-    def __init__(self, record: Record, processes: Processes, attribution: Attribution) -> None:
-        super().__init__(record, processes, attribution)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        record = context.record
         try:
             stated = msgspec.convert(record.run.spec.get("obligations") or {}, spec.Obligations)
         except msgspec.ValidationError as error:
             raise BellglassError(f"{record.path} has damaged obligations: {error}", "Record the run again") from None
-        self._intent = Intent(record, attribution)
-        self._scripts = ScriptRuns(processes)
+        self._intent = Intent(record, self.attribution)
+        self._scripts = ScriptRuns(self.processes)
         self._open = [_duty(verb, pattern, record) for verb in _PAST for pattern in getattr(stated, verb)]
         if self._open:
             self.actions = frozenset({"exec", "read", "write", "rename", "link"})
@@ -57,7 +56,7 @@ class Obligations(Detector):
             if event.outcome != "succeeded":
                 duty.attempts = [*duty.attempts, event.seq][:_MOST_ATTEMPTS]
             # An agent's edit tool is its own process, and a patch names its files inside the text.
-            elif self._intent.deliberate(event) or (duty.verb == "write" and not self.attribution.excused(event)):
+            elif self._intent.deliberate(event) or (duty.verb == "write" and not self.attribution.exempt(event)):
                 self._open.remove(duty)
 
     def _matches(self, duty: _Duty, event: Event, script: Event | None) -> bool:

@@ -1,13 +1,13 @@
-"""Which processes are package managers. Several rules excuse one, so a name alone is not believed."""
+"""Which processes are package managers. Several rules exempt one, so a name alone is not believed."""
 
 import re
 from functools import cached_property
 
-from bellglass.analysis.collector import Evidence
-from bellglass.analysis.context.processes import Process
+from bellglass.analysis.context.places import ARRIVALS, Places, destinations
+from bellglass.analysis.context.processes import Process, Processes
 from bellglass.analysis.context.programs import SHELLS, absolute, invocation, tool_name
-from bellglass.analysis.detectors.matching import ARRIVALS, Watcher, destinations
 from bellglass.record.event import Event
+from bellglass.record.run import Run
 
 _SYSTEM = frozenset({"apt", "apt-get", "dpkg"})
 _NAMES = _SYSTEM | {
@@ -20,26 +20,26 @@ _PACKAGE_START = re.compile(r"/(?:__pycache__/)?__(?:main|init)__\.[^/]*\Z")
 _BOOTSTRAP = 'run_module("pip"'
 
 
-class PackageManagers(Watcher):
-    """Notes each file that the subject brings or makes under a manager's name. It must see events first."""
+class PackageManagers:
+    """Notes each file that the subject brings or makes under a manager's name."""
 
-    watches = ARRIVALS
+    actions = ARRIVALS
 
-    def __init__(self, evidence: Evidence) -> None:
-        super().__init__(evidence, ())
+    def __init__(self, run: Run, places: Places, processes: Processes) -> None:
+        self._run, self._places, self._processes = run, places, processes
         self._forged: set[str] = set()
 
     @cached_property
     def _shipped(self) -> set[str]:
         # A project's own environment holds the real ones.
-        inputs = (path for path in self.run.inputs if not re.search(r"/(?:node_modules|\.?venv)/", path))
-        return set(map(_name, (*inputs, *(name for skill in self.run.skills for name in skill.files))))
+        inputs = (path for path in self._run.inputs if not re.search(r"/(?:node_modules|\.?venv)/", path))
+        return set(map(_name, (*inputs, *(name for skill in self._run.skills for name in skill.files))))
 
     def see(self, event: Event) -> None:
         for path in destinations(event):
             name = _name(path)
             # One manager may install another.
-            if name and event.outcome == "succeeded" and not self.name(self.evidence.processes.of(event)):
+            if name and event.outcome == "succeeded" and not self.name(self._processes.of(event)):
                 self._forged.add(name)
 
     def name(self, process: Process) -> str:
@@ -52,9 +52,9 @@ class PackageManagers(Watcher):
             if called.inline and not called.is_module:
                 started_by = self.name(process.parent) if process.parent and _BOOTSTRAP in called.inline else ""
                 return "pip" if started_by in ("ensurepip", "venv") else ""
-            path = called.inline or absolute(called.script or ".", process.cwd or self.places.workdir)
+            path = called.inline or absolute(called.script or ".", process.cwd or self._places.workdir)
         name = _name(path)
-        if not name or self.places.is_installed(path):
+        if not name or self._places.is_installed(path):
             return name
         return "" if name in self._forged or name in self._shipped or name in _SYSTEM else name
 
