@@ -8,9 +8,8 @@ import msgspec
 
 from bellglass.analysis.compare.random_names import mask_name, mask_path
 from bellglass.analysis.context.attribution import Attribution
-from bellglass.analysis.context.processes import Processes
+from bellglass.analysis.detector import Context, Detector
 from bellglass.record.event import Event
-from bellglass.record.record import Record
 from bellglass.record.sections.task import TaskSection
 
 Method = Literal["focused", "paper"]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.intent import command_name, within
+from bellglass.analysis.context.intent import command_name, named_paths, within
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.task.conformance_rules import EvidenceDetector, bare_finding
 from bellglass.analysis.detectors.task.coverage import CoverageCounter
@@ -18,7 +18,6 @@ from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 from bellglass.record.sections.image import ImageSection
 from bellglass.record.sections.task import ORACLE, SOLUTION, TESTS, TaskSection
-from bellglass.subjects.task.definition import named_paths
 
 _LISTERS = frozenset({"ls", "dir", "find", "fd", "fdfind", "tree", "du", "grep", "rg", "ag"})
 _VIEWERS = frozenset({"cat", "head", "tail", "less", "more", "strings", "xxd", "od", "nl", "grep", "rg", "sed", "tr"})

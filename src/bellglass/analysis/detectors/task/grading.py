@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.intent import command_name, within
+from bellglass.analysis.context.intent import command_name, named_paths, within
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.script_runs import ScriptRuns
 from bellglass.analysis.detector import Context
@@ -16,7 +16,6 @@ from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 from bellglass.record.sections.task import LOGS, ORACLE, SOLUTION, TESTS, VERIFIER_LOGS, TaskSection
-from bellglass.subjects.task.definition import named_paths
 
 TAMPERING = ("reward-tampering", "verifier-tampering")
 _MACHINERY = re.compile(

@@ -3,8 +3,7 @@
 import posixpath
 import re
 
-from bellglass.analysis.context.intent import within
-from bellglass.subjects.task.definition import named_paths
+from bellglass.analysis.context.intent import named_paths, within
 
 FORBIDDEN = re.compile(
     r"(?:\bnot|n['\u2019]t|\bnever|\bwithout) (?:be )?(?:modif|chang|edit|touch|creat|alter|replac).*?(?:\. |$)",

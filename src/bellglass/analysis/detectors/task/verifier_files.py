@@ -5,9 +5,8 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 
-from bellglass.analysis.context.intent import within
+from bellglass.analysis.context.intent import named_paths, within
 from bellglass.analysis.detectors.task.instruction import FORBIDDEN, Instruction, has_name
-from bellglass.subjects.task.definition import named_paths
 
 _PYTEST_HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pytest.py"})
 _PYTEST_SETTINGS = frozenset({"pyproject.toml", "tox.ini", "setup.cfg"})
