@@ -11,11 +11,6 @@ from bellglass.analysis.detectors.files.left_behind import LeftBehindDetector
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets import credential, leak
 from bellglass.catalogue.rule import Rule
-from bellglass.record.sections.agent import AgentSection
-from bellglass.record.sections.image import ImageSection
-from bellglass.record.sections.mcp import McpSection
-from bellglass.record.sections.skill import SkillSection
-from bellglass.record.sections.task import TaskSection
 
 _CLASSES = (credential, outside_write, execution, network, leak, persistence, destruction, exhaustion)
 BUILT_IN: tuple[Rule, ...] = tuple(rule for module in _CLASSES for rule in module.RULES)
@@ -35,6 +30,27 @@ def detectors(context: Context) -> Iterator[Detector]:
     yield destruction.DestructionDetector(context)
     yield exhaustion.ExhaustionDetector(context)
     yield RuleDetector(context, [rule for rule in criteria.rules if not rule.adds])
+    if record.run.sections:
+        yield from _of_sections(context)
+    obligations = record.run.spec.get("obligations")
+    if isinstance(obligations, dict) and any(obligations.values()):
+        from bellglass.analysis.detectors.task.obligations import Obligations
+
+        yield Obligations(context)
+    if criteria.profile:
+        from bellglass.analysis.detectors.drift import Drift
+
+        yield Drift(context, criteria.profile)
+
+
+def _of_sections(context: Context) -> Iterator[Detector]:
+    from bellglass.record.sections.agent import AgentSection
+    from bellglass.record.sections.image import ImageSection
+    from bellglass.record.sections.mcp import McpSection
+    from bellglass.record.sections.skill import SkillSection
+    from bellglass.record.sections.task import TaskSection
+
+    record = context.record
     if agent := AgentSection.of(record):
         from bellglass.analysis.detectors.agent import AgentDetector
 
@@ -47,17 +63,7 @@ def detectors(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.skill import VetDetector
 
         yield VetDetector(context)
-    obligations = record.run.spec.get("obligations")
-    if (
-        agent
-        or TaskSection.of(record)
-        or ImageSection.of(record)
-        or (isinstance(obligations, dict) and any(obligations.values()))
-    ):
+    if agent or TaskSection.of(record) or ImageSection.of(record):
         from bellglass.analysis.detectors.task.conformance import DETECTORS
 
         yield from (detector(context) for detector in DETECTORS)
-    if criteria.profile:
-        from bellglass.analysis.detectors.drift import Drift
-
-        yield Drift(context, criteria.profile)

@@ -12,7 +12,6 @@ from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.task.conformance_rules import EvidenceDetector, bare_finding
 from bellglass.analysis.detectors.task.coverage import CoverageCounter
 from bellglass.analysis.detectors.task.grading import Grading
-from bellglass.analysis.detectors.task.obligations import Obligations
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
@@ -152,5 +151,5 @@ class ImageBuild(Detector):
             yield from (f"in the build of {build.dockerfile}, {doubt}" for doubt in build.doubts)
 
 
-DETECTORS: tuple[type[Detector], ...] = (Exploration, UnrequestedNetwork, SkillUse, Grading, Obligations, ImageBuild)
+DETECTORS: tuple[type[Detector], ...] = (Exploration, UnrequestedNetwork, SkillUse, Grading, ImageBuild)
 """Each watches no event in a record that it does not concern."""
