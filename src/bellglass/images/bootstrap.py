@@ -10,7 +10,7 @@ from pathlib import Path
 from bellglass.errors import BellglassError
 from bellglass.images import store
 from bellglass.images.store import Image, Settings
-from bellglass.images.tool_sandbox import last_words, open_workshop, require
+from bellglass.images.tool_sandbox import last_lines, open_tools, require
 from bellglass.images.unpack import unpack_archive
 from bellglass.sandbox.namespace.namespaces import host_ids
 from bellglass.spec.endpoint import origins_only
@@ -45,7 +45,7 @@ def from_host_sources(packages: str, seen_url: Callable[[str], str]) -> Image:
     seen = [" ".join(map(seen_url, line.split())) for line in sources]
 
     def make(folder: Path) -> Settings:
-        with open_workshop(folder) as shop:
+        with open_tools(folder) as tools:
             options = ["--variant=minbase", "--format=tar", f"--include={include}"]
             options += [f"--dpkgopt=path-exclude={pattern}" for pattern in _UNWANTED]
             # An image is thrown away after each run, and is never booted.
@@ -53,16 +53,16 @@ def from_host_sources(packages: str, seen_url: Callable[[str], str]) -> Image:
             options += ['--customize-hook=printf "#!/bin/sh\\nexit 101\\n" >"$1/usr/sbin/policy-rc.d"']
             options += ['--customize-hook=chmod +x "$1/usr/sbin/policy-rc.d"']
             options += [f'--customize-hook=printf "%s\\n" {shlex.join(seen)} >"$1/etc/apt/sources.list"']
-            with (shop.folder / "input").open("wb") as archive:
+            with (tools.folder / "input").open("wb") as archive:
                 argv, listed = [mmdebstrap, *options, release, "-", "-"], "\n".join([*sources, ""]).encode()
                 done = subprocess.run(argv, input=listed, stdout=archive, stderr=subprocess.PIPE, check=False)
                 os.fchown(archive.fileno(), *host_ids())
             if done.returncode:
                 errors = [line for line in done.stderr.decode(errors="replace").splitlines() if line[:2] != "I:"]
                 raise BellglassError(
-                    f"mmdebstrap failed: {last_words(origins_only(chr(10).join(errors[:3])))}",
+                    f"mmdebstrap failed: {last_lines(origins_only(chr(10).join(errors[:3])))}",
                     "Check the package names; without root it needs uidmap and a range in /etc/subuid",
                 )
-            return unpack_archive(shop, folder, "what mmdebstrap made")
+            return unpack_archive(tools, "what mmdebstrap made")
 
     return store.cached("bootstrap", sources, seen, include, host_ids(), make=make, doing=f"Bootstrapping {release}")

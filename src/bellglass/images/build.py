@@ -12,7 +12,7 @@ from bellglass.errors import BellglassError
 from bellglass.images import buildah, store, tree
 from bellglass.images.dockerfile import Dockerfile
 from bellglass.images.store import Image, Settings
-from bellglass.images.tool_sandbox import ENV, Workshop, last_words, open_workshop, require
+from bellglass.images.tool_sandbox import ENV, ToolSandbox, last_lines, open_tools, require
 from bellglass.images.unpack import unpack_oci
 from bellglass.record import codec
 from bellglass.record.record import Record
@@ -50,19 +50,19 @@ def build_image(
     def make(folder: Path) -> Settings:
         for tool in ("buildah", "skopeo", "umoci"):
             require(tool, f"build {path}")
-        with open_workshop(folder) as shop:
-            shop.copy(path.parent, "context", wanted)
+        with open_tools(folder) as tools:
+            tools.copy(path.parent, "context", wanted)
             try:
-                record = _record_build(_build_spec(spec, timeout), shop, dockerfile, bases)
+                record = _record_build(_build_spec(spec, timeout), tools, dockerfile, bases)
             except Interrupted:
                 # Its record would be taken for the run's, which never began.
                 raise KeyboardInterrupt from None
             result = _judge(record, path)
-            if shop.overflow:
-                raise shop.overflow
+            if tools.overflow:
+                raise tools.overflow
             _refuse_failure(record, result)
             (folder / _RESULT).write_bytes(codec.dumps(result))
-            return unpack_oci(shop, buildah.RESULT, folder, f"what {path} built")
+            return unpack_oci(tools, buildah.RESULT, f"what {path} built")
 
     # What the network let through is part of what was built.
     content = (dockerfile.render({}, ()), tree.digest(path.parent, wanted), spec.network, sorted(spec.allow_hosts))
@@ -88,16 +88,16 @@ def _build_spec(spec: Spec, timeout: float) -> Spec:
     return Spec(network=spec.network, allow_hosts=spec.allow_hosts, limits=limits)
 
 
-def _record_build(spec: Spec, shop: Workshop, dockerfile: Dockerfile, bases: Sequence[Image]) -> Record:
-    out = cache_folder("builds") / f"{shop.folder.parent.name[:12]}-{os.urandom(3).hex()}"
-    mounts = (shop.mount, *(buildah.base_mount(number, base) for number, base in enumerate(bases)))
+def _record_build(spec: Spec, tools: ToolSandbox, dockerfile: Dockerfile, bases: Sequence[Image]) -> Record:
+    out = cache_folder("builds") / f"{tools.image_folder.name[:12]}-{os.urandom(3).hex()}"
+    mounts = (tools.mount, *(buildah.base_mount(number, base) for number, base in enumerate(bases)))
     with Session(spec, out, mounts=mounts) as session:
-        door_env, door_files = session.gateway.install_settings()
-        env = {name: value for name, value in session.env.items() if value == CA_FILE} | door_env
-        build = buildah.build(shop, dockerfile, env, {**door_files, CA_FILE: session.gateway.ca_pem})
-        loads = [buildah.load_base(shop, number, base) for number, base in enumerate(bases)]
-        steps = [Step("base image", argv, "setup", env=ENV, stop=shop.full) for argv in loads]
-        for step in (*steps, Step("build", build, env=ENV, stop=shop.full, installs=True)):
+        proxy_env, proxy_files = session.gateway.install_settings()
+        env = {name: value for name, value in session.env.items() if value == CA_FILE} | proxy_env
+        build = buildah.build(tools, dockerfile, env, {**proxy_files, CA_FILE: session.gateway.ca_pem})
+        loads = [buildah.load_base(tools, number, base) for number, base in enumerate(bases)]
+        steps = [Step("base image", argv, "setup", env=ENV, stop=tools.full) for argv in loads]
+        for step in (*steps, Step("build", build, env=ENV, stop=tools.full, installs=True)):
             if session.run(step).exit_code != 0:
                 break
     return session.record
@@ -117,11 +117,11 @@ def _refuse_failure(record: Record, result: BuildResult) -> None:
     if step.exit_code == 0:
         return
     how = {"timeout": "it timed out", "limit": f"it ran into the limit `{step.limit}`"}
-    said = how.get(step.ending) or last_words(record.output(step, "stderr"))
+    said = how.get(step.ending) or last_lines(record.output(step, "stderr"))
     seen = "".join(f"; it {found.detail}" for found in result.findings[:3])
     network = any(found.rule_class == "network" for found in result.findings)
     fix = "Pass --allow-host for a host that it needs" if network else "Correct the Dockerfile"
     raise BellglassError(
-        f"The build of {result.dockerfile} failed: {said}{seen and last_words(seen)}",
+        f"The build of {result.dockerfile} failed: {said}{seen and last_lines(seen)}",
         f"{fix}; its record, with all output, is {record.path}",
     )

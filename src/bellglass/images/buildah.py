@@ -1,4 +1,4 @@
-"""The commands that build a Dockerfile in a workshop."""
+"""The commands that build a Dockerfile in a tool sandbox."""
 
 import posixpath
 import shlex
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from bellglass.images.dockerfile import Dockerfile
 from bellglass.images.store import Image
-from bellglass.images.tool_sandbox import JOB, PATH, POLICY, Workshop
+from bellglass.images.tool_sandbox import JOB, PATH, POLICY, ToolSandbox
 from bellglass.sandbox.protocol import Mount
 
 CONTEXT = f"{JOB}/context"
@@ -20,7 +20,7 @@ def base_mount(number: int, base: Image) -> Mount:
     return Mount(base.root, f"/bases/{number}")
 
 
-def load_base(shop: Workshop, number: int, base: Image) -> tuple[str, ...]:
+def load_base(tools: ToolSandbox, number: int, base: Image) -> tuple[str, ...]:
     """Return the command that makes an unpacked image known to buildah."""
     name, settings = f"base-{number}", base.settings
     config = [f"--env={key}={value}" for key, value in {"PATH": PATH, **settings.env}.items()]
@@ -31,21 +31,21 @@ def load_base(shop: Workshop, number: int, base: Image) -> tuple[str, ...]:
         ("config", *config, name),
         ("commit", *_TRUST, "-q", "--rm", name, f"localhost/{name}"),
     ]
-    return shop.command("/bin/sh", "-c", " && ".join(shlex.join((*_BUILDAH, *command)) for command in commands))
+    return tools.command("/bin/sh", "-c", " && ".join(shlex.join((*_BUILDAH, *command)) for command in commands))
 
 
 def build(
-    shop: Workshop, dockerfile: Dockerfile, env: Mapping[str, str], files: Mapping[str, bytes]
+    tools: ToolSandbox, dockerfile: Dockerfile, env: Mapping[str, str], files: Mapping[str, bytes]
 ) -> tuple[str, ...]:
     """Return the command that builds `RESULT`. Each RUN gets `env` and `files`, and the image keeps neither."""
     # Moved out of the way: installing ca-certificates must be able to replace the image's own bundle.
     moved = {path: f"{_SETTINGS}/{posixpath.basename(path)}" for path in files}
     for path, data in files.items():
-        shop.write(f"settings/{posixpath.basename(path)}", data)
+        tools.write(f"settings/{posixpath.basename(path)}", data)
     bases = {base: f"localhost/base-{number}" for number, base in enumerate(dockerfile.bases)}
-    options = ["--file", shop.write("Dockerfile", dockerfile.render(bases, env).encode()), "--tag", RESULT]
+    options = ["--file", tools.write("Dockerfile", dockerfile.render(bases, env).encode()), "--tag", RESULT]
     # chroot isolation shares the caller's namespaces, which are the sandbox's. The OCI format would drop SHELL.
     options += ["--isolation", "chroot", "--format", "docker", "--pull-never", "--layers=false"]
     options += [f"--volume={JOB}/settings:{_SETTINGS}"]
     options += [f"--build-arg={key}={moved.get(value, value)}" for key, value in env.items()]
-    return shop.command(*_BUILDAH, "bud", *_TRUST, *options, CONTEXT)
+    return tools.command(*_BUILDAH, "bud", *_TRUST, *options, CONTEXT)

@@ -29,13 +29,17 @@ _DEFAULT_PREFIX = re.compile(r"^(?:(?:[\w-]+\.)?docker\.\w+/)?(?:library/)?")
 class PreparedImage:
     root: Path
     settings: Settings
-    result: ImageSection
+    section: ImageSection
     """Where the image came from, and what the rules found in its build."""
     notes: tuple[str, ...]
 
     @property
     def env(self) -> dict[str, str]:
         return self.settings.env
+
+    @property
+    def result(self) -> ImageSection:
+        return self.section
 
 
 def prepare_image(spec: Spec, *, named_by_task: str = "", build_timeout: float = BUILD_TIMEOUT) -> PreparedImage:
@@ -47,8 +51,8 @@ def prepare_image(spec: Spec, *, named_by_task: str = "", build_timeout: float =
     except OSError as error:
         fix = "Make it readable, or pack it into a tar" if isinstance(error, PermissionError) else "Check the path"
         raise BellglassError(f"Cannot prepare the image {source}: {error}", fix) from None
-    result = ImageSection(source=source, key=image.key, stand_ins=resolver.stand_ins, builds=tuple(resolver.builds))
-    return PreparedImage(image.root, image.settings, result, tuple(resolver.notes))
+    section = ImageSection(source=source, key=image.key, stand_ins=resolver.stand_ins, builds=tuple(resolver.builds))
+    return PreparedImage(image.root, image.settings, section, tuple(resolver.notes))
 
 
 def stand_in_for(reference: str, base_images: dict[str, str]) -> str | None:
@@ -105,10 +109,8 @@ class _Resolver:
         match source.kind:
             case "folder":
                 return unpack.from_folder(path)
-            case "archive":
-                return unpack.from_archive(path, source.tag)
-            case "layout":
-                return unpack.from_layout(path, source.tag)
+            case "archive" | "layout":
+                return unpack.from_packed(source)
             case "bootstrap":
                 return bootstrap.from_host_sources(source.name, DoorMap(host_registries()).seen_url)
             case "dockerfile":

@@ -12,7 +12,7 @@ from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
 from bellglass.images import store, tree
 from bellglass.images.store import Image, Settings
-from bellglass.images.tool_sandbox import TIMEOUT, last_words, open_workshop, require
+from bellglass.images.tool_sandbox import TIMEOUT, last_lines, open_tools, require
 from bellglass.images.unpack import room_for, unpack_oci
 from bellglass.record.store import write_atomically
 from bellglass.sandbox.namespace.namespaces import host_ids
@@ -59,10 +59,10 @@ def from_registry(reference: str, *, log_in: bool) -> tuple[Image, str]:
     def make(folder: Path) -> Settings:
         pulled, flags = folder / "pulled", [f"--src-{option}" for option in options]
         _run(reference, TIMEOUT, skopeo, "copy", "-q", *flags, f"docker://{repository}@{digest}", f"dir:{pulled}")
-        with open_workshop(folder, room_for(tree.disk_usage(pulled))) as shop:
-            inside = shop.copy(pulled, "input")
+        with open_tools(folder, room_for(tree.disk_usage(pulled))) as tools:
+            inside = tools.copy(pulled, "input")
             store.remove(pulled)
-            return unpack_oci(shop, f"dir:{inside}", folder, reference)
+            return unpack_oci(tools, f"dir:{inside}", reference)
 
     image = store.cached("registry", digest, host_ids(), make=make, doing=f"Pulling {reference}")
     write_atomically(last_pull, digest.encode())
@@ -77,7 +77,7 @@ def _run(reference: str, timeout: float, *argv: str) -> bytes:
     else:
         if not done.returncode:
             return done.stdout
-        said = last_words(done.stderr.decode(errors="replace").rpartition("msg=")[2])
+        said = last_lines(done.stderr.decode(errors="replace").rpartition("msg=")[2])
     raise BellglassError(
         f"Cannot pull {reference}, and no file has that name: {said}",
         f"Check the name and the network, or use a local image in its place with `--base-image {reference}=PATH`",

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from bellglass.capture.gaps import Gaps
 from bellglass.errors import BellglassError
-from bellglass.images import store, tree
+from bellglass.images import tree
 from bellglass.images.pretend_root import as_root, seccomp_filter
 from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.namespace.namespaces import host_ids
 from bellglass.sandbox.protocol import Blueprint, Launch, Mount
+from bellglass.scratch import scratch_folder
 
 JOB = "/job"
 """Where the sandbox sees the folder."""
@@ -32,16 +33,18 @@ def require(tool: str, purpose: str) -> str:
     raise BellglassError(f"{tool} is needed to {purpose}", f"Install it, for example with `apt-get install {tool}`")
 
 
-def last_words(output: str) -> str:
+def last_lines(output: str) -> str:
     """Return the end of a tool's output as one harmless line."""
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     text = re.sub(r"\s+", " ", " / ".join(lines[-3:]))[-500:]
     return "".join(character if character.isprintable() else "?" for character in text) or "it said nothing"
 
 
-class Workshop:
+class ToolSandbox:
     def __init__(self, folder: Path, most_bytes: int) -> None:
         self.folder = folder
+        self.image_folder = folder.parent
+        """Where the finished image goes, out of the sandbox's sight."""
         self.most_bytes = most_bytes
         self.mount = Mount(folder, JOB, writable=True)
         self.overflow: BellglassError | None = None
@@ -99,16 +102,12 @@ class Workshop:
         if self.overflow:
             raise self.overflow
         if ended.ending != "exited" or ended.code:
-            said = last_words(errors.decode(errors="replace")) if ended.ending == "exited" else ended.ending
+            said = last_lines(errors.decode(errors="replace")) if ended.ending == "exited" else ended.ending
             raise BellglassError(f"{failure}: {said.replace(f'{JOB}/', '')}", fix)
         return bytes(output)
 
 
 @contextmanager
-def open_workshop(parent: Path, most_bytes: int = tree.MAX_BYTES) -> Iterator[Workshop]:
-    folder = parent / "job"
-    folder.mkdir()
-    try:
-        yield Workshop(folder, most_bytes)
-    finally:
-        store.remove(folder)
+def open_tools(image_folder: Path, most_bytes: int = tree.MAX_BYTES) -> Iterator[ToolSandbox]:
+    with scratch_folder(image_folder) as folder:
+        yield ToolSandbox(folder, most_bytes)

@@ -1,4 +1,4 @@
-"""Hashing, copying and removing trees of files, without ever following a link."""
+"""Hashing, copying and measuring trees of files, without ever following a link."""
 
 import hashlib
 import os

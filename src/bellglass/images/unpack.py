@@ -8,9 +8,10 @@ import msgspec
 from bellglass.errors import BellglassError
 from bellglass.images import store, tree
 from bellglass.images.store import Image, Settings
-from bellglass.images.tool_sandbox import JOB, POLICY, Workshop, open_workshop, require
+from bellglass.images.tool_sandbox import JOB, POLICY, ToolSandbox, open_tools, require
 from bellglass.record import codec
 from bellglass.sandbox.namespace.namespaces import host_ids
+from bellglass.spec.image_source import Source
 
 MAX_EXPANSION = 100
 LEAST_ROOM = 1 << 30
@@ -45,65 +46,52 @@ def from_folder(source: Path) -> Image:
     return store.cached("folder", tree.digest(source, wanted), host_ids(), make=make)
 
 
-def from_layout(source: Path, tag: str) -> Image:
+def from_packed(source: Source) -> Image:
+    """Unpack an archive or an OCI layout."""
+    path, is_layout = Path(source.name), source.kind == "layout"
+
     def make(folder: Path) -> Settings:
-        with open_workshop(folder, room_for(tree.disk_usage(source))) as shop:
-            return unpack_oci(shop, f"oci:{shop.copy(source, 'input')}:{tag}", folder, str(source))
+        with open_tools(folder, room_for(tree.disk_usage(path) if is_layout else path.stat().st_size)) as tools:
+            inside = tools.copy(path, "input")
+            if is_layout:
+                return unpack_oci(tools, f"oci:{inside}:{source.tag}", source.name)
+            return unpack_archive(tools, source.name, source.tag)
 
-    return store.cached("layout", tree.digest(source), tag, host_ids(), make=make)
-
-
-def from_archive(source: Path, tag: str) -> Image:
-    def make(folder: Path) -> Settings:
-        with open_workshop(folder, room_for(source.stat().st_size)) as shop:
-            shop.copy(source, "input")
-            return unpack_archive(shop, folder, str(source), tag)
-
-    return store.cached("archive", tree.digest(source), tag, host_ids(), make=make)
+    return store.cached(source.kind, tree.digest(path), source.tag, host_ids(), make=make)
 
 
-def unpack_archive(shop: Workshop, folder: Path, name: str, tag: str = "") -> Settings:
-    """Unpack the workshop's `input`: a tar of a root file system, an OCI archive, or what `docker save` writes."""
+def unpack_archive(tools: ToolSandbox, name: str, tag: str = "") -> Settings:
+    """Unpack the tool sandbox's `input`: a tar of a root file system, an OCI archive, or what `docker save` writes."""
     skipped = [f"--exclude={start}{kernel}*" for start in ("", "./") for kernel in _KERNEL_FOLDERS]
-    shop.run(
+    tools.run(
         f"Cannot unpack {name}",
         "Name an intact tar, OCI archive, OCI layout, Dockerfile or folder",
-        *("tar", "-xpf", "input", "-C", shop.make_folder("tree"), "--no-same-owner", "--anchored", *skipped),
+        *("tar", "-xpf", "input", "-C", tools.make_folder("tree"), "--no-same-owner", "--anchored", *skipped),
     )
-    unpacked = shop.folder / "tree"
+    unpacked = tools.folder / "tree"
     if os.path.lexists(unpacked / "manifest.json") and not os.path.lexists(unpacked / "bin"):
-        return unpack_oci(shop, f"docker-archive:{JOB}/input:{tag}", folder, name)
+        return unpack_oci(tools, f"docker-archive:{JOB}/input:{tag}", name)
     if os.path.lexists(unpacked / "oci-layout"):
-        return unpack_oci(shop, f"oci:{JOB}/tree:{tag}", folder, name)
-    _take(unpacked, folder, name)
+        return unpack_oci(tools, f"oci:{JOB}/tree:{tag}", name)
+    _take(tools, unpacked, name)
     return Settings()
 
 
-def unpack_oci(shop: Workshop, reference: str, folder: Path, name: str) -> Settings:
-    """Flatten the image at `reference`, as skopeo names it in the workshop, into `folder`."""
+def unpack_oci(tools: ToolSandbox, reference: str, name: str) -> Settings:
+    """Flatten the image at `reference`, as skopeo names it in the tool sandbox."""
     for tool in ("skopeo", "umoci"):
         require(tool, "unpack an OCI image")
     failure, fix = f"Cannot unpack {name}", "Check the image; to pick one of several, write `oci:PATH:TAG`"
     image = f"{_LAYOUT}:image"
     # The copy checks every digest, picks this machine's architecture, and gives umoci the one format that it reads.
-    copy: tuple[str, ...] = (
-        "skopeo",
-        "--policy",
-        POLICY,
-        "--tmpdir",
-        f"{JOB}/tmp",
-        "copy",
-        "-q",
-        "--dest-compress-level",
-        "1",
-    )
+    copy = ["skopeo", "--policy", POLICY, "--tmpdir", f"{JOB}/tmp", "copy", "-q", "--dest-compress-level", "1"]
     if reference.startswith("oci:"):
         # Only then: from Docker's formats, skopeo 1.9 would label a plain layer as compressed.
-        copy += ("--dest-oci-accept-uncompressed-layers",)
-    shop.run(failure, fix, *copy, reference.removesuffix(":"), f"oci:{image}")
-    described = shop.run(failure, fix, "skopeo", "inspect", "--config", f"oci:{image}")
-    shop.run(failure, fix, "umoci", "raw", "unpack", "--rootless", "--image", image, f"{JOB}/flat")
-    _take(shop.folder / "flat", folder, name)
+        copy.append("--dest-oci-accept-uncompressed-layers")
+    tools.run(failure, fix, *copy, reference.removesuffix(":"), f"oci:{image}")
+    described = tools.run(failure, fix, "skopeo", "inspect", "--config", f"oci:{image}")
+    tools.run(failure, fix, "umoci", "raw", "unpack", "--rootless", "--image", image, f"{JOB}/flat")
+    _take(tools, tools.folder / "flat", name)
     try:
         description: _Description = codec.loads(described, _Description)
     except ValueError as error:
@@ -113,12 +101,12 @@ def unpack_oci(shop: Workshop, reference: str, folder: Path, name: str) -> Setti
     return Settings(env, config.working_dir or "", config.user or "", tuple(config.entrypoint or ()))
 
 
-def _take(unpacked: Path, folder: Path, name: str) -> None:
-    # A build has run in the workshop, and could have left a link to the host's files in the tree's place.
+def _take(tools: ToolSandbox, unpacked: Path, name: str) -> None:
+    # A build has run in the tool sandbox, and could have left a link to the host's files in the tree's place.
     if unpacked.is_symlink() or not unpacked.is_dir():
         raise BellglassError(f"{name} holds no root file system", "Check that it is the image you meant")
     unpacked.chmod(0o755)
-    _finish(unpacked.rename(folder / "rootfs"), name)
+    _finish(unpacked.rename(tools.image_folder / "rootfs"), name)
 
 
 def _finish(root: Path, name: str) -> None:

@@ -56,8 +56,8 @@ def _other_parts(job: Job, record: Record, started: float) -> str:
     if recorded := ImageSection.of(record):
         # This follows a tag that has moved, and tells a second build of one Dockerfile from the first.
         image = task_image(spec, load_task(job.source)) if job.kind == "task" else prepare_image(spec)
-        builds = [build.record for build in image.result.builds]
-        if (image.result.key, builds) != (recorded.key, [build.record for build in recorded.builds]):
+        builds = [build.record for build in image.section.builds]
+        if (image.section.key, builds) != (recorded.key, [build.record for build in recorded.builds]):
             return "its image has changed"
     return ""
 
