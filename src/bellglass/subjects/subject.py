@@ -1,0 +1,61 @@
+"""What `vet` and `sweep` know of a subject, whatever its kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from bellglass.errors import BellglassError
+from bellglass.record.record import Record
+from bellglass.record.sections.section import Section
+from bellglass.spec.spec import Spec
+
+
+@dataclass(frozen=True)
+class Search:
+    """What a kind's `find` is told beside the path."""
+
+    spec: Spec
+    mcp: Mapping[str, Any] = field(default_factory=dict)
+    """The options for MCP servers that the user gave."""
+    portable: bool = False
+    """The subjects are recorded later and maybe elsewhere, so they may hold no secret and no temporary path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject(ABC):
+    kind: ClassVar[str]
+    runs: ClassVar[bool] = True
+    """False if its record only says what was left out, so that a repeat would add nothing."""
+
+    name: str
+    source: str
+    """Where the user knows it from."""
+    files: Path | None = None
+    """The folder or archive that is copied into the sandbox, for an agent to use if the spec names one."""
+    code: tuple[str, ...] = ()
+    """The paths that it uses where they are."""
+
+    def __str__(self) -> str:
+        return self.source
+
+    @abstractmethod
+    def record(self, spec: Spec, out: Path | None) -> Record:
+        """Exercise it once, with its record in the new folder `out`."""
+
+    def settings(self) -> object:
+        """Return, as JSON values, what decides its result beside the spec, `files` and `code`."""
+        return None
+
+    def own_spec(self, spec: Spec) -> Spec:
+        """Return the spec without what the subject has taken over from it."""
+        return spec
+
+
+class RefusedError(BellglassError):
+    """The fault lies in one subject and not in the set-up. Among several, it gets a record with this section."""
+
+    def __init__(self, error: BellglassError, section: Section) -> None:
+        super().__init__(error.cause, error.fix)
+        self.section = section
