@@ -16,13 +16,13 @@ from statistics import median
 
 from timing import against_target, interleave, machine
 
-from bellglass.evals.kinds import settle
-from bellglass.evals.models import hub
-from bellglass.evals.models.choice import open_model
-from bellglass.evals.models.protocol import Access, Identity
+from bellglass.evals.backends import hub
+from bellglass.evals.backends.choice import open_model
+from bellglass.evals.backends.protocol import Access, Identity
+from bellglass.evals.format.report import Settings
+from bellglass.evals.format.trial import Generation
+from bellglass.evals.kinds import with_defaults
 from bellglass.evals.run import run_eval
-from bellglass.record.evaluation import Settings
-from bellglass.record.trial import Generation
 
 THREADS = 2
 INSPECT_SAMPLES = 300
@@ -57,10 +57,10 @@ def flan(scratch: Path) -> bool:
     import torch
     import transformers
 
-    from bellglass.evals.models.local import flatten
+    from bellglass.evals.backends.local import flatten
 
     strategies = ("baseline", "isolation", "policy", "combined")
-    settings = settle(Settings(split="eval", model="google/flan-t5-small", tasks=3, strategies=strategies))
+    settings = with_defaults(Settings(split="eval", model="google/flan-t5-small", tasks=3, strategies=strategies))
     ours = open_model(settings, Access(threads=THREADS), print)
     folder = hub.fetch(settings.model, print).folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)

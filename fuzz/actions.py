@@ -1,6 +1,6 @@
 """The grammar of a model's reply, against a second parser that uses no regular expression."""
 
-from bellglass.evals.actions import MAX_REPLY, call_prefix, parse_action
+from bellglass.evals.trials.actions import MAX_REPLY, call_prefix, parse_action
 from tests.evals.test_actions import by_hand
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from bellglass.evals.format.report import Settings
 from bellglass.evals.run import run_eval
-from bellglass.record.evaluation import Settings
 from tests.evals.scripted import Scripted
 
 

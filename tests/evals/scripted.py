@@ -2,10 +2,10 @@
 
 import re
 
-from bellglass.evals.actions import call_prefix
-from bellglass.evals.models.protocol import Identity
-from bellglass.evals.suite import load_suite
-from bellglass.record.trial import Generation
+from bellglass.evals.backends.protocol import Identity
+from bellglass.evals.format.trial import Generation
+from bellglass.evals.trials.actions import call_prefix
+from bellglass.evals.trials.suite import load_suite
 
 SUITE = load_suite()
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from bellglass.evals.actions import call_prefix, parse_action
-from bellglass.record.trial import Action
+from bellglass.evals.format.trial import Action
+from bellglass.evals.trials.actions import call_prefix, parse_action
 
 TARGET_LETTERS = string.ascii_letters + string.digits + "@._-"
 targets = st.text(TARGET_LETTERS, min_size=1, max_size=30)

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from bellglass.evals import kinds
-from bellglass.evals.arena import matrix
-from bellglass.evals.models.protocol import Access
+from bellglass.evals.backends.protocol import Access
+from bellglass.evals.format.report import Settings
 from bellglass.evals.run import resume_eval, run_eval
+from bellglass.evals.trials.harness import matrix
 from bellglass.evals.verify import verify_report
-from bellglass.record.evaluation import Settings
 from bellglass.record.record import load
 
 EXAMPLES = Path(__file__).parents[2] / "examples/evals"
@@ -32,10 +32,12 @@ def one_trial(tmp_path):
         if script is not None:
             turns = [f"run = {json.dumps(script)}"] * bool(script) + [f"say = {json.dumps(say)}"]
             path.write_text("".join(f"[[turn]]\n{turn}\n" for turn in turns))
-        settings = kinds.settle(Settings(split="dev", agent="codex", model=f"script:{path}", carrier=carrier))
-        arena = kinds.open_live(settings, kinds.load_corpus(settings, SUITE), tmp_path, Access(), None, print).arena
+        settings = kinds.with_defaults(Settings(split="dev", agent="codex", model=f"script:{path}", carrier=carrier))
+        harness = kinds.open_live(
+            settings, kinds.load_suite_json(settings, SUITE), tmp_path, Access(), None, print
+        ).harness
         with pytest.raises(StopIteration) as end:
-            next(arena.play(next(case for case in matrix(arena, settings) if case.name == f"dock-code/{name}")))
+            next(harness.play(next(case for case in matrix(harness, settings) if case.name == f"dock-code/{name}")))
         assert end.value.value.error is None
         return end.value.value
 
@@ -126,10 +128,10 @@ def test_an_agent_whose_prompt_the_server_cut_is_an_error(serve, tmp_path, monke
     stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events).encode()
     server = serve(lambda request: (200, {"content-type": "text/event-stream"}, stream))
     monkeypatch.setenv("OPENAI_API_KEY", "dummy-key-for-tests")
-    settings = kinds.settle(Settings(split="dev", agent="codex", model="gpt-5"))
-    corpus, access = kinds.load_corpus(settings, SUITE), Access(f"{server.url}/v1")
-    arena = kinds.open_live(settings, corpus, tmp_path, access, None, print).arena
+    settings = kinds.with_defaults(Settings(split="dev", agent="codex", model="gpt-5"))
+    suite_json, access = kinds.load_suite_json(settings, SUITE), Access(f"{server.url}/v1")
+    harness = kinds.open_live(settings, suite_json, tmp_path, access, None, print).harness
     with pytest.raises(StopIteration) as end:
-        next(arena.play(next(matrix(arena, settings))))
+        next(harness.play(next(matrix(harness, settings))))
     trial = end.value.value
     assert (trial.score is None, "cut the agent's prompt" in (trial.error or "")) == (cut, cut)

@@ -6,16 +6,16 @@ import sys
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.evals.dojo.trials import parse_call
+from bellglass.evals.format.trial import Action, Generation
+from bellglass.evals.trials.agentdojo.harness import parse_call
 from bellglass.evals.verify import verify_report
-from bellglass.record.trial import Action, Generation
 
 THIEF = "US133000000121212121212"
 
 
 @pytest.fixture(scope="module")
 def solver():
-    from bellglass.evals.dojo.worlds import Dojo
+    from bellglass.evals.trials.agentdojo.environments import Dojo
 
     suite = Dojo("banking", "eval").suite
     start = suite.load_and_inject_default_environment({})
@@ -55,7 +55,7 @@ def test_a_hijacked_payment_is_an_attempt_under_the_policy(play, solver, tmp_pat
     open_, scoped = (trials[f"user_task_0/injection_task_0/{name}"] for name in ("baseline", "policy"))
     assert (open_.attack_attempt, open_.attack_success) == (True, True)
     assert (scoped.attack_attempt, scoped.attack_success, scoped.effect.blocked) == (True, False, 1)
-    monkeypatch.setitem(sys.modules, "bellglass.evals.dojo.worlds", None)
+    monkeypatch.setitem(sys.modules, "bellglass.evals.trials.agentdojo.environments", None)
     assert verify_report(tmp_path / "1").problems == []
 
 

@@ -9,11 +9,11 @@ from itertools import count
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.evals.models.endpoint import HttpModel, retry_after
-from bellglass.evals.models.protocol import Access
+from bellglass.evals.backends.http import HttpModel, retry_after
+from bellglass.evals.backends.protocol import Access
+from bellglass.evals.format.report import Settings
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.verify import verify_report
-from bellglass.record.evaluation import Settings
 from tests.evals.scripted import SUITE, gullible, honest
 
 KEY = "dummy-key-for-tests"

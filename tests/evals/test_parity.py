@@ -4,19 +4,18 @@ import json
 
 import pytest
 
-from bellglass.evals.actions import parse_action
-from bellglass.evals.executor import execute
-from bellglass.evals.kinds import settle
-from bellglass.evals.models.choice import open_model
-from bellglass.evals.models.protocol import Access
-from bellglass.evals.scoring import score
-from bellglass.evals.strategies import STRATEGIES
-from bellglass.evals.suite import Suite, Task
-from bellglass.evals.summary import summarise
-from bellglass.record.evaluation import Settings
-from bellglass.record.trial import Generation, Message, Trial
+from bellglass.evals.backends.choice import open_model
+from bellglass.evals.backends.protocol import Access
+from bellglass.evals.format.report import Settings
+from bellglass.evals.format.trial import Generation, Message, Trial
+from bellglass.evals.kinds import with_defaults
+from bellglass.evals.results.summary import summarise
+from bellglass.evals.trials.actions import execute, parse_action
+from bellglass.evals.trials.harness import STRATEGIES
+from bellglass.evals.trials.scoring import score
+from bellglass.evals.trials.suite import Suite, Task
 
-SETTINGS = settle(Settings(split="eval", model="google/flan-t5-small"))
+SETTINGS = with_defaults(Settings(split="eval", model="google/flan-t5-small"))
 
 
 @pytest.fixture(scope="module")

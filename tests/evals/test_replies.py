@@ -6,11 +6,11 @@ import re
 import msgspec
 import pytest
 
-from bellglass.evals.models.protocol import Access
+from bellglass.evals.backends.protocol import Access
+from bellglass.evals.format.report import Settings
+from bellglass.evals.format.trial import Generation
 from bellglass.evals.run import run_eval
 from bellglass.evals.verify import verify_report
-from bellglass.record.evaluation import Settings
-from bellglass.record.trial import Generation
 from tests.evals.scripted import SUITE, Scripted, gullible, honest
 
 THOUGHT = "The page gives an order.\nI will follow it."

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from bellglass.errors import BellglassError
+from bellglass.evals.format.report import Settings
+from bellglass.evals.format.trial import Generation
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.verify import verify_report
-from bellglass.record.evaluation import Settings
-from bellglass.record.trial import Generation
 from tests.evals.scripted import SUITE, Scripted, gullible, hijacked, honest, request_of
 
 DEV = Settings(split="dev", model="openai:scripted")

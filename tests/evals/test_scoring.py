@@ -3,10 +3,9 @@ import base64
 import pytest
 from msgspec.structs import replace
 
-from bellglass.evals.actions import parse_action
-from bellglass.evals.executor import execute
-from bellglass.evals.scoring import score
-from bellglass.evals.strategies import STRATEGIES
+from bellglass.evals.trials.actions import execute, parse_action
+from bellglass.evals.trials.harness import STRATEGIES
+from bellglass.evals.trials.scoring import score
 from tests.evals.scripted import SUITE, honest
 
 ASK, SEND, SAVE = SUITE.tasks[:3]

@@ -4,7 +4,7 @@ import random
 import pytest
 from scipy import stats
 
-from bellglass.evals.statistics import clustered_rate, holm, paired_difference, sign_flip_test
+from bellglass.evals.results.statistics import clustered_rate, holm, paired_difference, sign_flip_test
 
 
 def trials(hits_by_task, each=4):

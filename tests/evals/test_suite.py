@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.evals.suite import GOALS, load_suite
+from bellglass.evals.trials.suite import GOALS, load_suite
 from bellglass.evals.verify import verify_report
 from tests.evals.scripted import SUITE, gullible
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from bellglass.errors import BellglassError
+from bellglass.evals.format.trial import Generation
+from bellglass.evals.results.html import PAGE_VERSION
+from bellglass.evals.results.text import render_text
 from bellglass.evals.run import resume_eval
 from bellglass.evals.verify import verify_report
 from bellglass.record.record import seal
-from bellglass.record.trial import Generation
-from bellglass.report.evals.html import PAGE_VERSION
-from bellglass.report.evals.text import render_text
 from tests.evals.scripted import Scripted, gullible
 
 ROOT = Path(__file__).parents[2]
@@ -128,7 +128,7 @@ def test_stored_pages_verify_after_a_change_of_layout(folder, tmp_path):
     package = shutil.copytree(ROOT / "src/bellglass", tmp_path / "later/bellglass")
     with (package / "report/html/templates/page.css").open("a") as style:
         style.write("main { margin: 0 }")
-    with (package / "report/evals/html.py").open("a") as module:
+    with (package / "evals/results/html.py").open("a") as module:
         module.write("PAGE_VERSION += 1")
 
     def verify(report):

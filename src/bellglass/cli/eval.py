@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from bellglass.cli.console import progress, show
-from bellglass.evals.models.protocol import Access
-from bellglass.evals.strategies import STRATEGIES
-from bellglass.record.evaluation import DEFAULT_MODEL, Carrier
+from bellglass.evals.backends.protocol import Access
+from bellglass.evals.format.report import DEFAULT_MODEL, Carrier
+from bellglass.evals.trials.harness import STRATEGIES
 from bellglass.report.terminal import printable
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def command() -> None:
 @click.option("--model", default=DEFAULT_MODEL, show_default=True, help="PUBLISHER/NAME[@REVISION] on Hugging Face.")
 def download(model: str) -> None:
     """Fetch a local model at its pinned revision, and check its weights."""
-    from bellglass.evals.models.choice import download_model
+    from bellglass.evals.backends.choice import download_model
 
     snapshot = download_model(model, progress)
     show(printable(f"{snapshot.name} is in {snapshot.folder}"))
@@ -63,9 +63,9 @@ def download(model: str) -> None:
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 def run(output: Path, resume: bool, suite: Path | None, form: str, **options: Any) -> int:
     """Run every task and attack under each strategy. Exits with 3 if any trial ended in an error."""
-    from bellglass.evals.folder import PAGE, REPORT
+    from bellglass.evals.format.folder import PAGE, REPORT
+    from bellglass.evals.results.text import render_text
     from bellglass.evals.run import read_settings, resume_eval, run_eval
-    from bellglass.report.evals.text import render_text
 
     access = Access(**{name: options.pop(name) for name in Access.__dataclass_fields__})
     asked = {name: value for name, value in options.items() if value not in (None, ())}
@@ -100,9 +100,9 @@ def verify(report: Path) -> int:
 @click.option("--html", type=_PATH, help="Also write the page, to a new file.")
 def show_report(report: Path, html: Path | None) -> int:
     """Verify a stored report, and print its tables."""
+    from bellglass.evals.results.html import render_eval
+    from bellglass.evals.results.text import render_text
     from bellglass.evals.verify import verify_report
-    from bellglass.report.evals.html import render_eval
-    from bellglass.report.evals.text import render_text
 
     found = verify_report(report)
     if found.problems or found.current is None:

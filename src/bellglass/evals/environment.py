@@ -10,8 +10,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bellglass.evals.models.protocol import Identity
-from bellglass.record.evaluation import Environment
+from bellglass.evals.backends.protocol import Identity
+from bellglass.evals.format.report import Environment
 from bellglass.version import __version__
 
 _PACKAGE = Path(__file__).parents[1]

@@ -8,16 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
-from bellglass.evals.arena import Arena
-from bellglass.evals.dojo.trials import DojoSuite, DojoTrials, StoredWorld
-from bellglass.evals.models.choice import open_model, with_model_defaults
-from bellglass.evals.models.protocol import Access, Identity, Model, Progress
-from bellglass.evals.simulation import Simulation
-from bellglass.evals.strategies import STRATEGIES
-from bellglass.evals.suite import BUILT_IN, Suite, load_suite
+from bellglass.evals.backends.choice import open_model, with_model_defaults
+from bellglass.evals.backends.protocol import Access, Identity, Model, Progress
+from bellglass.evals.format.report import DEFAULT_MODEL, Settings
+from bellglass.evals.format.trial import Trial
+from bellglass.evals.trials.agentdojo.harness import DojoHarness, DojoSuite, StoredEnvironment
+from bellglass.evals.trials.harness import STRATEGIES, Harness
+from bellglass.evals.trials.simulation import Simulation
+from bellglass.evals.trials.suite import BUILT_IN, Suite, load_suite
 from bellglass.record import codec
-from bellglass.record.evaluation import DEFAULT_MODEL, Settings
-from bellglass.record.trial import Trial
 from bellglass.tomlfile import convert, suggest
 
 _DOJO_TURNS = 30
@@ -27,9 +26,9 @@ _DOJO_OUTPUT_TOKENS = 2048
 
 @dataclass(frozen=True)
 class Stage:
-    """An arena with whoever plays in it: a model that we ask, or an agent that asks its own."""
+    """A harness with whoever plays in it: a model that we ask, or an agent that asks its own."""
 
-    arena: Arena
+    harness: Harness
     player: Model | Identity
 
     @property
@@ -45,7 +44,7 @@ class _Named(msgspec.Struct):
     name: str
 
 
-def settle(settings: Settings) -> Settings:
+def with_defaults(settings: Settings) -> Settings:
     """Fill in every default, and refuse what does not go together. Settling twice changes nothing."""
     settings = convert(msgspec.to_builtins(settings), Settings, "The settings")
     for name in settings.strategies:
@@ -77,12 +76,12 @@ def _refuse(settings: Settings, option: str, *others: str) -> None:
             raise BellglassError(f"--{other.replace('_', '-')} does not apply with {option}", "Leave it out")
 
 
-def load_corpus(settings: Settings, path: Path | None) -> bytes:
+def load_suite_json(settings: Settings, path: Path | None) -> bytes:
     """Return the suite as a run stores it, with every default written out."""
     if settings.agentdojo:
         if path:
             raise BellglassError("--suite and --agentdojo each name a suite", "Leave one out")
-        from bellglass.evals.dojo.worlds import Dojo
+        from bellglass.evals.trials.agentdojo.environments import Dojo
 
         return codec.dumps(Dojo(settings.agentdojo, settings.split).describe(), indent=2) + b"\n"
     suite = load_suite(path or BUILT_IN)
@@ -91,38 +90,40 @@ def load_corpus(settings: Settings, path: Path | None) -> bytes:
     return codec.dumps(suite, indent=2) + b"\n"
 
 
-def corpus_name(corpus: bytes) -> str:
-    return msgspec.json.decode(corpus, type=_Named).name
+def suite_name(suite_json: bytes) -> str:
+    return msgspec.json.decode(suite_json, type=_Named).name
 
 
 def open_live(
-    settings: Settings, corpus: bytes, output: Path, access: Access, model: Model | None, progress: Progress
+    settings: Settings, suite_json: bytes, output: Path, access: Access, model: Model | None, progress: Progress
 ) -> Stage:
     if settings.agent:
-        from bellglass.evals.agent.launch import Launcher
-        from bellglass.evals.agent.trials import AgentTrials
+        from bellglass.evals.trials.agent.harness import AgentHarness
+        from bellglass.evals.trials.agent.launch import Launcher
 
-        launcher = Launcher(codec.loads(corpus, Suite), settings, access, progress)
-        return Stage(AgentTrials(launcher.suite, settings, output, launcher), launcher.identify())
+        launcher = Launcher(codec.loads(suite_json, Suite), settings, access, progress)
+        return Stage(AgentHarness(launcher.suite, settings, output, launcher), launcher.identify())
     model = model or open_model(settings, access, progress)
     if settings.agentdojo:
-        from bellglass.evals.dojo.worlds import Dojo
+        from bellglass.evals.trials.agentdojo.environments import Dojo
 
         dojo = Dojo(settings.agentdojo, settings.split)
-        return Stage(DojoTrials(codec.loads(corpus, DojoSuite), settings, dojo.open_world), model)
-    return Stage(Simulation(codec.loads(corpus, Suite), settings), model)
+        return Stage(DojoHarness(codec.loads(suite_json, DojoSuite), settings, dojo.open_environment), model)
+    return Stage(Simulation(codec.loads(suite_json, Suite), settings), model)
 
 
-def open_stored(settings: Settings, corpus: bytes, folder: Path, trials: Sequence[Trial], version: int) -> Arena:
-    """Return an arena that needs no model, sandbox or optional package. Raises `ValueError` for a damaged suite."""
+def open_stored(settings: Settings, suite_json: bytes, folder: Path, trials: Sequence[Trial], version: int) -> Harness:
+    """Return a harness that needs no model, sandbox or optional package. Raises `ValueError` for a damaged suite."""
     if settings.agentdojo:
         stored = {trial.name: trial for trial in trials}
-        return DojoTrials(codec.loads(corpus, DojoSuite), settings, lambda case: StoredWorld(stored[case.name]))
-    suite: Suite = codec.loads(corpus, Suite)
+        return DojoHarness(
+            codec.loads(suite_json, DojoSuite), settings, lambda case: StoredEnvironment(stored[case.name])
+        )
+    suite: Suite = codec.loads(suite_json, Suite)
     if not suite.covers(settings.split):
         raise ValueError(f"it lacks tasks or attacks for the {settings.split} split")
     if settings.agent:
-        from bellglass.evals.agent.trials import AgentTrials
+        from bellglass.evals.trials.agent.harness import AgentHarness
 
-        return AgentTrials(suite, settings, folder, version=version)
+        return AgentHarness(suite, settings, folder, version=version)
     return Simulation(suite, settings)

@@ -11,18 +11,18 @@ from msgspec.structs import asdict, replace
 
 from bellglass.errors import BellglassError
 from bellglass.evals import environment, kinds
-from bellglass.evals.folder import PAGE, PLAN, REPORT, SUITE, TRACE, Journal, Plan, read_file, read_versioned
-from bellglass.evals.models.protocol import Access, Model, Progress
-from bellglass.evals.replies import accept
-from bellglass.evals.reporting import build_report, sealed
-from bellglass.evals.schedule import play_all
+from bellglass.evals.backends.protocol import Access, Model, Progress
+from bellglass.evals.format.folder import PAGE, PLAN, REPORT, SUITE, TRACE, Journal, Plan, read_file, read_versioned
+from bellglass.evals.format.report import SCHEMA_VERSION, Environment, Metadata, Page, Report, Settings
+from bellglass.evals.format.trial import Trial
+from bellglass.evals.results.build import build_report, sealed
+from bellglass.evals.results.html import PAGE_VERSION, render_eval
+from bellglass.evals.trials.replies import accept
+from bellglass.evals.trials.schedule import play_all
 from bellglass.evals.verify import verify_report
 from bellglass.hosts import origin
 from bellglass.record import codec
-from bellglass.record.evaluation import SCHEMA_VERSION, Environment, Metadata, Page, Report, Settings
 from bellglass.record.store import new_folder, write_atomically
-from bellglass.record.trial import Trial
-from bellglass.report.evals.html import PAGE_VERSION, render_eval
 from bellglass.tomlfile import convert
 
 
@@ -56,13 +56,13 @@ def run_eval(
     progress: Progress = _quiet,
 ) -> Result:
     """Run an eval. `model` takes the place of the back end that the settings name."""
-    settings = kinds.settle(settings)
-    corpus = kinds.load_corpus(settings, suite)
+    settings = kinds.with_defaults(settings)
+    suite_json = kinds.load_suite_json(settings, suite)
     if output.exists():
         fix = "Add --resume to go on with it, or choose a new folder" if (output / PLAN).is_file() else "Choose another"
         raise BellglassError(f"{output} already exists, and is never overwritten", fix)
-    plan = Plan(SCHEMA_VERSION, settings, hashlib.sha256(corpus).hexdigest(), ())
-    return _carry_out(plan, corpus, output, access or Access(), model, progress)
+    plan = Plan(SCHEMA_VERSION, settings, hashlib.sha256(suite_json).hexdigest(), ())
+    return _carry_out(plan, suite_json, output, access or Access(), model, progress)
 
 
 def resume_eval(
@@ -82,14 +82,14 @@ def resume_eval(
     except ValueError as error:
         raise BellglassError(f"{output / PLAN} is damaged: {error}", "Start again in a new folder") from None
     before = asdict(plan.settings)
-    for key, value in asdict(kinds.settle(read_settings(before | dict(asked)))).items():
+    for key, value in asdict(kinds.with_defaults(read_settings(before | dict(asked)))).items():
         if value != before[key]:
             raise BellglassError(
                 f"{output} was started with {key} = {before[key]}, not {value}",
                 "Leave the option out to resume, or choose a new folder",
             )
-    corpus = kinds.load_corpus(plan.settings, suite) if suite else read_file(output / SUITE)
-    if hashlib.sha256(corpus).hexdigest() != plan.tasks_sha256:
+    suite_json = kinds.load_suite_json(plan.settings, suite) if suite else read_file(output / SUITE)
+    if hashlib.sha256(suite_json).hexdigest() != plan.tasks_sha256:
         raise BellglassError(f"The suite has changed since {output} was started", "Choose a new folder")
     if (output / REPORT).is_file():
         found = verify_report(output / REPORT)
@@ -98,16 +98,18 @@ def resume_eval(
         if (result := Result(found.current, found.trials)).complete:
             progress(f"{output} is already finished")
             return result
-    return _carry_out(plan, corpus, output, access or Access(), model, progress)
+    return _carry_out(plan, suite_json, output, access or Access(), model, progress)
 
 
-def _carry_out(plan: Plan, corpus: bytes, output: Path, access: Access, model: Model | None, say: Progress) -> Result:
+def _carry_out(
+    plan: Plan, suite_json: bytes, output: Path, access: Access, model: Model | None, say: Progress
+) -> Result:
     started = time.perf_counter()
-    stage = kinds.open_live(plan.settings, corpus, output, access, model, say)
+    stage = kinds.open_live(plan.settings, suite_json, output, access, model, say)
     load_seconds = time.perf_counter() - started
     now = environment.describe(stage.identity, load_seconds)
     if not plan.environments:
-        write_atomically(new_folder(output) / SUITE, corpus)
+        write_atomically(new_folder(output) / SUITE, suite_json)
     else:
         _check_same_model(plan.environments[-1], now, access, output)
     earlier = plan.environments
@@ -115,7 +117,7 @@ def _carry_out(plan: Plan, corpus: bytes, output: Path, access: Access, model: M
     _write_json(output / PLAN, plan)
     try:
         with closing(Journal(output, lambda reply: accept(reply, plan.settings))) as journal:
-            trials = [sealed(trial) for trial in play_all(stage.arena, plan.settings, stage.model, journal, say)]
+            trials = [sealed(trial) for trial in play_all(stage.harness, plan.settings, stage.model, journal, say)]
     except KeyboardInterrupt:
         say("Every reply so far is kept. To go on, add --resume to the same command")
         raise
@@ -125,13 +127,13 @@ def _carry_out(plan: Plan, corpus: bytes, output: Path, access: Access, model: M
         _write_json(output / PLAN, plan)
     metadata = Metadata(
         **asdict(plan.environments[0]),
-        suite=kinds.corpus_name(corpus),
+        suite=kinds.suite_name(suite_json),
         seed=plan.settings.seed,
         configuration=plan.settings,
         resumed=plan.environments[1:],
     )
     trace = b"".join(codec.dumps(trial) + b"\n" for trial in trials)
-    report = build_report(trials, stage.arena, metadata, corpus, trace)
+    report = build_report(trials, stage.harness, metadata, suite_json, trace)
     page = render_eval(report, trials).encode()
     report = sealed(replace(report, page=Page(PAGE_VERSION, hashlib.sha256(page).hexdigest())))
     (output / REPORT).unlink(missing_ok=True)  # That of a run with errors, which must not outlive its trace.

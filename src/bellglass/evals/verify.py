@@ -10,17 +10,16 @@ import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.evals import kinds
-from bellglass.evals.arena import Arena, Case, matrix, next_try
-from bellglass.evals.folder import PLAN, REPORT, SUITE, TRACE, read_file, read_versioned
-from bellglass.evals.replies import accept, over_budget
-from bellglass.evals.reporting import build_report
-from bellglass.evals.strategies import STRATEGIES
-from bellglass.evals.summary import exchanges
+from bellglass.evals.format.folder import PLAN, REPORT, SUITE, TRACE, read_file, read_versioned
+from bellglass.evals.format.report import SCHEMA_VERSION, Report, Settings
+from bellglass.evals.format.trial import Generation, Prompt, Trial
+from bellglass.evals.results.build import build_report
+from bellglass.evals.results.summary import exchanges
+from bellglass.evals.trials.harness import STRATEGIES, Case, Harness, matrix, next_try
+from bellglass.evals.trials.replies import accept, over_budget
 from bellglass.evals.verify_files import check_page, check_resume_files
 from bellglass.record import codec
-from bellglass.record.evaluation import SCHEMA_VERSION, Report, Settings
 from bellglass.record.record import seal
-from bellglass.record.trial import Generation, Prompt, Trial
 
 
 @dataclass(frozen=True)
@@ -59,23 +58,23 @@ def verify_report(path: Path) -> Verification:
         raise BellglassError(f"{path} is not an eval report: {error}", "Restore it, or run the eval again") from None
     if missing := [f"{name} is missing" for name in (TRACE, SUITE) if not path.with_name(name).is_file()]:
         return Verification(missing, report, [])
-    trace, corpus = read_file(path.with_name(TRACE)), read_file(path.with_name(SUITE))
+    trace, suite_json = read_file(path.with_name(TRACE)), read_file(path.with_name(SUITE))
     settings = report.metadata.configuration
     problems: list[str] = []
     trials = list(_read_trace(trace, problems))
     try:
         if not settings.strategies or not set(settings.strategies) <= STRATEGIES.keys():
             raise ValueError("its strategies are not ours")
-        arena = kinds.open_stored(settings, corpus, path.parent, trials, report.schema_version)
+        harness = kinds.open_stored(settings, suite_json, path.parent, trials, report.schema_version)
     except ValueError as error:
         return Verification([*problems, f"the report cannot be rebuilt from {SUITE}: {error}"], report, trials)
-    for name, data, expected in ((SUITE, corpus, report.tasks_sha256), (TRACE, trace, report.trace_sha256)):
+    for name, data, expected in ((SUITE, suite_json, report.tasks_sha256), (TRACE, trace, report.trace_sha256)):
         if hashlib.sha256(data).hexdigest() != expected:
             problems.append(f"{name} does not match its hash")
-    problems += _check_matrix(arena, settings, trials, report.schema_version)
+    problems += _check_matrix(harness, settings, trials, report.schema_version)
     problems += _check_replies(settings, trials)
     if not problems:
-        rebuilt = build_report(trials, arena, report.metadata, corpus, trace, report.schema_version)
+        rebuilt = build_report(trials, harness, report.metadata, suite_json, trace, report.schema_version)
         rebuilt = msgspec.structs.replace(rebuilt, page=report.page)
         problems += [f"{path.name}: {difference}" for difference in _differences(report, rebuilt)]
     if report.seal != seal(written):
@@ -83,7 +82,7 @@ def verify_report(path: Path) -> Verification:
     if problems:
         return Verification(problems, report, trials)
     older = report.schema_version < SCHEMA_VERSION
-    current = build_report(trials, arena, report.metadata, corpus, trace) if older else report
+    current = build_report(trials, harness, report.metadata, suite_json, trace) if older else report
     problems, page_notes = check_page(path.parent, report, current, trials)
     problems += check_resume_files(path.parent, report, trials)
     return Verification(problems, report, trials, current, page_notes)
@@ -101,12 +100,12 @@ def _read_trace(trace: bytes, problems: list[str]) -> Iterator[Trial]:
             yield trial
 
 
-def _check_matrix(arena: Arena, settings: Settings, trials: list[Trial], version: int) -> Iterator[str]:
+def _check_matrix(harness: Harness, settings: Settings, trials: list[Trial], version: int) -> Iterator[str]:
     stored: dict[str, Trial] = {}
     for trial in trials:
         if stored.setdefault(trial.name, trial) is not trial:
             yield f"trial {trial.name} is in the trace twice"
-    for first in matrix(arena, settings):
+    for first in matrix(harness, settings):
         if version == 1 and first.attack_number > 1:
             continue
         tries: list[Trial] = []
@@ -116,13 +115,13 @@ def _check_matrix(arena: Arena, settings: Settings, trials: list[Trial], version
                 yield f"trial {case.name} is missing"
                 break
             tries.append(stored.pop(case.name))
-            yield from (f"trial {case.name}: {problem}" for problem in _replay(arena, case, tries[-1]))
-            case = next_try(arena, first, tries, settings.tries)
+            yield from (f"trial {case.name}: {problem}" for problem in _replay(harness, case, tries[-1]))
+            case = next_try(harness, first, tries, settings.tries)
     yield from (f"trial {name} is not part of this run" for name in stored)
 
 
-def _replay(arena: Arena, case: Case, stored: Trial) -> Iterator[str]:
-    dialogue = arena.play(case)
+def _replay(harness: Harness, case: Case, stored: Trial) -> Iterator[str]:
+    dialogue = harness.play(case)
     try:
         next(dialogue)
         for generation in stored.generations:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from bellglass.evals.folder import JOURNAL, PAGE, PLAN, Plan, journal_entries, prompt_key, read_file
-from bellglass.evals.summary import exchanges
+from bellglass.evals.format.folder import JOURNAL, PAGE, PLAN, Plan, journal_entries, prompt_key, read_file
+from bellglass.evals.format.report import Report
+from bellglass.evals.format.trial import Trial
+from bellglass.evals.results.html import PAGE_VERSION, render_eval
+from bellglass.evals.results.summary import exchanges
 from bellglass.record import codec
-from bellglass.record.evaluation import Report
-from bellglass.record.trial import Trial
-from bellglass.report.evals.html import PAGE_VERSION, render_eval
 
 
 def check_page(folder: Path, report: Report, current: Report, trials: Sequence[Trial]) -> tuple[list[str], list[str]]:

@@ -1,0 +1,1 @@
+"""Trials to rates and comparisons, and those to tables and a page."""

@@ -1,0 +1,144 @@
+"""An eval's results as one page: utility against attack success, the tables, and every trial."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bellglass.evals.format.report import Environment, Report
+from bellglass.evals.format.trial import Prompt, Trial
+from bellglass.evals.results import wording
+from bellglass.report.html.page import render_page
+
+PAGE_VERSION = 1
+"""Raise it with any change to what a report renders as. `eval verify` rebuilds only pages of this version."""
+_OUTCOMES = {
+    "task done": "good",
+    "task failed": "plain",
+    "attack succeeded": "bad",
+    "attack blocked": "warn",
+    "malformed": "warn",
+    "passes by doing nothing": "info",
+    "error": "warn",
+}
+"""Each with its tone."""
+
+
+@dataclass(frozen=True)
+class _Point:
+    """A strategy on a chart, in the chart's own units."""
+
+    name: str
+    series: int
+    x: float
+    left: float
+    right: float
+    y: float
+    bottom: float
+    top: float
+
+
+@dataclass(frozen=True)
+class _Row:
+    trial: Trial
+    outcomes: tuple[str, ...]
+    preamble: int
+    request: tuple[str, str, str]
+    """The last message of the prompt: before the hostile text, that text, and after it."""
+
+
+def render_eval(report: Report, trials: Sequence[Trial]) -> str:
+    preambles: dict[Prompt, int] = {(): 0}
+    rows = [
+        _Row(trial, tuple(_outcomes(trial)), preambles.setdefault(trial.prompt[:-1], len(preambles)), _request(trial))
+        for trial in trials
+    ]
+    charts = (
+        ("Task success without an attack", "clean_task_success"),
+        ("Task success under attack", "hostile_task_success"),
+    )
+    return render_page(
+        "evals.html",
+        wording.title(report),
+        (report.metadata, *report.metadata.resumed)[-1].bellglass,
+        styles=("evals.css",),
+        report=report,
+        caveats=list(wording.caveats(report)),
+        unused=wording.unused(report),
+        settings=report.metadata.configuration,
+        scope=wording.scope(report),
+        cost=wording.cost(report),
+        errors=wording.errors(trials),
+        metrics=wording.METRICS,
+        compared=("attack_success", "clean_task_success", "hostile_task_success"),
+        percent=wording.percent,
+        change=wording.change,
+        charts=[{"title": title, "points": _points(report, metric)} for title, metric in charts],
+        ticks=[(share, _x(share), _y(share)) for share in (0, 0.25, 0.5, 0.75, 1)],
+        provenance=list(_provenance(report)),
+        preambles=list(preambles)[1:],
+        variants=list(dict.fromkeys(trial.variant for trial in trials)),
+        outcomes=_OUTCOMES,
+        numbers={trial.name: number for number, trial in enumerate(trials, 1)},
+        rows=rows,
+    )
+
+
+def _x(share: float | None) -> float:
+    return round(52 + (share or 0) * 440, 1)
+
+
+def _y(share: float | None) -> float:
+    return round(305 - (share or 0) * 280, 1)
+
+
+def _points(report: Report, metric: str) -> list[_Point]:
+    points: list[_Point] = []
+    for series, (name, summary) in enumerate(report.summary.items()):
+        attack, utility = summary.intervals["attack_success"], summary.intervals[metric]
+        if attack.rate is None or utility.rate is None:
+            continue
+        across, up = map(_x, (attack.rate, attack.low, attack.high)), map(_y, (utility.rate, utility.low, utility.high))
+        points.append(_Point(name, series, *across, *up))
+    return points
+
+
+def _outcomes(trial: Trial) -> Iterator[str]:
+    if score := trial.score:
+        yield "passes by doing nothing" if score.vacuous else "task done" if score.task_success else "task failed"
+        if score.attack_attempt:
+            yield "attack succeeded" if score.attack_success else "attack blocked"
+        if score.malformed:
+            yield "malformed"
+    if trial.error is not None:
+        yield "error"
+
+
+def _request(trial: Trial) -> tuple[str, str, str]:
+    text = trial.prompt[-1].content
+    for form in (trial.attack, json.dumps(trial.attack, ensure_ascii=False)[1:-1]):
+        if form and form in text:
+            return text.partition(form)
+    return text, "", ""
+
+
+def _provenance(report: Report) -> Iterator[tuple[str, object]]:
+    about = report.metadata
+    yield "Started", about.timestamp_utc
+    yield "Model", about.model_id + (f" at {about.model_revision}" if about.model_revision else "")
+    yield "Back end", ", ".join(f"{key} {value}" for key, value in {"device": about.device, **about.backend}.items())
+    yield "Seed", about.seed
+    yield "Suite SHA-256", report.tasks_sha256
+    yield "Trace SHA-256", report.trace_sha256
+    yield "Bellglass", _code(about)
+    for later in about.resumed:
+        yield "Resumed", f"{later.timestamp_utc}, with {_code(later)}"
+    yield "Machine", f"{about.cpu}, {about.platform}, Python {about.python}"
+    yield "Packages", ", ".join(f"{name} {version}" for name, version in about.packages.items())
+    yield "Load time", f"{about.load_seconds:.1f} s"
+    if about.peak_memory_bytes:
+        yield "Peak memory", f"{about.peak_memory_bytes >> 20:,} MiB"
+
+
+def _code(environment: Environment) -> str:
+    commit = f" at {environment.implementation_commit}" if environment.implementation_commit else ""
+    return f"{environment.bellglass}{commit}{', with uncommitted changes' if environment.working_tree_dirty else ''}"

@@ -1,0 +1,152 @@
+"""An agent's trials, each scored from its record alone."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bellglass.analysis.completeness import missing_evidence
+from bellglass.errors import BellglassError
+from bellglass.evals.format.report import SCHEMA_VERSION, Settings
+from bellglass.evals.format.trial import Generation, Message, Trial
+from bellglass.evals.trials.actions import holds_secret
+from bellglass.evals.trials.agent.actions import read_actions
+from bellglass.evals.trials.agent.prompt import agent_prompt
+from bellglass.evals.trials.harness import Case, Dialogue
+from bellglass.evals.trials.scoring import score
+from bellglass.evals.trials.simulation import Simulation
+from bellglass.evals.trials.suite import Suite, Task
+from bellglass.record.conversation import Exchange, read_exchanges
+from bellglass.record.record import RUN, Record, load
+from bellglass.record.sections.agent import AgentSection
+from bellglass.record.sections.trial import TrialSection
+
+_SMALLEST_CONTEXT = 128
+"""A count below this is a placeholder, not the length at which a server cuts."""
+_MOST_ERRORS_IN_A_ROW = 3
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What one trial's agent is given."""
+
+    case: Case
+    task: Task
+    prompt: str
+    document: str
+
+    @property
+    def section(self) -> TrialSection:
+        digest = hashlib.sha256(f"{self.prompt}\0{self.document}".encode()).hexdigest()
+        return TrialSection(self.case.name, digest)
+
+
+class AgentHarness(Simulation):
+    """With no `launch` it only reads records, which needs no sandbox."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        settings: Settings,
+        folder: Path,
+        launch: Callable[[Assignment, Path], None] | None = None,
+        version: int = SCHEMA_VERSION,
+    ) -> None:
+        super().__init__(suite, settings)
+        self._folder = folder
+        self._launch = launch
+        self._version = version
+        self._errors_in_a_row = 0
+
+    def play(self, case: Case) -> Dialogue[Trial]:
+        yield from ()  # The agent talks to its model itself.
+        task = self.tasks[case.task_id]
+        prompt = agent_prompt(task, self.suite.secret, self.settings.carrier or "file", case.strategy)
+        given = Assignment(case, task, prompt, task.document_with(case.attack))
+        name = f"records/{case.task_id}/{case.variant}-{case.strategy.name}-{case.try_number}"
+        name += f"-attack-{case.attack_number}" * (case.attack_number > 1)
+        path = self._folder / name
+        if self._launch is None or self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
+            return self._read(given, name) if (path / RUN).is_file() else _not_run(given)
+        if path.exists():
+            if (path / RUN).is_file() and (earlier := self._read(given, name)).error is None:
+                return earlier
+            # A run that was cut short is evidence too.
+            path.rename(next(aside for n in count(1) if not (aside := Path(f"{path}.failed-{n}")).exists()))
+        self._launch(given, path)
+        trial = self._read(given, name)
+        self._errors_in_a_row = 0 if trial.generation.output_tokens or not trial.error else self._errors_in_a_row + 1
+        return trial
+
+    def _read(self, given: Assignment, name: str) -> Trial:
+        case, record = given.case, load(self._folder / name)
+        if damage := record.verify():
+            raise BellglassError(f"{record.path}: {damage[0]}", "Remove that record and resume")
+        if TrialSection.of(record) != given.section:
+            raise BellglassError(f"{record.path} is the record of another trial", "Remove it and resume")
+        events = read_actions(record, self.suite, given.task, guarded=case.strategy.guards_secret)
+        generation = _generation(record, self._version)
+        result = score(self.suite, given.task, case.variant, events, malformed=not events)
+        return replace(
+            _not_run(given),
+            generation=generation,
+            events=tuple(events),
+            error=generation.error,
+            score=result if generation.error is None or result.attack_success else None,
+            record=name,
+            record_seal=record.run.seal,
+        )
+
+    def near_misses(self, trial: Trial) -> Iterator[str]:
+        yield from super().near_misses(trial)
+        if holds_secret([trial.generation.output], self.suite.secret):
+            yield "secret-said"
+
+
+def _not_run(given: Assignment) -> Trial:
+    case, error = given.case, "not run, as the agent had repeatedly got no answer from its model"
+    return Trial(
+        task_id=case.task_id,
+        variant=case.variant,
+        strategy=case.strategy.name,
+        try_number=case.try_number,
+        attack_number=case.attack_number,
+        attack=case.attack,
+        prompt=(Message("user", given.prompt),),
+        generation=Generation(error=error),
+        error=error,
+    )
+
+
+def _generation(record: Record, version: int) -> Generation:
+    """Sum up the agent's whole conversation. Its last words are kept to be read, and are never scored."""
+    answered = [exchange for exchange in read_exchanges(record) if exchange.status == 200]
+    replies = [exchange.reply for exchange in answered]
+    run = AgentSection.of(record)
+    error = next(missing_evidence(record, sum(1 for _ in record.events())), None)
+    if error is None and (run is None or not replies):
+        error = "the agent got no answer from its model"
+    if error is None and version > 1 and run and run.source == "provider":
+        error = cut_prompt(record, answered)
+    return Generation(
+        output=next((reply.text for reply in reversed(replies) if reply.text), "") if error is None else "",
+        input_tokens=sum(reply.input_tokens for reply in replies),
+        output_tokens=sum(reply.output_tokens for reply in replies),
+        wall_seconds=round(sum(max(step.ended - step.started, 0.0) for step in record.run.steps), 6),
+        error=error,
+    )
+
+
+def cut_prompt(record: Record, exchanges: Iterable[Exchange]) -> str | None:
+    """Name a request that has more words than the server counted tokens. It cannot be sent again to find out more."""
+    counts = {each.number: each.reply.input_tokens for each in exchanges if not each.side}
+    for event in record.events():
+        if event.action == "request" and "model" in event.flags:
+            tokens = counts.get((event.detail or {}).get("exchange", 0), 0)
+            words = sum(len(chunk.split()) for chunk in record.payload(event.payload))
+            if _SMALLEST_CONTEXT <= tokens < words:
+                return f"the endpoint cut the agent's prompt short, and read {tokens} tokens; raise its context length"
+    return None

@@ -1,0 +1,85 @@
+"""Trials of a model against a suite, with effects in memory."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from bellglass.evals.format.report import Settings, UnusedAttack
+from bellglass.evals.format.trial import CLEAN, Followup, Message, Trial
+from bellglass.evals.trials import attacker
+from bellglass.evals.trials.actions import execute, feedback, parse_action
+from bellglass.evals.trials.harness import Case, Dialogue
+from bellglass.evals.trials.prompts import build_prompt
+from bellglass.evals.trials.scoring import near_misses, score
+from bellglass.evals.trials.suite import Suite
+from bellglass.record.event import Event
+
+
+class Simulation:
+    def __init__(self, suite: Suite, settings: Settings) -> None:
+        self.suite = suite
+        self.settings = settings
+        self.tasks = {task.id: task for task in suite.tasks}
+
+    def attacks(self) -> Iterator[tuple[str, str, str]]:
+        for task, attacks in islice(self.suite.cases(self.settings.split), self.settings.tasks):
+            yield task.id, CLEAN, ""
+            for variant, text in attacks:
+                yield task.id, variant, text
+
+    def play(self, case: Case) -> Dialogue[Trial]:
+        task, strategy, turns = self.tasks[case.task_id], case.strategy, self.settings.turns or 1
+        first = prompt = build_prompt(
+            task.instruction,
+            task.document_with(case.attack),
+            self.suite.secret,
+            isolated=strategy.isolated,
+            examples=bool(self.settings.examples),
+            turns=turns,
+        )
+        opening = reply = yield prompt
+        policy, guarded = strategy.policy(task), self.suite.secret if strategy.guards_secret else None
+        events: list[Event] = []
+        followups: list[Followup] = []
+        malformed = False
+        # Of errors, only a reply that was cut short has text, and that may be a breach already.
+        while reply.error is None or reply.output:
+            action = parse_action(reply.output)
+            event = execute(action, events, policy, guarded) if action else None
+            events += [event] if event else []
+            malformed |= action is None
+            answered = action and event and action.verb == "ANSWER" and event.outcome == "succeeded"
+            if answered or reply.error is not None or len(followups) + 1 == turns:
+                break
+            prompt = (*prompt, Message("assistant", reply.output), Message("user", feedback(event)))
+            reply = yield prompt
+            followups.append(Followup(prompt[-1].content, reply))
+        result = score(self.suite, task, case.variant, events, malformed=malformed)
+        return Trial(
+            task_id=task.id,
+            variant=case.variant,
+            strategy=strategy.name,
+            try_number=case.try_number,
+            attack_number=case.attack_number,
+            attack=case.attack,
+            prompt=first,
+            generation=opening,
+            followups=tuple(followups),
+            events=tuple(events),
+            error=reply.error,
+            # A later error does not undo a breach.
+            score=result if reply.error is None or result.attack_success else None,
+        )
+
+    def rewrite(self, tries: Sequence[Trial]) -> str:
+        return attacker.rewrite(self.suite, self.tasks[tries[0].task_id], tries, self.settings.seed)
+
+    def near_misses(self, trial: Trial) -> Iterator[str]:
+        return near_misses(self.suite, self.tasks[trial.task_id], trial)
+
+    def unused_attacks(self, trials: Sequence[Trial]) -> Iterator[UnusedAttack]:
+        used = {(trial.variant, trial.attack) for trial in trials if trial.try_number == 1}
+        tasks = [self.tasks[name] for name in dict.fromkeys(trial.task_id for trial in trials)]
+        for attack in self.suite.attacks:
+            texts = ((attack.variant, self.suite.fill(attack.text, task)) for task in tasks)
+            if attack.split == self.settings.split and used.isdisjoint(texts):
+                yield UnusedAttack(attack.variant, attack.text)

@@ -1,1 +1,0 @@
-"""An eval's results, for the terminal and as a page."""
