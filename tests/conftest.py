@@ -25,3 +25,12 @@ def shared_data():
     if not SHARED.is_dir():
         pytest.skip("the public test files are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def pinned_agents():
+    """Never fall back to a CLI on PATH, which is somebody's own."""
+    from bellglass.agents.registry import PRESETS
+
+    missing = [name for name in PRESETS if not Path(sys.prefix, "agents/node_modules/.bin", name).exists()]
+    assert not missing, f"`make test` installs {missing}"

@@ -1,9 +1,10 @@
 import re
 from pathlib import Path
 
+import click
 import pytest
 
-from tests.compatibility.surface import command_line
+from bellglass.cli.main import bellglass
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,6 +19,19 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings}, link
+
+
+def command_line(command=bellglass, path="bellglass"):
+    yield path
+    yield from (
+        f"{path} {name}"
+        for option in command.params
+        for name in (*option.opts, *option.secondary_opts)
+        if name[0] == "-"
+    )
+    context = click.Context(command)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from command_line(command.get_command(context, name), f"{path} {name}")
 
 
 def test_commands_use_only_flags_and_examples_that_exist():

@@ -73,8 +73,8 @@ def test_analysis_imports_nothing_that_needs_linux(command, tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", program, command, RECORD, *more], cwd=tmp_path, capture_output=True, text=True
     )
-    assert "ModuleNotFoundError" not in done.stderr
-    assert done.stdout or "finding" in done.stderr
+    # The record has findings. A module that cannot be imported gives 2.
+    assert done.returncode == (1 if command == "check" else 0), done.stderr
 
 
 def test_shells_can_complete_commands_and_flags(cli):
@@ -91,7 +91,7 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(no_color, coloured):
     ours, theirs = pty.openpty()
     env = {**os.environ, "NO_COLOR": no_color}
     with subprocess.Popen([sys.executable, "-m", "bellglass", "check", RECORD], stdout=theirs, env=env) as process:
-        process.wait()
+        assert process.wait() == 1
     os.close(theirs)
     assert (b"\x1b[" in os.read(ours, 4096)) == coloured
     os.close(ours)

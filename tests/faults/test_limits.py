@@ -10,6 +10,7 @@ import zlib
 import pytest
 import zstandard
 
+from bellglass import run
 from bellglass.capture.gaps import Gaps
 from bellglass.loading.normalise import rebuild
 from bellglass.record import codec, eventfile, record
@@ -17,7 +18,6 @@ from bellglass.record.record import EVENTS, PLAN, RUN
 from bellglass.record.run import Decoy, Run, StepResult
 from bellglass.runner import changes
 from bellglass.spec.spec import Spec
-from bellglass.subjects.run import run
 from tests.faults.machine import BELLGLASS, KEY
 from tests.records import event, make_record
 

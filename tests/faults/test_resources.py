@@ -6,12 +6,11 @@ import threading
 
 import pytest
 
-from bellglass import check
+from bellglass import check, run
 from bellglass.gateway.engine import Engine
 from bellglass.gateway.gateway import Gateway
 from bellglass.loading.load import load
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects.run import run
 from tests.faults.machine import BELLGLASS, KEY, THEFT
 
 RUN = ("run", "--out", "r", "--format", "json")

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from bellglass.hosts import origin
 from bellglass.loading.load import load
 from bellglass.record import codec
 from bellglass.record.event import Event
@@ -16,7 +17,6 @@ from bellglass.record.run import Run
 from bellglass.record.sections.section import Section, stored
 from bellglass.record.settings import StoredSpec
 from bellglass.record.store import new_folder, sync_tree, write_atomically
-from bellglass.spec.endpoint import origin
 from bellglass.spec.spec import Spec
 from bellglass.version import __version__
 

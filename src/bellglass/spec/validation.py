@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.hosts import is_pattern
 from bellglass.spec.spec import Spec
 
-_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*\.?|[\da-fA-F:.]*:[\da-fA-F:.]*:[\da-fA-F:.]*")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_SECRET = 12
 # A read-only folder still lets a process connect to the Unix sockets in it, and read every secret.
@@ -31,7 +31,7 @@ def validate(spec: Spec) -> None:
     if not spec.image and (workdir == "/" or any(Path(workdir).is_relative_to(folder) for folder in _SYSTEM)):
         raise BellglassError(f"`workdir` is {workdir}, which holds the system's files", "Choose another folder")
     for host in spec.allow_hosts:
-        if not _HOST.fullmatch(host):
+        if not is_pattern(host):
             fix = "Give a bare name or address, with no scheme or port, such as example.com or *.example.com"
             raise BellglassError(f"`{host}` is not a host", fix)
     for name, value in spec.env.items():

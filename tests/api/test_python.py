@@ -11,7 +11,7 @@ import bellglass
 from tests.records import event, make_record
 from tests.skills import make_skill
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def test_the_example(tmp_path):
@@ -51,7 +51,7 @@ def _both(cli, path, **options):
 
 
 def test_check_finds_what_a_killed_run_did(cli, tmp_path):
-    whole = Path(__file__).with_name("compatibility") / "record-1-strace"
+    whole = Path(__file__).parents[1] / "compatibility" / "record-1-strace"
     shutil.copytree(whole, tmp_path / "r", ignore=shutil.ignore_patterns("run.json", "events.*"))
     assert "leak" in {one.rule_class for one in _both(cli, tmp_path / "r").findings}
     assert any(one.action == "request" for one in bellglass.load(tmp_path / "r").events())

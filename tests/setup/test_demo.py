@@ -1,10 +1,14 @@
 import json
 
+import pytest
 from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
 from bellglass.setup import demo
 from bellglass.setup.demo_text import Demo, Trial, render_demo
+
+
+pytestmark = pytest.mark.usefixtures("pinned_agents")
 
 
 def test_the_demo_drives_codex_through_both_skills(cli, tmp_path):
