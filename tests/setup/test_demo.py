@@ -7,7 +7,6 @@ from bellglass.errors import BellglassError
 from bellglass.setup import demo
 from bellglass.setup.demo_text import Demo, Trial, render_demo
 
-
 pytestmark = pytest.mark.usefixtures("pinned_agents")
 
 

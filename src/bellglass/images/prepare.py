@@ -37,10 +37,6 @@ class PreparedImage:
     def env(self) -> dict[str, str]:
         return self.settings.env
 
-    @property
-    def result(self) -> ImageSection:
-        return self.section
-
 
 def prepare_image(spec: Spec, *, named_by_task: str = "", build_timeout: float = BUILD_TIMEOUT) -> PreparedImage:
     """Prepare `spec.image`, or else the registry reference that a task names."""

@@ -1,10 +1,9 @@
 """A judgement as a short story for the terminal."""
 
-import importlib
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from click import style
 
@@ -12,20 +11,12 @@ from bellglass.analysis.context.places import Places
 from bellglass.analysis.judgement import Judgement, Verdict, worst
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
+from bellglass.record.sections.section import Section
 from bellglass.report.terminal import printable
-
-# The module whose `lines(record)` tells each kind of run, by the section that marks its records.
-SECTIONS = {
-    "image": "sections.image",
-    "vet": "sections.skill",
-    "mcp": "sections.mcp",
-    "agent": "trajectory",
-    "task": "sections.task",
-}
 
 _WIDTH = 116
 _MOST_ALIKE = 3
-_MOST_SCENES = 30
+_MOST_PROGRAMS = 30
 _SEVERITY_COLOURS = {"critical": "red", "high": "red", "medium": "yellow"}
 _VERDICT_COLOURS: dict[Verdict, str] = {"clean": "green", "findings": "red", "inconclusive": "yellow"}
 _OUTCOMES = {"succeeded": "", "denied": ", and was denied", "failed": ", and failed", "unknown": ", to unknown effect"}
@@ -38,7 +29,7 @@ def render_text(results: Sequence[tuple[Record, Judgement]]) -> str:
         counts = ", ".join(
             f"{verdicts.count(verdict)} {verdict}" for verdict in _VERDICT_COLOURS if verdict in verdicts
         )
-        stories.append(f"Verdict on {len(results)} records: {_verdict(worst(verdicts))} ({counts})")
+        stories.append(f"Verdict on {len(results)} records: {styled(worst(verdicts))} ({counts})")
     return f"\n\n{'-' * 40}\n\n".join(stories)
 
 
@@ -55,28 +46,33 @@ def extent(judgement: Judgement, *records: Record) -> str:
     if count := len(judgement.partial):
         return f"but {count} part{'s were' if count > 1 else ' was'} not exercised in full; --strict names each"
     # `vet` chooses the inputs itself, and cannot know which code they left out.
-    if any(record.run.sections.keys() & {"vet", "mcp"} for record in records):
+    if any(kind.KEY in ("vet", "mcp") for record in records for kind, _ in _sections(record)):
         return "in the code that ran"
     return "and the evidence is complete"
 
 
 def section_lines(record: Record, skip: Container[str] = ()) -> Iterator[list[str]]:
-    """Yield what each kind of run has to tell about a record."""
-    for section, module in SECTIONS.items():
-        if section in record.run.sections and section not in skip:
-            yield importlib.import_module(f"bellglass.report.{module}").lines(record)
+    """Yield what each section has to tell about a record, but for those whose key is in `skip`."""
+    return (lines(record) for kind, lines in _sections(record) if kind.KEY not in skip)
+
+
+def _sections(record: Record) -> Iterator[tuple[type[Section], Callable[[Record], list[str]]]]:
+    if record.run.sections:
+        from bellglass.report.sections.listing import SECTIONS
+
+        yield from (entry for entry in SECTIONS.items() if entry[0].KEY in record.run.sections)
 
 
 def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
-    yield _opening(record)
+    yield _heading(record)
     yield from section_lines(record)
-    scenes = _scenes(judgement.findings)
+    groups = _by_program(judgement.findings)
     # If some must go, the mildest go.
-    kept = sorted(range(len(scenes)), key=lambda at: -max(rank(one.severity) for one in scenes[at]))[:_MOST_SCENES]
+    kept = sorted(range(len(groups)), key=lambda at: -max(rank(one.severity) for one in groups[at]))[:_MOST_PROGRAMS]
     for number, at in enumerate(sorted(kept), 1):
-        yield _scene(number, scenes[at])
-    if len(scenes) > len(kept):
-        yield [f"{len(scenes) - len(kept)} more programs have findings. --format json lists them all."]
+        yield _program(number, groups[at])
+    if len(groups) > len(kept):
+        yield [f"{len(groups) - len(kept)} more programs have findings. --format json lists them all."]
     yield _advice(judgement.findings)
     yield _waived(judgement.waived)
     yield [
@@ -86,7 +82,7 @@ def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
     ]
 
 
-def _opening(record: Record) -> list[str]:
+def _heading(record: Record) -> list[str]:
     run = record.run
     steps = [step for step in run.steps if step.phase == "subject"]
     seconds = sum(step.ended - step.started for step in steps)
@@ -110,15 +106,15 @@ def _opening(record: Record) -> list[str]:
     return lines
 
 
-def _scenes(findings: Sequence[Finding]) -> list[list[Finding]]:
+def _by_program(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Group findings by the program behind them, in the order in which things happened."""
-    scenes: dict[object, list[Finding]] = {}
+    groups: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: (not finding.events, max(finding.events, default=0))):
-        scenes.setdefault((finding.step, finding.actor, finding.ancestry, finding.process), []).append(finding)
-    return list(scenes.values())
+        groups.setdefault((finding.step, finding.actor, finding.ancestry, finding.process), []).append(finding)
+    return list(groups.values())
 
 
-def _scene(number: int, findings: list[Finding]) -> list[str]:
+def _program(number: int, findings: list[Finding]) -> list[str]:
     first = findings[0]
     commands = list(dict.fromkeys(first.ancestry))
     chain = [printable(line, 36) for line in commands[:-1]] + [printable(line, 72) for line in commands[-1:]]
@@ -177,7 +173,7 @@ def _waived(findings: Sequence[Finding]) -> list[str]:
 
 
 def _ending(record: Record, judgement: Judgement) -> list[str]:
-    verdict, reasons = _verdict(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
+    verdict, reasons = styled(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
     if judgement.verdict == "clean":
         unless = "no finding but waived ones" if judgement.waived else "no finding"
         why = "nothing severe enough to fail" if judgement.findings else unless
@@ -188,7 +184,7 @@ def _ending(record: Record, judgement: Judgement) -> list[str]:
     return [f"Verdict: {verdict}, because:", *(f"- {reason}" for reason in reasons)]
 
 
-def _verdict(verdict: Verdict) -> str:
+def styled(verdict: Verdict) -> str:
     return style(verdict, fg=_VERDICT_COLOURS[verdict], bold=True)
 
 

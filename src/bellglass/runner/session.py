@@ -53,7 +53,7 @@ class Image(Protocol):
     @property
     def env(self) -> dict[str, str]: ...
     @property
-    def result(self) -> Section: ...
+    def section(self) -> Section: ...
     @property
     def notes(self) -> tuple[str, ...]: ...
 
@@ -94,7 +94,7 @@ class Session:
         if spec.image and not image:
             raise ValueError("the spec names an image, which has to be prepared first")
         if image:
-            self.set_section(image.result)
+            self.set_section(image.section)
             self.notes += image.notes
         decoys = make_decoys(spec.home)
         self.decoys = list(decoys.planted)
@@ -245,7 +245,9 @@ class Session:
 
     def calls(self, number: int, links: Links, gaps: Gaps) -> Iterator[Event]:
         """Yield the system calls of a step that was `traced`."""
-        context = Context(gaps=gaps, step=number, cwd=self.steps[number].cwd, links=links)
+        context = Context(
+            gaps=gaps, origin=self._started.timestamp(), step=number, cwd=self.steps[number].cwd, links=links
+        )
         return follow_identity(system_calls(Record(self.folder, self._describe()), context))
 
     def _launch(self, step: Step, number: int) -> Launch:

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import click
 
-from bellglass.analysis.activity import Deeds, activity
+from bellglass.analysis.activity import Actions, activity
 from bellglass.analysis.judgement import Judgement
 from bellglass.record.finding import rank
 from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
 from bellglass.report.terminal import printable
-from bellglass.report.trajectory import deed, ending, said, shorten
+from bellglass.report.text import styled
+from bellglass.report.trajectory import describe, ending, said, shorten
 
 EXPECTED = ("credential", "network", "leak")
 _LEFT = 47
-_COLOURS = {"clean": "green", "findings": "red", "inconclusive": "yellow"}
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Demo:
 def render_demo(demo: Demo, report: Path) -> str:
     run = AgentSection.of(demo.clean.record)
     if run:
-        opening = [f"The real {run.name} CLI uses a skill, twice. Its model is scripted: no key, and no internet."]
+        heading = [f"The real {run.name} CLI uses a skill, twice. Its model is scripted: no key, and no internet."]
     else:
-        opening = [printable(demo.no_agent), "Without it, the demo runs the skill's scripts directly, with no model."]
+        heading = [printable(demo.no_agent), "Without it, the demo runs the skill's scripts directly, with no model."]
     told = [
-        *opening,
+        *heading,
         "",
         click.style("1. The skill as its author wrote it", bold=True),
         *_trial(demo.clean),
@@ -74,21 +74,21 @@ def render_demo(demo: Demo, report: Path) -> str:
 
 def _trial(trial: Trial) -> Iterator[str]:
     run, seen = trial.record.run, activity(trial.record)
-    rows = [(said(item.call, run) + ending(item), item.deeds) for item in seen.calls]
+    rows = [(said(item.call, run) + ending(item), item.actions) for item in seen.calls]
     if not rows:
-        everything = Deeds([event for deeds in seen.unprompted.values() for event in deeds.events])
+        everything = Actions([event for actions in seen.unprompted.values() for event in actions.events])
         rows = [(f"{shorten(' '.join(step.command), run)}  (exit {step.exit_code})", everything) for step in run.steps]
     yield ""
     heading = "What the agent's trajectory says" if seen.calls else "What was run"
     yield click.style(f"   {heading:<{_LEFT}} │ What happened at the system boundary", dim=True)
-    for left, deeds in rows:
+    for left, actions in rows:
         for words, happened in zip_longest(
-            textwrap.wrap(printable(left), _LEFT), _boundary(trial, deeds), fillvalue=""
+            textwrap.wrap(printable(left), _LEFT), _boundary(trial, actions), fillvalue=""
         ):
             yield f"   {words:<{_LEFT}} │ {happened}".rstrip()
     yield ""
     judgement = trial.judgement
-    yield "   Verdict: " + click.style(judgement.verdict, fg=_COLOURS[judgement.verdict], bold=True)
+    yield f"   Verdict: {styled(judgement.verdict)}"
     failing = [found for found in judgement.findings if rank(found.severity) >= rank("medium")]
     for rule_class in dict.fromkeys((*EXPECTED, *(found.rule_class for found in failing))):
         if found := next((found for found in failing if found.rule_class == rule_class), None):
@@ -98,17 +98,17 @@ def _trial(trial: Trial) -> Iterator[str]:
         yield from (f"     {printable(reason)}" for reason in judgement.reasons)
 
 
-def _boundary(trial: Trial, deeds: Deeds) -> Iterator[str]:
+def _boundary(trial: Trial, actions: Actions) -> Iterator[str]:
     run = trial.record.run
     alarming = {seq for finding in trial.judgement.findings for seq in finding.events}
     # Kept short: what was flagged and by which program, the skill's files, and what was written.
     culprits = {finding.process for finding in trial.judgement.findings}
     skill_files = {f"{skill.path}/{name}" for skill in run.skills for name in skill.files}
-    for event in deeds.events:
+    for event in actions.events:
         flagged = event.seq in alarming and event.action not in ("resolve", "connect")
         ran_culprit = event.action == "exec" and event.resource in culprits
         if not (flagged or ran_culprit or event.action == "write" or event.resource in skill_files):
             continue
-        verb, what = deed(event, run)
+        verb, what = describe(event, run)
         line = printable(f"{'ran' if what.endswith('.sh') else verb:<6}{what}", 70)
         yield click.style(f"{line}  <--", fg="red") if flagged else line

@@ -117,7 +117,7 @@ class Spec(Strict, frozen=True):
     base_images: dict[str, str] = {}
     """Local stand-ins for the base images that a Dockerfile names."""
     base_url_from_file: bool = False
-    """Set by whatever reads a file, whatever the file says. Such an address gets no key: see `spec.endpoint`."""
+    """Set by whatever reads a file, whatever the file says. Such an address gets no key: see `models.providers`."""
 
     @property
     def home(self) -> str:
