@@ -1,6 +1,7 @@
 """The end of a run: its events, and then `run.json`."""
 
 import errno
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +44,19 @@ def seal(
     write_atomically(writer.raw / LINKS, codec.dumps(links))
     review(Record(writer.folder, describe()))
     return writer.finish(describe())
+
+
+def note_unseen_opens(record: Record, opened: Counter[tuple[int, str]], gaps: Gaps) -> None:
+    """Add a gap for each decoy that the kernel says was opened in a step, and that no event shows.
+
+    A rename or a link can be recorded under a false name, through a copied descriptor or a second thread.
+    """
+    for event in record.events() if opened else ():
+        if event.action in ("read", "write", "list", "exec") and event.outcome != "failed":
+            # One event explains one open, or a tool's reading of its own settings would cover for any other.
+            opened.subtract(opened.keys() & {(event.step, event.resource), (event.step, event.origin)})
+    for path in sorted({path for _, path in +opened}):
+        gaps.add("unseen-open", f"{path} was opened under a name that the recorder did not see it get")
 
 
 def explain_full_disk(error: BaseException | None, folder: Path) -> None:

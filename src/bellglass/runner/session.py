@@ -31,7 +31,7 @@ from bellglass.runner.changes import ChangeWatch
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.files import host_tree
 from bellglass.runner.interrupts import Interrupted, deferred_signals
-from bellglass.runner.sealing import explain_full_disk, seal
+from bellglass.runner.sealing import explain_full_disk, note_unseen_opens, seal
 from bellglass.runner.step import Step
 from bellglass.runner.steplog import StepLog
 from bellglass.runner.writer import VERSIONS, RecordWriter
@@ -310,13 +310,7 @@ class Session:
             self.gaps.add("survivors", reason, step.survivors)
 
     def _review(self, record: Record) -> None:
-        """A rename or a link can be recorded under a false name, through a copied descriptor or a second thread."""
-        for event in record.events() if self._opened else ():
-            if event.action in ("read", "write", "list", "exec") and event.outcome != "failed":
-                # One event accounts for one open, or a tool's reading of its own settings would cover for any other.
-                self._opened.subtract(self._opened.keys() & {(event.step, event.resource), (event.step, event.origin)})
-        for path in sorted({path for _, path in +self._opened}):
-            self.gaps.add("unseen-open", f"{path} was opened under a name that the recorder did not see it get")
+        note_unseen_opens(record, self._opened, self.gaps)
         self.review(record)
 
     def _describe(self) -> Run:
