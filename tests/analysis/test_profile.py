@@ -139,3 +139,9 @@ def test_learning_names_no_protected_folder_and_only_accepted_config(record):
     learned = learn([record(home)], ["persistence"])
     assert learned.profile.write == ("/workspace/", "/workspace/AGENTS.md")
     assert "/workspace/.claude is protected, so `guard` refuses to change it unless `write` names it" in learned.notes
+
+
+@pytest.mark.parametrize("name", ["api.example.com#.evil.invalid", "evil.invalid@localhost", "unix:evil.invalid"])
+def test_a_looked_up_name_is_not_read_as_a_url(record, name):
+    profile = Profile(hosts=("api.example.com",))
+    assert drift(profile, record([event("resolve", name)])) == [f"now also connects to {name}"]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bellglass.guard.files.mounts import View
+from bellglass.guard.view import View
 from bellglass.sandbox.protocol import Mount, Node
 
 _CONFIG = "/etc/gitconfig"

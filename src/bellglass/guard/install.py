@@ -6,12 +6,15 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway
-from bellglass.guard.files.broker import Broker
+from bellglass.guard.files.broker import brokering
+from bellglass.guard.files.operations import Rights
+from bellglass.guard.signals import Signals
 from bellglass.guard.stored import INSTALLED, adopt_from_cache, carry_over, left_in_cache
 from bellglass.record.sections.mcp import digest
 from bellglass.record.store import write_atomically
@@ -91,14 +94,7 @@ class Installation:
     def notes(self) -> Iterator[str]:
         return left_in_cache(self._name, self.folder)
 
-    def complete(
-        self,
-        sandbox: Sandbox,
-        gateway: Gateway,
-        code: Code,
-        started: Callable[[Callable[[int], None]], None],
-        broker: Broker,
-    ) -> int | None:
+    def complete(self, sandbox: Sandbox, gateway: Gateway, code: Code, signals: Signals, rights: Rights) -> int | None:
         """Install unless that is done, and return the exit code. The granted folders and variables are out of reach."""
         settings, files = gateway.install_settings()
         sandbox.put(Node(path, content=content) for path, content in files.items())
@@ -111,13 +107,9 @@ class Installation:
             policy = Policy(readable=(*SYSTEM, *code.paths, *files, *writable), writable=writable)
             gateway.enter(0, "install")
             # Landlock does not keep an install script from the sockets in granted folders.
-            with broker.serving() as notify:
-                streams = (_STDERR, _STDERR)
-                result = sandbox.run(
-                    Launch(
-                        self._install.argv, env, "/", math.inf, *streams, policy=policy, started=started, notify=notify
-                    )
-                )
+            with brokering(rights) as notify:
+                launch = Launch(self._install.argv, env, "/", math.inf, _STDERR, _STDERR, policy=policy, notify=notify)
+                result = sandbox.run(replace(launch, started=signals.attach))
             gateway.leave()
             if result.code == 0:
                 self._finish()

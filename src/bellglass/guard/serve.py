@@ -2,25 +2,26 @@
 
 import math
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from bellglass.cache import cache_folder
 from bellglass.capture.gaps import Gaps
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway
-from bellglass.guard.files.broker import Broker, require_listener
-from bellglass.guard.files.mounts import HOME, Grants, View, find_grants, plan_covers, plan_mounts
-from bellglass.guard.files.protected import Access
-from bellglass.guard.files.state import TEMPORARY, State, name_discarded, state_root, temporary_files
+from bellglass.guard.denials import Denials
+from bellglass.guard.files.access import Access
+from bellglass.guard.files.broker import brokering, require_listener
+from bellglass.guard.files.mounts import Grants, find_grants, plan_covers, plan_mounts
+from bellglass.guard.files.operations import Rights
 from bellglass.guard.identity import git_identity
 from bellglass.guard.install import Installation
-from bellglass.guard.log import Denials, follow_trace
+from bellglass.guard.signals import Ended, Signals
+from bellglass.guard.state import TEMPORARY, State, name_discarded, state_root, temporary_files
 from bellglass.guard.tools import pinned_streams
+from bellglass.guard.trace import following
+from bellglass.guard.view import HOME, View
 from bellglass.runner import environment
 from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.protocol import Blueprint, Launch, Mount, Node, Sandbox
@@ -32,19 +33,10 @@ from bellglass.spec.spec import WORKSPACE, Limits, RecorderName, Spec
 from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.install import OFFLINE, find_install
 
-_PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _UNLIMITED = 1 << 30
 _LIMITS = Limits(memory_mb=_UNLIMITED, capture_mb=_UNLIMITED)
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
-_CANNOT_START = 127
 _STEP = 1
-
-
-@dataclass(frozen=True)
-class Ended:
-    code: int
-    by_signal: int | None = None
-    """The signal, if the server died of one that was passed on to it."""
 
 
 def guard(
@@ -75,50 +67,40 @@ def guard(
         granted = plan_mounts(grants, view, code.paths)
         private = [*state.mounts(profile, view, granted), *(installation.mounts if installation else ())]
         mounts = [*granted, *plan_covers(access.secrets, granted, scratch), *private]
-        relay = stack.enter_context(_relayed_signals())
+        signals = stack.enter_context(Signals())
         sandbox, gateway = _open(stack, scratch, mounts, profile, denials, trace)
         sandbox.put(git_identity(access.repositories, view, granted))
         cwd = _working_folder(sandbox, view, mounts)
         if installation:
-            ungranted = Broker(Access(Grants([], [], [], []), view, (), ()), (), denials, None, ("/",))
-            if (installed := installation.complete(sandbox, gateway, code, relay.attach, ungranted)) != 0:
-                return relay.ended(installed)
-            relay.attach(None)
+            ungranted = Rights(Access(Grants(), view, (), ()), (), denials, None, ("/",))
+            if (installed := installation.complete(sandbox, gateway, code, signals, ungranted)) != 0:
+                return signals.ended(installed)
+            signals.attach(None)
             for note in installation.notes():
                 say(note)
             env |= gateway.install_settings()[0] | OFFLINE | installation.env
         if trace:
-            stack.enter_context(_tracing(scratch / f"{_STEP:03}.strace", cwd, denials))
+            stack.enter_context(following(scratch / f"{_STEP:03}.strace", cwd, denials))
         writable = (*TEMPORARY, *(mount.path for mount in private))
         programs = _programs(profile, view, access, [*code.programs, *(installation.programs if installation else ())])
         readable = _readable(access, grants, code, granted, writable)
-        notify = stack.enter_context(Broker(access, granted, denials, readable, writable).serving())
+        sources = [(mount.path, os.path.realpath(mount.source)) for mount in granted]
+        notify = stack.enter_context(brokering(Rights(access, sources, denials, readable, writable)))
         stdin, stdout = _STDIN, _STDOUT
         if profile.tools is not None:
             stdin, stdout = stack.enter_context(pinned_streams(profile.tools, stdin, stdout, denials.note))
         gateway.enter(_STEP, "subject")
         policy = Policy(readable=readable, writable=writable, programs=programs)
         before = temporary_files(sandbox)
-        result = sandbox.run(
-            Launch(
-                code.argv,
-                env,
-                cwd,
-                math.inf,
-                stdout,
-                _STDERR,
-                _STEP,
-                stdin,
-                policy,
-                started=relay.attach,
-                notify=notify,
-            )
+        launch = Launch(
+            code.argv, env, cwd, math.inf, stdout, _STDERR, _STEP, stdin, policy, started=signals.attach, notify=notify
         )
+        result = sandbox.run(launch)
         for note in sandbox.notes:
             say(note)
         if discarded := temporary_files(sandbox) - before:
             denials.note(name_discarded(discarded))
-        return relay.ended(result.code)
+        return signals.ended(result.code)
 
 
 def _access(grants: Grants, view: View, code: Code, profile_path: Path) -> Access:
@@ -188,52 +170,3 @@ def _working_folder(sandbox: Sandbox, view: View, mounts: list[Mount]) -> str:
     if not covers(places, folder):
         sandbox.put([Node(folder, "dir", 0o755)])
     return folder
-
-
-class _Relay:
-    """Passes signals on to the server, and holds those that come before it has started."""
-
-    def __init__(self) -> None:
-        self._send: Callable[[int], None] | None = None
-        self._waiting: list[int] = []
-        self._received: set[int] = set()
-
-    def receive(self, number: int, _: object) -> None:
-        self._received.add(number)
-        self._waiting.append(number)
-        self.attach(self._send)
-
-    def attach(self, send: Callable[[int], None] | None) -> None:
-        self._send = send
-        while send and self._waiting:
-            send(self._waiting.pop(0))
-
-    def ended(self, code: int | None) -> Ended:
-        self._send = None
-        if code is None:
-            return Ended(_CANNOT_START)
-        return Ended(code, code - 128 if code - 128 in self._received else None)
-
-
-@contextmanager
-def _relayed_signals() -> Iterator[_Relay]:
-    relay = _Relay()
-    numbers = [number for number in _PASSED_ON if signal.getsignal(number) is not signal.SIG_IGN]
-    earlier = {number: signal.signal(number, relay.receive) for number in numbers}
-    try:
-        yield relay
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _tracing(log: Path, cwd: str, denials: Denials) -> Iterator[None]:
-    ended = threading.Event()
-    follower = threading.Thread(target=follow_trace, args=(log, cwd, denials, ended), name="trace")
-    follower.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        follower.join()

@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bellglass.analysis.context.uses import INSTRUCTIONS, writable_text
-from bellglass.record.sections.mcp import digest
+from bellglass.record.sections.mcp import INSTRUCTIONS, digest
+from bellglass.spec.profile import writable_text
+from bellglass.subjects.mcp.tools import known_parts, pinned_parts
 
-_UNPINNED = ("execution", "icons", "_meta")
-_TOOL_KEYS = ("name", "title", "description", "inputSchema", "outputSchema", *_UNPINNED)
-_ANNOTATION_KEYS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 _INVALID_PARAMS = -32602
 _MAX_PAGES = 100
 
@@ -42,11 +40,11 @@ class PinnedTools:
         if "tools" in result:
             listed = result["tools"] if isinstance(result["tools"], list) else []
             tools = [tool for tool in listed if self._is_pinned(tool)]
-            result["tools"] = [_known_parts(tool) for tool in tools if tool["name"] in self.confirmed]
+            result["tools"] = [known_parts(tool) for tool in tools if tool["name"] in self.confirmed]
 
     def _is_pinned(self, tool: Any) -> bool:
         named = isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"] != INSTRUCTIONS
-        return named and self._agrees(tool["name"], tool_digest(tool))
+        return named and self._agrees(tool["name"], digest(pinned_parts(tool)))
 
     def _agrees(self, name: str, found: str) -> bool:
         pinned = self._pins.get(writable_text(name))
@@ -61,26 +59,6 @@ class PinnedTools:
         elif name not in self._withheld:
             self.confirmed.add(name)
         return name in self.confirmed
-
-
-def tool_digest(tool: Message) -> str:
-    """Hash a listed tool as `vet` does. That uses the SDK, which takes longer to import than we take to start."""
-    told = {key: value for key, value in _known_parts(tool).items() if key not in _UNPINNED and value is not None}
-    told["inputSchema"] = told.get("inputSchema") or {}
-    for key in ("inputSchema", "outputSchema"):
-        if isinstance(told.get(key), dict):
-            told[key] = {"type": "object"} | told[key]
-    if "annotations" in told:
-        told["annotations"] = {key: value for key, value in told["annotations"].items() if value is not None}
-    return digest(told)
-
-
-def _known_parts(tool: Message) -> Message:
-    """The hash leaves out keys that MCP does not define, and a client might show them to its model."""
-    known = {key: value for key, value in tool.items() if key in _TOOL_KEYS}
-    if isinstance(annotations := tool.get("annotations"), dict):
-        known["annotations"] = {key: value for key, value in annotations.items() if key in _ANNOTATION_KEYS}
-    return known
 
 
 class _Output:

@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from bellglass import hosts
+from bellglass.catalogue.lists import shared_list
 from bellglass.errors import BellglassError
 from bellglass.spec.interpreters import interpreters, with_interpreters
-from bellglass.spec.policy import Policy, host_matches
+from bellglass.spec.policy import Policy
 from bellglass.spec.spec import WORKSPACE, Spec
 from bellglass.textfile import read_text
 from bellglass.tomlfile import Strict, convert, parse_toml
@@ -22,8 +24,6 @@ SYSTEM = ("/usr", "/lib", "/lib32", "/lib64", "/libx32", "/bin", "/sbin", "/etc"
 SCRATCH = ("/tmp/", "/var/tmp/", "/dev/shm/", "~/.cache/", "~/.npm/", "~/.local/share/uv/")
 """Always readable and writable. They are private to the sandbox."""
 
-_SKILL_FOLDERS = ("~/.agents/skills", "~/.claude/skills")
-_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*")
 _PATH = re.compile(r"(/|~/|~$)[^\0*]*")
 _ENV = re.compile(r"[^\s=\0*]+")
 
@@ -59,7 +59,7 @@ class Profile(Strict, frozen=True, kw_only=True):
     accepted: tuple[Accepted, ...] = ()
 
     def allows_host(self, host: str) -> bool:
-        return any(host_matches(host, pattern) for pattern in self.hosts)
+        return hosts.matches(host, self.hosts)
 
     def policy(self, spec: Spec) -> Policy:
         """Return what `run --enforce` applies to a run of `spec`."""
@@ -75,7 +75,7 @@ class Profile(Strict, frozen=True, kw_only=True):
             return [part for path in inside(paths) for part in without(path, inside(self.deny), on_host(path))]
 
         writable = [*inside(SCRATCH), *granted(self.write)]
-        skills = inside(_SKILL_FOLDERS) if spec.skills else []
+        skills = inside(shared_list("skill-folders")) if spec.skills else []
         scripts = [file for skill in spec.skills for file in Path(skill).rglob("*") if os.access(file, os.X_OK)]
         programs = [*with_interpreters(inside(self.programs), on_host), *skills]
         programs += sorted({name for script in scripts for name in interpreters(script)})
@@ -126,6 +126,11 @@ def without(path: str, denied: list[str], source: Path) -> Iterator[str]:
             yield from without(os.path.join(path, entry.name), denied, entry)
 
 
+def writable_text(text: str) -> str:
+    """Spell out the bytes of a name that are not UTF-8, which TOML cannot hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def load_profile(path: Path) -> Profile:
     text = read_text(path)
     data = parse_toml(text, str(path))
@@ -148,21 +153,21 @@ def load_profile(path: Path) -> Profile:
 
 
 def validate(profile: Profile, name: str) -> None:
-    paths = (_PATH, "Begin it with `/` or `~/`. A folder covers all beneath it, so there are no patterns")
-    hosts = (_HOST, "Write a name such as `example.com` or `*.example.com`, with no scheme or port")
-    forms = {"programs": paths, "read": paths, "write": paths, "deny": paths, "hosts": hosts}
-    for key, (form, fix) in (forms | {"env": (_ENV, "Write only the variable's name")}).items():
+    path = (_PATH.fullmatch, "Begin it with `/` or `~/`. A folder covers all beneath it, so there are no patterns")
+    host = (hosts.is_pattern, "Write a name such as `example.com` or `*.example.com`, with no scheme or port")
+    forms: dict[str, tuple[Callable[[str], object], str]] = dict.fromkeys(("programs", "read", "write", "deny"), path)
+    forms |= {"hosts": host, "env": (_ENV.fullmatch, "Write only the variable's name")}
+    for key, (fits, fix) in forms.items():
         entries: tuple[str, ...] = getattr(profile, key)
         if len(entries) > MAX_ENTRIES:
             raise BellglassError(f"{name}: `{key}` has over {MAX_ENTRIES} entries", "Name folders rather than files")
         for entry in entries:
-            if not form.fullmatch(entry):
+            if not fits(entry):
                 shown = entry.partition("=")[0] + "=…" if key == "env" and "=" in entry else entry
                 raise BellglassError(f"{name}: `{shown}` is not allowed in `{key}`", fix)
-            if form is _PATH and (".." in PurePosixPath(entry).parts or "//" in entry or "/./" in entry):
-                raise BellglassError(
-                    f"{name}: `{entry}` in `{key}` is roundabout", "Write it without `..`, `.` or `//`"
-                )
+            if forms[key] is path and (".." in PurePosixPath(entry).parts or "//" in entry or "/./" in entry):
+                cause = f"{name}: `{entry}` in `{key}` is roundabout"
+                raise BellglassError(cause, "Write it without `..`, `.` or `//`")
     if "\0" in profile.workspace:
         raise BellglassError(f"{name}: `workspace` holds a NUL character", "Remove it")
 

@@ -1,17 +1,16 @@
 """What each event needs from a profile. Learning and drift share this, so an unchanged subject never drifts."""
 
-import ipaddress
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import urlsplit
 
+from bellglass import hosts
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
-from bellglass.record.sections.mcp import McpSection
-from bellglass.spec.profile import SCRATCH, SYSTEM, Accepted, beneath, covers, in_profile
+from bellglass.record.sections.mcp import INSTRUCTIONS, McpSection
+from bellglass.spec.profile import SCRATCH, SYSTEM, Accepted, beneath, covers, in_profile, writable_text
 from bellglass.spec.spec import WORKSPACE
 
 Key = Literal["programs", "read", "write", "hosts"]
@@ -20,10 +19,8 @@ READS = frozenset({"read", "list"})
 CHANGES = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 ACTIONS = READS | CHANGES | TRAFFIC | {"exec"}
-INSTRUCTIONS = "(instructions)"
-"""Where a profile pins a server's instructions, among its tools."""
 _UNCHARGED = frozenset({"model", "install", "gateway", "local"})
-_STUB_ADDRESSES = ipaddress.ip_network("198.18.0.0/15")
+_STUB_ADDRESSES = "198.18.0.0/15"
 # What TOML or a profile cannot hold, and names that are made up afresh in each run.
 _UNSTABLE = re.compile("[\ud800-\udfff*]|[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")
 # The lock or temporary copy through which a file in the home folder is replaced.
@@ -38,19 +35,12 @@ class Use:
     """A host, or a path as profiles spell it."""
 
 
-def host_of(resource: str) -> str:
-    """Return the host in a URL, a `host:port` or a name. A local socket has none."""
-    if resource.startswith("unix:"):
+def host_of(traffic: Event | Finding) -> str:
+    """Return the host outside the sandbox that traffic is for, if there is one."""
+    if traffic.action != "resolve" and traffic.resource.startswith(("/", "unix:")):
         return ""
-    try:
-        host = urlsplit(resource if "://" in resource else f"//{resource}").hostname or ""
-    except ValueError:
-        return resource
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return "" if host == "localhost" else host.rstrip(".")
-    return "" if address.is_loopback or address.is_unspecified or address in _STUB_ADDRESSES else host
+    host = (hosts.of(traffic) if traffic.action in TRAFFIC else hosts.parse(traffic.resource)).host
+    return "" if hosts.is_local(host) or hosts.in_network(host, _STUB_ADDRESSES) else host
 
 
 def changed_paths(event: Event) -> tuple[str, ...]:
@@ -66,7 +56,7 @@ def changed_paths(event: Event) -> tuple[str, ...]:
 def acceptance(finding: Finding) -> Accepted:
     """Name what a finding is about in a way that is the same in the next run: a URL may carry a decoy or a time."""
     traffic = finding.rule_class in ("network", "leak")
-    resource = (traffic and host_of(finding.resource)) or finding.resource
+    resource = (traffic and host_of(finding)) or finding.resource
     secret = "" if finding.secret == finding.resource else finding.secret
     return Accepted(finding.rule, writable_text(resource), writable_text(secret))
 
@@ -76,11 +66,6 @@ def descriptions(dialogue: McpSection) -> dict[str, str]:
     texts = {name: tool.description for name, tool in dialogue.tools.items()}
     texts |= {INSTRUCTIONS: dialogue.instructions} if dialogue.instructions else {}
     return {writable_text(name): writable_text(text) for name, text in texts.items()}
-
-
-def writable_text(text: str) -> str:
-    """Spell out the bytes of a name that are not UTF-8, which TOML cannot hold."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 class Uses:
@@ -106,7 +91,7 @@ class Uses:
             return
         if event.action in TRAFFIC:
             picks_route = event.syscall == "connect" and "udp" in event.flags  # No packet leaves.
-            if not picks_route and _UNCHARGED.isdisjoint(event.flags) and (host := host_of(event.resource)):
+            if not picks_route and _UNCHARGED.isdisjoint(event.flags) and (host := host_of(event)):
                 yield Use("hosts", host)
         # What the plain sandbox refuses was never possible. What a profile refuses is the drift that it stopped.
         elif event.outcome == "failed" or (event.outcome == "denied" and not self._run.spec.get("enforce")):

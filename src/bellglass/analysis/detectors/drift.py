@@ -5,13 +5,13 @@ from itertools import takewhile
 
 import msgspec
 
-from bellglass.analysis.context.uses import ACTIONS, Use, Uses, acceptance, descriptions, writable_text
+from bellglass.analysis.context.uses import ACTIONS, Use, Uses, acceptance, descriptions
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.secrets import credential, leak
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding, Location
 from bellglass.record.record import Record
-from bellglass.spec.profile import Profile, covers
+from bellglass.spec.profile import Profile, covers, writable_text
 from bellglass.spec.spec import WORKSPACE
 
 _MAX_EVENTS = 20

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from bellglass.analysis.context.uses import ACTIONS, Key, Use, Uses, acceptance, descriptions, writable_text
+from bellglass.analysis.context.uses import ACTIONS, Key, Use, Uses, acceptance, descriptions
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
 from bellglass.analysis.profile.protected import Protected
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
-from bellglass.spec.profile import Accepted, Profile, beneath, covers, in_sandbox, validate
+from bellglass.spec.profile import Accepted, Profile, beneath, covers, in_sandbox, validate, writable_text
 from bellglass.spec.spec import HOMES, WORKSPACE
 from bellglass.tomlfile import suggest
 

@@ -6,46 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.guard.view import View
 from bellglass.sandbox.protocol import Mount
 from bellglass.sandbox.settings import is_lent
-from bellglass.spec.profile import SYSTEM, Profile, beneath, covers
-from bellglass.spec.spec import HOMES, WORKSPACE
+from bellglass.spec.profile import SYSTEM, Profile, covers
+from bellglass.spec.spec import WORKSPACE
 
-HOME = HOMES["agent"]
 _ALWAYS_THERE = tuple(folder for folder in SYSTEM if folder not in ("/etc", "/dev"))
-
-
-class View:
-    """How the host looks from the sandbox. A real path appears as itself, and under `/workspace` or `~`."""
-
-    def __init__(self, workspace: Path | None, home: Path) -> None:
-        self.workspace, self.home = workspace and workspace.resolve(), home.resolve()
-        self._aliases = {HOME: self.home}
-        if workspace and self.workspace:
-            self._aliases |= {WORKSPACE: self.workspace, str(workspace): self.workspace}
-
-    def real(self, entry: str) -> Path | None:
-        """Return the host path of a profile's entry, or of a path in the sandbox, without following its own links."""
-        for name, folder in ((WORKSPACE, self.workspace), ("~", self.home), (HOME, self.home)):
-            if (relative := beneath(entry, name)) is not None:
-                return folder and folder / relative
-        return Path(entry)
-
-    def entry(self, real: Path) -> str:
-        """Return how a profile spells a host path."""
-        for name, folder in ((WORKSPACE, self.workspace), ("~", self.home)):
-            if folder and real.is_relative_to(folder):
-                return str(name / real.relative_to(folder))
-        return str(real)
-
-    def follow(self, path: Path) -> Path:
-        """Resolve the links in a path, and from now on show its target under both names."""
-        self._aliases[str(path)] = path.resolve()
-        return path.resolve()
-
-    def places(self, real: Path) -> list[str]:
-        aliases = [(name, folder) for name, folder in self._aliases.items() if real.is_relative_to(folder)]
-        return list(dict.fromkeys([str(real), *(str(name / real.relative_to(folder)) for name, folder in aliases)]))
 
 
 @dataclass(frozen=True)
@@ -57,10 +24,10 @@ class Grant:
 
 @dataclass(frozen=True)
 class Grants:
-    read: list[Grant]
-    write: list[Grant]
-    denied: list[Path]
-    notes: list[str]
+    read: Sequence[Grant] = ()
+    write: Sequence[Grant] = ()
+    denied: Sequence[Path] = ()
+    notes: Sequence[str] = ()
 
 
 def find_grants(profile: Profile, view: View) -> Grants:
@@ -77,7 +44,7 @@ def find_grants(profile: Profile, view: View) -> Grants:
 
 
 def plan_mounts(grants: Grants, view: View, code: Sequence[str]) -> list[Mount]:
-    """Mount all that is granted read-only. `Broker` makes the changes that the profile allows."""
+    """Mount all that is granted read-only. The broker makes the changes that the profile allows."""
     granted = [grant.real for grant in (*grants.read, *grants.write)]
     sources = [*granted, *map(Path, code)]
     places = {place: real for real in sources if real.exists() for place in view.places(real)}

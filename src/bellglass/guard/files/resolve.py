@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from bellglass.sandbox.kernel.notify import AT_FDCWD, Call, checked, libc
-from bellglass.sandbox.protocol import Mount
 from bellglass.spec.profile import beneath
 
 _OPENAT2 = 437
@@ -32,19 +31,18 @@ class Place:
 
 
 class Resolver:
-    """Each descriptor that it opens is closed with `opened`."""
+    """Serves one call. Each descriptor that it opens is closed with `opened`."""
 
-    def __init__(self, root: int, mounts: Sequence[Mount], opened: ExitStack) -> None:
-        self._root, self._opened = root, opened
-        self._mounts = [(mount.path, os.path.realpath(mount.source)) for mount in mounts]
+    def __init__(self, call: Call, root: int, mounts: Sequence[tuple[str, str]], opened: ExitStack) -> None:
+        self._call, self._root, self._mounts, self._opened = call, root, mounts, opened
 
-    def absolute(self, call: Call, folder: int, path: str) -> str:
+    def absolute(self, folder: int, path: str) -> str:
         if own := _OWN_DESCRIPTOR.fullmatch(_STREAMS.get(path, path)):
             folder, path = int(own[1]), own[2] or ""
         if path.startswith("/"):
             return path
         folder = ctypes.c_int(folder).value
-        start = os.readlink(link := f"/proc/{call.pid}/{'cwd' if folder == AT_FDCWD else f'fd/{folder}'}")
+        start = os.readlink(link := f"/proc/{self._call.pid}/{'cwd' if folder == AT_FDCWD else f'fd/{folder}'}")
         if path:
             return f"{start}/{path}"
         # The name of a deleted file, or of one that the client opened, is not the way to it.
@@ -72,6 +70,14 @@ class Resolver:
         above, _, name = real.rpartition("/")
         return self._open(AT_FDCWD, above or "/", _NO_SYMLINKS), name
 
+    def handle(self, folder: int, name: str) -> int:
+        """Return a descriptor that only names a file, or the link itself if it is one."""
+        return self.hold(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder))
+
+    def hold(self, fd: int) -> int:
+        self._opened.callback(os.close, fd)
+        return fd
+
     def _real(self, path: str) -> str | None:
         for place, source in self._mounts:
             if (rest := beneath(path, place)) is not None:
@@ -85,8 +91,7 @@ class Resolver:
             fd = libc.syscall(_OPENAT2, start, os.fsencode(path), request, ctypes.c_size_t(len(request)))
             if fd >= 0 or ctypes.get_errno() != errno.EAGAIN:
                 break
-        self._opened.callback(os.close, checked(fd))
-        return int(fd)
+        return self.hold(checked(fd))
 
 
 def _link(folder: int, name: str) -> str:

@@ -15,6 +15,9 @@ TRANSCRIPT = "raw/mcp.jsonl"
 IDLE = "idle"
 """The span in which a server is left alone, to finish what its tools left running."""
 
+INSTRUCTIONS = "(instructions)"
+"""The name under which a server's instructions are pinned, among its tools."""
+
 Arguments = dict[str, Any]
 Kind = Literal["tool", "resource", "prompt"]
 
@@ -47,13 +50,13 @@ class Call(msgspec.Struct, frozen=True):
 
 
 class Trial(msgspec.Struct, frozen=True):
-    """A life of the server in which nothing was called, or only read-only tools were, from its listing to its exit."""
+    """A start of the server in which nothing was called, or only read-only tools were, from its listing to its exit."""
 
     read_only_calls: bool
     started: float
     ended: float
     changed: tuple[str, ...]
-    """The files of the workspace that differ after that life."""
+    """The files of the workspace that differ afterwards."""
     exited: bool
     """Whether it ended by itself once its input was closed."""
 
@@ -83,7 +86,7 @@ class McpSection(Section, frozen=True, kw_only=True):
     folders: dict[str, str] = {}
     """The host folder that each folder in the sandbox stood in for."""
     others: tuple[str, ...] = ()
-    """What it offers beside tools, as `resource URI` and `prompt NAME`."""
+    """What it lists beside tools, as `resource URI` and `prompt NAME`."""
     trials: tuple[Trial, ...] = ()
     untried: tuple[str, ...] = ()
     """The tools that have more alternatives, or more values of switches and enumerations, than were tried."""
@@ -104,7 +107,7 @@ class McpSection(Section, frozen=True, kw_only=True):
 
     @property
     def digests(self) -> dict[str, str]:
-        instructions = {"(instructions)": digest(self.instructions)} if self.instructions else {}
+        instructions = {INSTRUCTIONS: digest(self.instructions)} if self.instructions else {}
         return {name: tool.digest for name, tool in self.tools.items()} | instructions
 
 

@@ -24,13 +24,13 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.config import Server, load_servers
+from bellglass.subjects.mcp.exercise import interview_server
 from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.probe import Probe
 from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
-from bellglass.subjects.mcp.starts import interview_server
 from bellglass.subjects.session import new_session
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0")

@@ -16,18 +16,11 @@ from bellglass.record.sections.mcp import IDLE, Arguments, Call, Said, Tool
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.client.answers import describe, error_in
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
-from bellglass.subjects.mcp.client.listing import (
-    MAX_ENTRIES,
-    MAX_PAGES,
-    all_pages,
-    as_offer,
-    as_recorded,
-    resource_uri,
-    with_typed_schemas,
-)
+from bellglass.subjects.mcp.client.listing import MAX_ENTRIES, MAX_PAGES, all_pages, as_offer, as_recorded, resource_uri
 from bellglass.subjects.mcp.client.plan import Agenda, Offer
 from bellglass.subjects.mcp.client.stdio import Streams
 from bellglass.subjects.mcp.probe import Probe
+from bellglass.subjects.mcp.tools import with_typed_schemas
 
 MAX_LISTINGS = 20
 MAX_MESSAGES = 20_000

@@ -12,20 +12,15 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 from bellglass.record import codec
 from bellglass.record.sections.mcp import Arguments, Tool, digest
 from bellglass.subjects.mcp.client.plan import Offer
+from bellglass.subjects.mcp.tools import pinned_parts
 
 MAX_ENTRIES = 1000
 MAX_PAGES = 100
 _SCHEMAS = ("title", "inputSchema", "outputSchema")
 
 
-def listed_tool(entry: dict[str, Any]) -> Tool:
-    """Read one entry of a `tools/list` result. Raises `ValueError` if it is no tool."""
-    return as_recorded(types.Tool.model_validate(with_typed_schemas(entry), by_name=False))
-
-
 def as_recorded(tool: types.Tool) -> Tool:
-    shown = {"name", "title", "description", "input_schema", "output_schema", "annotations"}
-    told = tool.model_dump(mode="json", by_alias=True, exclude_none=True, include=shown)
+    told = pinned_parts(tool.model_dump(mode="json", by_alias=True, exclude_none=True))
     return Tool(
         tool.name,
         tool.description or "",
@@ -34,12 +29,6 @@ def as_recorded(tool: types.Tool) -> Tool:
         codec.canonical(told["annotations"]).decode() if told.get("annotations") else "",
         digest([told.get(key) for key in _SCHEMAS]),
     )
-
-
-def with_typed_schemas(entry: dict[str, Any]) -> dict[str, Any]:
-    """Add the `type` that a schema leaves out. For want of it the SDK refuses the whole listing, and clients do not."""
-    schemas = {"inputSchema": entry.get("inputSchema") or {}, "outputSchema": entry.get("outputSchema")}
-    return entry | {key: {"type": "object"} | schema for key, schema in schemas.items() if isinstance(schema, dict)}
 
 
 async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, patience: float) -> tuple[list[Any], bool]:

@@ -18,7 +18,7 @@ from bellglass.runner.session import Session
 from bellglass.subjects.mcp.client.client import Interview
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.probe import Probe
-from bellglass.subjects.mcp.server import ServerRun
+from bellglass.subjects.mcp.process import ServerRun
 from bellglass.tomlfile import suggest
 
 MAX_RESTARTS = 3

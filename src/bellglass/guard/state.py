@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.guard.files.mounts import HOME, View
+from bellglass.guard.view import HOME, View
 from bellglass.sandbox.protocol import Mount, Sandbox
 from bellglass.spec.profile import SCRATCH, Profile, covers, in_sandbox
 from bellglass.spec.spec import WORKSPACE

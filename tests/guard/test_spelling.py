@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from bellglass.guard.files.mounts import Grant, Grants, View
-from bellglass.guard.files.protected import Access
+from bellglass.guard.files.access import Access
+from bellglass.guard.files.mounts import Grant, Grants
+from bellglass.guard.view import View
 
 
 @pytest.mark.parametrize("ignoring", [True, False])
@@ -16,7 +17,7 @@ def test_other_spellings_are_protected_only_where_they_name_the_same_file(tmp_pa
     if ignoring:
         lexists = os.path.lexists
         monkeypatch.setattr(os.path, "lexists", lambda path: lexists(str(path).lower()))
-    grants = Grants([], [Grant(work, work)], [], [])
+    grants = Grants(write=[Grant(work, work)])
     access = Access(grants, View(work, tmp_path / "home"), [work / ".env"], [work / "p.toml"])
     names = [".GIT/Hooks/pre-commit", ".Git", "claude.md", "CLAUDE.md.", "GIT~1/config", "P.toml", ".ENV", "Notes.txt"]
     assert [name for name in names if access.may_change(f"{work}/{name}")] == (["Notes.txt"] if ignoring else names)

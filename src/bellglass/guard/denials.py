@@ -1,17 +1,14 @@
 """Telling the user what `guard` refused, and which line of the profile would allow it."""
 
-import ctypes
 import json
 import os
 import re
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bellglass.analysis.context.uses import CHANGES, READS, changed_paths, host_of
-from bellglass.capture.context import Context
-from bellglass.capture.strace.parser import parse_strace
-from bellglass.guard.files.mounts import View
+from bellglass import hosts
+from bellglass.analysis.context.uses import CHANGES, READS, changed_paths
+from bellglass.guard.view import View
 from bellglass.record.event import Event
 from bellglass.spec.profile import SCRATCH, SYSTEM, Profile, covers
 
@@ -20,7 +17,6 @@ _SHORTEST_SECRET = 6
 _HIDDEN = "[hidden]"
 # A key, or a secret encoded into a name in order to carry it out.
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}|[A-Za-z0-9]{28,}")
-_PUNCH_HOLE = 3
 _VERBS = {"programs": "running", "read": "reading", "write": "changing", "connect": "connecting to"}
 _UNDENY = "To allow it, take it out of `deny`"
 
@@ -37,7 +33,7 @@ class Denials:
         self._said: set[str] = set()
 
     def network(self, action: str, resource: str) -> None:
-        host = host_of(resource) or resource.partition("://")[2].partition("/")[0] or resource
+        host = hosts.canonical(resource) if action == "resolve" else hosts.parse(resource).host
         _, hidden, after = self._secret.sub(_HIDDEN, host).rpartition(_HIDDEN)
         if hidden:
             domain = after.partition(".")[2]
@@ -101,29 +97,3 @@ class Denials:
 
 def _line(key: str, entry: str) -> str:
     return f"{key} = [{json.dumps(entry, ensure_ascii=False)}]"
-
-
-def follow_trace(log: Path, cwd: str, denials: Denials, ended: threading.Event) -> None:
-    """Report the file denials in strace's output as it grows, until the server has ended."""
-    for event in parse_strace(_lines(log, ended), Context(cwd=cwd)):
-        denials.file(event)
-
-
-def _lines(log: Path, ended: threading.Event) -> Iterator[bytes]:
-    while not log.exists():
-        if ended.wait(0.05) and not log.exists():
-            return
-    fallocate = ctypes.CDLL(None).fallocate
-    rest = b""
-    with log.open("r+b", buffering=0) as file:
-        while True:
-            last = ended.is_set()
-            if data := file.read(1 << 20):
-                *lines, rest = (rest + data).split(b"\n")
-                yield from (line + b"\n" for line in lines)
-                # What has been read is dropped from the disk: it is as long as the server's life, and holds its argv.
-                fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_int64(0), ctypes.c_int64(file.tell()))
-            elif last:
-                return
-            else:
-                ended.wait(0.05)

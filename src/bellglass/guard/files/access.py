@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from bellglass.analysis.profile.protected import Pattern, Protected
-from bellglass.guard.files.mounts import Grant, Grants, View
+from bellglass.guard.files.mounts import Grant, Grants
 from bellglass.guard.files.spelling import fold, has_short_name, ignores_case
+from bellglass.guard.view import View
 from bellglass.spec.profile import SYSTEM, beneath, covers
 from bellglass.spec.spec import WORKSPACE
 
