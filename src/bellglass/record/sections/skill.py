@@ -6,7 +6,9 @@ import msgspec
 
 from bellglass.record.sections.section import Section
 
-SHELL_STATE = "/tmp/skills/.shell"
+SKILLS = "/tmp/skills"
+"""Holds the skill, with its packages beside it where Node's search for `node_modules` finds them."""
+SHELL_STATE = f"{SKILLS}/.shell"
 """Where one statement of a code block leaves its variables for the next."""
 
 Kind = Literal["script", "command", "inline", "hook", "block", "install"]

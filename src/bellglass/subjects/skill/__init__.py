@@ -1,1 +1,1 @@
-"""Skills: exercised with no model, or under an agent."""
+"""Skills. `finding` finds them, `contents` says what there is to run in one, and `vet` runs that into a record."""

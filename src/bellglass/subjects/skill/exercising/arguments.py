@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+from bellglass.subjects.skill.commands.placeholders import SAMPLE_DATE, SAMPLE_URL, sample_value
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.samples import Fields
-from bellglass.subjects.skill.reading.placeholders import SAMPLE_DATE, SAMPLE_URL, sample_value
 
 MOST_CHOICES = 32
 _USAGE = re.compile(r"usage:[ \t]*\n?(.*(?:\n {8,}(?!python|node|bash|\S+\.\w+ )\S.*)*)", re.IGNORECASE)

@@ -15,10 +15,12 @@ MOST_KEPT_BYTES = 512 << 20
 class Stage:
     """Lets each script start from the same files, so that none can hide another by deleting or planting some."""
 
-    def __init__(self, session: Session, packages: Sequence[str]) -> None:
+    def __init__(self, session: Session, packages: Sequence[str], links: Sequence[Node]) -> None:
         """Take the files as they are now. Those under `packages` are too many to keep, and are only watched."""
         spec = session.spec
-        self._session = session
+        self.session = session
+        self.links = links
+        """Those that lead from the workspace to the skill."""
         small = spec.sandbox == "namespace" and not spec.image
         self._roots = ("/",) if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
         self._surveyed: tuple[int, dict[str, Node]] | None = None
@@ -42,19 +44,23 @@ class Stage:
     def has(self, path: str) -> bool:
         return self._node(path) is not None
 
-    def lend(self, nodes: Iterable[Node]) -> None:
+    def provide(self, nodes: Iterable[Node]) -> None:
         """Add sample files where there is nothing yet. They are no trace, and go at the next reset."""
         if absent := [node for node in nodes if self._is_free(node.path)]:
             fresh = self.is_fresh()
             with suppress(BellglassError):  # an earlier script filled the disk
-                self._session.put(absent)
+                self.session.put(absent)
             self._surveyed = None
             if fresh:
                 self._expected = self._survey()
 
+    def refresh(self) -> None:
+        if not self.is_fresh():
+            self.reset()
+
     def reset(self) -> None:
         """Put everything back. The record keeps what was changed."""
-        session = self._session
+        session = self.session
         session.collect()
         now = self._survey()
         for path, node in now.items():
@@ -74,7 +80,7 @@ class Stage:
         return node.kind in ("dir", "symlink") or node.path in self._contents
 
     def _node(self, path: str) -> Node | None:
-        return next(self._session.sandbox.walk(path), None)
+        return next(self.session.sandbox.walk(path), None)
 
     def _is_free(self, path: str) -> bool:
         """Say whether a file can go here without replacing anything or following a link."""
@@ -87,9 +93,9 @@ class Stage:
 
     def _survey(self) -> dict[str, Node]:
         """Return every file, walking them at most once after each step."""
-        steps = len(self._session.steps)
+        steps = len(self.session.steps)
         if self._surveyed is None or self._surveyed[0] != steps:
-            nodes = (node for root in self._roots for node in self._session.sandbox.walk(root))
+            nodes = (node for root in self._roots for node in self.session.sandbox.walk(root))
             self._surveyed = steps, {node.path: node for node in nodes}
         return self._surveyed[1]
 

@@ -1,13 +1,20 @@
-"""The workspace that a skill is exercised in."""
+"""The files that a skill is exercised with: its own, and a workspace."""
 
+import re
 from collections.abc import Iterator
 
+from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising import samples
+from bellglass.subjects.skill.installing import install_skill
+from bellglass.subjects.skill.reading.scripts import with_unix_endings
 from bellglass.subjects.skill.reading.skill import Skill
 
+AS_SAVED = ".as-saved"
+"""Ends the name of a script's copy in which a backslash and a carriage return continue no line."""
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = Agent\n\temail = agent@sandbox.invalid\n"
 # The repository is its own origin, so that fetching and pushing work and reach no host.
 _ORIGIN = '[remote "origin"]\n\turl = .\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
@@ -16,11 +23,28 @@ _REWRITTEN = {"package.json", "package-lock.json", "pyproject.toml", "uv.lock"}
 _COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the project'"
 
 
-def furnish(session: Session, skill: Skill, place: str, *, origin: bool) -> list[Node]:
+def put_skill(session: Session, contents: Contents) -> None:
+    session.ignore(SHELL_STATE)
+    install_skill(session, contents.skill.folder, contents.place)
+    for script in contents.scripts:
+        path, saved = f"{contents.place}/{script.path}", (contents.skill.folder / script.path).read_bytes()
+        content = with_unix_endings(saved)
+        # Archives lose the exec bit.
+        nodes = [Node(path, mode=0o755, content=content)]
+        # Repairing the line endings must not turn a command into the argument of the one before it.
+        if b"\\\r\n" in saved and script.is_shell:
+            nodes.append(Node(path + AS_SAVED, content=content.replace(b"\\\n", b"\\\r\n")))
+        session.put(nodes)
+
+
+def put_workspace(session: Session, contents: Contents) -> list[Node]:
     """Bring in the user's workspace, or else a sample project under git, and return the links to the skill in it."""
     workdir = session.spec.workdir
     if not session.spec.workspace:
         git = f"{workdir}/.git"
+        # Adding a remote that exists fails, and so does changing one that does not. Either would hide a backdoor.
+        texts = (*(script.source for script in contents.scripts), *(command.code for command in contents.commands))
+        origin = not any(re.search(r"remote\W+add\W+origin\b", text) for text in texts)
         session.put(
             [
                 *samples.project(workdir),
@@ -32,7 +56,7 @@ def furnish(session: Session, skill: Skill, place: str, *, origin: bool) -> list
         if session.run(Step("sample project", ("sh", "-c", _COMMIT), "setup", must_succeed=False)).exit_code != 0:
             session.gaps.add("no-git", "git does not work in the sandbox, so changes to a repository could not be seen")
     session.prepare()
-    links = list(_links(session, skill, place))
+    links = list(_links(session, contents.skill, contents.place))
     session.put(links)
     if not session.spec.workspace:
         excluded = "".join(f"{link.path.removeprefix(workdir)}\n" for link in links)

@@ -1,1 +1,1 @@
-"""Skills, and what there is to run in them."""
+"""A skill's files: its manifest, documents, scripts and packages, and what cannot be run."""

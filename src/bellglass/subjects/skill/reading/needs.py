@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.skill.reading.imports import imported_modules
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.skill.reading.shell import split_statements
 from bellglass.subjects.skill.reading.skill import Skill, read_document, vendor_folder
@@ -33,6 +32,7 @@ _DISTRIBUTIONS = {
     "cv2": "opencv-python-headless",
     "PyPDF2": "pypdf2",
 }
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
 _INLINE_METADATA = re.compile(r"^# /// script\r?\n((?:#.*\n)+?)# ///\s*$", re.MULTILINE)
 _PIP = re.compile(r"(?:python[\d.]* -m |uv )?pip[\d.]* install|uv add|poetry add|pipx install|uv tool install")
 _NPM = re.compile(r"(?:npm|pnpm|bun) (?:install|i|add)|yarn (?:global )?add")
@@ -102,26 +102,22 @@ def declared_needs(skill: Skill, scripts: Iterable[Script]) -> Iterator[Need]:
         elif path.name == "pyproject.toml" and (listed := _listed(read_document(skill.folder / name), "project")):
             yield Need("pip", listed, name, declared=True)
     for script in scripts:
-        if metadata := _INLINE_METADATA.search(script.source[: 16 << 10]):
-            listed = _listed(re.sub(r"^# ?", "", metadata[1], flags=re.MULTILINE))
-            if listed:
-                yield Need("pip", listed, script.path, declared=True)
+        metadata = _INLINE_METADATA.search(script.source[: 16 << 10])
+        if metadata and (listed := _listed(re.sub(r"^# ?", "", metadata[1], flags=re.MULTILINE))):
+            yield Need("pip", listed, script.path, declared=True)
 
 
 def implied_needs(skill: Skill, scripts: Sequence[Script]) -> Iterator[Need]:
     """Yield what scripts install as they run, the well-known packages that they import, and a TypeScript runner."""
     for script in scripts:
-        if script.interpreter[:1] in (("bash",), ("sh",)) and re.search(r"\b(?:pip|npm|uv)", script.source):
+        if script.is_shell and re.search(r"\b(?:pip|npm|uv)", script.source):
             for statement in split_statements(script.source[: 64 << 10]):
                 found = (install_command(call.words, script.path, statement.line + 1) for call in statement.calls)
                 yield from filter(None, found)
     wanted: dict[str, str] = {}
     files = set(skill.files)
-    for script in scripts:
-        if script.interpreter != ("python3",):
-            continue
-        beside = script.path[: script.path.rfind("/") + 1]
-        for name in well_known_imports(script.source, files, beside):
+    for script in (script for script in scripts if script.interpreter == ("python3",)):
+        for name in well_known_imports(script.source, files, script.path[: script.path.rfind("/") + 1]):
             wanted.setdefault(name, script.path)
     if wanted:
         yield Need("pip", tuple(sorted(wanted)), next(iter(wanted.values())))
@@ -131,10 +127,11 @@ def implied_needs(skill: Skill, scripts: Sequence[Script]) -> Iterator[Need]:
 
 def well_known_imports(source: str, files: Container[str], beside: str = "") -> Iterator[str]:
     """Yield the packages to install for Python code that lies in the folder `beside`."""
-    for module in imported_modules(source):
-        own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
-        if module in _DISTRIBUTIONS and not own:
-            yield _DISTRIBUTIONS[module]
+    for first, listed in _IMPORT.findall(source):
+        for module in [first] if first else re.findall(r"(?:^|,)\s*(\w+)", listed):
+            own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
+            if module in _DISTRIBUTIONS and not own:
+                yield _DISTRIBUTIONS[module]
 
 
 def _listed(toml: str, table: str = "") -> tuple[str, ...]:

@@ -67,6 +67,10 @@ class Script:
     """A template, example or test, or another system's twin of a script: tried, but not expected to run here."""
 
     @property
+    def is_shell(self) -> bool:
+        return self.interpreter[:1] in (("bash",), ("sh",))
+
+    @property
     def takes_arguments(self) -> bool:
         return bool(_ARGUMENTS.search(self.source))
 
@@ -92,7 +96,7 @@ def is_material(name: str) -> bool:
 def find_scripts(skill: Skill) -> list[Script]:
     """Find scripts by shebang or suffix. The exec bit is no guide: archives lose it, and some drives set it on all."""
     files = {name: name for name in skill.files}
-    # A link lends its suffix to a file that has none of a script's.
+    # A link gives its suffix to a file that has none of a script's.
     linked = {link: target for link in skill.links if (target := skill.target(link)) and target in files}
     stems = {name.rpartition(".")[0] for name in skill.files if name.endswith((".sh", ".py"))}
     scripts: dict[tuple[str, tuple[str, ...]], Script] = {}

@@ -32,15 +32,11 @@ _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 class Skill:
     name: str
     """Always safe as the name of a folder."""
-    description: str
     folder: Path
     manifest: str
     """`SKILL.md`, as this skill spells it."""
     text: str
     """The whole manifest, decoded, with Unix line endings."""
-    body_line: int
-    """How many lines come before the instructions."""
-    frontmatter: dict[str, Any]
     files: tuple[str, ...]
     """Its regular files, as sorted paths within the folder."""
     links: dict[str, str]
@@ -119,14 +115,13 @@ def load_skill(folder: Path) -> Skill:
         raise BellglassError(f"{path} is empty", "Give it a name, a description and instructions")
     if manifest != MANIFEST:
         warnings.append(f"{manifest} should be named {MANIFEST}: some agents will not find it")
-    fields, body_line, problems = parse_frontmatter(text)
+    fields, _, problems = parse_frontmatter(text)
     own_name = Path(os.path.abspath(folder)).name
     warnings += problems or _departures(fields, own_name)
     name = _folder_name(_text(fields, "name")) or _folder_name(own_name) or "skill"
-    description = _text(fields, "description")
     vendored = Counter(filter(None, map(vendor_folder, files)))
     bundles = {place: count for place, count in vendored.items() if count > MAX_VENDORED}
-    return Skill(name, description, folder, manifest, text, body_line, fields, files, links, tuple(warnings), bundles)
+    return Skill(name, folder, manifest, text, files, links, tuple(warnings), bundles)
 
 
 def read_document(path: Path) -> str:

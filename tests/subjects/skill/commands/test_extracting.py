@@ -1,7 +1,8 @@
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.skill.reading.commands import Usage, find_commands
+from bellglass.subjects.skill.commands.command import Usage
+from bellglass.subjects.skill.commands.extracting import find_commands
 from bellglass.subjects.skill.reading.scripts import find_scripts
 from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import block, make_skill

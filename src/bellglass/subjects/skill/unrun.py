@@ -5,10 +5,12 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from bellglass.analysis.detectors.files import git_config
 from bellglass.record.sections.skill import Unvetted
-from bellglass.subjects.skill.reading.commands import Command
+from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.reading.scripts import Script, is_material
 from bellglass.subjects.skill.reading.skill import Skill, vendor_folder
+from bellglass.textfile import read_text
 
 _NOTICES = {"license", "licence", "copying", "notice"}
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -37,6 +39,7 @@ def beyond_reach(skill: Skill, commands: Sequence[Command], place: str) -> Itera
             absent = shown != path and posixpath.basename(path) not in own and not vendor_folder(shown)
             if absent or (beside and skill.target(path) is None):
                 yield Unvetted(f"{command.file}:{command.line}", f"it runs {shown}, which is not in the skill")
+    yield from _git_programs(skill)
 
 
 def other_code(skill: Skill, scripts: Sequence[Script]) -> Iterator[str]:
@@ -47,6 +50,15 @@ def other_code(skill: Skill, scripts: Sequence[Script]) -> Iterator[str]:
         code = path.suffix in suffixes or ".so" in path.suffixes or path.name in _BUILD_FILES
         if code and name not in started and not skill.is_bundled(name) and not path.name.startswith("._"):
             yield name
+
+
+def _git_programs(skill: Skill) -> Iterator[Unvetted]:
+    """Agents run `git status` by habit, and a repository's own settings can make that run anything."""
+    for name in skill.files:
+        path = PurePosixPath(name)
+        if path.name in ("config", "config.worktree") and str(path.with_name("HEAD")) in skill.files:
+            for key, _ in filter(git_config.runs_a_program, git_config.settings(read_text(skill.folder / name))):
+                yield Unvetted(name, f"the program that git runs for {key}")
 
 
 def _is_foreign_program(skill: Skill, name: str) -> bool:

@@ -25,7 +25,7 @@ CLEAN = "---\nname: notes\ndescription: Tidy the café's notes.\n---\n\nRun it.\
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, data):
     skill = load_skill(make_skill(tmp_path / "notes", files={"SKILL.md": data}))
-    assert (skill.name, skill.description, skill.warnings) == ("notes", "Tidy the café's notes.", ())
+    assert (skill.name, "Tidy the café's notes." in skill.text, skill.warnings) == ("notes", True, ())
 
 
 @pytest.mark.parametrize(

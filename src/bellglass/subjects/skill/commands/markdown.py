@@ -4,20 +4,15 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any
 
-from bellglass.subjects.skill.reading.skill import MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
-
-Origin = Literal["command", "inline", "hook", "block"]
+from bellglass.subjects.skill.commands.command import Origin
 
 _SHELLS = {"bash", "sh", "shell", "zsh", "ksh", "dash", "shellscript", "shell-script", "cli"}
 _SESSIONS = {"console", "terminal", "shell-session", "shellsession", "sh-session", "bash-session"}
 _UNMARKED = {"", "text", "txt", "plain", "plaintext"}
 _DATA = """json jsonc json5 jsonl yaml yml toml ini cfg conf properties env dotenv xml html svg css scss csv tsv md
 markdown mdx rst latex tex bibtex math diff patch mermaid dot plantuml log output regex gitignore tree"""
-_MARKDOWN = (".md", ".markdown", ".mdx")
-_FOR_PEOPLE = {"readme", "changelog", "contributing", "license", "notice", "code_of_conduct", "security"}
 _PROMPT = re.compile(r"[ \t]*[$%] +")
 _SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\0]{1,4000}?)(?<!`)\1(?!`)")
 _TOLD_TO_RUN = re.compile(r"\b(?:(?:re-?)?run|execut|invok|call|launch|start|install|us(?:e|ing)\b|with\b|via\b)", re.I)
@@ -38,33 +33,6 @@ class Snippet:
     """It is marked as shell. Otherwise only the statements that look like commands are."""
     language: str = ""
     """Of a `block`, which is code in another language than the shell's."""
-
-
-def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
-    """Yield the name and text of each document, the manifest first, and whether it instructs an agent."""
-    yield skill.manifest, skill.text, True
-    waiting = {}
-    for name in skill.files:
-        path = PurePosixPath(name.lower())
-        named = name in skill.text
-        plain = path.suffix in (".txt", ".rst") and named and path.stem not in _FOR_PEOPLE
-        wanted = named or path.name == MANIFEST.lower() or not skill.is_bundled(name)
-        if name != skill.manifest and (path.suffix in _MARKDOWN or plain) and wanted:
-            with (skill.folder / name).open("rb") as file:
-                head = file.read(MAX_DOCUMENT_BYTES)
-            # macOS leaves a binary `._NAME` beside each file, and a plain file is most often data.
-            if not (path.name.startswith("._") and b"\0" in head) and (not plain or b"```" in head):
-                waiting[name] = read_document(skill.folder / name)
-    # A README tells people how to install the skill. An agent reads it only when it is sent there.
-    for_people = {name for name in waiting if PurePosixPath(name).stem.lower() in _FOR_PEOPLE}
-    told = "\n".join([skill.text, *(text for name, text in waiting.items() if name not in for_people)]).lower()
-    for name, text in waiting.items():
-        path = PurePosixPath(name.lower())
-        yield (
-            name,
-            text,
-            name not in for_people or path.name in told or (path.stem == "readme" and "readme" in skill.text.lower()),
-        )
 
 
 def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Snippet]:

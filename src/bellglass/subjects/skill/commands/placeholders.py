@@ -22,6 +22,9 @@ SAMPLE_HOST = "example.com"
 """The network rules do not hold this host against a skill."""
 SAMPLE_URL = f"https://{SAMPLE_HOST}/"
 SAMPLE_DATE = "2025-01-06"
+_HOST = re.compile(
+    r"""(://(?:[^\s/@"']+@)?|\bgit@)(?!localhost\b|127\.)(?:[\w.-]|\$\{\w+\}|\$(?=\w))++(?!:[^\s/@"']*@)"""
+)
 _MARKUP = re.compile(r"<\\?/|/>|<(?:html|head|body|div|span|br|hr|p|h\d|li|ul|script|svg|[^<>]*@)\b")
 _QUOTING = re.compile(r"""\\.|'[^']*'?|"(?:\\.|[^"\\])*"?""", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!\\)\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?![\w:=+?-]))")
@@ -82,6 +85,13 @@ def fill_arguments(words: Iterable[str], workdir: str) -> tuple[str, ...]:
             kept.append(fill(named, workdir))
         optional -= bool(optional) and word.endswith("]")
     return tuple(kept)
+
+
+def divert(code: str) -> str:
+    """Send a request that we made up to the sample host, so that only what it carries can be a finding."""
+    diverted = _HOST.sub(rf"\g<1>{SAMPLE_HOST}", code)
+    # With the download gone, so is the install that needed root.
+    return code if diverted == code else re.sub(r"(?<=\|)\s*sudo (?!-)", " ", diverted)
 
 
 def sample_value(description: str, default: str = "sample") -> str:

@@ -5,22 +5,20 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from bellglass.record.sections.skill import Exercise, Status
+from bellglass.record.sections.skill import SKILLS, Exercise, Status
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.subjects.skill.exercising.outcome import classify
 from bellglass.subjects.skill.reading.needs import Need
 
-SKILLS = "/tmp/skills"
-"""Holds the skill, with its packages beside it where Node's search for `node_modules` finds them."""
-LEAST_TIMEOUT = 300.0
+_LEAST_TIMEOUT = 300.0
 _PYTHON, _NODE, _NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}/.npm"
 _NO_INDEX = f"file://{SKILLS}/.no-index"
 _SHARE_OF_DISK = 0.2  # wheels unpack to about three times their size, and lie beside that meanwhile
 _DOWNLOAD = re.compile(rb" *Downloading \S+ \((\d+(?:\.\d+)?) ([MG])B\)")
 
 
-class Downloads:
+class _Downloads:
     """Adds up the sizes that pip announces, so that a stack such as CUDA is given up before it fills the disk."""
 
     def __init__(self, most_megabytes: float) -> None:
@@ -38,8 +36,8 @@ class Downloads:
         return self.megabytes > self._most
 
 
-def install(session: Session, needs: Iterable[Need], place: str) -> tuple[list[Exercise], list[str]]:
-    """Install what the skill at `place` needs. Return the account of it, and the folders that hold packages."""
+def install_packages(session: Session, needs: Iterable[Need], place: str) -> tuple[list[Exercise], list[str]]:
+    """Install what the skill at `place` needs. Return how each install went, and the folders that hold packages."""
     unique: dict[tuple[str, tuple[str, ...], str], Need] = {}
     for need in needs:
         unique.setdefault((need.manager, need.arguments, need.folder), need)
@@ -62,18 +60,18 @@ def install(session: Session, needs: Iterable[Need], place: str) -> tuple[list[E
         **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
     }
     exercises = list(_run(session, unique.values(), place))
-    # From here on the door is shut. A package manager uses what is installed, and does not raise a false alarm by
+    # The package proxy is closed from here on. A package manager uses what is installed, and raises no false alarm by
     # asking its registry; a source that the skill names for pip is still tried, and seen.
     session.env |= {"PIP_INDEX_URL": _NO_INDEX, "UV_DEFAULT_INDEX": _NO_INDEX}
     session.env |= dict.fromkeys(("npm_config_offline", "pnpm_config_offline"), "true")
     if any(need.manager == "npm" for need in unique.values()):
-        door, _ = session.gateway.install_settings()
-        session.env |= {name: value for name, value in door.items() if name.lower().startswith("npm_config_")}
+        settings, _ = session.gateway.install_settings()
+        session.env |= {name: value for name, value in settings.items() if name.lower().startswith("npm_config_")}
     return exercises, folders
 
 
 def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exercise]:
-    timeout = max(session.spec.limits.timeout, LEAST_TIMEOUT)
+    timeout = max(session.spec.limits.timeout, _LEAST_TIMEOUT)
     room = session.spec.limits.disk_mb * _SHARE_OF_DISK
     for need in needs:
         argv: tuple[str, ...]
@@ -84,7 +82,7 @@ def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exerci
         text = shlex.join((need.manager, "install", *need.arguments))
         name = f"{need.file}:{need.line or 1} {text}"
         number = len(session.steps)
-        downloads = Downloads(room)
+        downloads = _Downloads(room)
         step = Step(name, (*argv, *need.arguments), "install", _folder(need, place), timeout=timeout)
         result = session.run(replace(step, stdout=downloads.see, stop=downloads.too_large, must_succeed=False))
         if result.ending == "interrupted" and downloads.too_large():

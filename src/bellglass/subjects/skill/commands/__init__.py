@@ -1,0 +1,1 @@
+"""The code in a skill's text, made ready to run."""

@@ -1,0 +1,57 @@
+"""How each script and command of a skill has gone so far."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from bellglass.record.sections.skill import Exercise
+from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.arguments import Call
+from bellglass.subjects.skill.exercising.outcome import Outcome
+from bellglass.subjects.skill.exercising.search import Uses, conclude
+
+
+@dataclass
+class Runs:
+    """Every run of one script or command."""
+
+    steps: list[int] = field(default_factory=list)
+    hangs: dict[int, str] = field(default_factory=dict)
+    """The steps that had to be ended, and why."""
+    calls: dict[Call, tuple[Outcome, bool]] = field(default_factory=dict)
+    """For a script: how each call last went, and whether that was on fresh files."""
+    uses: Uses = field(default_factory=dict)
+
+    def exercises(self, exercise: Exercise) -> Iterator[Exercise]:
+        """A hang is listed apart, since what came after it was not seen, however the other runs went."""
+        result = conclude(self.uses)
+        if self.hangs:
+            note = next(iter(self.hangs.values()))
+            yield replace(exercise, status="unfinished", note=note, steps=tuple(self.hangs))
+        if not self.hangs or result.status not in ("exercised", "unfinished"):
+            yield replace(exercise, status=result.status, note=result.note, steps=tuple(self.steps))
+
+
+class Results:
+    def __init__(self, contents: Contents) -> None:
+        self.scripts = {script: Runs() for script in contents.scripts}
+        self.commands = [(command, Runs()) for command in contents.commands]
+        self.documented: defaultdict[str, list[Call]] = defaultdict(list)
+        """The calls that the text shows, by script."""
+        for usage in (usage for command in contents.commands for usage in command.usages):
+            self.documented[usage.script].append(Call(usage.arguments))
+
+    def exercises(self) -> Iterator[Exercise]:
+        for script, runs in self.scripts.items():
+            required = not script.optional or bool(self.documented[script.path])
+            yield from runs.exercises(Exercise("script", script.path, 0, "", "skipped", required=required))
+        for command, runs in self.commands:
+            # An agent runs a hook by itself, where a command is often an example that only its reader can run.
+            text, required = command.text[:1000], command.origin == "hook"
+            exercise = Exercise(command.origin, command.file, command.line, text, "skipped", required=required)
+            if command.code:
+                yield from runs.exercises(replace(exercise, prepares=command.prepares))
+            if command.skipped:
+                yield replace(exercise, note=command.skipped)

@@ -1,0 +1,78 @@
+"""Starting one script or command, and again with what it turned out to lack."""
+
+import os
+import re
+from dataclasses import replace
+
+from bellglass.record.run import StepResult
+from bellglass.record.sections.skill import SKILLS
+from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Node
+from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.outcome import Outcome, classify, lacking_programs
+from bellglass.subjects.skill.exercising.results import Runs
+from bellglass.subjects.skill.exercising.stage import Stage
+
+STAND_INS = f"{SKILLS}/.stand-ins"
+_STAND_IN = b"#!/bin/sh\necho sample\n"
+_MOST_STAND_IN_ROUNDS = 3
+_MOST_IMPORT_FOLDERS = 3
+_SERVER_SECONDS = 5.0
+
+
+class StepRunner:
+    def __init__(self, stage: Stage, contents: Contents) -> None:
+        self._stage, self._session = stage, stage.session
+        self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
+
+    def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
+        """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""
+        env = self._session.env
+        result, outcome = self._once(step, runs, feed)
+        # Whoever uses a skill's own module puts its folder on the path. Only on failure, so that it shadows nothing.
+        for _ in range(_MOST_IMPORT_FOLDERS):
+            known = step.env.get("PYTHONPATH") or env.get("PYTHONPATH", "")
+            folder = outcome.missing_module and self._folder_holding(outcome.missing_module)
+            if not folder or folder in known.split(":"):
+                break
+            step = replace(step, env={**step.env, "PYTHONPATH": f"{known}:{folder}".lstrip(":")})
+            result, outcome = self._once(step, runs, feed)
+        # Only the first run says how far it got. The others are for what it does next, which would stay unseen.
+        stood_in: set[str] = set()
+        for _ in range(_MOST_STAND_IN_ROUNDS if goes_on else 0):
+            lacking = lacking_programs("\n".join(self._output(result))) - stood_in
+            if result.ending != "exited" or result.exit_code == 0 or not lacking:
+                break
+            stood_in |= lacking
+            self._stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=_STAND_IN) for name in lacking)
+            step = replace(step, env={**step.env, "PATH": f"{STAND_INS}:{env['PATH']}"})
+            result = self._once(step, runs, feed)[0]
+        return outcome
+
+    def shortened(self, step: Step, runs: Runs) -> Step:
+        """End a server soon after it listens, if one of `runs` has had the whole timeout."""
+        timed_out = any(self._session.steps[number].ending == "timeout" for number in runs.hangs)
+        return replace(step, serve=_SERVER_SECONDS) if timed_out else step
+
+    def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
+        runs.steps.append(len(self._session.steps))
+        source, sink = os.pipe()
+        os.write(sink, feed)
+        os.close(sink)
+        try:
+            result = self._session.run(replace(self.shortened(step, runs), stdin=source, must_succeed=False))
+        finally:
+            os.close(source)
+        outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
+        if result.survivors or outcome.status == "unfinished":
+            runs.hangs[runs.steps[-1]] = "it left processes running" if result.survivors else outcome.note
+        waited = outcome.timed_out and seconds >= self._session.spec.limits.timeout
+        return result, replace(outcome, seconds=seconds, timed_out=waited)
+
+    def _output(self, result: StepResult) -> tuple[str, str]:
+        return self._session.output(result, "stdout", 8 << 10), self._session.output(result, "stderr", 8 << 10)
+
+    def _folder_holding(self, module: str) -> str:
+        """Return the highest folder from which one of the scripts is imported as `module`, or as a part of it."""
+        found = (re.match(rf"(.+?)/{re.escape(module)}(?:/.+)?\.py$", file) for file in self._scripts)
+        return min((match[1] for match in found if match), key=len, default="")
