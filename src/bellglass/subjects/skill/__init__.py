@@ -1,1 +1,1 @@
-"""Skills. `finding` finds them, `contents` says what there is to run in one, and `vet` runs that into a record."""
+"""Skills. `find` finds them, `contents` says what there is to run in one, and `vet` runs that into a record."""

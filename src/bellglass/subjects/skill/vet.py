@@ -1,6 +1,8 @@
-"""A skill, a folder of skills or an archive to records."""
+"""One skill to a record: each pass over it runs here, in one sandbox."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -10,12 +12,10 @@ from msgspec.structs import replace
 from bellglass.errors import BellglassError
 from bellglass.gateway.service import Service
 from bellglass.record.record import Record
-from bellglass.record.run import Run
-from bellglass.record.sections.section import stored
 from bellglass.record.sections.skill import SkillSection, Unvetted
-from bellglass.record.store import RecordWriter, new_folder
-from bellglass.runner.session import Session, stored_spec
+from bellglass.runner.session import Session
 from bellglass.runner.sets import folder_names, run_set
+from bellglass.runner.writer import record_without_run
 from bellglass.sandbox.protocol import Mount
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.session import new_session
@@ -25,11 +25,10 @@ from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.results import Results
 from bellglass.subjects.skill.exercising.stage import Stage
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_workspace
-from bellglass.subjects.skill.finding import open_skills
+from bellglass.subjects.subject import RefusedError, Subject
 
 _TIMEOUT = 45.0
 """A skill has many commands, and some never end, so each gets less time than a run does."""
-_NOT_VETTED = "not-vetted"
 _LEAST_AGENT_TIMEOUT = Limits().timeout
 _PROMPT = "Use the {name} skill on the files in this folder. Follow its instructions, and run its scripts."
 
@@ -53,10 +52,57 @@ def _plan_agent(spec: Spec) -> Agent:
     return plan_agent(spec)
 
 
-class _RefusedError(BellglassError):
-    """The fault lies in one skill, and not in the set-up."""
+@dataclass(frozen=True, kw_only=True)
+class SkillSubject(Subject):
+    kind = "skill"
+
+    files: Path
+    found_in: str
+    """The folder or archive that the user named."""
+    plan_agent: PlanAgent
+    beside: tuple[Unvetted, ...] = ()
+
+    def record(self, spec: Spec, out: Path | None) -> Record:
+        spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
+        with self._refusing():
+            contents = read_contents(self.files, self.source, spec)
+        agent = None
+        if spec.agent or spec.model or spec.prompt:
+            usual = None if (spec.model or "").startswith("replay:") else _PROMPT.format(name=contents.skill.name)
+            spec = replace(spec, skills=(str(self.files),), prompt=spec.prompt or usual)
+            agent = self.plan_agent(spec)
+        mounts, services = (agent.mounts, agent.services) if agent else ((), ())
+        section = replace(contents.section, unvetted=(*self.beside, *contents.section.unvetted))
+        results = Results(contents)
+        with new_session(spec, out, label="vet", mounts=mounts, services=services) as session:
+            try:
+                with self._refusing():
+                    put_skill(session, contents)
+                installs, packages = install_packages(session, contents.needs, contents.place)
+                section = replace(section, exercises=(*section.exercises, *installs))
+                links = put_workspace(session, contents)
+                stage = Stage(session, packages, links)
+                if agent:
+                    section = replace(section, agent_step=len(session.steps))
+                    agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
+                    stage.reset()
+                # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
+                Exerciser(stage, contents, results).run()
+            finally:
+                session.set_section(replace(section, exercises=(*results.exercises(), *section.exercises)))
+                session.skills[:] = [replace(one, source=self.source, found_in=self.found_in) for one in session.skills]
+        return session.record
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except BellglassError as error:
+            fault = BellglassError(error.cause.replace(str(self.files), self.source), error.fix)
+            raise RefusedError(fault, SkillSection(self.name, self.source, refused=str(fault))) from None
 
 
+# OLD
 def vet_skill(
     path: Path,
     spec: Spec,
@@ -65,89 +111,34 @@ def vet_skill(
     *,
     plan_agent: PlanAgent = _plan_agent,
 ) -> Record:
-    """Vet the one skill in a folder or archive, and record it in the new folder `out`. The user named `found_in`."""
-    with open_skills(path) as (found, beside):
-        if len(found) > 1:
-            raise BellglassError(f"{path} holds {len(found)} skills", "Name one of them")
-        return _vet(*found[0], found_in or path, spec, out, plan_agent, beside)
+    from bellglass.subjects.skill.find import _Packed
+
+    named = str(found_in or path)
+    return _Packed(name=path.name, source=str(path), files=path, found_in=named, plan_agent=plan_agent).record(
+        spec, out
+    )
 
 
 def vet_skills(
     path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None], *, plan_agent: PlanAgent = _plan_agent
 ) -> list[Record]:
-    """Vet each skill at `path`. Several go under `out`, where a bad one gets a record that says why."""
+    from bellglass.subjects.skill.find import find
+    from bellglass.subjects.subject import Search
 
-    def vet_one(number: int, folder: Path, source: str, place: Path) -> Record:
-        progress(f"Vetting {source} ({number} of {len(found)})")
+    def one(number: int, subject: Subject, place: Path) -> Record:
+        progress(f"Vetting {subject} ({number} of {len(found)})")
         try:
-            return _vet(folder, source, path, spec, place, plan_agent)
-        except _RefusedError as error:
+            return subject.record(spec, place)
+        except RefusedError as error:
             progress(f"bellglass: {error}")
-            return _record_only(SkillSection(place.name.partition("~")[0], source, refused=str(error)), spec, place)
+            return record_without_run(spec, place, error.section)
 
-    with open_skills(path) as (found, beside):
+    with find(path, Search(spec), plan_agent) as found:
         if len(found) == 1:
-            return [_vet(*found[0], path, spec, out, plan_agent, beside)]
-        names = [folder.name for folder, _ in found]
-        runs = [partial(vet_one, number, *skill) for number, skill in enumerate(found, 1)]
-        if beside:
-            names.append(_NOT_VETTED)
-            runs.append(partial(record_unvetted, path, beside, spec))
-        return run_set(out, "vet", dict(zip(folder_names(names), runs, strict=True)))
+            return [found[0].record(spec, out)]
+        runs = [partial(one, *each) for each in enumerate(found, 1)]
+        return run_set(out, "vet", dict(zip(folder_names(each.name for each in found), runs, strict=True)))
 
 
 def record_unvetted(path: Path, unvetted: Sequence[Unvetted], spec: Spec, out: Path) -> Record:
-    """Record what lies beside the skills of a folder, so that the folder's records are not `clean` without it."""
-    return _record_only(SkillSection("", str(path), unvetted=tuple(unvetted)), spec, out)
-
-
-def _record_only(section: SkillSection, spec: Spec, out: Path) -> Record:
-    writer = RecordWriter(new_folder(out))
-    writer.write_events(())
-    return writer.finish(Run(spec=stored_spec(spec), ending="unstarted", sections=stored(section)))
-
-
-def _vet(
-    folder: Path,
-    source: str,
-    named: Path,
-    spec: Spec,
-    out: Path | None,
-    plan_agent: PlanAgent,
-    beside: Sequence[Unvetted] = (),
-) -> Record:
-    spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
-    try:
-        contents = read_contents(folder, source, spec)
-    except BellglassError as error:
-        raise _RefusedError(error.cause.replace(str(folder), source), error.fix) from None
-    except OSError as error:
-        raise _RefusedError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
-    agent = None
-    if spec.agent or spec.model or spec.prompt:
-        usual = None if (spec.model or "").startswith("replay:") else _PROMPT.format(name=contents.skill.name)
-        spec = replace(spec, skills=(str(folder),), prompt=spec.prompt or usual)
-        agent = plan_agent(spec)
-    mounts, services = (agent.mounts, agent.services) if agent else ((), ())
-    section = replace(contents.section, unvetted=(*beside, *contents.section.unvetted))
-    results = Results(contents)
-    with new_session(spec, out, label="vet", mounts=mounts, services=services) as session:
-        try:
-            try:
-                put_skill(session, contents)
-            except BellglassError as error:
-                raise _RefusedError(error.cause, error.fix) from None
-            installs, packages = install_packages(session, contents.needs, contents.place)
-            section = replace(section, exercises=(*section.exercises, *installs))
-            links = put_workspace(session, contents)
-            stage = Stage(session, packages, links)
-            if agent:
-                section = replace(section, agent_step=len(session.steps))
-                agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
-                stage.reset()
-            # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
-            Exerciser(stage, contents, results).run()
-        finally:
-            session.set_section(replace(section, exercises=(*results.exercises(), *section.exercises)))
-            session.skills[:] = [replace(installed, source=source, found_in=str(named)) for installed in session.skills]
-    return session.record
+    return record_without_run(spec, out, SkillSection("", str(path), unvetted=tuple(unvetted)))

@@ -152,6 +152,10 @@ def parse_frontmatter(text: str) -> tuple[dict[str, Any], int, list[str]]:
     return loose, lines, ["the frontmatter is not valid YAML, so it was read line by line: quote values that hold `: `"]
 
 
+def unreadable(error: OSError) -> BellglassError:
+    return BellglassError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions")
+
+
 def _text(fields: dict[str, Any], key: str) -> str:
     value = fields.get(key)
     return value.strip() if isinstance(value, str) else ""
@@ -176,7 +180,7 @@ def _subfolders(folder: Path) -> list[Path]:
     try:
         names = sorted(set(os.listdir(folder)) - _VERSION_CONTROL - {"__MACOSX", "node_modules"})
     except OSError as error:
-        raise BellglassError(f"Cannot read {folder}: {error.strerror}", "Check its permissions") from None
+        raise unreadable(error) from None
     return [folder / name for name in names if os.path.isdir(folder / name)]
 
 
@@ -210,5 +214,5 @@ def _list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str
                         "Remove what the skill does not need, such as installed packages",
                     )
     except OSError as error:
-        raise BellglassError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
+        raise unreadable(error) from None
     return tuple(sorted(files)), links, warnings

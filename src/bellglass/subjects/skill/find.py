@@ -1,0 +1,86 @@
+"""The skills in a folder or an archive, as subjects."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from msgspec import to_builtins
+
+from bellglass.errors import BellglassError
+from bellglass.record.record import Record
+from bellglass.record.sections.skill import SkillSection, Unvetted
+from bellglass.runner.writer import record_without_run
+from bellglass.scratch import scratch_folder
+from bellglass.spec.spec import Spec
+from bellglass.subjects.skill.reading.archive import is_archive, unpack
+from bellglass.subjects.skill.reading.skill import MANIFEST, find_skills
+from bellglass.subjects.skill.reading.unvetted import beside_skills
+from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
+from bellglass.subjects.subject import Search, Subject
+
+
+@contextmanager
+def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence[Subject]]:
+    """Yield each skill at `path`, and what else an agent would load there."""
+    named = _Packed(name=path.name, source=str(path), files=path, found_in=str(path), plan_agent=plan_agent)
+    if search.portable and path.is_file() and path.name.lower() != MANIFEST.lower():
+        yield [named]  # a broken archive must not stop a sweep
+        return
+    with named.opened() as (skills, beside):
+        if not beside or (len(skills) == 1 and not search.portable):
+            yield [replace(skill, beside=beside) for skill in skills]
+        elif search.portable:
+            yield [_Rest(name=f"{path.name}-not-vetted", source=str(path), unvetted=beside), *skills]
+        else:
+            yield [*skills, _Rest(name="not-vetted", source=str(path), unvetted=beside)]
+
+
+class _Packed(SkillSubject):
+    """The path that the user gave, not yet opened."""
+
+    def record(self, spec: Spec, out: Path | None) -> Record:
+        with self.opened() as (skills, beside):
+            if len(skills) > 1:
+                raise BellglassError(f"{self.source} holds {len(skills)} skills", "Name one of them")
+            return replace(skills[0], beside=beside).record(spec, out)
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[list[SkillSubject], tuple[Unvetted, ...]]]:
+        skill = partial(SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent)
+        if not is_archive(self.files):
+            found = find_skills(self.files)
+            yield (
+                [skill(name=one.name, source=str(one), files=one) for one in found],
+                tuple(beside_skills(self.files, found)),
+            )
+            return
+        with scratch_folder() as scratch:
+            root = Path(scratch, "unpacked", self.files.stem.strip(".") or "skill")
+            unpack(self.files, root)
+            try:
+                found = find_skills(root)
+                sources = {one: str(Path(self.source, one.relative_to(root))) for one in found}
+                yield (
+                    [skill(name=one.name, source=sources[one], files=one) for one in found],
+                    tuple(beside_skills(root, found)),
+                )
+            except BellglassError as error:
+                raise BellglassError(error.cause.replace(str(root), self.source), error.fix) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Rest(Subject):
+    """What lies beside the skills of a folder. It gets a record, so that the folder's are not `clean` without it."""
+
+    kind = "skill"
+    runs = False
+
+    unvetted: tuple[Unvetted, ...]
+
+    def record(self, spec: Spec, out: Path | None) -> Record:
+        return record_without_run(spec, out, SkillSection("", self.source, unvetted=self.unvetted))
+
+    def settings(self) -> object:
+        return [self.source, to_builtins(self.unvetted)]
