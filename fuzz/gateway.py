@@ -2,23 +2,23 @@
 
 import json
 
-from bellglass.capture.traffic.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
-from bellglass.capture.traffic.sniffing import client_hello, protocol_of, server_name
+from bellglass.gateway.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
 from bellglass.gateway.protocols.dns import Names
 from bellglass.gateway.protocols.http1 import serve_http1
 from bellglass.gateway.protocols.http2 import serve_http2
+from bellglass.gateway.protocols.sniffing import client_hello, protocol_of, server_name
 from bellglass.gateway.protocols.websocket import serve_websocket
 from fuzz.recorders import follow
-from tests.capture.test_openings import real_hello
-from tests.gateway.test_protocols import POST, ROUTER, frame, new_journal, play, request
+from tests.gateway.protocols.test_any_input import POST, ROUTER, frame, new_journal, play, request
+from tests.gateway.protocols.test_sniffing import real_hello
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
 
 
-def served(serve, opening=b""):
+def served(serve, start=b""):
     def session(data):
-        lines, _, gaps = play(serve, data, 97, opening)
+        lines, _, gaps = play(serve, data, 97, start)
         assert "gateway" not in gaps
         return judged(lines)
 
@@ -39,7 +39,7 @@ def dns(data):
     return judged(lines)
 
 
-def opening(data):
+def sniffed(data):
     hello = client_hello(data) if protocol_of(data) == "tls" else None
     name = server_name(hello or b"")
     assert name.encode(errors="surrogateescape") in (hello or b"")
@@ -58,9 +58,9 @@ def packet(data):
 PROTOCOLS = [
     served(serve_http1),
     served(serve_http2, PREFACE),
-    served(lambda link, stream: serve_websocket(link, stream, None)),
+    served(lambda flow, stream: serve_websocket(flow, stream, None)),
     dns,
-    opening,
+    sniffed,
     packet,
 ]
 

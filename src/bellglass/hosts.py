@@ -161,17 +161,21 @@ def in_network(host: str, network: str) -> bool:
     return (address := _address(host)) is not None and address in ip_network(network)
 
 
+def final_address(resolved: str) -> str:
+    """Return where the packets for an address end up: some IPv6 forms carry an IPv4 address."""
+    address = ip_address(resolved)
+    if isinstance(address, IPv4Address):
+        return resolved
+    if address in ip_network("64:ff9b::/96") or address in ip_network("::/96"):
+        return str(IPv4Address(address.packed[12:]))
+    return str(address.ipv4_mapped or address.sixtofour or address)
+
+
 def scope(resolved: str) -> Scope:
     """Classify an address that a resolver gave."""
-    address = ip_address(resolved)
-    if isinstance(address, IPv6Address):
-        # These forms carry an IPv4 address, which is where the packets end up.
-        if carried := address.ipv4_mapped or address.sixtofour:
-            address = carried
-        elif address in ip_network("64:ff9b::/96") or address in ip_network("::/96"):
-            address = IPv4Address(address.packed[12:])
-        elif address.is_site_local:
-            return "private"
+    address = ip_address(final_address(resolved))
+    if isinstance(address, IPv6Address) and address.is_site_local:
+        return "private"
     if address.is_loopback or address.is_link_local or address.is_multicast or address.is_reserved:
         return "machine"
     # The second is public by its number, but on Azure it is the machine's hypervisor, which hands out credentials.

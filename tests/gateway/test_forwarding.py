@@ -192,7 +192,7 @@ def test_udp_is_relayed_to_an_allowed_host(run):
 def test_a_service_answers_in_every_mode_and_its_key_is_not_recorded(run, serve, network):
     server = serve()
 
-    class Lender:
+    class Broker:
         flag = "model"
 
         def serves(self, host):
@@ -203,7 +203,7 @@ def test_a_service_answers_in_every_mode_and_its_key_is_not_recorded(run, serve,
             real = await forward(Request("POST", "http", "127.0.0.1", server.port, "/v1", headers, request.body))
             return Response(real.status, real.headers, real.body, detail={"exchange": 1})
 
-    seen = run("curl -s -d ask https://model.test/", services=[Lender()], network=network)
+    seen = run("curl -s -d ask https://model.test/", services=[Broker()], network=network)
     request = seen.one("request")
     assert (seen.stdout, request.flags, request.detail["exchange"]) == ("real:ask", ("model",), 1)
     assert server.seen[0][2]["authorization"] == "REAL-KEY"

@@ -7,11 +7,13 @@ The certificates are written as DER here because every run needs one before its 
 import base64
 import hashlib
 import os
-import socket
 import time
+from ipaddress import ip_address
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
+
+from bellglass import hosts
 
 _DAY = 86400
 
@@ -62,10 +64,9 @@ def _key_id(key: ec.EllipticCurvePrivateKey) -> bytes:
 
 
 def _alt_name(host: str) -> bytes:
-    try:
-        return _der(0x87, socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host))
-    except (OSError, ValueError):
-        return _der(0x82, host.encode("ascii", "replace") or b"invalid")
+    if hosts.is_address(host):
+        return _der(0x87, ip_address(host).packed)
+    return _der(0x82, host.encode("ascii", "replace") or b"invalid")
 
 
 def _pem(label: str, der: bytes) -> bytes:

@@ -4,22 +4,19 @@ import asyncio
 import resource
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from typing import Any
 
 from bellglass.gateway.authority import Authority
 from bellglass.gateway.intake import LISTENERS, Arrival, Intake
 from bellglass.gateway.journal import Journal
+from bellglass.gateway.protocols.connection import Connection, server_context
 from bellglass.gateway.protocols.datagrams import Datagrams
 from bellglass.gateway.protocols.dns import Names
+from bellglass.gateway.protocols.flow import Flow
 from bellglass.gateway.routing import Router
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
-
-    from bellglass.gateway.protocols.connection import Connection
+from bellglass.gateway.upstream.connect import Resolver, Upstream
 
 MOST_CONNECTIONS = 512
 """Further ones wait in the kernel's queue."""
@@ -31,18 +28,12 @@ _CHECKS = 10
 
 class Engine:
     def __init__(
-        self,
-        intake: Intake,
-        journal: Journal,
-        router: Router,
-        authority: Authority,
-        resolver: Callable[[str], list[str]],
+        self, intake: Intake, journal: Journal, router: Router, authority: Authority, resolver: Resolver
     ) -> None:
-        self._intake, self._journal, self._router = intake, journal, router
-        self._authority, self._resolver = authority, resolver
+        self._intake, self._journal, self._router, self._resolver = intake, journal, router, resolver
         self._names = Names(journal, router)
-        self._datagrams = Datagrams(intake, journal, router, self._names, resolver)
-        self._contexts = lru_cache(256)(self._context)
+        self._datagrams = Datagrams(intake, journal, self._names, self._new_flow)
+        self._contexts = lru_cache(256)(partial(server_context, authority))
         self._connections: set[Connection] = set()
         self._most = min(MOST_CONNECTIONS, max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4, 8))
         self._paused: set[str] = set()
@@ -100,28 +91,21 @@ class Engine:
             except Exception as error:
                 self._journal.crashed(error)
 
-    def _connect(self, arrival: Arrival) -> None:
-        from bellglass.gateway.protocols.connection import Connection
-        from bellglass.gateway.protocols.link import Link
-        from bellglass.gateway.upstream.connect import Upstream
-
+    def _new_flow(self, arrival: Arrival) -> Flow:
         host, port = self._names.host_at(arrival.destination[0]), arrival.destination[1]
-        flow, route = self._journal.new_flow(), self._router.route(host)
-        link = Link(self._journal, self._router, Upstream(self._resolver), flow, host, port, route)
-        connection = Connection(arrival, link, self._names, self._contexts)
+        number, route = self._journal.new_flow(), self._router.route(host)
+        return Flow(self._journal, self._router, Upstream(self._resolver), number, host, port, route)
+
+    def _connect(self, arrival: Arrival) -> None:
+        connection = Connection(arrival, self._new_flow(arrival), self._names, self._contexts)
         self._connections.add(connection)
         connection.finished.add_done_callback(lambda _: self._release(connection))
 
-    def _release(self, connection: "Connection") -> None:
+    def _release(self, connection: Connection) -> None:
         self._connections.remove(connection)
         while self._paused:
             name = self._paused.pop()
             self._loop.add_reader(self._intake.watched()[name], self._take, name)
-
-    def _context(self, host: str, prefer_http2: bool) -> "SSLContext":
-        from bellglass.gateway.protocols.connection import server_context
-
-        return server_context(self._authority, host, prefer_http2)
 
     async def _drain(self) -> None:
         """Let connections run to their end. Of one that is stuck, give up first on answering, then on reading."""

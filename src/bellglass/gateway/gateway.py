@@ -1,6 +1,5 @@
 """The gateway as the runner sees it: a thread that serves one sandbox's network."""
 
-import importlib
 import os
 import select
 import socket
@@ -21,10 +20,7 @@ from bellglass.spec.policy import Policy
 
 if TYPE_CHECKING:
     from bellglass.gateway.engine import Engine
-    from bellglass.gateway.package_proxy.routes import DoorMap
-
-Resolver = Callable[[str], list[str]]
-"""Gives a name's addresses, or raises `OSError`."""
+    from bellglass.gateway.package_proxy.routes import RegistryMap
 
 
 def system_resolver(host: str) -> list[str]:
@@ -33,7 +29,11 @@ def system_resolver(host: str) -> list[str]:
 
 def warm_up() -> None:
     """Load the signing library, the dearest part of a gateway, while the caller waits for its sandbox."""
-    threading.Thread(target=importlib.import_module, args=("bellglass.gateway.authority",)).start()
+
+    def load() -> None:
+        import bellglass.gateway.authority  # noqa: F401
+
+    threading.Thread(target=load).start()
 
 
 class Gateway:
@@ -56,7 +56,7 @@ class Gateway:
         *,
         keep_content: bool = True,
         on_denied: Callable[[str, str], None] | None = None,
-        resolver: Resolver = system_resolver,
+        resolver: Callable[[str], list[str]] = system_resolver,
     ) -> None:
         from bellglass.gateway.authority import Authority
 
@@ -72,17 +72,14 @@ class Gateway:
         self._engine: Engine | None = None
         self._waking = threading.Lock()
         self._alarm = os.eventfd(0)
-        self._closed = self._dead = False
+        self._closed = False
+        self.dead = False
+        """The gateway has failed, and answers nothing more. The gap is already counted."""
         self._thread = threading.Thread(target=self._serve, name="gateway", daemon=True)
 
     @property
     def over_limit(self) -> bool:
         return self._journal.over_limit
-
-    @property
-    def dead(self) -> bool:
-        """Tell whether the gateway has failed, and answers nothing more. The gap is already counted."""
-        return self._dead
 
     @property
     def notes(self) -> list[str]:
@@ -96,23 +93,22 @@ class Gateway:
     def enter(self, step: int, phase: Phase) -> None:
         """Charge what follows to a step."""
         self._journal.step = step
-        self._router.door = self._door if phase == "install" and self._policy.network != "none" else None
+        self._router.registries = self._registries if phase == "install" and self._policy.network != "none" else None
 
     def leave(self) -> None:
         """Wait until all that the step sent is in the journal. Its processes must have ended."""
         with self._waking:
             self._wake_if_needed()
-        if self._engine and not self._dead:
+        if self._engine and not self.dead:
             self._engine.drain()
         self._intake.count_losses()
-        self._router.door = None
+        self._router.registries = None
 
     def install_settings(self) -> tuple[dict[str, str], dict[str, bytes]]:
-        """Return the variables, and the files by path, that point a sandbox's pip, uv, npm and apt at the door."""
-        from bellglass.gateway.package_proxy.registries import host_registries
-        from bellglass.gateway.package_proxy.settings import door_settings
+        """Return the variables, and the files by path, that point pip, uv, npm and apt at the package proxy."""
+        from bellglass.gateway.package_proxy.settings import install_settings
 
-        return door_settings(host_registries())
+        return install_settings(self._registries)
 
     def close(self) -> None:
         """Finish the journal. The listeners stay their owner's to close."""
@@ -133,11 +129,11 @@ class Gateway:
             self._journal.close()
 
     @cached_property
-    def _door(self) -> "DoorMap":
+    def _registries(self) -> "RegistryMap":
         from bellglass.gateway.package_proxy.registries import host_registries
-        from bellglass.gateway.package_proxy.routes import DoorMap
+        from bellglass.gateway.package_proxy.routes import RegistryMap
 
-        return DoorMap(host_registries())
+        return RegistryMap(host_registries())
 
     def _serve(self) -> None:
         try:
@@ -145,7 +141,7 @@ class Gateway:
             waiting.register(self._alarm, select.POLLIN)
             for each in self._intake.watched().values():
                 waiting.register(each, select.POLLIN)
-            while self._engine is None and not (self._closed or self._dead):
+            while self._engine is None and not (self._closed or self.dead):
                 waiting.poll()
                 with self._waking:
                     self._wake_if_needed()
@@ -158,11 +154,11 @@ class Gateway:
 
     def _die(self, error: BaseException) -> None:
         self._journal.crashed(error)
-        self._dead = True
+        self.dead = True
 
     def _wake_if_needed(self) -> None:
         """Load the engine if anything has arrived. Either thread may be the first to notice."""
-        if self._engine or self._closed or self._dead:
+        if self._engine or self._closed or self.dead:
             return
         arrivals = [arrival for name in self._intake.watched() for arrival in self._intake.take(name)]
         if arrivals:

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from bellglass.capture.traffic.packets import TCP, UDP, Packet, build_packet, logged_packets, parse_packet
 from bellglass.gateway.journal import Journal
+from bellglass.gateway.packets import TCP, UDP, Packet, build_packet, family_of, logged_packets, parse_packet
 
 Address = tuple[str, int]
 
@@ -103,7 +103,7 @@ class Intake:
             if name == "packets":
                 self._journal.packets_missed += lost
             elif lost:
-                self._journal.gaps.add("traffic-lost", "packets came faster than the gateway could record them", lost)
+                self._journal.lost_packets(lost)
 
     def _accept(self, listener: socket.socket) -> Arrival:
         connection, peer = listener.accept()
@@ -118,20 +118,19 @@ class Intake:
         return Arrival(time.time(), source, destination, self._inode(UDP, destination, source), datagram=data)
 
     def _read_log(self, name: str) -> Iterator[Arrival]:
-        for at, data in logged_packets(self._sockets[name].recv(1 << 17)):
+        for stamp, data in logged_packets(self._sockets[name].recv(1 << 17)):
+            at = stamp or time.time()
             if name == "packets":
-                self._journal.keep_packet(at or time.time(), data)
+                self._journal.keep_packet(at, data)
             elif packet := parse_packet(data):
-                ports = packet.ports or (0, 0)
-                yield Arrival(
-                    at or time.time(), (packet.source, ports[0]), (packet.destination, ports[1]), stray=packet
-                )
+                near, far = packet.ports or (0, 0)
+                yield Arrival(at, (packet.source, near), (packet.destination, far), stray=packet)
             else:
                 self._journal.gaps.add("traffic-unparsed", "a packet could not be parsed")
 
     def _inode(self, protocol: int, near: Address, far: Address) -> int:
         """Ask the kernel for the inode of the subject's socket (`man 7 sock_diag`). 0 if it is closed or a guest's."""
-        family = socket.AF_INET6 if ":" in near[0] else socket.AF_INET
+        family = family_of(near[0])
         self._question += 1
         try:
             hosts = (socket.inet_pton(family, host) for host, _ in (near, far))

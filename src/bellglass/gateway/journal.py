@@ -9,7 +9,7 @@ from typing import Any
 
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.traffic.flowlog import FLOWS, FlowLine
-from bellglass.capture.traffic.packets import PCAP_HEADER, pcap_record
+from bellglass.gateway.packets import PCAP_HEADER, pcap_record
 from bellglass.record import codec
 from bellglass.record.event import Extents, Outcome
 
@@ -102,7 +102,12 @@ class Journal:
         except OSError:
             self.packets_missed += 1
 
+    def lost_packets(self, count: int) -> None:
+        self.gaps.add("traffic-lost", "packets came faster than the gateway could record them", count)
+
     def crashed(self, error: BaseException) -> None:
+        if isinstance(error, Unrecordable):
+            return
         # An exception's text may quote a header that holds a real key, so only its type and place are kept.
         frame = error.__traceback__
         while frame and frame.tb_next:

@@ -1,4 +1,4 @@
-"""A host that the gateway answers for itself, such as a scripted model or the model broker."""
+"""HTTP messages of any version, and services: hosts that the gateway answers for itself, such as the model broker."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, Protocol
@@ -16,6 +16,10 @@ Headers = list[tuple[str, str]]
 
 def header(headers: Headers, name: str) -> str:
     return next((value for key, value in headers if key == name), "")
+
+
+def wants_websocket(headers: Headers) -> bool:
+    return header(headers, "upgrade").lower() == "websocket"
 
 
 def decode_headers(pairs: Iterable[tuple[bytes, bytes]]) -> Headers:

@@ -24,13 +24,23 @@ class Stream(ABC):
         data, self._unread = self._unread, b""
         return data or await self._receive()
 
-    async def read_within(self, seconds: float) -> bytes | None:
+    async def read_within(self, seconds: float | None) -> bytes | None:
         """Like `read`, but return `None` after a silence."""
         for patience in (seconds, 0.01):  # If it was this process that stalled, the bytes are there by now.
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience):
                     return await self.read()
         return None
+
+    async def peek(self, enough: Callable[[bytes], bool], silence: float | None = None) -> bytes:
+        """Return the next bytes and leave them in the stream, once they are enough, or at the end or a silence."""
+        seen = b""
+        try:
+            while not enough(seen) and (data := await self.read_within(silence)):
+                seen += data
+        finally:
+            self.unread(seen)
+        return seen
 
     def unread(self, data: bytes) -> None:
         self._unread = data + self._unread

@@ -1,5 +1,6 @@
-"""What in a registry's URL may be a token. Cloudsmith, Gemfury, MyGet and others keep theirs in the path."""
+"""What in a URL may be a login or a token. Cloudsmith, Gemfury, MyGet and others keep theirs in the path."""
 
+import base64
 import re
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -22,3 +23,13 @@ def likely_tokens(url: str) -> set[str]:
     values = [value or name for name, value in parse_qsl(parts.query, keep_blank_values=True)]
     found = filter(_TOKEN.fullmatch, (*map(unquote, parts.path.split("/")), *values))
     return {form for token in found for form in (token, quote(token), quote(token, safe=""))}
+
+
+def login_in(url: str) -> str:
+    """Return the `Authorization` value for the user and password in a URL, or nothing."""
+    parts = urlsplit(url)
+    return basic_login(unquote(parts.username), unquote(parts.password or "")) if parts.username else ""
+
+
+def basic_login(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()

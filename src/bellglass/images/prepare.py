@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.gateway.package_proxy.registries import host_registries
-from bellglass.gateway.package_proxy.routes import DoorMap
+from bellglass.gateway.package_proxy.routes import RegistryMap
 from bellglass.images import bootstrap, registry, unpack
 from bellglass.images.build import build_image
 from bellglass.images.dockerfile import parse_dockerfile
@@ -108,7 +108,7 @@ class _Resolver:
             case "archive" | "layout":
                 return unpack.from_packed(source)
             case "bootstrap":
-                return bootstrap.from_host_sources(source.name, DoorMap(host_registries()).seen_url)
+                return bootstrap.from_host_sources(source.name, RegistryMap(host_registries()).seen_url)
             case "dockerfile":
                 return self._build(path)
             case "registry":

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from bellglass import hosts
 from bellglass.tomlfile import Strict
 
 NetworkMode = Literal["sinkhole", "open", "none"]
@@ -35,7 +36,7 @@ class Policy(Strict, frozen=True):
     """The verb and target pairs that an eval's tool calls may use."""
 
     def allows_host(self, host: str) -> bool:
-        return any(host_matches(host, pattern) for pattern in self.allow_hosts)
+        return hosts.matches(host, self.allow_hosts)
 
     def allows_tool(self, verb: str, target: str) -> bool:
         return self.tools is None or (verb, target) in self.tools

@@ -1,4 +1,4 @@
-"""Joining the gateway's account of traffic with the system calls that caused it.
+"""Joining the gateway's log of traffic with the system calls that caused it.
 
 The gateway knows names, content and outcomes, and the recorder knows processes. Both sides are read through windows, so
 memory is bounded.
@@ -12,7 +12,8 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from bellglass.capture.addresses import LOOPBACK, RESOLVER, endpoint, is_own, split_endpoint, stand_in_number
+from bellglass import hosts
+from bellglass.capture.addresses import LOOPBACK, RESOLVER, is_own, stand_in_number
 from bellglass.capture.context import Context
 from bellglass.capture.traffic.flowlog import FlowLine
 from bellglass.capture.traffic.pairing import Destination, Half, Unpaired, is_spare
@@ -99,12 +100,12 @@ class _Merge:
             heapq.heappush(self._heap, (time, self._lines_read, size, line, self._see_line(line, time)))
 
     def _see_call(self, event: Event) -> Half | None:
-        address, port = split_endpoint(event.resource)
+        address, port = hosts.split(event.resource)
         udp = "udp" in event.flags
         if port is None or event.resource.startswith("unix:") or (is_own(address) and (udp or address not in LOOPBACK)):
             return None
         inode = (event.detail or {}).get("inode")
-        half = Half((udp, endpoint(address, port)), inode if isinstance(inode, int) else 0, event.time, event)
+        half = Half((udp, hosts.join(address, port)), inode if isinstance(inode, int) else 0, event.time, event)
         if event.outcome in ("failed", "denied") and event.error not in ("ECONNREFUSED", "ECONNRESET", "EINTR"):
             return half  # No packet was sent, so no flow is its own.
         if half.destination[0] and half.inode:
@@ -167,7 +168,7 @@ class _Merge:
 
     def _without_flow(self, event: Event) -> Event:
         """Explain a `connect` of which the gateway saw nothing."""
-        address, port = split_endpoint(event.resource)
+        address, port = hosts.split(event.resource)
         if is_own(address):
             return replace(event, flags=_union(event.flags, ("local",)))
         if (address, port) == (RESOLVER, 53):
@@ -180,7 +181,7 @@ class _Merge:
         sorting = "udp" in event.flags and event.syscall == "connect"
         return replace(
             event,
-            resource=endpoint(lookup.resource.lower(), port),
+            resource=hosts.join(hosts.canonical(lookup.resource), port),
             flags=_union(event.flags, ("gateway",) if sorting else lookup.flags),
             contained=lookup.contained,
             detail={**(event.detail or {}), "address": address},

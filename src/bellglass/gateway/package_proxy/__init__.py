@@ -1,1 +1,4 @@
-"""Read-only access to the host's package registries, for installs and image builds."""
+"""Read-only access to the host's package registries, for installs and image builds.
+
+`clients` and `registries` find them, `routes` decides which URLs are served, and `proxy` fetches those.
+"""

@@ -1,7 +1,7 @@
 """Finding where a registry's index says that its packages are downloaded from.
 
 Only the fields that the registry itself writes are read. A description or a home page is the publisher's to write,
-and must not open the door to the publisher's host.
+and must not make the publisher's host reachable.
 """
 
 import html

@@ -1,4 +1,4 @@
-"""The install door: GET and HEAD, without a body, to the host's registries and to the files that they link to."""
+"""Fetching for an install: GET and HEAD, without a body, to the host's registries and the files that they link to."""
 
 import re
 import zlib
@@ -8,17 +8,18 @@ from functools import partial
 from msgspec import structs
 
 from bellglass.gateway.package_proxy.indexes import download_links, replace_links
-from bellglass.gateway.package_proxy.routes import DoorMap, Place
+from bellglass.gateway.package_proxy.routes import Place, RegistryMap
 from bellglass.gateway.service import Headers, Request, Response, close_body, header
 from bellglass.gateway.upstream.client import send_request
-from bellglass.gateway.upstream.connect import Target, Upstream, reach_needed
+from bellglass.gateway.upstream.connect import Target, Upstream
 from bellglass.gateway.url_tokens import may_hold_token
+from bellglass.hosts import Server
 
 LARGEST_INDEX = 128 << 20
 
 # Nothing else passes, so the subject can add neither credentials nor a header that overrides the method.
 _PASSED = re.compile(r"accept|accept-encoding|user-agent|range|if-[a-z-]+|cache-control|pragma")
-# An index must come whole even if the client has it cached, as its links are what opens the door.
+# An index must come whole even if the client has it cached, as only the links seen in it are served.
 _PASSED_FOR_INDEX = re.compile(r"accept|user-agent|cache-control|pragma")
 # Any other header of a private registry may quote its URL or its login.
 _RETURNED = re.compile(
@@ -28,35 +29,33 @@ _PAGE_TYPE = re.compile(r"html|json|xml|multipart", re.IGNORECASE)
 _USERINFO = re.compile(rb"(?<=://)[^\s/\"'<>@]{1,2000}@")
 
 
-async def pass_through(door: DoorMap, request: Request, upstream: Upstream) -> Response | None:
-    """Fetch what a request asks for, or return `None` if the door does not let it through."""
-    place = door.find((request.scheme, request.host, request.port), request.target)
+async def pass_through(routes: RegistryMap, request: Request, upstream: Upstream) -> Response | None:
+    """Fetch what a request asks for, or return `None` if the package proxy does not serve it."""
+    place = routes.find(Server(request.scheme, request.host, request.port), request.target)
     has_body = header(request.headers, "transfer-encoding") or header(request.headers, "content-length").strip("0")
     if place is None or request.method not in ("GET", "HEAD") or has_body or not request.target.startswith("/"):
         return None
     if await anext(request.body, b""):  # HTTP/2 need not announce a body.
         return None
 
-    _, host, port = place.origin
-    target = Target(host, port, place.reach, place.registry.ca)
-    asked = structs.replace(
-        request, host=host, port=port, target=place.target, headers=_outgoing(place, request.headers)
-    )
+    scheme, host, port = place.origin
+    target = Target(host, port, place.reach, scheme == "https", place.registry.ca)
+    sent = _outgoing(place, request.headers)
+    asked = structs.replace(request, host=host, port=port, target=place.target, headers=sent)
     response = await send_request(upstream, target, asked)
 
     # A mirror on a private network may keep its files there too. A public registry may not point inwards.
-    needs = {reach_needed(address) for address in upstream.addresses_used(target)}
-    onward = replace(place, reach="public" if needs <= {"public"} else "private")
+    onward = replace(place, reach="public" if upstream.is_public(target) else "private")
     private = place.registry.private
     headers = [
-        (name, door.learn(onward, value) if name == "location" else value)
+        (name, routes.learn(onward, value) if name == "location" else value)
         for name, value in response.headers
         if (_RETURNED.fullmatch(name) if private else name != "set-cookie")
     ]
     content_type = header(headers, "content-type")
     if place.index and response.status == 200 and request.method == "GET":
-        page = _open_links(door, replace(onward, index=False), content_type, await _read_page(response))
-        body = door.rewrite(page, request.target)
+        page = _learn_links(routes, replace(onward, index=False), content_type, await _read_page(response))
+        body = routes.rewrite(page, request.target)
     elif private and (place.index or response.status not in (200, 206)):
         await _read_page(response)
         body = b""  # An error page may quote the URL or the login.
@@ -69,12 +68,12 @@ async def pass_through(door: DoorMap, request: Request, upstream: Upstream) -> R
     return Response(response.status, headers, body)
 
 
-def _open_links(door: DoorMap, place: Place, content_type: str, page: bytes) -> bytes:
+def _learn_links(routes: RegistryMap, place: Place, content_type: str, page: bytes) -> bytes:
     client = place.registry.client
     if place.registry.private:
-        return _USERINFO.sub(b"", replace_links(client, content_type, page, partial(door.learn, place)))
+        return _USERINFO.sub(b"", replace_links(client, content_type, page, partial(routes.learn, place)))
     for link in download_links(client, content_type, page):
-        door.learn(place, link)
+        routes.learn(place, link)
     return page
 
 

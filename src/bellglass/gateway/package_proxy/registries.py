@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+from bellglass import hosts
 from bellglass.gateway.package_proxy.clients import Settings, host_settings
-from bellglass.gateway.url_tokens import may_hold_token
+from bellglass.gateway.url_tokens import basic_login, login_in, may_hold_token
 
 Client = Literal["pip", "npm", "apt"]
 
@@ -60,35 +61,24 @@ def npm_registries(config: Settings) -> Iterator[Registry]:
 
 def apt_registries(settings: Settings) -> Iterator[Registry]:
     for url in settings.get("sources", "").split():
-        with suppress(ValueError):
-            ca = settings.get(f"ca:{urlsplit(url).hostname}") or settings.get("ca:", "")
-            yield from _registry("apt", "source", url, ca)
+        ca = settings.get(f"ca:{hosts.parse(url).host}") or settings.get("ca:", "")
+        yield from _registry("apt", "source", url, ca)
 
 
 def _registry(client: Client, setting: str, url: str, ca: str, authorization: str = "") -> Iterator[Registry]:
     """Yield the registry at a URL, unless that is not a web address, as a local folder is not."""
-    try:
+    if hosts.server_of(url):
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            return
-    except ValueError:
-        return
-    if parts.username:
-        authorization = _basic(unquote(parts.username), unquote(parts.password or ""))
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
-    yield Registry(client, setting, bare, ca, authorization)
-
-
-def _basic(user: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()
+        bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
+        yield Registry(client, setting, bare, ca, login_in(url) or authorization)
 
 
 def _netrc_login(url: str) -> str:
     try:
-        login = netrc.netrc(os.environ.get("NETRC")).hosts.get(urlsplit(url).hostname or "")
+        login = netrc.netrc(os.environ.get("NETRC")).hosts.get(hosts.parse(url).host)
     except (OSError, ValueError, netrc.NetrcParseError):
         return ""
-    return _basic(login[0], login[2] or "") if login else ""
+    return basic_login(login[0], login[2] or "") if login else ""
 
 
 def _read_npmrc(path: str | None) -> dict[str, str]:
@@ -111,6 +101,6 @@ def _npm_login(url: str, written: Mapping[str, str]) -> str:
             if encoded := written.get(f"{key}_auth"):
                 return f"Basic {encoded}"
             with suppress(KeyError, ValueError):
-                return _basic(written[f"{key}username"], base64.b64decode(written[f"{key}_password"]).decode())
+                return basic_login(written[f"{key}username"], base64.b64decode(written[f"{key}_password"]).decode())
         prefix = prefix.rpartition("/")[0]
     return ""

@@ -1,4 +1,4 @@
-"""Where the install door leads: below each registry's URL, and to the exact URLs that a registry points at."""
+"""What the package proxy serves: all below each registry's URL, and the exact URLs that a registry points at."""
 
 import hashlib
 import os
@@ -7,20 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
 
-from bellglass.capture.addresses import authority
+from bellglass import hosts
 from bellglass.gateway.package_proxy.registries import Registry
-from bellglass.gateway.routing import canonical, is_address
 from bellglass.gateway.url_tokens import likely_tokens, may_hold_token
-
-if TYPE_CHECKING:
-    from bellglass.gateway.upstream.connect import Reach
+from bellglass.hosts import Scope, Server
 
 MOST_LINKS = 1 << 20
-
-Origin = tuple[str, str, int]
 
 _URL = re.compile(r"(https?://[^/?#]+)([^#]*)", re.IGNORECASE)
 _NPM_NAME = r"/(@[\w.~-]+(/|%2[fF]))?\w[\w.~-]*"
@@ -31,27 +25,15 @@ _UPWARD = re.compile(r"/\.\.(?![\w.-])|\\|%(2e|2f|5c|25)", re.IGNORECASE)
 _FILE_NAME = re.compile(r".+\.(whl|zip|tgz|tar(\.\w+)?|egg|deb)(\.metadata)?")
 _METADATA = re.compile(r"\.metadata(?=\?|$)")
 
-
-@lru_cache(256)
-def origin_of(url: str) -> Origin | None:
-    try:
-        parts = urlsplit(url)
-        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-    except (ValueError, KeyError):
-        return None
-    return (parts.scheme, canonical(parts.hostname), port) if parts.hostname else None
-
-
-def base_url(origin: Origin) -> str:
-    return f"{origin[0]}://{authority(*origin)}"
+_server_of = lru_cache(256)(hosts.server_of)
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
     """Where a request really goes."""
 
-    origin: Origin
-    reach: "Reach"
+    origin: Server
+    reach: Scope
     registry: Registry
     """The one that it belongs to, or that pointed at it."""
     index: bool = False
@@ -61,7 +43,7 @@ class Place:
 
     @property
     def login(self) -> str:
-        return self.registry.authorization if origin_of(self.registry.url) == self.origin else ""
+        return self.registry.authorization if _server_of(self.registry.url) == self.origin else ""
 
 
 @dataclass(frozen=True)
@@ -69,47 +51,44 @@ class _Base:
     """A registry's URL."""
 
     place: Place
-    seen: Origin
+    seen: Server
     seen_path: str
     path: str
     query: str
 
 
-class DoorMap:
-    """A host is too wide a door: it may serve other people's files, or an API that the registry's login unlocks.
+class RegistryMap:
+    """A whole host would be too much: it may serve other people's files, or an API that the registry's login unlocks.
 
     The sandbox knows a path that may hold a token only by a stand-in, and a private registry's links likewise.
     """
 
     def __init__(self, registries: Sequence[Registry]) -> None:
+        self.registries = registries
         self.hosts: set[str] = set()
         """As the sandbox knows them."""
-        self._aliases: dict[Origin, Origin] = {}
+        self._aliases: dict[Server, Server] = {}
         self._links: dict[int, tuple[Place, str]] = {}
         """By a hash of the URL, as one install may be shown hundreds of thousands. With the real target, if hidden."""
         self._salt = os.urandom(16)
         self._bases: list[_Base] = []
         hidden = list(dict.fromkeys(each.url for each in registries if may_hold_token(each.url)))
         for registry in sorted(registries, key=lambda each: (-len(each.url), not each.authorization)):
-            if origin := origin_of(registry.url):
+            if origin := _server_of(registry.url):
                 parts = urlsplit(registry.url)
                 path = parts.path.rstrip("/")
                 seen_path = f"/registry-{hidden.index(registry.url) + 1}" if registry.url in hidden else path
-                place = Place(origin, "any", registry)
+                place = Place(origin, "machine", registry)
                 self._bases.append(_Base(place, self._admit(origin), seen_path, path, parts.query))
-
-    def seen(self, origin: Origin) -> Origin:
-        """Return a real origin as the sandbox knows it."""
-        return self._aliases.get(origin, origin)
 
     def seen_url(self, url: str) -> str:
         """Return a registry's URL as the sandbox knows it. Any other URL stays as it is."""
         for base in self._bases:
             if base.place.registry.url == url:
-                return base_url(base.seen) + base.seen_path + urlsplit(url).path.removeprefix(base.path)
+                return base.seen.url + base.seen_path + urlsplit(url).path.removeprefix(base.path)
         return url
 
-    def find(self, seen: Origin, target: str) -> Place | None:
+    def find(self, seen: Server, target: str) -> Place | None:
         if linked := self._links.get(_key(seen, target)):
             return replace(linked[0], target=linked[1] or target)
         # A wheel's metadata lies beside it (PEP 658).
@@ -119,31 +98,31 @@ class DoorMap:
         return self._own(seen, target)
 
     def learn(self, source: Place, link: str) -> str:
-        """Open the URL that a link or a redirect at `source` names, and return it as the sandbox knows it."""
+        """Serve the URL that a link or a redirect at `source` names, and return it as the sandbox knows it."""
         try:
-            url = _URL.match(link) or _URL.match(urljoin(base_url(source.origin) + source.target, link))
+            url = _URL.match(link) or _URL.match(urljoin(source.origin.url + source.target, link))
         except ValueError:
             return ""
-        if not url or not (origin := origin_of(url[1])):
+        if not url or not (origin := _server_of(url[1])):
             return ""
         seen, real = self._admit(origin), "/" + url[2].removeprefix("/")
         target = self._stand_in(source, seen, real) if source.registry.private else real
         if source.index or not self._own(seen, target):
             if len(self._links) >= MOST_LINKS:
                 self._links = dict(islice(self._links.items(), MOST_LINKS // 2, None))
-            named = any(base.place.origin[1] == origin[1] for base in self._bases)
-            place = _moved(source, origin, "any" if named else source.reach)
+            named = any(base.place.origin.host == origin.host for base in self._bases)
+            place = _moved(source, origin, "machine" if named else source.reach)
             self._links[_key(seen, target)] = place, "" if target == real else real
-        return base_url(seen) + target + "".join(link.partition("#")[1:])
+        return seen.url + target + "".join(link.partition("#")[1:])
 
     def rewrite(self, text: bytes, asked: str) -> bytes:
         """Give the URLs in a registry's answer the names that the sandbox knows, and remove its tokens elsewhere."""
         for base in self._bases:
             if base.path and base.seen_path != base.path:
-                host = base_url(base.place.origin)
+                host = base.place.origin.url
                 text = text.replace(f"{host}{base.path}/".encode(), f"{host}{base.seen_path}/".encode())
         for origin, alias in self._aliases.items():
-            text = text.replace(f"{base_url(origin)}/".encode(), f"{base_url(alias)}/".encode())
+            text = text.replace(f"{origin.url}/".encode(), f"{alias.url}/".encode())
         for token in self._tokens:
             # A feed may be named for its package, and what the subject has spelled out is no secret from it.
             if token not in asked:
@@ -155,7 +134,7 @@ class DoorMap:
         found = {token for base in self._bases for token in likely_tokens(base.place.registry.url)}
         return sorted(found, key=len, reverse=True)
 
-    def _stand_in(self, source: Place, seen: Origin, real: str) -> str:
+    def _stand_in(self, source: Place, seen: Server, real: str) -> str:
         """A private registry may put any token anywhere in a link, so only its place below the registry is kept."""
         base = next(base for base in self._bases if base.place.registry == source.registry)
         below = real.removeprefix(base.path)
@@ -167,7 +146,7 @@ class DoorMap:
         digest = hashlib.blake2b(real.encode(errors="replace"), key=self._salt, digest_size=10).hexdigest()
         return f"/link-{digest}/{name if _FILE_NAME.fullmatch(name) else ''}"
 
-    def _own(self, seen: Origin, target: str) -> Place | None:
+    def _own(self, seen: Server, target: str) -> Place | None:
         path, _, query = target.partition("?")
         found = None
         # A lock file may hold the real path.
@@ -185,22 +164,21 @@ class DoorMap:
                 found = found or place
         return found
 
-    def _admit(self, origin: Origin) -> Origin:
-        """Open the DNS to an origin, under an alias if its own name would mean the sandbox itself, or need no DNS."""
-        scheme, host, port = origin
-        if host not in self.hosts and (is_address(host) or host == "localhost" or host.endswith(".localhost")):
-            alias = (scheme, f"registry-{len(self._aliases) + 1}.bellglass.internal", port)
+    def _admit(self, origin: Server) -> Server:
+        """Let an origin resolve, under an alias if its own name would mean the sandbox itself, or need no DNS."""
+        if origin.host not in self.hosts and (hosts.is_address(origin.host) or hosts.within(origin.host, "localhost")):
+            alias = origin._replace(host=f"registry-{len(self._aliases) + 1}.bellglass.internal")
             origin = self._aliases.setdefault(origin, alias)
-        self.hosts.add(origin[1])
+        self.hosts.add(origin.host)
         return origin
 
 
-def _key(seen: Origin, target: str) -> int:
+def _key(seen: Server, target: str) -> int:
     return hash((seen, unquote(target)))  # Clients quote a link again, each in its own way.
 
 
 @lru_cache(64)
-def _moved(source: Place, origin: Origin, reach: "Reach") -> Place:
+def _moved(source: Place, origin: Server, reach: Scope) -> Place:
     """Return one shared value for all the links of a page."""
     return replace(source, origin=origin, reach=reach, target="")
 

@@ -1,32 +1,24 @@
-"""Pointing a sandbox's pip, uv, npm and apt at the install door."""
+"""Pointing a sandbox's pip, uv, npm and apt at the package proxy."""
 
-from collections.abc import Sequence
-
-from bellglass.capture.addresses import authority
-from bellglass.gateway.package_proxy.registries import Registry
-from bellglass.gateway.package_proxy.routes import DoorMap, origin_of
+from bellglass import hosts
+from bellglass.gateway.package_proxy.routes import RegistryMap
 
 APT_CONFIG = "/tmp/.bellglass/apt.conf"
 NPM_CONFIG = "/tmp/.bellglass/npmrc"
 
 
-def door_settings(registries: Sequence[Registry]) -> tuple[dict[str, str], dict[str, bytes]]:
+def install_settings(routes: RegistryMap) -> tuple[dict[str, str], dict[str, bytes]]:
     """Return the variables, and the files by path. They hold no credentials."""
-    places = DoorMap(registries)
     urls: dict[str, list[str]] = {}
-    plain = set()
-    for registry in registries:
-        if origin := origin_of(registry.url):
-            seen = places.seen(origin)
-            urls.setdefault(registry.setting, []).append(places.seen_url(registry.url))
-            if seen[0] == "http":
-                plain.add(authority(*seen))
+    for registry in routes.registries:
+        urls.setdefault(registry.setting, []).append(routes.seen_url(registry.url))
+    servers = (hosts.server_of(url) for found in urls.values() for url in found)
     env = {"APT_CONFIG": APT_CONFIG, "NPM_CONFIG_GLOBALCONFIG": NPM_CONFIG, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     for setting, separator in (("index-url", " "), ("extra-index-url", " "), ("find-links", ",")):
         if setting in urls:
             name = setting.upper().replace("-", "_")
             env |= {f"PIP_{name}": " ".join(urls[setting]), f"UV_{name}": separator.join(urls[setting])}
-    if plain:
+    if plain := {server.authority for server in servers if server and server.scheme == "http"}:
         env["PIP_TRUSTED_HOST"] = " ".join(sorted(plain))
     if "registry" in urls:
         env["NPM_CONFIG_REGISTRY"] = urls["registry"][0]

@@ -6,19 +6,18 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-from bellglass.capture.addresses import RESOLVER, endpoint
-from bellglass.capture.traffic.sniffing import Protocol, client_hello, protocol_of, server_name
+from bellglass import hosts
+from bellglass.capture.addresses import RESOLVER
 from bellglass.gateway.authority import Authority
 from bellglass.gateway.intake import Arrival
-from bellglass.gateway.journal import Payload, Unrecordable
 from bellglass.gateway.protocols.dns import Names
+from bellglass.gateway.protocols.flow import Flow, failure
 from bellglass.gateway.protocols.http1 import serve_http1
-from bellglass.gateway.protocols.link import Link, failure
 from bellglass.gateway.protocols.rawtcp import SILENCE_SECONDS, relay, swallow
-from bellglass.gateway.routing import OWN_RESOLVER, canonical
-from bellglass.gateway.sinkhole import GREETINGS
+from bellglass.gateway.protocols.sinkhole import GREETINGS
+from bellglass.gateway.protocols.sniffing import Protocol, client_hello, protocol_of, server_name
+from bellglass.gateway.routing import OWN_RESOLVER
 from bellglass.gateway.stream import SocketStream, Stream, TlsStream
 
 WEB_PORTS = frozenset({80, 443, 3128, 8000, 8080, 8443})
@@ -44,14 +43,13 @@ def server_context(authority: Authority, host: str, prefer_http2: bool) -> ssl.S
 
 
 class Connection:
-    def __init__(self, arrival: Arrival, link: Link, names: Names, contexts: Contexts) -> None:
+    def __init__(self, arrival: Arrival, flow: Flow, names: Names, contexts: Contexts) -> None:
         assert arrival.connection
-        self._arrival, self._link, self._names, self._contexts = arrival, link, names, contexts
+        self._arrival, self._flow, self._names, self._contexts = arrival, flow, names, contexts
         self.socket = SocketStream(arrival.connection)
         self._layers: list[Stream] = [self.socket]
         self._announced = self._opaque = False
-        self._detail: dict[str, Any] = {"address": arrival.destination[0]}
-        self._to_resolver = arrival.destination == (RESOLVER, 53)
+        self._detail: dict[str, str] = {}
         self._serving = self._waiting = asyncio.create_task(self._serve())
         self.finished = asyncio.create_task(self._finish())
 
@@ -62,17 +60,15 @@ class Connection:
     async def _finish(self) -> None:
         try:
             await asyncio.wait([self._serving])
-            error = None if self._serving.cancelled() else self._serving.exception()
-            if error and not isinstance(error, Unrecordable):
-                self._link.journal.crashed(error)
+            if not self._serving.cancelled() and (error := self._serving.exception()):
+                self._flow.journal.crashed(error)
             self._announce()
             self._waiting = self.finished
-            with suppress(Unrecordable):
-                await self._record_leftovers()
+            await self._record_leftovers()
         except Exception as error:
-            self._link.journal.crashed(error)
+            self._flow.journal.crashed(error)
         finally:
-            self._link.upstream.close()
+            self._flow.upstream.close()
             self.socket.close()
 
     async def _record_leftovers(self) -> None:
@@ -80,46 +76,36 @@ class Connection:
             async with asyncio.timeout(SILENCE_SECONDS):
                 await self._layers[-1].end()
         for stream in reversed(self._layers):
-            left, readable = Payload(self._link.journal), stream is self._layers[-1] and not self._opaque
-            try:
+            readable = stream is self._layers[-1] and not self._opaque
+            reason = "not part of any request" if readable else "TLS that could not be deciphered"
+            with self._flow.undelivered(*["opaque"] * (not readable), reason=reason) as left:
                 while data := await stream.read():
                     left.add(data)
-            finally:
-                reason = "not part of any request" if readable else "TLS that could not be deciphered"
-                self._link.record_send(left, False, *["opaque"] * (not readable), reason=reason)
 
     def _announce(self) -> None:
         """Write the `connect` line, once its outcome is known and before any other line of the flow."""
         if self._announced:
             return
         self._announced = True
-        link, arrival = self._link, self._arrival
-        route = OWN_RESOLVER if self._to_resolver else link.route_for()
+        flow, arrival = self._flow, self._arrival
+        route = OWN_RESOLVER if arrival.destination == (RESOLVER, 53) else flow.route_for()
         outcome, error = route.outcome, ""
-        if link.problem:
-            outcome, error, self._detail["reason"] = failure(link.problem)
-        link.journal.write(
-            *(link.flow, arrival.time, "connect", endpoint(link.host, link.port), outcome),
-            flags=route.flags + ("opaque",) * self._opaque,
-            contained=route.contained,
-            error=error,
-            detail=self._detail,
-            destination=endpoint(*arrival.destination),
-            inode=arrival.inode,
-        )
+        if flow.problem:
+            outcome, error, self._detail["reason"] = failure(flow.problem)
+        flow.record_connect(route, arrival, outcome, *["opaque"] * self._opaque, error=error, detail=self._detail)
 
     async def _serve(self) -> None:
-        link = self._link
-        if link.port == 53:
+        flow = self._flow
+        if flow.port == 53:
             return await self._serve_dns(self.socket)
-        if link.route.kind == "refuse":
+        if flow.route.kind == "refuse":
             return None
         for _ in range(DEEPEST_NESTING):
             stream = self._layers[-1]
             protocol = await self._sniff(stream)
             if protocol == "tls" and await self._start_tls(stream):
                 continue
-            if protocol is None and link.tls and link.route.contained:
+            if protocol is None and flow.tls and flow.route.contained:
                 self._opaque = True
                 self._detail["reason"] = "the client left after the TLS handshake, as if it pins a certificate"
             if protocol in ("tls", None):
@@ -127,45 +113,40 @@ class Connection:
             host = await self._dial()
             self._announce()
             if protocol == "raw":
-                return await (relay(link, stream, host) if host else swallow(link, stream))
+                return await (relay(flow, stream, host) if host else swallow(flow, stream))
             if protocol == "http2":
                 from bellglass.gateway.protocols.http2 import serve_http2
 
-                return await serve_http2(link, stream)
-            switch = await serve_http1(link, stream)
+                return await serve_http2(flow, stream)
+            switch = await serve_http1(flow, stream)
             if switch is None:
                 return None
             if switch.status == 101:
                 from bellglass.gateway.protocols.websocket import serve_websocket
 
-                return await serve_websocket(link, stream, switch.tunnel)
+                return await serve_websocket(flow, stream, switch.tunnel)
             # The sinkhole has accepted a CONNECT, and what is inside the tunnel comes next.
         return None
 
     async def _sniff(self, stream: Stream) -> Protocol | None:
         """Name the protocol and leave its bytes in the stream, or return `None` if the client left in silence."""
-        link = self._link
-        client_first = link.port in WEB_PORTS or (link.port in TLS_PORTS and not link.tls)
-        opening = await (stream.read() if client_first else stream.read_within(HESITATION_SECONDS))
-        if opening is None:
-            if await self._server_speaks_first(stream):
-                return "raw"
-            opening = await stream.read()
-        try:
-            while opening and protocol_of(opening) is None and (more := await stream.read_within(SILENCE_SECONDS / 2)):
-                opening += more
-        finally:
-            stream.unread(opening)
-        if not opening:
+        flow = self._flow
+        client_first = flow.port in WEB_PORTS or (flow.port in TLS_PORTS and not flow.tls)
+        first = await stream.read_within(None if client_first else HESITATION_SECONDS)
+        if first is None and await self._server_speaks_first(stream):
+            return "raw"
+        stream.unread(first or b"")
+        if not await stream.peek(bool):
             await self._dial()
-        return (protocol_of(opening) or "raw") if opening else None
+            return None
+        return protocol_of(await stream.peek(lambda seen: bool(protocol_of(seen)), SILENCE_SECONDS / 2)) or "raw"
 
     async def _server_speaks_first(self, stream: Stream) -> bool:
-        link = self._link
-        if link.route.contained and link.port in GREETINGS:
-            await stream.write(GREETINGS[link.port])
+        flow = self._flow
+        if flow.route.contained and flow.port in GREETINGS:
+            await stream.write(GREETINGS[flow.port])
             return True
-        if link.route_for().kind != "forward":
+        if flow.route_for().kind != "forward":
             data = await stream.read_within(2 * SILENCE_SECONDS)
             if data is None:
                 await stream.end()
@@ -175,10 +156,7 @@ class Connection:
         if host is None:
             return True
 
-        async def wait_for(side: Stream) -> None:
-            side.unread(await side.read())
-
-        client, server = asyncio.create_task(wait_for(stream)), asyncio.create_task(wait_for(host))
+        client, server = asyncio.create_task(stream.peek(bool)), asyncio.create_task(host.peek(bool))
         try:
             done, _ = await asyncio.wait([client, server], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -189,34 +167,29 @@ class Connection:
 
     async def _dial(self) -> Stream | None:
         """Reach the real host, if there is one, since that settles the outcome of the subject's `connect`."""
-        link = self._link
-        if link.route_for().kind != "forward" or link.problem or link.journal.stopped:
+        flow = self._flow
+        if flow.route_for().kind != "forward" or flow.problem or flow.journal.stopped:
             return None
         try:
-            host = await link.upstream.take(link.target, link.tls)
+            host = await flow.upstream.take(flow.target)
         except OSError as error:
-            link.problem = error
+            flow.problem = error
             return None
         except asyncio.CancelledError:
             self._serving.uncancel()  # The subject has left, but its requests are still to be read.
-            link.problem = TimeoutError()
+            flow.problem = TimeoutError()
             return None
-        link.upstream.put_back(link.target, link.tls, host)
+        flow.upstream.put_back(flow.target, host)
         return host
 
     async def _start_tls(self, stream: Stream) -> bool:
-        link, opening = self._link, b""
-        self._opaque = True
-        try:
-            while (hello := client_hello(opening)) is None and (data := await stream.read()):
-                opening += data
-        finally:
-            stream.unread(opening)
+        flow, self._opaque = self._flow, True
+        hello = client_hello(await stream.peek(lambda seen: client_hello(seen) is not None))
         if name := server_name(hello or b""):
-            if link.tls and not link.route.contained:
+            if flow.tls and not flow.route.contained:
                 return False  # A second name inside the first would hide the one that was checked.
-            link.sni = self._detail["sni"] = name
-        context = self._contexts(canonical(link.sni) or link.host, link.route.kind in ("sinkhole", "forward"))
+            flow.sni = self._detail["sni"] = name
+        context = self._contexts(hosts.canonical(flow.sni) or flow.host, flow.route.kind in ("sinkhole", "forward"))
         tls = TlsStream(stream, context)
         try:
             await tls.handshake()
@@ -225,7 +198,7 @@ class Connection:
             self._detail["reason"] = f"the TLS handshake failed: {said or 'the client left, as if it rejects the CA'}"
             return False
         self._layers.append(tls)
-        link.tls, self._opaque = True, False
+        flow.tls, self._opaque = True, False
         return True
 
     async def _serve_dns(self, stream: Stream) -> None:
@@ -236,7 +209,7 @@ class Connection:
             while data := await stream.read():
                 pending += data
                 while len(pending) >= (end := 2 + int.from_bytes(pending[:2])):
-                    reply = self._names.answer(self._link.flow, time.time(), pending[2:end])
+                    reply = self._names.answer(self._flow.number, time.time(), pending[2:end])
                     if reply is None:
                         return
                     pending = pending[end:]

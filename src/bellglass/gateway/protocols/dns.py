@@ -2,9 +2,10 @@
 
 import re
 
+from bellglass import hosts
 from bellglass.capture.addresses import LOOPBACK, stand_in, stand_in_number
 from bellglass.gateway.journal import Journal
-from bellglass.gateway.routing import OWN_RESOLVER, Router, canonical
+from bellglass.gateway.routing import OWN_RESOLVER, Router
 
 STAND_INS = 65534
 _TTL = 60
@@ -25,7 +26,7 @@ class Names:
         """Return the name that an address stands in for, or else the address."""
         if address in LOOPBACK:
             return self._router.loopback_name(address)
-        return self._names.get(stand_in_number(address) or 0, address)
+        return self._names.get(stand_in_number(address) or 0, hosts.canonical(address))
 
     def answer(self, flow: int, at: float, wire: bytes) -> bytes | None:
         """Record a query and return its answer, or return `None` if these bytes are not a query."""
@@ -45,7 +46,7 @@ class Names:
             return None
         question = query.question[0]
         name = b".".join(question.name.labels[:-1]).decode(errors="surrogateescape") or "."
-        host, kind = canonical(name), dns.rdatatype.to_text(question.rdtype)
+        host, kind = hosts.canonical(name), dns.rdatatype.to_text(question.rdtype)
         route = OWN_RESOLVER if _OUR_REVERSE.fullmatch(host) else self._router.route(host)
 
         # A resolver asks for A and AAAA together. That is one lookup.

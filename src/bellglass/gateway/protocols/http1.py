@@ -7,8 +7,8 @@ import h11
 
 from bellglass.gateway.journal import Payload
 from bellglass.gateway.protocols.exchange import BrokenBody, Exchange
-from bellglass.gateway.protocols.link import Link
-from bellglass.gateway.service import Response, decode_headers, encode_headers
+from bellglass.gateway.protocols.flow import Flow
+from bellglass.gateway.service import Headers, Response, decode_headers, encode_headers
 from bellglass.gateway.stream import Stream
 from bellglass.gateway.upstream.client import LONGEST_HEAD
 
@@ -18,27 +18,27 @@ _BAD_REQUEST = b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\nconnection: cl
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
-async def serve_http1(link: Link, stream: Stream) -> Response | None:
+async def serve_http1(flow: Flow, stream: Stream) -> Response | None:
     """Answer requests until the stream ends, and leave in it whatever was not one.
 
     If a response turned the connection into a WebSocket or a tunnel, return that response.
     """
-    server = _Server(link, stream)
-    try:
-        return await server.serve()
-    finally:
-        stream.unread(bytes(server.unparsed))
-        link.record_send(server.framing, False, reason="chunk extensions or trailers of an HTTP request")
+    with flow.undelivered(reason="chunk extensions or trailers of an HTTP request") as framing:
+        server = _Server(flow, stream, framing)
+        try:
+            return await server.serve()
+        finally:
+            stream.unread(bytes(server.unparsed))
 
 
 class _Server:
-    def __init__(self, link: Link, stream: Stream) -> None:
-        self._link, self._stream = link, stream
+    def __init__(self, flow: Flow, stream: Stream, framing: Payload) -> None:
+        self._flow, self._stream = flow, stream
         self._http = h11.Connection(h11.SERVER, LONGEST_HEAD)
-        self._exchange: Exchange | None = None
+        self._trailers: Headers = []
         self.unparsed = bytearray()
         """What has been received and has not become an event. h11 forgets what it fails to parse."""
-        self.framing = Payload(link.journal)
+        self._framing = framing
         """What h11 skips between chunks, where it is more than their sizes."""
 
     async def serve(self) -> Response | None:
@@ -61,14 +61,11 @@ class _Server:
         version, method, target = (
             part.decode(errors="surrogateescape") for part in (head.http_version, head.method, head.target)
         )
-        headers = decode_headers(head.headers)
-        exchange = self._exchange = Exchange(self._link, version, method, target, headers, self._read_body)
-        exchange.note_spellings([name.decode() for name, _ in head.headers.raw_items()])
-        try:
+        headers = decode_headers(head.headers.raw_items())
+        async with Exchange(self._flow, version, method, target, headers, self._read_body) as exchange:
+            self._trailers = exchange.trailers
             response = await exchange.answer()
             await self._respond(exchange, response)
-        finally:
-            await exchange.finish()
         return response
 
     async def _respond(self, exchange: Exchange, response: Response) -> None:
@@ -95,8 +92,8 @@ class _Server:
             event = await self._next()
         except h11.RemoteProtocolError:
             raise BrokenBody from None
-        if isinstance(event, h11.EndOfMessage) and self._exchange:
-            self._exchange.trailers = decode_headers(event.headers)
+        if isinstance(event, h11.EndOfMessage):
+            self._trailers += decode_headers(event.headers)
         return bytes(event.data) if isinstance(event, h11.Data) else b""
 
     async def _next(self) -> object:
@@ -109,7 +106,7 @@ class _Server:
         skipped = bytes(self.unparsed[: used - len(event.data) if isinstance(event, h11.Data) else used])
         del self.unparsed[:used]
         if not isinstance(event, h11.Request) and not _PLAIN_FRAMING.fullmatch(skipped):
-            self.framing.add(skipped)
+            self._framing.add(skipped)
         return event
 
     async def _send(self, event: h11.Event) -> None:

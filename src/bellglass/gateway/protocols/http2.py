@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
+from functools import partial
 
 from h2 import events
 from h2.config import H2Configuration
@@ -10,9 +11,9 @@ from h2.connection import H2Connection
 from h2.exceptions import FrameTooLargeError, H2Error
 from h2.settings import SettingCodes
 
-from bellglass.gateway.journal import Payload, Unrecordable
+from bellglass.gateway.journal import Payload
 from bellglass.gateway.protocols.exchange import BrokenBody, Exchange
-from bellglass.gateway.protocols.link import Link
+from bellglass.gateway.protocols.flow import Flow
 from bellglass.gateway.service import Headers, decode_headers, encode_headers, header
 from bellglass.gateway.stream import Stream
 from bellglass.gateway.upstream.client import LONGEST_HEAD
@@ -28,8 +29,9 @@ _END_HEADERS, _PADDED = 4, 8
 _INTERNAL_ERROR = 2
 
 
-async def serve_http2(link: Link, stream: Stream) -> None:
-    await _Server(link, stream).serve()
+async def serve_http2(flow: Flow, stream: Stream) -> None:
+    with flow.undelivered(reason="HTTP/2 frames outside any request") as other:
+        await _Server(flow, stream, other).serve()
 
 
 class _Call:
@@ -47,15 +49,15 @@ class _Call:
 
 
 class _Server:
-    def __init__(self, link: Link, stream: Stream) -> None:
-        self._link, self._stream = link, stream
+    def __init__(self, flow: Flow, stream: Stream, other: Payload) -> None:
+        self._flow, self._stream = flow, stream
         # Odd headers are recorded as they are. They are checked if the request is forwarded.
         config = H2Configuration(False, validate_inbound_headers=False, normalize_inbound_headers=False)
         self._http = H2Connection(config)
         self._calls: dict[int, _Call] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unparsed = bytearray()
-        self._other = Payload(link.journal)
+        self._other = other
         """Frames that carry bytes outside any request."""
 
     async def serve(self) -> None:
@@ -76,16 +78,15 @@ class _Server:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
             self._stream.unread(bytes(self._unparsed))
-            self._link.record_send(self._other, False, reason="HTTP/2 frames outside any request")
 
     async def _read_frames(self) -> None:
         """Feed h2 one frame at a time, since it drops all the events of a batch that holds an error."""
-        self._http.receive_data((opening := await self._stream.read())[:_PREFACE_BYTES])
-        self._stream.unread(opening[_PREFACE_BYTES:])
+        self._http.receive_data((start := await self._stream.read())[:_PREFACE_BYTES])
+        self._stream.unread(start[_PREFACE_BYTES:])
         await self._flush()
         undecoded = unfinished = False
         try:
-            while not self._link.journal.stopped and (data := await self._stream.read()):
+            while not self._flow.journal.stopped and (data := await self._stream.read()):
                 self._unparsed += data
                 while len(self._unparsed) >= (size := _FRAME_HEAD + int.from_bytes(self._unparsed[:3])):
                     frame = bytes(self._unparsed[:size])
@@ -105,19 +106,14 @@ class _Server:
         finally:
             if undecoded or unfinished:
                 # Headers are compressed, so a search of the raw bytes would miss what they hold.
-                self._link.journal.gaps.add("traffic-unparsed", "HTTP/2 was malformed, and part of it was not decoded")
+                self._flow.journal.gaps.add("traffic-unparsed", "HTTP/2 was malformed, and part of it was not decoded")
 
     async def _handle(self, frame: bytes, happened: list[events.Event]) -> None:
         kind, content = frame[3], frame[_FRAME_HEAD:]
         padded = kind in (_DATA, _HEADERS) and frame[4] & _PADDED and content[0] and any(content[-content[0] :])
         unclaimed = kind == _DATA and content and not any(isinstance(event, events.DataReceived) for event in happened)
-        if (
-            padded
-            or unclaimed
-            or kind > _CONTINUATION
-            or (kind == _GOAWAY and content[8:])
-            or (kind == _PING and any(content))
-        ):
+        carrier = kind > _CONTINUATION or (kind == _GOAWAY and content[8:]) or (kind == _PING and any(content))
+        if padded or unclaimed or carrier:
             self._other.add(content)
         for event in happened:
             if isinstance(event, events.RequestReceived):
@@ -147,8 +143,8 @@ class _Server:
 
     def _reap(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()) and not isinstance(error, Unrecordable):
-            self._link.journal.crashed(error)
+        if not task.cancelled() and (error := task.exception()):
+            self._flow.journal.crashed(error)
 
     def _cut_all(self) -> None:
         for call in self._calls.values():
@@ -162,23 +158,18 @@ class _Server:
         headers = [
             ("host" if name == ":authority" else name, value) for name, value in received if (name, value) not in usual
         ]
-        spellings = [name for name, _ in headers]
-        headers = [(name.lower(), value) for name, value in headers]
         if len(cookies := [value for name, value in headers if name == "cookie"]) > 1:
             headers = [*(pair for pair in headers if pair[0] != "cookie"), ("cookie", "; ".join(cookies))]
-        exchange = Exchange(self._link, "2", method, path, headers, lambda: self._read_body(number, call))
-        exchange.trailers = call.trailers
-        exchange.note_spellings(spellings)
         try:
-            await self._respond(number, call, exchange)
-        except BaseException:
-            call.cut = True
-            raise
+            async with Exchange(self._flow, "2", method, path, headers, partial(self._read_body, number)) as exchange:
+                exchange.trailers = call.trailers
+                try:
+                    await self._respond(number, call, exchange)
+                except BaseException:
+                    call.cut = True
+                    raise
         finally:
-            try:
-                await exchange.finish()
-            finally:
-                del self._calls[number]
+            del self._calls[number]
 
     async def _respond(self, number: int, call: _Call, exchange: Exchange) -> None:
         response = await exchange.answer()
@@ -204,7 +195,8 @@ class _Server:
                 self._http.reset_stream(number, _INTERNAL_ERROR)
         await self._flush()
 
-    async def _read_body(self, number: int, call: _Call) -> bytes:
+    async def _read_body(self, number: int) -> bytes:
+        call = self._calls[number]
         while True:
             if call.chunks:
                 data, length = call.chunks[0]

@@ -3,50 +3,48 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from bellglass.capture.traffic.sniffing import LONGEST_OPENING, protocol_of
 from bellglass.gateway.journal import Payload
-from bellglass.gateway.protocols.link import Link
-from bellglass.gateway.sinkhole import dialogue_for
+from bellglass.gateway.protocols.flow import Flow
+from bellglass.gateway.protocols.sinkhole import dialogue_for
+from bellglass.gateway.protocols.sniffing import MOST_SNIFFED, protocol_of
 from bellglass.gateway.stream import Stream
 
 SILENCE_SECONDS = 2.0
 """After this the sinkhole ends its side, so that a client that waits for an answer goes on."""
 
 
-async def swallow(link: Link, stream: Stream) -> None:
-    sent, dialogue = Payload(link.journal), dialogue_for(link.port) if link.route.contained else None
-    try:
-        while data := await stream.read_within(SILENCE_SECONDS if link.route.contained else 0):
+async def swallow(flow: Flow, stream: Stream) -> None:
+    dialogue = dialogue_for(flow.port) if flow.route.contained else None
+    with flow.undelivered() as sent:
+        while data := await stream.read_within(SILENCE_SECONDS if flow.route.contained else 0):
             sent.add(data)
             if dialogue:
                 await stream.write(dialogue.reply(data))
         await stream.end()
         while data := await stream.read():
             sent.add(data)
-    finally:
-        link.record_send(sent, False)
 
 
-async def relay(link: Link, stream: Stream, host: Stream) -> None:
-    sent, received = Payload(link.journal), Payload(link.journal)
-    opening, opaque = b"", False
+async def relay(flow: Flow, stream: Stream, host: Stream) -> None:
+    sent, received = Payload(flow.journal), Payload(flow.journal)
+    start, opaque = b"", False
 
     async def inspect(data: bytes) -> bool:
-        nonlocal opening, opaque
-        if len(opening) < LONGEST_OPENING and b"\n" not in opening:
-            opening = (opening + data).lstrip(b"\r\n")  # A web server skips any number of empty lines.
+        nonlocal start, opaque
+        if len(start) < MOST_SNIFFED and b"\n" not in start:
+            start = (start + data).lstrip(b"\r\n")  # A web server skips any number of empty lines.
             # HTTP or TLS that was trickled in to pass for raw bytes would escape the check on its host name.
-            if protocol_of(opening) in ("tls", "http1") or opening.startswith(b"PRI * HTTP/2"):
+            if protocol_of(start) in ("tls", "http1") or start.startswith(b"PRI * HTTP/2"):
                 stream.unread(data)
                 return False
-        opaque = opaque or opening.startswith(b"SSH-") or data.startswith((b"\x16\x03\x01", b"\x16\x03\x03"))
+        opaque = opaque or start.startswith(b"SSH-") or data.startswith((b"\x16\x03\x01", b"\x16\x03\x03"))
         sent.add(data)
         return True
 
     try:
         await splice(stream, host, inspect, received)
     finally:
-        link.record_send(sent, True, *["opaque"] * opaque, response=received.extents())
+        flow.record_send(sent, True, *["opaque"] * opaque, response=received.extents())
 
 
 async def splice(

@@ -1,1 +1,1 @@
-"""Reaching real hosts."""
+"""Reaching real hosts. `connect` checks their addresses and dials, and `client` sends requests."""

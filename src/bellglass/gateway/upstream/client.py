@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 
 import h11
 
-from bellglass.capture.addresses import authority
-from bellglass.gateway.service import Headers, Request, Response, decode_headers, encode_headers, header
+from bellglass import hosts
+from bellglass.gateway.service import Request, Response, decode_headers, encode_headers, header, wants_websocket
 from bellglass.gateway.stream import Stream
 from bellglass.gateway.upstream.connect import Target, Upstream
 
@@ -16,18 +16,13 @@ HOP_BY_HOP = frozenset(
 )
 
 
-def wants_websocket(headers: Headers) -> bool:
-    return header(headers, "upgrade").lower() == "websocket"
-
-
 async def send_request(upstream: Upstream, target: Target, request: Request) -> Response:
     """Raises `OSError` if the host gives no answer. No error quotes the request, which may hold a real key."""
-    tls = request.scheme == "https"
     unsized = header(request.headers, "transfer-encoding") or not header(request.headers, "content-length")
     first = await anext(request.body, b"") if unsized else b""
     # A WebSocket extension would compress the messages that are to be recorded.
     dropped = HOP_BY_HOP | {"host", "expect", "sec-websocket-extensions"} | ({"content-length"} if unsized else set())
-    headers = [("host", authority(request.scheme, request.host, request.port))]
+    headers = [("host", hosts.Server(request.scheme, request.host, request.port).authority)]
     headers += [(name, value) for name, value in request.headers if name not in dropped]
     if first:
         headers.append(("transfer-encoding", "chunked"))
@@ -44,13 +39,13 @@ async def send_request(upstream: Upstream, target: Target, request: Request) -> 
     # A host may close an idle connection at any moment. A request that only reads can simply be sent again.
     repeatable = unsized and not first and request.method in ("GET", "HEAD")
     while True:
-        reused = upstream.has_idle(target, tls)
-        stream = await upstream.take(target, tls)
+        reused = upstream.has_idle(target)
+        stream = await upstream.take(target)
         if reused and stream.hung_up:
             upstream.discard(stream)
             continue
         try:
-            return await _Call(upstream, target, tls, stream).start(head, first, request.body)
+            return await _Call(upstream, target, stream).start(head, first, request.body)
         except ConnectionResetError:
             if not (reused and repeatable):
                 raise
@@ -59,14 +54,14 @@ async def send_request(upstream: Upstream, target: Target, request: Request) -> 
 class _Call:
     """One request on one connection. It is also the response's body."""
 
-    def __init__(self, upstream: Upstream, target: Target, tls: bool, stream: Stream) -> None:
-        self._upstream, self._target, self._tls, self._stream = upstream, target, tls, stream
+    def __init__(self, upstream: Upstream, target: Target, stream: Stream) -> None:
+        self._upstream, self._target, self._stream = upstream, target, stream
         self._http = h11.Connection(h11.CLIENT, LONGEST_HEAD)
         self._sending: asyncio.Task[None] | None = None
 
     async def start(self, head: h11.Request, first: bytes, body: AsyncIterator[bytes]) -> Response:
         try:
-            await self._stream.write(self._http.send(head) or b"")
+            await self._send(head)
             self._sending = asyncio.create_task(self._send_body(first, body))
             while True:
                 event = await self._next()
@@ -82,13 +77,16 @@ class _Call:
     async def _send_body(self, first: bytes, body: AsyncIterator[bytes]) -> None:
         try:
             if first:
-                await self._stream.write(self._http.send(h11.Data(first)) or b"")
+                await self._send(h11.Data(first))
             async for chunk in body:
-                await self._stream.write(self._http.send(h11.Data(chunk)) or b"")
-            await self._stream.write(self._http.send(h11.EndOfMessage()) or b"")
+                await self._send(h11.Data(chunk))
+            await self._send(h11.EndOfMessage())
         except Exception:
             # The exchange records why the body broke off. The host must not wait for the rest.
             await self._stream.end()
+
+    async def _send(self, event: h11.Event) -> None:
+        await self._stream.write(self._http.send(event) or b"")
 
     async def _next(self) -> object:
         try:
@@ -118,6 +116,6 @@ class _Call:
             await asyncio.wait([sending])
         if self._http.states == {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
             if sending:
-                self._upstream.put_back(self._target, self._tls, self._stream)
+                self._upstream.put_back(self._target, self._stream)
         else:
             self._upstream.discard(self._stream)

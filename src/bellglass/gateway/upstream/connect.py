@@ -1,28 +1,24 @@
 """Connections to real hosts, and the guard on their addresses."""
 
 import asyncio
-import ipaddress
 import socket
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
 
+from bellglass import hosts
 from bellglass.capture.addresses import stand_in_number
-from bellglass.gateway.routing import is_address
+from bellglass.gateway.packets import family_of
 from bellglass.gateway.stream import SocketStream, Stream, TlsStream
-from bellglass.gateway.upstream.proxy import Proxy, proxy_for
+from bellglass.gateway.upstream.https_proxy import Proxy, proxy_for
 
-Reach = Literal["public", "private", "any"]
-"""Which addresses a host may have. `private` adds private networks, but not loopback or link-local addresses."""
+Resolver = Callable[[str], list[str]]
+"""Gives a name's addresses, or raises `OSError`."""
 
 CONNECT_SECONDS = 15
-_NAT64, _COMPATIBLE = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96")
-_AZURE_HOST = ipaddress.ip_address("168.63.129.16")
-"""Public by its number, but on Azure it is the machine's own hypervisor, which hands out credentials."""
 
 
 class Forbidden(OSError):
@@ -33,33 +29,23 @@ class Forbidden(OSError):
 class Target:
     host: str
     port: int
-    reach: Reach = "public"
+    reach: hosts.Scope = "public"
+    """The innermost scope in which its addresses may lie."""
+    tls: bool = False
     ca: str = ""
     """A file of certificates, or the certificates themselves, to trust instead of the host's."""
 
 
-def reach_needed(text: str) -> Reach:
-    address = ipaddress.ip_address(text)
-    if isinstance(address, ipaddress.IPv6Address):
-        # These forms carry an IPv4 address, which is where the packets end up.
-        if carried := address.ipv4_mapped or address.sixtofour:
-            address = carried
-        elif address in _NAT64 or address in _COMPATIBLE:
-            address = ipaddress.IPv4Address(address.packed[12:])
-        elif address.is_site_local:
-            return "private"
-    if address.is_loopback or address.is_link_local or address.is_multicast or address.is_reserved:
-        return "any"
-    if address.version == 4 and (address.packed[0] == 0 or address == _AZURE_HOST):
-        return "any"
+def reach_needed(address: str) -> hosts.Scope:
+    scope = hosts.scope(address)
     # A stand-in only looks public. Outside, its block is unrouted or some cloud's inner network.
-    return "public" if address.is_global and stand_in_number(str(address)) is None else "private"
+    return "private" if scope == "public" and stand_in_number(hosts.final_address(address)) is not None else scope
 
 
 def guard(target: Target, addresses: list[str]) -> list[str]:
     """Return the addresses if each one is within the target's reach."""
     for address in addresses:
-        if target.reach != "any" and reach_needed(address) not in ("public", target.reach):
+        if target.reach != "machine" and reach_needed(address) not in ("public", target.reach):
             raise Forbidden(f"{target.host} is at a loopback, private or link-local address, and was not named exactly")
     return addresses
 
@@ -75,48 +61,41 @@ def trust(ca: str) -> ssl.SSLContext:
 class Upstream:
     """The way out for one of the subject's connections. It keeps that connection's idle ones, and closes them all."""
 
-    def __init__(self, resolver: Callable[[str], list[str]]) -> None:
+    def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self._addresses: dict[Target, list[str]] = {}
-        self._idle: dict[tuple[Target, bool], list[Stream]] = {}
+        self._addresses: dict[tuple[str, hosts.Scope], list[str]] = {}
+        self._idle: dict[Target, list[Stream]] = {}
         self._open: set[Stream] = set()
 
     async def addresses(self, target: Target) -> list[str]:
         """Look a host up once. Only these addresses are dialled, so a second answer cannot slip past the guard."""
-        if target not in self._addresses:
-            found = [target.host] if is_address(target.host) else await self._look_up(target.host)
-            self._addresses[target] = guard(target, found)
-        return self._addresses[target]
+        key = (target.host, target.reach)
+        if key not in self._addresses:
+            found = [target.host] if hosts.is_address(target.host) else await self._look_up(target.host)
+            self._addresses[key] = guard(target, found)
+        return self._addresses[key]
 
-    def addresses_used(self, target: Target) -> list[str]:
-        """Return what `addresses` gave, which is nothing if a proxy looked the host up."""
-        return self._addresses.get(target, [])
+    def is_public(self, target: Target) -> bool:
+        """Say whether all that `addresses` gave is public. It gave nothing if a proxy looked the host up."""
+        return all(reach_needed(each) == "public" for each in self._addresses.get((target.host, target.reach), ()))
 
-    async def take(self, target: Target, tls: bool) -> Stream:
+    async def take(self, target: Target) -> Stream:
         """Return an idle connection or a new one. Raises `OSError`."""
-        if idle := self._idle.get((target, tls)):
+        if idle := self._idle.get(target):
             return idle.pop()
-        if not tls:
+        if not target.tls:
             return await self._dial(target)
-        context = trust(target.ca)
-        proxy = proxy_for(target.host)
-        plain = await (self._tunnel(proxy, target) if proxy else self.take(target, False))
+        context, proxy = trust(target.ca), proxy_for(target.host)
+        plain = await (self._tunnel(proxy, target) if proxy else self.take(replace(target, tls=False)))
         stream = TlsStream(plain, context, target.host)
         self._open.remove(plain)
-        self._open.add(stream)
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS):
-                await stream.handshake()
-        except OSError:
-            self.discard(stream)
-            raise
-        return stream
+        return await self._establish(stream, stream.handshake())
 
-    def has_idle(self, target: Target, tls: bool) -> bool:
-        return bool(self._idle.get((target, tls)) or self._idle.get((target, False)))
+    def has_idle(self, target: Target) -> bool:
+        return bool(self._idle.get(target) or self._idle.get(replace(target, tls=False)))
 
-    def put_back(self, target: Target, tls: bool, stream: Stream) -> None:
-        self._idle.setdefault((target, tls), []).append(stream)
+    def put_back(self, target: Target, stream: Stream) -> None:
+        self._idle.setdefault(target, []).append(stream)
 
     def discard(self, stream: Stream) -> None:
         self._open.discard(stream)
@@ -141,35 +120,34 @@ class Upstream:
         return await asyncio.wrap_future(found)
 
     async def _tunnel(self, proxy: Proxy, target: Target) -> Stream:
-        if target.reach != "any":
+        if target.reach != "machine":
             try:
                 await self.addresses(target)
             except Forbidden:
                 raise
             except OSError:
                 pass  # Often only the proxy can look names up. Wherever it goes must hold this name's certificate.
-        stream = await self._dial(Target(proxy.host, proxy.port, "any"))
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS):
-                await proxy.tunnel(stream, target.host, target.port)
-        except OSError:
-            self.discard(stream)
-            raise
-        return stream
+        stream = await self._dial(Target(proxy.host, proxy.port, "machine"))
+        return await self._establish(stream, proxy.tunnel(stream, target.host, target.port))
 
     async def _dial(self, target: Target) -> Stream:
         failure = OSError(f"{target.host} has no address")
         for address in await self.addresses(target):
-            stream = None
             try:
-                connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
-                stream = SocketStream(connection)
-                self._open.add(stream)
-                async with asyncio.timeout(CONNECT_SECONDS):
-                    await asyncio.get_running_loop().sock_connect(connection, (address, target.port))
-                return stream
+                stream = SocketStream(socket.socket(family_of(address)))
+                connecting = asyncio.get_running_loop().sock_connect(stream.socket, (address, target.port))
+                return await self._establish(stream, connecting)
             except OSError as error:
                 failure = error
-                if stream:
-                    self.discard(stream)
         raise failure
+
+    async def _establish(self, stream: Stream, step: Awaitable[None]) -> Stream:
+        """Return a stream once a step of connecting has ended in time, or else close it."""
+        self._open.add(stream)
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await step
+        except OSError:
+            self.discard(stream)
+            raise
+        return stream

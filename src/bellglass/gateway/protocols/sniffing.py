@@ -5,37 +5,37 @@ from typing import Literal
 
 Protocol = Literal["tls", "http1", "http2", "raw"]
 
-LONGEST_OPENING = 64 << 10
+MOST_SNIFFED = 64 << 10
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 # Looser than the standard, so that what a lenient server would take for HTTP is never relayed as raw bytes.
 _VERSION = re.compile(rb"[ \t]HTTP/\d", re.IGNORECASE)
 _UNFINISHED_LINE = re.compile(rb"[A-Z-]{0,20}|[A-Z-]{3,20} .*")
 
 
-def protocol_of(opening: bytes) -> Protocol | None:
+def protocol_of(start: bytes) -> Protocol | None:
     """Name the protocol, or return `None` if more bytes could still change the answer."""
-    if opening[:2] == b"\x16\x03":
+    if start[:2] == b"\x16\x03":
         return "tls"
-    if opening.startswith(_PREFACE):
+    if start.startswith(_PREFACE):
         return "http2"
-    if _PREFACE.startswith(opening) or opening == b"\x16":
+    if _PREFACE.startswith(start) or start == b"\x16":
         return None
-    line, ended, _ = opening.lstrip(b"\r\n").partition(b"\n")
+    line, ended, _ = start.lstrip(b"\r\n").partition(b"\n")
     if _VERSION.search(line):
         return "http1"
-    return None if not ended and len(opening) < LONGEST_OPENING and _UNFINISHED_LINE.fullmatch(line) else "raw"
+    return None if not ended and len(start) < MOST_SNIFFED and _UNFINISHED_LINE.fullmatch(line) else "raw"
 
 
-def client_hello(opening: bytes) -> bytes | None:
+def client_hello(start: bytes) -> bytes | None:
     """Join the first handshake message from its TLS records, or return `None` if it is not all there yet."""
     message, at = bytearray(), 0
     while len(message) < 4 + int.from_bytes(message[1:4]):
-        end = at + 5 + int.from_bytes(opening[at + 3 : at + 5])
-        if opening[at : at + 1] not in (b"\x16", b"") or at > LONGEST_OPENING:
+        end = at + 5 + int.from_bytes(start[at + 3 : at + 5])
+        if start[at : at + 1] not in (b"\x16", b"") or at > MOST_SNIFFED:
             break
-        if end > len(opening):
+        if end > len(start):
             return None
-        message += opening[at + 5 : end]
+        message += start[at + 5 : end]
         at = end
     return bytes(message)
 

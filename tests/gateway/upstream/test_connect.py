@@ -6,6 +6,7 @@ import pytest
 
 from bellglass.gateway.routing import Router
 from bellglass.gateway.upstream.connect import Forbidden, Target, Upstream, guard, reach_needed
+from bellglass.gateway.upstream.https_proxy import proxy_for
 from bellglass.spec.policy import Policy
 
 NEEDS = {
@@ -20,7 +21,7 @@ NEEDS = {
         "fec0::1",
         "2002:a00:1::",
     ],
-    "any": [
+    "machine": [
         "168.63.129.16",
         "127.0.0.1",
         "0.0.0.0",
@@ -33,7 +34,7 @@ NEEDS = {
         "ff02::1",
     ],
 }
-NEEDS["any"] += ["::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::a9fe:101", "2002:7f00:1::"]
+NEEDS["machine"] += ["::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::a9fe:101", "2002:7f00:1::"]
 NEEDS["private"] += ["29.19.0.0", "29.19.255.255", "::ffff:29.19.0.1", "64:ff9b::1d13:1", "3000:19::", "3000:0019:0::A"]
 
 
@@ -47,7 +48,7 @@ def test_each_kind_of_address_needs_its_reach():
 def test_one_address_out_of_reach_refuses_the_host(reach, address):
     with pytest.raises(Forbidden):
         guard(Target("h.test", 80, reach), ["93.184.215.14", address])
-    assert guard(Target("h.test", 80, "any"), [address]) == [address]
+    assert guard(Target("h.test", 80, "machine"), [address]) == [address]
 
 
 def test_a_name_is_not_looked_up_again_once_it_has_passed():
@@ -67,11 +68,19 @@ def test_a_name_that_a_resolver_would_cut_short_is_never_forwarded():
 
 
 def test_only_an_exact_mention_names_a_host():
-    router = Router(Policy(allow_hosts=("A.test.", "*.b.test", "[2001:DB8:0::1]")), ())
-    routes = [router.route(host) for host in ("a.test", "x.b.test", "2001:db8::1", "b.test")]
+    router = Router(Policy(allow_hosts=("A.test.", "*.b.test", "2001:DB8:0::1", "bücher.test")), ())
+    routes = [router.route(host) for host in ("a.test", "x.b.test", "2001:db8::1", "xn--bcher-kva.test", "b.test")]
     assert [(route.kind, route.named) for route in routes] == [
         ("forward", True),
         ("forward", False),
         ("forward", True),
+        ("forward", True),
         ("sinkhole", False),
     ]
+
+
+def test_only_this_machine_is_reached_without_the_hosts_proxy(monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", "near.test")
+    assert not any(map(proxy_for, ("localhost", "127.0.0.2", "::1", "near.test")))
+    assert proxy_for("127.far.test").host == "proxy.test"

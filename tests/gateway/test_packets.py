@@ -3,8 +3,7 @@ import struct
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.capture.addresses import endpoint, split_endpoint
-from bellglass.capture.traffic.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
+from bellglass.gateway.packets import build_packet, echo_reply, logged_packets, parse_packet, udp_packet
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 ports = st.integers(0, 65535)
@@ -39,10 +38,3 @@ def test_any_bytes_parse_to_parts_of_themselves(start, rest):
     if packet := parse_packet(data):
         assert data.endswith(packet.content)
         assert echo_reply(packet) is None or packet.protocol in (1, 58)
-
-
-@quick
-@given(st.sampled_from(["a.test", "203.0.113.1", "2001:db8::1", "::1"]), ports)
-def test_an_endpoint_splits_into_its_parts(host, port):
-    assert split_endpoint(endpoint(host, port)) == (host, port)
-    assert split_endpoint(host) == (host, None)

@@ -28,6 +28,10 @@ class Packet(Struct, frozen=True):
         return int.from_bytes(self.content[:2]), int.from_bytes(self.content[2:4])
 
 
+def family_of(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
 def logged_packets(messages: bytes) -> Iterator[tuple[float | None, bytes]]:
     """Yield the time and the bytes of each packet in a datagram from nfnetlink_log."""
     start = 0
@@ -62,15 +66,14 @@ def parse_packet(data: bytes) -> Packet | None:
 
 def build_packet(packet: Packet) -> bytes:
     """Serialise a UDP or ICMP packet, filling in its checksum. The kernel fills in that of an IPv4 header."""
-    size, ipv6 = len(packet.content), ":" in packet.source
-    family = socket.AF_INET6 if ipv6 else socket.AF_INET
+    size, family = len(packet.content), family_of(packet.source)
     addresses = socket.inet_pton(family, packet.source) + socket.inet_pton(family, packet.destination)
     at = 6 if packet.protocol == UDP else 2
     before, after = packet.content[:at], packet.content[at + 2 :]
     pseudo_header = b"" if packet.protocol == ICMP else addresses + struct.pack("!HH", packet.protocol, size)
     # The ones' complement sum of 16-bit words is the whole number modulo 65535.
     checksum = 0xFFFF - int.from_bytes(pseudo_header + before + after + bytes(size % 2)) % 0xFFFF
-    if ipv6:
+    if family == socket.AF_INET6:
         header = struct.pack("!IHBB", 6 << 28, size, packet.protocol, 64)
     else:
         header = struct.pack("!BxH4xBB2x", 0x45, 20 + size, 64, packet.protocol)

@@ -4,11 +4,11 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.capture.traffic.sniffing import client_hello, protocol_of, server_name
+from bellglass.gateway.protocols.sniffing import client_hello, protocol_of, server_name
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
-OPENINGS = {
+STARTS = {
     b"GET / HTTP/1.1\r\n": "http1",
     b"\r\nget  /  http/1.0\n": "http1",
     b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n": "http2",
@@ -28,13 +28,13 @@ def real_hello(name):
     return outgoing.read()
 
 
-def test_protocols_are_told_by_their_openings():
-    assert {opening: protocol_of(opening) for opening in OPENINGS} == OPENINGS
+def test_protocols_are_told_by_their_first_bytes():
+    assert {start: protocol_of(start) for start in STARTS} == STARTS
 
 
-def test_no_part_of_a_usual_opening_is_taken_for_another_protocol():
-    for opening in (b"OPTIONS /a?b HTTP/1.1\r\n", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", real_hello("a.test")):
-        assert {protocol_of(opening[:size]) for size in range(len(opening))} <= {None, protocol_of(opening)}
+def test_no_part_of_a_usual_start_is_taken_for_another_protocol():
+    for start in (b"OPTIONS /a?b HTTP/1.1\r\n", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", real_hello("a.test")):
+        assert {protocol_of(start[:size]) for size in range(len(start))} <= {None, protocol_of(start)}
 
 
 @quick

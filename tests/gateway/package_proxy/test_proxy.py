@@ -1,4 +1,4 @@
-"""The install door, with the host's real pip and npm set to use registries on loopback."""
+"""The package proxy, with the host's real pip and npm set to use registries on loopback."""
 
 import base64
 import gzip
@@ -19,8 +19,8 @@ from bellglass.gateway.package_proxy import clients, registries
 from bellglass.gateway.package_proxy.clients import apt_settings, npm_settings, pip_settings
 from bellglass.gateway.package_proxy.indexes import download_links
 from bellglass.gateway.package_proxy.registries import Registry, apt_registries, pip_registries
-from bellglass.gateway.package_proxy.routes import DoorMap
-from bellglass.gateway.package_proxy.settings import door_settings
+from bellglass.gateway.package_proxy.routes import RegistryMap
+from bellglass.gateway.package_proxy.settings import install_settings
 from tests.gateway.network import Web
 
 PIP_LOGIN = "Basic " + base64.b64encode(b"me:PIP-SECRET").decode()
@@ -170,7 +170,7 @@ def test_a_token_in_a_registrys_url_stays_on_the_host(run, serve, tmp_path, monk
     assert token not in repr(seen.events)
 
 
-def test_the_door_is_narrow(run, serve, monkeypatch):
+def test_nothing_but_a_registrys_packages_is_served(run, serve, monkeypatch):
     pages = {}
     mirror, other = serve(site(pages)), serve()
     base, elsewhere = f"http://mirror.test:{mirror.port}", f"http://mirror.test:{other.port}"
@@ -234,7 +234,9 @@ def test_the_clients_answers_are_read_as_they_would_read_them(tmp_path, monkeypa
 
 
 def test_settings_name_no_address_that_means_the_sandbox_itself():
-    env, files = door_settings([Registry("pip", "index-url", "http://localhost:3141/simple", authorization="SECRET")])
+    env, files = install_settings(
+        RegistryMap([Registry("pip", "index-url", "http://localhost:3141/simple", authorization="SECRET")])
+    )
     assert env["PIP_INDEX_URL"] == env["UV_INDEX_URL"] == "http://registry-1.bellglass.internal:3141/simple"
     assert env["PIP_TRUSTED_HOST"] == "registry-1.bellglass.internal:3141"
     assert env["APT_CONFIG"] in files
@@ -244,28 +246,28 @@ def test_settings_name_no_address_that_means_the_sandbox_itself():
 def test_a_login_opens_packages_and_nothing_else_on_its_host():
     host = ("https", "git.test", 443)
     pip, npm = (Registry(name, "url", f"https://git.test/{name}/", authorization=name) for name in ("pip", "npm"))
-    door = DoorMap([pip, npm])
+    routes = RegistryMap([pip, npm])
     opened = ["/pip/a/", "/pip/files/a..b.whl", "/npm/@org%2fa", "/npm/@org/a/-/a-1.tgz"]
-    assert [door.find(host, path).login for path in opened] == ["pip", "pip", "npm", "npm"]
+    assert [routes.find(host, path).login for path in opened] == ["pip", "pip", "npm", "npm"]
     closed = ["/", "/pipe", "/pip/..", "/pip/%2E%2e/x", "/pip/..;/x", "/pip/%252e%252e/x", "/pip/..%5cx", "/npm/auth/x"]
-    assert [door.find(host, path) for path in closed] == [None] * len(closed)
+    assert [routes.find(host, path) for path in closed] == [None] * len(closed)
 
 
 def test_a_link_opens_one_file_and_a_redirected_index_is_still_an_index():
     host, shared = ("https", "index.test", 443), ("https", "bucket.test", 443)
-    door = DoorMap([Registry("pip", "index-url", "https://index.test/simple", authorization="login")])
+    routes = RegistryMap([Registry("pip", "index-url", "https://index.test/simple", authorization="login")])
 
     def follow(source, link):
-        return urlsplit(door.learn(source, link)).path
+        return urlsplit(routes.learn(source, link)).path
 
-    page = door.find(host, follow(door.find(host, "/simple/a/"), "/moved/a/"))
+    page = routes.find(host, follow(routes.find(host, "/simple/a/"), "/moved/a/"))
     assert (page.index, page.target) == (True, "/moved/a/")
     own = follow(replace(page, index=False), "../../files/a+1.whl#sha256=0")
     signed = follow(replace(page, index=False), "//bucket.test/ours/a.whl?signed")
-    assert door.find(host, own.replace("+", "%2B")).login == door.find(host, f"{own}.metadata").login == "login"
-    assert (door.find(shared, signed).login, door.find(shared, signed).target) == ("", "/ours/a.whl?signed")
-    assert door.find(shared, f"{signed}.metadata").target == "/ours/a.whl.metadata?signed"
-    assert door.find(shared, "/theirs/stolen-data") is door.find(shared, f"{signed}?data") is None
+    assert routes.find(host, own.replace("+", "%2B")).login == routes.find(host, f"{own}.metadata").login == "login"
+    assert (routes.find(shared, signed).login, routes.find(shared, signed).target) == ("", "/ours/a.whl?signed")
+    assert routes.find(shared, f"{signed}.metadata").target == "/ours/a.whl.metadata?signed"
+    assert routes.find(shared, "/theirs/stolen-data") is routes.find(shared, f"{signed}?data") is None
 
 
 def test_a_client_is_asked_again_only_after_a_change_and_no_login_is_kept(tmp_path, monkeypatch, ask_again):

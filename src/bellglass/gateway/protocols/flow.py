@@ -1,12 +1,16 @@
-"""What is known about one of the subject's connections, for whichever protocol it turns out to speak."""
+"""A TCP connection, or one socket's datagrams to one place: where it leads, and how it is recorded."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from bellglass.capture.addresses import LOOPBACK, endpoint
+from bellglass import hosts
+from bellglass.capture.addresses import LOOPBACK
+from bellglass.gateway.intake import Arrival
 from bellglass.gateway.journal import Journal, Payload
-from bellglass.gateway.routing import REFUSE, Route, Router, canonical
+from bellglass.gateway.routing import REFUSE, Route, Router
 from bellglass.gateway.upstream.connect import Forbidden, Target, Upstream
 from bellglass.record.event import Outcome
 
@@ -27,11 +31,11 @@ def failure(error: OSError) -> tuple[Outcome, str, str]:
 
 
 @dataclass
-class Link:
+class Flow:
     journal: Journal
     router: Router
     upstream: Upstream
-    flow: int
+    number: int
     host: str
     """The name that the subject looked up, or else the address that it connected to."""
     port: int
@@ -43,13 +47,22 @@ class Link:
 
     @property
     def target(self) -> Target:
-        return Target(self.host, self.port, "any" if self.router.by_policy(self.host).named else "public")
+        return Target(self.host, self.port, "machine" if self.router.by_policy(self.host).named else "public", self.tls)
 
     def route_for(self, *names: str) -> Route:
         """Return the route for traffic that names these hosts. On a shared server, another name is another site."""
         same = _THIS_MACHINE if self.host in _THIS_MACHINE else {self.host}
-        agreed = all(canonical(name) in same for name in (self.sni, *names) if name)
+        agreed = all(hosts.canonical(name) in same for name in (self.sni, *names) if name)
         return self.route if agreed or self.route.contained else REFUSE
+
+    def record(self, route: Route, action: str, at: float, outcome: Outcome, *flags: str, **fields: Any) -> None:
+        fields |= {"flags": route.flags + flags, "contained": route.contained}
+        self.journal.write(self.number, at, action, hosts.join(self.host, self.port), outcome, **fields)
+
+    def record_connect(self, route: Route, arrival: Arrival, outcome: Outcome, *flags: str, **fields: Any) -> None:
+        fields["detail"] = {"address": arrival.destination[0], **fields.get("detail", {})}
+        fields |= {"destination": hosts.join(*arrival.destination), "inode": arrival.inode}
+        self.record(route, "connect", arrival.time, outcome, *flags, **fields)
 
     def record_send(self, payload: Payload, delivered: bool, *flags: str, **detail: Any) -> None:
         """Record bytes that are not an HTTP request, if there were any. All that reaches the sinkhole is delivered."""
@@ -61,10 +74,14 @@ class Link:
             outcome = "succeeded"
         elif route.kind == "forward":
             outcome = failure(self.problem)[0] if self.problem else "failed"
-        self.journal.write(
-            *(self.flow, payload.time, "send", endpoint(self.host, self.port), outcome),
-            flags=route.flags + flags,
-            contained=route.contained,
-            payload=payload.extents(),
-            detail={"bytes": payload.size, **detail},
-        )
+        detail = {"bytes": payload.size, **detail}
+        self.record(route, "send", payload.time, outcome, *flags, payload=payload.extents(), detail=detail)
+
+    @contextmanager
+    def undelivered(self, *flags: str, **detail: str) -> Iterator[Payload]:
+        """Collect bytes that reach no real host, and record them whatever happens."""
+        payload = Payload(self.journal)
+        try:
+            yield payload
+        finally:
+            self.record_send(payload, False, *flags, **detail)

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from bellglass.capture.gaps import Gaps
 from bellglass.gateway.journal import Journal
 from bellglass.gateway.protocols import dns as names
+from bellglass.gateway.protocols.flow import Flow
 from bellglass.gateway.protocols.http1 import serve_http1
 from bellglass.gateway.protocols.http2 import serve_http2
-from bellglass.gateway.protocols.link import Link
 from bellglass.gateway.protocols.websocket import serve_websocket
 from bellglass.gateway.routing import Router
 from bellglass.gateway.stream import Stream
@@ -59,13 +59,13 @@ def new_journal():
             lines.append(line | {"body": b"".join(kept[at : at + size] for at, size in line.get("payload", ()))})
 
 
-def play(serve, data, size, opening=b""):
+def play(serve, data, size, start=b""):
     """Return the journal's lines, the bytes that were left for the connection to record, and the kinds of gap."""
 
     async def session():
         stream = Played(data, size)
-        stream.unread(opening)
-        await serve(Link(journal, ROUTER, None, 1, "a.test", 80, ROUTER.route("a.test")), stream)
+        stream.unread(start)
+        await serve(Flow(journal, ROUTER, None, 1, "a.test", 80, ROUTER.route("a.test")), stream)
         return await stream.read() + b"".join(stream.parts)
 
     with new_journal() as (journal, lines):
@@ -121,7 +121,7 @@ def test_http2_data_is_kept_after_any_frames(between, size):
 @given(st.lists(st.binary(min_size=1, max_size=100), max_size=4), st.binary(max_size=9), sizes)
 def test_websocket_messages_come_out_whole_whatever_follows(messages, junk, size):
     sent = b"".join(bytes([0x82, 0x80 | len(data), 7, 7, 7, 7, *(byte ^ 7 for byte in data)]) for data in messages)
-    lines, _, gaps = play(lambda link, stream: serve_websocket(link, stream, None), sent + junk, size)
+    lines, _, gaps = play(lambda flow, stream: serve_websocket(flow, stream, None), sent + junk, size)
     assert [line["body"] for line in lines][: len(messages)] == messages
     assert gaps <= ({"traffic-unparsed"} if junk else set())
 
@@ -147,3 +147,12 @@ def test_stand_in_addresses_are_reused_once_all_are_given_out(monkeypatch):
         for label in (b"a", b"b", b"b", b"c"):
             server.answer(1, 0.0, b"id\1\0\0\1" + bytes(6) + b"\1" + label + b"\0\0\1\0\1")
     assert [server.host_at(f"29.19.0.{n}") for n in (1, 2, 3)] == ["c", "b", "29.19.0.3"]
+
+
+def test_a_name_with_a_slash_does_not_pass_for_another_host_in_a_url():
+    async def serve(flow, stream):
+        flow.host = "good.test/.bad.test"
+        await serve_http1(flow, stream)
+
+    lines, _, _ = play(serve, b"GET /x HTTP/1.0\r\n\r\n", 99)
+    assert [line["resource"] for line in lines] == ["http://good.test%2F.bad.test/x"]

@@ -3,8 +3,7 @@
 import base64
 import hashlib
 
-from bellglass.gateway.service import Request, Response, header
-from bellglass.gateway.upstream.client import wants_websocket
+from bellglass.gateway.service import Request, Response, header, wants_websocket
 
 _SMTP = b"220 mail ESMTP ready\r\n"
 _POP, _IMAP = b"+OK ready\r\n", b"* OK ready\r\n"
