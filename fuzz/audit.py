@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import Path
 
-from bellglass.capture.audit import parse_audit
+from bellglass.capture.audit.parser import parse_audit
 from fuzz.recorders import follow
 
 EXAMPLE = Path(__file__).parents[1] / "examples/import/audit.log"

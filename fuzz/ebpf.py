@@ -4,7 +4,6 @@ import itertools
 
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
-from bellglass.capture.ebpf.calls import MEANINGS, NAMES
 from bellglass.capture.ebpf.parser import parse_ebpf
 from fuzz.recorders import follow
 
@@ -24,10 +23,9 @@ def seeds():
     start += record(layout.FORK, pid=4, result=5) + record(layout.ARGUMENTS, b"sh\0-c\0true\0")
     start += record(layout.EXEC, FOLDER, b"/bin/sh\0", b"sh\0bin\0/") + record(layout.FORK, result=6)
     end = record(layout.EXIT, result=9) + layout.frame(layout.CLOSING, b'{"lost":0}')
-    for number, name in NAMES[0].items():
-        if name in MEANINGS:
-            text = ADDRESS if name in ("connect", "bind", "sendto", "sendmsg") else b"a\0"
-            yield start + record(number, FOLDER, text, FOLDER, b"../b\0") + end
+    for number, name in layout.NAMES[0].items():
+        text = ADDRESS if name in ("connect", "bind", "sendto", "sendmsg") else b"a\0"
+        yield start + record(number, FOLDER, text, FOLDER, b"../b\0") + end
 
 
 def feed(data):

@@ -1,8 +1,8 @@
 """strace's text. The first byte says whether the log is an imported one."""
 
-from bellglass.capture.strace.calls import TRACED
 from bellglass.capture.strace.parser import parse_strace
 from bellglass.capture.strace.syntax import without_sent_data
+from bellglass.capture.syscalls import recorded_by
 from fuzz.recorders import follow
 
 START = b"""\
@@ -47,7 +47,7 @@ LOGS = [
 
 def seeds():
     yield from (flag + START + log for log in LOGS for flag in (b"0", b"1"))
-    yield from (b'1 5 %b(3</a>, "b", 4</c>, "d", 0) = 0\n' % name.encode() for name in TRACED)
+    yield from (b'1 5 %b(3</a>, "b", 4</c>, "d", 0) = 0\n' % name.encode() for name in recorded_by("strace"))
 
 
 def feed(data):

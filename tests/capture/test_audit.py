@@ -5,15 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bellglass.capture.audit import parse_audit
-from bellglass.capture.audit.calls import MEANINGS
-from bellglass.capture.audit.processes import CLONES, SET_ID
+from bellglass.capture.abi import AARCH64, I386, X86_64
+from bellglass.capture.audit.parser import parse_audit
 from bellglass.capture.audit.records import read_groups
 from bellglass.capture.audit.syscall import read_address, read_argv, read_items
 from bellglass.capture.context import Context
 from bellglass.capture.gaps import Gaps
-from bellglass.capture.strace.calls import TRACED
-from bellglass.capture.syscalls import AARCH64, I386, SYSCALLS, X86_64
+from bellglass.capture.syscalls import SYSCALLS, by_number
 from bellglass.record import codec
 
 CWD = -100 & 0xFFFFFFFF
@@ -22,7 +20,7 @@ SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=2
 
 def call(name, *arguments, result=0, paths=(), more=(), pid=7, ppid=1, arch=X86_64, exe="/usr/bin/tool", uid=1000):
     """Return the records of one call, without their times and serial numbers."""
-    code = next(code for code, known in SYSCALLS[arch].items() if known == name)
+    code = SYSCALLS[name].numbers[arch]
     registers = " ".join(f"a{index}={value:x}" for index, value in enumerate((*arguments, 0, 0, 0, 0)[:4]))
     ending = "" if result is None else f"success={'yes' if result >= 0 else 'no'} exit={result} "
     who = f'ppid={ppid} pid={pid} uid={uid} euid={uid} comm="tool" exe="{exe}"'
@@ -188,14 +186,6 @@ def test_each_architecture_has_its_own_numbers_and_flags():
     assert read([b"type=SYSCALL msg=audit(1.0:1): arch=80000016 syscall=5 pid=1"])[1] == {"unknown-architecture": 1}
 
 
-def test_every_number_has_a_meaning_and_every_traced_call_is_audited():
-    audited = {name for names in SYSCALLS.values() for name in names.values()}
-    unexplained = {name for name in audited - MEANINGS.keys() - CLONES if not SET_ID.fullmatch(name)}
-    assert unexplained == {"exit_group", "socketcall"}
-    # Each audited call comes with the working folder.
-    assert set(TRACED) - audited == {"chdir", "fchdir"}
-
-
 def test_a_connect_in_progress_is_not_a_failure():
     (event,), _ = read(log(call("connect", 3, result=-115, more=[("SOCKADDR", "saddr=0A000050" + "00" * 19 + "01")])))
     assert (event.resource, event.outcome) == ("[::1]:80", "unknown")
@@ -327,7 +317,7 @@ def test_any_name_and_arguments_survive_in_any_order_of_records(name, argv, rand
 
 ANY_CALL = st.builds(
     lambda name, arguments, **options: call(name, *arguments, **options),
-    st.sampled_from(sorted(SYSCALLS[I386].values())),
+    st.sampled_from(sorted(by_number(SYSCALLS, I386).values())),
     st.lists(st.sampled_from([0, 1, 3, 0o101, CWD, 2**64 - 1]), max_size=4),
     result=st.sampled_from([None, 0, 3, 8, -2, -11, -9999, 2**63]),
     pid=st.integers(0, 9),

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from bellglass.capture.context import Context
 from bellglass.capture.identity import follow_identity
 from bellglass.capture.paths import Links
-from bellglass.capture.strace.calls import TRACED
 from bellglass.capture.strace.parser import parse_strace
 from bellglass.capture.strace.syntax import without_sent_data
+from bellglass.capture.syscalls import recorded_by
 
 
 def parse(log, links=None, imported=True):
@@ -195,7 +195,7 @@ PIECES = st.sampled_from(
             "3</d>",
             "{sa_family=AF_INET",
         ),
-        *(f"\n7 {name}(" for name in TRACED),
+        *(f"\n7 {name}(" for name in recorded_by("strace")),
     ]
 )
 

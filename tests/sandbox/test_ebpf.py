@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from bellglass import check
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
-from bellglass.capture.ebpf.calls import NAMES
 from bellglass.capture.ebpf.parser import parse_ebpf
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
@@ -94,7 +93,7 @@ RECORDS = st.builds(
         + body
         + bytes(-len(body) % 8)
     ),
-    st.sampled_from([*NAMES[0], *range(layout.CALLS, layout.CALLS + 7)]),
+    st.sampled_from([*layout.NAMES[0], *range(layout.CALLS, layout.CALLS + 7)]),
     st.integers(-600, 600),
     st.integers(0, 63),
     st.tuples(*[st.integers(0, 30)] * 4),

@@ -1,6 +1,5 @@
 """System calls as events. Every recorder's parser goes through this, so that they all say the same thing."""
 
-import posixpath
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,6 +13,12 @@ KILLED = "?"
 
 LAUNCHER = "/dev/.bellglass-landlock"
 """The program that enforces a policy. Until the subject's first exec, it is part of the sandbox."""
+
+UNRESOLVED = "unresolved-path", "a file was used by a name whose real path is not known"
+UNREADABLE = "unreadable-argument", "the recorder could not read a call's arguments"
+CUT_ARGUMENTS = "cut-arguments", "a command line was recorded only in part"
+CUT_LOG = "cut-log", "the log ends before the processes in it did"
+"""The gaps that any recorder can have, each as its kind and its reason."""
 
 _DENIALS = frozenset({"EACCES", "EPERM", "EROFS"})
 _UNSETTLED = frozenset({KILLED, "EINPROGRESS", "EALREADY"})
@@ -105,7 +110,7 @@ class Activity:
             if start := "/" if kind == "root" else own.get(kind):
                 return self.links.resolve(start, "." + path[magic.end() :], follow)
         if not call.error and name and (not path.startswith("/") or (magic and magic.end() < len(path))):
-            self.gaps.add("unresolved-path", "a file was used by a name whose real path is not known")
+            self.gaps.add(*UNRESOLVED)
         return path
 
     def spawned(self, call: Call, child: int, thread: bool = False) -> None:
@@ -150,38 +155,9 @@ class Activity:
         if "O_CREAT" in flags and mode & 0o6000:
             self.changed_mode(call, path, mode)
 
-    def made_folder(self, call: Call, path: str, mode: int) -> None:
-        if call.error != "EEXIST":
-            self.add(call, "mkdir", path, flags=("private",) if mode == 0o700 else ())
-
     def changed_mode(self, call: Call, path: str, mode: int) -> None:
         flags = tuple(name for bits, name in _MODE_FLAGS if mode & bits)
         self.add(call, "chmod", path, flags=flags, detail={"mode": f"{mode & 0o7777:04o}"})
-
-    def deleted(self, call: Call, path: str, directory: bool = False) -> None:
-        if not call.error:
-            self.links.remove(path)
-        self.add(call, "delete", path, flags=("directory",) if directory else ())
-
-    def renamed(self, call: Call, old: str, new: str, exchange: bool = False) -> None:
-        if not call.error:
-            self.links.rename(old, new, exchange)
-        self.add(call, "rename", old, target=new, flags=("exchange",) if exchange else ())
-
-    def linked(self, call: Call, old: str, new: str) -> None:
-        if not call.error and (target := self.links.target(old)):
-            self.links.create(new, target)
-        self.add(call, "link", old, target=new)
-
-    def symlinked(self, call: Call, path: str, target: str) -> None:
-        real = self.links.resolve(posixpath.dirname(path), target)
-        if not call.error:
-            self.links.create(path, target)
-        self.add(call, "symlink", path, target=real)
-
-    def used_socket(self, call: Call, action: str, address: str, udp: bool = False, inode: int = 0) -> None:
-        """`action` is `connect` or `listen`, and `address` is `ip:port`, `[ip]:port` or `unix:PATH`."""
-        self.add(call, action, address, flags=("udp",) if udp else (), detail={"inode": inode} if inode else None)
 
     def used_privilege(self, call: Call, arguments: str, unchanged: bool = False) -> None:
         self.add(call, "privilege", f"{call.syscall}({arguments})", flags=("unchanged",) if unchanged else ())

@@ -1,111 +1,183 @@
-"""The numbers and structures of system calls, from the kernel's headers. They are Linux's, whatever reads a log."""
+"""The one table of system calls. What each recorder records and reads, and every seccomp filter, follow from it.
 
-import ipaddress
+A line has a call's numbers, the action that `interpreter.py` makes of it, and the role of each argument:
 
-X86_64, I386, AARCH64 = 0xC000003E, 0x40000003, 0xC00000B7
-F_DUPFD = (0, 1030)
-"""The commands of `fcntl` that copy a descriptor."""
+    at, path            the file: a folder's descriptor, and a name in it. With no `path`, the descriptor's own file
+    new_at, new_path    likewise, the name that a rename or a link makes
+    source, target      text that is not resolved
+    how                 a structure that begins with the flags
+    _                   not read
+    +FLAG               a flag that the call implies
 
-
-def _names(table: str) -> dict[int, str]:
-    return {int(number): name for name, number in (entry.split("=") for entry in table.split())}
-
-
-_X86_64 = """
-    open=2 dup=32 dup2=33 socket=41 connect=42 sendto=44 sendmsg=46 bind=49 listen=50 clone=56 fork=57 vfork=58
-    execve=59 fcntl=72 truncate=76 rename=82 mkdir=83 rmdir=84 creat=85 link=86 unlink=87 symlink=88 chmod=90
-    fchmod=91 chown=92 lchown=94 ptrace=101 setuid=105 setgid=106 setreuid=113 setregid=114 setgroups=116
-    setresuid=117 setresgid=119 setfsuid=122 setfsgid=123 capset=126 utime=132 mknod=133 pivot_root=155 chroot=161
-    mount=165 umount2=166 init_module=175 delete_module=176 setxattr=188 lsetxattr=189 exit_group=231 utimes=235
-    kexec_load=246 openat=257 mkdirat=258 mknodat=259 fchownat=260 futimesat=261 unlinkat=263 renameat=264 linkat=265
-    symlinkat=266 fchmodat=268 unshare=272 utimensat=280 dup3=292 open_by_handle_at=304 sendmmsg=307 setns=308
-    process_vm_readv=310 process_vm_writev=311 finit_module=313 renameat2=316 seccomp=317 memfd_create=319 bpf=321
-    execveat=322 io_uring_setup=425 open_tree=428 move_mount=429 fsmount=432 clone3=435 openat2=437 pidfd_getfd=438
-    fchmodat2=452
+A call with no action is not recorded: only a filter, `guard` or the Landlock launcher needs it.
 """
-_I386 = """
-    fork=2 open=5 creat=8 link=9 unlink=10 execve=11 mknod=14 chmod=15 lchown=16 mount=21 umount=22 setuid=23
-    ptrace=26 utime=30 rename=38 mkdir=39 rmdir=40 dup=41 setgid=46 umount2=52 fcntl=55 chroot=61 dup2=63 setreuid=70
-    setregid=71 setgroups=81 symlink=83 truncate=92 fchmod=94 socketcall=102 clone=120 init_module=128
-    delete_module=129 setfsuid=138 setfsgid=139 setresuid=164 setresgid=170 chown=182 capset=185 vfork=190
-    truncate64=193 lchown32=198 setreuid32=203 setregid32=204 setgroups32=206 setresuid32=208 setresgid32=210
-    chown32=212 setuid32=213 setgid32=214 setfsuid32=215 setfsgid32=216 pivot_root=217 fcntl64=221 setxattr=226
-    lsetxattr=227 exit_group=252 utimes=271 kexec_load=283 openat=295 mkdirat=296 mknodat=297 fchownat=298
-    futimesat=299 unlinkat=301 renameat=302 linkat=303 symlinkat=304 fchmodat=306 unshare=310 utimensat=320 dup3=330
-    open_by_handle_at=342 sendmmsg=345 setns=346 process_vm_readv=347 process_vm_writev=348 finit_module=350
-    renameat2=353 seccomp=354 memfd_create=356 bpf=357 execveat=358 socket=359 bind=361 connect=362 listen=363
-    sendto=369 sendmsg=370 utimensat_time64=412 io_uring_setup=425 open_tree=428 move_mount=429 fsmount=432 clone3=435
-    openat2=437 pidfd_getfd=438 fchmodat2=452
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bellglass.capture.abi import AARCH64, AT_FDCWD, FLAGS, I386, X86_64
+
+_TABLE = """\
+name                   x86-64  i386  aarch64  action      arguments
+open                        2     5        -  open        path flags mode
+creat                      85     8        -  open        path mode +O_WRONLY +O_CREAT +O_TRUNC
+openat                    257   295       56  open        at path flags mode
+openat2                   437   437      437  open        at path how
+truncate                   76    92       45  truncate    path size
+truncate64                  -   193        -  truncate    path size
+mknod                     133    14        -  mknod       path mode
+mknodat                   259   297       33  mknod       at path mode
+mkdir                      83    39        -  mkdir       path mode
+mkdirat                   258   296       34  mkdir       at path mode
+chmod                      90    15        -  chmod       path mode
+fchmod                     91    94       52  chmod       at mode
+fchmodat                  268   306       53  chmod       at path mode
+fchmodat2                 452   452      452  chmod       at path mode flags
+chown                      92   182        -  touch       path user group
+chown32                     -   212        -  touch       path user group
+lchown                     94    16        -  touch       path user group +AT_SYMLINK_NOFOLLOW
+lchown32                    -   198        -  touch       path user group +AT_SYMLINK_NOFOLLOW
+fchownat                  260   298       54  touch       at path user group flags
+utime                     132    30        -  touch       path
+utimes                    235   271        -  touch       path
+futimesat                 261   299        -  touch       at path
+utimensat                 280   320       88  touch       at path times flags
+utimensat_time64            -   412        -  touch       at path times flags
+setxattr                  188   226        5  touch       path
+lsetxattr                 189   227        6  touch       path +AT_SYMLINK_NOFOLLOW
+unlink                     87    10        -  delete      path
+rmdir                      84    40        -  delete      path +AT_REMOVEDIR
+unlinkat                  263   301       35  delete      at path flags
+rename                     82    38        -  rename      path new_path
+renameat                  264   302       38  rename      at path new_at new_path
+renameat2                 316   353      276  rename      at path new_at new_path flags
+link                       86     9        -  link        path new_path
+linkat                    265   303       37  link        at path new_at new_path flags
+symlink                    88    83        -  symlink     target new_path
+symlinkat                 266   304       36  symlink     target new_at new_path
+execve                     59    11      221  exec        path argv
+execveat                  322   358      281  exec        at path argv _ flags
+fork                       57     2        -  clone
+vfork                      58   190        -  clone
+clone                      56   120      220  clone       flags
+clone3                    435   435      435  clone       how
+connect                    42   362      203  connect     socket address size
+sendto                     44   369      206  send        socket _ _ _ address size
+sendmsg                    46   370      211  send        socket message
+sendmmsg                  307   345      269  send        socket message
+bind                       49   361      200  bind        socket address size
+listen                     50   363      201  listen      socket
+setuid                    105    23      146  set_id      id
+setuid32                    -   213        -  set_id      id
+setgid                    106    46      144  set_id      id
+setgid32                    -   214        -  set_id      id
+setfsuid                  122   138      151  set_id      id
+setfsuid32                  -   215        -  set_id      id
+setfsgid                  123   139      152  set_id      id
+setfsgid32                  -   216        -  set_id      id
+setreuid                  113    70      145  set_id      real effective
+setreuid32                  -   203        -  set_id      real effective
+setregid                  114    71      143  set_id      real effective
+setregid32                  -   204        -  set_id      real effective
+setresuid                 117   164      147  set_id      real effective saved
+setresuid32                 -   208        -  set_id      real effective saved
+setresgid                 119   170      149  set_id      real effective saved
+setresgid32                 -   210        -  set_id      real effective saved
+seccomp                   317   354      277  seccomp     _ flags filter
+mount                     165    21       40  privilege   source target
+pivot_root                155   217       41  privilege   source target
+chroot                    161    61       51  privilege   target
+umount                      -    22        -  privilege   target
+umount2                   166    52       39  privilege   target
+unshare                   272   310       97  privilege   namespaces
+setgroups                 116    81      159  privilege
+setgroups32                 -   206        -  privilege
+capset                    126   185       91  privilege
+setns                     308   346      268  privilege
+open_tree                 428   428      428  privilege
+move_mount                429   429      429  privilege
+fsmount                   432   432      432  privilege
+ptrace                    101    26      117  privilege
+process_vm_readv          310   347      270  privilege
+process_vm_writev         311   348      271  privilege
+pidfd_getfd               438   438      438  privilege
+bpf                       321   357      280  privilege
+init_module               175   128      105  privilege
+finit_module              313   350      273  privilege
+delete_module             176   129      106  privilege
+kexec_load                246   283      104  privilege
+open_by_handle_at         304   342      265  privilege
+io_uring_setup            425   425      425  privilege
+chdir                      80    12       49  chdir       path
+fchdir                     81   133       50  chdir       at
+memfd_create              319   356      279  memfd       target flags
+socket                     41   359      198  socket      _ type
+dup                        32    41       23  dup         at
+dup2                       33    63        -  dup         at
+dup3                      292   330       24  dup         at
+fcntl                      72    55       25  dup         at command
+fcntl64                     -   221        -  dup         at command
+exit_group                231   252       94  exit        code
+socketcall                  -   102        -  socketcall  command
+fchown                     93    95       55  -           at user group
+fchown32                    -   207        -  -           at user group
+removexattr               197   235       14  -           path
+access                     21    33        -  -           path mode
+faccessat                 269   307       48  -           at path mode
+faccessat2                439   439      439  -           at path mode flags
+socketpair                 53   360      199  -           _ type
+ipc                         -   117        -  -
+shmget                     29   395      194  -
+semget                     64   393      190  -
+msgget                     68   399      186  -
+memfd_secret              447   447      447  -
+open_tree_attr            467   467      467  -
+write                       1     4       64  -
+close                       3     6       57  -
+landlock_create_ruleset   444   444      444  -
+landlock_add_rule         445   445      445  -
+landlock_restrict_self    446   446      446  -
 """
-_AARCH64 = """
-    setxattr=5 lsetxattr=6 dup=23 dup3=24 fcntl=25 mknodat=33 mkdirat=34 unlinkat=35 symlinkat=36 linkat=37
-    renameat=38 umount2=39 mount=40 pivot_root=41 truncate=45 chroot=51 fchmod=52 fchmodat=53 fchownat=54 openat=56
-    utimensat=88 capset=91 exit_group=94 unshare=97 kexec_load=104 init_module=105 delete_module=106 ptrace=117
-    setregid=143 setgid=144 setreuid=145 setuid=146 setresuid=147 setresgid=149 setfsuid=151 setfsgid=152
-    setgroups=159 socket=198 bind=200 listen=201 connect=203 sendto=206 sendmsg=211 clone=220 execve=221
-    open_by_handle_at=265 setns=268 sendmmsg=269 process_vm_readv=270 process_vm_writev=271 finit_module=273
-    renameat2=276 seccomp=277 memfd_create=279 bpf=280 execveat=281 io_uring_setup=425 open_tree=428 move_mount=429
-    fsmount=432 clone3=435 openat2=437 pidfd_getfd=438 fchmodat2=452
-"""
-_ERRORS = """
-    EPERM=1 ENOENT=2 ESRCH=3 EINTR=4 EIO=5 ENXIO=6 E2BIG=7 ENOEXEC=8 EBADF=9 ECHILD=10 EAGAIN=11 ENOMEM=12 EACCES=13
-    EFAULT=14 ENOTBLK=15 EBUSY=16 EEXIST=17 EXDEV=18 ENODEV=19 ENOTDIR=20 EISDIR=21 EINVAL=22 ENFILE=23 EMFILE=24
-    ENOTTY=25 ETXTBSY=26 EFBIG=27 ENOSPC=28 ESPIPE=29 EROFS=30 EMLINK=31 EPIPE=32 EDOM=33 ERANGE=34 EDEADLK=35
-    ENAMETOOLONG=36 ENOLCK=37 ENOSYS=38 ENOTEMPTY=39 ELOOP=40 EOVERFLOW=75 ENOTSOCK=88 EDESTADDRREQ=89 EMSGSIZE=90
-    EPROTOTYPE=91 ENOPROTOOPT=92 EPROTONOSUPPORT=93 ESOCKTNOSUPPORT=94 EOPNOTSUPP=95 EPFNOSUPPORT=96 EAFNOSUPPORT=97
-    EADDRINUSE=98 EADDRNOTAVAIL=99 ENETDOWN=100 ENETUNREACH=101 ENETRESET=102 ECONNABORTED=103 ECONNRESET=104
-    ENOBUFS=105 EISCONN=106 ENOTCONN=107 ESHUTDOWN=108 ETOOMANYREFS=109 ETIMEDOUT=110 ECONNREFUSED=111 EHOSTDOWN=112
-    EHOSTUNREACH=113 EALREADY=114 EINPROGRESS=115 EDQUOT=122
-"""
-SYSCALLS = {X86_64: _names(_X86_64), I386: _names(_I386), AARCH64: _names(_AARCH64)}
-"""The calls that give events, or that are needed to understand those that do."""
-ERRORS = _names(_ERRORS)
-SOCKETCALLS = {1: "socket", 2: "bind", 3: "connect", 4: "listen", 11: "sendto", 16: "sendmsg", 20: "sendmmsg"}
-NAMESPACES = {
-    "CLONE_NEWNS": 0x20000,
-    "CLONE_NEWCGROUP": 0x2000000,
-    "CLONE_NEWUTS": 0x4000000,
-    "CLONE_NEWIPC": 0x8000000,
-    "CLONE_NEWUSER": 0x10000000,
-    "CLONE_NEWPID": 0x20000000,
-    "CLONE_NEWNET": 0x40000000,
+# These give no event. They keep track of what a recorder is not told with each call, so the others skip them.
+_ONLY_FOR = {
+    "chdir": ("strace", "ebpf"),
+    "memfd": ("strace", "audit"),
+    "socket": ("strace", "audit"),
+    "dup": ("audit",),
+    "exit": ("audit",),
+    "socketcall": ("ebpf", "audit"),
+    "-": (),
 }
 
-_AF_UNIX, _AF_INET, _AF_INET6, _AF_VSOCK = 1, 2, 10, 40
-_OPEN_FLAGS = {
-    "O_WRONLY": 0o1,
-    "O_RDWR": 0o2,
-    "O_CREAT": 0o100,
-    "O_EXCL": 0o200,
-    "O_TRUNC": 0o1000,
-    "O_APPEND": 0o2000,
-    "O_DIRECTORY": 0o200000,
-    "O_NOFOLLOW": 0o400000,
-    "O_PATH": 0o10000000,
-    "O_TMPFILE": 0o20000000,
-}
-_ARM_OPEN_FLAGS = _OPEN_FLAGS | {"O_DIRECTORY": 0o40000, "O_NOFOLLOW": 0o100000}
+
+class Signature(NamedTuple):
+    numbers: dict[int, int]
+    """By architecture."""
+    action: str
+    roles: dict[str, int]
+    """Which argument has each role."""
+    implied: int
+
+    def argument(self, role: str, registers: Sequence[int]) -> int:
+        """Return the argument in a role, or what the call behaves as if it had been given."""
+        index = self.roles.get(role, len(registers))
+        value = registers[index] if index < len(registers) else AT_FDCWD if role in ("at", "new_at") else 0
+        return value | self.implied if role == "flags" else value
 
 
-def open_flags(arch: int, bits: int) -> list[str]:
-    return [name for name, bit in (_ARM_OPEN_FLAGS if arch == AARCH64 else _OPEN_FLAGS).items() if bits & bit]
+def _signature(x86_64: str, i386: str, aarch64: str, action: str, *arguments: str) -> Signature:
+    columns = (X86_64, x86_64), (I386, i386), (AARCH64, aarch64)
+    numbers = {arch: int(number) for arch, number in columns if number != "-"}
+    roles = {role: index for index, role in enumerate(arguments) if role[0] not in "_+"}
+    return Signature(numbers, action, roles, sum(FLAGS[flag[1:]] for flag in arguments if flag[0] == "+"))
 
 
-def socket_address(raw: bytes) -> str | None:
-    """Return `ip:port`, `[ip]:port`, `unix:NAME` or `vsock:CID:PORT`; nothing for other families; `None` if cut."""
-    if len(raw) < 2:
-        return None
-    family, port = int.from_bytes(raw[:2], "little"), int.from_bytes(raw[2:4], "big")
-    if family == _AF_INET:
-        return f"{ipaddress.IPv4Address(raw[4:8])}:{port}" if len(raw) >= 8 else None
-    if family == _AF_INET6:
-        if len(raw) < 24:
-            return None
-        address = ipaddress.IPv6Address(raw[8:24])
-        return f"[::ffff:{address.ipv4_mapped}]:{port}" if address.ipv4_mapped else f"[{address}]:{port}"
-    if family == _AF_UNIX and len(raw) > 2:
-        name = b"@" + raw[3:].rstrip(b"\0") if raw[2] == 0 else raw[2:].partition(b"\0")[0]
-        return f"unix:{name.decode(errors='surrogateescape')}"
-    if family == _AF_VSOCK:
-        return f"vsock:{int.from_bytes(raw[8:12], 'little')}:{int.from_bytes(raw[4:8], 'little')}"
-    return ""
+SYSCALLS = {name: _signature(*columns) for name, *columns in map(str.split, _TABLE.splitlines()[1:])}
+
+
+def recorded_by(recorder: str) -> dict[str, Signature]:
+    return {name: call for name, call in SYSCALLS.items() if recorder in _ONLY_FOR.get(call.action, (recorder,))}
+
+
+def by_number(calls: dict[str, Signature], arch: int) -> dict[int, str]:
+    return {call.numbers[arch]: name for name, call in calls.items() if arch in call.numbers}

@@ -3,28 +3,29 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from bellglass.capture.activity import KILLED, Activity, Call, Task
-from bellglass.capture.audit.calls import MEANINGS, Interpreter
+from bellglass.capture.abi import AARCH64, I386, SOCKETCALLS, X32, X86_64, error_name
+from bellglass.capture.activity import CUT_LOG, KILLED, Activity, Call, Task
+from bellglass.capture.audit.calls import AuditInterpreter
 from bellglass.capture.audit.places import Places
-from bellglass.capture.audit.processes import CLONES, SET_ID, Processes
-from bellglass.capture.audit.records import NAME, Fields, Group, fields, number, read_groups, text, word
+from bellglass.capture.audit.processes import Processes
+from bellglass.capture.audit.records import NAME, PARTIAL, Fields, Group, fields, number, read_groups, text, word
 from bellglass.capture.audit.syscall import Syscall, read_argv, read_items
 from bellglass.capture.context import Context
-from bellglass.capture.syscalls import ERRORS, SOCKETCALLS, SYSCALLS
+from bellglass.capture.syscalls import by_number, recorded_by
 from bellglass.record.event import Event
 
 # What a guest's manager adds. The kernel writes the sender's pid, and only the manager is process 1.
 _NOTE = re.compile(r"pid=1 uid=0 [^']*msg='op=bellglass-(\w+) ([^']*)'")
 _CALL_PARTS = {"PATH", "CWD", "EXECVE", "SOCKADDR", "SOCKETCALL", "OPENAT2"}
-_X32 = 1 << 30
+_NAMES = {arch: by_number(recorded_by("audit"), arch) for arch in (X86_64, I386, AARCH64)}
 _URING_OPENS = (18, 28)
 
 
-def parse_audit(lines: Iterable[bytes], context: Context) -> Iterator[Event]:
+def parse_audit(log: Iterable[bytes], context: Context) -> Iterator[Event]:
     """Read a raw or enriched audit log, or the output of `ausearch --raw`, from x86-64, i386 or aarch64."""
     parser = _Parser(context)
     events = parser.activity.events
-    for group in read_groups(lines, context.gaps):
+    for group in read_groups(log, context.gaps):
         parser.read(group)
         yield from events
         events.clear()
@@ -38,7 +39,7 @@ class _Parser:
         self._gaps = context.gaps
         self._places = Places(self.activity)
         self._processes = Processes(self.activity)
-        self._interpreter = Interpreter(self.activity, self._places)
+        self._interpreter = AuditInterpreter(self.activity, self._places, self._processes)
         self._ended = False
 
     def read(self, group: Group) -> None:
@@ -61,12 +62,12 @@ class _Parser:
     def _syscall(self, group: Group, record: Fields) -> None:
         arch, code = number(record.get("arch"), 16), number(record.get("syscall"))
         if "pid" not in record:
-            self._partial()
+            self._gaps.add(*PARTIAL)
             return
-        if arch not in SYSCALLS or code & _X32:
+        if arch not in _NAMES or code & X32:
             self._gaps.add("unknown-architecture", "calls were made on an architecture whose numbers are not known")
             return
-        name, arguments = SYSCALLS[arch].get(code), record
+        name, arguments = _NAMES[arch].get(code), record
         if name == "socketcall":
             name, arguments = SOCKETCALLS.get(number(record.get("a0"), 16)), group.first("SOCKETCALL")
         if name is None:
@@ -74,22 +75,12 @@ class _Parser:
         values = tuple(number(arguments.get(key), 16) for key in ("a0", "a1", "a2", "a3"))
         syscall = Syscall(arch, values, number(record.get("exit")), read_items(group), group, record)
         if len(syscall.items) < number(record.get("items")):
-            self._partial()
+            self._gaps.add(*PARTIAL)
         error = _error(record, syscall.value)
         task = self._processes.caller(group.time, syscall, name.startswith("execve") and not error)
         task.cwd = text(group.first("CWD").get("cwd")) or task.cwd
-        self._interpret(Call(task, group.time, name, error), syscall)
-
-    def _interpret(self, call: Call, syscall: Syscall) -> None:
-        if meaning := MEANINGS.get(call.syscall):
-            meaning(self._interpreter, call, syscall)
-        elif call.syscall in CLONES:
-            self._processes.clone(call, syscall)
-        elif SET_ID.fullmatch(call.syscall):
-            self._processes.set_id(call, syscall)
-        elif call.syscall == "exit_group":
-            self._processes.exited(call.time, call.task.pid, (syscall.arguments[0] & 0xFF) << 8)
-        self._processes.note_ids(call, syscall)
+        self._interpreter.interpret(Call(task, group.time, name, error), syscall)
+        self._processes.note_ids(task, syscall)
 
     def _stranger(self, record: Fields) -> Task:
         """Return the process of a record that says too little to follow it by."""
@@ -98,7 +89,7 @@ class _Parser:
 
     def _refused(self, group: Group, record: Fields) -> None:
         """A call that seccomp refuses is never made, so it has no SYSCALL record."""
-        name = SYSCALLS.get(number(record.get("arch"), 16), {}).get(number(record.get("syscall")))
+        name = _NAMES.get(number(record.get("arch"), 16), {}).get(number(record.get("syscall")))
         if name == "io_uring_setup":
             self.activity.used_privilege(Call(self._stranger(record), group.time, name, "EPERM"), "")
 
@@ -115,7 +106,7 @@ class _Parser:
                     self.activity.add(call, action, self.activity.path(call, item.name))
 
     def _orphan(self, group: Group) -> None:
-        self._partial()
+        self._gaps.add(*PARTIAL)
         if argv := read_argv(group)[0]:
             # Only an exec that worked has this record, so it is worth keeping even with no process to give it to.
             task = Task(0, "", text(group.first("CWD").get("cwd")) or "", {})
@@ -135,12 +126,9 @@ class _Parser:
         elif kind == "end":
             self._ended = True
 
-    def _partial(self) -> None:
-        self._gaps.add("partial-event", "some records of an audited call are missing")
-
     def finish(self) -> None:
         if not self._context.imported and not self._ended:
-            self._gaps.add("cut-log", "the log ends before the processes in it did")
+            self._gaps.add(*CUT_LOG)
         if self._context.imported and not self._processes.saw_exits:
             self._gaps.add(
                 "no-exits", "the log does not say when processes ended, so how many ran at once is not known"
@@ -149,4 +137,4 @@ class _Parser:
 
 def _error(record: Fields, value: int) -> str:
     success = word(record.get("success"))
-    return "" if success == "yes" else ERRORS.get(-value, f"errno {-value}") if success == "no" else KILLED
+    return "" if success == "yes" else error_name(value) if success == "no" else KILLED

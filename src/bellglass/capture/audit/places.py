@@ -7,10 +7,10 @@ from collections import deque
 from bellglass.capture.activity import Activity, Call
 from bellglass.capture.audit.records import Fields, number, text
 from bellglass.capture.audit.syscall import Item, Syscall
+from bellglass.capture.interpreter import remember
 
 UNKNOWN = "?"
 """The last part of a path, where audit kept only the folder."""
-_AT_FDCWD = -100
 _STANDARD = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 _MOST_FOLDERS = 2048
 _MOST_WATCHED = 256
@@ -27,14 +27,13 @@ class Places:
     def hear(self, record: Fields) -> None:
         """Keep the names of a call that is still to come, under its process and the addresses that it was given."""
         key = (number(record.get("pid")), number(record.get("address"), 16), number(record.get("new_address"), 16))
-        if key not in self._spelt and len(self._spelt) >= _MOST_SPELT:
-            del self._spelt[next(iter(self._spelt))]
-        names = text(record.get("name")) or "", text(record.get("new")) or ""
-        self._spelt.setdefault(key, deque(maxlen=_MOST_SPELT)).append(names)
+        if key not in self._spelt:
+            remember(self._spelt, key, deque(maxlen=_MOST_SPELT), _MOST_SPELT)
+        self._spelt[key].append((text(record.get("name")) or "", text(record.get("new")) or ""))
 
-    def spelt(self, call: Call, syscall: Syscall, index: int, new_index: int | None = None) -> tuple[Item, ...]:
-        """Return the names in these arguments, if they were heard and audit's own cannot be relied on."""
-        key = (call.task.pid, syscall.arguments[index], 0 if new_index is None else syscall.arguments[new_index])
+    def spelt(self, call: Call, syscall: Syscall, address: int, new_address: int = 0) -> tuple[Item, ...]:
+        """Return the names at these addresses, if they were heard and audit's own cannot be relied on."""
+        key = (call.task.pid, address, new_address)
         # A call that failed before it looked at any name passed no probe.
         if key not in self._spelt or not syscall.items or any(item.name == "" for item in syscall.items):
             return ()
@@ -50,20 +49,14 @@ class Places:
         if len(self._watched) < _MOST_WATCHED:
             self._watched[inode] = path
 
-    def base(self, call: Call, syscall: Syscall, index: int | None) -> str:
-        """Return the path of the descriptor in an argument, or nothing if it is not known."""
-        fd = _AT_FDCWD if index is None else syscall.signed(index)
-        return call.task.cwd if fd == _AT_FDCWD else call.task.files.get(fd, "")
-
-    def path(self, call: Call, syscall: Syscall, item: Item | None, index: int | None, follow: bool = True) -> str:
-        """Return the real path of `item`, whose directory descriptor is the argument at `index`."""
+    def path(self, call: Call, syscall: Syscall, item: Item | None, base: str, follow: bool) -> str:
+        """Return the real path of `item`, taken from the folder `base`, which is empty if it is not known."""
         if item is None:
-            return self._in_parent(call, syscall, index)
+            return self._in_parent(call, syscall, base)
         if item.name is None:
-            return self._folders.get(item.inode) or self._in_parent(call, syscall, index)
+            return self._folders.get(item.inode) or self._in_parent(call, syscall, base)
         if item.inode in self._watched and item.role != "CREATE":
             return self._watched[item.inode]
-        base = self.base(call, syscall, index)
         name = _STANDARD.get(item.name) or item.name
         if not base and "/" not in name and len(folders := {parent.inode for parent in syscall.parents()}) == 1:
             base = self._folders.get(folders.pop(), "")
@@ -77,14 +70,14 @@ class Places:
             self._folders[item.inode] = path
         return path
 
-    def _in_parent(self, call: Call, syscall: Syscall, index: int | None) -> str:
+    def _in_parent(self, call: Call, syscall: Syscall, base: str) -> str:
         """The kernel drops a name's last part when the call fails early, and before Linux 6.13 if it ends in `/`."""
         parents = syscall.parents()
         if not parents:
             return ""
         spelt = parents[0].name or ""
         folder = self._folders.get(parents[0].inode) or self._activity.path(
-            call, spelt if spelt.endswith("/") else ".", self.base(call, syscall, index)
+            call, spelt if spelt.endswith("/") else ".", base
         )
         return posixpath.join(folder, UNKNOWN)
 

@@ -1,21 +1,17 @@
 """Who made an audited call. Audit has no record of a process starting, only of calls that name it or its parent."""
 
-import re
 from dataclasses import dataclass
 
+from bellglass.capture.abi import NAMESPACES, ending
 from bellglass.capture.activity import Activity, Call, Task
-from bellglass.capture.audit.calls import program_of
 from bellglass.capture.audit.records import number
 from bellglass.capture.audit.syscall import Syscall
-from bellglass.capture.syscalls import NAMESPACES
+from bellglass.capture.interpreter import remember
 
-CLONES = frozenset({"clone", "clone3", "fork", "vfork"})
-SET_ID = re.compile(r"set(re|res|fs)?[ug]id(32)?")
 _CLONE_THREAD = 0x10000
 _REMEMBERED = 1024
 _MOST_LIVE = 1 << 16
 _IDS = ("uid", "euid", "suid", "fsuid", "gid", "egid", "sgid", "fsgid")
-_SIGNALS = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU"
 
 
 @dataclass(slots=True)
@@ -45,7 +41,7 @@ class Processes:
             return late.task
         process = self._live.pop(pid, None) or self._meet(time, pid, parent)
         self._keep(process)
-        if (exe := program_of(syscall)) and exe != process.exe:
+        if (exe := syscall.program) and exe != process.exe:
             process.exe = exe
             if not executing or not process.task.program:
                 process.task.program = exe
@@ -69,11 +65,10 @@ class Processes:
             del self._live[oldest]
             self._activity.tasks.pop(oldest, None)
 
-    def clone(self, call: Call, syscall: Syscall) -> None:
-        flags = syscall.arguments[0] if call.syscall == "clone" else 0
+    def clone(self, call: Call, child: int, flags: int) -> None:
         if flags & NAMESPACES["CLONE_NEWUSER"]:
             self._activity.add(call, "privilege", "clone(CLONE_NEWUSER)")
-        child, parent = syscall.value, self._live.get(call.task.pid)
+        parent = self._live.get(call.task.pid)
         known = self._live.get(child) or self._ended.get(child)
         if call.error:
             self._activity.spawned(call, child)
@@ -84,27 +79,20 @@ class Processes:
         elif parent and call.syscall != "clone3" and not flags & _CLONE_THREAD and child > call.task.pid:
             self._keep(self._spawn(call, parent, child, early=False))
 
-    def set_id(self, call: Call, syscall: Syscall) -> None:
-        count = 3 if call.syscall.startswith("setres") else 2 if call.syscall.startswith("setre") else 1
-        wanted = [syscall.signed(index) for index in range(count)]
+    def keeps_ids(self, call: Call, syscall: Syscall) -> bool:
         process = self._live.get(call.task.pid)
-        unchanged = not call.error and process is not None and process.ids == _ids(syscall)
-        self._activity.used_privilege(call, ", ".join(map(str, wanted)), unchanged)
+        return process is not None and process.ids == _ids(syscall)
 
-    def note_ids(self, call: Call, syscall: Syscall) -> None:
-        if process := self._live.get(call.task.pid):
+    def note_ids(self, task: Task, syscall: Syscall) -> None:
+        if process := self._live.get(task.pid):
             process.ids = _ids(syscall)
 
     def exited(self, time: float, pid: int, status: int) -> None:
         """`status` is as `wait` gives it."""
         self.saw_exits = True
         if process := self._live.pop(pid, None):
-            signal, names = status & 0x7F, _SIGNALS.split()
-            name = f"SIG{names[signal - 1] if 0 < signal <= len(names) else signal}"
-            self._activity.exited(pid, time, {"signal": name} if signal else {"code": status >> 8 & 0xFF})
-            self._ended[pid] = process
-            if len(self._ended) > _REMEMBERED:
-                del self._ended[next(iter(self._ended))]
+            self._activity.exited(pid, time, ending(status))
+            remember(self._ended, pid, process, _REMEMBERED)
 
 
 def _ids(syscall: Syscall) -> tuple[str | None, ...]:

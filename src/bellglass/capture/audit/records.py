@@ -41,6 +41,7 @@ _KINDS = {spelling: name for number, name in _NUMBERED.items() for spelling in (
 NAME = _KINDS["BELLGLASS_NAME"] = "BELLGLASS_NAME"
 """What a guest's manager adds, ahead of a call whose names audit may drop."""
 
+PARTIAL = "partial-event", "some records of an audited call are missing"
 Fields = dict[str, str]
 
 

@@ -4,8 +4,8 @@ import re
 import stat
 from dataclasses import dataclass
 
+from bellglass.capture.abi import socket_address
 from bellglass.capture.audit.records import Fields, Group, data, number, text, word
-from bellglass.capture.syscalls import socket_address
 
 _ARGUMENT = re.compile(r"a(\d{1,7})(?:\[(\d{1,7})\]|(_len))?")
 
@@ -36,9 +36,9 @@ class Syscall:
     group: Group
     fields: Fields
 
-    def signed(self, index: int) -> int:
-        """Return an argument that is a C `int`, whatever the rest of its register held."""
-        return ((self.arguments[index] + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
+    @property
+    def program(self) -> str:
+        return (text(self.fields.get("exe")) or "").removesuffix(" (deleted)")
 
     def named(self, *roles: str) -> list[Item]:
         """Return the files that the call named. Overlay file systems add nameless records about their own layers."""

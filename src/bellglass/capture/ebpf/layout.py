@@ -5,14 +5,20 @@ first and a last record of its own, in JSON.
 """
 
 import struct
+from collections.abc import Iterator
 from enum import IntEnum
 
 import msgspec
 
+from bellglass.capture import abi
+from bellglass.capture.syscalls import SYSCALLS, Signature, by_number, recorded_by
+
 CALLS = 512
 FORK, EXEC, ARGUMENTS, EXIT, OPENING, CLOSING = range(CALLS, CALLS + 6)
 I386, UNREADABLE, CUT, NAMELESS, SCRIPT, DATAGRAM = (1 << bit for bit in range(6))
-NO_ARGUMENT = 7
+NAMES = tuple(by_number(recorded_by("ebpf"), arch) for arch in (abi.X86_64, abi.I386))
+"""The calls that are recorded, for 64-bit programs and for 32-bit ones."""
+_ARGUMENTS, _NO_ARGUMENT = 5, 7
 
 FRAME = struct.Struct("<II")
 RECORD = struct.Struct("<Qq5QQIIHH4HI")
@@ -34,8 +40,42 @@ class Source(IntEnum):
     SOCKET = 9
 
 
-Slot = tuple[Source, int, int]
-"""The source, the argument that is its directory descriptor or its length, and the argument itself."""
+_SOURCES = {
+    "source": Source.TEXT,
+    "target": Source.TEXT,
+    "how": Source.STRUCTURE,
+    "argv": Source.ARGV,
+    "message": Source.MESSAGE,
+}
+
+
+def _slots(call: Signature) -> Iterator[tuple[Source, int, int]]:
+    """Yield a source, the argument that is its directory descriptor or its length, and the argument itself."""
+    roles = {role: index for role, index in call.roles.items() if index < _ARGUMENTS}
+    if call.action in ("chdir", "listen"):
+        yield Source.WORKING_FOLDER if call.action == "chdir" else Source.SOCKET, _NO_ARGUMENT, _NO_ARGUMENT
+        return
+    for role, index in roles.items():
+        if role in ("path", "new_path"):
+            source = Source.OPENED if call.action == "open" else Source.PATH
+            yield source, roles.get(role.replace("path", "at"), _NO_ARGUMENT), index
+        elif role == "at" and "path" not in roles:
+            yield Source.PATH, index, _NO_ARGUMENT
+        elif role == "address":
+            yield Source.ADDRESS, roles.get("size", _NO_ARGUMENT), index
+        elif role in _SOURCES:
+            yield _SOURCES[role], _NO_ARGUMENT, index
+
+
+def shapes() -> bytes:
+    """Return the table that tells the kernel which calls to record, and what to read from each."""
+    table = bytearray(2 * CALLS * 8)
+    for offset, names in zip((0, CALLS), NAMES, strict=True):
+        for number, name in names.items():
+            call = SYSCALLS[name]
+            shape = bytes([True, call.action == "exec", *(field for slot in _slots(call) for field in slot)])
+            struct.pack_into("8s", table, (offset + number) * 8, shape)
+    return bytes(table)
 
 
 class Opening(msgspec.Struct, frozen=True):

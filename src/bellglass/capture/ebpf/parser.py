@@ -1,17 +1,16 @@
 """The eBPF recorder's log as a stream of events."""
 
-import signal
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
-from bellglass.capture.activity import KILLED, LAUNCHER, Activity, Call
+from bellglass.capture.abi import ending, error_name
+from bellglass.capture.activity import CUT_ARGUMENTS, CUT_LOG, KILLED, LAUNCHER, UNREADABLE, Activity, Call
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
-from bellglass.capture.ebpf.calls import MEANINGS, NAMES, Captured, Interpreter, text, walked_path, words
+from bellglass.capture.ebpf.calls import Captured, EbpfInterpreter, text, walked_path, words
 from bellglass.capture.ebpf.layout import FRAME, RECORD, Closing, Opening
-from bellglass.capture.syscalls import ERRORS
+from bellglass.capture.syscalls import SYSCALLS
 from bellglass.record import codec
 from bellglass.record.event import Event
 
@@ -21,11 +20,11 @@ _BODY_SIZE = struct.Struct("<I").unpack_from
 _RESTARTS = range(512, 517)
 
 
-def parse_ebpf(chunks: Iterable[bytes], context: Context) -> Iterator[Event]:
+def parse_ebpf(log: Iterable[bytes], context: Context) -> Iterator[Event]:
     parser = _Parser(context)
     events = parser.activity.events
     data = b""
-    for chunk in chunks:
+    for chunk in log:
         data, at = data + chunk, 0
         while at + FRAME.size <= len(data):
             size = FRAME.unpack_from(data, at)[0]
@@ -44,7 +43,7 @@ def parse_ebpf(chunks: Iterable[bytes], context: Context) -> Iterator[Event]:
         yield from events
         events.clear()
     if not parser.closed:
-        context.gaps.add("cut-log", "the log ends before the processes in it did")
+        context.gaps.add(*CUT_LOG)
 
 
 class _Parser:
@@ -52,7 +51,7 @@ class _Parser:
         self.activity = Activity(context)
         self.closed = False
         self._gaps = context.gaps
-        self._interpreter = Interpreter(self.activity)
+        self._interpreter = EbpfInterpreter(self.activity)
         self._clock = 0.0
         self._arguments: dict[int, list[bytes]] = {}
         # Until the subject's first exec, every call is bubblewrap's. The first to speak is its process 1.
@@ -70,9 +69,9 @@ class _Parser:
             parts = body[:base], body[base:name], body[name:second_base]
             self._feed_other(kind, pid, time, result, marks, body, parts)
             return
-        syscall = NAMES[marks & layout.I386].get(kind, "")
-        error = "" if result >= 0 else KILLED if -result in _RESTARTS else ERRORS.get(-result, f"errno {-result}")
-        if syscall not in MEANINGS or (self._launching and not (syscall == "execve" and error == "EACCES")):
+        syscall = layout.NAMES[marks & layout.I386].get(kind, "")
+        error = "" if result >= 0 else KILLED if -result in _RESTARTS else error_name(result)
+        if not syscall or (self._launching and not (syscall == "execve" and error == "EACCES")):
             return
         # A new thread returns from the call too, by when its parent's arguments may be unmapped.
         if syscall == "clone3" and result == 0:
@@ -80,11 +79,11 @@ class _Parser:
         # bubblewrap's process 1 stays within the subject's reach, so only its housekeeping is left out.
         if pid == self._init and body.startswith(b"fd\0") and body.endswith(b"\0proc\0/"):
             return
-        if marks & (layout.UNREADABLE | layout.CUT) and not error and MEANINGS[syscall] is not Interpreter.privileged:
-            self._gaps.add("unreadable-argument", "the recorder could not read a call's arguments")
+        if marks & (layout.UNREADABLE | layout.CUT) and not error and SYSCALLS[syscall].action != "privilege":
+            self._gaps.add(*UNREADABLE)
         bases, texts = (body[:base], body[name:second_base]), (body[base:name], body[second_base:second_name])
         captured = Captured(result, fields[2:7], inode, device, marks, bases, texts)
-        MEANINGS[syscall](self._interpreter, Call(self.activity.task(pid), time, syscall, error), captured)
+        self._interpreter.interpret(Call(self.activity.task(pid), time, syscall, error), captured)
 
     def _feed_other(
         self, kind: int, pid: int, time: float, result: int, marks: int, body: bytes, parts: tuple[bytes, ...]
@@ -97,7 +96,7 @@ class _Parser:
         elif kind == layout.FORK and not self._launching:
             activity.spawned(Call(activity.task(pid), time, "clone"), result)
         elif kind == layout.EXIT and not self._launching and pid != self._init:
-            activity.exited(pid, time, _ending(result))
+            activity.exited(pid, time, ending(result))
         elif kind == layout.OPENING:
             with suppress(ValueError):
                 self._interpreter.opening = codec.loads(body, Opening)
@@ -117,17 +116,10 @@ class _Parser:
         self._launching = False
         call.task.cwd = walked_path(cwd)
         if marks & (layout.UNREADABLE | layout.CUT):
-            self._gaps.add("cut-arguments", "a command line was recorded only in part")
+            self._gaps.add(*CUT_ARGUMENTS)
         if marks & layout.SCRIPT:
             # By now the kernel has put the interpreter in front.
             path = self.activity.path(call, given)
             argv = argv[argv.index(given, 1) :] if given in argv[1:] else argv
         nameless = bool(marks & layout.NAMELESS or (marks & layout.SCRIPT and "/fd/" in given))
         self.activity.executed(call, path, argv, nameless)
-
-
-def _ending(status: int) -> dict[str, Any]:
-    number = status & 0x7F
-    if not number:
-        return {"code": status >> 8 & 0xFF}
-    return {"signal": signal.Signals(number).name if number in set(signal.Signals) else str(number)}

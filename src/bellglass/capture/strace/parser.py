@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from bellglass.capture.activity import LAUNCHER, Activity, Call
+from bellglass.capture.activity import CUT_LOG, LAUNCHER, Activity, Call
 from bellglass.capture.context import Context
-from bellglass.capture.strace.calls import TRACED, Interpreter
+from bellglass.capture.strace.calls import StraceInterpreter
 from bellglass.capture.strace.pids import ChildPids
 from bellglass.capture.strace.syntax import Syscall, parse_syscall, split_line
+from bellglass.capture.syscalls import recorded_by
 from bellglass.record.event import Event
 
 _UNFINISHED = re.compile(r" ?<(?:unfinished|detached|pid changed to \d+) \.\.\.>$")
 _RESUMED = re.compile(r"<\.\.\. (\w+) resumed> ?")
 _EXIT = re.compile(r"\+\+\+ (?:exited with (\d{1,3})|killed by (\w+).*|superseded by execve in pid (\d{1,10})) \+\+\+")
 _NOTICE = re.compile(r"(?:\S*/)?strace: Process (\d{1,10}) (?:attached|detached).*$")
-_CLONE_NAMES = ("clone", "clone3", "fork", "vfork")
+_TRACED = recorded_by("strace")
+_CLONE_NAMES = tuple(name for name, call in _TRACED.items() if call.action == "clone")
 _CLONES = tuple(f"{name}(" for name in _CLONE_NAMES)
 _HOUSEKEEPING = '"self/fd", O_RDONLY|O_NOCTTY|O_NONBLOCK|O_CLOEXEC|O_DIRECTORY'
 _MOST_HELD = 50_000
@@ -25,11 +27,11 @@ Entry = tuple[float, Syscall | dict[str, int | str]]
 """A finished call, or how a thread ended."""
 
 
-def parse_strace(lines: Iterable[bytes], context: Context) -> Iterator[Event]:
+def parse_strace(log: Iterable[bytes], context: Context) -> Iterator[Event]:
     """Read the output of strace with any of `-f`, `-t`, `-tt`, `-ttt`, `-T`, `-y` and `-yy`."""
     parser = _Parser(context)
     events = parser.activity.events
-    for line in lines:
+    for line in log:
         parser.feed(line.decode("latin-1").rstrip("\r\n"))
         if events:
             yield from events
@@ -43,7 +45,7 @@ class _Parser:
         self.activity = Activity(context)
         self._context = context
         self._gaps = context.gaps
-        self._interpreter = Interpreter(self.activity)
+        self._interpreter = StraceInterpreter(self.activity)
         self._children = ChildPids(self.activity)
         self._unfinished: dict[int, tuple[float, str]] = {}
         self._cloning: set[int] = set()
@@ -113,7 +115,7 @@ class _Parser:
             if text.startswith(_CLONES):
                 self._cloning.add(pid)
         elif syscall := parse_syscall(text):
-            if syscall.name in TRACED and not syscall.error.startswith("ERESTART"):
+            if syscall.name in _TRACED and not syscall.error.startswith("ERESTART"):
                 self._deliver(pid, (time, syscall))
         elif not text.startswith("???("):
             self._gaps.add("unreadable-line", "a line of the log is not strace's")
@@ -135,7 +137,7 @@ class _Parser:
         self._cloning.discard(pid)
         if pid in self._unfinished:
             time, start = self._unfinished.pop(pid)
-            if (syscall := parse_syscall(f"{start}) = ?")) and syscall.name in TRACED:
+            if (syscall := parse_syscall(f"{start}) = ?")) and syscall.name in _TRACED:
                 self._deliver(pid, (time, syscall))
 
     def _deliver(self, pid: int, entry: Entry) -> None:
@@ -198,4 +200,4 @@ class _Parser:
             self._abandon(pid)
         self._release_strays()
         if cut or (not self._context.imported and (self._first is None or self._first in self.activity.tasks)):
-            self._gaps.add("cut-log", "the log ends before the processes in it did")
+            self._gaps.add(*CUT_LOG)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bellglass.sandbox.kernel.notify import checked, libc
+from bellglass.sandbox.kernel.libc import checked, libc
 
 OPENED, FREED = 0x20, 0x400
 _CLOSED = 0x18

@@ -5,68 +5,23 @@ import errno
 import fcntl
 import os
 import select
-import socket
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bellglass.capture.syscalls import AARCH64, SYSCALLS, X86_64
+from bellglass.capture.abi import AT_FDCWD as AT_FDCWD
+from bellglass.capture.syscalls import SYSCALLS, by_number
+from bellglass.sandbox.kernel.filters import notifying_filter as notifying_filter
+from bellglass.sandbox.kernel.libc import architecture, syscall
+from bellglass.sandbox.kernel.libc import checked as checked
+from bellglass.sandbox.kernel.libc import libc as libc
 
-AT_FDCWD = -100
-
-_ARCHITECTURE = X86_64 if os.uname().machine == "x86_64" else AARCH64
-# No recorder follows these, so the shared tables leave them out.
-_UNRECORDED = {
-    X86_64: {21: "access", 53: "socketpair", 197: "removexattr", 269: "faccessat", 439: "faccessat2"}
-    | {29: "shmget", 64: "semget", 68: "msgget", 93: "fchown"},
-    AARCH64: {14: "removexattr", 48: "faccessat", 199: "socketpair", 439: "faccessat2"}
-    | {55: "fchown", 186: "msgget", 190: "semget", 194: "shmget"},
-}
-_NAMES = SYSCALLS[_ARCHITECTURE] | _UNRECORDED[_ARCHITECTURE]
-_NUMBERS = {name: number for number, name in _NAMES.items()}
-
-# <linux/filter.h> and <linux/seccomp.h>
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
-_ALLOW, _NOTIFY, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
-_X32 = 0x40000000
+# <linux/seccomp.h>
 _RECEIVE, _SEND, _IS_VALID, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103, 0x40082104
 _CONTINUE, _ADD_AND_SEND, _SAME_CPU = 1, 2, 1
 _NOTIFICATION = struct.Struct("=QIIiIQ6Q")
 _PATH_MAX = 4096
-
-libc = ctypes.CDLL(None, use_errno=True)
-
-
-def checked(result: int) -> int:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return result
-
-
-def notifying_filter(calls: Mapping[str, tuple[int, int] | None]) -> bytes:
-    """Return a filter that reports `calls`: always, or if the argument at an index has any of some bits.
-
-    It also closes the ways round them: other architectures' numbers, `openat2`, io_uring, and Unix datagram sockets,
-    which reach a path without `connect`.
-    """
-    absent = (_RETURN, 0, 0, _ERRNO | errno.ENOSYS)
-    allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
-    no_datagrams = [
-        *((_LOAD, 0, 0, 16), (_IF_EQUAL, 0, 5, socket.AF_UNIX), (_LOAD, 0, 0, 24), (_AND, 0, 0, 0xF)),
-        *((_IF_EQUAL, 2, 0, socket.SOCK_STREAM), (_IF_EQUAL, 1, 0, socket.SOCK_SEQPACKET)),
-        *((_RETURN, 0, 0, _ERRNO | errno.EACCES), allow),
-    ]
-    bodies = {"openat2": [absent], "io_uring_setup": [absent], "socket": no_datagrams, "socketpair": no_datagrams}
-    for name, when in calls.items():
-        test = [(_LOAD, 0, 0, 16 + 8 * when[0]), (_IF_ANY_BIT, 1, 0, when[1]), allow] if when else []
-        bodies[name] = [*test, notify]
-    program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _ARCHITECTURE), absent]
-    program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32), absent]
-    for name, body in bodies.items():
-        if name in _NUMBERS:
-            program += [(_IF_EQUAL, 0, len(body), _NUMBERS[name]), *body]
-    return b"".join(struct.pack("HBBI", *instruction) for instruction in [*program, allow])
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +33,10 @@ class Call:
     pid: int
     name: str
     arguments: tuple[int, ...]
+
+    def given(self, *roles: str) -> tuple[int, ...]:
+        """Return arguments by their roles in the table of system calls, so that a family of calls reads alike."""
+        return tuple(SYSCALLS[self.name].argument(role, self.arguments) for role in roles)
 
     def read(self, address: int, size: int) -> bytes:
         """Copy up to `size` bytes of the caller's memory. It can change them, so act only on the copy."""
@@ -103,7 +62,7 @@ class Call:
         """Return a copy of one of the caller's descriptors."""
         process = os.pidfd_open(int(self.status("Tgid")))
         try:
-            return checked(libc.syscall(_NUMBERS["pidfd_getfd"], process, ctypes.c_int(number), 0))
+            return syscall("pidfd_getfd", process, ctypes.c_int(number), 0)
         finally:
             os.close(process)
 
@@ -127,7 +86,7 @@ def calls(listener: int) -> Iterator[Call]:
     """Yield each call, until no process is left under the filter."""
     with suppress(OSError):  # Since Linux 6.6. It only saves time.
         fcntl.ioctl(listener, _SET_FLAGS, _SAME_CPU)
-    waiting = select.poll()
+    names, waiting = by_number(SYSCALLS, architecture()), select.poll()
     waiting.register(listener, select.POLLIN)
     while not waiting.poll()[0][1] & select.POLLHUP:
         notification = bytearray(_NOTIFICATION.size)
@@ -136,4 +95,4 @@ def calls(listener: int) -> Iterator[Call]:
         except (FileNotFoundError, InterruptedError):
             continue
         number, pid, _, call, _, _, *arguments = _NOTIFICATION.unpack(notification)
-        yield Call(listener, number, pid, _NAMES[call], tuple(arguments))
+        yield Call(listener, number, pid, names[call], tuple(arguments))

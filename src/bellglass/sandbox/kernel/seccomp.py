@@ -1,95 +1,77 @@
-"""Small seccomp filters, as the classic BPF that bubblewrap loads."""
+"""Assembling and installing seccomp filters, as classic BPF. See <linux/filter.h> and <linux/seccomp.h>."""
 
 import ctypes
-import errno
 import os
 import re
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from bellglass.capture.syscalls import AARCH64, I386, SYSCALLS, X86_64
-from bellglass.sandbox.kernel.notify import checked, libc
+from bellglass.capture.abi import I386, NEW_LISTENER, X32, X86_64
+from bellglass.capture.syscalls import SYSCALLS
+from bellglass.sandbox.kernel.libc import architecture, checked, libc, syscall
 
-_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
-_NUMBER, _ARCHITECTURE = 0, 4
-_ALLOW, _NOTIFY, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
-_NO_NEW_PRIVILEGES, _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 38, 1, 8, 32
-_X32 = 0x40000000
-_ARCHITECTURES = {"x86_64": (X86_64, I386), "aarch64": (AARCH64,)}
-# No recorder follows these, so the tables leave them out.
-_UNRECORDED = {
-    X86_64: {29: "shmget", 64: "semget", 68: "msgget", 93: "fchown"},
-    I386: {117: "ipc", 207: "fchown", 393: "semget", 395: "shmget", 399: "msgget"},
-    AARCH64: {55: "fchown", 186: "msgget", 190: "semget", 194: "shmget"},
-}
-_EVERYWHERE = {447: "memfd_secret", 467: "open_tree_attr"}
-_SHARED_MEMORY = ("memfd_create", "shmget", "semget", "msgget")
+Answer = tuple[tuple[int, int, int, int], ...]
+"""Instructions that return on every path."""
 
-UNSEEN = ("io_uring_setup", "ptrace")
-"""Refused while recording: io_uring works with no system call, and a tracer can make calls in another's name."""
+SET_FILTER, WAIT_KILLABLE = 1, 32
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
+_LOAD_NUMBER, _LOAD_ARCHITECTURE = (_LOAD, 0, 0, 0), (_LOAD, 0, 0, 4)
+_NO_NEW_PRIVILEGES = 38
+
+ALLOW: Answer = ((_RETURN, 0, 0, 0x7FFF0000),)
+NOTIFY: Answer = ((_RETURN, 0, 0, 0x7FC00000),)
 
 
-def refuse_unseen() -> bytes:
-    return _answer({*UNSEEN, "open_tree_attr"}, errno.EPERM)
+def fail(error: int) -> Answer:
+    return ((_RETURN, 0, 0, 0x00050000 | error),)
 
 
-def hide_new_calls() -> bytes:
-    """Return a filter that makes the kernel look too old for calls that strace may not know. Programs fall back."""
-    return _answer(("fchmodat2", "open_tree_attr"), errno.ENOSYS)
+PRETEND = fail(0)
+"""The call succeeds, and does nothing."""
 
 
-def pretend_chown() -> bytes:
-    """Return a filter under which changing an owner succeeds and does nothing.
+def if_any_bit(index: int, bits: int, then: Answer) -> Answer:
+    """Answer so if an argument has any of `bits`, and otherwise allow the call."""
+    return ((_LOAD, 0, 0, 16 + 8 * index), (_IF_ANY_BIT, 0, len(then), bits), *then, *ALLOW)
 
-    A rootless sandbox has one user, so dpkg and tar would otherwise fail on any file that belongs to another.
+
+def if_among(index: int, values: Collection[int], then: Answer, otherwise: Answer, mask: int = 0xFFFFFFFF) -> Answer:
+    cases = (step for value in values for step in _if(_IF_EQUAL, value, then))
+    return ((_LOAD, 0, 0, 16 + 8 * index), (_AND, 0, 0, mask), *cases, *otherwise)
+
+
+def assemble(rules: Mapping[str, Answer], foreign: Mapping[str, Answer] | None = None, rest: Answer = ALLOW) -> bytes:
+    """Return a filter that answers calls by their names in the table, and allows all others.
+
+    32-bit and x32 programs have numbers of their own, which must be no way round it. They get the same answers, or
+    else those in `foreign`. `rest` is for their other calls, and for an architecture that the table lacks.
     """
-    return _answer(("chown", "lchown", "fchown", "fchownat", "chown32", "lchown32"), 0)
+    own, foreign = architecture(), rules if foreign is None else foreign
+    x32 = _if(_IF_AT_LEAST, X32, _cases(foreign, own, X32) + rest)
+    program = (_LOAD_ARCHITECTURE, *_if(_IF_EQUAL, own, (_LOAD_NUMBER, *x32, *_cases(rules, own), *ALLOW)))
+    if own == X86_64:
+        program += _if(_IF_EQUAL, I386, (_LOAD_NUMBER, *_cases(foreign, I386), *rest))
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program + rest)
 
 
-def report_shared_memory() -> bytes:
-    """Return a filter that passes the making of shared memory to a listener, or refuses it if that cannot count it."""
-    return _answer((*_SHARED_MEMORY, "ipc", "memfd_secret"), errno.ENOSYS, reported=_SHARED_MEMORY)
+def _if(test: int, value: int, then: Answer) -> Answer:
+    return ((test, 0, len(then), value), *then)
 
 
-def refuse_secret_memory() -> bytes:
-    return _answer(("memfd_secret",), errno.ENOSYS)
+def _cases(rules: Mapping[str, Answer], arch: int, bit: int = 0) -> Answer:
+    known = ((SYSCALLS[name].numbers, answer) for name, answer in rules.items() if arch in SYSCALLS[name].numbers)
+    return tuple(step for numbers, answer in known for step in _if(_IF_EQUAL, numbers[arch] | bit, answer))
 
 
 def install(program: bytes, *, listen: bool = False) -> int:
     """Put a filter on the calling thread, and return its listener if one is asked for."""
-    number = next(number for number, name in SYSCALLS[_architectures()[0]].items() if name == "seccomp")
     instructions = ctypes.create_string_buffer(program)
     description = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
     checked(libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0))))
-    return checked(libc.syscall(number, _SET_FILTER, _listening() * listen, description))
+    return syscall("seccomp", SET_FILTER, _listening() * listen, description)
 
 
 def _listening() -> int:
     """Since Linux 5.19, a call that the listener has taken up can be kept from failing with `EINTR`."""
     release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-    return _NEW_LISTENER | _WAIT_KILLABLE * (release >= (5, 19))
-
-
-def _architectures() -> tuple[int, ...]:
-    return _ARCHITECTURES.get(os.uname().machine, ())
-
-
-def _answer(calls: Collection[str], error: int, reported: Collection[str] = ()) -> bytes:
-    """Answer `calls` with an error. Those `reported` go to the listener instead, in the machine's own architecture."""
-    program = []
-    for architecture in _architectures():
-        actions = {}
-        for number, name in (SYSCALLS[architecture] | _UNRECORDED[architecture] | _EVERYWHERE).items():
-            if name in calls:
-                actions[number] = actions[number | _X32] = _ERRNO | error
-            if name in reported and architecture != I386:
-                actions[number] = _NOTIFY
-        program += [
-            (_LOAD, 0, 0, _ARCHITECTURE),
-            (_JUMP_IF_EQUAL, 0, 2 * len(actions) + 2, architecture),
-            (_LOAD, 0, 0, _NUMBER),
-        ]
-        for number, action in actions.items():
-            program += [(_JUMP_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, action)]
-        program.append((_RETURN, 0, 0, _ALLOW))
-    return b"".join(struct.pack("HBBI", *instruction) for instruction in [*program, (_RETURN, 0, 0, _ALLOW)])
+    return NEW_LISTENER | WAIT_KILLABLE * (release >= (5, 19))

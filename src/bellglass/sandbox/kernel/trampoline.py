@@ -10,7 +10,9 @@ import os
 import struct
 from dataclasses import dataclass
 
-from bellglass.errors import BellglassError
+from bellglass.capture.abi import AARCH64, X86_64
+from bellglass.capture.syscalls import SYSCALLS
+from bellglass.sandbox.kernel.libc import architecture
 
 _CODE, _DATA = 0x400000, 0x410000
 _HEADERS = 64 + 2 * 56
@@ -22,14 +24,12 @@ class Machine:
     elf_machine: int
     code: tuple[tuple[str, str], ...]
     """Each instruction's bytes, and the instruction."""
-    calls: dict[str, int]
 
 
-_LANDLOCK = {"landlock_create_ruleset": 444, "landlock_add_rule": 445, "landlock_restrict_self": 446}
 # The data begins with three words: argv + 1, envp, and the address of the first row. A row is seven words: the call's
 # number, the addresses of its four arguments and of its result, and the row to go on with if it fails.
 MACHINES = {
-    "x86_64": Machine(
+    X86_64: Machine(
         62,
         (
             ("bb00004100", "mov ebx, 0x410000"),
@@ -56,10 +56,8 @@ MACHINES = {
             ("480f485bf8", "cmovs rbx, [rbx - 8]"),
             ("ebca", "jmp row"),
         ),
-        {"write": 1, "close": 3, "sendmsg": 46, "execve": 59, "exit_group": 231, "openat": 257, "mkdirat": 258}
-        | {"seccomp": 317, **_LANDLOCK},
     ),
-    "aarch64": Machine(
+    AARCH64: Machine(
         183,
         (
             ("3308a0d2", "mov x19, 0x410000"),
@@ -83,8 +81,6 @@ MACHINES = {
             ("93b2939a", "csel x19, x20, x19, lt"),
             ("f3ffff17", "b row"),
         ),
-        {"write": 64, "close": 57, "sendmsg": 211, "execve": 221, "exit_group": 94, "openat": 56, "mkdirat": 34}
-        | {"seccomp": 277, **_LANDLOCK},
     ),
 }
 
@@ -104,10 +100,8 @@ class Trampoline:
     """Collects system calls, which run in order. One that fails is passed over, unless it is `required`."""
 
     def __init__(self, machine: str = "") -> None:
-        machine = machine or os.uname().machine
-        if machine not in MACHINES:
-            raise BellglassError(f"Profiles cannot be enforced on {machine}", f"Use one of: {', '.join(MACHINES)}")
-        self._machine = MACHINES[machine]
+        self._arch = architecture(machine)
+        self._machine = MACHINES[self._arch]
         self._data = bytearray(24)
         self._rows: list[tuple[list[int], bool]] = []
 
@@ -121,7 +115,8 @@ class Trampoline:
         """Add a call, and return where its result will be. Bytes are passed by address."""
         cells = [self._cell(argument) for argument in (*arguments, 0, 0, 0, 0)[:4]]
         result = into or self._cell(0)
-        self._rows.append(([self._machine.calls[name], *(cell.address for cell in cells), result.address], required))
+        number = SYSCALLS[name].numbers[self._arch]
+        self._rows.append(([number, *(cell.address for cell in cells), result.address], required))
         return result
 
     def exit(self, code: int, message: bytes) -> None:

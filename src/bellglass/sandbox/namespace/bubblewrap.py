@@ -8,7 +8,7 @@ from dataclasses import replace
 from socket import socket
 
 from bellglass.sandbox import system
-from bellglass.sandbox.kernel import seccomp
+from bellglass.sandbox.kernel.filters import pretend_chown
 from bellglass.sandbox.namespace import landlock
 from bellglass.sandbox.namespace.memory import MemoryMeter
 from bellglass.sandbox.namespace.namespaces import ROOT, STAGE, Namespaces, explain_failure
@@ -155,7 +155,7 @@ class NamespaceSandbox:
         fds = [status, *confined.fds]
         options = [*self._options(launch), *confined.options, "--remount-ro", "/dev", "--json-status-fd", str(status)]
         filters = [self._recorder.seccomp if self._recorder and launch.step is not None else b""]
-        filters.append(seccomp.pretend_chown() if self._blueprint.user == "root" else b"")
+        filters.append(pretend_chown() if self._blueprint.user == "root" else b"")
         for program in filter(None, filters):
             fds.append(_memory_file(stack, program))
             options += ["--add-seccomp-fd", str(fds[-1])]

@@ -1,5 +1,6 @@
 """A policy's file and program lists, enforced by Landlock from inside bubblewrap."""
 
+import ctypes
 import os
 import socket
 import struct
@@ -8,13 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from bellglass.capture.abi import AT_FDCWD, NEW_LISTENER
+from bellglass.capture.activity import LAUNCHER
 from bellglass.errors import BellglassError
+from bellglass.sandbox.kernel.libc import syscall
+from bellglass.sandbox.kernel.seccomp import SET_FILTER, WAIT_KILLABLE
 from bellglass.sandbox.kernel.trampoline import ARGV, ENVP, Cell, Trampoline
 from bellglass.sandbox.namespace.namespaces import ROOT
 from bellglass.spec.policy import Policy
-
-LAUNCHER = "/dev/.bellglass-landlock"
-"""Where the trampoline is in the sandbox. Like bubblewrap, it runs before the subject and is no part of it."""
 
 # <linux/landlock.h>
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REFER, _TRUNCATE = 1, 2, 4, 8, 1 << 13, 1 << 14
@@ -23,9 +25,6 @@ _READ = _READ_FILE | _READ_DIR
 _WRITE = _WRITE_FILE | _REMOVE_AND_MAKE | _REFER | _TRUNCATE
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _PATH_BENEATH = 1
-_AT_FDCWD = -100
-# <linux/seccomp.h>. Without the last flag, a signal would make a call start again after it had been carried out.
-_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 8, 32
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/pts")
 # The kernel executes a program's dynamic loader too.
@@ -52,9 +51,10 @@ class Confinement:
 
 def version() -> int:
     """Return the kernel's Landlock ABI version, or 0 if it has none."""
-    import ctypes
-
-    return max(int(ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1)), 0)
+    try:
+        return syscall("landlock_create_ruleset", None, ctypes.c_size_t(0), 1)
+    except OSError:
+        return 0
 
 
 @contextmanager
@@ -107,13 +107,13 @@ def _launcher(policy: Policy, handled: int, command: str, search_path: str, noti
         PurePosixPath(path) for path in (*(policy.writable or ()), *(policy.programs or ())) if path.endswith("/")
     ):
         for part in (*reversed(folder.parents), folder):
-            program.call("mkdirat", _AT_FDCWD, os.fsencode(part), 0o777)
+            program.call("mkdirat", AT_FDCWD, os.fsencode(part), 0o777)
     ruleset = program.call("landlock_create_ruleset", struct.pack("<Q", handled), 8, required=True)
     for path, rights in _grants(policy):
         # A rule with rights that only a folder can have is refused for a file, so both forms are tried.
         for allowed in sorted({rights & handled, rights & handled & _FOR_FILES}):
             rule = program.store(struct.pack("<Qq", allowed, -1))
-            opened = program.call("openat", _AT_FDCWD, os.fsencode(path), os.O_PATH, into=Cell(rule + 8))
+            opened = program.call("openat", AT_FDCWD, os.fsencode(path), os.O_PATH, into=Cell(rule + 8))
             program.call("landlock_add_rule", ruleset, _PATH_BENEATH, rule)
             program.call("close", opened)
     program.call("landlock_restrict_self", ruleset, required=True)
@@ -131,8 +131,9 @@ def _send_listener(program: Trampoline, instructions: bytes, channel: int) -> No
     control = program.store(struct.pack("<Qiiq", socket.CMSG_LEN(4), socket.SOL_SOCKET, socket.SCM_RIGHTS, -1))
     data = program.store(struct.pack("<QQ", program.store(b"L"), 1))
     loaded = struct.pack("<QQ", len(instructions) // 8, program.store(instructions))
-    flags = _NEW_LISTENER | _WAIT_KILLABLE_RECV
-    listener = program.call("seccomp", _SET_MODE_FILTER, flags, loaded, into=Cell(control + 16), required=True)
+    # Without the second, a signal would make a call start again after it had been carried out.
+    flags = NEW_LISTENER | WAIT_KILLABLE
+    listener = program.call("seccomp", SET_FILTER, flags, loaded, into=Cell(control + 16), required=True)
     program.call("sendmsg", channel, struct.pack("<7Q", 0, 0, data, 1, control, socket.CMSG_SPACE(4), 0), required=True)
     program.call("close", listener)
     program.call("close", channel)

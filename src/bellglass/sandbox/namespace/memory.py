@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from bellglass.sandbox.kernel import notify, seccomp
+from bellglass.sandbox.kernel import filters, notify, seccomp
 from bellglass.sandbox.namespace.memfds import Memfds, open_memfds
 from bellglass.sandbox.namespace.namespaces import Namespaces
 from bellglass.sandbox.programs import find_program
@@ -47,11 +47,11 @@ class MemoryMeter:
 
         def filtered() -> T:
             try:
-                listener = seccomp.install(seccomp.report_shared_memory(), listen=True)
+                listener = seccomp.install(filters.report_shared_memory(), listen=True)
             except OSError as error:
                 if error.errno != errno.EBUSY:
                     raise
-                seccomp.install(seccomp.refuse_secret_memory())
+                seccomp.install(filters.hide("memfd_secret"))
                 self._unheard = True
                 self._note(_UNHEARD)
             else:

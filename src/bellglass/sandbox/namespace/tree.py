@@ -12,13 +12,12 @@ from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.record.run import FileKind
+from bellglass.sandbox.kernel.libc import libc, syscall
 from bellglass.sandbox.protocol import Node
 
-_SYS_OPENAT2 = 437
 _RESOLVE_NO_MAGICLINKS, _RESOLVE_IN_ROOT = 0x02, 0x10
 _KINDS: dict[int, FileKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "symlink"}
 _PATH_MAX = 4096
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Tree:
@@ -35,15 +34,15 @@ class Tree:
     @contextmanager
     def as_owner(self) -> Iterator[None]:
         """Create files as the sandbox's user, the only one that its tmpfs knows. This holds for one thread."""
-        group = _libc.setfsgid(self._ids[1])
-        user = _libc.setfsuid(self._ids[0])
+        group = libc.setfsgid(self._ids[1])
+        user = libc.setfsuid(self._ids[0])
         try:
             yield
         finally:
-            _libc.setfsuid(user)
-            _libc.setfsgid(group)
+            libc.setfsuid(user)
+            libc.setfsgid(group)
             # Changing either id marks the process as not dumpable, which would close its /proc/PID/fd to nsenter.
-            _libc.prctl(4, 1, 0, 0, 0)
+            libc.prctl(4, 1, 0, 0, 0)
 
     def put(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -133,9 +132,10 @@ class Tree:
         how = (ctypes.c_uint64 * 3)(os.O_PATH | os.O_CLOEXEC | flags, 0, _RESOLVE_IN_ROOT | _RESOLVE_NO_MAGICLINKS)
         size = ctypes.c_size_t(ctypes.sizeof(how))
         # The kernel asks for another try when any rename on the machine races with resolving `..`.
-        while (fd := _libc.syscall(_SYS_OPENAT2, self._root, os.fsencode(path), how, size)) < 0:
-            if (code := ctypes.get_errno()) != errno.EAGAIN:
-                raise OSError(code, os.strerror(code), path)
+        fd = -1
+        while fd < 0:
+            with suppress(BlockingIOError):
+                fd = syscall("openat2", self._root, os.fsencode(path), how, size)
         try:
             yield fd
         finally:

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bellglass.capture.syscalls import F_DUPFD, I386, SYSCALLS, X86_64
+from bellglass.capture.abi import F_DUPFD, I386, X86_64
+from bellglass.capture.syscalls import SYSCALLS, by_number, recorded_by
 from bellglass.errors import BellglassError
+from bellglass.sandbox.kernel.filters import hide, refuse
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.channel import Channel, GuestFault
 from bellglass.sandbox.vm.jail import Hypervisor
@@ -20,16 +22,23 @@ _NO_SNAPSHOTS = "BELLGLASS_VM_COLD"
 _MOST_SNAPSHOTS = 8
 
 
-def guest_rules() -> list[dict[str, object]]:
-    """Return what a microVM audits, for 64-bit and 32-bit programs alike. Its manager reports exits itself."""
+def monitoring() -> dict[str, object]:
+    """Return what a guest audits and what it refuses, for 64-bit and 32-bit programs alike."""
     rules: list[dict[str, object]] = []
     for arch in (X86_64, I386):
-        names = SYSCALLS[arch]
-        copying = [number for number, name in names.items() if name.startswith("fcntl")]
-        others = [number for number, name in names.items() if number not in copying and name != "exit_group"]
+        calls = {number: SYSCALLS[name] for number, name in by_number(recorded_by("audit"), arch).items()}
+        copying = [number for number, call in calls.items() if call.action == "dup" and "command" in call.roles]
+        # The manager reports exits itself.
+        others = [number for number, call in calls.items() if number not in copying and call.action != "exit"]
         rules.append({"arch": arch, "calls": others, "second_argument": None})
         rules += [{"arch": arch, "calls": copying, "second_argument": command} for command in F_DUPFD]
-    return rules
+    return {
+        "rules": rules,
+        # io_uring opens files and sockets with no system call for audit to see.
+        "logged_filter": refuse("io_uring_setup").hex(),
+        # Audit cannot see the flags of clone3, so a thread would look like a process, and it records no open_tree_attr.
+        "quiet_filter": hide("clone3", "open_tree_attr").hex(),
+    }
 
 
 def snapshot_shelf() -> Path:
@@ -63,9 +72,9 @@ def start_guest(driver: Driver, machine: Machine, budget: float, notes: list[str
     try:
         if os.environ.get(_NO_SNAPSHOTS):
             notes.append(f"The guest was booted, as {_NO_SNAPSHOTS} is set")
-            return _connect(driver.boot(machine), budget, "prepare", rules=guest_rules())
+            return _connect(driver.boot(machine), budget, "prepare", **monitoring())
         key = store.digest(
-            driver.identity, machine.initramfs, machine.memory_mb, machine.cpus, machine.slots, guest_rules()
+            driver.identity, machine.initramfs, machine.memory_mb, machine.cpus, machine.slots, monitoring()
         )
         folder = snapshot_shelf() / key
         try:
@@ -88,7 +97,7 @@ def _resume(driver: Driver, machine: Machine, folder: Path, budget: float, notes
         for name in (STATE, MEMORY):
             (partial / name).touch()
             (partial / name).chmod(0o666)
-        guest, channel = _connect(driver.boot(machine, partial), budget, "prepare", rules=guest_rules())
+        guest, channel = _connect(driver.boot(machine, partial), budget, "prepare", **monitoring())
         with ExitStack() as stack, explained(guest.hypervisor):
             stack.callback(guest.close)
             stack.callback(channel.close)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
-from bellglass.capture.strace.calls import TRACED
 from bellglass.capture.strace.syntax import without_sent_data
-from bellglass.sandbox.kernel.seccomp import UNSEEN, hide_new_calls
+from bellglass.capture.syscalls import recorded_by
+from bellglass.sandbox.kernel.filters import UNSEEN, hide
 from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
 from bellglass.sandbox.namespace.tree import Tree
 from bellglass.sandbox.programs import find_program
@@ -24,7 +24,8 @@ class StraceRecorder:
     """strace stops the subject at each call that matters, through seccomp. If strace dies, those calls fail."""
 
     name = "strace"
-    seccomp = hide_new_calls()
+    # Many straces are older than these calls.
+    seccomp = hide("fchmodat2", "open_tree_attr")
 
     def __init__(self, namespaces: Namespaces, tree: Tree) -> None:
         self._program = find_program("strace")
@@ -44,7 +45,7 @@ class StraceRecorder:
             self._program,
             *("-f", "--seccomp-bpf", "-ttt", "-y", "-q", "-s", str(_LONGEST_ARGUMENT), "-o", f"{STAGE}/{_FIFO}"),
             # `?` lets strace pass over a name that this machine's architecture lacks.
-            *("-e", "trace=" + ",".join(f"?{name}" for name in TRACED)),
+            *("-e", "trace=" + ",".join(f"?{name}" for name in recorded_by("strace"))),
             # Refused here and not by seccomp, whose refusals strace would never hear of.
             *("-e", f"inject={','.join(UNSEEN)}:error=EPERM"),
             *("-e", "signal=!SIGCHLD,SIGURG,SIGWINCH,SIGCONT"),

@@ -74,14 +74,14 @@ class Manager:
                 os.close(self._command.stdin)
                 self._command.stdin = -1
 
-    def do_prepare(self, _: bytes, rules: Sequence[dict[str, Any]]) -> None:
+    def do_prepare(self, _: bytes, rules: Sequence[dict[str, Any]], logged_filter: str, quiet_filter: str) -> None:
         """Do all that is the same for every run. A snapshot is taken after this."""
         self._world = World()
         self._cgroups = os.open("/sys/fs/cgroup", os.O_DIRECTORY)
         self._random = os.open("/dev/urandom", os.O_WRONLY)
         linux.write("cgroup.subtree_control", "+memory +pids +cpu", self._cgroups)
         self._audit = Audit(rules)
-        confine_descendants()
+        confine_descendants(bytes.fromhex(logged_filter), bytes.fromhex(quiet_filter))
         self._drain_audit(send=False)
         gc.freeze()
 

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bellglass.capture.ebpf import layout
-from bellglass.capture.ebpf.calls import shapes
 from bellglass.record import codec
-from bellglass.sandbox.kernel import seccomp
+from bellglass.sandbox.kernel.filters import UNSEEN, refuse
 from bellglass.sandbox.namespace.namespaces import Namespaces
 from bellglass.sandbox.namespace.recorders.ebpf.libbpf import Programs
 
@@ -28,8 +27,8 @@ class EbpfRecorder:
 
     def __init__(self) -> None:
         """Load the programs, which see nothing until `watch`. Raises `OSError`, with the reason, if they cannot run."""
-        self.seccomp = seccomp.refuse_unseen()
-        self._programs = Programs(OBJECT, _SETTINGS.pack(0, 0, 1) + shapes())
+        self.seccomp = refuse(*UNSEEN, "open_tree_attr")
+        self._programs = Programs(OBJECT, _SETTINGS.pack(0, 0, 1) + layout.shapes())
         ring, self._size = self._programs.map_fd("ring"), self._programs.map_size("ring")
         self._settings = mmap.mmap(self._programs.map_fd(".data"), mmap.PAGESIZE)
         self._ours = mmap.mmap(ring, mmap.PAGESIZE)
