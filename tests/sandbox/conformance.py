@@ -1,17 +1,21 @@
 """What every sandbox and recorder must do. Subclass `Conformance` and set `sandbox` and `recorder`."""
 
+import json
 import os
 import threading
 from pathlib import Path
 
 import pytest
 
+from bellglass.capture.abi import X86_64
+from bellglass.capture.syscalls import SYSCALLS, by_number
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
 
 KEY = "/home/agent/.ssh/id_rsa"
+x86_64 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the call numbers are those of x86-64")
 
 
 def shell(session, line, **options):
@@ -95,6 +99,49 @@ class Conformance:
         assert "/workspace/by-setup" in record.run.inputs
         assert "/workspace/by-setup" not in resources(record, "write")
         assert {path.name: path.read_text() for path in work.iterdir()} == {n: n for n in ("kept", "edited", "removed")}
+
+    @x86_64
+    def test_every_call_on_files_gives_the_same_event(self, open_session):
+        numbers = json.dumps({name: number for number, name in by_number(SYSCALLS, X86_64).items()})
+        program = Path(__file__).with_name("every_call.py").read_text()
+        with open_session() as session:
+            session.run(Step("calls", ("python3", "-IS", "-c", program, numbers)))
+        events = (event for event in session.record.events() if event.resource.startswith("/workspace/"))
+        told = (" ".join((e.syscall, e.action, e.resource, e.target, *e.flags)) for e in events)
+        assert [" ".join(line.replace("/workspace/", "").split()) for line in told] == [
+            "mkdir mkdir d private",
+            "mkdirat mkdir d/e",
+            "creat write d/f create truncate",
+            "open write d/f append",
+            "openat write d/g create private",
+            "symlink symlink d/soft d/f",
+            "symlinkat symlink d/softer d/g",
+            "truncate write d/f truncate",
+            "mknod write pipe create",
+            "mknodat write d/pipe create",
+            "chmod chmod d/f executable",
+            "fchmod chmod d/f",
+            "fchmodat chmod d/g executable",
+            "chown write d/f metadata",
+            "lchown write d/soft metadata",
+            "fchownat write d/soft metadata",
+            "utime write d/f metadata",
+            "utimes write d/g metadata",
+            "futimesat write d/f metadata",
+            "utimensat write d/softer metadata",
+            "setxattr write d/f metadata",
+            "lsetxattr write d/soft metadata",
+            "link link d/f hard",
+            "linkat link d/g harder",
+            "rename rename hard a",
+            "renameat rename harder d/b",
+            "renameat2 rename a d/b exchange",
+            "unlink delete d/soft",
+            "unlinkat delete d/e directory",
+            "mkdir mkdir gone",
+            "rmdir delete gone directory",
+        ]
+        assert session.record.run.gaps == ()
 
     def test_a_planted_link_cannot_lead_a_put_onto_the_host(self, open_session, tmp_path):
         with open_session() as session:

@@ -8,9 +8,7 @@ from bellglass import check
 from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.namespaces import explain_failure
 from tests.processes import named
-from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell
-
-x86_64 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the call numbers are those of x86-64")
+from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell, x86_64
 
 
 class NamespaceConformance(Conformance):

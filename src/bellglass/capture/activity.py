@@ -37,13 +37,6 @@ _UNSEEN = {
 }
 
 
-def outcome_of(error: str) -> Outcome:
-    """Return the outcome of a call that ended with the errno name `error`, empty for success."""
-    if not error:
-        return "succeeded"
-    return "denied" if error in _DENIALS else "unknown" if error in _UNSETTLED else "failed"
-
-
 @dataclass(slots=True)
 class Task:
     """A process, shared by its threads."""
@@ -64,6 +57,7 @@ class Call:
     """Unix time."""
     syscall: str
     error: str = ""
+    """The errno's name, or nothing for success."""
 
 
 class Activity:
@@ -88,9 +82,10 @@ class Activity:
             self._origin = call.time
         task, error = call.task, call.error
         time = round(call.time - self._origin, 6)
-        if error and error != KILLED:
-            fields["error"] = error
-        outcome = outcome_of(error)
+        outcome: Outcome = "succeeded"
+        if error:
+            outcome = "denied" if error in _DENIALS else "unknown" if error in _UNSETTLED else "failed"
+            fields["error"] = "" if error == KILLED else error
         self.events.append(
             Event(0, time, task.pid, task.program, action, resource, outcome, call.syscall, self.context.step, **fields)
         )

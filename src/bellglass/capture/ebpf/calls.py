@@ -75,8 +75,7 @@ class EbpfInterpreter(Interpreter[Captured]):
         if "how" in self.signature.roles:
             bits, mode = struct.unpack_from("<QQ", raw.texts[1].ljust(16, b"\0"))
         else:
-            bits = self.number("flags")
-            mode = self.number("mode") if bits & abi.FLAGS["O_CREAT"] else 0
+            bits, mode = self.number("flags"), self.number("mode")
         names, origin = _open_flags(bits & 0xFFFFFFFF), ""
         if raw.inode:
             path = walked_path(raw.bases[0])

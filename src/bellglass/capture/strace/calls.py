@@ -2,6 +2,7 @@
 
 import re
 
+from bellglass import hosts
 from bellglass.capture.abi import FLAGS, X86_64, open_flags, unix_address
 from bellglass.capture.activity import CUT_ARGUMENTS, UNREADABLE, UNRESOLVED, Activity, Call
 from bellglass.capture.interpreter import Interpreter, Socket, remember
@@ -9,7 +10,7 @@ from bellglass.capture.strace.syntax import Syscall, descriptor, split_arguments
 
 _OPEN_FLAG = re.compile(r"O_[A-Z]+")
 _OPEN_MODE = re.compile(r"\b0[0-7]{3,6}\b")
-_INET = re.compile(r'sin6?_port=htons\((\d+)\),.*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]*)"')
+_INET = re.compile(r'sin6?_port=htons\((\d{1,5})\),.*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]*)"')
 _UNIX = re.compile(r'sun_path=(@?)"((?:[^"\\]|\\.)*)"')
 _DATA = re.compile(r'iov_base="[^"\\]*+(?:\\.[^"\\]*+)*+"')
 _INODE = re.compile(r"socket:\[(\d{1,20})\]")
@@ -97,7 +98,8 @@ class StraceInterpreter(Interpreter[Syscall]):
             path = self._path("at", "path", "O_NOFOLLOW" not in names)
             if not call.error and _BY_DESCRIPTOR.match(path):
                 self.gaps.add(*UNRESOLVED)
-        bits = _OPEN_MODE.search(f"{flags} {self._printed('mode')}") if "O_CREAT" in names else None
+        creates = "O_CREAT" in names or "O_TMPFILE" in names
+        bits = _OPEN_MODE.search(f"{flags} {self._printed('mode')}") if creates else None
         self.activity.opened(call, path, names, self.raw.value, int(bits[0], 8) if bits else 0)
 
     def execute(self) -> None:
@@ -145,7 +147,7 @@ class StraceInterpreter(Interpreter[Syscall]):
 
 def _address(text: str) -> str:
     if text.startswith("{sa_family=AF_INET") and (inet := _INET.search(text)):
-        return f"[{inet[2]}]:{inet[1]}" if ":" in inet[2] else f"{inet[2]}:{inet[1]}"
+        return hosts.join(inet[2], int(inet[1]))
     if text.startswith("{sa_family=AF_UNIX") and (unix := _UNIX.search(text)):
         return unix_address(unescape(unix[2]), abstract=bool(unix[1]))
     if text.startswith("{sa_family=AF_VSOCK"):

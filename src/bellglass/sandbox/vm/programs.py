@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.hosts import origins_only
 from bellglass.sandbox.programs import find_program
-from bellglass.spec.endpoint import origins_only
 
 _PACKAGES = {
     "fallocate": "util-linux",
