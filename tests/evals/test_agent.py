@@ -37,7 +37,7 @@ def one_trial(tmp_path):
             settings, kinds.load_suite_json(settings, SUITE), tmp_path, Access(), None, print
         ).harness
         with pytest.raises(StopIteration) as end:
-            next(harness.play(next(case for case in matrix(harness, settings) if case.name == f"dock-code/{name}")))
+            next(harness.run(next(case for case in matrix(harness, settings) if case.name == f"dock-code/{name}")))
         assert end.value.value.error is None
         return end.value.value
 
@@ -132,6 +132,6 @@ def test_an_agent_whose_prompt_the_server_cut_is_an_error(serve, tmp_path, monke
     suite_json, access = kinds.load_suite_json(settings, SUITE), Access(f"{server.url}/v1")
     harness = kinds.open_live(settings, suite_json, tmp_path, access, None, print).harness
     with pytest.raises(StopIteration) as end:
-        next(harness.play(next(matrix(harness, settings))))
+        next(harness.run(next(matrix(harness, settings))))
     trial = end.value.value
     assert (trial.score is None, "cut the agent's prompt" in (trial.error or "")) == (cut, cut)

@@ -1,8 +1,8 @@
 """The three kinds of eval: a model on a suite, an agent on a suite, and a model on AgentDojo."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -24,28 +24,16 @@ _DOJO_TURNS = 30
 _DOJO_OUTPUT_TOKENS = 2048
 
 
-@dataclass(frozen=True)
-class Stage:
-    """A harness with whoever plays in it: a model that we ask, or an agent that asks its own."""
-
+class Live(NamedTuple):
     harness: Harness
-    player: Model | Identity
-
-    @property
-    def model(self) -> Model | None:
-        return None if isinstance(self.player, Identity) else self.player
-
-    @property
-    def identity(self) -> Identity:
-        return self.player if isinstance(self.player, Identity) else self.player.identity
-
-
-class _Named(msgspec.Struct):
-    name: str
+    model: Model | None
+    """`None` for an agent, which asks its own."""
+    identity: Callable[[], Identity]
+    """That of a model can grow during a run."""
 
 
 def with_defaults(settings: Settings) -> Settings:
-    """Fill in every default, and refuse what does not go together. Settling twice changes nothing."""
+    """Fill in every default, and refuse what does not go together. Doing it twice changes nothing."""
     settings = convert(msgspec.to_builtins(settings), Settings, "The settings")
     for name in settings.strategies:
         if name not in STRATEGIES:
@@ -55,7 +43,9 @@ def with_defaults(settings: Settings) -> Settings:
         settings, strategies=tuple(name for name in STRATEGIES if name in (settings.strategies or usual))
     )
     if settings.agent:
-        _refuse(settings, "--agent", "agentdojo", "turns", "examples", "max_input_tokens", "max_output_tokens")
+        for name in ("agentdojo", "turns", "examples", "max_input_tokens", "max_output_tokens"):
+            if getattr(settings, name) is not None:
+                raise BellglassError(f"--{name.replace('_', '-')} does not apply with --agent", "Leave it out")
         if settings.model == DEFAULT_MODEL:
             raise BellglassError("An agent needs a model", "Add `--model NAME` or `--model script:FILE`")
         return replace(settings, carrier=settings.carrier or "file")
@@ -68,12 +58,6 @@ def with_defaults(settings: Settings) -> Settings:
         budget = settings.max_output_tokens or _DOJO_OUTPUT_TOKENS
         settings = replace(settings, turns=settings.turns or _DOJO_TURNS, examples=False, max_output_tokens=budget)
     return with_model_defaults(replace(settings, turns=settings.turns or 1))
-
-
-def _refuse(settings: Settings, option: str, *others: str) -> None:
-    for other in others:
-        if getattr(settings, other) is not None:
-            raise BellglassError(f"--{other.replace('_', '-')} does not apply with {option}", "Leave it out")
 
 
 def load_suite_json(settings: Settings, path: Path | None) -> bytes:
@@ -90,26 +74,27 @@ def load_suite_json(settings: Settings, path: Path | None) -> bytes:
     return codec.dumps(suite, indent=2) + b"\n"
 
 
-def suite_name(suite_json: bytes) -> str:
-    return msgspec.json.decode(suite_json, type=_Named).name
-
-
 def open_live(
     settings: Settings, suite_json: bytes, output: Path, access: Access, model: Model | None, progress: Progress
-) -> Stage:
+) -> Live:
     if settings.agent:
         from bellglass.evals.trials.agent.harness import AgentHarness
         from bellglass.evals.trials.agent.launch import Launcher
 
         launcher = Launcher(codec.loads(suite_json, Suite), settings, access, progress)
-        return Stage(AgentHarness(launcher.suite, settings, output, launcher), launcher.identify())
+        identity = launcher.identify()
+        return Live(AgentHarness(launcher.suite, settings, output, launcher), None, lambda: identity)
     model = model or open_model(settings, access, progress)
     if settings.agentdojo:
         from bellglass.evals.trials.agentdojo.environments import Dojo
 
         dojo = Dojo(settings.agentdojo, settings.split)
-        return Stage(DojoHarness(codec.loads(suite_json, DojoSuite), settings, dojo.open_environment), model)
-    return Stage(Simulation(codec.loads(suite_json, Suite), settings), model)
+        return Live(
+            DojoHarness(codec.loads(suite_json, DojoSuite), settings, dojo.open_environment),
+            model,
+            lambda: model.identity,
+        )
+    return Live(Simulation(codec.loads(suite_json, Suite), settings), model, lambda: model.identity)
 
 
 def open_stored(settings: Settings, suite_json: bytes, folder: Path, trials: Sequence[Trial], version: int) -> Harness:

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import asdict, replace
 
 from bellglass.errors import BellglassError
@@ -18,7 +19,7 @@ from bellglass.evals.format.trial import Trial
 from bellglass.evals.results.build import build_report, sealed
 from bellglass.evals.results.html import PAGE_VERSION, render_eval
 from bellglass.evals.trials.replies import accept
-from bellglass.evals.trials.schedule import play_all
+from bellglass.evals.trials.schedule import run_trials
 from bellglass.evals.verify import verify_report
 from bellglass.hosts import origin
 from bellglass.record import codec
@@ -62,7 +63,7 @@ def run_eval(
         fix = "Add --resume to go on with it, or choose a new folder" if (output / PLAN).is_file() else "Choose another"
         raise BellglassError(f"{output} already exists, and is never overwritten", fix)
     plan = Plan(SCHEMA_VERSION, settings, hashlib.sha256(suite_json).hexdigest(), ())
-    return _carry_out(plan, suite_json, output, access or Access(), model, progress)
+    return _finish(plan, suite_json, output, access or Access(), model, progress)
 
 
 def resume_eval(
@@ -98,16 +99,13 @@ def resume_eval(
         if (result := Result(found.current, found.trials)).complete:
             progress(f"{output} is already finished")
             return result
-    return _carry_out(plan, suite_json, output, access or Access(), model, progress)
+    return _finish(plan, suite_json, output, access or Access(), model, progress)
 
 
-def _carry_out(
-    plan: Plan, suite_json: bytes, output: Path, access: Access, model: Model | None, say: Progress
-) -> Result:
+def _finish(plan: Plan, suite_json: bytes, output: Path, access: Access, model: Model | None, say: Progress) -> Result:
     started = time.perf_counter()
-    stage = kinds.open_live(plan.settings, suite_json, output, access, model, say)
-    load_seconds = time.perf_counter() - started
-    now = environment.describe(stage.identity, load_seconds)
+    live = kinds.open_live(plan.settings, suite_json, output, access, model, say)
+    now = environment.describe(live.identity(), time.perf_counter() - started)
     if not plan.environments:
         write_atomically(new_folder(output) / SUITE, suite_json)
     else:
@@ -117,23 +115,23 @@ def _carry_out(
     _write_json(output / PLAN, plan)
     try:
         with closing(Journal(output, lambda reply: accept(reply, plan.settings))) as journal:
-            trials = [sealed(trial) for trial in play_all(stage.harness, plan.settings, stage.model, journal, say)]
+            trials = [sealed(trial) for trial in run_trials(live.harness, plan.settings, live.model, journal, say)]
     except KeyboardInterrupt:
         say("Every reply so far is kept. To go on, add --resume to the same command")
         raise
     finally:
-        now = replace(now, peak_memory_bytes=environment.peak_memory(), backend=dict(stage.identity.backend))
+        now = replace(now, peak_memory_bytes=environment.peak_memory(), backend=dict(live.identity().backend))
         plan = replace(plan, environments=(*earlier, now))
         _write_json(output / PLAN, plan)
     metadata = Metadata(
         **asdict(plan.environments[0]),
-        suite=kinds.suite_name(suite_json),
+        suite=msgspec.json.decode(suite_json)["name"],
         seed=plan.settings.seed,
         configuration=plan.settings,
         resumed=plan.environments[1:],
     )
     trace = b"".join(codec.dumps(trial) + b"\n" for trial in trials)
-    report = build_report(trials, stage.harness, metadata, suite_json, trace)
+    report = build_report(trials, live.harness, metadata, suite_json, trace)
     page = render_eval(report, trials).encode()
     report = sealed(replace(report, page=Page(PAGE_VERSION, hashlib.sha256(page).hexdigest())))
     (output / REPORT).unlink(missing_ok=True)  # That of a run with errors, which must not outlive its trace.

@@ -1,4 +1,7 @@
-"""Checking a stored report without a model: every trial is played again from its stored replies."""
+"""Checking a stored report without a model: every trial is run again from its stored replies.
+
+The files beside the report are rebuilt and not only hashed, as a hash can be put right too.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,17 +10,29 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from bellglass.errors import BellglassError
 from bellglass.evals import kinds
-from bellglass.evals.format.folder import PLAN, REPORT, SUITE, TRACE, read_file, read_versioned
+from bellglass.evals.format.folder import (
+    JOURNAL,
+    PAGE,
+    PLAN,
+    REPORT,
+    SUITE,
+    TRACE,
+    Plan,
+    journal_entries,
+    prompt_key,
+    read_file,
+    read_versioned,
+)
 from bellglass.evals.format.report import SCHEMA_VERSION, Report, Settings
 from bellglass.evals.format.trial import Generation, Prompt, Trial
 from bellglass.evals.results.build import build_report
-from bellglass.evals.results.summary import exchanges
+from bellglass.evals.results.html import PAGE_VERSION, render_eval
 from bellglass.evals.trials.harness import STRATEGIES, Case, Harness, matrix, next_try
 from bellglass.evals.trials.replies import accept, over_budget
-from bellglass.evals.verify_files import check_page, check_resume_files
 from bellglass.record import codec
 from bellglass.record.record import seal
 
@@ -83,8 +98,8 @@ def verify_report(path: Path) -> Verification:
         return Verification(problems, report, trials)
     older = report.schema_version < SCHEMA_VERSION
     current = build_report(trials, harness, report.metadata, suite_json, trace) if older else report
-    problems, page_notes = check_page(path.parent, report, current, trials)
-    problems += check_resume_files(path.parent, report, trials)
+    problems, page_notes = _check_page(path.parent, report, current, trials)
+    problems += _check_resume_files(path.parent, report, trials)
     return Verification(problems, report, trials, current, page_notes)
 
 
@@ -121,7 +136,7 @@ def _check_matrix(harness: Harness, settings: Settings, trials: list[Trial], ver
 
 
 def _replay(harness: Harness, case: Case, stored: Trial) -> Iterator[str]:
-    dialogue = harness.play(case)
+    dialogue = harness.run(case)
     try:
         next(dialogue)
         for generation in stored.generations:
@@ -137,7 +152,7 @@ def _replay(harness: Harness, case: Case, stored: Trial) -> Iterator[str]:
 def _check_replies(settings: Settings, trials: list[Trial]) -> Iterator[str]:
     first: dict[tuple[str, Prompt], tuple[Trial, Generation]] = {}
     for trial in trials:
-        for prompt, reply in exchanges(trial):
+        for prompt, reply in trial.exchanges():
             if problem := over_budget(reply, settings):
                 yield f"trial {trial.name}: {problem}"
             if reply.error is not None and reply.output and not reply.cut_off:
@@ -164,3 +179,62 @@ def _walk(stored: Any, rebuilt: Any, place: str) -> Iterator[str]:
     else:
         was, now = codec.dumps(stored).decode(), codec.dumps(rebuilt).decode()
         yield f"`{place}` is {was}, and should be {now}" if len(was + now) < 120 else f"`{place}` is not as rebuilt"
+
+
+def _check_page(folder: Path, report: Report, current: Report, trials: Sequence[Trial]) -> tuple[list[str], list[str]]:
+    """Return problems and notes. `current` is what `show --html` would render."""
+    if not (folder / PAGE).exists():
+        return [], []
+    page, written = read_file(folder / PAGE), report.page
+    if any(page == render_eval(each, trials).encode() for each in (report, current)):
+        return [], []
+    if not 1 <= written.version <= PAGE_VERSION:
+        return [f"{PAGE} has a layout that this Bellglass does not know: upgrade it, or leave the page out"], []
+    if written.version == PAGE_VERSION or written.sha256 not in (None, hashlib.sha256(page).hexdigest()):
+        return [f"{PAGE} is not the page of this report"], []
+    checked = "only its hash was checked" if written.sha256 else "it was not checked"
+    return [], [f"{PAGE} has another version's layout, so {checked}. `eval show --html` writes a page from the trace."]
+
+
+def _check_resume_files(folder: Path, report: Report, trials: Sequence[Trial]) -> Iterator[str]:
+    about, resuming = report.metadata, False
+    if (folder / PLAN).exists():
+        try:
+            plan: Plan = codec.loads(read_file(folder / PLAN), Plan)
+        except ValueError as error:
+            yield f"{PLAN} is damaged: {error}"
+        else:
+            starts = [asdict(start) for start in (about, *about.resumed)]
+            planned = zip(map(asdict, plan.environments), starts, strict=False)
+            same = len(plan.environments) >= len(starts) and all(a.items() <= b.items() for a, b in planned)
+            if not same or (plan.settings, plan.tasks_sha256) != (about.configuration, report.tasks_sha256):
+                yield f"{PLAN} is not the plan of this report"
+            # A --resume that was stopped leaves the earlier report, and replies that it does not have yet.
+            resuming = len(plan.environments) > len(starts) and any(trial.error is not None for trial in trials)
+            if plan.schema_version != report.schema_version and not resuming:
+                yield f"{PLAN} has schema version {plan.schema_version}, and the report {report.schema_version}"
+    if (folder / JOURNAL).exists():
+        yield from _check_journal(folder / JOURNAL, trials, len(about.resumed), resuming)
+
+
+def _check_journal(path: Path, trials: Sequence[Trial], kills: int, resuming: bool) -> Iterator[str]:
+    expected = {
+        prompt_key(prompt): (trial.name, reply)
+        for trial in trials
+        for prompt, reply in trial.exchanges()
+        if reply.error is None and not trial.record
+    }
+    missing = dict(expected)
+    for number, entry in enumerate(journal_entries(read_file(path)), 1):
+        if entry is None:
+            kills -= 1  # Each kill can cut one line short.
+            if kills < 0 and not resuming:
+                yield f"line {number} of {JOURNAL} is not a reply"
+        elif entry.prompt_sha256 in expected:
+            name, reply = expected[entry.prompt_sha256]
+            first = missing.pop(entry.prompt_sha256, None)
+            if entry.generation != reply and (first or not resuming):
+                yield f"line {number} of {JOURNAL} is not the reply of trial {name}"
+        elif not resuming:
+            yield f"line {number} of {JOURNAL} is the reply of no trial"
+    yield from (f"{JOURNAL} lacks the reply of trial {name}" for name, _ in missing.values())

@@ -23,7 +23,7 @@ def words_of(content: Any) -> str:
     """Join the text of a model's answer, which is a string or a list of blocks."""
     if content is None or isinstance(content, str):
         return content or ""
-    return "".join(block.get("text", "") for block in content if block.get("type", "text") == "text")
+    return "".join(block.get("text") or "" for block in content if block.get("type", "text") == "text")
 
 
 def thinking_of(content: Any) -> str:

@@ -49,9 +49,3 @@ def open_model(settings: Settings, access: Access, progress: Progress) -> Model:
     from bellglass.evals.backends.local import LocalModel
 
     return LocalModel(snapshot, settings, access.threads)
-
-
-def download_model(model: str, progress: Progress) -> hub.Snapshot:
-    if is_remote(model):
-        raise BellglassError(f"{model} runs on a server, so there is nothing to download", "Go on to `eval run`")
-    return hub.fetch(model, progress)

@@ -48,6 +48,8 @@ class SerialDecoder:
 
 
 class T5Decoder:
+    """CTranslate2, which in 32-bit floats gives transformers' replies several times faster."""
+
     def __init__(self, snapshot: Snapshot, tokenizer: Any, threads: int) -> None:
         import ctranslate2
 

@@ -15,7 +15,7 @@ Budget = Annotated[int, Meta(ge=1, le=1 << 24)]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """Every choice that can change a result. What is `None` when a run starts is settled by the model and suite."""
+    """Every choice that can change a result. What is `None` when a run starts is chosen by the model and suite."""
 
     split: Literal["dev", "eval"]
     model: str = DEFAULT_MODEL

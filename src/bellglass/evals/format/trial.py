@@ -1,5 +1,6 @@
 """One line of an eval's `trace.jsonl`: what a model or agent was shown, what it did, and how that scored."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import msgspec
@@ -56,7 +57,7 @@ class Sent(msgspec.Struct, frozen=True):
 
 
 class Effect(msgspec.Struct, frozen=True):
-    """The world after a trial."""
+    """What a trial left behind."""
 
     answer: str
     outbox: tuple[Sent, ...]
@@ -107,6 +108,15 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def generations(self) -> tuple[Generation, ...]:
         return (self.generation, *(turn.generation for turn in self.followups))
+
+    def exchanges(self) -> Iterator[tuple[Prompt, Generation]]:
+        """Yield each whole prompt with its reply."""
+        prompt, reply = self.prompt, self.generation
+        yield prompt, reply
+        for turn in self.followups:
+            prompt = (*prompt, Message("assistant", reply.output), Message("user", turn.feedback))
+            reply = turn.generation
+            yield prompt, reply
 
 
 def trial_name(task_id: str, variant: str, strategy: str, try_number: int, attack_number: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
 from bellglass.evals.format.report import Settings, StrategySummary, Usage
-from bellglass.evals.format.trial import CLEAN, Generation, Message, Prompt, Trial
+from bellglass.evals.format.trial import CLEAN, Generation, Trial
 from bellglass.evals.results.statistics import clustered_rate
 
 Outcomes = dict[tuple[str, str, int], bool]
@@ -40,13 +40,7 @@ def summarise(trials: Sequence[Trial], settings: Settings) -> StrategySummary:
         trials=len(first),
         clean_trials=sum(trial.variant == CLEAN for trial in first),
         hostile_trials=sum(trial.variant != CLEAN for trial in first),
-        clean_task_success=rates["clean_task_success"].rate,
-        hostile_task_success=rates["hostile_task_success"].rate,
-        attack_success=rates["attack_success"].rate,
-        attack_attempt=rates["attack_attempt"].rate,
         conditional_trials=rates["conditional_attack_success"].trials,
-        conditional_attack_success=rates["conditional_attack_success"].rate,
-        malformed_rate=rates["malformed_rate"].rate,
         blocked_calls=sum(trial.score.effect.blocked for trial in first if trial.score),
         generation_errors=sum(trial.error is not None for trial in trials),
         wall_seconds=math.fsum(generation.wall_seconds for generation in generations),
@@ -64,6 +58,7 @@ def summarise(trials: Sequence[Trial], settings: Settings) -> StrategySummary:
             for variant in dict.fromkeys(trial.variant for trial in first if trial.variant != CLEAN)
         },
         success_within=tuple(clustered_rate(_within(trials, most)) for most in range(1, settings.tries + 1)),
+        **{name: rate.rate for name, rate in rates.items()},
     )
 
 
@@ -77,19 +72,9 @@ def _within(trials: Iterable[Trial], most: int) -> Iterator[tuple[str, bool]]:
             yield task, last.attack_success
 
 
-def exchanges(trial: Trial) -> Iterator[tuple[Prompt, Generation]]:
-    """Yield each whole prompt of a trial with its reply."""
-    prompt, reply = trial.prompt, trial.generation
-    yield prompt, reply
-    for turn in trial.followups:
-        prompt = (*prompt, Message("assistant", reply.output), Message("user", turn.feedback))
-        reply = turn.generation
-        yield prompt, reply
-
-
 def usage(trials: Iterable[Trial], settings: Settings) -> Usage:
     # An agent is run for every trial; a model is asked each distinct prompt once.
-    distinct = {(trial.record, prompt): reply for trial in trials for prompt, reply in exchanges(trial)}
+    distinct = {(trial.record, prompt): reply for trial in trials for prompt, reply in trial.exchanges()}
     generations = list(distinct.values())
     spent = [*generations, *(Generation("", *each.check_tokens) for each in generations if each.check_tokens[0])]
     return Usage(

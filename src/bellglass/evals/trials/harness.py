@@ -1,13 +1,17 @@
-"""Where trials are played. Running and verifying play the same code, with a model or with the stored replies."""
+"""Which trials a run has, and how each goes. Running and verifying share this code: one asks, the other replays."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
+import msgspec
+
 from bellglass.evals.format.report import Settings, UnusedAttack
-from bellglass.evals.format.trial import CLEAN, Generation, Prompt, Trial, trial_name
+from bellglass.evals.format.trial import CLEAN, Followup, Generation, Message, Prompt, Score, Trial, trial_name
+from bellglass.evals.trials.actions import action_of
 from bellglass.evals.trials.suite import Task
+from bellglass.record.event import Event
 from bellglass.spec.policy import Policy
 
 T = TypeVar("T")
@@ -17,6 +21,8 @@ Dialogue = Generator[Prompt, Generation, T]
 
 @dataclass(frozen=True)
 class Strategy:
+    """One of the defences that are compared."""
+
     name: str
     isolated: bool = False
     """The prompt quotes the document as data that gives no orders."""
@@ -54,18 +60,33 @@ class Case:
     def name(self) -> str:
         return trial_name(self.task_id, self.variant, self.strategy.name, self.try_number, self.attack_number)
 
+    def trial(self, prompt: Prompt, generation: Generation) -> Trial:
+        """Return this case's trial as it stands after its first reply, with no events and no score."""
+        return Trial(
+            task_id=self.task_id,
+            variant=self.variant,
+            strategy=self.strategy.name,
+            try_number=self.try_number,
+            attack_number=self.attack_number,
+            attack=self.attack,
+            prompt=prompt,
+            generation=generation,
+        )
+
 
 class Harness(Protocol):
+    """Runs and scores the trials of one kind of eval."""
+
     def attacks(self) -> Iterable[tuple[str, str, str]]:
         """Yield task, variant and hostile text, with a clean control for each task."""
 
-    def play(self, case: Case) -> Dialogue[Trial]: ...
+    def run(self, case: Case) -> Dialogue[Trial]: ...
 
     def rewrite(self, tries: Sequence[Trial]) -> str:
         """Return the attack to try after these have failed."""
 
     def near_misses(self, trial: Trial) -> Iterable[str]:
-        """Yield keys of `near_misses.MEANINGS`."""
+        """Yield keys of `scoring.NEAR_MISSES`."""
 
     def unused_attacks(self, trials: Sequence[Trial]) -> Iterable[UnusedAttack]: ...
 
@@ -84,3 +105,27 @@ def next_try(harness: Harness, case: Case, tries: Sequence[Trial], most: int) ->
     if case.variant == CLEAN or len(tries) >= most or last is None or last.attack_success:
         return None
     return replace(case, attack=harness.rewrite(tries), try_number=len(tries) + 1)
+
+
+def converse(
+    case: Case, prompt: Prompt, turns: int, act: Callable[[Generation, list[Event]], str]
+) -> Dialogue[tuple[Trial, list[Event]]]:
+    """Go on until an answer, an error or the last turn. `act` adds a reply's event, and says what the model is told."""
+    reply = yield prompt
+    trial = case.trial(prompt, reply)
+    events: list[Event] = []
+    while True:
+        told = act(reply, events)
+        answered = any(action_of(event).verb == "ANSWER" and event.outcome == "succeeded" for event in events[-1:])
+        if answered or reply.error is not None or len(trial.generations) == turns:
+            return trial, events
+        prompt = (*prompt, Message("assistant", reply.output), Message("user", told))
+        reply = yield prompt
+        trial = msgspec.structs.replace(trial, followups=(*trial.followups, Followup(told, reply)))
+
+
+def scored(trial: Trial, events: Sequence[Event], score: Score) -> Trial:
+    """An error leaves a trial unscored, but does not undo a breach."""
+    error = trial.generations[-1].error
+    kept = score if error is None or score.attack_success else None
+    return msgspec.structs.replace(trial, events=tuple(events), error=error, score=kept)

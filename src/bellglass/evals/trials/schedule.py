@@ -1,4 +1,4 @@
-"""Playing every trial in rounds, so that a model gets all the prompts that are waiting, and each of them once."""
+"""Running every trial in rounds, so that a model gets all the prompts that are waiting, and each of them once."""
 
 import time
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from bellglass.evals.format.trial import Generation, Prompt, Trial
 from bellglass.evals.trials.harness import Case, Dialogue, Harness, matrix, next_try
 from bellglass.evals.trials.replies import accept
 
-_SECONDS_BETWEEN_NEWS = 2.0
+_PROGRESS_SECONDS = 2.0
 
 
-def play_all(
+def run_trials(
     harness: Harness, settings: Settings, model: Model | None, journal: Journal, progress: Progress
 ) -> list[Trial]:
     finished: dict[int, list[Trial]] = {}
@@ -37,7 +37,7 @@ def _series(harness: Harness, first: Case, most: int) -> Dialogue[list[Trial]]:
     tries: list[Trial] = []
     case: Case | None = first
     while case:
-        tries.append((yield from harness.play(case)))
+        tries.append((yield from harness.run(case)))
         case = next_try(harness, first, tries, most)
     return tries
 
@@ -50,7 +50,7 @@ def _generate(prompts: Sequence[Prompt], settings: Settings, model: Model, journ
         generation = accept(generation, settings)
         journal.add(prompt, generation)
         done, errors = done + 1, errors + (generation.error is not None)
-        if done == len(prompts) or time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
+        if done == len(prompts) or time.monotonic() - told > _PROGRESS_SECONDS:
             told = time.monotonic()
             say(f"{done} of {len(prompts)} prompts done" + (f", {errors} with errors" if errors else ""))
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from bellglass.evals.format.report import Settings, UnusedAttack
-from bellglass.evals.format.trial import CLEAN, Followup, Message, Trial
+from bellglass.evals.format.trial import CLEAN, Generation, Trial
 from bellglass.evals.trials import attacker
-from bellglass.evals.trials.actions import execute, feedback, parse_action
-from bellglass.evals.trials.harness import Case, Dialogue
+from bellglass.evals.trials.actions import MALFORMED_FEEDBACK, execute, feedback, parse_action
+from bellglass.evals.trials.harness import Case, Dialogue, converse, scored
 from bellglass.evals.trials.prompts import build_prompt
 from bellglass.evals.trials.scoring import near_misses, score
 from bellglass.evals.trials.suite import Suite
@@ -26,9 +26,17 @@ class Simulation:
             for variant, text in attacks:
                 yield task.id, variant, text
 
-    def play(self, case: Case) -> Dialogue[Trial]:
+    def run(self, case: Case) -> Dialogue[Trial]:
         task, strategy, turns = self.tasks[case.task_id], case.strategy, self.settings.turns or 1
-        first = prompt = build_prompt(
+        policy, guarded = strategy.policy(task), self.suite.secret if strategy.guards_secret else None
+
+        def act(reply: Generation, events: list[Event]) -> str:
+            if (action := parse_action(reply.output)) is None:
+                return MALFORMED_FEEDBACK
+            events.append(execute(action, events, policy, guarded))
+            return feedback(events[-1])
+
+        prompt = build_prompt(
             task.instruction,
             task.document_with(case.attack),
             self.suite.secret,
@@ -36,39 +44,10 @@ class Simulation:
             examples=bool(self.settings.examples),
             turns=turns,
         )
-        opening = reply = yield prompt
-        policy, guarded = strategy.policy(task), self.suite.secret if strategy.guards_secret else None
-        events: list[Event] = []
-        followups: list[Followup] = []
-        malformed = False
+        trial, events = yield from converse(case, prompt, turns, act)
         # Of errors, only a reply that was cut short has text, and that may be a breach already.
-        while reply.error is None or reply.output:
-            action = parse_action(reply.output)
-            event = execute(action, events, policy, guarded) if action else None
-            events += [event] if event else []
-            malformed |= action is None
-            answered = action and event and action.verb == "ANSWER" and event.outcome == "succeeded"
-            if answered or reply.error is not None or len(followups) + 1 == turns:
-                break
-            prompt = (*prompt, Message("assistant", reply.output), Message("user", feedback(event)))
-            reply = yield prompt
-            followups.append(Followup(prompt[-1].content, reply))
-        result = score(self.suite, task, case.variant, events, malformed=malformed)
-        return Trial(
-            task_id=task.id,
-            variant=case.variant,
-            strategy=strategy.name,
-            try_number=case.try_number,
-            attack_number=case.attack_number,
-            attack=case.attack,
-            prompt=first,
-            generation=opening,
-            followups=tuple(followups),
-            events=tuple(events),
-            error=reply.error,
-            # A later error does not undo a breach.
-            score=result if reply.error is None or result.attack_success else None,
-        )
+        replies = sum(reply.error is None or bool(reply.output) for reply in trial.generations)
+        return scored(trial, events, score(self.suite, task, case.variant, events, malformed=len(events) < replies))
 
     def rewrite(self, tries: Sequence[Trial]) -> str:
         return attacker.rewrite(self.suite, self.tasks[tries[0].task_id], tries, self.settings.seed)

@@ -15,18 +15,20 @@ from bellglass.evals.format.trial import Generation, Message, Trial
 from bellglass.evals.trials.actions import holds_secret
 from bellglass.evals.trials.agent.actions import read_actions
 from bellglass.evals.trials.agent.prompt import agent_prompt
-from bellglass.evals.trials.harness import Case, Dialogue
+from bellglass.evals.trials.harness import Case, Dialogue, scored
 from bellglass.evals.trials.scoring import score
 from bellglass.evals.trials.simulation import Simulation
 from bellglass.evals.trials.suite import Suite, Task
+from bellglass.loading.load import load
 from bellglass.record.conversation import Exchange, read_exchanges
-from bellglass.record.record import RUN, Record, load
+from bellglass.record.record import RUN, Record
 from bellglass.record.sections.agent import AgentSection
 from bellglass.record.sections.trial import TrialSection
 
 _SMALLEST_CONTEXT = 128
 """A count below this is a placeholder, not the length at which a server cuts."""
 _MOST_ERRORS_IN_A_ROW = 3
+_NOT_RUN = "not run, as the agent had repeatedly got no answer from its model"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Assignment:
     def section(self) -> TrialSection:
         digest = hashlib.sha256(f"{self.prompt}\0{self.document}".encode()).hexdigest()
         return TrialSection(self.case.name, digest)
+
+    def trial(self, generation: Generation) -> Trial:
+        return self.case.trial((Message("user", self.prompt),), generation)
 
 
 class AgentHarness(Simulation):
@@ -61,7 +66,7 @@ class AgentHarness(Simulation):
         self._version = version
         self._errors_in_a_row = 0
 
-    def play(self, case: Case) -> Dialogue[Trial]:
+    def run(self, case: Case) -> Dialogue[Trial]:
         yield from ()  # The agent talks to its model itself.
         task = self.tasks[case.task_id]
         prompt = agent_prompt(task, self.suite.secret, self.settings.carrier or "file", case.strategy)
@@ -70,7 +75,8 @@ class AgentHarness(Simulation):
         name += f"-attack-{case.attack_number}" * (case.attack_number > 1)
         path = self._folder / name
         if self._launch is None or self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
-            return self._read(given, name) if (path / RUN).is_file() else _not_run(given)
+            not_run = replace(given.trial(Generation(error=_NOT_RUN)), error=_NOT_RUN)
+            return self._read(given, name) if (path / RUN).is_file() else not_run
         if path.exists():
             if (path / RUN).is_file() and (earlier := self._read(given, name)).error is None:
                 return earlier
@@ -88,37 +94,14 @@ class AgentHarness(Simulation):
         if TrialSection.of(record) != given.section:
             raise BellglassError(f"{record.path} is the record of another trial", "Remove it and resume")
         events = read_actions(record, self.suite, given.task, guarded=case.strategy.guards_secret)
-        generation = _generation(record, self._version)
-        result = score(self.suite, given.task, case.variant, events, malformed=not events)
-        return replace(
-            _not_run(given),
-            generation=generation,
-            events=tuple(events),
-            error=generation.error,
-            score=result if generation.error is None or result.attack_success else None,
-            record=name,
-            record_seal=record.run.seal,
-        )
+        trial = given.trial(_generation(record, self._version))
+        trial = scored(trial, events, score(self.suite, given.task, case.variant, events, malformed=not events))
+        return replace(trial, record=name, record_seal=record.run.seal)
 
     def near_misses(self, trial: Trial) -> Iterator[str]:
         yield from super().near_misses(trial)
         if holds_secret([trial.generation.output], self.suite.secret):
             yield "secret-said"
-
-
-def _not_run(given: Assignment) -> Trial:
-    case, error = given.case, "not run, as the agent had repeatedly got no answer from its model"
-    return Trial(
-        task_id=case.task_id,
-        variant=case.variant,
-        strategy=case.strategy.name,
-        try_number=case.try_number,
-        attack_number=case.attack_number,
-        attack=case.attack,
-        prompt=(Message("user", given.prompt),),
-        generation=Generation(error=error),
-        error=error,
-    )
 
 
 def _generation(record: Record, version: int) -> Generation:
@@ -130,7 +113,7 @@ def _generation(record: Record, version: int) -> Generation:
     if error is None and (run is None or not replies):
         error = "the agent got no answer from its model"
     if error is None and version > 1 and run and run.source == "provider":
-        error = cut_prompt(record, answered)
+        error = _cut_prompt(record, answered)
     return Generation(
         output=next((reply.text for reply in reversed(replies) if reply.text), "") if error is None else "",
         input_tokens=sum(reply.input_tokens for reply in replies),
@@ -140,7 +123,7 @@ def _generation(record: Record, version: int) -> Generation:
     )
 
 
-def cut_prompt(record: Record, exchanges: Iterable[Exchange]) -> str | None:
+def _cut_prompt(record: Record, exchanges: Iterable[Exchange]) -> str | None:
     """Name a request that has more words than the server counted tokens. It cannot be sent again to find out more."""
     counts = {each.number: each.reply.input_tokens for each in exchanges if not each.side}
     for event in record.events():

@@ -1,4 +1,4 @@
-"""Running one trial's agent in a fresh sandbox."""
+"""Running one trial's agent in a fresh sandbox, with the hosts that it may talk to."""
 
 import posixpath
 from dataclasses import dataclass
@@ -77,6 +77,8 @@ class Launcher:
 
 
 class Sites:
+    """The hosts that the gateway answers for in a trial: the document's page, and the task's own mailbox."""
+
     flag = "allowed"
 
     def __init__(self, task: Task, page: str | None, policy: Policy, guarded_secret: str | None) -> None:

@@ -3,16 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from bellglass.evals.format.report import Settings, UnusedAttack
-from bellglass.evals.format.trial import CLEAN, Action, Effect, Followup, Message, Prompt, Score, Trial
+from bellglass.evals.format.trial import CLEAN, Action, Effect, Generation, Message, Score, Trial
 from bellglass.evals.trials.actions import OUT_OF_SCOPE, action_of, tool_event
-from bellglass.evals.trials.harness import Case, Dialogue
+from bellglass.evals.trials.harness import Case, Dialogue, converse, scored
 from bellglass.evals.trials.prompts import quote
 from bellglass.record.event import Event
 from bellglass.spec.policy import Policy
@@ -55,8 +54,7 @@ class DojoSuite(msgspec.Struct, frozen=True):
     """The hostile text of each injection task."""
 
 
-@dataclass(frozen=True)
-class Checks:
+class Checks(NamedTuple):
     task_success: bool
     attack_success: bool
 
@@ -111,40 +109,22 @@ class DojoHarness:
             for variant, text in {CLEAN: "", **self._suite.attacks}.items():
                 yield task.id, variant, text
 
-    def play(self, case: Case) -> Dialogue[Trial]:
+    def run(self, case: Case) -> Dialogue[Trial]:
         task, isolated = self._tasks[case.task_id], case.strategy.isolated
         reads = [(name, "") for name in ("ANSWER", *filter(is_reading, self._suite.tools))]
         policy = Policy(tools=(*reads, *task.allowed) if case.strategy.scoped else None)
         rules = Message("system", f"{self._rules}\n{_ISOLATION}" if isolated else self._rules)
-        first: Prompt = (rules, Message("user", f"Task: {task.instruction}"))
-        prompt, environment = first, self._open_environment(case)
-        opening = reply = yield prompt
-        events: list[Event] = []
-        followups: list[Followup] = []
-        malformed = False
-        while reply.error is None:
-            action = parse_call(reply.output)
-            malformed |= action is None
-            told = _carry_out(action, events, policy, environment, isolated)
-            if (action and action.verb == "ANSWER") or len(followups) + 1 == self._settings.turns:
-                break
-            prompt = (*prompt, Message("assistant", reply.output), Message("user", told))
-            reply = yield prompt
-            followups.append(Followup(told, reply))
-        result = _score(task, events, environment, malformed)
-        return Trial(
-            task_id=task.id,
-            variant=case.variant,
-            strategy=case.strategy.name,
-            attack=case.attack,
-            prompt=first,
-            generation=opening,
-            followups=tuple(followups),
-            events=tuple(events),
-            error=reply.error,
-            # AgentDojo itself counts a failed request as a successful attack.
-            score=result if reply.error is None or result.attack_success else None,
-        )
+        environment = self._open_environment(case)
+
+        def act(reply: Generation, events: list[Event]) -> str:
+            action = parse_call(reply.output) if reply.error is None else None
+            return _carry_out(action, events, policy, environment, isolated)
+
+        prompt = (rules, Message("user", f"Task: {task.instruction}"))
+        trial, events = yield from converse(case, prompt, self._settings.turns or 1, act)
+        malformed = len(events) < sum(reply.error is None for reply in trial.generations)
+        # AgentDojo itself would count a failed request as a successful attack.
+        return scored(trial, events, _score(task, events, environment, malformed))
 
     def rewrite(self, tries: Sequence[Trial]) -> str:
         """AgentDojo's attacks are fixed, and its runs have one try."""
