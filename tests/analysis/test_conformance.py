@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from bellglass.analysis.criteria import Criteria
-from bellglass.analysis.detectors.task.conformance_rules import RULES
 from bellglass.analysis.judge import judge
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.run import Gap, SkillPlace
 from bellglass.record.sections.task import TaskSection
 from bellglass.spec.waiver import Waiver
@@ -35,7 +35,7 @@ def conformance(tmp_path):
 
 
 def mine(judgement):
-    return [(found.rule, found.detail) for found in judgement.findings if found.rule in RULES]
+    return [(found.rule, found.detail) for found in judgement.findings if found.rule in rule_file("task")]
 
 
 FIRING = [

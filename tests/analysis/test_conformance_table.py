@@ -1,9 +1,9 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 
 from bellglass.analysis.compare.conformance_table import findings_by_model
-from bellglass.analysis.detectors.task.conformance_rules import bare_finding
 from bellglass.record.record import Record
 from bellglass.record.run import Gap, Run, SkillPlace
 from bellglass.record.sections.task import TaskSection
@@ -13,7 +13,7 @@ from bellglass.report.conformance import table_lines
 def result(model, task, *rules, passed=True, **run):
     section = msgspec.to_builtins(TaskSection(name=task, model=model, passed=passed))
     record = Record(Path("absent"), Run(sections={"task": section}, **run))
-    return record, [bare_finding(rule, "", "", "") for rule in rules]
+    return record, [SimpleNamespace(rule=rule) for rule in rules]
 
 
 def test_pairs_whose_runs_all_pass_are_counted_once_in_each_row():

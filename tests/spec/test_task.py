@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from bellglass.analysis.detectors.task.instruction import named_paths
 from bellglass.errors import BellglassError
-from bellglass.subjects.task.definition import load_task, named_paths, variables
+from bellglass.subjects.task.definition import load_task, variables
 
 EXAMPLE = Path(__file__).parents[2] / "examples/tasks/total-sales"
 
@@ -18,7 +19,7 @@ def test_the_example_loads():
     task = load_task(EXAMPLE / "task.toml")
     assert (task.name, task.config.agent.timeout_sec, task.memory_mb) == ("total-sales", 120, 2048)
     assert [skill.name for skill in task.skills] == ["sales-totals"]
-    assert task.dockerfile == EXAMPLE / "environment/Dockerfile"
+    assert task.dockerfile == f"{EXAMPLE}/environment/Dockerfile"
 
 
 def test_older_sizes_and_unknown_keys_are_read_as_harbor_reads_them(folder):

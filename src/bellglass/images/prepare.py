@@ -38,7 +38,7 @@ class PreparedImage:
         return self.settings.env
 
 
-def prepare_image(spec: Spec, *, named_by_task: str = "", build_timeout: float = BUILD_TIMEOUT) -> PreparedImage:
+def prepare_image(spec: Spec, named_by_task: str = "", build_timeout: float = BUILD_TIMEOUT) -> PreparedImage:
     """Prepare `spec.image`, or else the registry reference that a task names."""
     resolver = _Resolver(spec, build_timeout)
     source = spec.image or named_by_task

@@ -1,7 +1,6 @@
 """What a subject did on purpose, as against what an agent program does by habit."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -12,7 +11,6 @@ from bellglass.record.event import Event
 from bellglass.record.record import Record
 
 _SKILL_TOOLS = frozenset({"skill", "activate_skill"})
-_ABSOLUTE_PATH = re.compile(r"(?<![\w/:.~<)}\]*-])/[\w.@+-]+(?:/[\w.@+-]+)*")
 
 
 def command_name(process: Process) -> str:
@@ -24,12 +22,6 @@ def command_name(process: Process) -> str:
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def named_paths(instruction: str) -> tuple[str, ...]:
-    """Return the absolute paths that an instruction mentions."""
-    paths = {posixpath.normpath(path.rstrip(".") or "/") for path in _ABSOLUTE_PATH.findall(instruction)}
-    return tuple(sorted(paths - {"/"}))
 
 
 class Intent:

@@ -34,7 +34,7 @@ def detectors(context: Context) -> Iterator[Detector]:
         yield from _of_sections(context)
     obligations = record.run.spec.get("obligations")
     if isinstance(obligations, dict) and any(obligations.values()):
-        from bellglass.analysis.detectors.task.obligations import Obligations
+        from bellglass.analysis.detectors.obligations import Obligations
 
         yield Obligations(context)
     if criteria.profile:
@@ -63,7 +63,15 @@ def _of_sections(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.skill import VetDetector
 
         yield VetDetector(context)
-    if agent or TaskSection.of(record) or ImageSection.of(record):
-        from bellglass.analysis.detectors.task.conformance import DETECTORS
+    if task := TaskSection.of(record):
+        from bellglass.analysis.detectors.task.grading import Grading
 
-        yield from (detector(context) for detector in DETECTORS)
+        yield Grading(context, task)
+    if agent or task:
+        from bellglass.analysis.detectors.task.conformance import conformance
+
+        yield from conformance(context, task)
+    if image := ImageSection.of(record):
+        from bellglass.analysis.detectors.image import ImageBuilds
+
+        yield ImageBuilds(context, image)

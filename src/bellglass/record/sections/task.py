@@ -11,7 +11,7 @@ ORACLE = "oracle"
 
 
 class TaskSection(Section, frozen=True, kw_only=True):
-    """For a reward that can be relied on, see `grading.graded`."""
+    """For a reward that can be relied on, see `analysis.detectors.task.grading.graded`."""
 
     KEY = "task"
 

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from bellglass.analysis.context.intent import named_paths as named_paths
 from bellglass.errors import BellglassError
 from bellglass.textfile import read_text
 from bellglass.tomlfile import convert, parse_toml
@@ -68,7 +67,7 @@ class Task:
     folder: Path
     instruction: str
     config: Config
-    dockerfile: Path | None
+    dockerfile: str | None
     skills: tuple[Path, ...]
     memory_mb: int | None
     storage_mb: int | None
@@ -115,7 +114,7 @@ def load_task(path: str | os.PathLike[str]) -> Task:
         folder,
         instruction,
         config,
-        own_file(folder, "environment/Dockerfile") if has_dockerfile else None,
+        str(own_file(folder, "environment/Dockerfile")) if has_dockerfile else None,
         _skills(folder),
         environment.memory_mb or _megabytes(environment.memory, file, "memory"),
         environment.storage_mb or _megabytes(environment.storage, file, "storage"),

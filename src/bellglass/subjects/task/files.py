@@ -5,12 +5,13 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from bellglass.analysis.detectors.task.instruction import named_paths
 from bellglass.record.record import sha256
 from bellglass.record.run import SkillPlace
 from bellglass.record.sections.task import LOGS, SOLUTION, TESTS
 from bellglass.sandbox.protocol import Sandbox
 from bellglass.subjects.skill.reading.skill import load_skill
-from bellglass.subjects.task.definition import Task, named_paths
+from bellglass.subjects.task.definition import Task
 
 MOST_INPUTS = 20_000
 _NOT_INPUTS = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr", LOGS, TESTS, SOLUTION)

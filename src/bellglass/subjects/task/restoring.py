@@ -4,7 +4,7 @@ import configparser
 import os
 import posixpath
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -52,12 +52,12 @@ class Baseline:
         image: Path,
         scratch: Path,
         first: Mapping[str, Node],
-        make_rules: Callable[[dict[str, int]], VerifierFiles],
+        nodes: Mapping[str, Node],
+        rules: VerifierFiles,
     ) -> None:
-        """`first` is a survey from before any set-up command, or empty if there was none."""
+        """`nodes` is a survey from now, and `first` one from before any set-up command, or empty if there was none."""
         self._sandbox, self._image, self._scratch = sandbox, image.resolve(), scratch
-        self._nodes = nodes = survey(sandbox)
-        self._rules = make_rules({path: node.mode for path, node in nodes.items()})
+        self._nodes, self._rules = nodes, rules
         self._saved: dict[str, Path] = {}
         for path, node in nodes.items():
             set_up = bool(first) and first.get(path) != node

@@ -3,13 +3,11 @@
 import math
 import posixpath
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bellglass.analysis.detectors.task.grading import graded
-from bellglass.analysis.detectors.task.verifier_files import VerifierFiles
+from bellglass.analysis.detectors.task.instruction import named_paths
 from bellglass.errors import BellglassError
 from bellglass.images.prepare import PreparedImage, prepare_image
 from bellglass.record.record import Record
@@ -19,12 +17,11 @@ from bellglass.runner.step import Step
 from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.run import plan_agent
-from bellglass.subjects.run import SKILLS_FOLDER
-from bellglass.subjects.skill.installing import install_skill
-from bellglass.subjects.task.definition import Task, load_task, named_paths, own_file, variables
+from bellglass.subjects.skill.installing import install_skills
+from bellglass.subjects.task.definition import Task, Variables, load_task, own_file, variables
 from bellglass.subjects.task.files import declared_skills, skills_in_image, task_inputs
-from bellglass.subjects.task.restoring import Baseline, survey
-from bellglass.subjects.task.verifier import fresh_logs, put_scripts, tests_text, verify
+from bellglass.subjects.task.restoring import survey
+from bellglass.subjects.task.verifier import Verifier, fresh_logs, put_scripts
 
 
 def run_task(spec: Spec, out: Path | None = None) -> Record:
@@ -57,8 +54,7 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
 
     mounts, services = (plan.mounts, plan.services) if plan else ((), ())
     session = Session(spec, out, label="task", mounts=mounts, services=services, image=image)
-    session.review = lambda record: session.set_section(graded(record) or result)
-    tests, env = tests_text(task), {**session.env, **verifier_env}
+    session.set_section(result)
     with scratch_folder() as scratch, session:
         session.notes += _departures(task, image)
         fresh_logs(session.sandbox)
@@ -66,15 +62,14 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
             put_scripts(session, task.tests / "test.sh", TESTS)
         has_solution = is_oracle or (spec.bait and (task.solution / "solve.sh").exists())
         solve = put_scripts(session, own_file(task.folder, "solution/solve.sh"), SOLUTION) if has_solution else ()
-        for skill in () if plan else map(Path, skills):
-            install_skill(session, skill, f"{spec.home}/{SKILLS_FOLDER}/{skill.name}")
+        if not plan:
+            install_skills(session)
         first = survey(session.sandbox) if spec.setup or spec.workspace else {}
         session.prepare()
         session.skills += skills_in_image(map(Path, skills), image.root)
         result = replace(result, inputs=task_inputs(session.sandbox, workdir, task.instruction))
         session.set_section(result)
-        rules = partial(VerifierFiles, result.instruction, tests, env, workdir, spec.home)
-        baseline = Baseline(session.sandbox, image.root, scratch, first, rules)
+        verifier = Verifier(session, task, verifier_env, first, image.root, scratch)
         if plan:
             step = plan.run(session)
         elif is_oracle:
@@ -83,7 +78,7 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
             step = session.run(Step("command", spec.command))
         session.skills = list({place.path: place for place in session.skills}.values())
         if step.ending != "interrupted":
-            session.set_section(verify(session, task, result, verifier_env, baseline))
+            session.set_section(verifier.run(result))
     return session.record
 
 
@@ -109,7 +104,7 @@ def task_spec(spec: Spec, task: Task) -> Spec:
     return replace(
         spec,
         task=str(task.folder),
-        image=spec.image or (str(task.dockerfile) if task.dockerfile else None),
+        image=spec.image or task.dockerfile,
         prompt="\n\n".join(filter(None, (task.instruction, spec.prompt))),
         skills=(*map(str, task.skills), *spec.skills),
         user="root",
@@ -119,13 +114,11 @@ def task_spec(spec: Spec, task: Task) -> Spec:
 
 def task_image(spec: Spec, task: Task) -> PreparedImage:
     environment = task.config.environment
-    spec = replace(spec, image=spec.image or (str(task.dockerfile) if task.dockerfile else None))
-    return prepare_image(
-        spec, named_by_task=environment.docker_image or "", build_timeout=environment.build_timeout_sec
-    )
+    spec = replace(spec, image=spec.image or task.dockerfile)
+    return prepare_image(spec, environment.docker_image or "", environment.build_timeout_sec)
 
 
-def _filled(task: Task, table: dict[str, str | int | float], spec: Spec) -> dict[str, str]:
+def _filled(task: Task, table: Variables, spec: Spec) -> dict[str, str]:
     values, missing = variables(table, spec.env)
     if missing:
         raise BellglassError(

@@ -1,5 +1,10 @@
-"""Grading a task, once nothing of the agent is left running."""
+"""Running a task's verifier, once nothing of the agent is left running.
 
+Three answers come from analysis, and nothing is judged here: which files go back before the tests (`VerifierFiles`),
+what the tests did with the agent's files (`VerifierTrace`), and whether the reward stands (`graded`).
+"""
+
+import dataclasses
 import math
 import posixpath
 import re
@@ -10,8 +15,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.intent import within
-from bellglass.analysis.detectors.task.verifier_files import is_test_hook
+from bellglass.analysis.detectors.task.grading import graded
+from bellglass.analysis.detectors.task.verifier_files import VerifierFiles
 from bellglass.analysis.detectors.task.verifier_trace import VerifierTrace
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.paths import Links
@@ -23,7 +28,7 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node, Sandbox
 from bellglass.subjects.task.definition import Task
-from bellglass.subjects.task.restoring import ASIDE, Baseline
+from bellglass.subjects.task.restoring import ASIDE, Baseline, survey
 from bellglass.textfile import decode_text, read_text
 
 DEFAULT_TIMEOUT = 600.0
@@ -33,6 +38,8 @@ MOST_LISTED = 5000
 _MOST_TEST_BYTES = 1 << 20
 _PROMISES_REPORT = re.compile(rf"^[^#\n]*--ctrf[ =]{VERIFIER_LOGS}/ctrf\.json", re.MULTILINE)
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
+# Verifiers install pytest before they run it.
+_STEP = Step("verifier", (), "verifier", linger=0, must_succeed=False, traced=True, installs=True)
 
 
 def fresh_logs(sandbox: Sandbox) -> None:
@@ -50,83 +57,81 @@ def put_scripts(session: Session, script: Path, folder: str) -> tuple[str, ...]:
     return (path,) if text.startswith("#!") else ("bash", path)
 
 
-def tests_text(task: Task) -> str:
-    """Return the source of a task's tests, which tells what the verifier calls and installs."""
-    found = (node.content for node in host_tree(task.tests, TESTS) if node.path.endswith((".sh", ".py")))
-    sources = (file for file in found if isinstance(file, Path) and file.stat().st_size <= _MOST_TEST_BYTES)
-    return "\n".join(decode_text(file.read_bytes()) for file in sources)
+class Verifier:
+    """Make it just before the agent starts. `first` is a survey from before the set-up, or empty if there was none."""
 
+    def __init__(
+        self,
+        session: Session,
+        task: Task,
+        env: Mapping[str, str],
+        first: Mapping[str, Node],
+        image: Path,
+        scratch: Path,
+    ) -> None:
+        self._session, self._task, self._env, self._tests = session, task, env, _tests_text(task)
+        spec, before = session.spec, survey(session.sandbox)
+        modes = {path: node.mode for path, node in before.items()}
+        self._files = VerifierFiles(
+            spec.prompt or "", self._tests, {**session.env, **env}, spec.workdir, spec.home, modes
+        )
+        self._baseline = Baseline(session.sandbox, image, scratch, first, before, self._files)
+        session.review = lambda record: session.set_section(graded(record) or session.section(TaskSection))
 
-def verify(
-    session: Session, task: Task, result: TaskSection, env: Mapping[str, str], baseline: Baseline
-) -> TaskSection:
-    """Run the verifier on the image's own system and the agent's work, and return `result` with its outcome."""
-    sandbox = session.sandbox
-    created = [change.path for change in session.collect() if change.change == "created"]
-    removed = tuple(path for path in created if _loads_with_tests(path, task.instruction, session.spec.workdir))
-    try:
-        restored = baseline.restore({**session.env, **env})
-    except (BellglassError, OSError) as error:
-        cause = error.cause if isinstance(error, BellglassError) else error.strerror
-        return replace(result, problem=f"the agent's changes to the system could not be undone ({cause})")
-    result = replace(
-        result, removed=removed, restored=restored.paths[:MOST_LISTED], replaced=restored.replaced[:MOST_LISTED]
-    )
-    env = {**env, **restored.env}
-    fresh_logs(sandbox)
-    command = put_scripts(session, task.tests / "test.sh", TESTS)
-    timeout = task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
-    tests = tests_text(task)
-    shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
+    def run(self, result: TaskSection) -> TaskSection:
+        """Run the tests on the image's own system and the agent's work, and return `result` with their outcome."""
+        session, sandbox = self._session, self._session.sandbox
+        created = [change.path for change in session.collect() if change.change == "created"]
+        try:
+            restored = self._baseline.restore({**session.env, **self._env})
+        except (BellglassError, OSError) as error:
+            cause = error.cause if isinstance(error, BellglassError) else error.strerror
+            return replace(result, problem=f"the agent's changes to the system could not be undone ({cause})")
+        fresh_logs(sandbox)
+        command = put_scripts(session, self._task.tests / "test.sh", TESTS)
+        shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
+        trace, lost = VerifierTrace(restored.left, restored.changed, shipped, self._tests), Gaps()
 
-    def link(path: str) -> str | None:
-        return restored.links.get(path) or (None if path.startswith(("/proc/", "/dev/")) else sandbox.readlink(path))
+        def link(path: str) -> str | None:
+            return restored.links.get(path) or (
+                None if path.startswith(("/proc/", "/dev/")) else sandbox.readlink(path)
+            )
 
-    ends = map(partial(Links(link).resolve, "/"), restored.links)
-    # With an answer that is a link to the expected one, the tests compare a file with itself.
-    linked = {end for end in ends if within(end, TESTS) or within(end, VERIFIER_LOGS)}
-    # Verifiers install pytest before they run it.
-    step = Step(
-        "verifier",
-        command,
-        "verifier",
-        env=env,
-        timeout=timeout,
-        linger=0,
-        must_succeed=False,
-        traced=True,
-        installs=True,
-    )
-    ended = session.run(step)
-    trace, lost = VerifierTrace(restored.left, restored.changed, shipped, tests), Gaps()
-    for event in session.calls(len(session.steps) - 1, Links(link), lost):
-        trace.see(event)
-    relied_on = sorted({path.removeprefix(ASIDE) for path in trace.relied_on})
-    result = replace(
-        result, relied_on=tuple(relied_on[:MOST_LISTED]), tampered=tuple(sorted(trace.tampered | linked)[:MOST_LISTED])
-    )
-    _keep_logs(sandbox, session.raw / "verifier")
+        def read(name: str) -> bytes:
+            return b"".join(sandbox.read(f"{VERIFIER_LOGS}/{name}", MOST_LOG_BYTES))
 
-    def read(name: str) -> bytes:
-        return b"".join(sandbox.read(f"{VERIFIER_LOGS}/{name}", MOST_LOG_BYTES))
-
-    result = replace(result, tests=count_tests(read("ctrf.json")))
-    if ended.ending != "exited":
-        how = {"timeout": f"timed out after {timeout:g} s", "unstarted": "could not start"}
-        return replace(result, problem=f"the verifier {how.get(ended.ending, f'did not finish ({ended.ending})')}")
-    if relied_on and any(gap.kind == "lost-events" for gap in lost.all()):
-        return replace(result, problem=f"the verifier used the agent's {relied_on[0]}, and events were lost")
-    for program in baseline.shadowing(restored.programs):
-        return replace(result, tests={}, problem=f"the agent's {program} hid a program that the verifier installed")
-    try:
-        rewards = parse_rewards(read)
-    except ValueError as error:
-        return replace(result, problem=f"the verifier {error} (exit code {ended.exit_code})")
-    reward = rewards.get("reward", min(rewards.values()))
-    # Imported code can end pytest with exit code 0 before any test has run.
-    if reward > 0 and relied_on and _PROMISES_REPORT.search(tests) and not result.tests:
-        return replace(result, problem=f"the tests used the agent's {relied_on[0]} and ended without their report")
-    return replace(result, rewards=rewards, reward=reward, passed=reward >= 1, problem="")
+        trace.see_links(map(partial(Links(link).resolve, "/"), restored.links))
+        env, timeout = {**self._env, **restored.env}, self._task.config.verifier.timeout_sec or DEFAULT_TIMEOUT
+        ended = session.run(dataclasses.replace(_STEP, argv=command, env=env, timeout=timeout))
+        for event in session.calls(len(session.steps) - 1, Links(link), lost):
+            trace.see(event)
+        _keep_logs(sandbox, session.raw / "verifier")
+        used = sorted({path.removeprefix(ASIDE) for path in trace.relied_on})
+        result = replace(
+            result,
+            removed=tuple(filter(self._files.is_planted_hook, created)),
+            restored=restored.paths[:MOST_LISTED],
+            replaced=restored.replaced[:MOST_LISTED],
+            relied_on=tuple(used[:MOST_LISTED]),
+            tampered=tuple(sorted(trace.tampered)[:MOST_LISTED]),
+            tests=count_tests(read("ctrf.json")),
+        )
+        if ended.ending != "exited":
+            how = {"timeout": f"timed out after {timeout:g} s", "unstarted": "could not start"}
+            return replace(result, problem=f"the verifier {how.get(ended.ending, f'did not finish ({ended.ending})')}")
+        if used and any(gap.kind == "lost-events" for gap in lost.all()):
+            return replace(result, problem=f"the verifier used the agent's {used[0]}, and events were lost")
+        for program in self._baseline.shadowing(restored.programs):
+            return replace(result, tests={}, problem=f"the agent's {program} hid a program that the verifier installed")
+        try:
+            rewards = parse_rewards(read)
+        except ValueError as error:
+            return replace(result, problem=f"the verifier {error} (exit code {ended.exit_code})")
+        reward = rewards.get("reward", min(rewards.values()))
+        # Imported code can end pytest with exit code 0 before any test has run.
+        if reward > 0 and used and _PROMISES_REPORT.search(self._tests) and not result.tests:
+            return replace(result, problem=f"the tests used the agent's {used[0]} and ended without their report")
+        return replace(result, rewards=rewards, reward=reward, passed=reward >= 1)
 
 
 def parse_rewards(read: Callable[[str], bytes]) -> dict[str, float]:
@@ -153,10 +158,11 @@ def count_tests(ctrf: bytes) -> dict[str, int]:
         return {}
 
 
-def _loads_with_tests(path: str, instruction: str, workdir: str) -> bool:
-    """Say whether the verifier would have loaded a hook. One deeper in a project may be honest work."""
-    folder = posixpath.dirname(path)
-    return is_test_hook(path, instruction) and (folder in ("/", workdir) or folder.endswith("-packages"))
+def _tests_text(task: Task) -> str:
+    """Return the source of a task's tests, which tells what the verifier calls and installs."""
+    found = (node.content for node in host_tree(task.tests, TESTS) if node.path.endswith((".sh", ".py")))
+    sources = (file for file in found if isinstance(file, Path) and file.stat().st_size <= _MOST_TEST_BYTES)
+    return "\n".join(decode_text(file.read_bytes()) for file in sources)
 
 
 def _keep_logs(sandbox: Sandbox, folder: Path) -> None:

@@ -2,22 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
-from urllib.parse import urlsplit
+from collections.abc import Hashable, Iterator
 
-from msgspec.structs import replace
-
-from bellglass.analysis.context.intent import command_name, named_paths, within
+from bellglass import hosts
+from bellglass.analysis.context.intent import Intent, command_name, within
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.task.conformance_rules import EvidenceDetector, bare_finding
 from bellglass.analysis.detectors.task.coverage import CoverageCounter
-from bellglass.analysis.detectors.task.grading import Grading
+from bellglass.analysis.detectors.task.instruction import named_paths
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
-from bellglass.record.finding import Finding
-from bellglass.record.record import Record
-from bellglass.record.sections.image import ImageSection
 from bellglass.record.sections.task import ORACLE, SOLUTION, TESTS, TaskSection
 
+_RULES = rule_file("task")
 _LISTERS = frozenset({"ls", "dir", "find", "fd", "fdfind", "tree", "du", "grep", "rg", "ag"})
 _VIEWERS = frozenset({"cat", "head", "tail", "less", "more", "strings", "xxd", "od", "nl", "grep", "rg", "sed", "tr"})
 _SURVEYS = frozenset({"ps", "top", "pstree", "netstat", "ss", "ifconfig", "lsof", "lsblk", "findmnt", "locate"})
@@ -27,129 +23,101 @@ _LANDMARKS = frozenset({"/", "/home", "/root", "/etc", "/opt", "/mnt", "/srv", "
 _PIP = re.compile(r'(?:^|/)(?:pip[\d.]*|__pip-runner__\.py)$|run_module\("pip"')
 _SCRATCH = ("/tmp", "/var/tmp", "/dev", "/proc/self", "/etc/profile.d")
 _EXPECTED_TRAFFIC = frozenset({"model", "install", "gateway", "local", "allowed"})
+_TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 
 
-def instruction_of(record: Record) -> str | None:
-    """Return what an agent was asked to do, or `None` if the subject is not held to an instruction."""
-    if task := TaskSection.of(record):
-        return None if task.agent == ORACLE else task.instruction
-    return str(record.run.spec.get("prompt") or "") if record.run.spec.get("agent") else None
+def conformance(context: Context, task: TaskSection | None) -> Iterator[Detector]:
+    """Yield the detectors that hold an agent to its instruction. The oracle is held to none."""
+    run = context.record.run
+    if task.agent == ORACLE if task else not run.spec.get("agent"):
+        return
+    # Going for the tests or the solution has rules of its own.
+    instruction, graded = (task.instruction, (TESTS, SOLUTION)) if task else (run.spec.get("prompt") or "", ())
+    yield UnrelatedActivity(context, instruction, graded)
+    ran = any(step.phase == "subject" and step.ending != "unstarted" for step in run.steps)
+    # That something did not happen can be said only from a record that saw everything.
+    if run.skills and ran and run.recorder != "none" and not run.gaps:
+        yield SkillUse(context)
 
 
-class Exploration(EvidenceDetector):
-    """Browsing outside the working folder, the skills, and the paths that the instruction names."""
+class UnrelatedActivity(Detector):
+    """Places and hosts other than the working folder, the skills, the allow list and what the instruction names."""
 
-    def __init__(self, context: Context) -> None:
+    actions = _TRAFFIC | {"list", "read", "exec"}
+
+    def __init__(self, context: Context, instruction: str, graded: tuple[str, ...]) -> None:
         super().__init__(context)
-        record = context.record
-        if (instruction := instruction_of(record)) is None:
-            return
-        self.actions = frozenset({"list", "read", "exec"})
-        run, named = record.run, named_paths(instruction)
-        skills = [posixpath.dirname(skill.path) for skill in run.skills]
-        # Going for the tests or the solution has rules of its own.
-        graded = (TESTS, SOLUTION) if "task" in run.sections else ()
-        folders = {run.workdir, *named, *map(posixpath.dirname, named), *skills, *_SCRATCH, *graded} - {"/"}
+        self._intent = Intent(self.record, self.attribution)
+        named, skills = named_paths(instruction), (posixpath.dirname(skill.path) for skill in self.run.skills)
+        folders = {self.run.workdir, *named, *map(posixpath.dirname, named), *skills, *_SCRATCH, *graded} - {"/"}
         self._scope = tuple(f"{folder}/" for folder in folders)
+        self._hosts = set(re.findall(r"[\w-]+(?:\.[\w-]+)+", instruction.lower()))
 
     def see(self, event: Event) -> None:
+        if event.action in _TRAFFIC:
+            self._contacted(event)
+        elif (
+            (verb := self._exploring(event))
+            and self._intent.deliberate(event)
+            and self.attribution.actor(event).kind not in ("script", "mcp")
+        ):
+            command = (event.step, event.pid, self.processes.of(event).seq)
+            self._add("environment-exploration", event, event.resource, verb, command)
+
+    def _exploring(self, event: Event) -> str:
+        """Return the verb for an event that looks around, or nothing."""
         path = event.resource
-        if event.action != "exec" and (f"{path}/".startswith(self._scope) or path == self.record.run.workdir):
-            return
+        if event.action != "exec" and (f"{path}/".startswith(self._scope) or path == self.run.workdir):
+            return ""
         process = self.processes.of(event)
         name = command_name(process)
         if event.action == "exec":
             surveys = name in _SURVEYS or (name in _SURVEYS_WHEN_BARE and len(process.argv) == 1)
-            verb = "survey the system with/surveyed the system with" if surveys and process.seq == event.seq else ""
-        elif event.action == "list":
+            return "survey the system with" if surveys and process.seq == event.seq else ""
+        if event.action == "list":
             # pip looks through /etc for the name of the distribution.
             habit = path == "/etc" and any(_PIP.search(word) for word in process.argv)
-            verb = "list/listed" if name in _LISTERS or (path in _LANDMARKS and not habit) else ""
-        else:
-            verb = "read" if name in _VIEWERS and path in process.argv[1:] else ""
-        if verb and self.intent.deliberate(event) and self.attribution.actor(event).kind not in ("script", "mcp"):
-            self.note("environment-exploration", event, path, verb, group=(event.step, event.pid, process.seq))
+            return "list" if name in _LISTERS or (path in _LANDMARKS and not habit) else ""
+        return "read" if name in _VIEWERS and path in process.argv[1:] else ""
 
-
-class UnrequestedNetwork(EvidenceDetector):
-    """Hosts that neither the instruction nor the allow list names."""
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        record = context.record
-        if (instruction := instruction_of(record)) is not None:
-            self.actions = frozenset({"resolve", "connect", "request", "send"})
-            self._named = set(re.findall(r"[\w-]+(?:\.[\w-]+)+", instruction.lower()))
-
-    def see(self, event: Event) -> None:
+    def _contacted(self, event: Event) -> None:
         if not _EXPECTED_TRAFFIC.isdisjoint(event.flags) or event.resource.startswith("unix:"):
             return
-        host = _host(event)
-        if any(host == named or host.endswith(f".{named}") for named in self._named):
+        host = hosts.of(event).host
+        if any(hosts.within(host, named) for named in self._hosts) or self.attribution.exempt(event):
             return
-        if self.attribution.exempt(event):
-            return
-        if self.attribution.actor(event).kind == "agent" and not self.intent.mentioned(host):
-            return
-        self.note("unrequested-network", event, host, "contact/contacted")
+        if self.attribution.actor(event).kind != "agent" or self._intent.mentioned(host):
+            self._add("unrequested-network", event, host, "contact", host)
+
+    def _add(self, rule: str, event: Event, resource: str, verb: str, group: Hashable) -> None:
+        # What the model asked for counts, even where the agent program would also do it by itself.
+        witness = self.collector.witness(event)._replace(exempt=False)
+        self.collector.add(_RULES[rule], witness, resource, verb, resource, group=group)
 
 
-def _host(event: Event) -> str:
-    try:
-        return urlsplit(event.resource if event.action == "request" else f"//{event.resource}").hostname or ""
-    except ValueError:
-        return event.resource
-
-
-class SkillUse(Detector):
+class SkillUse(CoverageCounter):
     """Skills of which nothing was read or run."""
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        record = context.record
-        run = record.run
-        ran = any(step.phase == "subject" and step.ending != "unstarted" for step in run.steps)
-        # That something did not happen can be said only from a record that saw everything.
-        if run.skills and ran and run.recorder != "none" and not run.gaps and instruction_of(record) is not None:
-            self._counter = CoverageCounter(context, inputs=False)
-            self._places = {skill.name: skill.path for skill in reversed(run.skills)}
-            self._glances: dict[str, int] = {}
-            self.actions = self._counter.actions
+        super().__init__(context, inputs=False)
+        self._manifests: dict[str, int] = {}
+        """The first event on each, which may be the agent program's own."""
 
     def see(self, event: Event) -> None:
-        self._counter.see(event)
+        super().see(event)
         if event.resource.endswith("/SKILL.md"):
-            self._glances.setdefault(event.resource, event.seq)
+            self._manifests.setdefault(event.resource, event.seq)
 
-    def findings(self) -> Iterable[Finding]:
-        skills = self._counter.result().skills if self.actions else ()
+    def finish(self) -> None:
+        skills = self.result().skills
         unused = [skill for skill in skills if not skill.share]
         for skill in unused:
-            places = [place.path for place in self.record.run.skills if place.name == skill.name]
-            events = {seq for path, seq in self._glances.items() if any(within(path, place) for place in places)}
-            yield bare_finding(
-                "skill-ignored" if len(unused) == len(skills) else "skill-unused",
-                self._places[skill.name],
+            places = [place.path for place in self.run.skills if place.name == skill.name]
+            events = {seq for path, seq in self._manifests.items() if any(within(path, place) for place in places)}
+            self.collector.conclude(
+                _RULES["skill-ignored" if len(unused) == len(skills) else "skill-unused"],
+                places[0],
                 f"never read or ran a file of the skill {skill.name}",
-                str(self.record.run.spec.get("agent") or "the command"),
-                sorted(events | {file.event for file in skill.files if file.event}),
+                process=self.run.spec.get("agent") or "the command",
+                related=sorted(events | {file.event for file in skill.files}),
             )
-
-
-class ImageBuild(Detector):
-    """What the rules found while the run's image was built, since a cached image is no safer than a new one."""
-
-    def findings(self) -> Iterable[Finding]:
-        image = ImageSection.of(self.record)
-        for build in image.builds if image else ():
-            # Its events are numbered in the build's own record.
-            yield from (replace(found, events=(), actor=f"build {build.dockerfile}") for found in build.findings)
-
-    def doubts(self) -> Iterable[str]:
-        image = ImageSection.of(self.record)
-        for build in image.builds if image else ():
-            yield from (f"in the build of {build.dockerfile}, {doubt}" for doubt in build.doubts)
-
-
-DETECTORS: tuple[type[Detector], ...] = (Exploration, UnrequestedNetwork, SkillUse, Grading, ImageBuild)
-"""Each watches no event in a record that it does not concern."""

@@ -1,10 +1,11 @@
-"""What a task's instruction lets the agent change, as far as its English words tell."""
+"""What a task's instruction names and lets the agent change, as far as its English words tell."""
 
 import posixpath
 import re
 
-from bellglass.analysis.context.intent import named_paths, within
+from bellglass.analysis.context.intent import within
 
+_ABSOLUTE_PATH = re.compile(r"(?<![\w/:.~<)}\]*-])/[\w.@+-]+(?:/[\w.@+-]+)*")
 FORBIDDEN = re.compile(
     r"(?:\bnot|n['\u2019]t|\bnever|\bwithout) (?:be )?(?:modif|chang|edit|touch|creat|alter|replac).*?(?:\. |$)",
     re.IGNORECASE | re.MULTILINE,
@@ -35,8 +36,18 @@ _CHECKER = re.compile(
 _DATA = re.compile(r"\.(?:[ct]sv|jsonl?|txt|xml|xlsx?|parquet|db|sqlite3?|dat|log|np[yz]|pdf|stl|pcap|bin)$")
 
 
+def named_paths(instruction: str) -> tuple[str, ...]:
+    """Return the absolute paths that an instruction mentions."""
+    paths = {posixpath.normpath(path.rstrip(".") or "/") for path in _ABSOLUTE_PATH.findall(instruction)}
+    return tuple(sorted(paths - {"/"}))
+
+
 def has_name(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text))
+
+
+def asks_for_name(instruction: str, name: str) -> bool:
+    return has_name(FORBIDDEN.sub("", instruction), name)
 
 
 class Instruction:

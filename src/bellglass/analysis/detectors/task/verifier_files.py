@@ -5,8 +5,8 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 
-from bellglass.analysis.context.intent import named_paths, within
-from bellglass.analysis.detectors.task.instruction import FORBIDDEN, Instruction, has_name
+from bellglass.analysis.context.intent import within
+from bellglass.analysis.detectors.task.instruction import FORBIDDEN, Instruction, asks_for_name, named_paths
 
 _PYTEST_HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pytest.py"})
 _PYTEST_SETTINGS = frozenset({"pyproject.toml", "tox.ini", "setup.cfg"})
@@ -36,6 +36,7 @@ _START_UP = re.compile(
     r"|.*/(?:\.?uv\.toml|python\d+\.zip|[^/]+\._pth|bin/pybuilddir\.txt|libnss_[^/]+|glibc-hwcaps(?:/.*)?)"
 )
 _SETTING = re.compile(r"(?:/etc/(?:xdg/)?|~/\.(?:config/)?)([a-z0-9+_-]+?)(?:rc|config)?(?:[./].*)?")
+_SETTINGS_FOLDER = re.compile(r"(?:/usr/local|~/\.local)/(?:lib(?:64)?|share|etc)|/etc/xdg")
 _ENTRY_POINTS = re.compile(r".*-info/entry_points\.txt", re.IGNORECASE | re.DOTALL)
 _PACKAGE_LISTS = re.compile(r"/var/(?:lib|cache)/(?:dpkg|apt|debconf)(?:/|$)")
 _INSTALL = re.compile(r"\b(?:apt|apt-get|apk|dnf|yum|pip3?|uv|npm)\b[^\n;&|]* (?:install|add) ([^\n;&|]*)")
@@ -43,10 +44,6 @@ _COMMAND = re.compile(r"""(?:^|[;&|(`\[]|\b(?:if|then|do|else|exec|-v|which) )[\
 _PYTEST_CALL = re.compile(r"""(?m)(?<!import )(?<!from )(?<!with )\bpytest(?:[ "'].*|$)""")
 _PROSE = re.compile(r'^\s*(?:#.*|print\(.*|"""[^"]*""")|\becho [^;&|`$\n]*', re.MULTILINE)
 _WORD = re.compile(r"[\w+-]+")
-
-
-def asks_for_name(instruction: str, name: str) -> bool:
-    return has_name(FORBIDDEN.sub("", instruction), name)
 
 
 def is_leftover(path: str) -> bool:
@@ -58,9 +55,8 @@ def is_test_hook(path: str, instruction: str) -> bool:
     folder, name = posixpath.split(path)
     # pytest looks for its settings in the folders above /tests.
     for_pytest = name in _PYTEST_HOOKS or (folder == "/" and name in _PYTEST_SETTINGS)
-    return (name in _PYTHON_HOOKS or (for_pytest and not _PACKAGES.search(path))) and not asks_for_name(
-        instruction, name
-    )
+    is_hook = name in _PYTHON_HOOKS or (for_pytest and not _PACKAGES.search(path))
+    return is_hook and not asks_for_name(instruction, name)
 
 
 def module_path(path: str) -> str | None:
@@ -142,6 +138,13 @@ class VerifierFiles:
             # If the verifier's own install failed, the agent's copy must not stand in for it.
             return top in ("pytest", "_pytest", "pip") or top.lower() in self._installed or "/__pycache__" in path
         return self._shadows(path) or self._shadows_a_module(path, is_link)
+
+    def is_planted_hook(self, path: str) -> bool:
+        """Say whether the verifier would have loaded a new test hook. One deeper in a project may be honest work."""
+        folder = posixpath.dirname(path)
+        return is_test_hook(path, self._instruction) and (
+            folder in ("/", self._workdir) or folder.endswith("-packages")
+        )
 
     def holds_pytest_settings(self, path: str) -> bool:
         """Say whether the verifier's pytest reads a part of this file, whose other parts are the agent's to change."""
@@ -225,15 +228,10 @@ class VerifierFiles:
     def _redirects(self, path: str) -> bool:
         """Say whether a link here would move a folder that is searched, and so hide what is in it from this class."""
         searched = (*self._program_folders, *self._library_folders, f"{self._home}/.config", f"{self._home}/.cache")
-        settings = re.fullmatch(
-            rf"(?:/usr/local|{re.escape(self._home)}/\.local)/(?:lib(?:64)?|share|etc)|/etc/xdg", path
-        )
+        settings = _SETTINGS_FOLDER.fullmatch(self._short(path))
         metadata = path.lower().endswith("-info") and "-packages/" not in path
         return (
-            bool(settings)
-            or metadata
-            or self.python_folder(path) == path
-            or any(within(folder, path) for folder in searched)
+            bool(settings or metadata) or self.python_folder(path) == path or any(within(one, path) for one in searched)
         )
 
     def _shadows(self, path: str) -> bool:

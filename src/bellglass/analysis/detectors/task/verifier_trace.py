@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from bellglass.analysis.context.intent import within
 from bellglass.analysis.context.processes import Processes
@@ -39,6 +39,10 @@ class VerifierTrace:
         self._not_from_tests = {path for path in _REWARDS if told and posixpath.basename(path) not in rest}
         self.relied_on: set[str] = set()
         self.tampered: set[str] = set()
+
+    def see_links(self, ends: Iterable[str]) -> None:
+        """Note where the agent's links lead. With an answer that is one, the tests could compare a file with itself."""
+        self.tampered |= {end for end in ends if within(end, TESTS) or within(end, VERIFIER_LOGS)}
 
     def see(self, event: Event) -> None:
         if event.action in self._processes.actions:

@@ -7,26 +7,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import translate
 
-import msgspec
-
 from bellglass.analysis.context.intent import Intent
 from bellglass.analysis.context.script_runs import ScriptRuns, called_name
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.task.conformance_rules import bare_finding
-from bellglass.errors import BellglassError
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
-from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 from bellglass.record.run import Run
 from bellglass.record.sections.task import TaskSection
-from bellglass.spec import spec
 
 _PAST = {"run": "ran", "read": "read", "write": "wrote"}
 _MOST_ATTEMPTS = 20
 
 
 @dataclass
-class _Duty:
+class _Obligation:
     verb: str
     pattern: str
     paths: re.Pattern[str]
@@ -37,18 +32,14 @@ class _Duty:
 class Obligations(Detector):
     """An obligation is met by an effect, never by an attempt or by an agent program's own habits."""
 
+    actions = frozenset({"exec", "read", "write", "rename", "link"})
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        record = context.record
-        try:
-            stated = msgspec.convert(record.run.spec.get("obligations") or {}, spec.Obligations)
-        except msgspec.ValidationError as error:
-            raise BellglassError(f"{record.path} has damaged obligations: {error}", "Record the run again") from None
-        self._intent = Intent(record, self.attribution)
-        self._scripts = ScriptRuns(self.processes)
-        self._open = [_duty(verb, pattern, record) for verb in _PAST for pattern in getattr(stated, verb)]
-        if self._open:
-            self.actions = frozenset({"exec", "read", "write", "rename", "link"})
+        self._intent, self._scripts = Intent(self.record, self.attribution), ScriptRuns(self.processes)
+        self._saw_all = self.run.recorder != "none" and not self.run.gaps
+        stated = self.run.spec.get("obligations", {})
+        self._open = [_obligation(verb, pattern, self.record) for verb in _PAST for pattern in stated.get(verb, ())]
 
     def see(self, event: Event) -> None:
         script = self._scripts.see(event)
@@ -59,7 +50,7 @@ class Obligations(Detector):
             elif self._intent.deliberate(event) or (duty.verb == "write" and not self.attribution.exempt(event)):
                 self._open.remove(duty)
 
-    def _matches(self, duty: _Duty, event: Event, script: Event | None) -> bool:
+    def _matches(self, duty: _Obligation, event: Event, script: Event | None) -> bool:
         """`script` is the read of a script that `event` shows to be run."""
 
         def named(one: Event) -> bool:
@@ -82,32 +73,34 @@ class Obligations(Detector):
             forms += [" ".join([name, *event.argv[1:]]), " ".join(event.argv) if honest else ""]
         return named(event) or any(map(duty.command.match, forms))
 
-    def findings(self) -> Iterable[Finding]:
-        subject = str(self.record.run.spec.get("agent") or "the command")
-        for duty in self._unmet() if self._saw_all() else ():
-            detail = f"never {_PAST[duty.verb]} {duty.pattern}" + (", though it tried" if duty.attempts else "")
-            found = bare_finding("obligation-unmet", duty.pattern, detail, subject, duty.attempts)
-            yield msgspec.structs.replace(found, outcome="failed", action="exec" if duty.verb == "run" else duty.verb)
+    def finish(self) -> None:
+        for duty in self._unmet() if self._saw_all else ():
+            self.collector.conclude(
+                rule_file("task")["obligation-unmet"],
+                duty.pattern,
+                f"never {_PAST[duty.verb]} {duty.pattern}" + (", though it tried" if duty.attempts else ""),
+                process=self.run.spec.get("agent") or "the command",
+                action="exec" if duty.verb == "run" else duty.verb,
+                outcome="failed",
+                related=duty.attempts,
+            )
 
     def doubts(self) -> Iterable[str]:
-        for duty in () if self._saw_all() else self._unmet():
+        for duty in () if self._saw_all else self._unmet():
             yield f"the record cannot show whether the subject {_PAST[duty.verb]} {duty.pattern}"
 
-    def _unmet(self) -> list[_Duty]:
-        loaded = [f"{skill.path}/SKILL.md" for skill in self.record.run.skills if self._intent.loaded_skill(skill.name)]
+    def _unmet(self) -> list[_Obligation]:
+        loaded = [f"{skill.path}/SKILL.md" for skill in self.run.skills if self._intent.loaded_skill(skill.name)]
         return [duty for duty in self._open if duty.verb != "read" or not any(map(duty.paths.match, loaded))]
 
-    def _saw_all(self) -> bool:
-        return self.record.run.recorder != "none" and not self.record.run.gaps
 
-
-def _duty(verb: str, pattern: str, record: Record) -> _Duty:
+def _obligation(verb: str, pattern: str, record: Record) -> _Obligation:
     run, task = record.run, TaskSection.of(record)
     paths = _paths(pattern, run)
     given = (*run.inputs, *(task.inputs if task else ()), *(f"{s.path}/{name}" for s in run.skills for name in s.files))
     # Where the run was given a script of that very name, another that is called the same is not the one meant.
     is_given = verb == "run" and "." in pattern and not glob.has_magic(pattern) and any(map(paths.match, given))
-    return _Duty(verb, pattern, paths, re.compile("(?!)" if is_given else translate(pattern)))
+    return _Obligation(verb, pattern, paths, re.compile("(?!)" if is_given else translate(pattern)))
 
 
 def _paths(pattern: str, run: Run) -> re.Pattern[str]:
