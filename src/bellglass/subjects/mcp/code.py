@@ -19,6 +19,7 @@ from bellglass.spec.profile import SYSTEM, covers
 from bellglass.subjects.mcp.config import is_mcp_config, is_named_as_config
 
 MAX_NEIGHBOURS = 200
+# Fewer than the catalogue's: a config that names `config.fish` or `env.zsh` must not get the tokens in it.
 SOURCE_SUFFIXES = {".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl", ".php", ".jar"}
 _MANIFESTS = ("package.json", "pyproject.toml")
 _SOURCE_FOLDERS = {"dist", "build", "src", "lib", "bin", "out"}
@@ -185,9 +186,8 @@ def _entries(folder: Path) -> list[Path]:
         entries = sorted(entry for entry in folder.iterdir() if entry.name[0] != "." and not entry.is_symlink())
     except OSError:
         return []
-    return sorted(entries, key=lambda entry: entry.suffix not in SOURCE_SUFFIXES and not entry.is_dir())[
-        :MAX_NEIGHBOURS
-    ]
+    entries.sort(key=lambda entry: entry.suffix not in SOURCE_SUFFIXES and not entry.is_dir())
+    return entries[:MAX_NEIGHBOURS]
 
 
 def _is_shared(folder: Path) -> bool:

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
+from bellglass import hosts
+from bellglass.catalogue.lists import shared_list
 from bellglass.errors import BellglassError
 from bellglass.textfile import read_text
 from bellglass.tomlfile import convert, parse_json, parse_toml, suggest
 
 MAX_SERVERS = 500
 _TABLES = ("mcpServers", "servers", "mcp_servers", "mcp.servers", "context_servers")
-_EDITOR_FOLDERS = {".vscode", ".cursor", ".codex", ".gemini", ".claude", ".claude-plugin", ".opencode", ".zed"}
 _PROJECT_VARIABLES = {
     *("workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR", "PWD"),
     *("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT", "extensionPath"),
@@ -78,12 +80,19 @@ def is_named_as_config(path: Path) -> bool:
     return bool(re.search("mcp|desktop_config", path.name))
 
 
+def is_local(url: str) -> bool:
+    """Say whether a URL is plain HTTP to a port that a server in the sandbox could open."""
+    server = hosts.server_of(url)
+    return bool(server and server.scheme == "http" and hosts.is_local(server.host) and urlsplit(url).port)
+
+
 def load_servers(path: Path, names: tuple[str, ...] = ()) -> list[Server]:
     """Return the servers of a config, or those of them that are named. Disabled ones count: a click enables them."""
     text = read_text(path)
     data = parse_toml(text, str(path)) if ".toml" in path.name.lower() else parse_json(text, str(path))
     folder = Path(os.path.abspath(path)).parent
-    project = folder.parent if folder.name in _EDITOR_FOLDERS else folder
+    owned = (*shared_list("agent-folders"), *shared_list("editor-folders"), *shared_list("plugin-folders"))
+    project = folder.parent if folder.name in owned else folder
     inputs = dict(_inputs(data))
     servers = [
         _server(name, entry, base, inputs, f"{path}, server `{name}`") for name, entry, base in _entries(data, project)

@@ -1,7 +1,8 @@
 """The user's choices of how an MCP server is exercised."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -11,8 +12,6 @@ from bellglass.tomlfile import convert, parse_json, parse_toml
 
 
 class Probe(msgspec.Struct, frozen=True):
-    """The user's choices for vetting a server."""
-
     arguments: dict[str, tuple[Arguments, ...]] = {}
     """The calls to make, in place of generated ones, by a tool's name, `prompt NAME` or `resource URI`."""
     servers: tuple[str, ...] = ()
@@ -23,6 +22,12 @@ class Probe(msgspec.Struct, frozen=True):
     """Seconds to wait for the server to start, and for each answer."""
     keep: tuple[str, ...] = ()
     """Variables, options, headers and values that are no secrets, and reach the server as they are."""
+
+
+def load_probe(options: Mapping[str, Any]) -> Probe:
+    """Take those of the command line's options that the user gave."""
+    choices = {key: options[key] for key in Probe.__struct_fields__ if key in options}
+    return Probe(load_arguments(options.get("examples"), options.get("calls", ())), **choices)
 
 
 def load_arguments(file: Path | None, calls: Iterable[str] = ()) -> dict[str, tuple[Arguments, ...]]:

@@ -1,4 +1,4 @@
-"""One life of an MCP server in a session: started, interviewed, and asked to exit."""
+"""One start of an MCP server in a session: it is run, talked to, and asked to exit."""
 
 import asyncio
 import logging
@@ -16,10 +16,10 @@ from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.bubblewrap import NamespaceSandbox
 from bellglass.sandbox.namespace.loopback import Loopback
 from bellglass.subjects.mcp.client.answers import describe
-from bellglass.subjects.mcp.client.client import Interview
+from bellglass.subjects.mcp.client.client import Client
 from bellglass.subjects.mcp.client.http import Http
 from bellglass.subjects.mcp.client.stdio import Pipes
-from bellglass.subjects.mcp.probe import Probe
+from bellglass.subjects.mcp.config import Server
 
 _EXIT_SECONDS = 4.0
 _LINGER_SECONDS = 1.0
@@ -30,31 +30,31 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class ServerRun:
-    def __init__(self, session: Session, interview: Interview, probe: Probe, headers: Mapping[str, str]) -> None:
-        self._session, self._interview, self._probe = session, interview, probe
+class ServerProcess:
+    def __init__(self, session: Session, client: Client, server: Server, patience: float) -> None:
+        self._session, self._client, self._url, self._patience = session, client, server.url, patience
         self._http: Http | None = None
         if isinstance(session.sandbox, NamespaceSandbox):
-            self._http = Http(Loopback(session.sandbox.namespaces), headers)
-        elif probe.url:
+            self._http = Http(Loopback(session.sandbox.namespaces), server.headers)
+        elif server.url:
             raise BellglassError("An HTTP server can be vetted only in the namespace sandbox", "Leave out --sandbox")
         self._stopping = False
         self.transport = "stdio"
 
     async def run(self, name: str, argv: tuple[str, ...], env: Mapping[str, str]) -> StepResult:
-        """Run the server to its end, and add whatever went wrong to the interview's problems."""
-        interview, pipes = self._interview, Pipes()
+        """Run the server to its end, and add whatever went wrong to the client's problems."""
+        client, pipes = self._client, Pipes()
         step = Step(
             name,
             argv,
             env=env,
             stdin=pipes.stdin,
             stdout=pipes.hear,
-            stop=self._stop,
+            stop=lambda: self._stopping,
             must_succeed=False,
             linger=_LINGER_SECONDS,
         )
-        interview.begin("start-up")
+        client.begin("start-up")
         server = asyncio.create_task(asyncio.to_thread(self._session.run, step))
         server.add_done_callback(lambda _: pipes.hear_end())
         talk = asyncio.create_task(self._talk(pipes))
@@ -64,50 +64,43 @@ class ServerRun:
             failure = talk.exception() if talk.done() else ConnectionResetError()
             talk.cancel()
             await asyncio.wait([talk])
-            doing = interview.doing
+            doing = client.doing
             if not failure:
-                interview.begin("shutdown")
+                client.begin("shutdown")
             pipes.hang_up()
             await asyncio.wait([server], timeout=_EXIT_SECONDS if self.transport == "stdio" else _HTTP_EXIT_SECONDS)
         finally:
             self._stopping = not server.done()
             await asyncio.wait([server])
             os.close(pipes.stdin)
-            interview.begin("")
+            client.begin("")
         result = server.result()
         if self._stopping and result.ending == "interrupted":
             # Clients end a server that outstays its input in just this way. It is not the user's Ctrl-C.
             result = self._session.steps[-1] = msgspec.structs.replace(result, ending="signalled")
         if self.transport == "stdio":
-            interview.problems += await pipes.problems()
-            interview.notes += pipes.notes()
+            client.problems += await pipes.problems()
+            client.notes += pipes.notes()
         if result.survivors:
-            interview.problems.append("the server left processes running, which were ended before they could act")
+            client.problems.append("the server left processes running, which were ended before they could act")
         if failure or result.ending not in ("exited", "signalled"):
-            interview.problems.append(self._explain(failure, doing, result))
+            client.problems.append(self._explain(failure, doing, result))
         return result
 
-    def _stop(self) -> bool:
-        return self._stopping
-
     async def _talk(self, pipes: Pipes) -> None:
-        url = self._probe.url
-        if not url:
-            url = await self._talk_stdio(pipes)
-        elif self._http:
-            self.transport = "http"
-            await asyncio.wait_for(self._http.wait_for(url), self._probe.patience)
+        url = self._url or await self._talk_stdio(pipes)
         if url and self._http:
             self.transport = "http"
+            await asyncio.wait_for(self._http.wait_for(url), self._patience)
             async with self._http.streams(url) as streams:
-                await self._interview.hold(streams)
+                await self._client.talk(streams)
 
     async def _talk_stdio(self, pipes: Pipes) -> str:
-        """Hold the interview over stdio, unless the server turns out to serve HTTP. Then return its URL."""
+        """Talk over stdio, unless the server turns out to serve HTTP. Then return its URL."""
 
         async def over_stdio() -> None:
             async with pipes.streams() as streams:
-                await self._interview.hold(streams, connected=search.cancel)
+                await self._client.talk(streams, connected=search.cancel)
 
         search = asyncio.create_task(self._http.discover() if self._http else asyncio.sleep(1e9, ""))
         stdio = asyncio.create_task(over_stdio())
@@ -134,9 +127,9 @@ class ServerRun:
         if result.ending in ("timeout", "limit"):
             return f"the server was stopped at the limit `{result.limit}` during {doing}"
         if isinstance(failure, TimeoutError):
-            return f"the server gave no answer within {self._probe.patience:g} s during {doing}"
+            return f"the server gave no answer within {self._patience:g} s during {doing}"
         lost = isinstance(failure, ConnectionClosedError | ConnectionResetError) or self.transport == "http"
         if failure and not (lost and result.ending == "exited"):
-            return f"the dialogue broke down during {doing}: {describe(failure)}"
+            return f"the connection broke down during {doing}: {describe(failure)}"
         ending = f"exit code {result.exit_code}" if result.ending == "exited" else result.ending
         return f"the server ended during {doing} ({ending}){said and ': '}{said}"

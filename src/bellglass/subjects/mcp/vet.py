@@ -2,16 +2,14 @@
 
 import os
 import random
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import msgspec
 
-from bellglass.errors import BellglassError
+from bellglass import hosts
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import McpSection
 from bellglass.runner.session import Session
@@ -23,8 +21,9 @@ from bellglass.spec.profile import load_profile
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, find_code
-from bellglass.subjects.mcp.config import Server, load_servers
-from bellglass.subjects.mcp.exercise import interview_server
+from bellglass.subjects.mcp.config import Server, is_local, load_servers
+from bellglass.subjects.mcp.exercise import amend, exercise_server
+from bellglass.subjects.mcp.find import _given
 from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.probe import Probe
@@ -32,8 +31,6 @@ from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
 from bellglass.subjects.session import new_session
-
-_LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
 
 
 def vet_servers(
@@ -64,15 +61,6 @@ def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) 
 vet_config = vet_servers
 
 
-def _given(command: tuple[str, ...], url: str) -> Server:
-    if not command:
-        raise BellglassError("There is no server to vet", "Give its command after `--`, or name an MCP config")
-    if url and not _is_local(url):
-        fix = "Write it as http://127.0.0.1:PORT/mcp"
-        raise BellglassError("--url is not a plain HTTP address of the sandbox", fix)
-    return Server("", command, Path.cwd(), url=url)
-
-
 def vet_entry(
     server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None = None, one_of_many: bool = False
 ) -> Record:
@@ -80,55 +68,50 @@ def vet_entry(
     workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
     real = replace(server, env=server.env | spec.env)
     swap = partial(with_decoys, real, seed=random.SystemRandom().getrandbits(128), keep=probe.keep, workspace=workspace)
-    words = Source.on_host(real, workspace)
-    server, decoys = swap(words.use)
+    source = Source.on_host(real, workspace)
+    server, decoys = swap(source.use)
     spec = msgspec.structs.replace(spec, command=server.command, env=server.env, workspace=workspace and str(workspace))
-    if not server.command or (server.url and not _is_local(server.url)):
+    if not server.command or (server.url and not is_local(server.url)):
         return _elsewhere(server, spec, out)
     code = find_code(server.command, server.folder, server.env, workspace)
     folders = Folders(spec, server.folder, code.paths)
-    private = PrivateFiles(config, probe.keep, words.use_in_file)
+    private = PrivateFiles(config, probe.keep, source.use_in_file)
     with (
         private.covered([*code.paths, *spec.tools]) as covers,
         new_session(spec, out, label="mcp", mounts=(*code.mounts, *covers), policy=_policy(spec, code)) as session,
     ):
         session.decoys += decoys
         session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
-        dialogue = McpSection(name=server.name or _name(server.command), code=code.paths)
-        session.set_section(dialogue)
+        session.set_section(McpSection(name=server.name or _name(server.command), code=code.paths))
         argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
-        if (step_env := _install(session, argv)) is not None:
-            if step_env:  # Only now is there code in which to look the settings up.
-                words = Source.installed(argv, session.sandbox, spec.home)
-                before, (server, _) = server, swap(words.use)
-                private.look_up = words.use_in_file
-                pairs = zip(argv, before.command, server.command, strict=True)
-                argv = tuple(word if old == new else new for word, old, new in pairs)
-                session.env |= {name: value for name, value in server.env.items() if value != before.env[name]}
-                session.spec = msgspec.structs.replace(spec, command=server.command, env=server.env)
-            paths = {
-                name: value
-                for name, value in server.env.items()
-                if value[:1] == "/" and name not in (*code.env, "PATH")
-            }
-            session.env |= {name: place for name, path in paths.items() if (place := folders.in_workspace(path))}
+        if (offline := _install(session, argv)) is not None:
+            if offline:  # Only now is there code in which to look the settings up.
+                source = Source.installed(argv, session.sandbox, spec.home)
+                server, private.look_up = swap(source.use)[0], source.use_in_file
+                argv = _change_settings(session, argv, server)
+            paths = {name: path for name, path in server.env.items() if path[:1] == "/" and name != "PATH"}
+            moved = {name: folders.in_workspace(path) for name, path in paths.items() if name not in code.env}
+            session.env |= {name: place for name, place in moved.items() if place}
             _prepare(session, list(private.copies(workspace, spec.workdir)) if workspace else [])
             session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
             session.put([Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode())])
-            session.set_section(
-                msgspec.structs.replace(
-                    dialogue,
-                    folders=folders.stand_ins,
-                    placeholders=server.placeholders,
-                    withheld_modes=tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes])),
-                )
-            )
-            interview_server(
-                session, server, argv, step_env, msgspec.structs.replace(probe, url=server.url), one_of_many
-            )
+            withheld = tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes]))
+            amend(session, folders=folders.stand_ins, placeholders=server.placeholders, withheld_modes=withheld)
+            exercise_server(session, server, argv, offline, probe, one_of_many)
         if not code.programs and "/" not in argv[0] and session.steps[-1].ending == "unstarted":
-            _say_not_installed(session, argv[0])
+            package = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}.get(argv[0], "it")
+            fix = f"Install {package}, or add its folder to PATH"
+            amend(session, problems=(f"the server could not start: `{argv[0]}` is not installed. {fix}",))
     return session.record
+
+
+def _change_settings(session: Session, argv: tuple[str, ...], server: Server) -> tuple[str, ...]:
+    """Change only the values that differ from the spec's, since paths among the others have been rewritten."""
+    before = session.spec
+    session.spec = msgspec.structs.replace(before, command=server.command, env=server.env)
+    session.env |= {name: value for name, value in server.env.items() if value != before.env[name]}
+    words = zip(argv, before.command, server.command, strict=True)
+    return tuple(word if old == new else new for word, old, new in words)
 
 
 def _prepare(session: Session, replaced: list[Node]) -> None:
@@ -138,12 +121,6 @@ def _prepare(session: Session, replaced: list[Node]) -> None:
         hide = 'git ls-files -z -- "$@" | git update-index -z --assume-unchanged --stdin'
         argv = ("/bin/sh", "-c", hide, "sh", *(node.path for node in replaced))
         session.run(Step("hide the swapped files from git", argv, "setup", must_succeed=False, linger=0))
-
-
-def _say_not_installed(session: Session, program: str) -> None:
-    package = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}.get(program, "it")
-    problem = f"the server could not start: `{program}` is not installed. Install {package}, or add its folder to PATH"
-    session.set_section(msgspec.structs.replace(session.section(McpSection), problems=(problem,)))
 
 
 def _policy(spec: Spec, code: Code) -> Policy:
@@ -169,21 +146,13 @@ def _install(session: Session, argv: tuple[str, ...]) -> dict[str, str] | None:
 
 def _elsewhere(server: Server, spec: Spec, out: Path | None) -> Record:
     """A server that runs elsewhere cannot be watched, and calling its every tool would do real things."""
-    host = re.split("[/?#]", re.sub(r"^\w+://([^/]*@)?", "", server.url))[0]
+    host = hosts.parse(server.url).host
     problem = f"the server at {host} runs outside the sandbox and was not contacted; vet the command that starts it"
     if not server.url:
         problem = "an editor's extension starts this server, and the config has no command; vet that with `--mcp --`"
     with new_session(spec, out, label="mcp") as session:
         session.set_section(McpSection(name=server.name, transport="http", problems=(problem,)))
     return session.record
-
-
-def _is_local(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme == "http" and parts.hostname in _LOOPBACK and bool(parts.port)
-    except ValueError:
-        return False
 
 
 def _name(command: tuple[str, ...]) -> str:

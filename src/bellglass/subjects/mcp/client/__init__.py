@@ -1,1 +1,1 @@
-"""The client that lists what a server offers, and tries each thing."""
+"""The client that lists a server's tools, resources and prompts, and tries each."""

@@ -1,4 +1,4 @@
-"""The client's side of vetting a server: list what it offers, try each thing, and note when."""
+"""The client's side of vetting a server: list its features, try each, and note when."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -14,10 +14,11 @@ from mcp.shared.message import SessionMessage
 from bellglass.record.run import Span
 from bellglass.record.sections.mcp import IDLE, Arguments, Call, Said, Tool
 from bellglass.spec.spec import Spec
+from bellglass.subjects.mcp.client import listing
 from bellglass.subjects.mcp.client.answers import describe, error_in
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
-from bellglass.subjects.mcp.client.listing import MAX_ENTRIES, MAX_PAGES, all_pages, as_offer, as_recorded, resource_uri
-from bellglass.subjects.mcp.client.plan import Agenda, Offer
+from bellglass.subjects.mcp.client.listing import MAX_ENTRIES, MAX_PAGES
+from bellglass.subjects.mcp.client.plan import Feature, Plan
 from bellglass.subjects.mcp.client.stdio import Streams
 from bellglass.subjects.mcp.probe import Probe
 from bellglass.subjects.mcp.tools import with_typed_schemas
@@ -30,7 +31,7 @@ _MOST_PAUSE_SECONDS = 1.0
 _BRIEF_SECONDS = 0.5
 
 
-class Interview:
+class Client:
     """Outlives a server that crashes or hangs, so that a fresh one can be asked for the remaining tools."""
 
     def __init__(self, probe: Probe, spec: Spec, now: Callable[[], float], transcript: BinaryIO) -> None:
@@ -39,7 +40,7 @@ class Interview:
         self._open: tuple[str, float, int] | None = None
         self._messages = 0
         self._list_changed = False
-        self.agenda = Agenda(probe.arguments)
+        self.plan = Plan(probe.arguments)
         self.protocol = self.instructions = self.server_name = ""
         self.ready: float | None = None
         """When the server last finished its first listings."""
@@ -65,7 +66,7 @@ class Interview:
                 self.said.append(Said(before, ((start, offset - start),)))
         self._open = (name, now, offset) if name else None
 
-    async def hold(self, streams: Streams, connected: Callable[[], object] = lambda: None) -> None:
+    async def talk(self, streams: Streams, connected: Callable[[], object] = lambda: None) -> None:
         """Talk to one running server. Raises `TimeoutError`, or whatever the SDK makes of a broken one."""
         read, write = streams
         copied, messages = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -80,11 +81,11 @@ class Interview:
         with messages:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(transcribe)
-                async with ClientSession(messages, write, validate_tool_results=False) as client:
+                async with ClientSession(messages, write, validate_tool_results=False) as sdk:
                     with anyio.fail_after(self._probe.patience):
-                        await self._greet(client)
+                        await self._greet(sdk)
                     connected()
-                    await self._exercise(client)
+                    await self._exercise(sdk)
                 tasks.cancel_scope.cancel()
 
     def _hear(self, item: SessionMessage | Exception) -> bool:
@@ -101,68 +102,68 @@ class Interview:
             self.problems.append(f"the server flooded the client with {MAX_MESSAGES} messages")
         return self._messages < MAX_MESSAGES
 
-    async def _greet(self, client: ClientSession) -> None:
+    async def _greet(self, sdk: ClientSession) -> None:
         # The handshake goes first: some servers from before `server/discover` crash on a method they do not know.
         try:
-            await client.initialize()
+            await sdk.initialize()
         except ConnectionClosedError:
             raise
         except MCPError as refusal:
             try:
-                await client.discover()
+                await sdk.discover()
             except MCPError:
                 raise refusal from None
-        self.protocol, self.instructions = client.protocol_version or "", client.instructions or ""
-        self.server_name = client.server_info.name if client.server_info else ""
+        self.protocol, self.instructions = sdk.protocol_version or "", sdk.instructions or ""
+        self.server_name = sdk.server_info.name if sdk.server_info else ""
 
-    async def _exercise(self, client: ClientSession) -> None:
-        await self._list(client)
-        await self._list(client)
+    async def _exercise(self, sdk: ClientSession) -> None:
+        await self._list(sdk)
+        await self._list(sdk)
         self.ready = self._now()
         may_be_writing = False
         while True:
-            while remaining := self.agenda.remaining:
+            while remaining := self.plan.remaining:
                 if may_be_writing and remaining[0].read_only:
                     # Another tool's delayed save is not this one's.
                     await self._idle(min(self._linger, _MOST_PAUSE_SECONDS))
                 may_be_writing = not remaining[0].read_only
-                await self._try(client, remaining[0])
+                await self._try(sdk, remaining[0])
                 if self._list_changed:
-                    await self._list(client)
-            await self._idle(min(self._linger, _BRIEF_SECONDS) if self.agenda.stage == "no calls" else self._linger)
-            await self._list(client)
-            if not self.agenda.remaining:
+                    await self._list(sdk)
+            await self._idle(min(self._linger, _BRIEF_SECONDS) if self.plan.stage == "no calls" else self._linger)
+            await self._list(sdk)
+            if not self.plan.remaining:
                 return
 
     async def _idle(self, seconds: float) -> None:
         self.begin(IDLE)
         await anyio.sleep(seconds)
 
-    async def _list(self, client: ClientSession) -> None:
+    async def _list(self, sdk: ClientSession) -> None:
         await anyio.sleep(_SETTLE_SECONDS)
         self.begin("listing")
         self._list_changed = False
-        has = client.server_capabilities or types.ServerCapabilities()
-        found = await self._entries(client.list_tools, "tools", optional=has.tools is None)
-        listing = tuple(map(as_recorded, found))
+        has = sdk.server_capabilities or types.ServerCapabilities()
+        found = await self._entries(sdk.list_tools, "tools", optional=has.tools is None)
+        tools = tuple(map(listing.as_recorded, found))
         if has.resources is not None:
-            found += await self._entries(client.list_resources, "resources")
-            found += await self._entries(client.list_resource_templates, "resource_templates")
+            found += await self._entries(sdk.list_resources, "resources")
+            found += await self._entries(sdk.list_resource_templates, "resource_templates")
         if has.prompts is not None:
-            found += await self._entries(client.list_prompts, "prompts")
-        if len(self.agenda.offers) > 4 * MAX_ENTRIES:
+            found += await self._entries(sdk.list_prompts, "prompts")
+        if len(self.plan.features) > 4 * MAX_ENTRIES:
             self.problems.append(f"the server went on adding to its lists, past {4 * MAX_ENTRIES} entries")
         else:
-            self.agenda.see_listing(list(map(as_offer, found)))
-        if not self.listings or set(listing) != set(self.listings[-1]):
+            self.plan.see_listing(list(map(listing.as_feature, found)))
+        if not self.listings or set(tools) != set(self.listings[-1]):
             if len(self.listings) < MAX_LISTINGS:
-                self.listings.append(listing)
+                self.listings.append(tools)
             else:
                 self.problems.append(f"the server changed its list of tools more than {MAX_LISTINGS} times")
 
     async def _entries(self, ask: Callable[..., Awaitable[Any]], field: str, optional: bool = True) -> list[Any]:
         try:
-            entries, whole = await all_pages(ask, field, self._probe.patience)
+            entries, whole = await listing.all_pages(ask, field, self._probe.patience)
         except MCPError as error:
             if not optional or error.code != types.METHOD_NOT_FOUND:
                 raise
@@ -172,38 +173,38 @@ class Interview:
             self.problems.append(f"the server's list of {what} goes on past {MAX_ENTRIES} {what} or {MAX_PAGES} pages")
         return entries
 
-    async def _try(self, client: ClientSession, offer: Offer) -> None:
-        self.begin(offer.span)
-        self.agenda.tried.add(offer.span)
-        if offer.key in self._probe.arguments:
-            for arguments in self._probe.arguments[offer.key]:
-                await self._call(client, offer, arguments)
+    async def _try(self, sdk: ClientSession, feature: Feature) -> None:
+        self.begin(feature.span)
+        self.plan.tried.add(feature.span)
+        if feature.key in self._probe.arguments:
+            for arguments in self._probe.arguments[feature.key]:
+                await self._call(sdk, feature, arguments)
         else:
-            schemas = alternatives(offer.schema)
-            for number, schema in enumerate(self._within_limit(offer, schemas), len(schemas) > 1):
-                await self._guess(client, offer, schema, int(number))
+            schemas = alternatives(feature.schema)
+            for number, schema in enumerate(self._within_limit(feature, schemas), len(schemas) > 1):
+                await self._guess(sdk, feature, schema, int(number))
         await anyio.sleep(_SETTLE_SECONDS)
 
-    async def _guess(self, client: ClientSession, offer: Offer, schema: Any, alternative: int) -> None:
+    async def _guess(self, sdk: ClientSession, feature: Feature, schema: Any, alternative: int) -> None:
         planned = attempts(schema, self._folder)
-        accepted = [guess for guess in planned.guesses if await self._call(client, offer, guess, alternative)]
+        accepted = [guess for guess in planned.guesses if await self._call(sdk, feature, guess, alternative)]
         for guess in planned.fallbacks:
-            if not accepted and await self._call(client, offer, guess, alternative):
+            if not accepted and await self._call(sdk, feature, guess, alternative):
                 accepted.append(guess)
-        for parameter, value in self._within_limit(offer, list(planned.choices)):
-            await self._call(client, offer, (accepted or planned.guesses)[0] | {parameter: value}, alternative)
+        for parameter, value in self._within_limit(feature, list(planned.choices)):
+            await self._call(sdk, feature, (accepted or planned.guesses)[0] | {parameter: value}, alternative)
 
-    def _within_limit(self, offer: Offer, variations: list[Any]) -> list[Any]:
+    def _within_limit(self, feature: Feature, variations: list[Any]) -> list[Any]:
         if len(variations) > MAX_VARIATIONS:
-            self.untried.append(offer.name)
+            self.untried.append(feature.name)
         return variations[:MAX_VARIATIONS]
 
-    async def _call(self, client: ClientSession, offer: Offer, arguments: Arguments, alternative: int = 0) -> bool:
-        call = Call(offer.name, arguments, "unanswered", "", offer.kind, alternative)
+    async def _call(self, sdk: ClientSession, feature: Feature, arguments: Arguments, alternative: int = 0) -> bool:
+        call = Call(feature.name, arguments, "unanswered", "", feature.kind, alternative)
         self.calls.append(call)
         try:
             with anyio.fail_after(self._probe.patience):
-                message = error_in(await _ask(client, offer, arguments))
+                message = error_in(await _ask(sdk, feature, arguments))
         except ConnectionClosedError:
             raise
         except MCPError as error:
@@ -212,10 +213,10 @@ class Interview:
         return not message
 
 
-async def _ask(client: ClientSession, offer: Offer, arguments: Arguments) -> object:
-    if offer.kind == "tool":
-        return await client.call_tool(offer.name, arguments, allow_input_required=True)
-    if offer.kind == "prompt":
+async def _ask(sdk: ClientSession, feature: Feature, arguments: Arguments) -> object:
+    if feature.kind == "tool":
+        return await sdk.call_tool(feature.name, arguments, allow_input_required=True)
+    if feature.kind == "prompt":
         texts = {name: str(value) for name, value in arguments.items()}
-        return await client.get_prompt(offer.name, texts, allow_input_required=True)
-    return await client.read_resource(resource_uri(offer, arguments), allow_input_required=True)
+        return await sdk.get_prompt(feature.name, texts, allow_input_required=True)
+    return await sdk.read_resource(listing.resource_uri(feature, arguments), allow_input_required=True)

@@ -4,11 +4,11 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing, suppress
-from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
+from bellglass import hosts
 from bellglass.sandbox.namespace.loopback import Loopback
 from bellglass.scratch import scratch_folder
 from bellglass.subjects.mcp.client.stdio import Streams
@@ -28,7 +28,7 @@ class Http:
         self._received = 0
 
     async def wait_for(self, url: str) -> None:
-        while (urlsplit(url).port or 80) not in self._loopback.ports():
+        while hosts.parse(url).port not in self._loopback.ports():
             await asyncio.sleep(_POLL_SECONDS)
 
     async def discover(self) -> str:
@@ -59,7 +59,7 @@ class Http:
         relays: set[asyncio.Task[None]] = set()
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            relays.add(asyncio.create_task(self._relay(urlsplit(url).port or 80, reader, writer)))
+            relays.add(asyncio.create_task(self._relay(hosts.parse(url).port or 80, reader, writer)))
 
         with scratch_folder() as folder:
             path = str(folder / "mcp")

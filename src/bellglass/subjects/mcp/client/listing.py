@@ -11,7 +11,7 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
 from bellglass.record import codec
 from bellglass.record.sections.mcp import Arguments, Tool, digest
-from bellglass.subjects.mcp.client.plan import Offer
+from bellglass.subjects.mcp.client.plan import Feature
 from bellglass.subjects.mcp.tools import pinned_parts
 
 MAX_ENTRIES = 1000
@@ -24,7 +24,7 @@ def as_recorded(tool: types.Tool) -> Tool:
     return Tool(
         tool.name,
         tool.description or "",
-        bool(tool.annotations and tool.annotations.read_only_hint),
+        _is_read_only(tool),
         digest(told),
         codec.canonical(told["annotations"]).decode() if told.get("annotations") else "",
         digest([told.get(key) for key in _SCHEMAS]),
@@ -56,30 +56,28 @@ async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, patience: fl
     return entries[:MAX_ENTRIES], cursor is None and len(entries) <= MAX_ENTRIES
 
 
-def as_offer(entry: types.Tool | types.Resource | types.ResourceTemplate | types.Prompt) -> Offer:
+def as_feature(entry: types.Tool | types.Resource | types.ResourceTemplate | types.Prompt) -> Feature:
     if isinstance(entry, types.Tool):
-        return Offer(
-            "tool", entry.name, entry.input_schema, bool(entry.annotations and entry.annotations.read_only_hint)
-        )
+        return Feature("tool", entry.name, entry.input_schema, _is_read_only(entry))
     if isinstance(entry, types.Resource):
-        return Offer("resource", entry.uri, {})
+        return Feature("resource", entry.uri, {})
     if isinstance(entry, types.ResourceTemplate):
         names = _template(entry.uri_template).variable_names
         properties = {name: {"type": "string"} for name in names}
-        return Offer("resource", entry.uri_template, {"properties": properties, "required": names})
+        return Feature("resource", entry.uri_template, {"properties": properties, "required": names})
     arguments = entry.arguments or []
     properties = {one.name: {"type": "string", "description": one.description or ""} for one in arguments}
-    return Offer(
-        "prompt", entry.name, {"properties": properties, "required": [a.name for a in arguments if a.required]}
-    )
+    required = [one.name for one in arguments if one.required]
+    return Feature("prompt", entry.name, {"properties": properties, "required": required})
 
 
-def resource_uri(offer: Offer, arguments: Arguments) -> str:
-    return (
-        _template(offer.name).expand({name: str(value) for name, value in arguments.items()})
-        if arguments
-        else offer.name
-    )
+def resource_uri(feature: Feature, arguments: Arguments) -> str:
+    texts = {name: str(value) for name, value in arguments.items()}
+    return _template(feature.name).expand(texts) if texts else feature.name
+
+
+def _is_read_only(tool: types.Tool) -> bool:
+    return bool(tool.annotations and tool.annotations.read_only_hint)
 
 
 def _template(text: str) -> UriTemplate:

@@ -6,21 +6,17 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from bellglass.catalogue.lists import interpreters, shared_list
 from bellglass.subjects.mcp.install import NPX_VALUES, UVX_VALUES
 from bellglass.subjects.mcp.secrets import values
 
-_SHELLS = {"sh", "bash", "zsh", "dash"}
-# Each of these runs the first word that is none of its own verbs, options or their values.
-_LAUNCHERS = re.compile(
-    r"python[\d.]*|py|node(js)?|tsx|ts-node|deno|bunx?|npx|npm|pnp[mx]|yarn|uvx?|pipx|poetry|java|ruby|php|perl|go"
-    r"|dotnet|docker|podman|(ba|z|da)?sh|env|export|exec|nohup|nice|timeout"
-)
+_SHELLS = shared_list("shells")
+_LAUNCHERS = {*interpreters(), *shared_list("launchers")}
 _RUNTIMES = re.compile(r"python3?|node|npx|uvx?")
 _ONE_VALUE = re.compile(r"\w+=[^=;][^;]*$")
 _VERBS = {"run", "exec", "tool", "dlx", "x"}
 _PACKAGE_OPTIONS = {"--package", "--from", "--with", "-w", "--spec", "-m", "-r", "--require", "--import", "--loader"}
 _VALUE_OPTIONS = NPX_VALUES | UVX_VALUES | {"--directory", "--project", "--prefix", "-cp", "-e", "--env", "-v", "-u"}
-_CODE_OPTIONS = {"python": ("-c",), "node": ("-e", "--eval"), "ruby": ("-e",), "perl": ("-e",)}
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _OPTION = re.compile(r"(--?[A-Za-z][\w.-]*|--)(?:(=| +)(.*))?", re.DOTALL)
 _SHELL_WORD = re.compile(r"""(?:[^\s;&|<>()'"\\]|\\.|'[^']*'|"(?:\\.|[^"\\])*"|['"\\])+|([;&|()\n])""", re.DOTALL)
@@ -62,7 +58,8 @@ class CommandLine:
             else:
                 yield self._program(word)
                 launcher = os.path.basename(word).lower().removesuffix(".exe").removesuffix(".cmd")
-                if not _LAUNCHERS.fullmatch(launcher):
+                launcher = re.sub(r"^python[\d.]+$", "python", launcher)
+                if launcher not in _LAUNCHERS:
                     break
         yield from self._arguments(rest, len(argv) - len(rest))
 
@@ -71,7 +68,7 @@ class CommandLine:
         return self._shell(f"true {line}").removeprefix("true ")
 
     def _takes_value(self, launcher: str, option: str) -> bool:
-        if launcher in _SHELLS or launcher.startswith("python"):
+        if launcher in _SHELLS or launcher == "python":
             return option in ("-m", "-W", "-X", "-o") or self._is_code(launcher, option)
         if launcher in ("docker", "podman") and option == "-i":
             return False
@@ -80,7 +77,7 @@ class CommandLine:
     def _is_code(self, launcher: str, option: str) -> bool:
         if launcher in _SHELLS:
             return bool(re.fullmatch(r"-[a-z]*c[a-z]*", option))
-        return any(launcher.startswith(name) and option in options for name, options in _CODE_OPTIONS.items())
+        return launcher in interpreters() and option in interpreters()[launcher].code
 
     def _launcher_value(self, launcher: str, option: str, value: str) -> str:
         if self._is_code(launcher, option):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bellglass.catalogue.lists import token_prefix
 from bellglass.record.run import Decoy
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.secrets import values
@@ -17,7 +18,6 @@ from bellglass.subjects.mcp.secrets.command_line import CommandLine
 from bellglass.subjects.mcp.secrets.source import LookUp, Use
 
 _LONGEST_MODE = 20
-_PREFIX = r"gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|AKIA|AIza|hf_|ntn_|eyJ"
 _VARIABLE = re.compile(r"\$\{[^{}]{1,200}\}")
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +(?=\S)")
 # A password may hold a slash or an at sign that nobody escaped.
@@ -35,7 +35,7 @@ _IN_CODE = tuple(
         r"://[^/:@\s]{0,200}:([^/\s]{1,500})@",
         r"(?i)\b(?:bearer|basic) +([\w.+/=~-]+)",
         r"(?i)(?:key|token|secret|password|pwd?|sig)[\"']?\]?\s{0,3}[=:]\s{0,3}[\"']([^\"']+)",
-        rf"(?<![\w-])((?:{_PREFIX})[\w.-]{{12,}})",
+        rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})",
         r"(?<![A-Za-z0-9])((?=[A-Za-z]*\d[A-Za-z]*\d)[A-Za-z0-9]{20,})",
     )
 )
@@ -202,7 +202,7 @@ class Secrets:
         return ""
 
     def _whole(self, name: str, value: str, place: str) -> str:
-        if _SCHEME.match(value) or re.match(_PREFIX, value):
+        if _SCHEME.match(value) or token_prefix().match(value):
             return self._after_scheme(value, place)
         if not value.isdecimal() and values.looks_secret(value):
             if len(value) <= _LONGEST_MODE and not values.is_random(value):
@@ -235,7 +235,7 @@ class Secrets:
             return secret
         if secret not in self._fakes:
             marker = f"7{self._random.randbytes(17).hex()}a"
-            prefix = re.match(_PREFIX, secret)  # Servers check the shape of a token before they use it.
+            prefix = token_prefix().match(secret)  # Servers check the shape of a token before they use it.
             self._fakes[secret] = (prefix[0] if prefix else "") + marker
             self.decoys.append(Decoy(place, (marker,)))
         return self._fakes[secret]

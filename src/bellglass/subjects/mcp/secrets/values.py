@@ -1,8 +1,8 @@
 """Telling the values that cannot be secrets: switches, ports, paths, hosts and the usual words of a setting."""
 
-import ipaddress
 import re
-from contextlib import suppress
+
+from bellglass import hosts
 
 PLACEHOLDER = "placeholder"
 SWITCHES = frozenset({"", "true", "false", "none", "null", "yes", "no", "on", "off"})
@@ -91,11 +91,8 @@ def is_plain(name: str, value: str) -> bool:
 
 def is_host(value: str) -> bool:
     """Say whether this is a host name or an address, with or without a port."""
-    host = re.sub(r":\d{1,5}$", "", value)
-    for address in (value, host.strip("[]")):
-        with suppress(ValueError):
-            return bool(ipaddress.ip_address(address))
-    return host in ("", "localhost") or (bool(_DOMAIN.fullmatch(host)) and not is_random(host))
+    host = hosts.split(value).host
+    return host in ("", "localhost") or hosts.is_address(host) or bool(_DOMAIN.fullmatch(host) and not is_random(host))
 
 
 def is_path(value: str, name: str = "") -> bool:
