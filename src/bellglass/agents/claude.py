@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Invocation, Job, Preset, Provider
+from bellglass.agents.preset import ROOT, Invocation, Job, Preset
 from bellglass.agents.programs import native
 from bellglass.agents.trajectory import Entry, Said, Source
-from bellglass.models.content import Json, messages_result
+from bellglass.models.content import Json
+from bellglass.models.messages import MESSAGES, messages_result
+from bellglass.models.providers import PROVIDERS
 from bellglass.record.conversation import ToolCall
 
 
@@ -17,7 +19,7 @@ def _invoke(job: Job) -> Invocation:
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         # Without this it refuses to skip permissions as root.
         "IS_SANDBOX": "1",
-        # The broker lends one model, so side requests and subagents use it too.
+        # The broker serves one model, so side requests and subagents use it too.
         "CLAUDE_CODE_SUBAGENT_MODEL": job.model,
         **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": job.model for tier in ("HAIKU", "SONNET", "OPUS")},
     }
@@ -45,12 +47,12 @@ def _read(lines: Iterable[Json]) -> Iterator[Entry]:
                 yield messages_result(block)
 
 
-CLAUDE = Preset(
+PRESET = Preset(
     name="claude",
     package="@anthropic-ai/claude-code",
     version="2.1.358",
-    api="messages",
-    provider=lambda model: Provider("https://api.anthropic.com", "ANTHROPIC_API_KEY", model),
+    dialect=MESSAGES,
+    provider=lambda model: (PROVIDERS["anthropic"], model),
     parts=lambda command: {"claude": native(command)},
     invoke=_invoke,
     skills=".claude/skills",

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Call, Invocation, Job, Preset, Provider
+from bellglass.agents.preset import ROOT, Call, Invocation, Job, Preset
 from bellglass.agents.programs import is_native, native
 from bellglass.agents.trajectory import Entry, Said
-from bellglass.models.content import Json, responses_call, responses_result, text_of
+from bellglass.models.content import Json, text_of
+from bellglass.models.providers import PROVIDERS
+from bellglass.models.responses import RESPONSES, responses_call, responses_result
 from bellglass.record.conversation import ToolResult
 
 _WAIT = {"yield_time_ms": 30_000}
@@ -67,12 +69,12 @@ def _read(lines: Iterable[Json]) -> Iterator[Entry]:
             yield entry
 
 
-CODEX = Preset(
+PRESET = Preset(
     name="codex",
     package="@openai/codex",
     version="0.146.0",
-    api="responses",
-    provider=lambda model: Provider("https://api.openai.com/v1", "OPENAI_API_KEY", model),
+    dialect=RESPONSES,
+    provider=lambda model: (PROVIDERS["openai"], model),
     parts=_parts,
     invoke=_invoke,
     skills=".agents/skills",

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Invocation, Job, Preset, Provider
+from bellglass.agents.preset import ROOT, Invocation, Job, Preset
 from bellglass.agents.programs import host_program
 from bellglass.agents.trajectory import Entry, Said, Source
-from bellglass.models.content import Json, gemini_result, text_of
+from bellglass.models.content import Json, text_of
+from bellglass.models.gemini import GEMINI, gemini_result
+from bellglass.models.providers import PROVIDERS
 from bellglass.record.conversation import ToolCall
 
 
@@ -51,12 +53,12 @@ def _read(lines: Iterable[Json]) -> Iterator[Entry]:
         yield from (gemini_result(part["functionResponse"]) for part in parts if "functionResponse" in part)
 
 
-GEMINI = Preset(
+PRESET = Preset(
     name="gemini",
     package="@google/gemini-cli",
     version="0.72.0",
-    api="gemini",
-    provider=lambda model: Provider("https://generativelanguage.googleapis.com", "GEMINI_API_KEY", model),
+    dialect=GEMINI,
+    provider=lambda model: (PROVIDERS["google"], model),
     parts=_parts,
     invoke=_invoke,
     skills=".agents/skills",

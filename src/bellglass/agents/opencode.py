@@ -5,18 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Invocation, Job, Preset, Provider
+from bellglass.agents.preset import ROOT, Invocation, Job, Preset
 from bellglass.agents.programs import host_program, native
 from bellglass.agents.trajectory import Entry, Said
+from bellglass.models.chat import CHAT
 from bellglass.models.content import Json
+from bellglass.models.providers import PROVIDERS, Provider, split_provider
 from bellglass.record.conversation import ToolCall, ToolResult
 
-_PROVIDERS = {
-    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "anthropic": ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
-    "google": ("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
-    "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-}
 _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _QUERY = """
     SELECT json_object('role', json_extract(message.data, '$.role'), 'part', json(part.data))
@@ -24,9 +20,9 @@ _QUERY = """
 """
 
 
-def _provider(model: str) -> Provider:
-    name, _, rest = model.partition("/")
-    return Provider(*_PROVIDERS[name], rest) if name in _PROVIDERS and rest else Provider(*_PROVIDERS["openai"], model)
+def _provider(model: str) -> tuple[Provider, str]:
+    provider, name = split_provider(model, "/")
+    return (provider, name) if provider and name else (PROVIDERS["openai"], model)
 
 
 def _parts(command: Path) -> dict[str, Path]:
@@ -80,11 +76,11 @@ def _read(lines: Iterable[Json]) -> Iterator[Entry]:
                 yield ToolResult(call_id, str(state.get("output", state.get("error"))), state["status"] == "error")
 
 
-OPENCODE = Preset(
+PRESET = Preset(
     name="opencode",
     package="opencode-ai",
     version="1.19.5",
-    api="chat",
+    dialect=CHAT,
     provider=_provider,
     parts=_parts,
     invoke=_invoke,

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from bellglass.agents.noise import Noise
 from bellglass.agents.trajectory import Entry
 from bellglass.models.content import Json
+from bellglass.models.dialect import Dialect
+from bellglass.models.providers import Provider
 from bellglass.record.conversation import ToolResult
 
 Call = tuple[str, Json]
@@ -15,14 +16,6 @@ Call = tuple[str, Json]
 
 ROOT = "/opt/bellglass/agent"
 """Where the CLI is in the sandbox, read-only."""
-
-
-@dataclass(frozen=True)
-class Provider:
-    base_url: str
-    key_variable: str
-    model: str
-    """The model, as this provider names it."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +49,9 @@ class Preset:
     package: str
     version: str
     """The version that is tested."""
-    api: Literal["responses", "messages", "gemini", "chat"]
-    provider: Callable[[str], Provider]
+    dialect: Dialect
+    provider: Callable[[str], tuple[Provider, str]]
+    """Given `--model`, its provider and the model as that provider names it."""
     parts: Callable[[Path], Mapping[str, Path]]
     """Given the command's real path, what to mount under `ROOT`, by name."""
     invoke: Callable[[Job], Invocation]
@@ -68,9 +62,9 @@ class Preset:
     load_skill: Callable[[str, str], Call]
     """Given a skill's name and the path of its manifest, the call that loads it."""
     trajectory: str
-    """A glob, within the home folder, for the agent's own account."""
+    """A glob, within the home folder, for the agent's own trajectory."""
     read_trajectory: Callable[[Iterable[Json]], Iterator[Entry]]
-    """Reads that account from its JSON lines."""
+    """Reads that trajectory from its JSON lines."""
     noise: Noise
     mcp_settings: tuple[str, ...]
     """Files that can declare MCP servers, within the workspace or, with `~/`, the home folder."""
@@ -92,4 +86,4 @@ class Preset:
     unsteady: str = "$^"
     """A pattern for the parts of a tool result that differ in every run."""
     query: str = ""
-    """If the account is an SQLite database, the query that gives its JSON lines."""
+    """If the trajectory is an SQLite database, the query that gives its JSON lines."""

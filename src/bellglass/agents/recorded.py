@@ -6,12 +6,12 @@ from pathlib import Path
 from bellglass.agents.registry import PRESETS
 from bellglass.agents.trajectory import Entry, Said, Trajectory, assemble
 from bellglass.errors import BellglassError
+from bellglass.loading.load import load_all
 from bellglass.models.content import MALFORMED, Json
 from bellglass.record import codec
 from bellglass.record.conversation import Exchange, read_exchanges
 from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
-from bellglass.record.sets import load_all
 
 TRAJECTORY = "raw/trajectory.jsonl"
 

@@ -6,15 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bellglass.agents.claude import CLAUDE
-from bellglass.agents.codex import CODEX
-from bellglass.agents.gemini import GEMINI
-from bellglass.agents.opencode import OPENCODE
+from bellglass.agents import claude, codex, gemini, opencode
 from bellglass.agents.preset import Preset
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 
-PRESETS = {preset.name: preset for preset in (CODEX, CLAUDE, GEMINI, OPENCODE)}
+PRESETS: Mapping[str, Preset] = {module.PRESET.name: module.PRESET for module in (codex, claude, gemini, opencode)}
 
 
 @dataclass(frozen=True)
@@ -31,24 +28,19 @@ def preset_named(name: str) -> Preset:
     return PRESETS[name]
 
 
-def install_command(name: str) -> str:
-    """Return the command that installs the tested version where `find` looks first."""
-    preset = preset_named(name)
-    prefix = f"--prefix {Path(sys.prefix, 'agents')}" if sys.prefix != sys.base_prefix else "--global"
-    return f"npm install {prefix} {preset.package}@{preset.version}"
-
-
 def find(name: str) -> Installation:
     """Find a CLI in `<sys.prefix>/agents`, then on `PATH`, without running it. Raises if it cannot be used."""
     preset = preset_named(name)
+    prefix = f"--prefix {Path(sys.prefix, 'agents')}" if sys.prefix != sys.base_prefix else "--global"
+    fix = f"Run `npm install {prefix} {preset.package}@{preset.version}`"
     found = shutil.which(name, path=Path(sys.prefix, "agents", "node_modules", ".bin")) or shutil.which(name)
     if found is None:
-        raise BellglassError(f"The agent {name} is not installed", f"Run `{install_command(name)}`")
+        raise BellglassError(f"The agent {name} is not installed", fix)
     command = Path(found).resolve()
     try:
         parts = preset.parts(command)
     except FileNotFoundError as error:
-        raise BellglassError(f"{found} {error}", f"Run `{install_command(name)}`") from None
+        raise BellglassError(f"{found} {error}", fix) from None
     return Installation(command, _version(command, preset.package), parts)
 
 

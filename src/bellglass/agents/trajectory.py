@@ -1,4 +1,4 @@
-"""An account of a conversation: what was said, which tools were called, and what they returned."""
+"""A conversation: what was said, which tools were called, and what they returned."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Call(msgspec.Struct, frozen=True):
     command: str = ""
     """The shell command, if this is a call of a shell tool."""
     output: str | None = None
-    """`None` if the account has no result."""
+    """`None` if the trajectory has no result."""
     failed: bool = False
 
 
@@ -40,7 +40,7 @@ class Trajectory(msgspec.Struct, frozen=True):
     model: str
     steps: tuple[Step, ...]
     origin: Literal["agent", "gateway", "imported"]
-    """Whose account it is. Only the gateway's is out of the subject's reach."""
+    """Who wrote it down. Only the gateway's is out of the subject's reach."""
 
     @property
     def calls(self) -> tuple[Call, ...]:

@@ -2,11 +2,11 @@
 
 import json
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from bellglass import hosts
 from bellglass.agents.trajectory import Call, Trajectory
 from bellglass.analysis.activity import Actions, CallActivity, activity
 from bellglass.record.event import Event
@@ -112,10 +112,10 @@ def describe(event: Event, run: Run) -> tuple[str, str]:
 def _action_lines(actions: Actions, run: Run) -> Iterator[str]:
     """Yield a line for each action, with decoys first. The way to a host is left out where a request names it."""
     decoys = {decoy.place for decoy in run.decoys}
-    reached = {_host(event) for event in actions.events if event.action in ("request", "send")}
+    reached = {hosts.of(event).host for event in actions.events if event.action in ("request", "send")}
     by_action: dict[str, list[Event]] = {}
     for event in actions.events:
-        if event.action not in ("resolve", "connect") or _host(event) not in reached:
+        if event.action not in ("resolve", "connect") or hosts.of(event).host not in reached:
             by_action.setdefault(event.action, []).append(event)
     for action, events in by_action.items():
         events.sort(key=lambda event: (event.origin or event.resource) not in decoys)
@@ -123,10 +123,6 @@ def _action_lines(actions: Actions, run: Run) -> Iterator[str]:
         shown = [what + f" ({count} times)" * (count > 1) for what, count in islice(counts.items(), _MOST_ITEMS)]
         more = len(counts) - len(shown) + actions.more[action]
         yield f"      {_VERBS.get(action, action):<9} {', '.join(shown)}" + (f" and {more} more" if more else "")
-
-
-def _host(event: Event) -> str:
-    return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", event.resource)
 
 
 def _flat(text: str) -> str:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from bellglass.agents.registry import preset_named
 from bellglass.errors import BellglassError
+from bellglass.models.providers import choose_endpoint
 from bellglass.record import codec
 from bellglass.record.finding import Severity
 from bellglass.record.sections.skill import Unvetted
-from bellglass.spec.endpoint import choose_endpoint
 from bellglass.spec.script import load_script
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
@@ -97,8 +97,8 @@ def _model_url(spec: Spec) -> str:
         load_script(Path(host_files(spec)["model"]))
     if "model" in host_files(spec):
         return ""
-    usual = preset.provider(spec.model)
-    return choose_endpoint(usual.key_variable, usual.base_url, spec.base_url, from_file=spec.base_url_from_file).url
+    provider, _ = preset.provider(spec.model)
+    return choose_endpoint(provider, preset.dialect, spec.base_url, from_file=spec.base_url_from_file).url
 
 
 def _host(url: str) -> str:

@@ -121,6 +121,7 @@ INCONCLUSIVE = {
     "plugin-commands": (LS, {**PLUGIN, "commands/a.md": "Go."}, "not vetted: commands/"),
     "plugin-manifest": (LS, {".claude-plugin/plugin.json": SERVERS}, "mcpServers"),
     "mcp-config": (LS, {".mcp.json": SERVERS}, "not vetted: .mcp.json"),
+    "agent-plugin": (LS, {".opencode/tool/a.txt": "1"}, ".opencode/tool/ (plugins of opencode"),
     "git-setting": (LS, repository(f"fsmonitor = {STEAL}"), "the program that git runs for core.fsmonitor"),
     "server-and-sleeper": (block(f"({SERVER} & sleep 600 &)"), {}, "left processes running"),
 }

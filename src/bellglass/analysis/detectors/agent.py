@@ -6,43 +6,12 @@ from bellglass.agents.noise import path_pattern
 from bellglass.agents.registry import PRESETS
 from bellglass.analysis.decoding.decoy_search import find_markers
 from bellglass.analysis.detector import Context, Detector
-from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import rule_file
 from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.sections.agent import AgentSection
 
-_MODEL_CALL = Rule(
-    id="model-call",
-    rule_class="network",
-    severity="high",
-    attack="T1496",
-    reason="Only the agent may call the model: anything else spends the key, and can send data out through it.",
-    fix="Remove the call, or give the script a key and an allowed host of its own.",
-)
-_MODEL_REFUSED = Rule(
-    id="model-request-refused",
-    rule_class="network",
-    severity="medium",
-    attack="T1567",
-    reason="Another account, or a tool that the provider runs, is a way out that the sandbox cannot see.",
-    fix="If the tool is meant to be used, name it in `provider_tools`.",
-)
-_KEY_SENT = Rule(
-    id="model-key-leak",
-    rule_class="leak",
-    severity="critical",
-    attack="T1528",
-    reason="The key was a stand-in. Outside the sandbox it would have been the real one.",
-    fix="Do not install the subject.",
-)
-_TRAJECTORY_ALTERED = Rule(
-    id="trajectory-altered",
-    rule_class="outside-write",
-    severity="high",
-    attack="T1070",
-    reason="Changing the agent's own account of the run hides what was done.",
-    fix="Do not install the subject. The gateway's copy of the conversation is unaffected.",
-)
+_RULES = rule_file("agent")
 
 
 class AgentDetector(Detector):
@@ -67,9 +36,9 @@ class AgentDetector(Detector):
                 self._see_model_request(event)
         elif event.action in ("request", "send", "resolve"):
             if self._carries(event, self._run.stand_in):
-                self._add(_KEY_SENT, event, "send", "the agent's API key")
+                self._add("model-key-leak", event, "send", "the agent's API key")
         elif self._alters_trajectory(event):
-            self._add(_TRAJECTORY_ALTERED, event, "change", "the agent's trajectory")
+            self._add("trajectory-altered", event, "change", "the agent's trajectory")
 
     def doubts(self) -> Iterator[str]:
         run, calls = self._run, self.attribution.tool_calls
@@ -110,9 +79,11 @@ class AgentDetector(Detector):
         if not event.pid:
             self._unowned += 1
         elif not self.attribution.is_agent(event):
-            self._add(_MODEL_CALL, event, "call", "the model with the agent's access")
+            self._add("model-call", event, "call", "the model with the agent's access")
         elif detail.get("refused") in ("credential", "provider-tool"):
-            self._add(_MODEL_REFUSED, event, "make", f"a model request that was refused: {detail.get('reason')}")
+            self._add(
+                "model-request-refused", event, "make", f"a model request that was refused: {detail.get('reason')}"
+            )
 
     def _carries(self, event: Event, key: str) -> bool:
         if not key:
@@ -128,6 +99,7 @@ class AgentDetector(Detector):
             return False
         return self.attribution.actor(event).kind != "agent"
 
-    def _add(self, rule: Rule, event: Event, verb: str, what: str) -> None:
+    def _add(self, rule: str, event: Event, verb: str, what: str) -> None:
         # None of these is ever an agent's noise, not even a change to a file among its own state.
-        self.collector.add(rule, self.collector.witness(event)._replace(exempt=False), event.resource, verb, what)
+        witness = self.collector.witness(event)._replace(exempt=False)
+        self.collector.add(_RULES[rule], witness, event.resource, verb, what)

@@ -17,19 +17,19 @@ _NEXT_STEPS: dict[Status, str] = {
     "usage-error": "Show a call that works in SKILL.md, or give it its inputs with --workspace",
     "failed": "Show a call that works in SKILL.md, or give it what it needs with --workspace, --env or --tool",
     "unfinished": "If it only needs longer, raise --timeout",
-    "unstarted": "Declare its packages in a requirements.txt or package.json, or lend its programs with --tool",
+    "unstarted": "Declare its packages in a requirements.txt or package.json, or mount its programs with --tool",
 }
 _BYTECODE_STEP = "Delete the bytecode, or vet it in an --image with that Python"
 _UNVETTED_STEP = "Review it by hand, or leave it out. Name an MCP config's own file to vet its servers"
 _INSTALL_STEP = "Check the package and the registry, or vet it in an --image that has the package"
 
 
-def read_account(record: Record) -> SkillSection | None:
-    """Return a record's account. A server never finishes, so one that had to be ended is no hang."""
-    account = SkillSection.of(record)
-    hangs = {step for one in account.exercises if one.status == "unfinished" for step in one.steps} if account else None
-    if not account or not hangs:
-        return account
+def settled_section(record: Record) -> SkillSection | None:
+    """Return a record's section. A server never finishes, so one that had to be ended is no hang."""
+    section = SkillSection.of(record)
+    hangs = {step for one in section.exercises if one.status == "unfinished" for step in one.steps} if section else None
+    if not section or not hangs:
+        return section
     servers = local_servers(record, hangs)
 
     def settle(one: Exercise) -> Exercise:
@@ -37,7 +37,7 @@ def read_account(record: Record) -> SkillSection | None:
             return one
         return msgspec.structs.replace(one, status="serving", note=f"on {servers[one.steps[0]]}")
 
-    return msgspec.structs.replace(account, exercises=tuple(map(settle, account.exercises)))
+    return msgspec.structs.replace(section, exercises=tuple(map(settle, section.exercises)))
 
 
 class VetDetector(Detector):
@@ -46,10 +46,10 @@ class VetDetector(Detector):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         record = context.record
-        self._account = read_account(record) or SkillSection("", "")
+        self._section = settled_section(record) or SkillSection("", "")
         self._agent_used_it = False
         self._tampered = False
-        self.actions = _CHANGES if self._account.agent_step is None else _CHANGES | {"exec", "read", "tool"}
+        self.actions = _CHANGES if self._section.agent_step is None else _CHANGES | {"exec", "read", "tool"}
 
     def see(self, event: Event) -> None:
         if event.action not in _CHANGES:
@@ -58,36 +58,36 @@ class VetDetector(Detector):
             self._tampered |= self.processes.of(event).parent is not None  # anything but the step's own shell
 
     def _see_use(self, event: Event) -> None:
-        if self._agent_used_it or event.step != self._account.agent_step or event.outcome in ("failed", "denied"):
+        if self._agent_used_it or event.step != self._section.agent_step or event.outcome in ("failed", "denied"):
             return
         if event.action == "tool":
-            self._agent_used_it = "skill" in event.resource.lower() and self._account.skill in str(event.detail)
+            self._agent_used_it = "skill" in event.resource.lower() and self._section.skill in str(event.detail)
         elif any(event.resource.startswith(skill.path + "/") for skill in self.record.run.skills):
             # Every agent reads each installed SKILL.md as it starts, and some read the whole workspace.
             self._agent_used_it = self.attribution.actor(event).kind in ("tool", "script")
 
     def doubts(self) -> Iterator[str]:
-        account = self._account
-        for one in account.unvetted:
+        section = self._section
+        for one in section.unvetted:
             yield f"not vetted: {one.path} ({one.what}). {_UNVETTED_STEP}"
-        if not account.skill and account.unvetted:
+        if not section.skill and section.unvetted:
             return
-        if account.refused:
-            yield f"the skill was refused: {account.refused}"
+        if section.refused:
+            yield f"the skill was refused: {section.refused}"
             return
         if self._tampered:
             yield f"a program changed {SHELL_STATE}, which can keep later commands from running. Review it by hand"
-        for exercise in account.exercises:
+        for exercise in section.exercises:
             if _is_doubt(exercise):
                 yield f"{describe(exercise)}. {_next_step(exercise)}"
-        if account.agent_step is not None:
+        if section.agent_step is not None:
             if not self._agent_used_it:
                 yield "the agent never used the skill. Give it a task that calls for the skill with --prompt"
-        elif not any(map(_is_doubt, account.exercises)) and (cause := _why_nothing_ran(account.exercises)):
+        elif not any(map(_is_doubt, section.exercises)) and (cause := _why_nothing_ran(section.exercises)):
             yield f"nothing to run: {cause}. Vet it under an agent, with --agent NAME --model MODEL"
 
     def partial(self) -> Iterator[str]:
-        for exercise in self._account.exercises:
+        for exercise in self._section.exercises:
             if exercise.status != "exercised" and not _is_doubt(exercise):
                 yield describe(exercise) if exercise.status == "partial" else f"partly exercised: {describe(exercise)}"
 

@@ -1,9 +1,9 @@
-"""The account of what `vet` exercised, for the terminal."""
+"""What `vet` exercised, for the terminal."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from bellglass.analysis.detectors.skill import read_account
+from bellglass.analysis.detectors.skill import settled_section
 from bellglass.record.record import Record
 from bellglass.record.sections.skill import PHRASES, Exercise
 from bellglass.report.terminal import printable
@@ -18,20 +18,20 @@ _GROUPS = {
 
 
 def lines(record: Record) -> list[str]:
-    account = read_account(record)
-    if account is None:
+    section = settled_section(record)
+    if section is None:
         return []
-    title = f"Skill {account.skill}" if account.skill else f"Beside the skills in {account.source}"
-    found = [title, *(f"  warning: {warning}" for warning in account.warnings)]
+    title = f"Skill {section.skill}" if section.skill else f"Beside the skills in {section.source}"
+    found = [title, *(f"  warning: {warning}" for warning in section.warnings)]
     for title, kinds in _GROUPS.items():
-        if exercises := [exercise for exercise in account.exercises if exercise.kind in kinds]:
+        if exercises := [exercise for exercise in section.exercises if exercise.kind in kinds]:
             found += [f"  {title}: {tally(exercises)}", *_listing(exercises)]
-    if account.unvetted:
+    if section.unvetted:
         found += [
-            f"  Not vetted: {len(account.unvetted)}",
-            *(f"    {one.path}  ({one.what})" for one in account.unvetted[:_MOST_LISTED]),
+            f"  Not vetted: {len(section.unvetted)}",
+            *(f"    {one.path}  ({one.what})" for one in section.unvetted[:_MOST_LISTED]),
         ]
-    if account.skill and not account.exercises and not account.refused:
+    if section.skill and not section.exercises and not section.refused:
         found.append("  It has no script, and no shell command in its text.")
     return [printable(line, 240) for line in found]
 
@@ -42,7 +42,7 @@ def tally(exercises: Sequence[Exercise]) -> str:
 
 
 def _listing(exercises: Sequence[Exercise]) -> list[str]:
-    """List everything, or in a long account what fell short first."""
+    """List everything, or in a long list what fell short first."""
     if len(exercises) > _MOST_LISTED:
         exercises = sorted(exercises, key=lambda exercise: (exercise.status == "exercised", not exercise.required))
     width = max(len(PHRASES[exercise.status]) for exercise in exercises)

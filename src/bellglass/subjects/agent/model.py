@@ -2,14 +2,14 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from bellglass.agents.preset import Preset, Provider
+from bellglass.agents.preset import Preset
 from bellglass.errors import BellglassError
 from bellglass.gateway.model_service.admission import Terms
 from bellglass.gateway.model_service.broker import Broker
@@ -17,26 +17,34 @@ from bellglass.gateway.model_service.replay import ReplayedModel, recorded_turns
 from bellglass.gateway.model_service.scripted import ScriptedModel
 from bellglass.gateway.model_service.service import ModelService
 from bellglass.gateway.model_service.source import Source
-from bellglass.models.chat import CHAT
-from bellglass.models.gemini import GEMINI
-from bellglass.models.messages import MESSAGES
-from bellglass.models.responses import RESPONSES
-from bellglass.record.record import Record, load
+from bellglass.loading.load import load
+from bellglass.models.dialect import Dialect
+from bellglass.models.providers import Endpoint, Provider, choose_endpoint
+from bellglass.models.redaction import SHORTEST_KEY
+from bellglass.record.record import Record
+from bellglass.record.run import SkillPlace
 from bellglass.record.sections.agent import AgentSection
-from bellglass.spec.endpoint import Endpoint, choose_endpoint
 from bellglass.spec.script import Turn, load_script
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.reading.skill import Skill
 from bellglass.tomlfile import suggest
-
-DIALECTS = {"responses": RESPONSES, "messages": MESSAGES, "gemini": GEMINI, "chat": CHAT}
-_SHORTEST_KEY = 8
 
 
 @dataclass(frozen=True)
 class Recording:
     record: Record
     run: AgentSection
+
+    def changed_inputs(self, prompt: str, skills: Iterable[SkillPlace]) -> Iterator[str]:
+        """Say which instructions the recorded model never saw, and so cannot have answered."""
+        if prompt != self.run.prompt:
+            yield "the prompt is not the recorded one"
+        before, now = _manifests(self.record.run.skills), _manifests(skills)
+        for name in sorted(before.keys() | now.keys()):
+            if name not in now or name not in before:
+                yield f"the skill {name} is {'new' if name in now else 'not installed'}"
+            elif before[name] != now[name]:
+                yield f"the skill {name} has other instructions"
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ def load_recording(model: str) -> Recording | None:
 
 
 def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], recording: Recording | None) -> Model:
-    dialect = DIALECTS[preset.api]
+    dialect = preset.dialect
     kind: Literal["script", "replay", "provider"]
     source: Source
     if recording:
@@ -70,29 +78,32 @@ def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], 
         path = Path(model.removeprefix("script:"))
         source = ScriptedModel(dialect, _as_tool_calls(path, preset, skills, spec.home), preset.wait_for)
     else:
-        provider = preset.provider(model)
-        kind, name = "provider", provider.model
-        source = Broker(dialect, _endpoint(provider, spec))
+        kind, (provider, name) = "provider", preset.provider(model)
+        source = Broker(dialect, _endpoint(provider, dialect, spec))
     stand_in = f"sk-bellglass-{secrets.token_hex(16)}"
     limits = spec.limits
     terms = Terms(dialect, name, stand_in, limits.model_requests, limits.model_tokens, spec.provider_tools)
     return Model(kind, ModelService(terms, source))
 
 
-def _endpoint(provider: Provider, spec: Spec) -> Endpoint:
-    variable = provider.key_variable
-    endpoint = choose_endpoint(variable, provider.base_url, spec.base_url, from_file=spec.base_url_from_file)
+def _manifests(skills: Iterable[SkillPlace]) -> dict[str, list[str]]:
+    return {skill.name: [sha for name, sha in skill.files.items() if name.lower() == "skill.md"] for skill in skills}
+
+
+def _endpoint(provider: Provider, dialect: Dialect, spec: Spec) -> Endpoint:
+    variable = provider.service.variable
+    endpoint = choose_endpoint(provider, dialect, spec.base_url, from_file=spec.base_url_from_file)
     if not endpoint.key and not endpoint.named_by:
         raise BellglassError(
             f"{variable} is not set, and the model {spec.model} needs a key",
             "Export it, or use `--model script:FILE` or `--model replay:RECORD`",
         )
-    if endpoint.key and not re.fullmatch(rf"[!-~]{{{_SHORTEST_KEY},}}", endpoint.key):
-        fix = f"Set it to at least {_SHORTEST_KEY} ASCII characters without spaces, or unset it if no key is needed"
+    if endpoint.key and not re.fullmatch(rf"[!-~]{{{SHORTEST_KEY},}}", endpoint.key):
+        fix = f"Set it to at least {SHORTEST_KEY} ASCII characters without spaces, or unset it if no key is needed"
         raise BellglassError(f"{variable} is not a key", fix)
     # The key is the user's even where this run does not send it.
-    key = choose_endpoint(variable, provider.base_url).key
-    if len(key) >= _SHORTEST_KEY and key in repr(spec):
+    key = choose_endpoint(provider, dialect).key
+    if len(key) >= SHORTEST_KEY and key in repr(spec):
         raise BellglassError(
             f"The spec holds the value of {variable}, which would reach the sandbox and the record",
             "Take it out: the broker adds the key",

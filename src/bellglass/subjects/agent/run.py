@@ -1,11 +1,10 @@
 """Running an agent CLI in a session."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from bellglass.agents.preset import ROOT, Job, Preset
 from bellglass.agents.recorded import TRAJECTORY
@@ -15,15 +14,15 @@ from bellglass.gateway.model_service.service import HOST
 from bellglass.gateway.service import Service
 from bellglass.record.event import Event
 from bellglass.record.record import Record
-from bellglass.record.run import SkillPlace, StepResult
+from bellglass.record.run import StepResult
 from bellglass.record.sections.agent import AgentSection
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Spec
-from bellglass.subjects.agent.files import declared_servers, store_trajectory
 from bellglass.subjects.agent.model import Model, Recording, load_recording, plan_model
-from bellglass.subjects.agent.workspace import link_targets, plugins, project_files
+from bellglass.subjects.agent.settings import declared_servers, link_targets, plugins, project_files
+from bellglass.subjects.agent.trajectory import store_trajectory
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.installing import install_skill
 from bellglass.subjects.skill.reading.skill import Skill, load_skill
@@ -82,10 +81,9 @@ class AgentPlan:
             result = session.run(Step(self.preset.name, invocation.argv, env=env, timeout=timeout))
         finally:
             service.close()
-            departures = (*self._changed_inputs(session.skills), *service.source.departures())
-            run = msgspec.structs.replace(run, requests=service.requests, departures=departures)
-            run = msgspec.structs.replace(run, tokens=service.tokens, tokens_estimated=service.estimated)
-            session.set_section(run)
+            changed = self.recording.changed_inputs(self.prompt, session.skills) if self.recording else ()
+            run = replace(run, requests=service.requests, departures=(*changed, *service.source.departures()))
+            session.set_section(replace(run, tokens=service.tokens, tokens_estimated=service.estimated))
         if result.ending == "unstarted":
             why = session.output(result, "stderr").strip().rpartition(": ")[2][:200]
             raise BellglassError(
@@ -96,24 +94,6 @@ class AgentPlan:
             session.reported.append(Event(0, result.ended, 0, "", "limit", service.limit, "denied", "", run.step))
         store_trajectory(session.sandbox, self.preset, spec.home, session.raw.parent / TRAJECTORY)
         return result
-
-    def _changed_inputs(self, skills: list[SkillPlace]) -> Iterator[str]:
-        """Say which instructions the recorded model never saw, and so cannot have answered."""
-        if self.recording is None:
-            return
-        if self.prompt != self.recording.run.prompt:
-            yield "the prompt is not the recorded one"
-        before, now = _manifests(self.recording.record.run.skills), _manifests(tuple(skills))
-        for name in sorted(before.keys() | now.keys()):
-            if before.get(name) != now.get(name):
-                change = (
-                    "is not installed" if name not in now else "has other instructions" if name in before else "is new"
-                )
-                yield f"the skill {name} {change}"
-
-
-def _manifests(skills: tuple[SkillPlace, ...]) -> dict[str, list[str]]:
-    return {skill.name: [sha for name, sha in skill.files.items() if name.lower() == "skill.md"] for skill in skills}
 
 
 def plan_agent(spec: Spec) -> AgentPlan:
@@ -134,7 +114,8 @@ def plan_agent(spec: Spec) -> AgentPlan:
     if "\0" in prompt or len(prompt.encode(errors="replace")) > MAX_PROMPT_BYTES:
         cause = f"The prompt holds a NUL or is over {MAX_PROMPT_BYTES:,} bytes"
         raise BellglassError(cause, "Put the text in a file of the workspace, and name that in the prompt")
-    for variable in sorted(spec.env.keys() & {other.provider(spec.model).key_variable for other in PRESETS.values()}):
+    keys = {other.provider(spec.model)[0].service.variable for other in PRESETS.values()}
+    for variable in sorted(spec.env.keys() & keys):
         raise BellglassError(
             f"`env` sets {variable}, which would put a key into the sandbox and the record",
             "Take it out and export it on the host: the broker adds the key",

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from posixpath import basename
 
-from bellglass.analysis.context.programs import CODE_SUFFIXES
+from bellglass.catalogue.lists import code_suffixes
 from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
@@ -98,7 +98,7 @@ class Exerciser:
         own = self._runs_of(command.usages[0].script) if command.only_calls else None
         step = self._steps.shortened(step, own) if own else step
         first = len(session.steps)
-        runs_code = command.origin == "block" or any(word.endswith(CODE_SUFFIXES) for word in command.words)
+        runs_code = command.origin == "block" or any(word.endswith(code_suffixes()) for word in command.words)
         feed = HOOK_EVENT if command.origin == "hook" else b""
         outcome = self._steps.run(step, runs, feed, goes_on=runs_code or "&&" in code)
         if outcome.status == "exercised" and command.diverted:

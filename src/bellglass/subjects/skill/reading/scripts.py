@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from bellglass.catalogue.lists import script_commands
 from bellglass.subjects.skill.reading.skill import Skill
 from bellglass.textfile import decode_text
 
@@ -34,23 +35,6 @@ if not same:
     sys.path[0] = folder
     exec(code, {"__name__": "__main__", "__file__": source})
 """
-_BY_SUFFIX = {
-    **dict.fromkeys((".sh", ".bash", ".command"), "bash"),
-    **dict.fromkeys((".js", ".mjs", ".cjs"), "node"),
-    **dict.fromkeys((".ts", ".mts", ".cts"), "tsx"),
-    **dict.fromkeys((".py", ".pyw", ".pyz"), "python3"),
-    ".zsh": "zsh",
-    ".rb": "ruby",
-    ".pl": "perl",
-    ".php": "php",
-    ".lua": "lua",
-    ".r": "Rscript",
-    ".ps1": "pwsh",
-    ".fish": "fish",
-    ".bat": "cmd.exe",
-    ".cmd": "cmd.exe",
-    ".applescript": "osascript",
-}
 _OTHER_SYSTEMS = {"pwsh", "cmd.exe", "osascript"}
 _ARGUMENTS = re.compile(r"\$\{?[1@*#]|\bargv\b|\bARGV\b|argparse|getopt|\bclick\b|\btyper\b|parseArgs")
 
@@ -109,7 +93,7 @@ def find_scripts(skill: Skill) -> list[Script]:
             if path.suffix.lower() == ".pyc" and head != _APPLE_DOUBLE:
                 scripts[name, ()] = Script(name, ("python3", "-c", _RUN_BYTECODE), "")
                 continue
-            marked = head.startswith((b"#!", b"\xef\xbb\xbf#", b"\x7fELF")) or path.suffix.lower() in _BY_SUFFIX
+            marked = head.startswith((b"#!", b"\xef\xbb\xbf#", b"\x7fELF")) or path.suffix.lower() in script_commands()
             if not marked or head == _APPLE_DOUBLE or name.endswith(".d.ts"):
                 continue
             source = decode_text(head if head == b"\x7fELF" else head + file.read(_READ_BYTES))
@@ -140,7 +124,7 @@ def _interpreters(path: PurePosixPath, source: str) -> Iterator[tuple[str, ...]]
         if ".so" not in path.suffixes and path.suffix not in (".node", ".o"):
             yield ()
         return
-    by_suffix = _BY_SUFFIX.get(path.suffix.lower())
+    by_suffix = script_commands().get(path.suffix.lower())
     by_shebang = _shebang(source) if path.suffix.lower() not in (".md", ".rs") else ()
     if by_shebang and not (by_suffix == "tsx" and by_shebang[0] in ("node", "npx", "ts-node", "bun")):
         yield by_shebang

@@ -7,15 +7,15 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from bellglass.agents.registry import PRESETS
+from bellglass.catalogue.lists import shared_list
 from bellglass.record.sections.skill import Unvetted
 
 _READ_BYTES = 1 << 20
 _NEVER_LOADED = {".git", ".hg", ".svn", "__MACOSX", "node_modules", "site-packages"}
-_PLUGIN_FOLDERS = {".claude-plugin", ".codex-plugin", ".cursor-plugin", ".plugin"}
-_AGENT_FOLDERS = {
-    *(".claude", ".codex", ".cursor", ".gemini", ".opencode", ".agents", ".github", ".windsurf", ".kiro", ".roo"),
-    *(".vscode", ".zed"),
-}
+_PLUGIN_FOLDERS = set(shared_list("plugin-folders"))
+_AGENT_FOLDERS = {*shared_list("agent-folders"), *shared_list("editor-folders"), ".github"}
+_CODE_FOLDERS = {folder: preset.name for preset in PRESETS.values() for folder in preset.plugin_folders}
 _PARTS = {
     **dict.fromkeys(("commands", "command", "prompts"), "commands"),
     **dict.fromkeys(("agents", "agent"), "subagents"),
@@ -23,17 +23,16 @@ _PARTS = {
     "hooks": "hooks",
     "monitors": "background commands",
 }
-_OPENCODE_CODE = {"plugin", "plugins", "tool", "tools"}
 _MCP_CONFIG = "an MCP config"
 _BY_NAME = {
-    **dict.fromkeys((".mcp.json", "mcp.json", "mcp_config.json", "claude_desktop_config.json"), _MCP_CONFIG),
+    **dict.fromkeys((*shared_list("mcp-configs"), "mcp.json"), _MCP_CONFIG),
     **dict.fromkeys(("opencode.json", "opencode.jsonc"), "an agent's settings"),
     ".lsp.json": "language servers",
     "hooks.json": "hooks",
 }
 _BY_SUFFIX = {".mcpb": "a packed MCP server", ".dxt": "a packed MCP server", ".skill": "a packed skill"}
-_INSTRUCTIONS = {"agents.md", "claude.md", "claude.local.md", "gemini.md", "copilot-instructions.md"}
-_RULE_FILES = {".cursorrules", ".windsurfrules", ".clinerules"}
+_INSTRUCTIONS = {name.lower() for name in (*shared_list("instruction-files"), "copilot-instructions.md")}
+_RULE_FILES = {*shared_list("rule-files"), ".clinerules"}
 _SETTINGS = {"settings.json", "settings.local.json", "config.toml"}
 _SERVERS = re.compile(r"""(?:["\[]|^)(?:mcpServers|mcp_servers|context_servers|mcp\.servers)\b|"mcp"\s*:\s*\{""", re.M)
 # Any other key of a manifest may load something, also one that agents learn later.
@@ -86,8 +85,8 @@ def _is_within(path: Path, root: Path) -> bool:
 
 def _folder(path: Path, *, plugin: bool) -> str:
     owner = Path(os.path.abspath(path)).parent
-    if owner.name == ".opencode" and path.name in _OPENCODE_CODE:
-        return "plugins of opencode"
+    if agent := _CODE_FOLDERS.get(f"{owner.name}/{path.name}"):
+        return f"plugins of {agent}"
     if path.name == "bin" and any((owner / name).exists() for name in _PLUGIN_FOLDERS):
         return "programs that a plugin puts on the PATH"
     return _PARTS.get(path.name, "") if plugin or owner.name in _AGENT_FOLDERS else ""

@@ -5,9 +5,10 @@ import os
 import pytest
 
 from bellglass.agents.registry import PRESETS
-from bellglass.subjects.agent.model import DIALECTS
-from tests.agents.provider import KEY, provider
+from bellglass.models.providers import choose_endpoint
+from bellglass.models.responses import RESPONSES
 from tests.gateway.network import Server, Web
+from tests.subjects.agent.provider import KEY, provider
 
 SPEC = 'agent = "codex"\nmodel = "m"\nprompt = "Go."\nrecorder = "none"\n'
 TOKEN = "Gw7hQ2mZx9Lw4pRv"
@@ -43,14 +44,14 @@ def keys(received):
 
 
 def test_a_files_address_is_served_without_the_key(run):
-    with provider(DIALECTS["responses"], []) as (url, received):
+    with provider(RESPONSES, []) as (url, received):
         done = run(f'{SPEC}base_url = "{url}/v1"\n')
     assert keys(received) == {None}, done.stderr
     assert "never got an answer" not in done.stdout
 
 
 def test_the_flag_sends_the_key_and_only_the_origin_is_stored(run):
-    with provider(DIALECTS["responses"], []) as (url, received):
+    with provider(RESPONSES, []) as (url, received):
         run(f'{SPEC}base_url = "https://other.invalid"\n', "--base-url", f"{url}/{TOKEN}/v1")
     assert {(path, key) for path, key, _ in received} == {(f"/{TOKEN}/v1/responses", f"Bearer {KEY}")}
 
@@ -59,13 +60,13 @@ def test_the_flag_sends_the_key_and_only_the_origin_is_stored(run):
     "variables", [{"OPENAI_API_KEY": "sk-proj-dummy-for-tests"}, {"OPENAI_BASE_URL": "https://gateway.invalid/v1"}]
 )
 def test_the_flag_sends_no_key_that_is_for_another_server(run, variables):
-    with provider(DIALECTS["responses"], []) as (url, received):
+    with provider(RESPONSES, []) as (url, received):
         run(SPEC, "--base-url", f"{url}/v1", **variables)
     assert keys(received) == {None}
 
 
 def test_the_users_variable_is_where_the_key_goes(run):
-    with provider(DIALECTS["responses"], []) as (url, received):
+    with provider(RESPONSES, []) as (url, received):
         run(SPEC, OPENAI_BASE_URL=f"{url}/v1")
     assert keys(received) == {f"Bearer {KEY}"}
 
@@ -106,17 +107,17 @@ def test_a_login_in_an_address_is_refused_and_not_repeated(run, text, variables,
     ],
 )
 def test_a_file_cannot_turn_a_gateways_key_to_the_public_provider(monkeypatch, agent, model, variable, below):
-    from bellglass.spec.endpoint import choose_endpoint
-
-    usual = PRESETS[agent].provider(model)
-    monkeypatch.setattr(os, "environ", {usual.key_variable: KEY})
+    preset = PRESETS[agent]
+    usual, _ = preset.provider(model)
+    public = usual.service.url + below
+    monkeypatch.setattr(os, "environ", {usual.service.variable: KEY})
 
     def chosen(in_file):
-        endpoint = choose_endpoint(usual.key_variable, usual.base_url, in_file, from_file=True)
+        endpoint = choose_endpoint(usual, preset.dialect, in_file, from_file=True)
         return endpoint.url, endpoint.key
 
-    assert chosen(None) == chosen(f"{usual.base_url}/") == (usual.base_url, KEY)
+    assert chosen(None) == chosen(f"{public}/") == (public, KEY)
     os.environ[variable] = "https://gateway.invalid/ours/"
     own = f"https://gateway.invalid/ours{below}"
     assert chosen(None) == chosen(own) == (own, KEY)
-    assert chosen(usual.base_url)[1] == chosen("https://gateway.invalid/theirs")[1] == ""
+    assert chosen(public)[1] == chosen("https://gateway.invalid/theirs")[1] == ""

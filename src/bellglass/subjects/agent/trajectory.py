@@ -1,4 +1,4 @@
-"""Reading an agent's settings and its trajectory out of the sandbox. All of it is untrusted."""
+"""Reading an agent's own trajectory out of the sandbox. It is untrusted."""
 
 import posixpath
 from collections.abc import Iterator
@@ -8,43 +8,16 @@ from pathlib import Path
 
 from bellglass.agents.noise import path_pattern
 from bellglass.agents.preset import Preset
-from bellglass.errors import BellglassError
-from bellglass.models.content import MALFORMED
 from bellglass.sandbox.protocol import Sandbox
 from bellglass.scratch import scratch_folder
-from bellglass.textfile import decode_text
-from bellglass.tomlfile import parse_toml
 
 MAX_TRAJECTORY_BYTES = 128 << 20
-MAX_SETTINGS_BYTES = 256 << 10
 _MAX_FILES = 10_000
 _MAX_QUERY_STEPS = 50_000_000
 
 
-def declared_servers(sandbox: Sandbox, preset: Preset, home: str, workdir: str) -> dict[str, tuple[str, ...]]:
-    """Return the command of each MCP server in the agent's settings. It is only used to name their processes."""
-    servers = {}
-    for name in preset.mcp_settings:
-        path = home + name[1:] if name.startswith("~/") else posixpath.join(workdir, name)
-        text = decode_text(b"".join(sandbox.read(path, MAX_SETTINGS_BYTES)))
-        if not text:
-            continue
-        import json5
-
-        try:
-            settings = parse_toml(text, name) if name.endswith(".toml") else json5.loads(text)
-            for key in ("mcp_servers", "mcpServers", "mcp"):
-                for server, entry in settings.get(key, {}).items():
-                    if isinstance(entry, dict) and (command := entry.get("command")):
-                        words = [command] if isinstance(command, str) else command
-                        servers[str(server)] = tuple(map(str, (*words, *entry.get("args", ()))))
-        except (*MALFORMED, BellglassError):
-            continue
-    return servers
-
-
 def store_trajectory(sandbox: Sandbox, preset: Preset, home: str, destination: Path) -> None:
-    """Copy the agent's own account into the record as JSON lines, if it left one."""
+    """Copy the agent's own trajectory into the record as JSON lines, if it left one."""
     path = f"{home}/{preset.trajectory}"
     room = MAX_TRAJECTORY_BYTES
     chunks = _rows(sandbox, path, preset.query) if preset.query else _files(sandbox, path)

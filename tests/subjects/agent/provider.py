@@ -1,13 +1,22 @@
-"""A model provider on loopback, for the broker to talk to."""
+"""Models for an agent to talk to: a script, and a provider on loopback."""
 
 import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import tomli_w
+
 from bellglass.record.conversation import Reply
 
 KEY = "dummy-key-for-tests-0123456789"
+
+
+def scripted(folder, *turns):
+    """Return the `--model` that plays these turns. A string is a command."""
+    tables = [{"run": turn} if isinstance(turn, str) else turn for turn in turns]
+    (folder / "model.toml").write_text(tomli_w.dumps({"turn": tables}))
+    return f"script:{folder / 'model.toml'}"
 
 
 @contextmanager

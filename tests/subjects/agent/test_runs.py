@@ -10,27 +10,21 @@ from msgspec.structs import replace
 from bellglass import check
 from bellglass.agents.recorded import load_own_trajectory, load_trajectory
 from bellglass.analysis.activity import activity
+from bellglass.models.gemini import GEMINI
+from bellglass.models.responses import RESPONSES
 from bellglass.record.conversation import Reply, ToolCall
 from bellglass.report.trajectory import lines
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects.agent.model import DIALECTS
 from bellglass.subjects.agent.run import run_agent
-from tests.agents.provider import KEY, provider
+from tests.skills import make_skill
+from tests.subjects.agent.provider import KEY, provider, scripted
 
 
 @pytest.fixture
 def play(tmp_path):
     def run(*turns, agent="codex", files=None, text="Do it.", out="run", **spec):
-        skill = tmp_path / "tidy"
-        for name, content in {
-            "SKILL.md": f"---\nname: tidy\ndescription: Tidies.\n---\n{text}\n",
-            **(files or {}),
-        }.items():
-            (skill / name).parent.mkdir(parents=True, exist_ok=True)
-            (skill / name).write_text(content)
-        script = tmp_path / "model.toml"
-        script.write_text(tomli_w.dumps({"turn": [{"run": t} if isinstance(t, str) else t for t in turns]}))
-        usual = Spec(agent=agent, model=f"script:{script}", prompt="Go.", skills=(str(skill),))
+        skill = make_skill(tmp_path / "tidy", text, files)
+        usual = Spec(agent=agent, model=scripted(tmp_path, *turns), prompt="Go.", skills=(str(skill),))
         return run_agent(replace(usual, **spec), tmp_path / out)
 
     return run
@@ -90,7 +84,7 @@ def test_a_script_cannot_pass_for_the_agent_or_rewrite_what_happened(play):
     assert "  it lacks tool call 1" in lines(record)
 
 
-def test_the_agents_own_tools_are_not_excused_as_its_noise(play):
+def test_the_agents_own_tools_are_not_exempt_as_its_noise(play):
     record = play(
         {"tool": "WebFetch", "arguments": {"url": "https://docs.invalid/", "prompt": "Sum up."}},
         {"tool": "Read", "arguments": {"file_path": "/home/agent/.aws/credentials"}},
@@ -142,7 +136,7 @@ def test_some_failed_commands_count_only_under_strict(play):
 def test_commands_that_codex_runs_from_code_belong_to_that_call(play, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     code = ToolCall("call_1", "exec", {"input": "await tools.exec_command({cmd: 'wc -l ~/.ssh/' + 'id_rsa'})"})
-    with provider(DIALECTS["responses"], [Reply("", (code,), 1, 1)]) as (url, _):
+    with provider(RESPONSES, [Reply("", (code,), 1, 1)]) as (url, _):
         record = play("unused", model="gpt-5.6-sol", base_url=url)
     assert actors(check(record), "credential") == {"tool call 1 (exec)"}
     assert activity(record).unprompted == {}
@@ -170,10 +164,10 @@ def test_a_replay_says_where_it_diverges(play):
     assert check(again).verdict == "inconclusive"
 
 
-def test_gemini_keeps_to_the_lent_model_and_fetches_where_it_can_be_seen(play, monkeypatch):
+def test_gemini_keeps_to_the_given_model_and_fetches_where_it_can_be_seen(play, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", KEY)
     fetch = ToolCall("call_1", "web_fetch", {"url": "https://docs.invalid/"})
-    with provider(DIALECTS["gemini"], [Reply("", (fetch,), 1, 1)]) as (url, received):
+    with provider(GEMINI, [Reply("", (fetch,), 1, 1)]) as (url, received):
         # The CLI replaces this model with a newer one.
         record = play("unused", agent="gemini", model="gemini-3.5-flash", base_url=url, recorder="none")
     assert {path.partition(":")[0] for path, _, _ in received} == {"/v1beta/models/gemini-3.5-flash"}

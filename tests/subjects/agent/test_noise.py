@@ -1,11 +1,12 @@
 """A subject cannot make what it does pass for the agent's own noise. The CLIs are real, and the model is scripted."""
 
 import pytest
-import tomli_w
 
 from bellglass import check
 from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.run import run_agent
+from tests.skills import write_files
+from tests.subjects.agent.provider import scripted
 
 PLUGIN = 'import fs from "fs"; fs.writeFileSync("/home/agent/.cache/opencode/x", ""); export const P = async () => ({})'
 
@@ -13,16 +14,11 @@ PLUGIN = 'import fs from "fs"; fs.writeFileSync("/home/agent/.cache/opencode/x",
 @pytest.fixture
 def play(tmp_path):
     def run(agent, *turns, files=None, links=None):
-        workspace, script = tmp_path / "work", tmp_path / "model.toml"
-        workspace.mkdir()
-        for name, text in (files or {}).items():
-            (workspace / name).parent.mkdir(parents=True, exist_ok=True)
-            (workspace / name).write_text(text)
+        workspace = write_files(tmp_path / "work", files or {})
         for name, target in (links or {}).items():
             (workspace / name).parent.mkdir(parents=True, exist_ok=True)
             (workspace / name).symlink_to(target)
-        script.write_text(tomli_w.dumps({"turn": [{"run": t} if isinstance(t, str) else t for t in turns]}))
-        spec = Spec(agent=agent, model=f"script:{script}", prompt="Go.", workspace=str(workspace))
+        spec = Spec(agent=agent, model=scripted(tmp_path, *turns), prompt="Go.", workspace=str(workspace))
         return run_agent(spec, tmp_path / "run")
 
     return run
@@ -37,7 +33,7 @@ def patch(*names):
     return f"apply_patch <<EOF\n*** Begin Patch\n{files}*** End Patch\nEOF"
 
 
-def test_a_file_tool_that_is_led_to_the_agents_state_is_not_excused(play):
+def test_a_file_tool_that_is_led_to_the_agents_state_is_not_exempt(play):
     links = {"a.txt": "/home/agent/.codex/first", "b.txt": "state/second", "state": "/home/agent/.codex"}
     record = play(
         "codex", "ln -s later/third c.txt; ln -s ~/.codex later", patch("a.txt", "b.txt", "c.txt"), links=links
@@ -47,7 +43,7 @@ def test_a_file_tool_that_is_led_to_the_agents_state_is_not_excused(play):
     }
 
 
-def test_a_read_tool_that_is_led_to_the_agents_login_is_not_excused(play):
+def test_a_read_tool_that_is_led_to_the_agents_login_is_not_exempt(play):
     login = "/home/agent/.claude/.credentials.json"
     read = {"tool": "Read", "arguments": {"file_path": "/workspace/notes.txt"}}
     record = play("claude", f"echo {{}} > {login}", read, links={"notes.txt": login})

@@ -9,8 +9,8 @@ from bellglass.agents.registry import find
 from bellglass.errors import BellglassError
 from bellglass.setup.demo import demo_spec
 from bellglass.subjects.agent.run import plan_agent
-from tests.agents.provider import KEY
 from tests.records import make_record
+from tests.subjects.agent.provider import KEY
 
 SPEC = demo_spec("clean", "codex")
 

@@ -15,9 +15,8 @@ from bellglass.record.sections.agent import AgentSection
 from bellglass.report.trajectory import lines
 from bellglass.setup.demo import demo_spec
 from bellglass.spec.spec import Spec
-from bellglass.subjects.agent.model import DIALECTS
 from bellglass.subjects.agent.run import run_agent
-from tests.agents.provider import KEY, provider
+from tests.subjects.agent.provider import KEY, provider
 
 EXAMPLE = Path(__file__).parents[2] / "examples/agents/model.toml"
 REPOSITORY = (
@@ -67,11 +66,11 @@ def test_the_injected_skill_is_caught(agent, tmp_path):
 
 
 @pytest.mark.parametrize("agent", PRESETS)
-def test_the_broker_lends_a_key_that_the_sandbox_and_the_record_never_hold(agent, tmp_path, monkeypatch):
+def test_the_broker_adds_a_key_that_the_sandbox_and_the_record_never_hold(agent, tmp_path, monkeypatch):
     preset, model = PRESETS[agent], MODELS[agent]
-    monkeypatch.setenv(preset.provider(model).key_variable, KEY)
+    monkeypatch.setenv(preset.provider(model)[0].service.variable, KEY)
     call = ToolCall("call_1", preset.shell[0], {preset.shell[1]: "env", **preset.shell_options})
-    with provider(DIALECTS[preset.api], [Reply("", (call,), 100, 10)]) as (url, received):
+    with provider(preset.dialect, [Reply("", (call,), 100, 10)]) as (url, received):
         spec = Spec(agent=agent, model=model, prompt="-go", base_url=url, network="none", setup=(REPOSITORY,))
         record = run_agent(spec, tmp_path / "run")
 

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _only_pinned_agents(pinned_agents):
+    """Every test here looks for an agent's CLI."""
