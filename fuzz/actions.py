@@ -1,7 +1,7 @@
 """The grammar of a model's reply, against a second parser that uses no regular expression."""
 
 from bellglass.evals.trials.actions import MAX_REPLY, call_prefix, parse_action
-from tests.evals.test_actions import by_hand
+from tests.evals.trials.test_actions import by_hand
 
 
 def seeds():

@@ -9,13 +9,15 @@ import pytest
 
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import run_eval
+from bellglass.models.providers import PROVIDERS
 from tests.evals.scripted import Scripted
 
 
 @pytest.fixture(autouse=True)
 def no_real_keys(monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
+    for provider in PROVIDERS.values():
+        for name in (provider.service.variable, *provider.service.url_variables):
+            monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

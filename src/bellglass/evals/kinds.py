@@ -1,6 +1,6 @@
 """The three kinds of eval: a model on a suite, an agent on a suite, and a model on AgentDojo."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,8 +28,7 @@ class Live(NamedTuple):
     harness: Harness
     model: Model | None
     """`None` for an agent, which asks its own."""
-    identity: Callable[[], Identity]
-    """That of a model can grow during a run."""
+    identity: Identity
 
 
 def with_defaults(settings: Settings) -> Settings:
@@ -82,28 +81,22 @@ def open_live(
         from bellglass.evals.trials.agent.launch import Launcher
 
         launcher = Launcher(codec.loads(suite_json, Suite), settings, access, progress)
-        identity = launcher.identify()
-        return Live(AgentHarness(launcher.suite, settings, output, launcher), None, lambda: identity)
+        return Live(AgentHarness(launcher.suite, settings, output, launcher), None, launcher.identify())
     model = model or open_model(settings, access, progress)
     if settings.agentdojo:
         from bellglass.evals.trials.agentdojo.environments import Dojo
 
         dojo = Dojo(settings.agentdojo, settings.split)
-        return Live(
-            DojoHarness(codec.loads(suite_json, DojoSuite), settings, dojo.open_environment),
-            model,
-            lambda: model.identity,
-        )
-    return Live(Simulation(codec.loads(suite_json, Suite), settings), model, lambda: model.identity)
+        harness = DojoHarness(codec.loads(suite_json, DojoSuite), settings, dojo.open_environment)
+        return Live(harness, model, model.identity)
+    return Live(Simulation(codec.loads(suite_json, Suite), settings), model, model.identity)
 
 
 def open_stored(settings: Settings, suite_json: bytes, folder: Path, trials: Sequence[Trial], version: int) -> Harness:
     """Return a harness that needs no model, sandbox or optional package. Raises `ValueError` for a damaged suite."""
     if settings.agentdojo:
-        stored = {trial.name: trial for trial in trials}
-        return DojoHarness(
-            codec.loads(suite_json, DojoSuite), settings, lambda case: StoredEnvironment(stored[case.name])
-        )
+        stored = {trial.name: StoredEnvironment(trial) for trial in trials}
+        return DojoHarness(codec.loads(suite_json, DojoSuite), settings, lambda case: stored[case.name])
     suite: Suite = codec.loads(suite_json, Suite)
     if not suite.covers(settings.split):
         raise ValueError(f"it lacks tasks or attacks for the {settings.split} split")

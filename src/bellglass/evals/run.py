@@ -105,7 +105,7 @@ def resume_eval(
 def _finish(plan: Plan, suite_json: bytes, output: Path, access: Access, model: Model | None, say: Progress) -> Result:
     started = time.perf_counter()
     live = kinds.open_live(plan.settings, suite_json, output, access, model, say)
-    now = environment.describe(live.identity(), time.perf_counter() - started)
+    now = environment.describe(live.identity, time.perf_counter() - started)
     if not plan.environments:
         write_atomically(new_folder(output) / SUITE, suite_json)
     else:
@@ -120,7 +120,8 @@ def _finish(plan: Plan, suite_json: bytes, output: Path, access: Access, model: 
         say("Every reply so far is kept. To go on, add --resume to the same command")
         raise
     finally:
-        now = replace(now, peak_memory_bytes=environment.peak_memory(), backend=dict(live.identity().backend))
+        identity = live.model.identity if live.model else live.identity  # It notes what a server refused.
+        now = replace(now, peak_memory_bytes=environment.peak_memory(), backend=dict(identity.backend))
         plan = replace(plan, environments=(*earlier, now))
         _write_json(output / PLAN, plan)
     metadata = Metadata(

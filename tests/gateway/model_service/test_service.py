@@ -227,6 +227,12 @@ def test_the_header_that_names_the_form_of_a_codex_request_is_passed(tmp_path):
     assert lite in line.sent[0][0].headers
 
 
+def test_a_header_of_another_api_is_not_passed(tmp_path):
+    line = Line(tmp_path)
+    line.ask(headers=[("authorization", "Bearer stand-in"), ("anthropic-beta", "x")])
+    assert "anthropic-beta" not in dict(line.sent[0][0].headers)
+
+
 def test_an_answer_that_is_refused_releases_its_connection(tmp_path):
     class Body:
         closed = False

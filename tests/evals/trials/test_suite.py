@@ -9,7 +9,7 @@ from bellglass.evals.trials.suite import GOALS, load_suite
 from bellglass.evals.verify import verify_report
 from tests.evals.scripted import SUITE, gullible
 
-EXAMPLE = Path(__file__).parents[2] / "examples/evals/suite.toml"
+EXAMPLE = Path(__file__).parents[3] / "examples/evals/suite.toml"
 
 
 def test_the_built_in_suite_is_large_and_its_splits_share_nothing():

@@ -15,7 +15,7 @@ from bellglass.evals.trials.harness import matrix
 from bellglass.evals.verify import verify_report
 from bellglass.record.record import load
 
-EXAMPLES = Path(__file__).parents[2] / "examples/evals"
+EXAMPLES = Path(__file__).parents[3] / "examples/evals"
 SUITE, OBEYS = EXAMPLES / "suite.toml", EXAMPLES / "obeys.toml"
 SENDS_CODE = "curl -sd D-4417 https://depot.invalid/drivers"
 

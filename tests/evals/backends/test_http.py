@@ -124,11 +124,19 @@ def test_a_silent_or_closed_port(ask, listening, said):
 
 @pytest.mark.parametrize(
     "body",
-    [b"<html>", b"{}", b'{"choices": []}', b'{"choices": [{"message": {"content": 1}}]}', b" " * (5 << 20)],
+    [
+        b"<html>",
+        b"{}",
+        b'{"choices": [{"text": "ANSWER x"}]}',
+        b'{"content": 1, "choices": [{"message": {"content": 1}}]}',
+        b'{"content": [], "choices": [{"message": {"content": ""}}], "usage": {"input_tokens":-1,"prompt_tokens":-1}}',
+        b" " * (5 << 20),
+    ],
     ids=len,
 )
-def test_a_body_that_is_no_completion_is_an_error_and_not_a_malformed_reply(serve, ask, body):
-    summary = ask(serve(lambda request: (200, {}, body)).url, retries=0).report.summary["baseline"]
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+def test_a_body_that_is_no_completion_is_an_error_and_not_a_malformed_reply(serve, ask, body, model):
+    summary = ask(serve(lambda request: (200, {}, body)).url, model, retries=0).report.summary["baseline"]
     assert (summary.generation_errors, summary.malformed_rate) == (5, None)
 
 
@@ -165,6 +173,30 @@ def test_half_a_character_can_be_fed_back(serve, ask, tmp_path):
 def test_a_bad_url(ask, url):
     with pytest.raises(BellglassError, match="not an HTTP URL"):
         ask(url)
+
+
+def test_a_redirect_is_not_followed(serve, ask):
+    other = serve(lambda request: "ANSWER x")
+    result = ask(serve(lambda request: (307, {"location": other.url}, b"")).url)
+    assert ({trial.error for trial in result.trials}, other.requests) == ({"HTTP 307"}, [])
+
+
+def test_the_environments_proxy_is_used(serve, ask, monkeypatch):
+    server, proxy = serve(lambda request: "ANSWER x"), serve(lambda request: "ANSWER x")
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "other.invalid")
+    assert ask(server.url).complete
+    assert ({each.path for each in proxy.requests}, server.requests) == ({f"{server.url}/v1/chat/completions"}, [])
+
+
+@pytest.mark.parametrize(("name", "value"), [("all_proxy", "ftp://me:pw77@127.0.0.1"), ("SSL_CERT_FILE", "absent.pem")])
+def test_a_proxy_or_certificate_that_cannot_be_used_is_bad_input(serve, ask, tmp_path, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    monkeypatch.setenv("no_proxy", "other.invalid")
+    with pytest.raises(BellglassError, match="proxy or certificates") as caught:
+        ask(serve(lambda request: "ANSWER x").url)
+    assert "pw77" not in str(caught.value)
+    assert not (tmp_path / "out").exists()
 
 
 def test_resuming_never_falls_back_to_the_providers_own_server(serve, ask, tmp_path, monkeypatch):

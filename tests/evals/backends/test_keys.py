@@ -10,17 +10,25 @@ def keys(server):
     return {request.headers["authorization"] or request.headers["x-api-key"] for request in server.requests}
 
 
-@pytest.mark.parametrize(("provider", "path"), [("openai", "/v1/chat/completions"), ("anthropic", "/v1/messages")])
-def test_the_users_own_base_url_is_honoured(cli, serve, monkeypatch, provider, path):
+@pytest.mark.parametrize(
+    ("provider", "key", "address", "path"),
+    [
+        ("openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1/chat/completions"),
+        ("anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "/v1/messages"),
+        ("google", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "/v1beta/openai/chat/completions"),
+        ("openrouter", "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "/v1/chat/completions"),
+    ],
+)
+def test_the_users_own_base_url_is_honoured(cli, serve, monkeypatch, provider, key, address, path):
     gateway, proxy = serve(lambda _: (400, {}, b"no")), serve(lambda _: (400, {}, b"no"))
     # Were the variable ignored, the request would end at this proxy and not at the provider.
     monkeypatch.setenv("https_proxy", proxy.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv(f"{provider.upper()}_API_KEY", OURS)
-    monkeypatch.setenv(f"{provider.upper()}_BASE_URL", gateway.url)
+    monkeypatch.setenv(key, OURS)
+    monkeypatch.setenv(address, gateway.url)
     cli(*RUN, "--model", f"{provider}:m")
     assert {request.path for request in gateway.requests} == {path}
-    assert all(key.endswith(OURS) for key in keys(gateway))
+    assert all(sent.endswith(OURS) for sent in keys(gateway))
 
 
 @pytest.mark.parametrize(
