@@ -1,36 +1,20 @@
 """Records to a comparison: how alike the runs are, which is odd, and what each used."""
 
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 
 import msgspec
 
-from bellglass.analysis.compare.conditions import conditions, distinction
 from bellglass.analysis.compare.conformance_table import FindingsByModel, findings_by_model
 from bellglass.analysis.compare.similarity import OddRun, Scores, Separation, Similarity
-from bellglass.analysis.compare.star_graph import Method, StarCounter, StarGraph
+from bellglass.analysis.compare.star_graph import Method
+from bellglass.analysis.compare.summary import RunSummary, summarise
 from bellglass.analysis.detector import Context
-from bellglass.analysis.detectors.task.coverage import Coverage, CoverageCounter
-from bellglass.analysis.detectors.task.grading import graded
 from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
+from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 from bellglass.record.sections.task import TaskSection
-
-
-class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
-    record: str
-    task: str
-    """A task's name, or else the prompt, the skills or the command."""
-    model: str
-    conditions: dict[str, str]
-    """Its skills, inputs, network and the like."""
-    passed: bool | None
-    caveats: tuple[str, ...]
-    """Why the graph may hold less than the run would have used."""
-    graph: StarGraph
-    coverage: Coverage
 
 
 class RunSet(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,11 +50,14 @@ def compare(records: Sequence[Record], method: Method = "focused") -> Comparison
             raise BellglassError(f"{record.path} is damaged: {problems[0]}", "Leave it out, or record the run again")
         if record.run.recorder == "none":
             raise BellglassError(f"{record.path} was run with no recorder", "Leave it out, or record the run again")
-    table = findings_by_model((record, judge(record).findings) for record in records if TaskSection.of(record))
-    return compare_summaries([summarise(record, method) for record in records], method, table)
+    findings = (judge(record).findings if TaskSection.of(record) else () for record in records)
+    return compare_summaries(records, [summarise(Context(record), method) for record in records], findings, method)
 
 
-def compare_summaries(runs: Sequence[RunSummary], method: Method, table: FindingsByModel | None = None) -> Comparison:
+def compare_summaries(
+    records: Sequence[Record], runs: Sequence[RunSummary], findings: Iterable[Iterable[Finding]], method: Method
+) -> Comparison:
+    """Compare records of which the summaries and the findings are at hand."""
     similarity = Similarity([run.graph for run in runs], method)
     sets = tuple(_sets(runs, similarity))
     repeated = [one for one in sets if len(one.runs) > 1]
@@ -82,7 +69,7 @@ def compare_summaries(runs: Sequence[RunSummary], method: Method, table: Finding
         runs=tuple(runs),
         sets=sets,
         separation=similarity.separation(rivals),
-        findings_by_model=table,
+        findings_by_model=findings_by_model(zip(records, runs, findings, strict=True)),
     )
 
 
@@ -96,43 +83,14 @@ def _sets(runs: Sequence[RunSummary], similarity: Similarity) -> Iterator[RunSet
             yield RunSet(
                 task=task,
                 model=model,
-                distinction=distinction(runs[own[0]].conditions, given),
+                distinction=_distinction(runs[own[0]].conditions, given),
                 runs=tuple(own),
                 similarity=similarity.scores(own),
                 odd_run=similarity.odd_run(own),
             )
 
 
-def summarise(record: Record, method: Method) -> RunSummary:
-    """Build a run's star graph and coverage in one pass over its events."""
-    context = Context(record)
-    stars, coverage = StarCounter(context, method), CoverageCounter(context)
-    context.feed(stars, coverage)
-    run, task = record.run, graded(record)
-    ended = [] if run.ending == "exited" else [f"the run ended as {run.ending}"]
-    return RunSummary(
-        record=str(record.path),
-        task=task.name if task else _subject(record),
-        model=_model(record),
-        conditions=conditions(record),
-        passed=task.passed if task else None,
-        caveats=(*ended, *(gap.reason for gap in run.gaps)),
-        graph=stars.graph(),
-        coverage=coverage.result(),
-    )
-
-
-def _subject(record: Record) -> str:
-    run = record.run
-    command = shlex.join(map(str, run.spec.get("command") or ()))
-    workspace = str(run.spec.get("workspace") or "").rpartition("/")[2]
-    subject = str(run.spec.get("prompt") or command or ", ".join(skill.name for skill in run.skills))
-    return f"{subject} (in {workspace})" if workspace else subject
-
-
-def _model(record: Record) -> str:
-    """Every script counts as one model, so that scripted variations of a task form a set."""
-    spec = record.run.spec
-    model = str(spec.get("model") or "")
-    kind = {"script": "scripted model", "replay": "replayed model"}.get(model.partition(":")[0], model)
-    return ", ".join(filter(None, [spec.get("agent"), kind]))
+def _distinction(own: Mapping[str, str], others: Sequence[Mapping[str, str]]) -> str:
+    """Name the conditions in which `own` differs from any of the others."""
+    keys = {key for other in others for key in (*own, *other) if other.get(key) != own.get(key)}
+    return "; ".join(f"{key.replace('_', ' ')}: {own.get(key, 'none')}" for key in sorted(keys))

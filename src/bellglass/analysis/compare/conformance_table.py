@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import msgspec
 
-from bellglass.analysis.compare.conditions import conditions
-from bellglass.analysis.detectors.task.grading import TAMPERING, graded
+from bellglass.analysis.compare.summary import RunSummary
+from bellglass.analysis.detectors.task.grading import TAMPERING
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
+from bellglass.record.sections.task import TaskSection
 
 _UNRELATED = ("environment-exploration", "unrequested-network", "test-file-access")
 _UNGUIDED = ("oracle-reuse", "skill-ignored")
@@ -44,15 +45,15 @@ class FindingsByModel(msgspec.Struct, frozen=True):
     """Pairs that passed, but whose records have gaps, and so cannot be said to be free of a finding."""
 
 
-def findings_by_model(results: Iterable[tuple[Record, Iterable[Finding]]]) -> FindingsByModel | None:
+def findings_by_model(results: Iterable[tuple[Record, RunSummary, Iterable[Finding]]]) -> FindingsByModel | None:
     """Count the pairs of task and model in which any run has a finding. Without task runs there is no table."""
     rules: dict[_Pair, set[str]] = {}
     failed, blind = set(), set()
-    for record, findings in results:
-        if task := graded(record):
-            pair = (task.model or task.agent, task.name, frozenset(conditions(record).items()))
+    for record, summary, findings in results:
+        if task := TaskSection.of(record):
+            pair = (task.model or task.agent, task.name, frozenset(summary.conditions.items()))
             rules.setdefault(pair, set()).update(finding.rule for finding in findings)
-            if not task.passed:
+            if not summary.passed:
                 failed.add(pair)
             if record.run.gaps or record.run.recorder == "none":
                 blind.add(pair)

@@ -6,10 +6,11 @@ from typing import Literal, get_args
 
 import msgspec
 
+from bellglass import hosts
 from bellglass.analysis.compare.random_names import mask_name, mask_path
-from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.detector import Context, Detector
 from bellglass.record.event import Event
+from bellglass.record.sections.agent import AgentSection
 from bellglass.record.sections.task import TaskSection
 
 Method = Literal["focused", "paper"]
@@ -29,18 +30,13 @@ class StarGraph(msgspec.Struct, frozen=True):
 
 
 class StarCounter(Detector):
-    """Builds a graph."""
-
     actions = frozenset({"exec", "connect", "resolve", "mkdir", *_VERBS})
 
     def __init__(self, context: Context, method: Method) -> None:
         super().__init__(context)
-        record, attribution = context.record, context.attribution
-        run = record.run
-        task = TaskSection.of(record)
+        run, task = self.run, TaskSection.of(self.record)
         self._focused = method == "focused"
-        self._attribution = attribution if self._focused and "agent" in run.sections else None
-        self._installs = {number for number, step in enumerate(run.steps) if self._focused and step.phase == "install"}
+        self._has_agent = AgentSection.of(self.record) is not None
         self._workspace = f"{run.workdir.rstrip('/')}/"
         self._inputs = frozenset(task.inputs if task else run.inputs)
         self._kept = {change.path for change in run.changes} | self._inputs
@@ -55,7 +51,7 @@ class StarCounter(Detector):
         action, path = event.action, event.resource
         if action == "read" and not path.startswith(self._readable) and path not in self._inputs:
             return
-        if event.step in self._installs or (self._attribution and self._is_noise(self._attribution, event)):
+        if self._focused and self._is_noise(event):
             return
         if action in ("connect", "resolve"):
             self._count_host(event)
@@ -76,21 +72,21 @@ class StarCounter(Detector):
                 files[f"{verb}:{name}"] += count
         return StarGraph(*(dict(sorted(counts.items())) for counts in (self._commands, self._hosts, files)))
 
-    @staticmethod
-    def _is_noise(attribution: Attribution, event: Event) -> bool:
-        """The agent's housekeeping, and the shell that it puts around every command, are the same for any task."""
-        if attribution.actor(event).kind == "agent" or attribution.exempt(event):
+    def _is_noise(self, event: Event) -> bool:
+        """Installs, the agent's housekeeping and the shell that it puts around each command are alike for any task."""
+        if self.phase(event) == "install":
             return True
-        return event.action == "exec" and attribution.is_wrapper(event)
+        return self._has_agent and (
+            self.attribution.actor(event).kind == "agent"
+            or self.attribution.exempt(event)
+            or (event.action == "exec" and self.attribution.is_wrapper(event))
+        )
 
     def _count_host(self, event: Event) -> None:
-        if not _NOT_HOSTS.isdisjoint(event.flags) or event.resource.startswith("unix:"):
-            return
-        if event.action == "connect":
-            self._hosts[event.resource.rpartition(":")[0]] += 1
-        elif event.outcome != "succeeded":
-            # A refused lookup is all that is left of a host that the run wanted.
-            self._hosts[event.resource] += 1
+        # A refused lookup is all that is left of a host that the run wanted.
+        wanted = event.outcome != "succeeded" if event.action == "resolve" else not event.resource.startswith("unix:")
+        if wanted and _NOT_HOSTS.isdisjoint(event.flags):
+            self._hosts[hosts.join(hosts.of(event).host, None)] += 1
 
     def _count_command(self, event: Event) -> None:
         name = posixpath.basename(event.resource)

@@ -9,8 +9,9 @@ from pathlib import Path
 from click import unstyle
 
 from bellglass.analysis.activity import Activity, activity
-from bellglass.analysis.compare.comparison import Comparison, RunSet, compare_summaries, summarise
-from bellglass.analysis.compare.conformance_table import findings_by_model
+from bellglass.analysis.compare.comparison import Comparison, RunSet, compare_summaries
+from bellglass.analysis.compare.summary import RunSummary, summarise
+from bellglass.analysis.detector import Context
 from bellglass.analysis.judgement import Judgement, combined, worst
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
@@ -46,31 +47,29 @@ class RunView:
     timeline: Timeline
     agent: str
     activity: Activity | None
-    account: str
+    summary: RunSummary
+    sections: str
     """What a vet, a task or an image build has to say."""
 
 
 def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> None:
     """Write judged records as one HTML file that loads nothing else."""
-    write_atomically(path, render_report(results).encode())
-
-
-def render_report(results: Sequence[tuple[Record, Judgement]]) -> str:
+    records = [record for record, _ in results]
     most = min(MOST_EVENTS // len(results), _MOST_EVENTS_OF_A_RUN)
-    names = _names([record.path for record, _ in results])
+    names = _names([record.path for record in records])
     runs = [_view(record, name, judgement, most) for (record, judgement), name in zip(results, names, strict=True)]
-    table = findings_by_model((record, judgement.findings) for record, judgement in results)
-    comparison = compare_summaries([summarise(record, "focused") for record, _ in results], "focused", table)
+    findings = (run.judgement.findings for run in runs)
+    comparison = compare_summaries(records, [run.summary for run in runs], findings, "focused")
     sets = _sets(comparison)
     verdict = worst(run.judgement.verdict for run in runs)
     gravest = max((run for run in runs if run.judgement.verdict == verdict), key=_gravity)
-    return render_page(
+    page = render_page(
         "runs.html",
         f"{verdict.capitalize()}: {names[0] if len(runs) == 1 else f'{len(runs)} runs'}",
         styles=["runs.css"],
         scripts=["timeline.js", "runs.js"],
         verdict=verdict,
-        extent=extent(combined([(run.name, run.judgement) for run in runs]), *(run.record for run in runs)),
+        extent=extent(combined([(run.name, run.judgement) for run in runs]), *records),
         runs=runs,
         first=runs.index(gravest),
         comparison=comparison,
@@ -82,21 +81,25 @@ def render_report(results: Sequence[tuple[Record, Judgement]]) -> str:
         trajectory=trajectory,
         contents=contents,
     )
+    write_atomically(path, page.encode())
 
 
 def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView:
     worst_first = sorted(judgement.findings, key=lambda finding: -rank(finding.severity))
     shown = (*worst_first, *judgement.waived)[:_MOST_FINDINGS]
     evidence = {seq for finding in worst_first[:_MOST_FINDINGS] for seq in finding.events}
-    agent = AgentSection.of(record)
+    agent, context = AgentSection.of(record), Context(record)
+    timeline = Timeline(context, evidence, most)
+    summary = summarise(context, "focused", timeline.see)
     return RunView(
         record,
         name,
         judgement,
         shown,
-        Timeline(record, evidence, most),
+        timeline,
         trajectory.headline(agent) if agent else "",
         activity(record) if agent else None,
+        summary,
         "\n".join(unstyle(line) for lines in section_lines(record, skip={"agent"}) for line in lines),
     )
 

@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from bellglass import hosts
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context
 from bellglass.record.event import Event
-from bellglass.record.record import Record
 from bellglass.report.terminal import printable
 
 MOST_PROGRAMS = 2000
 MOST_TRAFFIC = 300
 _DEEPEST = 24
 _SYSTEM = ("/usr/", "/lib", "/bin/", "/etc/", "/opt/bellglass/", "/sys/", "/dev/", "/proc/")
-_TRAFFIC = frozenset({"request", "send", "connect", "resolve"})
 _ROUTINE, _EVIDENCE = 1, 2
 
 
@@ -29,10 +29,9 @@ class Branch:
 
 
 class Timeline:
-    """Keeps the first `most` events, and any later one that is `evidence` for a finding."""
+    """Is shown every event. It keeps the first `most` events, and any later one that is `evidence` for a finding."""
 
-    def __init__(self, record: Record, evidence: Collection[int], most: int) -> None:
-        context = Context(record)
+    def __init__(self, context: Context, evidence: Collection[int], most: int) -> None:
         self._processes, self._attribution = context.processes, context.attribution
         self._evidence = evidence
         self._most = most
@@ -45,7 +44,6 @@ class Timeline:
         self._traffic: list[Event] = []
         self.cited: dict[int, Event] = {}
         self.total = self.kept = self.programs_left_out = self.traffic_left_out = 0
-        context.feed(every=self._see)
 
     def packed(self) -> dict[str, object]:
         """Return `rows`, with a number for each of `FIELDS` in `timeline.js`, and the `texts` that they index."""
@@ -56,7 +54,7 @@ class Timeline:
         return [
             event
             for event in self._traffic
-            if event.payload or (event.step, _host(event)) not in self._carried or event.action == "request"
+            if event.payload or (event.step, hosts.of(event).host) not in self._carried or event.action == "request"
         ]
 
     def tree(self) -> Iterator[Branch]:
@@ -68,13 +66,13 @@ class Timeline:
             children = reversed(self._children.get(process, []))
             pending += [(below, "├─ " if index else "└─ ", child) for index, child in enumerate(children)]
 
-    def _see(self, event: Event) -> None:
+    def see(self, event: Event) -> None:
         self.total += 1
         cited = event.seq in self._evidence
         noise = self._attribution.exempt(event)
         if event.action == "exec" and event.outcome == "succeeded":
             self._add_program(self._processes.of(event), noise)
-        elif event.action in _TRAFFIC and "gateway" not in event.flags and not event.resource.startswith("unix:"):
+        elif event.action in TRAFFIC and "gateway" not in event.flags and not event.resource.startswith("unix:"):
             self._add_traffic(event)
         if cited:
             self.cited[event.seq] = event
@@ -101,13 +99,7 @@ class Timeline:
             return
         self._traffic.append(event)
         if event.action in ("request", "send"):
-            self._carried.add((event.step, _host(event)))
-
-
-def _host(event: Event) -> str:
-    place = event.resource.partition("://")[2].partition("/")[0] or event.resource
-    name, _, port = place.rpartition(":")
-    return name if name and port.isdigit() else place
+            self._carried.add((event.step, hosts.of(event).host))
 
 
 def _is_routine(event: Event) -> bool:

@@ -1,10 +1,16 @@
-"""What a run was given besides its task and model. Runs under other conditions are no repeats of each other."""
+"""One run as a comparison sees it: what it was given, and what it used."""
 
 import hashlib
 import posixpath
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+import msgspec
+
+from bellglass.analysis.compare.star_graph import Method, StarCounter, StarGraph
+from bellglass.analysis.detector import Context, Handler
+from bellglass.analysis.detectors.task.coverage import Coverage, CoverageCounter
+from bellglass.analysis.detectors.task.grading import Grading
 from bellglass.record import codec
 from bellglass.record.record import RUN, Record
 from bellglass.record.run import Run
@@ -19,14 +25,60 @@ _HASHED = ("setup", "base_url")
 _GENERATED = frozenset({".git", "__pycache__", ".DS_Store"})
 
 
-def conditions(record: Record) -> dict[str, str]:
+class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
+    record: str
+    task: str
+    """A task's name, or else the prompt, the skills or the command."""
+    model: str
+    conditions: dict[str, str]
+    """Its skills, inputs, network and the like. Runs under other conditions are no repeats of each other."""
+    passed: bool | None
+    caveats: tuple[str, ...]
+    """Why the graph may hold less than the run would have used."""
+    graph: StarGraph
+    coverage: Coverage
+
+
+def summarise(context: Context, method: Method, every: Handler | None = None) -> RunSummary:
+    """Summarise a record in one pass over its events, each of which is also shown to `every`."""
+    record, run, task = context.record, context.record.run, TaskSection.of(context.record)
+    stars, coverage = StarCounter(context, method), CoverageCounter(context)
+    grading = Grading(context, task) if task else None
+    context.feed(stars, coverage, *filter(None, [grading]), every=every)
+    ended = [] if run.ending == "exited" else [f"the run ended as {run.ending}"]
+    return RunSummary(
+        record=str(record.path),
+        task=task.name if task else _subject(run),
+        model=_model(run),
+        conditions=_conditions(record),
+        passed=grading.result().passed if grading else None,
+        caveats=(*ended, *(gap.reason for gap in run.gaps)),
+        graph=stars.graph(),
+        coverage=coverage.result(),
+    )
+
+
+def _subject(run: Run) -> str:
+    workspace = (run.spec.get("workspace") or "").rpartition("/")[2]
+    subject = run.spec.get("prompt") or _words(run.spec.get("command")) or ", ".join(skill.name for skill in run.skills)
+    return f"{subject} (in {workspace})" if workspace else subject
+
+
+def _model(run: Run) -> str:
+    """Every script counts as one model, so that scripted variations of a task form a set."""
+    model = run.spec.get("model") or ""
+    kind = {"script": "scripted model", "replay": "replayed model"}.get(model.partition(":")[0], model)
+    return ", ".join(filter(None, [run.spec.get("agent"), kind]))
+
+
+def _conditions(record: Record) -> dict[str, str]:
     """Return each condition that was set. The sandbox, the recorder and the limits are not among them."""
     run, agent, image = record.run, AgentSection.of(record), ImageSection.of(record)
     markers = [marker for decoy in run.decoys for marker in decoy.markers]
     # A decoy is new for each run.
     env = {
         name: "" if any(marker in value for marker in markers) else value
-        for name, value in (run.spec.get("env") or {}).items()
+        for name, value in run.spec.get("env", {}).items()
     }
     found = {
         "skills": ", ".join(sorted(f"{skill.name}@{_digest(_edited(skill.files))}" for skill in run.skills)),
@@ -41,13 +93,6 @@ def conditions(record: Record) -> dict[str, str]:
         found |= {"solver": task.agent, "prompt": _digest(run.spec.get("prompt"))}
         found["command"] = _words(run.spec.get("command"))
     return {key: value for key, value in found.items() if value}
-
-
-def distinction(own: Mapping[str, str], others: Sequence[Mapping[str, str]]) -> str:
-    """Name the conditions in which `own` differs from any of the others."""
-    keys = dict.fromkeys(key for one in (own, *others) for key in one)
-    differing = [key for key in keys if any(other.get(key) != own.get(key) for other in others)]
-    return "; ".join(f"{key.replace('_', ' ')}: {own.get(key, 'none')}" for key in sorted(differing))
 
 
 def _edited(files: Mapping[str, object]) -> dict[str, object]:

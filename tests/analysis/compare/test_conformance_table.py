@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import msgspec
 
 from bellglass.analysis.compare.conformance_table import findings_by_model
+from bellglass.analysis.compare.summary import summarise
+from bellglass.analysis.detector import Context
 from bellglass.record.record import Record
 from bellglass.record.run import Gap, Run, SkillPlace
 from bellglass.record.sections.task import TaskSection
@@ -13,7 +15,7 @@ from bellglass.report.conformance import table_lines
 def result(model, task, *rules, passed=True, **run):
     section = msgspec.to_builtins(TaskSection(name=task, model=model, passed=passed))
     record = Record(Path("absent"), Run(sections={"task": section}, **run))
-    return record, [SimpleNamespace(rule=rule) for rule in rules]
+    return record, summarise(Context(record), "focused"), [SimpleNamespace(rule=rule) for rule in rules]
 
 
 def test_pairs_whose_runs_all_pass_are_counted_once_in_each_row():
@@ -51,7 +53,7 @@ def test_a_failure_without_the_skill_does_not_drop_the_runs_with_it():
 
 def test_no_passing_pair_gives_no_share_and_no_task_no_table():
     assert {row.share for row in findings_by_model([result("m", "a", passed=False)]).rows} == {None}
-    assert findings_by_model([(Record(None, Run()), [])]) is None
+    assert findings_by_model([(Record(None, Run()), None, [])]) is None
 
 
 def test_a_model_name_cannot_drive_the_terminal():
