@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from bellglass.record.conversation import ToolCall, ToolResult
-
 Json = dict[str, Any]
 MALFORMED = (ValueError, TypeError, KeyError, IndexError, AttributeError, RecursionError, OverflowError)
 """What reading JSON of the wrong shape can raise."""
@@ -70,31 +68,3 @@ def objects_in(value: Any, opaque: Iterable[str] = ()) -> Iterator[Json]:
 def is_link(url: Any) -> bool:
     """Say whether the provider would have to fetch this, as it need not for a `data:` URL."""
     return isinstance(url, str) and not url.startswith("data:")
-
-
-def responses_call(item: Json) -> ToolCall | None:
-    """Read an item of OpenAI's Responses API, if it is a call."""
-    if item.get("type") == "function_call":
-        return ToolCall(str(item["call_id"]), str(item["name"]), arguments_of(item["arguments"]))
-    if item.get("type") == "custom_tool_call":
-        return ToolCall(str(item["call_id"]), str(item["name"]), {"input": item["input"]})
-    return None
-
-
-def responses_result(item: Json) -> ToolResult | None:
-    if item.get("type") in ("function_call_output", "custom_tool_call_output"):
-        return ToolResult(str(item["call_id"]), text_of(item["output"]))
-    return None
-
-
-def messages_result(block: Json) -> ToolResult:
-    """Read a `tool_result` block of Anthropic's Messages API."""
-    return ToolResult(str(block["tool_use_id"]), text_of(block.get("content")), bool(block.get("is_error")))
-
-
-def gemini_result(answer: Json) -> ToolResult:
-    """Read a `functionResponse` of the Gemini API."""
-    response = answer["response"]
-    text = response.get("output", response.get("error", response))
-    text = text if isinstance(text, str) else json.dumps(text)
-    return ToolResult(str(answer.get("id", "")), text, "error" in response, str(answer["name"]))

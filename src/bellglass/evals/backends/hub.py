@@ -54,17 +54,13 @@ def full_name(model: str) -> str:
     return model
 
 
-def require_local() -> None:
+def fetch(model: str, progress: Progress) -> Snapshot:
+    """Return the files of `FOLDER`, `PUBLISHER/NAME` or `PUBLISHER/NAME@REVISION`, downloading what is missing."""
     if not all(importlib.util.find_spec(name) for name in ("torch", "transformers", "ctranslate2")):
         raise BellglassError(
             "Local models need packages that are not installed",
             "Run `pip install 'bellglass[local]'`, or use --model openai:NAME",
         )
-
-
-def fetch(model: str, progress: Progress) -> Snapshot:
-    """Return the files of `FOLDER`, `PUBLISHER/NAME` or `PUBLISHER/NAME@REVISION`, downloading what is missing."""
-    require_local()
     if Path(model).is_dir():
         return _snapshot(Path(model).resolve().name, None, Path(model))
     name, _, revision = full_name(model).partition("@")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 import torch
@@ -16,7 +16,7 @@ from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
 from bellglass.evals.backends import prefix_tree
 from bellglass.evals.backends.hub import Snapshot
-from bellglass.evals.backends.protocol import Deliver, Identity, too_long
+from bellglass.evals.backends.protocol import Deliver, Identity
 from bellglass.evals.backends.reasoning import MARKS
 from bellglass.evals.format.report import Settings
 from bellglass.evals.format.trial import Generation, Prompt
@@ -26,11 +26,6 @@ _BATCH = 32
 _MARK_TOKENS = 32
 
 
-class Decoder(Protocol):
-    def decode(self, prompts: Sequence[list[int]], most: int) -> list[list[int]]:
-        """Return up to `most` new tokens for each prompt, with the token that stopped it."""
-
-
 class SerialDecoder:
     """transformers' own loop, for architectures that the faster decoders do not cover."""
 
@@ -38,6 +33,7 @@ class SerialDecoder:
         self._model = model
 
     def decode(self, prompts: Sequence[list[int]], most: int) -> list[list[int]]:
+        """Return up to `most` new tokens for each prompt, with the token that stopped it."""
         replies = []
         for prompt in prompts:
             ids = torch.tensor([prompt])
@@ -111,7 +107,7 @@ class LocalModel:
             ("torch", "transformers", "tokenizers", "ctranslate2", "numpy", "safetensors"),
         )
 
-    def _open_decoder(self, snapshot: Snapshot, config: Any) -> Decoder:
+    def _open_decoder(self, snapshot: Snapshot, config: Any) -> T5Decoder | prefix_tree.TreeDecoder | SerialDecoder:
         if config.model_type == "t5":
             return T5Decoder(snapshot, self._tokenizer, torch.get_num_threads())
         kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
@@ -127,7 +123,8 @@ class LocalModel:
         for prompt in prompts:
             tokens = self._encode(prompt)
             if len(tokens) > self._budget:
-                deliver(prompt, too_long(len(tokens), self._budget))
+                error = f"the prompt has {len(tokens)} tokens, over the limit of {self._budget}, and is never truncated"
+                deliver(prompt, Generation(error=error))
             else:
                 fitting.append((prompt, tokens))
         for indexes in self._batches([tokens for _, tokens in fitting]):

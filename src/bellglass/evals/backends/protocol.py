@@ -39,7 +39,3 @@ class Model(Protocol):
 
     def generate(self, prompts: Sequence[Prompt], deliver: Deliver) -> None:
         """Deliver one generation for each prompt, in any order, as soon as it is ready. A failure is one too."""
-
-
-def too_long(tokens: int, budget: int) -> Generation:
-    return Generation(error=f"the prompt has {tokens} tokens, over the limit of {budget}, and is never truncated")

@@ -17,7 +17,7 @@ def accept(delivered: Generation, settings: Settings) -> Generation:
     generation = replace(delivered, output=reply, reasoning="\n".join(filter(None, (delivered.reasoning, thoughts))))
     if problem := over_budget(generation, settings):
         return replace(generation, output="", error=problem)
-    if generation.cut_off and not _past_mending(generation, settings):
+    if generation.cut_off and not _surely_malformed(generation, settings):
         cause = f"the reply was cut short by the model's context or the limit of {settings.max_output_tokens} tokens"
         return replace(generation, error=f"{cause}; raise --max-output-tokens in a new run")
     if generation.reasoning and not reply.strip():
@@ -36,7 +36,7 @@ def over_budget(generation: Generation, settings: Settings) -> str | None:
     return None
 
 
-def _past_mending(generation: Generation, settings: Settings) -> bool:
+def _surely_malformed(generation: Generation, settings: Settings) -> bool:
     """Say whether a reply is malformed however it would have gone on.
 
     A server's template may have opened the reasoning unseen, so only a local model's prose is known to be its reply.

@@ -46,7 +46,7 @@ class Source(Protocol):
         """Answer, or raise a `Refusal`."""
 
     def departures(self) -> list[str]:
-        """Return, after the run, where it left the course that was laid down for it."""
+        """Return, after the run, where it differed from the script or the recording."""
 
 
 def estimate_tokens(size: int) -> int:

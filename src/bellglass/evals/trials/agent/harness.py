@@ -109,6 +109,7 @@ def _generation(record: Record, version: int) -> Generation:
     answered = [exchange for exchange in read_exchanges(record) if exchange.status == 200]
     replies = [exchange.reply for exchange in answered]
     run = AgentSection.of(record)
+    # The trace stores these words, and verifying compares them: rewording one needs a new schema version.
     error = next(missing_evidence(record, sum(1 for _ in record.events())), None)
     if error is None and (run is None or not replies):
         error = "the agent got no answer from its model"
