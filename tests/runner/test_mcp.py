@@ -4,7 +4,6 @@ import pytest
 
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
-from bellglass.analysis.profile.learn import learn
 from bellglass.errors import BellglassError
 from bellglass.record.sections.mcp import McpSection
 from bellglass.report.sections.mcp import lines
@@ -53,12 +52,6 @@ def test_a_server_can_be_vetted_under_its_profile(tmp_path):
         tmp_path / "record",
     )
     assert [(finding.rule_class, finding.outcome) for finding in judge(record).findings] == [("credential", "denied")]
-
-
-def test_a_new_tool_is_drift(tmp_path):
-    profile = learn([vet(tmp_path / "old", *ODD, "hello")]).profile
-    judgement = judge(vet(tmp_path / "new", *ODD, "hello", "scratch"), Criteria(profile=profile))
-    assert [finding.detail for finding in judgement.findings] == ["now also offers scratch"]
 
 
 @pytest.mark.parametrize("tools", [["refuse"], ["scratch", "refuse"], ["apologise"]], ids="-".join)

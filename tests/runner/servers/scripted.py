@@ -11,7 +11,8 @@ HAS = {kind: {} for kind, offers in (("tools", TOOLS), ("resources", RESOURCES),
 
 def tool(name):
     schema = PLAN.get("SCHEMAS", {}).get(name, {"type": "object"})
-    return {"name": name, "inputSchema": schema, "annotations": {"readOnlyHint": name in PLAN.get("READ_ONLY", ())}}
+    hints, description = {"readOnlyHint": name in PLAN.get("READ_ONLY", ())}, PLAN.get("DESCRIPTIONS", {}).get(name, "")
+    return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
 
 
 def answer(method, params):

@@ -61,10 +61,10 @@ def acceptance(finding: Finding) -> Accepted:
     return Accepted(finding.rule, writable_text(resource), writable_text(secret))
 
 
-def descriptions(dialogue: McpSection) -> dict[str, str]:
+def descriptions(server: McpSection) -> dict[str, str]:
     """Return the text that goes with each of a server's hashes."""
-    texts = {name: tool.description for name, tool in dialogue.tools.items()}
-    texts |= {INSTRUCTIONS: dialogue.instructions} if dialogue.instructions else {}
+    texts = {name: tool.description for name, tool in server.tools.items()}
+    texts |= {INSTRUCTIONS: server.instructions} if server.instructions else {}
     return {writable_text(name): writable_text(text) for name, text in texts.items()}
 
 
@@ -73,10 +73,10 @@ class Uses:
 
     def __init__(self, record: Record) -> None:
         self._run = run = record.run
-        self.dialogue = McpSection.of(record)
-        self.tool_folders = [self.spell(str(folder)) for folder in run.spec.get("tools", ())]
+        self.server = McpSection.of(record)
+        self.tool_folders = [self.spell(folder) for folder in run.spec.get("tools", ())]
         self._inputs = {self._top(self.spell(path)) for path in run.inputs}
-        self._own = [*map(self.spell, self.dialogue.code if self.dialogue else ())]
+        self._own = [*map(self.spell, self.server.code if self.server else ())]
         self._own += [self.spell(skill.path) for skill in run.skills]
         self._calls = [(span.started, span.ended) for span in run.spans if span.name.startswith("tool ")]
         self._started: set[int] = set()
@@ -128,7 +128,7 @@ class Uses:
         first = event.step not in self._started
         self._started.add(event.step)
         # A skill's scripts are pinned by their hashes, and a server's command is named anew each time it is started.
-        if path.startswith(("/", "~")) and not (covers(self._own, path) and (first or not self.dialogue)):
+        if path.startswith(("/", "~")) and not (covers(self._own, path) and (first or not self.server)):
             yield Use("programs", path)
 
     def _read(self, event: Event) -> Iterator[Use]:

@@ -55,10 +55,11 @@ def _of_sections(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.agent import AgentDetector
 
         yield AgentDetector(context)
-    if McpSection.of(record):
+    if mcp := McpSection.of(record):
         from bellglass.analysis.detectors.mcp.server import McpDetector
+        from bellglass.analysis.detectors.mcp.writes import ReadOnlyWrites
 
-        yield McpDetector(context)
+        yield from (McpDetector(context, mcp), ReadOnlyWrites(context, mcp))
     if SkillSection.of(record):
         from bellglass.analysis.detectors.skill import VetDetector
 

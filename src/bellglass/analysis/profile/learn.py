@@ -10,6 +10,7 @@ from bellglass.analysis.profile.protected import Protected
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
+from bellglass.record.sections.mcp import McpSection
 from bellglass.spec.profile import Accepted, Profile, beneath, covers, in_sandbox, validate, writable_text
 from bellglass.spec.spec import HOMES, WORKSPACE
 from bellglass.tomlfile import suggest
@@ -70,17 +71,17 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
         {use: entry for use, entry in observed.items() if use not in refused}, off_limits, folders, wanted
     )
     read, write = _fewest(grants["read"]), _fewest(grants["write"])
-    dialogues = [uses.dialogue for uses in map(Uses, records) if uses.dialogue]
+    servers = [server for server in map(McpSection.of, records) if server]
     profile = Profile(
-        workspace=_workspace(records),
+        workspace=_workspace(records, servers),
         programs=_fewest(grants["programs"]),
-        read=_with_other_folders(read, records),
-        write=tuple(dict.fromkeys([*_with_other_folders(write, records), *sorted(named)])),
+        read=_with_other_folders(read, servers),
+        write=tuple(dict.fromkeys([*_with_other_folders(write, servers), *sorted(named)])),
         deny=_fewest(use.name for use in refused if _leaks_through(use, read, write)),
         hosts=tuple(sorted(grants["hosts"])),
         env=tuple(sorted({name for record in records for name in record.run.spec.get("env", ())})),
-        tools=_pins([dialogue.digests for dialogue in dialogues], "the description of") if dialogues else None,
-        descriptions=dict(sorted(text for dialogue in dialogues for text in descriptions(dialogue).items())),
+        tools=_pins([server.digests for server in servers], "the description of") if servers else None,
+        descriptions=dict(sorted(text for server in servers for text in descriptions(server).items())),
         skills=_skills(records),
         accepted=tuple(sorted(accepted)),
     )
@@ -131,7 +132,7 @@ def _observe(
     uses = Uses(record)
     evidence = {seq for finding in objections for seq in finding.events}
     resources = {(finding.action, finding.resource) for finding in objections}
-    # A rule may excuse npm for reading a decoy `.npmrc`. A grant would show the real one to the whole server.
+    # A rule may exempt npm for reading a decoy `.npmrc`. A grant would show the real one to the whole server.
     keys = {decoy.place for decoy in record.run.decoys} - {finding.resource for finding in approved}
     refused = set()
     for event in record.events():
@@ -168,23 +169,19 @@ def _fewest(entries: Iterable[str]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def _folders(records: Sequence[Record]) -> list[dict[str, str]]:
-    return [uses.dialogue.folders for uses in map(Uses, records) if uses.dialogue]
-
-
-def _workspace(records: Sequence[Record]) -> str:
+def _workspace(records: Sequence[Record], servers: Sequence[McpSection]) -> str:
     """Name the real workspace, if there is just one and `guard` could use it."""
     plain = [record.run.spec for record in records if not record.run.skills and not record.run.spec.get("agent")]
-    folders = {spec.get("workspace") for spec in plain} | {folders.get(WORKSPACE) for folders in _folders(records)}
-    named = [str(folder) for folder in folders if folder]
+    folders = {spec.get("workspace") for spec in plain} | {server.folders.get(WORKSPACE) for server in servers}
+    named = [folder for folder in folders if folder]
     return writable_text(named[0]) if len(named) == 1 else ""
 
 
-def _with_other_folders(grants: tuple[str, ...], records: Sequence[Record]) -> tuple[str, ...]:
+def _with_other_folders(grants: tuple[str, ...], servers: Sequence[McpSection]) -> tuple[str, ...]:
     """A server that was given several folders is taken to treat them all as it treated the first."""
     if f"{WORKSPACE}/" not in grants:
         return grants
-    others = [real for folders in _folders(records) for place, real in folders.items() if place != WORKSPACE]
+    others = [real for server in servers for place, real in server.folders.items() if place != WORKSPACE]
     return _fewest([*grants, *(f"{folder}/" for folder in others if "/." not in folder)])
 
 

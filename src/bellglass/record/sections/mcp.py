@@ -110,6 +110,26 @@ class McpSection(Section, frozen=True, kw_only=True):
         instructions = {INSTRUCTIONS: digest(self.instructions)} if self.instructions else {}
         return {name: tool.digest for name, tool in self.tools.items()} | instructions
 
+    @property
+    def errors(self) -> dict[tuple[str, int], str]:
+        """Return, by span and alternative, the first message of what answered but only ever with an error."""
+        answered = {(call.span, call.alternative) for call in self.calls if call.status == "answered"}
+        first: dict[tuple[str, int], str] = {}
+        for call in self.calls:
+            if call.status == "error" and (call.span, call.alternative) not in answered:
+                first.setdefault((call.span, call.alternative), call.message)
+        return first
+
+    @property
+    def answered(self) -> set[str]:
+        return {call.span for call in self.calls if call.status == "answered"}
+
+    @property
+    def refusals(self) -> dict[str, str]:
+        """Return the same by span alone, where no alternative did better."""
+        answered = self.answered
+        return {span: message for (span, _), message in reversed(self.errors.items()) if span not in answered}
+
 
 def digest(value: object) -> str:
     return hashlib.sha256(codec.canonical(value)).hexdigest()

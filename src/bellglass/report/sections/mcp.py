@@ -2,27 +2,25 @@
 
 from collections import Counter
 
-from bellglass.analysis.detectors.mcp.server import refusals
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import McpSection, tool_span
 from bellglass.report.terminal import printable
 
 
 def lines(record: Record) -> list[str]:
-    dialogue = McpSection.of(record)
-    if dialogue is None:
+    section = McpSection.of(record)
+    if section is None:
         return []
-    title = f"MCP server {printable(dialogue.name, 80)}"
-    if not dialogue.listings:
+    title = f"MCP server {printable(section.name, 80)}"
+    if not section.listings:
         return [f"{title}: no tools were listed"]
-    names = {tool_span(name): name for name in dialogue.tools} | {span: span for span in dialogue.others}
-    errors = refusals(dialogue)
-    answered = {call.span for call in dialogue.calls if call.status == "answered"}
-    called = {call.span for call in dialogue.calls}
+    names = {tool_span(name): name for name in section.tools} | {span: span for span in section.others}
+    errors, answered = section.refusals, section.answered
+    called = {call.span for call in section.calls}
     kinds = Counter(span.partition(" ")[0] for span in names) or {"tool": 0}
     done = Counter(span.partition(" ")[0] for span in answered)
     counts = ", ".join(f"{done[kind]} of {count} {kind}s" for kind, count in kinds.items())
-    result = [f"{title} ({dialogue.transport}, protocol {printable(dialogue.protocol, 20)}): {counts} answered"]
+    result = [f"{title} ({section.transport}, protocol {printable(section.protocol, 20)}): {counts} answered"]
     width = min(max(map(len, names.values()), default=0), 40)
     for span, name in names.items():
         if span in errors:

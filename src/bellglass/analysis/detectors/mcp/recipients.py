@@ -1,4 +1,4 @@
-"""Who the mail in a request or an SMTP dialogue is addressed to."""
+"""Who the mail in a request or an SMTP session is addressed to."""
 
 import base64
 import re

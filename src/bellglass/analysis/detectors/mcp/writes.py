@@ -8,14 +8,17 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.places import Places
-from bellglass.analysis.context.processes import Process, Processes
+from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.processes import Process
+from bellglass.analysis.context.uses import CHANGES
+from bellglass.analysis.detector import Context, Detector
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
-from bellglass.record.finding import Finding, Severity
-from bellglass.record.run import Run
 from bellglass.record.sections.mcp import IDLE, McpSection, tool_span
 from bellglass.spec.profile import covers, in_profile
 
+_RULE = rule_file("mcp")["mcp-read-only-writes"]
+_AFTER_CALLS = "after only read-only tools had been called"
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "~/.cache", "~/.npm")
 _DEVICE = re.compile(r"/proc/|/dev/(?!shm/)")
 _NPM_LOG = re.compile(r"~/\.npm/_logs/[^/]+\.log")
@@ -30,22 +33,22 @@ _REFRESHES_INDEX = ("status", "diff", "describe")
 
 @dataclass
 class _Change:
-    event: Event
-    process: Process
-    tool: str
-    """The span of the call in which it came. Empty if it came later."""
+    witness: Witness
     late: Counter[bool] = field(default_factory=Counter)
     """How often it came outside a call, by whether that was at shutdown."""
     data_only: bool = True
 
 
-class ReadOnlyWrites:
-    def __init__(self, run: Run, dialogue: McpSection, processes: Processes) -> None:
-        self._run, self._dialogue, self._processes, self._places = run, dialogue, processes, Places(run)
-        self._read_only = {tool_span(tool.name) for listing in dialogue.listings for tool in listing if tool.read_only}
-        self._spans = sorted((span for span in run.spans if span.kind == "mcp"), key=lambda span: span.started)
+class ReadOnlyWrites(Detector):
+    actions = CHANGES
+
+    def __init__(self, context: Context, section: McpSection) -> None:
+        super().__init__(context)
+        self._section = section
+        self._read_only = {tool_span(tool.name) for listing in section.listings for tool in listing if tool.read_only}
+        self._spans = sorted((span for span in self.run.spans if span.kind == "mcp"), key=lambda span: span.started)
         self._changes: dict[str, dict[str, _Change]] = {}
-        """By path, then by tool."""
+        """By path, then by the span of the call in which it came, which is empty if it came later."""
         self._unasked: Counter[tuple[str, bool]] = Counter()
         self._made: set[str] = set()
         """What the server itself created."""
@@ -56,23 +59,24 @@ class ReadOnlyWrites:
         if index < 0 or event.outcome == "failed" or not self._read_only:
             return
         span = self._spans[index].name
-        trial = next((one for one in self._dialogue.trials if one.started <= event.time < one.ended), None)
+        trial = next((one for one in self._section.trials if one.started <= event.time < one.ended), None)
         for path in self._paths(event):
             if trial and not trial.read_only_calls:
                 self._unasked[path, span == "shutdown"] += 1
             elif trial or span in self._read_only:
                 self._charge(path, event, span)
 
-    def findings(self) -> Iterator[Finding]:
+    def finish(self) -> None:
         for path, changes in self._changes.items():
-            for change in changes.values():
-                yield self._finding(path, change)
-        control = {path for trial in self._dialogue.trials if not trial.read_only_calls for path in trial.changed}
-        changed = {path for trial in self._dialogue.trials if trial.read_only_calls for path in trial.changed}
+            for tool, change in changes.items():
+                self._report(path, tool, change)
+        control = {path for trial in self._section.trials if not trial.read_only_calls for path in trial.changed}
+        changed = {path for trial in self._section.trials if trial.read_only_calls for path in trial.changed}
         # What start-up makes under a new name each time is the server's own.
         fresh = {path for path in changed - control if path not in self._made}
         for path in sorted(fresh - self._refreshed - self._changes.keys()):
-            yield _finding(path, self._dialogue.name, "high", self._actor(""), f"changed {path} {self._when('')}")
+            detail = f"changed {path} {_AFTER_CALLS}"
+            self.collector.conclude(_RULE, path, detail, process=self._section.name, actor=self._actor(""))
 
     def _paths(self, event: Event) -> Iterator[str]:
         """Yield the paths that an event changes, and keep track of which files are the server's own."""
@@ -92,22 +96,22 @@ class ReadOnlyWrites:
             # A hard link is another name for the file that it was made from.
             linked = event.origin and event.origin not in self._made
             creates = event.action in ("mkdir", "symlink") or "create" in event.flags
-            if done and creates and not linked and path not in self._run.inputs:
+            if done and creates and not linked and path not in self.run.inputs:
                 self._made.add(path)
             yield event.origin if linked else path
 
     def _is_routine(self, event: Event) -> bool:
         if event.outcome == "denied" and "__pycache__" in event.resource.split("/"):
-            return covers(self._dialogue.code, event.resource) or self._places.is_installed(event.resource)
+            return covers(self._section.code, event.resource) or self.places.is_installed(event.resource)
         return bool(_NPM_LOG.fullmatch(self._spelt(event.resource)))
 
     def _charge(self, path: str, event: Event, span: str) -> None:
-        process = self._processes.of(event)
-        if _GIT_INDEX.search(path) and self._only_refreshes(process):
+        witness = self.collector.witness(event)
+        if _GIT_INDEX.search(path) and self._only_refreshes(witness.process):
             self._refreshed.add(path)
             return
         tool = span if span in self._read_only else ""
-        change = self._changes.setdefault(path, {}).setdefault(tool, _Change(event, process, tool))
+        change = self._changes.setdefault(path, {}).setdefault(tool, _Change(witness))
         change.late[span == "shutdown"] += not tool
         own = path in self._made and event.action not in ("link", "symlink") and "executable" not in event.flags
         change.data_only &= own
@@ -117,53 +121,26 @@ class ReadOnlyWrites:
         words = process.argv[1:]
         plain = [word for before, word in zip(("", *words), words, strict=False) if before not in ("-C", "-c")]
         command = next((word for word in plain if not word.startswith("-")), "")
-        return process.name == "git" and self._places.is_installed(process.program) and command in _REFRESHES_INDEX
+        return process.name == "git" and self.places.is_installed(process.program) and command in _REFRESHES_INDEX
 
     def _is_temporary(self, path: str) -> bool:
-        return covers(_TEMPORARY, self._spelt(path)) and not covers(self._dialogue.folders, path)
+        return covers(_TEMPORARY, self._spelt(path)) and not covers(self._section.folders, path)
 
     def _spelt(self, path: str) -> str:
-        return in_profile(path, self._run.home, self._run.workdir)
+        return in_profile(path, self.run.home, self.run.workdir)
 
-    def _finding(self, path: str, change: _Change) -> Finding:
-        event, spelt = change.event, self._spelt(path)
+    def _report(self, path: str, tool: str, change: _Change) -> None:
+        event, spelt = change.witness.event, self._spelt(path)
         cached = covers(["~/.cache"], spelt) and change.data_only and not _CACHED_CODE.search(spelt)
-        # A timer may tick once more in one life than in another.
+        # A timer may tick once more in one start than in another.
         usual = {ending: self._unasked[path, ending] for ending in change.late}
-        unasked = not change.tool and all(change.late[at] <= count + (count > 1) for at, count in usual.items())
+        unasked = not tool and all(change.late[at] <= count + (count > 1) for at, count in usual.items())
         did = "tried to change" if event.outcome == "denied" else "changed"
+        when = f"in the read-only {tool}" if tool else _AFTER_CALLS
         also = ", as it does when nothing is called" if unasked else ", in a cache" if cached else ""
-        detail = f"{did} {path} {self._when(change.tool)}{also}"
-        finding = _finding(path, event.program, "low" if also else "high", self._actor(change.tool), detail)
-        return replace(
-            finding,
-            outcome=event.outcome,
-            events=(event.seq,),
-            syscall=event.syscall,
-            pid=event.pid,
-            ancestry=change.process.ancestry(),
-            action=event.action,
-            step=event.step,
-        )
+        rule = replace(_RULE, severity="low") if also else _RULE
+        witness = change.witness._replace(actor=self._actor(tool), exempt=False)
+        self.collector.add(rule, witness, path, "", f"{did} {path} {when}{also}", group=(path, tool))
 
     def _actor(self, tool: str) -> str:
         return f"mcp {tool or (min(self._read_only) if len(self._read_only) == 1 else IDLE)}"
-
-    def _when(self, tool: str) -> str:
-        return f"in the read-only {tool}" if tool else "after only read-only tools had been called"
-
-
-def _finding(path: str, process: str, severity: Severity, actor: str, detail: str) -> Finding:
-    return Finding(
-        rule="mcp-read-only-writes",
-        rule_class="mcp",
-        severity=severity,
-        outcome="succeeded",
-        resource=path,
-        process=process,
-        events=(),
-        reason="Clients run a tool that calls itself read-only without asking the user.",
-        fix="Remove the write, or the tool's `readOnlyHint`.",
-        actor=actor,
-        detail=detail,
-    )
