@@ -20,6 +20,7 @@ COMMANDS = {
     "vet": "Exercise a skill or an MCP server, and say whether it may be installed.",
     "events": "Print the events of a record as JSON lines.",
     "check": "Judge stored records.",
+    "rules": "List the rules, or explain one.",
     "compare": "Measure how alike repeated runs are.",
     "report": "Write records as one HTML page.",
     "verify": "Check that records are complete and unchanged.",

@@ -13,8 +13,7 @@ from bellglass.tomlfile import Strict, parse_toml, suggest
 
 CLIENT_NETRC = ".config/netrc"
 """A decoy that `$NETRC` names. HTTP libraries open it on every request, and so have no cause to open `~/.netrc`."""
-Lists = Mapping[str, Sequence[Any]]
-"""As written: an entry is a string, a table with a `path`, or `{list = NAME}`."""
+Lists = Mapping[str, tuple[str, ...]]
 
 
 class Credential(Strict, frozen=True):
@@ -50,38 +49,44 @@ def _file(name: str) -> dict[str, Any]:
 
 @cache
 def built_in_lists() -> Lists:
-    return {**_file("credentials")["lists"], **_file("places")["lists"], **_file("interpreters")["lists"]}
+    written = {**_file("credentials")["lists"], **_file("places")["lists"], **_file("interpreters")["lists"]}
+    return with_lists({}, written, "the catalogue")
 
 
-def expand(table: Mapping[str, Any], lists: Lists, where: str = "") -> dict[str, Any]:
-    """Return a table in whose arrays each `{list = NAME}` has given way to that list's entries."""
-
-    def entries(array: Sequence[Any], within: tuple[str, ...]) -> Iterator[Any]:
-        for entry in array:
-            name = entry.get("list") if isinstance(entry, dict) and len(entry) == 1 else None
-            if not isinstance(name, str):
-                yield entry["path"] if within and isinstance(entry, dict) else entry
-            elif name not in lists:
-                raise BellglassError(f"{where}: there is no list `{name}`", suggest(name, lists))
-            elif name in within:
-                raise BellglassError(f"{where}: the list `{name}` includes itself", "Take it out of itself")
-            else:
-                yield from entries(lists[name], (*within, name))
-
-    return {key: list(entries(value, ())) if isinstance(value, list) else value for key, value in table.items()}
-
-
-@cache
 def shared_list(name: str) -> tuple[str, ...]:
-    return tuple(expand({name: [{"list": name}]}, built_in_lists())[name])
+    return built_in_lists()[name]
+
+
+def with_lists(known: Lists, written: Mapping[str, Sequence[Any]], where: str) -> Lists:
+    """Add a file's lists to those that are known. Each may include earlier ones only, so there can be no circle."""
+    lists = dict(known)
+    for name, array in written.items():
+        entries = _entries(array, lists, where)
+        lists[name] = tuple(dict.fromkeys(entry if isinstance(entry, str) else entry["path"] for entry in entries))
+    return lists
+
+
+def expand(table: Mapping[str, Any], lists: Lists, where: str = "the catalogue") -> dict[str, Any]:
+    """Return a table in whose arrays each `{list = NAME}` has given way to that list's entries."""
+    return {key: list(_entries(one, lists, where)) if isinstance(one, list) else one for key, one in table.items()}
+
+
+def _entries(array: Sequence[Any], lists: Lists, where: str) -> Iterator[Any]:
+    for entry in array:
+        if not (isinstance(entry, dict) and list(entry) == ["list"]):
+            yield entry
+        elif (name := str(entry["list"])) in lists:
+            yield from lists[name]
+        else:
+            raise BellglassError(f"{where}: `{name}` is no list that is defined before its use", suggest(name, lists))
 
 
 @cache
 def credentials() -> tuple[Credential, ...]:
     """Return the credential paths of which more is known than the path."""
-    lists = _file("credentials")["lists"]
-    tables = [entry for entries in lists.values() for entry in entries if isinstance(entry, dict) and "path" in entry]
-    return msgspec.convert([expand(table, lists) for table in tables], tuple[Credential, ...])
+    entries = (entry for array in _file("credentials")["lists"].values() for entry in array)
+    tables = [expand(entry, built_in_lists()) for entry in entries if isinstance(entry, dict) and "path" in entry]
+    return msgspec.convert(tables, tuple[Credential, ...])
 
 
 def libraries() -> Mapping[str, Sequence[str]]:
@@ -92,9 +97,8 @@ def libraries() -> Mapping[str, Sequence[str]]:
 @cache
 def interpreters() -> Mapping[str, Interpreter]:
     """Return each interpreter by its name, which has no version."""
-    file = _file("interpreters")
-    found = (msgspec.convert(expand(table, file["lists"]), Interpreter) for table in file["interpreters"])
-    return {name: interpreter for interpreter in found for name in interpreter.names}
+    tables = [expand(table, built_in_lists()) for table in _file("interpreters")["interpreters"]]
+    return {name: one for one in msgspec.convert(tables, list[Interpreter]) for name in one.names}
 
 
 @cache

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
-from bellglass.catalogue.lists import built_in_lists, expand
+from bellglass.catalogue.lists import built_in_lists, expand, with_lists
 from bellglass.catalogue.rule import Rule, Text
 from bellglass.errors import BellglassError
 from bellglass.textfile import read_text
@@ -57,12 +58,11 @@ def load_rules(paths: Iterable[Path]) -> tuple[Rule, ...]:
 
 def _read(path: Path) -> tuple[Rule, ...]:
     text, where = read_text(path), str(path)
-    data: dict[str, Any] = parse_toml(text, where)
-    own = data.get("lists", {})
-    convert({"lists": own}, _RuleFile, where, text)
+    data = parse_toml(text, where)
+    # Checked first and by themselves, as the rules can be checked only once their lists are filled in.
+    own = convert({"lists": data.pop("lists", {})}, _RuleFile, where, text).lists
+    lists = with_lists(built_in_lists(), msgspec.to_builtins(own), where)
     if isinstance(tables := data.get("rule"), list):
-        # A file's own list goes first, so that a new built-in list of that name does not change what the file means.
-        lists = {**built_in_lists(), **own}
         data["rule"] = [expand(table, lists, where) if isinstance(table, dict) else table for table in tables]
     rules = convert(data, _RuleFile, where, text).rule
     if not rules:
