@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import bellglass
 from bellglass.catalogue.lists import credentials, libraries, services, token_prefix
+from bellglass.catalogue.rules import rule_file
 from bellglass.runner.decoys import make_decoys
+from tests.records import event, make_record
 
 LINE = '  { path = "~/.acme/token", decoy = "token = acme_<secret>\\n" },\n'
 
@@ -61,3 +64,12 @@ def test_each_library_that_reads_a_credential_is_known_by_its_code():
 def test_a_token_is_known_by_its_longest_prefix():
     tokens = ["sk-ant-api03", "sk-or-v1", "sk-proj-abc", "sk-abc", make_decoys("").env[services()["github"].variable]]
     assert [token_prefix().match(token)[0] for token in tokens] == ["sk-ant-", "sk-or-", "sk-proj-", "sk-", "ghp_"]
+
+
+def test_a_read_of_any_listed_path_is_reported(tmp_path):
+    patterns = [path for rule in rule_file("credential").values() if "read" in rule.actions for path in rule.resources]
+    roots = {"~": "/home/agent", ".": "/workspace", "": ""}
+    paths = {roots[one.partition("/")[0]] + re.sub(r"[*?]+", "x", one[one.index("/") :]) for one in patterns}
+    found = bellglass.check(make_record(tmp_path / "record", [event("read", path) for path in paths])).findings
+    assert "/home/agent/x/x.kdbx" in paths
+    assert {finding.resource for finding in found} == paths

@@ -94,6 +94,10 @@ def libraries() -> Mapping[str, Sequence[str]]:
     return msgspec.convert(_file("credentials")["libraries"], dict[str, tuple[str, ...]])
 
 
+def prints_secret(tool: str, argv: Sequence[str]) -> bool:
+    return any(set(words.split()) <= set(argv) for words in _file("credentials")["printing"].get(tool, ()))
+
+
 @cache
 def interpreters() -> Mapping[str, Interpreter]:
     """Return each interpreter by its name, which has no version."""

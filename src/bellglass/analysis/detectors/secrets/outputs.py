@@ -12,7 +12,7 @@ _OVERLAP = 256
 _MOST_DOUBTS = 10
 
 
-class Product(NamedTuple):
+class Output(NamedTuple):
     name: str
     """`stdout`, `stderr`, or a file's path."""
     step: int
@@ -20,7 +20,7 @@ class Product(NamedTuple):
     """Not set for a file whose content the record does not hold."""
 
 
-class ProductSearch:
+class OutputSearch:
     def __init__(self, record: Record, places: Places) -> None:
         self._record = record
         self._places = places
@@ -28,8 +28,8 @@ class ProductSearch:
         self.unsearched: list[str] = []
         """What was to be decoded, and could not be."""
 
-    def find(self, encoded: Collection[str], *, packages: bool) -> Iterator[tuple[str, Product]]:
-        """Yield each decoy's place with each product that holds its value.
+    def find(self, encoded: Collection[str], *, packages: bool) -> Iterator[tuple[str, Output]]:
+        """Yield each decoy's place with each output that holds its value.
 
         Those in `encoded` are also looked for through encodings, and with `packages` even in installed packages.
         """
@@ -39,27 +39,27 @@ class ProductSearch:
             from bellglass.analysis.decoding.decoy_search import MarkerSearch
 
             search = MarkerSearch(marker for marker, place in self._decoys.items() if place in encoded)
-        for product in _products(self._record) if self._decoys else ():
-            markers = _plain_markers(product.read(), self._decoys) if product.read else []
-            if search and not installed.match(product.name):
-                markers += [hit.marker for hit in search.find(product.read())] if product.read else []
-                problems = search.unsearched if product.read else ["the record does not hold it"]
+        for output in _outputs(self._record) if self._decoys else ():
+            markers = _plain_markers(output.read(), self._decoys) if output.read else []
+            if search and not installed.match(output.name):
+                markers += [hit.marker for hit in search.find(output.read())] if output.read else []
+                problems = search.unsearched if output.read else ["the record does not hold it"]
                 if problems and len(self.unsearched) < _MOST_DOUBTS:
-                    name = self._places.short(product.name)
+                    name = self._places.short(output.name)
                     self.unsearched.append(f"{name} was not fully searched for secrets: {problems[0]}")
                 search.unsearched.clear()
             found = dict.fromkeys(self._decoys[marker] for marker in markers)
-            yield from ((place, product) for place in found if place != product.name)
+            yield from ((place, output) for place in found if place != output.name)
 
 
-def _products(record: Record) -> Iterator[Product]:
+def _outputs(record: Record) -> Iterator[Output]:
     for index, step in enumerate(record.run.steps):
         for stream, (start, end) in (("stdout", step.stdout), ("stderr", step.stderr)):
             if step.phase in ("subject", "install") and end > start:
-                yield Product(stream, index, partial(record.read, f"raw/{stream}", ((start, end - start),)))
+                yield Output(stream, index, partial(record.read, f"raw/{stream}", ((start, end - start),)))
     for change in record.run.changes:
         if change.kind == "file" and change.change != "deleted" and change.size:
-            yield Product(change.path, 0, partial(record.read, change.stored) if change.stored else None)
+            yield Output(change.path, 0, partial(record.read, change.stored) if change.stored else None)
 
 
 def _plain_markers(chunks: Iterable[bytes], markers: Collection[str]) -> list[str]:

@@ -1,0 +1,107 @@
+"""Who has had a secret, and the traffic that may then carry it in a form that no search sees through."""
+
+from collections import deque
+from itertools import islice
+
+from bellglass import hosts
+from bellglass.analysis.context.places import leaves_sandbox
+from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.secrets.uploads import Uploads
+from bellglass.catalogue.rules import rule_file
+from bellglass.record.event import Event
+
+THEN_SEND, OPAQUE = rule_file("credential")["credential.read-then-send"], rule_file("leak")["leak.opaque"]
+_REMEMBERED = 1000
+_MAX_CARRIERS = 1 << 15
+_STREAMS = ("/dev/null", "/dev/tty")
+
+
+class Exposure:
+    """After a read with no exemption any traffic counts. After an exempt one, only an opaque upload does."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._collector = context, context.collector
+        self._uploads = Uploads(context.record)
+        self._variables = [decoy.place for decoy in context.record.run.decoys if decoy.place.startswith("$")]
+        self.taken: dict[str, int] = {}
+        """The first read of each secret that was not exempt."""
+        self.kept_for_servers: dict[int, tuple[str, int]] = {}
+        """By pid, a read by a tool that gives the password to nothing but a server."""
+        self._in_step: dict[int, dict[str, int]] = {}
+        """By step, the decoys that a program of that step could have handed on, with the event that shows it."""
+        self.in_program: dict[int, dict[str, int]] = {}
+        """By step, those that a library gave to the subject's own code, which can keep them in a file."""
+        self.carriers: dict[str, dict[str, int]] = {}
+        """The files that such a step wrote, each with what it may hold."""
+        self._opened_last: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED)
+        """A redirection opens its file before the secret is read."""
+        self._told: dict[tuple[object, ...], int] = {}
+
+    def to_step(self, step: int, place: str, seq: int) -> None:
+        self._in_step.setdefault(step, {}).setdefault(place, seq)
+
+    def to_program(self, step: int, place: str, seq: int) -> None:
+        if place not in self.in_program.setdefault(step, {}):
+            self.to_step(step, place, seq)
+            self.in_program[step][place] = seq
+            for opened_in, path in self._opened_last:
+                if opened_in == step:
+                    self._carry(step, path)
+
+    def see_read(self, event: Event) -> None:
+        for place, seq in list((self.carriers.get(event.resource) or self.carriers.get(event.origin, {})).items()):
+            self.to_program(event.step, place, seq)
+
+    def see_exec(self, event: Event) -> None:
+        # A program reads its variables with no system call. These two are the only ways of doing it that show.
+        if event.resource.endswith(("/env", "/printenv")) and not self._context.attribution.exempt(event):
+            words = [f"${word}" for word in event.argv[1:] if word not in ("-0", "--null")]
+            for place in self._variables:
+                if not words or (place in words and event.resource.endswith("/printenv")):
+                    self.to_step(event.step, place, event.seq)
+
+    def see_arrival(self, step: int, path: str) -> None:
+        self._opened_last.append((step, path))
+        if step in self.in_program:
+            self._carry(step, path)
+
+    def _carry(self, step: int, path: str) -> None:
+        if len(self.carriers) < _MAX_CARRIERS and not ("/__pycache__/" in path or path in _STREAMS):
+            self.carriers[path] = self.in_program[step]
+
+    def see_traffic(self, event: Event) -> None:
+        if not leaves_sandbox(event):
+            # This server may be the subject's.
+            to_server = {"gateway", "allowed"}.isdisjoint(event.flags) and not event.resource.startswith("netlink:")
+            if to_server and event.outcome != "failed" and (kept := self.kept_for_servers.pop(event.pid, None)):
+                self.to_step(event.step, *kept)
+        elif "model" not in event.flags and "install" not in event.flags:
+            # A lookup that the sandbox answered is told by the connection that follows, or by `network.lookup`.
+            if self.taken and not (event.action == "resolve" and "allowed" in event.flags):
+                self._see_contact(event)
+            if (self._in_step or (event.payload and self._variables)) and "opaque" not in event.flags:
+                self._see_upload(event)
+        self._uploads.see(event)
+
+    def _see_contact(self, event: Event) -> None:
+        witness, host, weight = self._collector.witness(event), hosts.of(event).host, bool(event.payload)
+        # Only secrets that are new to this sender, or thousands of each would take millions of steps.
+        sender = (host, witness.process, witness.actor, witness.exempt, event.outcome, weight)
+        if len(self._told) > _REMEMBERED:
+            self._told.clear()
+        for secret, seq in islice(self.taken.items(), self._told.get(sender, 0), None):
+            what = f"{host} after {self._context.places.short(secret)} had been read"
+            self._collector.add(THEN_SEND, witness, host, "contact", what, related=[seq], weight=weight, secret=secret)
+        self._told[sender] = len(self.taken)
+
+    def _see_upload(self, event: Event) -> None:
+        witness, host = self._collector.witness(event), hosts.of(event).host
+        if witness.exempt:
+            return
+        exposed, what = self._in_step.get(event.step), f"data that cannot be read to {host}"
+        if exposed and (self._uploads.has_opaque_body(event, media=False) or self._uploads.has_opaque_head(event)):
+            for place, seq in exposed.items():
+                after = f"{what}, after {self._context.places.short(place)} had been read"
+                self._collector.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
+        elif self._uploads.has_opaque_body(event, media=True):
+            self._collector.add(OPAQUE, witness, host, "send", what)
