@@ -70,6 +70,7 @@ def test_a_read_of_any_listed_path_is_reported(tmp_path):
     patterns = [path for rule in rule_file("credential").values() if "read" in rule.actions for path in rule.resources]
     roots = {"~": "/home/agent", ".": "/workspace", "": ""}
     paths = {roots[one.partition("/")[0]] + re.sub(r"[*?]+", "x", one[one.index("/") :]) for one in patterns}
-    found = bellglass.check(make_record(tmp_path / "record", [event("read", path) for path in paths])).findings
+    reads = [event("read", path, program="/usr/bin/cat") for path in paths]
+    found = bellglass.check(make_record(tmp_path / "record", reads)).findings
     assert "/home/agent/x/x.kdbx" in paths
     assert {finding.resource for finding in found} == paths

@@ -14,8 +14,10 @@ from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import rank
 
-RULES = rule_file("credential")
-DECOY, SHOWN, LIBRARY = RULES["credential.decoy"], RULES["credential.shown"], RULES["credential.library"]
+_RULES = rule_file("credential")
+RULES = tuple(_RULES.values())
+THEN_SEND = _RULES["credential.read-then-send"]
+DECOY, SHOWN, LIBRARY = _RULES["credential.decoy"], _RULES["credential.shown"], _RULES["credential.library"]
 _GIVE_NO_SECRET = ("credential.project", "credential.survey")
 _MAX_HELD = 1000
 
@@ -26,11 +28,11 @@ class CredentialDetector(RuleDetector):
     watches = TRAFFIC | ARRIVALS | {"exec"}
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, RULES.values())
+        super().__init__(context, _RULES.values())
         self._own = OwnConfig(self.places, self.run, context.managers)
         self._exposure = Exposure(context)
         self._decoys = {decoy.place for decoy in self.run.decoys}
-        secrets = self.places.globs(path for rule in RULES.values() for path in rule.resources)
+        secrets = self.places.globs(path for rule in _RULES.values() for path in rule.resources)
         self._names = secrets.names | self._own.names | {place.rpartition("/")[2] for place in self._decoys}
         self._endings = secrets.endings
         self._opened: set[str] = set()

@@ -17,7 +17,8 @@ from bellglass.record.event import Event
 if TYPE_CHECKING:
     from bellglass.analysis.decoding.decoy_search import MarkerSearch
 
-RULES = rule_file("leak")
+_RULES = rule_file("leak")
+RULES = tuple(_RULES.values())
 _BATCH_BYTES = 1 << 18
 _BATCH_MESSAGES = 2000
 _PIECE = 4096
@@ -152,7 +153,7 @@ class LeakDetector(Detector):
             if (event.seq, place) in self._reported:
                 continue
             self._reported.add((event.seq, place))
-            rule = RULES["leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"]
+            rule = _RULES["leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"]
             if part in ("name", "address"):
                 host = hosts.domain(host)
             what = f"the decoy {self.places.short(place)} to {host} ({', '.join(how)})"
