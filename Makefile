@@ -27,7 +27,7 @@ test: .venv/test.done .venv/agents.done .venv/mcp-servers.done | test-packages
 
 test-sandbox: .venv/base.done
 	$(PIP) pytest pytest-timeout
-	$(BIN)/pytest --quiet tests/sandbox/test_namespace.py tests/sandbox/test_memory.py tests/sandbox/test_settings.py
+	$(BIN)/pytest --quiet tests/sandbox/namespace/test_namespace.py tests/sandbox/namespace/test_memory.py tests/sandbox/test_settings.py
 
 lint: .venv/test.done
 	$(BIN)/ruff check .

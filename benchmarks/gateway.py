@@ -12,7 +12,7 @@ ROUNDS = 15
 IDLE = """
 import pathlib, sys, time
 from bellglass.capture.gaps import Gaps
-from bellglass.sandbox.namespace.namespaces import Namespaces
+from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.spec.policy import Policy
 import bellglass.record.store
 namespaces = Namespaces(16)

@@ -10,7 +10,7 @@ from timing import BELLGLASS, against_target, command, interleave, machine
 
 from bellglass.capture.gaps import Gaps
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch
-from bellglass.sandbox.vm.qemu import QemuSandbox
+from bellglass.sandbox.vm.hypervisors.qemu import QemuSandbox
 
 ROUNDS = 3
 

@@ -111,17 +111,17 @@ def test_a_user_who_insists_need_not_wait_for_the_record(machine):
     assert running.finish().returncode == 128 + signal.SIGINT
 
 
-def keepers(pid):
+def inits(pid):
     return [child for child in descendants(pid) if b"init.py" in Path(f"/proc/{child}/cmdline").read_bytes()]
 
 
 @pytest.mark.parametrize(
-    ("recorder", "victim"), [("strace", "strace"), ("strace", "nsenter"), ("auto", "bwrap"), ("auto", "keeper")]
+    ("recorder", "victim"), [("strace", "strace"), ("strace", "nsenter"), ("auto", "bwrap"), ("auto", "init")]
 )
 def test_a_part_of_the_sandbox_is_killed(machine, recorder, victim):
     running = machine.start(*RUN, "--recorder", recorder, "--", "sh", "-c", WAITING)
     machine.await_output("r", "up")
-    victims = keepers(running.pid)[-1:] if victim == "keeper" else named(running.pid, victim)
+    victims = inits(running.pid)[-1:] if victim == "init" else named(running.pid, victim)
     os.kill(victims[0], signal.SIGKILL)
     assert running.finish().returncode == 3
     assert load(machine.folder / "r").verify() == []
@@ -129,7 +129,7 @@ def test_a_part_of_the_sandbox_is_killed(machine, recorder, victim):
 
 
 def test_an_orphan_that_nobody_reaps_does_not_hang_the_run(machine):
-    hasty = "from bellglass.sandbox import namespaces as n; n._KEEPER_PATIENCE_MS = 100; import bellglass.__main__"
+    hasty = "from bellglass.sandbox.outer import namespaces as n; n._INIT_PATIENCE_MS = 100; import bellglass.__main__"
     running = machine.start(
         *RUN, "--", "sh", "-c", WAITING, program=[sys.executable, "-c", hasty], env={"REAPER_LAZY": ""}
     )

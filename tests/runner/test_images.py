@@ -19,7 +19,7 @@ from bellglass.errors import BellglassError
 from bellglass.images import registry, unpack
 from bellglass.images.bootstrap import distribution_sources
 from bellglass.images.prepare import prepare_image, stand_in_for
-from bellglass.sandbox.namespace.namespaces import host_ids
+from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.spec.spec import Spec
 from bellglass.spec.waiver import Waiver
 from bellglass.subjects.run import run

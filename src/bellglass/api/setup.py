@@ -29,7 +29,7 @@ def demo(out: Path | None, progress: Progress) -> Output:
 
 
 def build_guest_image(packages: Sequence[str], force: bool) -> Output:
-    from bellglass.sandbox.vm.image import build_image
+    from bellglass.sandbox.vm.image.build import build_image
 
     image = build_image(tuple(packages), force=force)
     image.initramfs()

@@ -1,4 +1,4 @@
-"""Taking connections, datagrams and packets from the sockets that `sandbox/namespace/wiring.py` made."""
+"""Taking connections, datagrams and packets from the sockets that `sandbox/outer/wiring.py` made."""
 
 import errno
 import select

@@ -12,7 +12,7 @@ from bellglass.images import store
 from bellglass.images.store import Image, Settings
 from bellglass.images.tool_sandbox import last_lines, open_tools, require
 from bellglass.images.unpack import unpack_archive
-from bellglass.sandbox.namespace.namespaces import host_ids
+from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.spec.endpoint import origins_only
 
 _FIELDS = "$(REPO_URI) $(RELEASE) $(COMPONENT)"

@@ -15,7 +15,7 @@ from bellglass.images.store import Image, Settings
 from bellglass.images.tool_sandbox import TIMEOUT, last_lines, open_tools, require
 from bellglass.images.unpack import room_for, unpack_oci
 from bellglass.record.store import write_atomically
-from bellglass.sandbox.namespace.namespaces import host_ids
+from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.spec.image_source import registry_host
 
 _ASK_TIMEOUT = 60.0

@@ -13,7 +13,7 @@ from bellglass.errors import BellglassError
 from bellglass.images import tree
 from bellglass.images.pretend_root import as_root, seccomp_filter
 from bellglass.sandbox.backends import open_sandbox
-from bellglass.sandbox.namespace.namespaces import host_ids
+from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.sandbox.protocol import Blueprint, Launch, Mount
 from bellglass.scratch import scratch_folder
 

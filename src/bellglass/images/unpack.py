@@ -10,7 +10,7 @@ from bellglass.images import store, tree
 from bellglass.images.store import Image, Settings
 from bellglass.images.tool_sandbox import JOB, POLICY, ToolSandbox, open_tools, require
 from bellglass.record import codec
-from bellglass.sandbox.namespace.namespaces import host_ids
+from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.spec.image_source import Source
 
 MAX_EXPANSION = 100

@@ -9,8 +9,8 @@ from bellglass.spec.spec import SandboxName
 
 BACKENDS: dict[SandboxName, str] = {
     "namespace": "bellglass.sandbox.namespace.bubblewrap.NamespaceSandbox",
-    "qemu": "bellglass.sandbox.vm.qemu.QemuSandbox",
-    "firecracker": "bellglass.sandbox.vm.firecracker.FirecrackerSandbox",
+    "qemu": "bellglass.sandbox.vm.hypervisors.qemu.QemuSandbox",
+    "firecracker": "bellglass.sandbox.vm.hypervisors.firecracker.FirecrackerSandbox",
 }
 
 

@@ -1,4 +1,4 @@
-"""What every sandbox does. `tests/sandbox/test_conformance.py` holds each one to it."""
+"""What every sandbox does. `tests/sandbox/conformance.py` holds each one to it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field

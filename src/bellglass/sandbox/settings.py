@@ -35,7 +35,7 @@ def system_settings() -> list[Path]:
     return found if _LOCAL.is_symlink() else [*found, *_prefix(_LOCAL, linked)]
 
 
-def is_lent(path: Path) -> bool:
+def is_mounted(path: Path) -> bool:
     """Say whether a sandbox sees a path under `/usr` without a mount of its own."""
     return not any(path.is_relative_to(hidden) for hidden in system_settings())
 

@@ -49,7 +49,7 @@ def _other_parts(job: Job, record: Record, started: float) -> str:
         if any(os.stat(path).st_ctime > started for path in (installation.command, *installation.parts.values())):
             return f"{spec.agent} has changed"
     if spec.sandbox != "namespace":
-        from bellglass.sandbox.vm.image import build_image
+        from bellglass.sandbox.vm.image.build import build_image
 
         if build_image().root.stat().st_mtime > started:
             return "the guest's image has changed"

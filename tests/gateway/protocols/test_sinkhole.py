@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from bellglass.capture import addresses
-from bellglass.sandbox.namespace import wiring
+from bellglass.sandbox.outer import wiring
 
 
 def test_each_client_trusts_the_ca_and_is_recorded(run, lookups):

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from bellglass.sandbox.vm import firecracker, qemu, store
-from bellglass.sandbox.vm.image import build_image
-from bellglass.sandbox.vm.kernel import cpio, load_order
-from bellglass.sandbox.vm.machine import timer_arguments
+from bellglass.sandbox.vm import store
+from bellglass.sandbox.vm.hypervisors import firecracker, qemu
+from bellglass.sandbox.vm.hypervisors.machine import timer_arguments
+from bellglass.sandbox.vm.image.build import build_image
+from bellglass.sandbox.vm.image.kernel import cpio, load_order
 from bellglass.sandbox.vm.programs import find
 
 DOUBLE = Path(__file__).with_name("double")

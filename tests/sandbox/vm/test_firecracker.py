@@ -12,7 +12,7 @@ import yaml
 
 from bellglass.errors import BellglassError
 from bellglass.runner.session import Session
-from bellglass.sandbox.vm import firecracker
+from bellglass.sandbox.vm.hypervisors import firecracker
 from bellglass.spec.spec import Limits, Spec
 from tests.sandbox.conformance import KEY, Conformance, resources, shell
 

@@ -10,10 +10,10 @@ import zstandard
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.vm import store
-from bellglass.sandbox.vm.disks import read_only_disk
-from bellglass.sandbox.vm.image import build_image
-from bellglass.sandbox.vm.kernel import extract_vmlinux, load_order
-from bellglass.sandbox.vm.packages import parse_archive
+from bellglass.sandbox.vm.image.build import build_image
+from bellglass.sandbox.vm.image.disks import read_only_disk
+from bellglass.sandbox.vm.image.kernel import extract_vmlinux, load_order
+from bellglass.sandbox.vm.image.packages import parse_archive
 
 
 @pytest.fixture

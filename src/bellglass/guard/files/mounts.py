@@ -8,7 +8,7 @@ from pathlib import Path
 from bellglass.errors import BellglassError
 from bellglass.guard.view import View
 from bellglass.sandbox.protocol import Mount
-from bellglass.sandbox.settings import is_lent
+from bellglass.sandbox.settings import is_mounted
 from bellglass.spec.profile import SYSTEM, Profile, covers
 from bellglass.spec.spec import WORKSPACE
 
@@ -82,7 +82,7 @@ def _granted(entry: str, view: View, writable: bool, notes: list[str]) -> Grant 
         return None
     real = path.resolve()
     if covers(_ALWAYS_THERE, str(real)) and not writable:
-        return None if is_lent(real) else Grant(path, view.follow(path))
+        return None if is_mounted(real) else Grant(path, view.follow(path))
     if str(real) in ("/", "/tmp", "/etc", "/home", "/var") or covers((*_ALWAYS_THERE, "/dev"), str(real)):
         raise BellglassError(f"The profile grants {real}, which belongs to the sandbox", "Grant a narrower folder")
     # The workspace's content is anyone's, so a link in it must not choose what is mounted.

@@ -11,11 +11,11 @@ from bellglass.sandbox import system
 from bellglass.sandbox.kernel.filters import pretend_chown
 from bellglass.sandbox.namespace import landlock
 from bellglass.sandbox.namespace.memory import MemoryMeter
-from bellglass.sandbox.namespace.namespaces import ROOT, STAGE, Namespaces, explain_failure
 from bellglass.sandbox.namespace.recorders.choice import RecorderChoice
 from bellglass.sandbox.namespace.recorders.open_watch import OpenWatch
 from bellglass.sandbox.namespace.supervisor import Supervisor
 from bellglass.sandbox.namespace.tree import Tree
+from bellglass.sandbox.outer.namespaces import ROOT, STAGE, Namespaces, explain_failure
 from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, Sink
 from bellglass.spec.spec import HOMES

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from bellglass.sandbox.namespace.namespaces import Namespaces
+from bellglass.sandbox.outer.namespaces import Namespaces
 
 _LISTENING = "0A"
 _FIRST_UNPRIVILEGED_PORT = 1024

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from bellglass.sandbox.kernel import filters, notify, seccomp
 from bellglass.sandbox.namespace.memfds import Memfds, open_memfds
-from bellglass.sandbox.namespace.namespaces import Namespaces
+from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.sandbox.programs import find_program
 
 T = TypeVar("T")

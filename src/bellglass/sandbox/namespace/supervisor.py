@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bellglass.sandbox.namespace.memory import MemoryMeter
-from bellglass.sandbox.namespace.namespaces import Namespaces
+from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.sandbox.protocol import Exit, Launch, Sink
 from bellglass.spec.spec import Limits
 

@@ -10,15 +10,15 @@ from typing import BinaryIO
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox import system
-from bellglass.sandbox.namespace.namespaces import Namespaces
+from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, SandboxLost
 from bellglass.sandbox.settings import settings_in
 from bellglass.sandbox.vm.channel import GuestError, GuestFault
-from bellglass.sandbox.vm.disks import read_only_disk
 from bellglass.sandbox.vm.files import GuestFiles
-from bellglass.sandbox.vm.image import build_image
-from bellglass.sandbox.vm.jail import add_tap
-from bellglass.sandbox.vm.machine import MOST_DISKS, Driver, Machine
+from bellglass.sandbox.vm.hypervisors.jail import add_tap
+from bellglass.sandbox.vm.hypervisors.machine import MOST_DISKS, Driver, Machine
+from bellglass.sandbox.vm.image.build import build_image
+from bellglass.sandbox.vm.image.disks import read_only_disk
 from bellglass.sandbox.vm.start import last_words, start_guest
 from bellglass.sandbox.vm.step import Step
 from bellglass.spec.spec import HOMES

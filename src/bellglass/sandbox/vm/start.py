@@ -14,8 +14,8 @@ from bellglass.errors import BellglassError
 from bellglass.sandbox.kernel.filters import hide, refuse
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.channel import Channel, GuestFault
-from bellglass.sandbox.vm.jail import Hypervisor
-from bellglass.sandbox.vm.machine import MEMORY, STATE, Driver, Guest, Machine
+from bellglass.sandbox.vm.hypervisors.jail import Hypervisor
+from bellglass.sandbox.vm.hypervisors.machine import MEMORY, STATE, Driver, Guest, Machine
 from bellglass.sandbox.vm.programs import last_line
 
 _NO_SNAPSHOTS = "BELLGLASS_VM_COLD"

@@ -4,9 +4,9 @@ import os
 from typing import Literal
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.vm import firecracker, qemu
-from bellglass.sandbox.vm.image import check_host, find_image
-from bellglass.sandbox.vm.jail import NO_TAP
+from bellglass.sandbox.vm.hypervisors import firecracker, qemu
+from bellglass.sandbox.vm.hypervisors.jail import NO_TAP
+from bellglass.sandbox.vm.image.build import check_host, find_image
 from bellglass.sandbox.vm.programs import find
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bellglass.sandbox.protocol import Mount
-from bellglass.sandbox.settings import is_lent
+from bellglass.sandbox.settings import is_mounted
 from bellglass.spec.interpreters import interpreters
 from bellglass.spec.profile import SYSTEM, covers
 from bellglass.subjects.mcp.config import is_mcp_config, is_named_as_config
@@ -84,7 +84,7 @@ def find_code(command: Sequence[str], folder: Path, env: Mapping[str, str], work
 
 def _in_system(path: Path) -> bool:
     """Say whether a path needs no mount. A server's own folder under `/usr/local` does."""
-    return covers(SYSTEM, str(path)) and is_lent(path)
+    return covers(SYSTEM, str(path)) and is_mounted(path)
 
 
 def _on_path(name: str) -> Path | None:

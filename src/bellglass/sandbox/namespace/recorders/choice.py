@@ -6,9 +6,9 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.namespace.namespaces import Namespaces
 from bellglass.sandbox.namespace.recorders.recorder import Recorder
 from bellglass.sandbox.namespace.tree import Tree
+from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.spec.spec import RecorderName
 
 if TYPE_CHECKING:

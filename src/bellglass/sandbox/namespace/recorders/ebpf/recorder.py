@@ -12,8 +12,8 @@ from typing import BinaryIO
 from bellglass.capture.ebpf import layout
 from bellglass.record import codec
 from bellglass.sandbox.kernel.filters import UNSEEN, refuse
-from bellglass.sandbox.namespace.namespaces import Namespaces
 from bellglass.sandbox.namespace.recorders.ebpf.libbpf import Programs
+from bellglass.sandbox.outer.namespaces import Namespaces
 
 OBJECT = Path(__file__).with_name("recorder.bpf.o")
 _SETTINGS = struct.Struct("<QII")

@@ -10,12 +10,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
+from bellglass.sandbox.outer.namespaces import STAGE, Namespaces
 from bellglass.sandbox.protocol import Blueprint
 from bellglass.sandbox.vm.channel import PATIENCE, GuestFault
 from bellglass.sandbox.vm.guest.frames import PORT
-from bellglass.sandbox.vm.jail import GUEST_MAC, SCRATCH, TAP, Furniture, Hypervisor, as_real_root, confined
-from bellglass.sandbox.vm.machine import MEMORY, STATE, Machine, boot_arguments
+from bellglass.sandbox.vm.hypervisors.jail import GUEST_MAC, SCRATCH, TAP, Furniture, Hypervisor, as_real_root, confined
+from bellglass.sandbox.vm.hypervisors.machine import MEMORY, STATE, Machine, boot_arguments
 from bellglass.sandbox.vm.programs import call, find
 from bellglass.sandbox.vm.sandbox import VmSandbox
 from bellglass.sandbox.vm.start import explained

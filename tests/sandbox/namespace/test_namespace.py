@@ -6,7 +6,7 @@ import pytest
 
 from bellglass import check
 from bellglass.runner.step import Step
-from bellglass.sandbox.namespace.namespaces import explain_failure
+from bellglass.sandbox.outer.namespaces import explain_failure
 from tests.processes import named
 from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell, x86_64
 

@@ -5,7 +5,7 @@ import pytest
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.kernel.libc import architecture
-from bellglass.sandbox.kernel.trampoline import ARGV, ENVP, MACHINES, Trampoline
+from bellglass.sandbox.namespace.trampoline import ARGV, ENVP, MACHINES, Trampoline
 
 
 def run(tmp_path, program, *args):

@@ -22,7 +22,7 @@ ROOT = f"{STAGE}/root"
 
 # Debian reserves 65000 to 65533 and gives them to no one; `nobody` is shared with daemons.
 _UNPRIVILEGED = 65500
-_KEEPER_PATIENCE_MS = 10_000
+_INIT_PATIENCE_MS = 10_000
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -37,7 +37,7 @@ def host_ids() -> tuple[int, int]:
 
 
 def explain_failure(message: str) -> BellglassError:
-    """Turn what the keeper or bubblewrap said into a cause and a fix."""
+    """Turn what init or bubblewrap said into a cause and a fix."""
     cause = f"The sandbox cannot start: {' '.join(message.split()) or 'it gave no reason'}"
     refused = any(sign in message for sign in ("not permitted", "Permission denied", "No permissions"))
     if "; on the host, run" in cause:
@@ -88,7 +88,7 @@ class Namespaces:
         self.fds = {}
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
-            self._keeper = subprocess.Popen(
+            self._init = subprocess.Popen(
                 [sys.executable, "-I", "-S", Path(__file__).with_name("init.py"), str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -118,7 +118,7 @@ class Namespaces:
     def _receive(self, disk_mb: int, binds: list[tuple[str, str, bool]], image: Path | None) -> None:
         message, switching = b"", self._switching
         if self._channel.recv(16):
-            folder = Path("/proc", str(self._keeper.pid))
+            folder = Path("/proc", str(self._init.pid))
             try:
                 if not switching:
                     (folder / "setgroups").write_text("deny")
@@ -133,7 +133,7 @@ class Namespaces:
                 socket.send_fds(self._channel, [b"plan"], [plan.fileno()])
             message, fds, _, _ = socket.recv_fds(self._channel, 1 << 16, 64)
         if not message:
-            raise explain_failure(self._keeper.communicate()[1].decode(errors="replace"))
+            raise explain_failure(self._init.communicate()[1].decode(errors="replace"))
         for fd in fds:
             os.set_inheritable(fd, False)
         names, listeners, self.host_devices = marshal.loads(message)
@@ -141,7 +141,7 @@ class Namespaces:
         self.listeners = {name: socket.socket(fileno=fd) for name, fd in zip(listeners, fds[len(names) :], strict=True)}
 
     def pids(self) -> list[int]:
-        """Return the live processes, apart from the keeper, as numbered within the namespaces."""
+        """Return the live processes, apart from init, as numbered within the namespaces."""
         return [int(name) for name in os.listdir(f"/proc/self/fd/{self.proc}") if name.isdigit() and name != "1"]
 
     def status(self, pid: int) -> dict[str, str]:
@@ -169,7 +169,7 @@ class Namespaces:
                 os.close(fd)
 
     def end_processes(self) -> None:
-        """Kill every process but the keeper, and wait until all are gone."""
+        """Kill every process but init, and wait until all are gone."""
         while pids := self.pids():
             for pid in pids:
                 self.signal(pid, signal.SIGKILL)
@@ -188,12 +188,12 @@ class Namespaces:
             listener.close()
         while self.fds:
             os.close(self.fds.popitem()[1])
-        if self._keeper.poll() is None:
-            # The kernel holds the keeper back until an abandoned process has been reaped.
-            ended, waiting = os.pidfd_open(self._keeper.pid), select.poll()
+        if self._init.poll() is None:
+            # The kernel holds init back until an abandoned process has been reaped.
+            ended, waiting = os.pidfd_open(self._init.pid), select.poll()
             waiting.register(ended, select.POLLIN)
-            waiting.poll(_KEEPER_PATIENCE_MS)
+            waiting.poll(_INIT_PATIENCE_MS)
             os.close(ended)
-            self._keeper.poll()
-        if self._keeper.stderr:
-            self._keeper.stderr.close()
+            self._init.poll()
+        if self._init.stderr:
+            self._init.stderr.close()

@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
+from bellglass.sandbox.outer.namespaces import STAGE, Namespaces
 from bellglass.sandbox.protocol import Blueprint
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.channel import PATIENCE, GuestFault
-from bellglass.sandbox.vm.jail import GUEST_MAC, SCRATCH, TAP, Furniture, Hypervisor, confined
-from bellglass.sandbox.vm.machine import MEMORY, STATE, Machine, boot_arguments, timer_arguments
+from bellglass.sandbox.vm.hypervisors.jail import GUEST_MAC, SCRATCH, TAP, Furniture, Hypervisor, confined
+from bellglass.sandbox.vm.hypervisors.machine import MEMORY, STATE, Machine, boot_arguments, timer_arguments
 from bellglass.sandbox.vm.programs import call, find
 from bellglass.sandbox.vm.sandbox import VmSandbox
 from bellglass.sandbox.vm.start import explained, last_words

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.log import importing as imports
+from bellglass.subjects.log import lines
 from bellglass.subjects.log.importing import import_log
 
-EXAMPLE = Path(__file__).parents[2] / "examples/import/audit.log"
+EXAMPLE = Path(__file__).parents[3] / "examples/import/audit.log"
 KEY = "/home/dev/.ssh/id_rsa"
 
 
@@ -118,7 +118,7 @@ def test_a_file_that_is_no_such_log_is_refused_and_leaves_nothing(cli, tmp_path,
 
 
 def test_a_gzip_bomb_is_refused(imported, tmp_path, monkeypatch):
-    monkeypatch.setattr(imports, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr(lines, "FREE_BYTES", 1 << 20)
     with pytest.raises(BellglassError, match="unpacks to over 400 times"):
         imported(gzip.compress(EXAMPLE.read_bytes() + (b"x" * (1 << 20) + b"\n") * 40))
     assert [path.name for path in tmp_path.iterdir()] == ["log"]

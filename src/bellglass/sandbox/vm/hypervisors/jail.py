@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bellglass.sandbox.namespace.namespaces import STAGE, Namespaces
+from bellglass.sandbox.outer.namespaces import STAGE, Namespaces
 from bellglass.sandbox.vm.programs import call, find
 
 TAP = "guest0"

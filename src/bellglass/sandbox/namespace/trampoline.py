@@ -3,7 +3,7 @@
 Landlock has to be switched on between bubblewrap's last mount and the subject's exec. No program of the sandbox can be
 asked to do it: an image may have no interpreter, and what it has may have been replaced by the subject. So we bring
 our own, which needs no loader, library or environment. All of its logic is the table that Python fills in; the machine
-code is only the loop that walks it. `tests/sandbox/kernel/test_trampoline.py` checks that code against an assembler.
+code is only the loop that walks it. `tests/sandbox/namespace/test_trampoline.py` checks that code against an assembler.
 """
 
 import os

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from bellglass.sandbox.vm.jail import GUEST4, GUEST6, ROUTER4, ROUTER6, SCRATCH, Hypervisor
+from bellglass.sandbox.vm.hypervisors.jail import GUEST4, GUEST6, ROUTER4, ROUTER6, SCRATCH, Hypervisor
 
 STATE, MEMORY = "state", "memory"
 """The files of a snapshot."""

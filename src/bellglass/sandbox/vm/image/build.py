@@ -15,9 +15,9 @@ import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.vm import store
-from bellglass.sandbox.vm.disks import SQUASH_OPTIONS
-from bellglass.sandbox.vm.kernel import cpio, extract_vmlinux, load_order
-from bellglass.sandbox.vm.packages import Archive, host_archive, unpack_kernel
+from bellglass.sandbox.vm.image.disks import SQUASH_OPTIONS
+from bellglass.sandbox.vm.image.kernel import cpio, extract_vmlinux, load_order
+from bellglass.sandbox.vm.image.packages import Archive, host_archive, unpack_kernel
 from bellglass.sandbox.vm.programs import find, last_line
 
 PACKAGES = (
@@ -40,7 +40,7 @@ MODULES = (
     "squashfs",
     "overlay",
 )
-_GUEST = Path(__file__).with_name("guest")
+_GUEST = Path(__file__).parents[1] / "guest"
 _RECIPE = 1
 """Raised when an image that an earlier Bellglass built would no longer do."""
 # What mmdebstrap says as it goes, and about how much of the work is done by then.

@@ -15,14 +15,14 @@ from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.recorders.ebpf.recorder import OBJECT, EbpfRecorder
 from bellglass.spec.spec import Spec
 from tests.sandbox.conformance import KEY, resources, seen, shell
-from tests.sandbox.test_namespace import NamespaceConformance
+from tests.sandbox.namespace.test_namespace import NamespaceConformance
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="eBPF needs root")
 
 
 def test_the_shipped_object_is_what_its_source_compiles_to(tmp_path):
     built = tmp_path / "built.o"
-    subprocess.run(["make", "-s", "ebpf", f"EBPF_OBJECT={built}"], cwd=Path(__file__).parents[2], check=True)
+    subprocess.run(["make", "-s", "ebpf", f"EBPF_OBJECT={built}"], cwd=Path(__file__).parents[3], check=True)
     assert built.read_bytes() == OBJECT.read_bytes()
 
 
