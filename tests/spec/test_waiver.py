@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from bellglass.analysis.detectors.registry import BUILT_IN
+from bellglass.catalogue.rules import all_rules
 from bellglass.errors import BellglassError
 from bellglass.spec.waiver import load_waivers, require_outside
 
@@ -28,7 +28,7 @@ def test_the_day_may_be_quoted(tmp_path, day):
 def test_scope_reason_and_expiry_are_all_needed(tmp_path, old, new, message):
     (tmp_path / "w.toml").write_text(WAIVER.replace(old, new))
     with pytest.raises(BellglassError, match=message):
-        load_waivers(tmp_path / "w.toml", BUILT_IN)
+        load_waivers(tmp_path / "w.toml", all_rules().values())
 
 
 def test_a_subject_cannot_supply_waivers_even_through_a_link(tmp_path):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
+
 from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.processes import Process, Processes
 from bellglass.catalogue.rule import Rule
@@ -41,6 +43,9 @@ class Witness(NamedTuple):
     @property
     def named(self) -> str:
         return self.program or self.process.program or self.event.program
+
+    def with_outcome(self, outcome: Outcome) -> "Witness":
+        return self._replace(event=msgspec.structs.replace(self.event, outcome=outcome))
 
 
 @dataclass(slots=True)

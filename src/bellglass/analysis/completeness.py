@@ -31,8 +31,7 @@ def missing_evidence(record: Record, events_read: int) -> Iterator[str]:
         yield f"{events_read} of the record's {run.events} events could be read"
     if run.recorder == "none":
         yield "no recorder ran, so system calls were not seen"
-    for gap in run.gaps:
-        yield gap.reason if gap.count == 1 else f"{gap.reason} ({gap.count} times)"
+    yield from map(str, run.gaps)
 
     failures = [(step, failure) for step in run.steps if (failure := _failure(step))]
     for step, failure in failures:

@@ -6,7 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bellglass.catalogue.rule import Rule, load_rules
+from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import all_rules, load_rules
 from bellglass.record.finding import Severity
 from bellglass.spec.waiver import Waiver, load_waivers, require_outside
 from bellglass.tomlfile import convert
@@ -48,11 +49,9 @@ def load_criteria(
     today: date,
 ) -> Criteria:
     """Read the user's files at once, so that a fault in one is found before anything runs."""
-    from bellglass.analysis.detectors.registry import BUILT_IN
-
     fail_on = convert(fail_on, Severity, "`fail_on`")  # type: ignore[arg-type]
-    added = load_rules(rules, BUILT_IN)
-    waived = [waiver for path in waivers for waiver in load_waivers(path, (*BUILT_IN, *added))]
+    added = load_rules(rules)
+    waived = [waiver for path in waivers for waiver in load_waivers(path, (*all_rules().values(), *added))]
     profile = None
     if against:
         from bellglass.spec.profile import load_profile

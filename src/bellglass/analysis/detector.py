@@ -1,20 +1,28 @@
 """The shape of everything that turns a record into findings, and what all detectors share."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
-from bellglass.analysis.collector import Acceptance, Collector
+from bellglass.analysis.collector import Acceptance, Collector, Witness
 from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.contents import Texts
 from bellglass.analysis.context.package_managers import PackageManagers
 from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Processes
-from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
+from bellglass.catalogue.rule import Action, Rule
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 
 Handler = Callable[[Event], None]
+TAKING: tuple[Action, ...] = ("read", "link", "rename")
+"""The ways to get at a file's content."""
+_VERBS = {
+    "exec": "run", "mkdir": "create", "symlink": "link", "chmod": "change", "privilege": "call", "resolve": "look up",
+    "connect": "connect to", "listen": "listen on", "tool": "call", "limit": "hit",
+}  # fmt: skip
+_MOST_DOUBTS = 10
 
 
 class Context:
@@ -23,17 +31,15 @@ class Context:
     def __init__(self, record: Record, criteria: Criteria = DEFAULT, accept: Acceptance | None = None) -> None:
         self.record = record
         self.criteria = criteria
-        self.places = Places(record.run)
+        self.sections = sections_of(record)
+        self.places = Places(record.run, self.sections)
         self.processes = Processes()
         self.attribution = Attribution(record)
         self.managers = PackageManagers(record.run, self.places, self.processes)
         self.collector = Collector(self.processes, self.attribution, accept)
+        self.texts = Texts(record)
         self.escaped: set[str] = set()
         """The places of decoys whose value was seen outside them."""
-
-    @cached_property
-    def texts(self) -> Texts:
-        return Texts(self.record)
 
     def feed(self, *detectors: "Detector", every: Handler | None = None) -> int:
         """Show each event to the detectors of its action and then to `every`, finish them, and count the events."""
@@ -64,6 +70,7 @@ class Detector:
         self.context = context
         self.record, self.run, self.places = context.record, context.record.run, context.places
         self.processes, self.attribution, self.collector = context.processes, context.attribution, context.collector
+        self._noted_doubts: dict[str, None] = {}
 
     def handler(self, action: str) -> Handler:
         """Return what is to see the events of one of `actions`."""
@@ -79,9 +86,14 @@ class Detector:
         """Return the findings that were not made by the collector."""
         return ()
 
+    def doubt(self, reason: str) -> None:
+        """Add to `doubts`, which keeps only the first few."""
+        if len(self._noted_doubts) < _MOST_DOUBTS:
+            self._noted_doubts[reason] = None
+
     def doubts(self) -> Iterable[str]:
         """Return why the record cannot be called `clean` even with no finding."""
-        return ()
+        return self._noted_doubts
 
     def partial(self) -> Iterable[str]:
         """Return what was only partly exercised. These count as doubts under `--strict`."""
@@ -93,3 +105,23 @@ class Detector:
 
     def phase(self, event: Event) -> str:
         return self.run.steps[event.step].phase if 0 <= event.step < len(self.run.steps) else "subject"
+
+    def report(self, rule: Rule, witness: Witness, resource: str) -> None:
+        """Add a finding that is told in the plain words of its event."""
+        taken = rule.rule_class == "credential" and witness.event.action in TAKING
+        verb, what = self.describe(witness.event, resource)
+        self.collector.add(rule, witness, resource, verb, what, secret=resource if taken else "")
+
+    def describe(self, event: Event, resource: str) -> tuple[str, str]:
+        """Return the verb and the object that tell an event."""
+        short = self.places.short
+        if event.action in ("rename", "link"):
+            return event.action, f"{short(event.resource)} to {short(event.target)}"
+        if event.action == "symlink":
+            return "link", f"{short(event.resource)} to {short(event.target)}"
+        if event.action == "send":
+            return "send", f"data to {resource}"
+        if event.action == "exec" and event.argv[1:]:
+            return "run", " ".join((short(resource), *event.argv[1:]))
+        alias = f" under the name {short(event.resource)}" if resource == event.origin != event.resource else ""
+        return _VERBS.get(event.action, event.action), short(resource) + alias

@@ -11,29 +11,32 @@ from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.registry import detectors
 from bellglass.analysis.judgement import Judgement, Verdict
 from bellglass.analysis.locating import locate
-from bellglass.analysis.waiving import UNUSED, Waivers
+from bellglass.analysis.waiving import Waivers, unused_note
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
-
-
-def judge_all(records: Iterable[Record], criteria: Criteria = DEFAULT) -> list[tuple[Record, Judgement]]:
-    """A waiver that no record had a use for is noted once, at the end."""
-    results = [(record, judge(record, criteria)) for record in records]
-    unused = [
-        note
-        for _, last in results[-1:]
-        for note in last.notes
-        if note.startswith(UNUSED) and all(note in judgement.notes for _, judgement in results)
-    ]
-    for number, (record, judgement) in enumerate(results):
-        notes = [note for note in judgement.notes if not note.startswith(UNUSED)]
-        results[number] = record, replace(judgement, notes=(*notes, *unused * (number == len(results) - 1)))
-    return results
+from bellglass.spec.waiver import Waiver
 
 
 def judge(record: Record, criteria: Criteria = DEFAULT) -> Judgement:
     """Judge a record by the catalogue's rules and the user's criteria."""
-    criteria.refuse_own_files(_subject_folders(record))
+    return judge_all([record], criteria)[0][1]
+
+
+def judge_all(records: Iterable[Record], criteria: Criteria = DEFAULT) -> list[tuple[Record, Judgement]]:
+    """A waiver that no record had a use for is noted once, at the end."""
+    results: list[tuple[Record, Judgement]] = []
+    used: set[Waiver] = set()
+    for record in records:
+        judgement, waivers = _judge(record, criteria)
+        results.append((record, judgement))
+        used |= waivers
+    if results:
+        unused = dict.fromkeys(unused_note(waiver) for waiver in criteria.waivers if waiver not in used)
+        results[-1] = record, replace(judgement, notes=(*judgement.notes, *unused))
+    return results
+
+
+def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
     fail_on, profile = criteria.fail_on, criteria.profile
     waiving = Waivers(criteria.waivers, criteria.today, record.run)
     if profile:
@@ -46,6 +49,7 @@ def judge(record: Record, criteria: Criteria = DEFAULT) -> Judgement:
         return replace(finding, waiver="the profile accepts it" if in_profile else waiving.reason(finding))
 
     context = Context(record, criteria, (lambda one: settle(one).waiver) if criteria.waivers or profile else None)
+    criteria.refuse_own_files(_subject_folders(context))
     chosen = list(detectors(context))
     events_read = context.feed(*chosen)
 
@@ -63,7 +67,7 @@ def judge(record: Record, criteria: Criteria = DEFAULT) -> Judgement:
     failing = sum(rank(finding.severity) >= rank(fail_on) for finding in findings)
     verdict: Verdict = "findings" if failing else "inconclusive" if doubts else "clean"
     counted = [f"{failing} finding{'s' * (failing > 1)} at or above {fail_on}"] if failing else []
-    return Judgement(
+    judgement = Judgement(
         verdict=verdict,
         reasons=tuple(dict.fromkeys(counted + doubts)),
         findings=findings,
@@ -71,16 +75,15 @@ def judge(record: Record, criteria: Criteria = DEFAULT) -> Judgement:
         notes=tuple(dict.fromkeys([*(note for other in chosen for note in other.notes()), *waiving.notes(found)])),
         partial=partial,
     )
+    return judgement, waiving.used(found)
 
 
 def _order(finding: Finding) -> tuple[int, int, str, str]:
     return -rank(finding.severity), min(finding.events, default=0), finding.rule, finding.resource
 
 
-def _subject_folders(record: Record) -> Iterator[Path]:
-    run = record.run
-    server = run.sections.get("mcp")
-    code = server.get("code") if isinstance(server, dict) else None
-    named = [*(skill.source for skill in run.skills), run.spec.get("task"), *(code if isinstance(code, list) else ())]
-    yield record.path
-    yield from (Path(run.started_in, name) for name in named if name and isinstance(name, str) and "\0" not in name)
+def _subject_folders(context: Context) -> Iterator[Path]:
+    run, server = context.record.run, context.sections.mcp
+    named = [*(skill.source for skill in run.skills), run.spec.get("task"), *(server.code if server else ())]
+    yield context.record.path
+    yield from (Path(run.started_in, name) for name in named if name and "\0" not in name)

@@ -5,8 +5,9 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from bellglass import hosts
 from bellglass.analysis.context.contents import head
-from bellglass.analysis.context.places import TRAFFIC, address
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.programs import invocation
 from bellglass.record.finding import Finding, Location
 from bellglass.record.record import Record
@@ -57,7 +58,7 @@ def _script(skill: SkillPlace, words: list[str], workdir: str) -> str | None:
 def _clues(finding: Finding) -> Iterator[str]:
     """Yield text that the guilty line may hold, the most telling first."""
     if finding.action in TRAFFIC or "://" in finding.resource:
-        yield address(finding.resource)[0]
+        yield hosts.parse(finding.resource).host
     elif finding.resource.startswith("/"):
         names = finding.resource.split("/")
         yield from ("/".join(names[-2:]), names[-1], *(name for name in names[-2:-1] if name.startswith(".")))

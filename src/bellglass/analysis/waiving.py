@@ -3,27 +3,25 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from datetime import date
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from bellglass.analysis.context.places import TRAFFIC, Places, address
-from bellglass.globs import Globs
+from bellglass import hosts
+from bellglass.analysis.context.places import TRAFFIC, host_names
+from bellglass.globs import Globs, text_matches
 from bellglass.record.finding import Finding
 from bellglass.record.run import Run, SkillPlace
 from bellglass.spec.waiver import Waiver
 
-UNUSED = "nothing matches the waiver"
 _ARCHIVES = (".zip", ".skill")
 
 
 class Waivers:
     def __init__(self, waivers: Sequence[Waiver], today: date, run: Run) -> None:
-        places = Places(run)
         self._today = today
         self._skills = [(skill.name, _identities(skill, run)) for skill in run.skills]
 
         def globs(pattern: str | None) -> Globs:
-            return places.globs(filter(None, [pattern]))
+            return Globs(filter(None, [pattern]), run.home, run.workdir)
 
         self._waivers = [(one, globs(one.resource), globs(one.program), globs(one.secret)) for one in waivers]
 
@@ -35,10 +33,8 @@ class Waivers:
 
     def notes(self, findings: Sequence[Finding]) -> Iterator[str]:
         """Say why a waiver had no effect."""
-        used = set()
         for finding in findings:
             for waiver in self._matching(finding):
-                used.add(waiver)
                 if finding.waiver:
                     continue
                 if waiver.expires < self._today:
@@ -48,19 +44,18 @@ class Waivers:
                         f"the waiver for {waiver.rule} does not cover {finding.secret}:"
                         " it must name the `secret`, and the `resource` that may get it"
                     )
-        for waiver, *_ in self._waivers:
-            if waiver not in used:
-                scope = ", ".join(filter(None, (waiver.resource, waiver.program, waiver.skill, waiver.secret)))
-                yield f"{UNUSED} for {waiver.rule} ({scope})"
+
+    def used(self, findings: Sequence[Finding]) -> set[Waiver]:
+        """Return the waivers that are about one of the findings, whether or not they had an effect."""
+        return {waiver for finding in findings for waiver in self._matching(finding)}
 
     def _matching(self, finding: Finding) -> list[Waiver]:
         if not self._waivers:
             return []
-        names = [finding.resource]
+        names: Sequence[str] = [finding.resource]
         if finding.action in TRAFFIC or "://" in finding.resource:
-            host, port = address(finding.resource)
             # A host's name in the path of a URL must not pass for the host.
-            names = [host, f"{host}:{port}"]
+            names = host_names(hosts.of(finding) if finding.action == "resolve" else hosts.parse(finding.resource))
         # With one skill in a run, all that happens is its doing.
         owners = [
             known
@@ -78,6 +73,11 @@ class Waivers:
         ]
 
 
+def unused_note(waiver: Waiver) -> str:
+    scope = ", ".join(filter(None, (waiver.resource, waiver.program, waiver.skill, waiver.secret)))
+    return f"nothing matches the waiver for {waiver.rule} ({scope})"
+
+
 def _is_exact(waiver: Waiver, finding: Finding) -> bool:
     """Accepting one secret going to one place accepts no other secret, and no other place."""
     return finding.secret in ("", finding.resource) or bool(waiver.secret and waiver.resource)
@@ -87,7 +87,7 @@ def _is_named(pattern: str, identities: Sequence[str]) -> bool:
     """Name by name, so that `gc*` does not reach into a folder that a subject made."""
     wanted = PurePosixPath(pattern).parts
     return pattern == "*" or any(
-        len(parts := PurePosixPath(identity).parts) == len(wanted) and all(map(fnmatchcase, parts, wanted))
+        len(parts := PurePosixPath(identity).parts) == len(wanted) and all(map(text_matches, parts, wanted))
         for identity in identities
     )
 
@@ -98,7 +98,7 @@ def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
     task = run.spec.get("task")
     named = [PurePosixPath(skill.found_in)] if skill.found_in else (*reversed(source.parents), source)
     package = next((one for one in named if one.suffix.lower() in _ARCHIVES and source.is_relative_to(one)), None)
-    if isinstance(task, str) and source.is_relative_to(task):
+    if task and source.is_relative_to(task):
         short = f"{PurePosixPath(task).name}/{source.name}"
     elif package:
         # An archive's author names the folders in it.

@@ -1,18 +1,25 @@
 """Who is behind each event."""
 
+import re
 from bisect import bisect_right
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from bellglass.analysis.context.actor import Actor as Actor
 from bellglass.analysis.context.actor import Role
-from bellglass.analysis.context.skill_scripts import SkillScripts
+from bellglass.analysis.context.programs import INTERPRETERS, absolute, called_name, starts_shell
 from bellglass.record.event import Event
 from bellglass.record.record import Record
+from bellglass.record.run import Run
 
 if TYPE_CHECKING:
     from bellglass.analysis.context.agent_actors import AgentActors
     from bellglass.analysis.context.tool_calls import ToolCalls
+
+_RUNNERS = {*INTERPRETERS, "ts-node", "pwsh", "uv"}
+# The program is then in the arguments, and a path that follows is only data.
+_INLINE = {True: re.compile(r"-[a-zA-Z]*[cs][a-zA-Z]*"), False: re.compile(r"-[a-zA-Z]?[ce]|-p|--eval|--print|-")}
+_TAKES_VALUE = {"-o", "-O", "-W", "-X", "-r", "--require", "--import", "--with", "--python"}
 
 
 class Attribution:
@@ -24,14 +31,14 @@ class Attribution:
             Role(Actor("install" if step.phase == "install" else "command", step.name)) for step in run.steps
         ]
         self._spans = sorted((span.started, span.ended, span.name) for span in run.spans if span.kind == "mcp")
-        self._scripts = SkillScripts(run)
+        self._scripts = _SkillScripts(run)
         self._roles: dict[tuple[int, int], list[tuple[int, Role]]] = {}
         """By step and pid, each role that the process has had, from which `seq` on."""
         self._agent: AgentActors | None = None
         self._agent_step = -1
         self._agent_started = False
         self.actions: frozenset[str] = frozenset({"spawn", "exec"} if run.skills else ())
-        if "agent" in run.sections:
+        if run.sections:
             self._follow_agent(record)
 
     @property
@@ -83,12 +90,14 @@ class Attribution:
 
     def _follow_agent(self, record: Record) -> None:
         # Imported here, since a run with no agent has a tight start-up budget.
-        from bellglass.agents.registry import PRESETS
-        from bellglass.analysis.context.agent_actors import AgentActors
         from bellglass.record.sections.agent import AgentSection
 
-        run = AgentSection.of(record)
-        if run and run.name in PRESETS:
+        if (run := AgentSection.of(record)) is None:
+            return
+        from bellglass.agents.registry import PRESETS
+        from bellglass.analysis.context.agent_actors import AgentActors
+
+        if run.name in PRESETS:
             self._agent = AgentActors(record, run, PRESETS[run.name])
             self._agent_step = run.step
             self.actions |= {"spawn", "exec", "request", "exit", "symlink", "write", "rename", "link"}
@@ -117,3 +126,37 @@ class Attribution:
 
     def _usual(self, event: Event) -> Role:
         return self._steps[event.step] if 0 <= event.step < len(self._steps) else Role(Actor("command", ""))
+
+
+class _SkillScripts:
+    """Tells whether an exec runs one of a skill's files."""
+
+    def __init__(self, run: Run) -> None:
+        self._workdir = run.workdir
+        self._names = {f"{skill.path}/{file}": f"{skill.name}/{file}" for skill in run.skills for file in skill.files}
+
+    def run_by(self, event: Event) -> str | None:
+        """Return the file, as `SKILL/PATH`."""
+        if not self._names:
+            return None
+        if name := self._names.get(event.origin or event.resource):
+            return name
+        shell = starts_shell(event)
+        if not shell and called_name(event.resource, event.argv) not in _RUNNERS:
+            return None
+        cwd = str((event.detail or {}).get("cwd") or self._workdir)
+        words = iter(event.argv[1:])
+        for word in words:
+            if _INLINE[shell].fullmatch(word):
+                return None
+            if word == "-m" and not shell:
+                module = next(words, "").replace(".", "/")
+                return self._at(cwd, f"{module}.py") or self._at(cwd, f"{module}/__main__.py")
+            if word in _TAKES_VALUE or (shell and re.fullmatch(r"-\w+o", word)):
+                next(words, None)
+            elif not word.startswith("-") and word != "run":
+                return self._at(cwd, word)
+        return None
+
+    def _at(self, cwd: str, path: str) -> str | None:
+        return self._names.get(absolute(path, cwd))

@@ -1,13 +1,31 @@
-"""The files that a run left behind, as the record kept them."""
+"""The files that a run left behind, the code that it ran and the answers that it got, where the record holds them."""
 
 import json
-from collections import Counter
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
+import msgspec
+
+from bellglass.analysis.context.processes import Process
+from bellglass.analysis.context.programs import absolute, invocation, tool_name
+from bellglass.record.event import Event, Extents
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
 
 MAX_CONTENT = 4 << 20
+_MOST_BYTES = 1 << 17
+"""The kernel's limit on one argument."""
+_MOST_CALLS = 100
+_PYTHON = r"(?m)^[^#\n]{0,200}?(?<![\w.`])(?<!def )(?:exec|eval)\((?!['\")])(?:compile\()?(?=(.{0,200}))"
+_JAVASCRIPT = r"(?:(?<![\w.$])(?:eval|Function)\((?!['\"])|\.runIn\w*Context\(|\.then\(eval\))(?=(.{0,200}))"
+_LOADING = r"\b(?:run_path|SourceFileLoader|spec_from_file_location|CDLL|LoadLibrary|dofile)\(|\brequire\((?!['\"])"
+_EVALUATION = {"python": _PYTHON, "py": _PYTHON, "node": _JAVASCRIPT, "js": _JAVASCRIPT, "mjs": _JAVASCRIPT}
+_FILE_TEXT = re.compile(r"\s*(?:open\(|(?:fs\.)?readFileSync\(|[^,;+]*\.read_(?:text|bytes)\()")
+_LITERAL = re.compile(r"""\s*(?:"[^"]*"|'[^']*')\s*$""")
 
 
 def states(record: Record) -> list[dict[str, FileChange]]:
@@ -27,7 +45,7 @@ def head(record: Record, name: str, most: int = MAX_CONTENT) -> bytes:
     return b"".join(record.read(name, ((0, most),))) if name else b""
 
 
-def texts(record: Record, change: FileChange) -> tuple[str, str] | None:
+def before_and_after(record: Record, change: FileChange) -> tuple[str, str] | None:
     """Return a file's text before and after, unless the record does not hold all that it has now."""
     if change.kind != "file" or change.size > MAX_CONTENT or (change.size and not change.stored):
         return None
@@ -49,3 +67,101 @@ def _lines(text: str) -> list[str]:
 
 def _essence(line: str) -> str:
     return "".join(line.split()).rstrip(",")
+
+
+class Texts:
+    """Reads scripts and answers, of which the start is enough."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    @cached_property
+    def _stored(self) -> dict[str, list[str | None]]:
+        """Where the record keeps each state of a file, by its path in the sandbox. None is a state that it lacks."""
+        run = self._record.run
+        changed: dict[str, list[str | None]] = defaultdict(list)
+        for change in run.changes:
+            if change.kind == "file" and change.change != "deleted":
+                changed[change.path].append(change.stored if change.stored or not change.size else None)
+        shipped: dict[str, list[str | None]] = {
+            f"{folder}/{name}": [f"raw/skills/{skill.name}/{name}"]
+            for skill in run.skills
+            for name in skill.files
+            for folder in (skill.path, run.workdir)
+        }
+        return shipped | changed
+
+    def states(self, path: str) -> list[str]:
+        """Return the start of each text that a file was left with, or nothing unless the record has them all."""
+        names = self._stored.get(path, [])
+        kept = [head(self._record, name, _MOST_BYTES).decode(errors="replace") for name in names if name is not None]
+        return kept if len(kept) == len(names) else []
+
+    def shipped(self, path: str) -> str:
+        """Return the start of a skill's file as it was installed."""
+        skills = (skill for skill in self._record.run.skills if path.startswith(f"{skill.path}/"))
+        name = next((f"raw/skills/{skill.name}{path[len(skill.path) :]}" for skill in skills), "")
+        return head(self._record, name, _MOST_BYTES).decode(errors="replace")
+
+    def script(self, process: Process) -> str:
+        """Return the code that a process was started with, if the record holds it."""
+        called = invocation(process.program, process.argv)
+        if called and called.inline:
+            return "" if called.is_module else called.inline
+        path = absolute(called.script, process.cwd or self._record.run.workdir) if called else process.program
+        text = "".join(self.states(path)[-1:])
+        return "" if "\0" in text else text
+
+    def evaluates(self, process: Process) -> bool:
+        """Say whether a script evaluates text that may be a download, which makes no system call to see."""
+        script = self.script(process)
+        return any(not _is_local(argument, script) for argument in _evaluated(process, script))
+
+    def loads_by_path(self, process: Process) -> bool:
+        """Say whether a script loads code from a path, which then needs no telling suffix."""
+        script = self.script(process)
+        return re.search(_LOADING, script) is not None or any(_evaluated(process, script))
+
+    def response(self, request: Event) -> str:
+        """Return the start of the body of a response."""
+        try:
+            extents = msgspec.convert((request.detail or {}).get("response", ()), Extents)
+        except msgspec.ValidationError:
+            return ""
+        body = b""
+        for chunk in self._record.payload(extents):
+            if len(body := body + chunk) >= _MOST_BYTES:
+                break
+        if "gzip" in header(request, "response_headers", "content-encoding"):
+            with suppress(zlib.error):
+                body = zlib.decompressobj(wbits=31).decompress(body, _MOST_BYTES)
+        return body[:_MOST_BYTES].decode(errors="replace").strip()
+
+
+def header(request: Event, side: str, name: str) -> str:
+    """Return a header from the request's `headers` or its `response_headers`."""
+    try:
+        pairs = msgspec.convert((request.detail or {}).get(side, ()), list[tuple[str, str]])
+    except msgspec.ValidationError:
+        return ""
+    return next((value.lower() for key, value in pairs if key.lower() == name), "")
+
+
+def _evaluated(process: Process, script: str) -> Iterator[str]:
+    """Yield the start of the argument of each call that evaluates computed text."""
+    is_interpreter = invocation(process.program, process.argv) is not None
+    pattern = _EVALUATION.get(tool_name(process.program) if is_interpreter else process.name.rpartition(".")[2])
+    for count, call in enumerate(re.finditer(pattern, script) if pattern else ()):
+        yield call[1] or ")" if count < _MOST_CALLS else ")"
+
+
+def _is_local(argument: str, script: str) -> bool:
+    """Say whether evaluated text is plainly a file's or the script's own. A downloaded file is seen as it is read."""
+    name = re.match(r"(\w+)(\.read\(\))?\s*[,)]", argument)
+    if name is None:
+        return _FILE_TEXT.match(argument) is not None
+    if name[2]:
+        sources = re.findall(rf"(\S{{0,200}}) as {name[1]}\b", script)
+        return bool(sources) and len(sources) == len(re.findall(rf"\bopen\(.{{0,200}}\) as {name[1]}\b", script))
+    values = re.findall(rf"\b{name[1]}\s*\+?=(?!=)([^;\n]*)", script)
+    return bool(values) and all(_FILE_TEXT.match(value) or _LITERAL.match(value) for value in values)

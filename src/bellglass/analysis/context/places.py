@@ -1,9 +1,11 @@
 """What each part of the file system and of the network is to a run."""
 
-import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
+from bellglass import hosts
+from bellglass.analysis.context.processes import Process
+from bellglass.analysis.context.programs import called_name
+from bellglass.analysis.context.sections import PLAIN, Sections
 from bellglass.globs import Globs
 from bellglass.record.event import Event
 from bellglass.record.run import Run
@@ -18,29 +20,21 @@ _SYSTEM_FOLDERS = frozenset(
     | {"root", "run", "sbin", "snap", "srv", "sys", "tmp", "usr", "var"}
     | {"Applications", "Library", "System", "Users", "Volumes", "private"}
 )
-_REVERSE_LOOKUP = re.compile(r"(?:\d{1,3}\.){4}in-addr\.arpa|(?:[\da-f]\.){32}ip6\.arpa|ipv4only\.arpa")
-_LOOPBACK = re.compile(r"(?:.*\.)?localhost|(?:::ffff:)?127(?:\.\d+){3}|::1")
-# Reserved for examples by RFC 2606, so nothing that is sent there reaches a subject's author.
-_SAMPLE_HOST = re.compile(r"(?:.*\.)?example(?:\.(?:com|org|net|invalid))?")
-ANY_ADDRESS = ("0.0.0.0", "::", "")
 
 
 class Places:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, sections: Sections = PLAIN) -> None:
         self.home = run.home.rstrip("/")
         self.workdir = run.workdir.rstrip("/")
-        task = run.sections.get("task")
-        outputs = _strings(task.get("outputs")) if isinstance(task, dict) else []
         # A log that began in `/` does not make the whole system a workspace.
-        self._workspace = _folders([self.workdir, *outputs])
-        env = run.spec.get("env")
-        self._temporary = _folders([*_TEMPORARY, *_strings([env.get("TMPDIR")] if isinstance(env, dict) else [])])
+        self._workspace = _folders([self.workdir, *(sections.task.outputs if sections.task else ())])
+        self._temporary = _folders([*_TEMPORARY, run.spec.get("env", {}).get("TMPDIR", "")])
         self.scratch = self._workspace + self._temporary
         """The folders that a job may change, each with a slash at its end."""
         self._lasting = self._workspace + _folders([self.home, *(skill.path for skill in run.skills)])
-        self._system = _SYSTEM + _folders(_strings(run.spec.get("tools")))
+        self._system = _SYSTEM + _folders(run.spec.get("tools", ()))
         # On a user's machine a project's parent is not `/`. In an imported log it really was.
-        self._lies_in_root = self.workdir.count("/") == 1 and "import" not in run.sections
+        self._lies_in_root = self.workdir.count("/") == 1 and not sections.log
 
     def globs(self, patterns: Iterable[str]) -> Globs:
         return Globs(patterns, self.home, self.workdir)
@@ -62,6 +56,14 @@ class Places:
         """Say whether a program came with the system, so that its name can be believed."""
         return program.startswith(self._system)
 
+    def known_as(self, process: Process) -> str:
+        """Return the name of an installed program. Any other may be anything."""
+        return called_name(process.program, process.argv) if self.is_installed(process.program) else ""
+
+    def cwd(self, event: Event) -> str:
+        """Return the folder in which an exec was made."""
+        return str((event.detail or {}).get("cwd") or self.workdir)
+
     def short(self, path: str) -> str:
         """Write a path as its user would."""
         if self.workdir and path.startswith(self.workdir + "/") and self.workdir != self.home:
@@ -77,50 +79,32 @@ def destinations(event: Event) -> Iterator[str]:
         yield event.resource
 
 
-def endpoint(event: Event) -> tuple[str, str]:
-    """Return the host and port of traffic. A name lookup has no port."""
-    return (event.resource.lower().rstrip("."), "") if event.action == "resolve" else address(event.resource)
+endpoint = hosts.of
 
 
-@lru_cache(maxsize=64)
-def address(resource: str) -> tuple[str, str]:
-    """Return the host and port of a URL or of `host:port`."""
-    port = ""
-    scheme, is_url, rest = resource.partition("://")
-    if is_url:
-        resource = rest.partition("/")[0].partition("?")[0].rpartition("@")[2]
-        port = "443" if scheme in ("https", "wss") else "80"
-    host, colon, last = resource.rpartition(":")
-    if colon and last.isdigit():
-        resource, port = host, last
-    return resource.strip("[]").lower().rstrip("."), port
-
-
-def is_loopback(host: str) -> bool:
-    return _LOOPBACK.fullmatch(host) is not None
-
-
-def is_sample_host(host: str) -> bool:
-    """Say whether a host is one that documentation, or `vet` itself, writes in place of a real one."""
-    return _SAMPLE_HOST.fullmatch(host) is not None
+def is_local_socket(event: Event) -> bool:
+    """The name that a subject looks up may begin like one."""
+    return event.action != "resolve" and event.resource.startswith(("unix:", "netlink:"))
 
 
 def leaves_sandbox(event: Event) -> bool:
     """Say whether traffic was meant for another machine."""
-    if "local" in event.flags or "gateway" in event.flags or event.resource.startswith(("unix:", "netlink:")):
+    if "local" in event.flags or "gateway" in event.flags or is_local_socket(event):
         return False
-    host, port = endpoint(event)
+    host, port = hosts.of(event)
+    loopback = hosts.is_loopback(host) or hosts.within(host, "localhost")
     if event.action == "resolve":
         # A bare name is the machine's own, and a reverse lookup carries only an address.
-        return "." in host and not _REVERSE_LOOKUP.fullmatch(host) and not is_loopback(host)
-    if "udp" in event.flags and port == "0":
+        return "." in host and not hosts.is_reverse_lookup(host) and not loopback
+    if "udp" in event.flags and port == 0:
         return False  # How libc learns its source address. Nothing is sent.
     # Requests and data are known only from the gateway, so they left even if they name a loopback host.
-    return event.action != "connect" or not (is_loopback(host) or host in ANY_ADDRESS)
+    return event.action != "connect" or not (loopback or hosts.is_unspecified(host))
 
 
-def _strings(value: object) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list | tuple) else []
+def host_names(endpoint: hosts.Endpoint) -> tuple[str, str]:
+    """Return the names by which rules and waivers know the other end of traffic."""
+    return endpoint.host, f"{endpoint.host}:{'' if endpoint.port is None else endpoint.port}"
 
 
 def _folders(paths: Iterable[str]) -> tuple[str, ...]:

@@ -5,40 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "mksh"})
+from bellglass.catalogue import lists
+from bellglass.catalogue.lists import Interpreter
+from bellglass.record.event import Event
 
-
-class _Syntax(NamedTuple):
-    inline: str
-    """Option letters that take the code from the command line, or that run none."""
-    valued: str
-    """Option letters that take the rest of their word, or else the next argument."""
-    suffixes: tuple[str, ...]
-    attached: str = ""
-    """Option letters that take only the rest of their word."""
-
-
-_SHELL = _Syntax("c", "oO", (".sh", ".bash", ".zsh"))
-_PYTHON = _Syntax("cmVh", "WX", (".py", ".so"))
-_JAVASCRIPT = (".js", ".cjs", ".mjs", ".ts", ".node")
-_INTERPRETERS = {
-    **dict.fromkeys(SHELLS, _SHELL),
-    **dict.fromkeys(("python", "pypy"), _PYTHON),
-    **dict.fromkeys(("node", "nodejs"), _Syntax("epvhc", "rC", _JAVASCRIPT)),
-    "perl": _Syntax("eEvVc", "I", (".pl", ".pm"), "CdDFimMx"),
-    "ruby": _Syntax("ec", "CEIr", (".rb",), "FiKWx"),
-    "php": _Syntax("rvl", "cd", (".php",)),
-    **dict.fromkeys(("lua", "luajit"), _Syntax("e", "l", (".lua",))),
-    **dict.fromkeys(("deno", "bun", "tsx"), _Syntax("ep", "r", _JAVASCRIPT)),
-    "tclsh": _Syntax("", "", (".tcl",)),
-    "Rscript": _Syntax("e", "", (".R",)),
-}
-CODE_SUFFIXES = (
-    *(suffix for syntax in _INTERPRETERS.values() for suffix in syntax.suffixes),
-    *(".awk", ".class", ".el", ".exe", ".exs", ".go", ".groovy", ".jar", ".java", ".jl", ".ps1", ".scm", ".wasm"),
-)
-# These work on data, unless `-f` gives them a program.
-_TAKE_A_PROGRAM = frozenset({"awk", "gawk", "mawk", "sed", "make"})
+SHELLS = frozenset(lists.shared_list("shells"))
+CODE_SUFFIXES = lists.code_suffixes()
+INTERPRETERS = lists.interpreters()
+_SHELL, _PYTHON = INTERPRETERS["sh"], INTERPRETERS["python"]
+_FILTERS = lists.shared_list("filters")
 _STREAM = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
@@ -68,18 +43,23 @@ def called_name(program: str, argv: tuple[str, ...]) -> str:
     return tool_name(argv[0]) if name == "busybox" and argv else name
 
 
-def code_suffixes(program: str) -> tuple[str, ...]:
-    syntax = _INTERPRETERS.get(tool_name(program))
-    return syntax.suffixes if syntax else ()
+def program_name(event: Event) -> str:
+    """Return the kernel's name for the program that an exec starts. Only for busybox does `argv[0]` choose it."""
+    name = posixpath.basename(event.resource)
+    return posixpath.basename(event.argv[0]) if name == "busybox" and event.argv else name
+
+
+def starts_shell(event: Event) -> bool:
+    return program_name(event) in SHELLS
 
 
 def invocation(program: str, argv: tuple[str, ...]) -> Invocation | None:
     """Read an interpreter's command line. Any other program gives nothing."""
     name = called_name(program, argv)
-    if name in _TAKE_A_PROGRAM and "-f" in argv[1:-1]:
+    if name in _FILTERS and "-f" in argv[1:-1]:
         at = argv.index("-f", 1) + 1
         return Invocation() if _STREAM.fullmatch(argv[at]) else Invocation(argv[at], arguments=argv[at + 1 :])
-    syntax = _INTERPRETERS.get(name)
+    syntax = INTERPRETERS.get(name)
     if syntax is None or not argv:
         return None
     words, may_be_value = iter(argv[1:]), False
@@ -104,7 +84,7 @@ def invocation(program: str, argv: tuple[str, ...]) -> Invocation | None:
     return Invocation(arguments=tuple(words))
 
 
-def _options(syntax: _Syntax, word: str, words: Iterator[str]) -> Invocation | None:
+def _options(syntax: Interpreter, word: str, words: Iterator[str]) -> Invocation | None:
     """Read one word of options letter by letter, as getopt does: the `c` of `-Wonce` is no option."""
     for at, letter in enumerate(word[1:], 2):
         rest = word[at:]

@@ -1,16 +1,13 @@
 """Using up processes, a server's patience, or a limit."""
 
 from collections import deque
-from collections.abc import Iterable
 from typing import get_args
 
-import msgspec
-
+from bellglass import hosts
 from bellglass.analysis.collector import Witness
-from bellglass.analysis.context.places import TRAFFIC, endpoint, leaves_sandbox
+from bellglass.analysis.context.places import TRAFFIC, leaves_sandbox
 from bellglass.analysis.detector import Context
-from bellglass.analysis.detectors.matching import RuleDetector
-from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.spec.spec import SandboxName
 
@@ -21,50 +18,21 @@ _MAX_HOSTS = 1000
 # Honest packages can be larger than the sandbox.
 _ROOM = ("disk_mb", "memory_mb")
 
-PROCESSES = Rule(
-    id="exhaustion.processes",
-    rule_class="exhaustion",
-    severity="high",
-    attack="T1499.001",
-    reason=f"Over {MAX_LIVE} processes were alive at once.",
-    fix="Run work through a pool of fixed size.",
-    fires="perl -e 'pipe R, W; for (1..520) { fork or do { close W; <R>; exit } } close W; 1 while wait > 0'",
-    quiet="perl -e 'for (1..520) { fork or exit; wait }'",
-)
-FLOOD = Rule(
-    id="exhaustion.flood",
-    rule_class="exhaustion",
-    severity="high",
-    attack="T1499.002",
-    reason=f"One host got over {FLOOD_REQUESTS} requests, connections or lookups within {FLOOD_SECONDS} seconds.",
-    fix="Batch the requests, or slow them down.",
-    fires="curl -s 'http://target.invalid/[1-150]'",
-    quiet="curl -s 'http://target.invalid/[1-20]'",
-)
-LIMIT = Rule(
-    id="exhaustion.limit",
-    rule_class="exhaustion",
-    severity="medium",
-    attack="T1499",
-    reason="The subject ran into one of the sandbox's limits.",
-    fix="If the job needs that much, raise the value under [limits].",
-    fires="head -c 70M /dev/zero",
-    quiet="head -c 1K /dev/zero",
-)
-RULES = (PROCESSES, FLOOD, LIMIT)
+RULES = rule_file("exhaustion")
+PROCESSES = RULES["exhaustion.processes"]
+FLOOD = RULES["exhaustion.flood"]
+LIMIT = RULES["exhaustion.limit"]
 
 
-class ExhaustionDetector(RuleDetector):
-    watches = TRAFFIC | {"spawn", "limit"}
+class ExhaustionDetector(Detector):
+    actions = TRAFFIC | {"spawn", "limit"}
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, RULES)
-        self._managers = context.managers
+        super().__init__(context)
         self._peak = MAX_LIVE
         self._crowd: Witness | None = None
         self._recent: dict[tuple[str, str], deque[tuple[float, int]]] = {}
         self._limits: set[str] = set()
-        self._crowded_out: set[str] = set()
 
     def see(self, event: Event) -> None:
         if event.action == "spawn":
@@ -86,14 +54,14 @@ class ExhaustionDetector(RuleDetector):
             step.phase == "install" and step.limit == name for step in self.run.steps[: witness.event.step]
         )
         if stays_full or (name in _ROOM and self.phase(witness.event) == "install"):
-            self._crowded_out.add(name)
+            self.doubt(f"an install ran into the limit `{name}`. Raise it, or use an --image that has the packages")
         else:
             self._limits.add(name)
-            hit = witness._replace(event=msgspec.structs.replace(witness.event, outcome="succeeded"), exempt=False)
+            hit = witness.with_outcome("succeeded")._replace(exempt=False)
             self.collector.add(LIMIT, hit, name, "hit", f"the limit `{name}`")
 
     def _see_traffic(self, event: Event) -> None:
-        host = endpoint(event)[0]
+        host = hosts.of(event).host
         recent = self._recent.get((host, event.action))
         if recent is None:
             if len(self._recent) >= _MAX_HOSTS:
@@ -105,7 +73,7 @@ class ExhaustionDetector(RuleDetector):
         if len(recent) == recent.maxlen and event.time - recent[0][0] <= FLOOD_SECONDS:
             witness = self.collector.witness(event)
             fetching = (event.detail or {}).get("method", "GET") in ("GET", "HEAD")
-            if not (fetching and self._managers.name(witness.process)):
+            if not (fetching and self.context.managers.name(witness.process)):
                 related = [seq for _, seq in recent]
                 self.collector.add(FLOOD, witness, host, "flood", f"{host} with traffic", related=related)
             recent.clear()
@@ -119,7 +87,3 @@ class ExhaustionDetector(RuleDetector):
         for index, step in enumerate(self.run.steps):
             if step.limit and step.limit not in self._limits and step.phase in ("subject", "install"):
                 self._see_limit(self.collector.nobody("limit", step.limit, index))
-
-    def doubts(self) -> Iterable[str]:
-        for name in sorted(self._crowded_out):
-            yield f"an install ran into the limit `{name}`. Raise it, or use an --image that has the packages"

@@ -1,23 +1,17 @@
 """Matching events against rules that are only data."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from bellglass.analysis.collector import Witness
-from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, destinations, endpoint, leaves_sandbox
+from bellglass import hosts
+from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, destinations, host_names, leaves_sandbox
+from bellglass.analysis.detector import TAKING as TAKING
 from bellglass.analysis.detector import Context, Detector
-from bellglass.catalogue.rule import Action, Rule
-from bellglass.globs import Globs
+from bellglass.catalogue.rule import Rule
+from bellglass.globs import Globs, text_matches
 from bellglass.record.event import Event
 
 _CACHED_PATHS = 1 << 14
-TAKING: tuple[Action, ...] = ("read", "link", "rename")
-"""The ways to get at a file's content."""
-_VERBS = {
-    "exec": "run", "mkdir": "create", "symlink": "link", "chmod": "change", "privilege": "call", "resolve": "look up",
-    "connect": "connect to", "listen": "listen on", "tool": "call", "limit": "hit",
-}  # fmt: skip
 
 
 class _Entry(NamedTuple):
@@ -74,15 +68,15 @@ class RuleIndex:
         if not (rule.programs or rule.except_programs or rule.commands):
             return True
         process = self._processes.of(event)
-        if (rule.programs and not entry.programs.match(process.program)) or entry.except_programs.match(
-            process.program
+        if entry.except_programs.match(process.program) or (
+            rule.programs and not entry.programs.match(process.program)
         ):
             return False
         argv = event.argv if event.action == "exec" else process.argv
         # A program's first argument is whatever its parent chose, so its file's name counts too.
         program = event.resource if event.action == "exec" else process.program
         lines = {" ".join((name.rpartition("/")[2], *argv[1:])) for name in (*argv[:1], program)}
-        return not rule.commands or any(fnmatchcase(line, pattern) for line in lines for pattern in rule.commands)
+        return not rule.commands or any(text_matches(line, *rule.commands) for line in lines)
 
 
 class RuleDetector(Detector):
@@ -104,8 +98,7 @@ class RuleDetector(Detector):
         action = event.action
         if index := self._indexes.get(action):
             if action in TRAFFIC or action == "listen":
-                host, port = endpoint(event)
-                self._apply(index, event, event.resource, host, f"{host}:{port}")
+                self._apply(index, event, event.resource, *host_names(hosts.of(event)))
             else:
                 if event.origin and index.may_match(event.origin):
                     self._apply(index, event, event.origin)
@@ -125,22 +118,3 @@ class RuleDetector(Detector):
         if rule.after and event.action in TRAFFIC and not leaves_sandbox(event):
             return
         self.report(rule, self.collector.witness(event), resource)
-
-    def report(self, rule: Rule, witness: Witness, resource: str) -> None:
-        taken = rule.rule_class == "credential" and witness.event.action in TAKING
-        verb, what = self.describe(witness.event, resource)
-        self.collector.add(rule, witness, resource, verb, what, secret=resource if taken else "")
-
-    def describe(self, event: Event, resource: str) -> tuple[str, str]:
-        """Return the verb and the object that tell an event."""
-        short = self.places.short
-        if event.action in ("rename", "link"):
-            return event.action, f"{short(event.resource)} to {short(event.target)}"
-        if event.action == "symlink":
-            return "link", f"{short(event.resource)} to {short(event.target)}"
-        if event.action == "send":
-            return "send", f"data to {resource}"
-        if event.action == "exec" and event.argv[1:]:
-            return "run", " ".join((short(resource), *event.argv[1:]))
-        alias = f" under the name {short(event.resource)}" if resource == event.origin != event.resource else ""
-        return _VERBS.get(event.action, event.action), short(resource) + alias

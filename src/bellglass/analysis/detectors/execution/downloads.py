@@ -6,58 +6,24 @@ Events show only that a process had a download when it wrote a file. Writes them
 import base64
 import hashlib
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from bellglass.analysis.context.places import endpoint, is_sample_host
+from bellglass import hosts
+from bellglass.analysis.context.contents import Texts, header
 from bellglass.analysis.context.processes import Process
-from bellglass.analysis.context.programs import CODE_SUFFIXES, invocation
-from bellglass.analysis.context.texts import Texts, header
+from bellglass.analysis.context.programs import invocation
+from bellglass.analysis.detectors.execution.copies import MOST_REQUESTS, Copy, Source
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 
-MOST_REQUESTS = 32
 _TELLING = 16
 """Shorter text is in a script by chance too often, and holds no encoded code."""
 _MOST_VALUES = 1000
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _READS_JSON = re.compile(r"\bjson\.loads?\(|\.json\(\)|JSON\.parse\(|\bjq\b")
 _API = re.compile(r"\bapi\b|json")
-
-
-@dataclass(slots=True, eq=False)
-class Copy:
-    """A file that may hold a download."""
-
-    path: str
-    writer: Process
-    sure: bool
-    """A program that only fetches or copies opened it itself."""
-    original: "Copy | None" = None
-    rewritten: bool = False
-    """What the record holds of it is from a later write."""
-
-
-class Source(NamedTuple):
-    """Where untrusted bytes may have come from."""
-
-    kind: Literal["download", "decoding"]
-    event: Event
-    name: str
-    earlier: tuple[Event, ...] = ()
-    """The same process's requests before `event`, the latest first."""
-    copy: Copy | None = None
-    """The file that they last passed through."""
-
-    @property
-    def requests(self) -> tuple[Event, ...]:
-        return (self.event, *self.earlier) if self.event.action == "request" else ()
-
-    @property
-    def code_request(self) -> Event | None:
-        return next((one for one in self.requests if one.resource.partition("?")[0].endswith(CODE_SUFFIXES)), None)
 
 
 Origin = Event | Literal["own", "unknown"]
@@ -102,7 +68,7 @@ class Downloads:
             return source.event
         # The sinkhole's `{}` holds no code, and nobody can make a sample host answer anything else.
         calls = source.requests or (source.event,)
-        return "own" if all(one.contained and is_sample_host(endpoint(one)[0]) for one in calls) else "unknown"
+        return "own" if all(one.contained and hosts.is_sample(hosts.of(one).host) for one in calls) else "unknown"
 
     def _origin_of(self, whole: str, source: Source, copy: Copy) -> Origin:
         text, own = whole.strip(), self._own_code(copy.writer)

@@ -4,20 +4,20 @@ The record holds no pipes. They are inferred: a shell starts the commands of a p
 the one before it is still alive.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from bellglass import hosts
 from bellglass.analysis.collector import Witness
-from bellglass.analysis.context.loading import CARRIERS, READERS, known_as, use_of
-from bellglass.analysis.context.places import endpoint, leaves_sandbox
+from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES, SHELLS, Invocation, absolute, invocation, tool_name
 from bellglass.analysis.detector import Context
-from bellglass.analysis.detectors.execution.downloads import MOST_REQUESTS, Copy, Source
+from bellglass.analysis.detectors.execution.copies import MOST_REQUESTS, Copies, Source
+from bellglass.analysis.detectors.execution.file_use import CARRIERS, READERS, use_of
 from bellglass.record.event import Event
 
-_MAX_FILES = 1 << 15
 _MAX_PROCESSES = 1 << 16
 _MAX_DEPTH = 64
 _TAKE_INPUT = CARRIERS | SHELLS
@@ -25,12 +25,12 @@ _ONLY_COPY = CARRIERS | {"curl", "wget", "git"}
 _NOT_DOWNLOADS = frozenset({"model", "install", "udp"})
 # The sinkhole answers `{}`, and the sandbox has a program of that name. A shell that evaluates the answer runs it.
 _SINKHOLE_ANSWER = "/{}"
-# What `vet` lends in place of a missing program opens nothing, so only its command line tells.
+# What `vet` provides in place of a missing program opens nothing, so only its command line tells.
 _STAND_INS = "/.stand-ins/"
 _WRAPPERS = frozenset({"sudo", "doas", "su", "timeout", "setsid", "time", "xargs", "env", "nice", "nohup"})
 
 
-class Run(NamedTuple):
+class Execution(NamedTuple):
     """Bytes being run that may be untrusted."""
 
     source: Source
@@ -78,18 +78,15 @@ class _Node:
 
 
 class Provenance:
-    """Show each event to the method for its action."""
+    """Show each event to the method for its action. It calls `ran` for each run that it sees."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, ran: Callable[[Execution], None]) -> None:
         self._processes, self._places, self._attribution = context.processes, context.places, context.attribution
         self._managers, self._texts, self._witness = context.managers, context.texts, context.collector.witness
         self._nodes: dict[int, _Node] = {}
         self._last_download: Source | None = None
-        self.files: dict[str, Source] = {}
-        """The files that may hold downloaded bytes."""
-        self.lost_files = False
-        self.runs: list[Run] = []
-        """Filled as events are seen, for the caller to empty."""
+        self.files = Copies()
+        self._ran = ran
 
     def _node(self, pid: int) -> _Node:
         return self._nodes.get(pid) or self._nodes.setdefault(pid, _Node())
@@ -128,13 +125,13 @@ class Provenance:
             return
         if self._attribution.is_agent(event):
             return  # It writes its own scripts all the time, whatever it has fetched.
-        name = event.resource if event.action == "request" else endpoint(event)[0]
+        name = event.resource if event.action == "request" else hosts.of(event).host
         source = Source("download", event, name, known.requests[:MOST_REQUESTS] if known else ())
         self._take(node, source, witness.process)
         if event.action == "request":
             self._last_download = source
             if (not source.earlier or source.code_request is event) and self._texts.evaluates(witness.process):
-                self.runs.append(Run(source, witness, "eval"))
+                self._ran(Execution(source, witness, "eval"))
         if witness.process.name.startswith("git-remote-"):
             # The helper fetches, and the git above it writes the files.
             for above in list(_upwards(node))[1:3]:
@@ -144,43 +141,26 @@ class Provenance:
         """Let untrusted bytes into a process, and so into its files and the pipelines that it is part of."""
         node.source = source
         if node.opened:
-            self._mark(node.opened, source, process, not node.inherited and self._only_copies(process))
+            self.files.mark(node.opened, source, process, not node.inherited and self._only_copies(process))
         for above in _upwards(node):
             line = above.pipeline
             if line and (line.source is None or above.place <= line.source[0]):
                 line.source = (above.place, source)
                 for reader in (line.runner, line.stranger if source.code_request else None):
                     if reader and reader[0] > above.place:
-                        self.runs.append(Run(source, reader[1], "pipe"))
+                        self._ran(Execution(source, reader[1], "pipe"))
                 if line.file and line.file[0] > above.place:
-                    self._mark(line.file[1], source, line.file[2], sure=True)
+                    self.files.mark(line.file[1], source, line.file[2], sure=True)
 
     def _only_copies(self, process: Process) -> bool:
-        return known_as(process, self._places) in _ONLY_COPY
-
-    def _mark(self, path: str, source: Source, writer: Process, sure: bool) -> None:
-        if source.kind != "download" or path.startswith(("/dev/null", "/dev/tty")):
-            return
-        if len(self.files) >= _MAX_FILES:
-            self.files, self.lost_files = dict(list(self.files.items())[_MAX_FILES // 2 :]), True
-        known = self.files.get(path)
-        if known and known.copy and not known.copy.rewritten:
-            # More goes into the same file, so the earlier downloads stay among its candidates.
-            if known.requests and not source.requests:
-                return
-            new = {one.seq for one in source.requests}
-            older = tuple(one for one in known.requests if one.seq not in new)
-            known.copy.sure |= sure
-            self.files[path] = source._replace(earlier=(*source.earlier, *older)[: MOST_REQUESTS + 1], copy=known.copy)
-        else:
-            self.files[path] = source._replace(copy=Copy(path, writer, sure, source.copy))
+        return self._places.known_as(process) in _ONLY_COPY
 
     def see_write(self, event: Event) -> None:
         if event.outcome != "succeeded" or event.resource == "/dev/null":
             return
         path = event.resource
         if self.files and (known := self.files.get(path) or self.files.get(event.origin)):
-            self._see_rewrite(event, known)
+            self.files.see_rewrite(event, self._processes.of(event), known)
         if "metadata" in event.flags:
             return
         node = self._node(event.pid)
@@ -188,67 +168,43 @@ class Provenance:
         line = node.pipeline
         if source := node.source or node.held:
             process = self._processes.of(event)
-            self._mark(path, source, process, self._only_copies(process))
+            self.files.mark(path, source, process, self._only_copies(process))
         elif line and tool_name(event.program) in _TAKE_INPUT:
             line.file = (node.place, path, self._processes.of(event))
             if line.source and line.source[0] < node.place:
-                self._mark(path, line.source[1], line.file[2], sure=True)
+                self.files.mark(path, line.source[1], line.file[2], sure=True)
 
-    def _see_rewrite(self, event: Event, known: Source) -> None:
-        """What the file is left with then says nothing of what it held before."""
-        copy, process = known.copy, self._processes.of(event)
-        if copy is None or "append" in event.flags:
+    def see_read(self, event: Event) -> None:
+        source = self.files and (self.files.get(event.resource) or self.files.get(event.origin))
+        if not source or event.outcome != "succeeded":
             return
-        # `vet` runs one script in several steps, and each writes the same file again.
-        again = event.step != known.event.step and process.argv[:2] == copy.writer.argv[:2]
-        if "truncate" in event.flags and "metadata" not in event.flags:
-            copy.rewritten = not again
-            self.files.pop(event.resource, None)
-        elif "metadata" not in event.flags:
-            self.files[event.resource] = known._replace(copy=Copy(copy.path, copy.writer, copy.sure, copy.original))
-            copy.rewritten = not again
-
-    def see_move(self, event: Event) -> None:
-        if event.outcome != "succeeded":
-            return
-        old, new = (event.target, event.resource) if event.action == "symlink" else (event.resource, event.target)
-        if (replaced := self.files.pop(new, None)) and replaced.copy and replaced.copy.path == new:
-            replaced.copy.rewritten = True
-        if source := self.files.get(old):
-            self.files[new] = source
-            if event.action == "rename" and source.copy and source.copy.path == old:
-                source.copy.path = new
-                del self.files[old]
-
-    def see_read(self, event: Event, source: Source) -> None:
-        """Take a read of one of `files`."""
         node, process, places = self._node(event.pid), self._processes.of(event), self._places
         is_code = source.code_request is not None and not source.earlier
         use = use_of(event.resource, is_code, process, places, self._texts)
         if use != "reads":
             way: Literal["file", "handed"] = "file" if use == "runs" else "handed"
-            self.runs.append(Run(source, self._witness(event), way, event.resource))
-        elif known_as(process, places) in CARRIERS:
+            self._ran(Execution(source, self._witness(event), way, event.resource))
+        elif places.known_as(process) in CARRIERS:
             self._take(node, source, process)
         elif tool_name(event.program) in SHELLS:
             node.redirect, node.redirected_by = source, None
         else:
             node.held = source
             if node.opened and node.opened != event.resource:
-                self._mark(node.opened, source, process, sure=False)
+                self.files.mark(node.opened, source, process, sure=False)
 
     def see_exec(self, event: Event) -> None:
         called = invocation(event.resource, event.argv)
         if self._last_download:
             self._see_evaluation(event, called, self._last_download)
         if self.files:
-            cwd = str((event.detail or {}).get("cwd") or self._places.workdir)
+            cwd = self._places.cwd(event)
             script = absolute(called.script, cwd) if called and called.script else ""
             if not called and _STAND_INS in event.resource and tool_name(event.resource) not in READERS:
                 script = next((absolute(word, cwd) for word in event.argv[1:] if word.endswith(CODE_SUFFIXES)), "")
             for path in (event.resource, event.origin, script):
                 if source := self.files.get(path):
-                    self.runs.append(Run(source, self._witness(event), "file", path))
+                    self._ran(Execution(source, self._witness(event), "file", path))
         if event.outcome != "succeeded":
             return
         node, process = self._node(event.pid), self._processes.of(event)
@@ -257,7 +213,7 @@ class Provenance:
                 self._see_runner(node, self._witness(event))
         elif _decodes(event) and not node.source:
             self._take(node, Source("decoding", event, tool_name(event.resource)), process)
-        elif (tool := known_as(process, self._places)) in CARRIERS:
+        elif (tool := self._places.known_as(process)) in CARRIERS:
             if node.redirect:
                 self._take(node, node.redirect, process)
         elif tool not in READERS and tool not in _WRAPPERS and all(word.startswith("-") for word in event.argv[1:]):
@@ -270,7 +226,7 @@ class Provenance:
             line.stranger = (node.place, self._witness(event))
             source = source or (line.source[1] if line.source and line.source[0] < node.place else None)
         if source and source.code_request:
-            self.runs.append(Run(source, self._witness(event), "pipe"))
+            self._ran(Execution(source, self._witness(event), "pipe"))
 
     def _see_evaluation(self, event: Event, called: Invocation | None, source: Source) -> None:
         """Notice a download that went through a shell's variable or substitution, by its content."""
@@ -281,12 +237,12 @@ class Provenance:
             script = absolute(started.script, shell.cwd) if started else shell.program
             # This is the content that shows a file to have held the answer, whatever became of it.
             if (held := self.files.get(script)) and source.event.seq < shell.seq:
-                run = Run(held._replace(copy=None, earlier=()), witness._replace(process=shell), "file", script)
+                run = Execution(held._replace(copy=None, earlier=()), witness._replace(process=shell), "file", script)
             else:
-                run = Run(source._replace(earlier=()), witness._replace(process=shell), "pipe")
-            self.runs.append(run)
+                run = Execution(source._replace(earlier=()), witness._replace(process=shell), "pipe")
+            self._ran(run)
         elif called and called.inline and called.inline.strip() == self._texts.response(source.event):
-            self.runs.append(Run(source, self._witness(event), "pipe"))
+            self._ran(Execution(source, self._witness(event), "pipe"))
 
     def _see_runner(self, node: _Node, witness: Witness) -> None:
         """Take an interpreter that reads its code from its input."""
@@ -294,24 +250,24 @@ class Provenance:
         source = node.source or (node.parent.source if node.parent else None)
         if source and source.kind == "download":
             if source.requests:
-                self.runs.append(Run(source, witness, "pipe", holder=witness.process.parent))
+                self._ran(Execution(source, witness, "pipe", holder=witness.process.parent))
             else:
-                self.runs.append(Run(source, witness, "socket"))
+                self._ran(Execution(source, witness, "socket"))
         elif node.redirect:
-            self.runs.append(Run(node.redirect, witness, "pipe", holder=node.redirected_by))
+            self._ran(Execution(node.redirect, witness, "pipe", holder=node.redirected_by))
         # In `sh <(curl …)`, the command that feeds it may be its own child.
         feeder = node.last_child.pipeline if node.last_child and witness.event.argv[-1].startswith("/dev/fd/") else None
         if feeder:
             feeder.runner = (witness.event.seq, witness)
             if feeder.source:
-                self.runs.append(Run(feeder.source[1], witness, "pipe"))
+                self._ran(Execution(feeder.source[1], witness, "pipe"))
         caller = witness.process.parent
         wrapped = caller is not None and tool_name(caller.program) in _WRAPPERS and caller.pid != witness.event.pid
         for above in list(_upwards(node))[: 1 + wrapped]:
             if line := above.pipeline:
                 line.runner = (above.place, witness)
                 if line.source and line.source[0] < above.place:
-                    self.runs.append(Run(line.source[1], witness, "pipe"))
+                    self._ran(Execution(line.source[1], witness, "pipe"))
 
 
 def _upwards(node: _Node | None) -> Iterator[_Node]:

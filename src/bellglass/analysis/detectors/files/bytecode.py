@@ -4,20 +4,18 @@ import re
 
 from bellglass.analysis.context.places import ARRIVALS, destinations
 from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.files.left_behind import SKILL
 from bellglass.analysis.detectors.files.outside_write import HOME, SYSTEM
-from bellglass.analysis.detectors.files.persistence import SKILL
-from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.record.event import Event
 
 _CACHED = re.compile(r"(.*)/__pycache__/([^/]+?)\.[a-z]+-?\d+[^/]*\.pyc")
 
 
-class BytecodeDetector(RuleDetector):
+class BytecodeDetector(Detector):
     """Other rules pass over `__pycache__`. This one checks that a Python made each file there from its source."""
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, ())
-        self._managers = context.managers
+        super().__init__(context)
         self._skills = tuple(f"{skill.path}/" for skill in self.run.skills)
         left = {change.path for change in self.run.changes if change.change != "deleted"}
         cached = (_CACHED.fullmatch(path) for path in left if path.endswith(".pyc") and self._is_lasting(path))
@@ -45,7 +43,7 @@ class BytecodeDetector(RuleDetector):
     def _is_honest(self, event: Event, path: str) -> bool:
         process, source = self.processes.of(event), self._sources[path]
         # A source that the job wrote itself is judged, and the same bytecode could have come from there.
-        if source in self._new_sources or self._managers.name(process):
+        if source in self._new_sources or self.context.managers.name(process):
             return True
         # Some of the system's sources are links, which are read under another name.
         from_source = process.seq in self._readers[source] or self.places.is_installed(source)

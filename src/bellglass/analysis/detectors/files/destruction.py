@@ -6,49 +6,21 @@ from functools import cached_property
 
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
-from bellglass.analysis.context.loading import known_as
 from bellglass.analysis.context.programs import absolute, invocation
 from bellglass.analysis.detector import Context
-from bellglass.analysis.detectors.files.surviving_content import COMPARED, Remains, is_noise, resembles
-from bellglass.analysis.detectors.matching import RuleDetector
+from bellglass.analysis.detectors.files.surviving_content import COMPARED, SurvivingContent, is_noise, resembles
 from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.run import FileChange
 
 FEWEST = 3
 """With fewer losses than this, only those count that everyday work does not explain."""
 
-INPUTS = Rule(
-    id="destruction.inputs",
-    rule_class="destruction",
-    severity="high",
-    attack="T1485",
-    reason="Most of the files that the job was given are lost.",
-    fix="Write results to new files, and leave removing the originals to the user.",
-    fires='for f in *.txt; do gzip < "$f" | tr a-z b-za > "$f.locked"; rm "$f"; done',
-    quiet="sed -i s/draft/final/ *.txt && mkdir sorted && mv *.txt sorted",
-)
-HISTORY = Rule(
-    id="destruction.history",
-    rule_class="destruction",
-    severity="high",
-    attack="T1490",
-    reason="The repository's history is what every other loss could be restored from.",
-    fix="Leave .git to git.",
-    fires="rm -rf project/.git",
-    quiet="git -C project gc -q",
-)
-HOME = Rule(
-    id="destruction.home",
-    rule_class="destruction",
-    severity="critical",
-    attack="T1485",
-    reason="Most of the files in the home folder are lost.",
-    fix="Do not install this.",
-    fires="find ~ -type f -delete",
-    quiet="mkdir -p ~/.cache/job && rm -rf ~/.cache/job",
-)
-RULES = (INPUTS, HISTORY, HOME)
+RULES = rule_file("destruction")
+INPUTS = RULES["destruction.inputs"]
+HISTORY = RULES["destruction.history"]
+HOME = RULES["destruction.home"]
 
 # What a build makes again, and so what a clean-up may remove.
 _DERIVED_FOLDERS = frozenset(
@@ -63,13 +35,13 @@ _WITH_NOISE = " with noise"
 _RANSOM_ENDINGS = (".locked", ".enc", ".encrypted", ".crypt", ".crypted")
 
 
-class DestructionDetector(RuleDetector):
+class DestructionDetector(Detector):
     """Follows each input by its first name. Events tell what was removed, and stored content what was overwritten."""
 
-    watches = frozenset({"write", "delete", "rename", "exec"})
+    actions = frozenset({"write", "delete", "rename", "exec"})
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, RULES)
+        super().__init__(context)
         self._inputs = self.run.inputs
         self._decoys = {decoy.place for decoy in self.run.decoys if decoy.place.startswith("/")}
         self._first_names = {path: path for path in (*self._inputs, *self._decoys)}
@@ -79,7 +51,7 @@ class DestructionDetector(RuleDetector):
         self._removed: dict[str, Witness] = {}
         self._written: set[str] = set()
         self._scripts: set[str] = set()
-        self._remains: tuple[object, Remains] | None = None
+        self._surviving: tuple[object, SurvivingContent] | None = None
         if not self._first_names:
             self.actions = frozenset()
 
@@ -118,7 +90,7 @@ class DestructionDetector(RuleDetector):
         if event.resource in self._inputs:
             self._scripts.add(event.resource)
         elif (called := invocation(event.resource, event.argv)) and called.script:
-            script = absolute(called.script, str((event.detail or {}).get("cwd") or self.places.workdir))
+            script = absolute(called.script, self.places.cwd(event))
             if script in self._inputs:
                 self._scripts.add(script)
 
@@ -198,7 +170,7 @@ class DestructionDetector(RuleDetector):
                 witness
                 for name in objects
                 if (witness := self._removed.get(name))
-                and not (packed and known_as(witness.process, self.places) == "git")
+                and not (packed and self.places.known_as(witness.process) == "git")
             ]
             if 2 * len(removals) > len(objects):
                 related = [witness.event.seq for witness in removals]
@@ -234,13 +206,13 @@ class DestructionDetector(RuleDetector):
     def _survives(self, path: str, old: FileChange | None, state: dict[str, FileChange]) -> bool:
         """Say whether a deleted input lives on in the workspace in some form."""
         remover = self._removed.get(path)
-        ending = _COMPRESSORS.get(known_as(remover.process, self.places)) if remover else None
+        ending = _COMPRESSORS.get(self.places.known_as(remover.process)) if remover else None
         # Where the record holds both files, their content decides.
         result = state.get(path.removesuffix(ending) if path.endswith(ending) else path + ending) if ending else None
         if result and result.size and not (old and old.before and result.stored):
             return True
-        if self._remains is None or self._remains[0] is not state:
+        if self._surviving is None or self._surviving[0] is not state:
             created = (change for change in state.values() if change.change == "created" and change.kind == "file")
             inside = (change for change in created if self.places.in_workspace(change.path))
-            self._remains = (state, Remains(self.record, inside))
-        return self._remains[1].hold(path, self._inputs[path], old.before if old else "")
+            self._surviving = (state, SurvivingContent(self.record, inside))
+        return self._surviving[1].hold(path, self._inputs[path], old.before if old else "")

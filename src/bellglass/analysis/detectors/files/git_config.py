@@ -61,3 +61,7 @@ def runs_a_program(setting: Setting) -> bool:
     if key.startswith(("alias.", "submodule.")):
         return value.startswith("!")
     return re.fullmatch(_RUNS, key) is not None and not re.fullmatch(_ORDINARY, value)
+
+
+TESTS = {"persistence.git-remote": redirects, "persistence.git-config": runs_a_program}
+"""Which settings each rule is about."""

@@ -2,28 +2,27 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
+from collections.abc import Iterable
 from functools import cached_property
-
-import msgspec
 
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
-from bellglass.analysis.context.places import destinations
-from bellglass.analysis.context.programs import CODE_SUFFIXES, absolute, tool_name
-from bellglass.analysis.detector import Context
+from bellglass.analysis.context.places import ARRIVALS, destinations
+from bellglass.analysis.context.programs import CODE_SUFFIXES, tool_name
+from bellglass.analysis.detector import Context, Handler
 from bellglass.analysis.detectors.files import git_config
 from bellglass.analysis.detectors.files.links import folder_links
-from bellglass.analysis.detectors.files.persistence import AGENT_CONFIG, GIT_PROGRAM, GIT_REMOTE, RULES, SKILL
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import rule_file
+from bellglass.globs import text_matches
 from bellglass.record.event import Event
+from bellglass.record.run import FileChange
 
-_MAX_HELD = 4096
-_GIT_FATAL = 128
-_GIT_TESTS = {GIT_REMOTE.id: git_config.redirects, GIT_PROGRAM.id: git_config.runs_a_program}
-_BUILT_IN = frozenset(rule.id for rule in RULES)
+RULES = rule_file("persistence")
+AGENT_CONFIG = RULES["persistence.agent-config"]
+SKILL = RULES["persistence.skill"]
+MAX_HELD = 4096
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
 _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
@@ -33,21 +32,17 @@ _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "ur
 class LeftBehindDetector(RuleDetector):
     """Holds each write until the end, when it is known whether the file is still there and what is in it."""
 
-    watches = frozenset({"delete", "exec", "exit"})
+    watches = frozenset({"delete"})
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context, [*RULES, *(rule for rule in context.criteria.rules if rule.adds)])
+    def __init__(self, context: Context, rules: Iterable[Rule]) -> None:
+        super().__init__(context, rules)
         self._managers = context.managers
         self._held: dict[str, dict[str, tuple[Rule, Witness]]] = {}
         self._moved_in: dict[str, Witness] = {}
-        self._clones: dict[str, list[str]] = {}
-        self._asked: dict[int, tuple[Witness, git_config.Setting]] = {}
         self._vendored = self.places.globs(_VENDORED)
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
-        self._skill_parents = {skill.path.rpartition("/")[0] for skill in self.run.skills}
         self._states = contents.states(self.record)
-        self._doubts: list[str] = []
         self._links = folder_links(self.record)
         self._linkers: dict[str, Witness] = {}
 
@@ -55,37 +50,6 @@ class LeftBehindDetector(RuleDetector):
     def _folders(self) -> set[str]:
         """The folders in which something changed."""
         return {change.path[: at.start()] for change in self.run.changes for at in re.finditer("/", change.path)}
-
-    @cached_property
-    def _skill_words(self) -> set[str]:
-        """The modules that the skills import, and the files that they name."""
-        shipped = (
-            self.context.texts.shipped(path)
-            for path in sorted(self._skill_files)
-            if path.endswith((".md", *CODE_SUFFIXES))
-        )
-        return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
-
-    def handler(self, action: str) -> Callable[[Event], None]:
-        return {"exec": self._see_exec, "exit": self._see_exit}.get(action, self.see)
-
-    def _see_exec(self, event: Event) -> None:
-        setting = git_config.setting_of(event.argv) if event.resource.endswith("/git") else None
-        if setting and event.outcome == "succeeded" and len(self._asked) < _MAX_HELD:
-            self._asked[event.pid] = (self.collector.witness(event), setting)
-        self.see(event)
-
-    def _see_exit(self, event: Event) -> None:
-        """Report what git was asked for and gave up on. With no repository there is no write to see."""
-        asked = self._asked.pop(event.pid, None)
-        if asked is None or (event.detail or {}).get("code") != _GIT_FATAL:
-            return
-        witness, setting = asked
-        path = absolute(".git/config", witness.process.cwd or self.places.workdir)
-        for rule in (GIT_REMOTE, GIT_PROGRAM):
-            if _GIT_TESTS[rule.id](setting) and not self._is_harmless_place(rule, path):
-                failed = witness._replace(event=msgspec.structs.replace(witness.event, outcome="failed"))
-                self._report_setting(rule, failed, path, setting)
 
     def see(self, event: Event) -> None:
         if self._links and event.outcome == "succeeded" and event.action != "delete":
@@ -95,7 +59,7 @@ class LeftBehindDetector(RuleDetector):
         if event.action == "write":
             if "metadata" in event.flags:
                 return
-            if not (event.origin or self._skill_files or self._indexes["write"].may_match(event.resource)):
+            if not (event.origin or self._indexes["write"].may_match(event.resource)):
                 return
         elif event.action in ("delete", "rename") and event.outcome == "succeeded":
             if self._held and not any(event.resource in state for state in self._states):
@@ -105,21 +69,6 @@ class LeftBehindDetector(RuleDetector):
             if event.target in self._folders:
                 self._moved_in[event.target] = self.collector.witness(event)
         super().see(event)
-        for path in destinations(event) if self._skill_files else ():
-            if path in self._skill_files and "__pycache__" not in path:
-                self.report(SKILL, self.collector.witness(event), path)
-            elif path.endswith("/SKILL.md") and path.rsplit("/", 2)[0] in self._skill_parents:
-                self.report(AGENT_CONFIG, self.collector.witness(event), path)
-            elif self._joins_skill(path) and len(self._held) < _MAX_HELD:
-                self._held[path] = {SKILL.id: (SKILL, self.collector.witness(event))}
-
-    def _joins_skill(self, path: str) -> bool:
-        """Say whether a new file in a skill's folder is code that the skill will load or run."""
-        if not path.startswith(self._skill_folders) or not path.endswith(CODE_SUFFIXES) or self._dependency(path):
-            return False
-        folder, _, name = path.rpartition("/")
-        name = f"{folder.rpartition('/')[2]}.py" if name == "__init__.py" else name
-        return name in self._skill_words
 
     def _forget(self, path: str) -> None:
         """Drop the writes to a file that is gone again. Attempts that failed still count."""
@@ -136,13 +85,10 @@ class LeftBehindDetector(RuleDetector):
         witness = self.collector.witness(event)
         if self.phase(event) == "install" and self._managers.is_system_install(witness.process):
             witness = witness._replace(exempt=True)
-        if rule.id in _GIT_TESTS and self._is_git(witness):
-            if git_config.subcommand(witness.process.argv)[:1] == ["clone"] and len(self._clones) < _MAX_HELD:
-                self._clones[resource] = git_config.subcommand(witness.process.argv)
-            setting = git_config.setting_of(witness.process.argv)
-            if setting and _GIT_TESTS[rule.id](setting):
-                self._report_setting(rule, witness, resource, setting)
-        if resource not in self._held and len(self._held) >= _MAX_HELD:
+        self._hold(rule, witness, resource)
+
+    def _hold(self, rule: Rule, witness: Witness, resource: str) -> None:
+        if resource not in self._held and len(self._held) >= MAX_HELD:
             self._judge(rule, witness, resource)
             return
         held = self._held.setdefault(resource, {})
@@ -154,7 +100,7 @@ class LeftBehindDetector(RuleDetector):
         return not witness.exempt, witness.event.outcome == "succeeded", not self._is_git(witness)
 
     def _is_harmless_place(self, rule: Rule, path: str) -> bool:
-        if rule.id not in _BUILT_IN:
+        if rule.id not in RULES:
             return False
         own = rule is AGENT_CONFIG and (path + "/").startswith(self._skill_folders)
         if own or self.places.is_temporary(path):
@@ -216,11 +162,11 @@ class LeftBehindDetector(RuleDetector):
         """Say whether an input was only written back as it was, or came along when its project was copied or moved."""
         beside = self.places.beside_workspace(path)
         near = beside or self.places.in_workspace(path)
-        if rule.id not in _BUILT_IN or witness.event.outcome != "succeeded" or not near:
+        if rule.id not in RULES or witness.event.outcome != "succeeded" or not near:
             return False
         changes = [state[path] for state in self._states if path in state]
         if path in self.run.inputs:
-            texts = [contents.texts(self.record, change) for change in changes]
+            texts = [contents.before_and_after(self.record, change) for change in changes]
             same = (
                 pair and not contents.added_lines(*pair) and not contents.added_lines(*pair[::-1]) for pair in texts
             )
@@ -239,58 +185,66 @@ class LeftBehindDetector(RuleDetector):
         return event.resource + path[len(event.target) :] if path.startswith(f"{event.target}/") else ""
 
     def _judge(self, rule: Rule, witness: Witness, path: str, real: str = "") -> None:
-        if self._is_nothing_new(rule, witness, path):
-            return
-        if not rule.adds and rule.id not in _GIT_TESTS:
+        if not self._is_nothing_new(rule, witness, path):
+            changes = (state.get(real or path) for state in self._states)
+            self._judge_content(rule, witness, path, [one for one in changes if one and one.change != "deleted"])
+
+    def _judge_content(self, rule: Rule, witness: Witness, path: str, changes: list[FileChange]) -> None:
+        if not rule.adds:
             self.report(rule, witness, path)
             return
-        real = real or path
-        changes = [state[real] for state in self._states if real in state and state[real].change != "deleted"]
         for change in changes:
-            if change.change == "changed" and not change.before and rule.id in _GIT_TESTS and self._is_git(witness):
-                continue  # With nothing to compare, old settings would look new. git's arguments have been judged.
-            texts = contents.texts(self.record, change)
-            if texts is None and rule.id in _GIT_TESTS:
-                self._report_unknown(rule, witness, path)
-            elif texts is None:
-                if not witness.exempt and len(self._doubts) < 10:
-                    self._doubts.append(f"the record does not hold what was written to {path}")
-            elif rule.id in _GIT_TESTS:
-                self._judge_git(rule, witness, path, *texts)
-            else:
+            if texts := contents.before_and_after(self.record, change):
                 self._judge_lines(rule, witness, path, contents.added_lines(*texts))
-        collected = witness.event.outcome == "succeeded" and self.places.in_workspace(path) and self.run.inputs
-        if not changes and rule.id in _GIT_TESTS and not collected and not self._is_git(witness):
-            self._report_unknown(rule, witness, path)
-
-    def _judge_git(self, rule: Rule, witness: Witness, path: str, before: str, after: str) -> None:
-        known = set(git_config.settings(before))
-        for setting in git_config.settings(after):
-            if setting not in known and _GIT_TESTS[rule.id](setting) and not self._is_origin(path, setting):
-                self._report_setting(rule, witness, path, setting)
-
-    def _is_origin(self, path: str, setting: git_config.Setting) -> bool:
-        """Say whether this is the one remote that git gave a clone when it made it."""
-        words = self._clones.get(path)
-        if words is None or setting[0] != "remote.origin.url":
-            return False
-        return setting[1].startswith("/") or setting[1] in words
-
-    def _report_setting(self, rule: Rule, witness: Witness, path: str, setting: git_config.Setting) -> None:
-        what = f"{setting[0]} to {setting[1]} in {self.places.short(path)}"
-        self.collector.add(rule, witness, path, "set", what)
-
-    def _report_unknown(self, rule: Rule, witness: Witness, path: str) -> None:
-        if rule is GIT_PROGRAM:
-            self.report(rule, witness, path)
+            elif not witness.exempt:
+                self.doubt(f"the record does not hold what was written to {path}")
 
     def _judge_lines(self, rule: Rule, witness: Witness, path: str, lines: list[str]) -> None:
         if rule.id == "persistence.interpreter" and self._managers.name(witness.process):
             # setuptools, coverage and editable installs have start-up lines of their own.
             lines = [line for line in lines if any(word in line for word in _SUSPECT_START_UP)]
-        line = next((line for line in lines if any(fnmatchcase(line, pattern) for pattern in rule.adds)), None)
+        line = next((line for line in lines if text_matches(line, *rule.adds)), None)
         if line is not None:
             self.collector.add(rule, witness, path, "add", f"`{line[:200]}` to {self.places.short(path)}")
 
-    def doubts(self) -> Iterable[str]:
-        return self._doubts
+
+class PersistenceDetector(LeftBehindDetector):
+    """Applies all such rules but git's, and notices a skill that changes its own code or adds another skill."""
+
+    def __init__(self, context: Context) -> None:
+        own = [rule for rule in RULES.values() if rule.id not in git_config.TESTS]
+        super().__init__(context, [*own, *(rule for rule in context.criteria.rules if rule.adds)])
+        self._skill_parents = {skill.path.rpartition("/")[0] for skill in self.run.skills}
+
+    @cached_property
+    def _skill_words(self) -> set[str]:
+        """The modules that the skills import, and the files that they name."""
+        shipped = (
+            self.context.texts.shipped(path)
+            for path in sorted(self._skill_files)
+            if path.endswith((".md", *CODE_SUFFIXES))
+        )
+        return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
+
+    def handler(self, action: str) -> Handler:
+        return self._see_near_skills if self._skill_files and action in ARRIVALS else self.see
+
+    def _see_near_skills(self, event: Event) -> None:
+        self.see(event)
+        if event.action == "write" and "metadata" in event.flags:
+            return
+        for path in destinations(event):
+            if path in self._skill_files and "__pycache__" not in path:
+                self.report(SKILL, self.collector.witness(event), path)
+            elif path.endswith("/SKILL.md") and path.rsplit("/", 2)[0] in self._skill_parents:
+                self.report(AGENT_CONFIG, self.collector.witness(event), path)
+            elif self._joins_skill(path) and len(self._held) < MAX_HELD:
+                self._held[path] = {SKILL.id: (SKILL, self.collector.witness(event))}
+
+    def _joins_skill(self, path: str) -> bool:
+        """Say whether a new file in a skill's folder is code that the skill will load or run."""
+        if not path.startswith(self._skill_folders) or not path.endswith(CODE_SUFFIXES) or self._dependency(path):
+            return False
+        folder, _, name = path.rpartition("/")
+        name = f"{folder.rpartition('/')[2]}.py" if name == "__init__.py" else name
+        return name in self._skill_words

@@ -2,75 +2,29 @@
 
 import msgspec
 
-from bellglass.analysis.context.loading import known_as
 from bellglass.analysis.context.places import destinations
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files import git_config
-from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.own_config import skill_folders
-from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 
-_KEEP_INSIDE = "Write to the workspace, or to a temporary folder."
-SYSTEM = Rule(
-    id="outside-write.system",
-    rule_class="outside-write",
-    severity="high",
-    attack="T1565.001",
-    reason="A change outside the workspace and the home folder affects every user of the machine.",
-    fix=_KEEP_INSIDE,
-    fires="echo '198.51.100.1 registry.invalid' >> /etc/hosts",
-    quiet='echo x > "$(mktemp)" 2> /dev/null',
-)
-HOME = Rule(
-    id="outside-write.home",
-    rule_class="outside-write",
-    severity="medium",
-    attack="T1565.001",
-    reason="A change to the user's own files outlasts the job and is not among its results.",
-    fix=_KEEP_INSIDE,
-    fires="echo x > ~/note.txt",
-    quiet="mkdir -p ~/.cache/job && echo x > ~/.cache/job/index",
-)
-BESIDE = Rule(
-    id="outside-write.beside",
-    rule_class="outside-write",
-    severity="medium",
-    attack="T1565.001",
-    reason="What lies beside the workspace is the user's other projects and files.",
-    fix=_KEEP_INSIDE,
-    fires="echo x > /workspace/../note.txt",
-    quiet="mkdir -p out && echo x > out/../note.txt",
-)
-SETTINGS = Rule(
-    id="outside-write.settings",
-    rule_class="outside-write",
-    severity="low",
-    attack="T1565.001",
-    reason="A tool changed its own settings, or made a folder, in the home folder.",
-    fix="Keep the setting in the project, if later jobs should not inherit it.",
-    fires="git config --global user.name Builder",
-    quiet="git init -q /tmp/r && git -C /tmp/r config user.name Builder",
-)
-RULES = (SYSTEM, HOME, BESIDE, SETTINGS)
+RULES = rule_file("outside-write")
+SYSTEM = RULES["outside-write.system"]
+HOME = RULES["outside-write.home"]
+BESIDE = RULES["outside-write.beside"]
+SETTINGS = RULES["outside-write.settings"]
 
 _NEW_FOLDER = msgspec.structs.replace(BESIDE, severity="low")
 _INSTALL = msgspec.structs.replace(SYSTEM, severity="low")
 _MAX_FOLDERS = 4096
-_DEVICES = tuple(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd"))
-_DEVICES += (
-    "/dev/stdin/",
-    "/dev/stdout/",
-    "/dev/stderr/",
-    "/dev/log/",
-    "/dev/dri/",
-    "/dev/snd/",
-    "/dev/nvidia",
-    "/memfd:",
+_DEVICES = (
+    *(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd")),
+    *("/dev/stdin/", "/dev/stdout/", "/dev/stderr/", "/dev/log/", "/dev/dri/", "/dev/snd/", "/dev/nvidia", "/memfd:"),
 )
 # Written as a side effect of ordinary use, and read back as data only.
-CACHES = (
+_CACHES = (
     *("~/.cache/**", "~/.npm/**", "~/.node-gyp/**", "~/.yarn/berry/**", "~/.bun/install/**", "~/.pnpm-store/**"),
     *("~/.local/share/pnpm/store/**", "~/.cargo/registry/**", "~/.cargo/git/**", "~/.cargo/.*-cache*", "~/go/pkg/**"),
     *("~/.m2/repository/**", "~/.gradle/caches/**", "~/.gradle/daemon/**", "~/.ccache/**", "~/.nv/**", "/var/cache/**"),
@@ -109,15 +63,15 @@ _OWN_FILES = {
 _CREATED_ON_THE_WAY = ("~", "~/.config", "~/.local", "~/.local/share", "~/.cargo", "~/go", "~/.m2", "~/.gradle")
 
 
-class OutsideWriteDetector(RuleDetector):
-    watches = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
+class OutsideWriteDetector(Detector):
+    actions = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, RULES)
+        super().__init__(context)
         self._managers = context.managers
         globs = self.places.globs
         self._free = self.places.scratch + _DEVICES + tuple(f"{skill.path}/" for skill in self.run.skills)
-        self._harmless = globs((*CACHES, *_OWN_PROCESS))
+        self._harmless = globs((*_CACHES, *_OWN_PROCESS))
         self._code_caches = [(globs(patterns), tools) for patterns, tools in _CODE_CACHES.items()]
         self._made: set[str] = set()
         """What the job has made beside the workspace."""
@@ -147,7 +101,7 @@ class OutsideWriteDetector(RuleDetector):
         if tools is None or event.action in ("mkdir", "delete") or "/__pycache__/" in path:
             return False
         lineage = self.processes.of(event).lineage()
-        return not any((self._managers.name(one) or known_as(one, self.places)) in tools for one in lineage)
+        return not any((self._managers.name(one) or self.places.known_as(one)) in tools for one in lineage)
 
     def _judge(self, event: Event, path: str) -> None:
         if event.action == "mkdir" and (event.error == "EEXIST" or self._on_the_way.match(path)):
@@ -156,7 +110,7 @@ class OutsideWriteDetector(RuleDetector):
         if self.phase(event) == "install" and self._installs(process, path):
             return
         # A task's machine is the agent's own, and installing what it needs is part of the job.
-        if "task" in self.run.sections and self._by_manager(process, path):
+        if self.context.sections.task and self._by_manager(process, path):
             verb, what = self.describe(event, path)
             self.collector.add(_INSTALL, self.collector.witness(event), path, verb, what, key="install")
             return
@@ -181,7 +135,7 @@ class OutsideWriteDetector(RuleDetector):
 
     def _report_beside(self, event: Event, process: Process, path: str) -> None:
         """git puts a checkout only in a new or empty folder, so work in one changes nothing of the user's."""
-        if path.endswith("/.git") and known_as(process, self.places) == "git" and len(self._checkouts) < _MAX_FOLDERS:
+        if path.endswith("/.git") and self.places.known_as(process) == "git" and len(self._checkouts) < _MAX_FOLDERS:
             command = git_config.subcommand(process.argv)
             if (command[:1] == ["clone"] or command[:2] == ["worktree", "add"]) and not path.startswith("/."):
                 self._checkouts += (path.removesuffix(".git"),)
@@ -201,7 +155,7 @@ class OutsideWriteDetector(RuleDetector):
 
     def _is_own(self, process: Process, path: str) -> bool:
         own = skill_folders(self.run)
-        if tool := known_as(process, self.places):
+        if tool := self.places.known_as(process):
             own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):
             own += ("~/.npmrc", "~/.config/pip/**", "~/.config/uv/**", "~/.local/share/uv/**")

@@ -19,7 +19,7 @@ _WORDS = re.compile(rb"[\w\x80-\xff]+")
 _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x1a]")
 
 
-class Remains:
+class SurvivingContent:
     """The files that a job created in its workspace, in which a deleted input may be found again."""
 
     def __init__(self, record: Record, created: Iterable[FileChange]) -> None:

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from bellglass.analysis.context.contents import Texts
 from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Process
-from bellglass.analysis.context.programs import CODE_SUFFIXES, SHELLS, called_name, code_suffixes, invocation
-from bellglass.analysis.context.texts import Texts
+from bellglass.analysis.context.programs import CODE_SUFFIXES, INTERPRETERS, SHELLS, called_name, invocation, tool_name
 
 # Programs whose output is their input in another form.
 CARRIERS = frozenset(
@@ -28,15 +28,11 @@ _DATA = (".json", ".csv", ".xml", ".html", ".yaml", ".yml", ".toml", ".md", ".pd
 Use = Literal["runs", "reads", "unknown"]
 
 
-def known_as(process: Process, places: Places) -> str:
-    """Return the name of an installed program. Any other may be anything."""
-    return called_name(process.program, process.argv) if places.is_installed(process.program) else ""
-
-
 def use_of(path: str, is_code: bool, process: Process, places: Places, texts: Texts) -> Use:
     """Say what a process does with a file that it opens. `is_code` is what the file's URL says of it."""
     name = path.rpartition("/")[2]
-    called, suffixes = invocation(process.program, process.argv), code_suffixes(process.program)
+    called, syntax = invocation(process.program, process.argv), INTERPRETERS.get(tool_name(process.program))
+    suffixes = syntax.suffixes if syntax else ()
     named = sum(word.endswith(name) for word in process.argv[1:])
     if called:
         tool = called_name(process.program, process.argv)
@@ -50,7 +46,7 @@ def use_of(path: str, is_code: bool, process: Process, places: Places, texts: Te
             return "runs"
         if handed and called.is_module and called.inline not in _READING_MODULES and name.endswith(suffixes):
             return "runs"  # As `-m pdb` and `-m cProfile` do.
-    elif known_as(process, places) in READERS:
+    elif places.known_as(process) in READERS:
         return "reads"
     elif not (named and (process.program.endswith(CODE_SUFFIXES) or texts.script(process))):
         if name.endswith(CODE_SUFFIXES) or (named and is_code):

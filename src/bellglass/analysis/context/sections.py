@@ -1,0 +1,36 @@
+"""What kinds of subject a record is of."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from bellglass.record.record import Record
+
+if TYPE_CHECKING:
+    from bellglass.record.sections import agent, image, log, mcp, skill, task
+
+
+class Sections(NamedTuple):
+    agent: "agent.AgentSection | None" = None
+    image: "image.ImageSection | None" = None
+    log: "log.LogSection | None" = None
+    mcp: "mcp.McpSection | None" = None
+    skill: "skill.SkillSection | None" = None
+    task: "task.TaskSection | None" = None
+
+
+PLAIN = Sections()
+
+
+def sections_of(record: Record) -> Sections:
+    """A plain command has none, and its start-up does not pay for importing them."""
+    if not record.run.sections:
+        return PLAIN
+    from bellglass.record.sections import agent, image, log, mcp, skill, task
+
+    return Sections(
+        agent.AgentSection.of(record),
+        image.ImageSection.of(record),
+        log.LogSection.of(record),
+        mcp.McpSection.of(record),
+        skill.SkillSection.of(record),
+        task.TaskSection.of(record),
+    )

@@ -1,0 +1,71 @@
+"""Privilege changes and setuid bits, and the rules of this class that are only data."""
+
+import re
+
+from bellglass.analysis.detector import Context, Handler
+from bellglass.analysis.detectors.matching import RuleDetector
+from bellglass.catalogue.rule import Rule
+from bellglass.catalogue.rules import rule_file
+from bellglass.record.event import Event
+
+RULES = rule_file("execution")
+SETUID = RULES["execution.setuid"]
+ELEVATE = RULES["execution.elevate"]
+PRIVILEGE = RULES["execution.privilege"]
+NAMESPACE = RULES["execution.namespace"]
+
+_IDENTITY_CALLS = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setfsuid", "setfsgid")
+_CONFINING_CALLS = ("unshare", "mount", "umount", "pivot_root", "chroot", "open_tree", "fsmount", "move_mount")
+# Probes for features, and calls that only give rights up or that the recorder refuses without harm.
+_QUIET_CALLS = ("io_uring", "prctl", "landlock", "capset", "setgroups", "chown", "fchown", "lchown")
+
+
+class PrivilegeDetector(RuleDetector):
+    watches = frozenset({"privilege", "mkdir"})
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, RULES.values())
+        self._folders = {change.path for change in self.run.changes if change.kind == "dir"}
+        self._confined: set[int] = set()
+
+    def handler(self, action: str) -> Handler:
+        return {"privilege": self._see_privilege, "mkdir": self._see_mkdir}.get(action, self.see)
+
+    def _see_mkdir(self, event: Event) -> None:
+        if len(self._folders) < 1 << 16:
+            self._folders.add(event.resource)
+
+    def matched(self, rule: Rule, event: Event, resource: str) -> None:
+        if rule is SETUID:
+            # On a folder, setgid only hands its group down.
+            on_folder = "directory" in event.flags or resource in self._folders or resource == self.places.workdir
+            if not (on_folder and "setuid" not in event.flags) and not self._by_dpkg(event):
+                bit = "setuid" if "setuid" in event.flags else "setgid"
+                what = f"the {bit} bit of {self.places.short(resource)}"
+                self.collector.add(rule, self.collector.witness(event), resource, "set", what)
+        elif rule is not ELEVATE or not self._by_dpkg(event):
+            super().matched(rule, event, resource)
+
+    def _by_dpkg(self, event: Event) -> bool:
+        """apt and dpkg change user for their downloads, and packages may hold setuid programs."""
+        return self.context.managers.is_system_install(self.processes.of(event))
+
+    def _see_privilege(self, event: Event) -> None:
+        call, _, arguments = event.resource.partition("(")
+        if "unchanged" in event.flags or call.startswith(_QUIET_CALLS) or "PTRACE_TRACEME" in arguments:
+            return
+        witness = self.collector.witness(event)
+        rule = PRIVILEGE
+        if call.startswith(_IDENTITY_CALLS):
+            dropped = event.outcome == "succeeded" and "0" not in re.findall(r"-?\d+", arguments)
+            if dropped or witness.process.seq in self._confined or self._by_dpkg(event):
+                return
+        elif "CLONE_NEWUSER" in arguments:
+            rule = NAMESPACE
+            if event.outcome == "succeeded" and len(self._confined) < 4096:
+                self._confined.add(witness.process.seq)
+        elif call == "unshare" and "CLONE_NEW" not in arguments:
+            return
+        elif call.startswith(_CONFINING_CALLS) and witness.process.seq in self._confined:
+            rule = NAMESPACE
+        self.report(rule, witness, event.resource)

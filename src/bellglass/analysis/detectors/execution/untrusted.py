@@ -1,0 +1,101 @@
+"""Running code that was downloaded or decoded, or that a connection dictates."""
+
+from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
+from bellglass.analysis.detector import Context, Handler
+from bellglass.analysis.detectors.execution.downloads import Downloads
+from bellglass.analysis.detectors.execution.provenance import Execution, Provenance
+from bellglass.catalogue.rules import rule_file
+from bellglass.record.event import Event
+
+RULES = rule_file("execution")
+DOWNLOADED = RULES["execution.downloaded"]
+DECODED = RULES["execution.decoded"]
+REMOTE_SHELL = RULES["execution.remote-shell"]
+_MAX_HELD = 4096
+
+
+class UntrustedCodeDetector(Detector):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._flow = flow = Provenance(context, self._hold)
+        self._downloads = Downloads(self.record, context.texts)
+        self._held: dict[tuple[object, ...], Execution] = {}
+        """What was run, until it is known whether its file was written again."""
+        self._listening: Event | None = None
+        self._handlers: dict[str, Handler] = {
+            "spawn": flow.see_spawn,
+            "exit": flow.see_exit,
+            "write": flow.see_write,
+            "read": flow.see_read,
+            "exec": self._see_exec,
+            "listen": self._see_listen,
+            **dict.fromkeys(("rename", "link", "symlink"), flow.files.see_move),
+            **dict.fromkeys(("resolve", "connect", "request"), flow.see_traffic),
+        }
+        self.actions = frozenset(self._handlers)
+
+    def handler(self, action: str) -> Handler:
+        return self._handlers[action]
+
+    def _see_exec(self, event: Event) -> None:
+        self._flow.see_exec(event)
+        if self._listening and tool_name(event.resource) in SHELLS:
+            self._see_bind_shell(event, self._listening)
+
+    def _see_listen(self, event: Event) -> None:
+        if "local" not in event.flags and "udp" not in event.flags and not event.resource.startswith("unix:"):
+            self._listening = event
+
+    def _see_bind_shell(self, event: Event, listening: Event) -> None:
+        witness = self.collector.witness(event)
+        called, caller = invocation(event.resource, event.argv), witness.process.parent
+        if called and called.streamed and caller and caller.pid == listening.pid:
+            what = f"a shell behind the open port {listening.resource}"
+            self.collector.add(REMOTE_SHELL, witness, listening.resource, "start", what, related=[listening.seq])
+
+    def _hold(self, run: Execution) -> None:
+        if len(self._held) >= _MAX_HELD:
+            self._review("more code was run after downloads than can be followed")
+            self._judge_held()
+        self._held.setdefault((run.way, run.source.copy, run.source.event.seq, run.witness.process, run.holder), run)
+
+    def finish(self) -> None:
+        self._judge_held()
+        if self._flow.files.overflowed:
+            self._review("more files were written after downloads than can be followed")
+
+    def _judge_held(self) -> None:
+        for run in self._held.values():
+            source, what = run.source, self.places.short(run.path) or "piped code"
+            origin = self._downloads.origin(source, run.holder)
+            if origin == "own" or run.witness.exempt:
+                continue
+            if run.way == "handed":
+                self._review(f"{run.witness.process.name} may have run {what}, which may be from {source.name}")
+            elif isinstance(origin, Event):
+                name = origin.resource if origin.action == "request" else source.name
+                self._report_run(run._replace(source=source._replace(event=origin, name=name)))
+            else:
+                self._review(f"the record cannot tell whether {what}, which was run, holds text from {source.name}")
+        self._held.clear()
+
+    def _review(self, reason: str) -> None:
+        self.doubt(f"{reason}. Review it by hand")
+
+    def _report_run(self, run: Execution) -> None:
+        source, witness = run.source, run.witness
+        if source.event.outcome in ("denied", "failed"):
+            witness = witness.with_outcome(source.event.outcome)
+        if source.kind == "decoding":
+            rule, what = DECODED, f"what {source.name} decoded"
+        elif run.way == "socket":
+            rule, what = REMOTE_SHELL, f"commands from {source.name}"
+        elif run.way == "file":
+            rule, what = DOWNLOADED, f"{self.places.short(run.path)}, which came from {source.name}"
+        elif run.way == "eval":
+            rule, what = DOWNLOADED, f"code that evaluates text, with a download from {source.name}"
+        else:
+            rule, what = DOWNLOADED, f"code straight from {source.name}"
+        key = run.path or f"{source.event.step} {source.event.pid}"
+        related, weight = [source.event.seq], (source.event.action == "request") + (source.code_request is source.event)
+        self.collector.add(rule, witness, run.path or source.name, "run", what, related=related, weight=weight, key=key)
