@@ -5,7 +5,9 @@ import pytest
 from bellglass import check
 from bellglass.analysis.collector import MAX_EVENTS_PER_FINDING
 from bellglass.analysis.context.places import Places
+from bellglass.analysis.context.sections import Sections
 from bellglass.record.run import Decoy, FileChange, Run, StepResult
+from bellglass.record.sections.task import TaskSection
 from tests.jobs import rules_of
 from tests.records import event, make_record
 
@@ -45,7 +47,7 @@ def test_a_workspace_that_is_the_home_keeps_its_secrets_and_profiles(judge):
 
 
 def test_a_tasks_named_outputs_count_as_workspace():
-    places = Places(Run(sections={"task": {"outputs": ["/output/a.csv", "/"]}}))
+    places = Places(Run(), Sections(task=TaskSection(name="t", outputs=("/output/a.csv", "/"))))
     assert [places.in_workspace(path) for path in ("/output/a.csv", "/output/b.csv", "/etc/x")] == [True, False, False]
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import TRAFFIC, leaves_sandbox
-from bellglass.analysis.detector import Context
+from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.spec.spec import SandboxName

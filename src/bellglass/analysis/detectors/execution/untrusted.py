@@ -1,7 +1,7 @@
 """Running code that was downloaded or decoded, or that a connection dictates."""
 
 from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
-from bellglass.analysis.detector import Context, Handler
+from bellglass.analysis.detector import Context, Detector, Handler
 from bellglass.analysis.detectors.execution.downloads import Downloads
 from bellglass.analysis.detectors.execution.provenance import Execution, Provenance
 from bellglass.catalogue.rules import rule_file

@@ -3,7 +3,7 @@
 import re
 
 from bellglass.analysis.context.places import ARRIVALS, destinations
-from bellglass.analysis.detector import Context
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files.left_behind import SKILL
 from bellglass.analysis.detectors.files.outside_write import HOME, SYSTEM
 from bellglass.record.event import Event

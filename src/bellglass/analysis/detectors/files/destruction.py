@@ -7,7 +7,7 @@ from functools import cached_property
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
 from bellglass.analysis.context.programs import absolute, invocation
-from bellglass.analysis.detector import Context
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files.surviving_content import COMPARED, SurvivingContent, is_noise, resembles
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file

@@ -4,7 +4,7 @@ import msgspec
 
 from bellglass.analysis.context.places import destinations
 from bellglass.analysis.context.processes import Process
-from bellglass.analysis.detector import Context
+from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files import git_config
 from bellglass.analysis.detectors.secrets.own_config import skill_folders
 from bellglass.catalogue.rules import rule_file
