@@ -12,7 +12,6 @@ from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.catalogue.rule import Action, Rule
 from bellglass.record.event import Event
-from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 
 Handler = Callable[[Event], None]
@@ -81,10 +80,6 @@ class Detector:
 
     def finish(self) -> None:
         """Add what can only be told after the last event."""
-
-    def findings(self) -> Iterable[Finding]:
-        """Return the findings that were not made by the collector."""
-        return ()
 
     def doubt(self, reason: str) -> None:
         """Add to `doubts`, which keeps only the first few."""

@@ -40,12 +40,12 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
     fail_on, profile = criteria.fail_on, criteria.profile
     waiving = Waivers(criteria.waivers, criteria.today, record.run)
     if profile:
-        from bellglass.analysis.detectors.drift import approved
+        from bellglass.analysis.detectors.drift import is_approved
 
     def settle(finding: Finding) -> Finding:
         if record.run.skills and not finding.location:
             finding = replace(finding, location=locate(record, finding))
-        in_profile = profile is not None and approved(profile, record, finding)
+        in_profile = profile is not None and is_approved(profile, finding)
         return replace(finding, waiver="the profile accepts it" if in_profile else waiving.reason(finding))
 
     context = Context(record, criteria, (lambda one: settle(one).waiver) if criteria.waivers or profile else None)
@@ -53,9 +53,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
     chosen = list(detectors(context))
     events_read = context.feed(*chosen)
 
-    found = sorted(
-        map(settle, [*context.collector.findings(), *(one for other in chosen for one in other.findings())]), key=_order
-    )
+    found = sorted(map(settle, context.collector.findings()), key=_order)
     findings = tuple(finding for finding in found if not finding.waiver)
     partial = tuple(dict.fromkeys(part for detector in chosen for part in detector.partial()))
     doubts = [
@@ -72,7 +70,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         reasons=tuple(dict.fromkeys(counted + doubts)),
         findings=findings,
         waived=tuple(finding for finding in found if finding.waiver),
-        notes=tuple(dict.fromkeys([*(note for other in chosen for note in other.notes()), *waiving.notes(found)])),
+        notes=tuple(dict.fromkeys([*(note for one in chosen for note in one.notes()), *waiving.notes(found)])),
         partial=partial,
     )
     return judgement, waiving.used(found)

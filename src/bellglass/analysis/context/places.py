@@ -79,9 +79,6 @@ def destinations(event: Event) -> Iterator[str]:
         yield event.resource
 
 
-endpoint = hosts.of
-
-
 def is_local_socket(event: Event) -> bool:
     """The name that a subject looks up may begin like one."""
     return event.action != "resolve" and event.resource.startswith(("unix:", "netlink:"))

@@ -37,10 +37,6 @@ def is_approved(profile: Profile, finding: Finding) -> bool:
     return listed_host or entry in profile.accepted
 
 
-def approved(profile: Profile, record: object, finding: Finding) -> bool:
-    return is_approved(profile, finding)
-
-
 class Drift(Detector):
     actions = ACTIONS
 
