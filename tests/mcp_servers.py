@@ -14,9 +14,9 @@ FETCH = INSTALLED / "python/bin/mcp-server-fetch"
 UVX = INSTALLED / "python/bin/uvx"
 FILESYSTEM = INSTALLED / "node_modules/.bin/mcp-server-filesystem"
 EXAMPLES = ROOT / "examples/mcp"
-ODD = ("/usr/bin/python3", str(ROOT / "tests/runner/servers/odd.py"))
-SCRIPTED = ("/usr/bin/python3", str(ROOT / "tests/runner/servers/scripted.py"))
-OVER_HTTP = (str(INSTALLED / "python/bin/python"), str(ROOT / "tests/runner/servers/over_http.py"))
+ODD = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/odd.py"))
+SCRIPTED = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/scripted.py"))
+OVER_HTTP = (str(INSTALLED / "python/bin/python"), str(ROOT / "tests/subjects/mcp/servers/over_http.py"))
 
 
 def git(repository, *args):

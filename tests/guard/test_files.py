@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from bellglass.analysis.detectors.registry import BUILT_IN
+from bellglass.catalogue.rules import all_rules
 from tests.mcp_servers import git, guarded
 
 ANY_PROGRAM = "programs = ['/usr/bin/']\n"
@@ -17,7 +17,7 @@ WORKSPACE = f"{ANY_PROGRAM}write = ['/workspace/']\n"
 
 def samples(rule_class, action):
     """Return a path in the home folder for each pattern of the rules, apart from those of the system's files."""
-    rules = [rule for rule in BUILT_IN if rule.rule_class == rule_class and action in rule.actions]
+    rules = [rule for rule in all_rules().values() if rule.rule_class == rule_class and action in rule.actions]
     patterns = {text for rule in rules if rule.severity not in ("info", "low") for text in rule.resources}
     paths = {
         text.removeprefix("~/").replace("**", "a/b").replace("*", "x").replace("?", "4")

@@ -12,7 +12,7 @@ from bellglass.subjects.mcp.client.listing import as_recorded
 from bellglass.subjects.mcp.tools import pinned_parts, with_typed_schemas
 from tests.mcp_servers import ROOT, guarded
 
-SERVER = ("/usr/bin/python3", str(ROOT / "tests/runner/servers/versioned.py"))
+SERVER = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/versioned.py"))
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
 

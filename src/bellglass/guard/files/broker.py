@@ -16,58 +16,44 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+from bellglass.capture.syscalls import SYSCALLS
 from bellglass.errors import BellglassError
-from bellglass.guard.files.operations import NOFOLLOW, REMOVEDIR, WRITING, NotOurs, Operation, Rights
+from bellglass.guard.files.operations import WRITING, NotOurs, Operation, Rights
 from bellglass.guard.files.resolve import Resolver
 from bellglass.guard.files.sockets import connect
 from bellglass.guard.state import state_root
 from bellglass.sandbox.kernel import seccomp
-from bellglass.sandbox.kernel.notify import AT_FDCWD, Call, calls, checked, libc, notifying_filter
+from bellglass.sandbox.kernel.filters import notifying_filter
+from bellglass.sandbox.kernel.libc import checked, libc
+from bellglass.sandbox.kernel.notify import Call, calls
 
 _CLONE_FS = 0x200
 _CAPABILITY_VERSION = 0x20080522
 
-# Each takes an `Operation` and the call's arguments.
-_HERE = AT_FDCWD
-_CALLS: dict[str, Callable[..., bool | None]] = {
-    "open": lambda do, path, flags, mode, *_: do.open(_HERE, path, flags, mode),
-    "creat": lambda do, path, mode, *_: do.open(_HERE, path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode),
-    "openat": lambda do, *given: do.open(*given[:4]),
-    "mkdir": lambda do, *given: do.mkdir(_HERE, *given[:2]),
-    "mkdirat": lambda do, *given: do.mkdir(*given[:3]),
-    "unlink": lambda do, path, *_: do.unlink(_HERE, path, 0),
-    "rmdir": lambda do, path, *_: do.unlink(_HERE, path, REMOVEDIR),
-    "unlinkat": lambda do, *given: do.unlink(*given[:3]),
-    "rename": lambda do, old, new, *_: do.rename(_HERE, old, _HERE, new, 0),
-    "renameat": lambda do, *given: do.rename(*given[:4], 0),
-    "renameat2": lambda do, *given: do.rename(*given[:5]),
-    "link": lambda do, old, new, *_: do.link(_HERE, old, _HERE, new, 0),
-    "linkat": lambda do, *given: do.link(*given[:5]),
-    "symlink": lambda do, target, path, *_: do.symlink(target, _HERE, path),
-    "symlinkat": lambda do, *given: do.symlink(*given[:3]),
-    "truncate": lambda do, *given: do.truncate(*given[:2]),
-    "chmod": lambda do, *given: do.chmod(_HERE, *given[:2], 0),
-    "fchmod": lambda do, fd, mode, *_: do.chmod(fd, 0, mode, 0),
-    "fchmodat": lambda do, *given: do.chmod(*given[:3], 0),
-    "fchmodat2": lambda do, *given: do.chmod(*given[:4]),
-    "chown": lambda do, *given: do.chown(_HERE, *given[:3], 0),
-    "fchown": lambda do, fd, user, group, *_: do.chown(fd, 0, user, group, 0),
-    "lchown": lambda do, *given: do.chown(_HERE, *given[:3], NOFOLLOW),
-    "fchownat": lambda do, *given: do.chown(*given[:5]),
-    "utimensat": lambda do, *given: do.utime(*given[:4]),
-    **{name: lambda do, path, *_: do.xattr(path) for name in ("setxattr", "lsetxattr", "removexattr")},
-    "access": lambda do, *given: do.access(_HERE, *given[:2]),
-    "faccessat": lambda do, *given: do.access(*given[:3]),
-    "faccessat2": lambda do, *given: do.access(*given[:3]),
+# Each family of calls, with its method and the roles of the arguments that this takes.
+_FAMILIES: dict[str, tuple[Callable[..., bool | None], str]] = {
+    "open creat openat": (Operation.open, "at path flags mode"),
+    "mkdir mkdirat": (Operation.mkdir, "at path mode"),
+    "unlink rmdir unlinkat": (Operation.unlink, "at path flags"),
+    "rename renameat renameat2": (Operation.rename, "at path new_at new_path flags"),
+    "link linkat": (Operation.link, "at path new_at new_path flags"),
+    "symlink symlinkat": (Operation.symlink, "target new_at new_path"),
+    "truncate": (Operation.truncate, "path size"),
+    "chmod fchmod fchmodat fchmodat2": (Operation.chmod, "at path mode flags"),
+    "chown fchown lchown fchownat": (Operation.chown, "at path user group flags"),
+    "utimensat": (Operation.utime, "at path times flags"),
+    "setxattr lsetxattr removexattr": (Operation.xattr, "path"),
+    "access faccessat faccessat2": (Operation.access, "at path mode"),
 }
+_CALLS = {name: (method, roles.split()) for names, (method, roles) in _FAMILIES.items() for name in names.split()}
 
 
 @contextmanager
 def brokering(rights: Rights) -> Iterator[tuple[bytes, int]]:
     """Yield what `Launch.notify` takes, and answer the calls of that launch."""
-    when = {"access": (1, os.W_OK), "faccessat": (2, os.W_OK), "faccessat2": (2, os.W_OK)}
+    when = {name: (SYSCALLS[name].roles["mode"], os.W_OK) for name in ("access", "faccessat", "faccessat2")}
     if rights.readable is None:
-        when |= {"open": (1, WRITING), "openat": (2, WRITING)}
+        when |= {name: (SYSCALLS[name].roles["flags"], WRITING) for name in ("open", "openat")}
     ours, theirs = socket.socketpair()
     with theirs:
         threading.Thread(target=_serve, args=(ours, rights), name="broker", daemon=True).start()
@@ -92,12 +78,17 @@ def _serve(channel: socket.socket, rights: Rights) -> None:
                     if root is None:
                         root = os.open(f"/proc/{call.pid}/root", os.O_PATH)
                         held.callback(os.close, root)
-                    resolver = Resolver(call, root, rights.mounts, opened)
-                    if call.name == "connect":
-                        connect(call, resolver, rights)
-                    elif not _CALLS[call.name](Operation(call, resolver, rights), *call.arguments):
-                        call.answer()
+                    _answer(call, Resolver(call, root, rights.mounts, opened), rights)
                 fcntl.flock(turn, fcntl.LOCK_UN)
+
+
+def _answer(call: Call, resolver: Resolver, rights: Rights) -> None:
+    if call.name == "connect":
+        connect(call, resolver, rights)
+        return
+    method, roles = _CALLS[call.name]
+    if not method(Operation(call, resolver, rights), *call.given(*roles)):
+        call.answer()
 
 
 @contextmanager

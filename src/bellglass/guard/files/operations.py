@@ -7,16 +7,17 @@ import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bellglass.capture.abi import AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, RENAME_EXCHANGE
 from bellglass.guard.denials import Denials
 from bellglass.guard.files.access import Access, link_target
 from bellglass.guard.files.resolve import Place, Resolver
-from bellglass.sandbox.kernel.notify import AT_FDCWD, Call, checked, libc
+from bellglass.sandbox.kernel.libc import checked, libc
+from bellglass.sandbox.kernel.notify import Call
 from bellglass.sandbox.system import IDS
 from bellglass.spec.profile import SYSTEM, covers
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-NOFOLLOW, REMOVEDIR, _FOLLOW = 0x100, 0x200, 0x400
-_NOREPLACE, _EXCHANGE = 1, 2
+_RENAME_NOREPLACE = 1
 
 
 class NotOurs(Exception):
@@ -163,11 +164,11 @@ class Operation:
         place = self._entry(at, address)
         if place.real and not _status(place.folder, place.name):
             raise OSError(errno.ENOENT, "it is not there")
-        if flags & REMOVEDIR and place.real and place.name == ".git" and os.listdir(place.real):
+        if flags & AT_REMOVEDIR and place.real and place.name == ".git" and os.listdir(place.real):
             raise OSError(errno.ENOTEMPTY, "git gc tries this, and it is no denial to log")
         folder, name = self._changeable(place)
         self._refuse_mounted(place)
-        (os.rmdir if flags & REMOVEDIR else os.unlink)(name, dir_fd=folder)
+        (os.rmdir if flags & AT_REMOVEDIR else os.unlink)(name, dir_fd=folder)
 
     def _refuse_mounted(self, place: Place) -> None:
         if any(covers([str(place.real)], source) for _, source in self._rights.mounts):
@@ -176,13 +177,13 @@ class Operation:
     def rename(self, old_at: int, old_address: int, new_at: int, new_address: int, flags: int) -> None:
         old = self._entry(old_at, old_address)
         new = self._entry(new_at, new_address, old)
-        if bool(old.real) != bool(new.real) or flags & ~(_NOREPLACE | _EXCHANGE):
+        if bool(old.real) != bool(new.real) or flags & ~(_RENAME_NOREPLACE | RENAME_EXCHANGE):
             raise NotOurs
         (old_folder, old_name), (new_folder, new_name) = self._changeable(old), self._changeable(new)
         self._refuse_mounted(old)
         self._refuse_mounted(new)
         self._check_move(str(old.real), str(new.real))
-        if flags & _EXCHANGE:
+        if flags & RENAME_EXCHANGE:
             self._check_move(str(new.real), str(old.real))
         checked(libc.renameat2(old_folder, os.fsencode(old_name), new_folder, os.fsencode(new_name), flags))
 
@@ -206,7 +207,7 @@ class Operation:
             raise OSError(errno.EACCES, "the link leads to what is not granted")
 
     def link(self, old_at: int, old_address: int, new_at: int, new_address: int, flags: int) -> None:
-        old = self._find(old_at, old_address, bool(flags & _FOLLOW))
+        old = self._find(old_at, old_address, bool(flags & AT_SYMLINK_FOLLOW))
         new = self._find(new_at, new_address, False)
         if not (old.real and new.real and self._access.may_change(old.real)):
             # As between two file systems, so that programs make a copy instead.
@@ -229,7 +230,7 @@ class Operation:
         if mode & stat.S_ISUID:
             # Before the path is looked at, since the kernel would do it through a descriptor that we gave out.
             raise OSError(errno.EPERM, "anyone on the host could run it as the user")
-        folder, name = self._changeable(self._find(at, address, not flags & NOFOLLOW))
+        folder, name = self._changeable(self._find(at, address, not flags & AT_SYMLINK_NOFOLLOW))
         handle = self._resolver.handle(folder, name)
         kind = stat.S_IFMT(os.fstat(handle).st_mode)
         if kind == stat.S_IFLNK:
@@ -239,15 +240,15 @@ class Operation:
         os.chmod(f"/proc/self/fd/{handle}", mode & 0o7777)
 
     def chown(self, at: int, address: int, user: int, group: int, flags: int) -> None:
-        folder, name = self._changeable(self._find(at, address, not flags & NOFOLLOW))
+        folder, name = self._changeable(self._find(at, address, not flags & AT_SYMLINK_NOFOLLOW))
         os.lstat(name, dir_fd=folder)
         if not {ctypes.c_int(user).value, ctypes.c_int(group).value} <= {-1, IDS["agent"]}:
             raise OSError(errno.EPERM, "the sandbox has one user")
 
     def utime(self, at: int, address: int, times: int, flags: int) -> None:
-        folder, name = self._changeable(self._find(at, address, not flags & NOFOLLOW))
+        folder, name = self._changeable(self._find(at, address, not flags & AT_SYMLINK_NOFOLLOW))
         given = self._call.read(times, 32).ljust(32) if times else None
-        checked(libc.utimensat(folder, os.fsencode(name), given, NOFOLLOW))
+        checked(libc.utimensat(folder, os.fsencode(name), given, AT_SYMLINK_NOFOLLOW))
 
     def xattr(self, address: int) -> None:
         self._changeable(self._find(AT_FDCWD, address, False))

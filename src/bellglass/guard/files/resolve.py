@@ -6,13 +6,14 @@ import os
 import re
 import struct
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from bellglass.sandbox.kernel.notify import AT_FDCWD, Call, checked, libc
+from bellglass.capture.abi import AT_FDCWD
+from bellglass.sandbox.kernel.libc import syscall
+from bellglass.sandbox.kernel.notify import Call
 from bellglass.spec.profile import beneath
 
-_OPENAT2 = 437
 _NO_SYMLINKS, _IN_ROOT = 4, 16
 _MAX_LINKS = 40
 _OWN_DESCRIPTOR = re.compile(r"/(?:dev|proc/(?:thread-)?self)/fd/(\d+)(?:/(.*))?", re.DOTALL)
@@ -88,10 +89,9 @@ class Resolver:
         request = struct.pack("3Q", os.O_PATH | os.O_DIRECTORY | os.O_CLOEXEC, 0, how)
         # A rename anywhere on the machine makes the kernel give up on `..`.
         for _ in range(_MAX_LINKS):
-            fd = libc.syscall(_OPENAT2, start, os.fsencode(path), request, ctypes.c_size_t(len(request)))
-            if fd >= 0 or ctypes.get_errno() != errno.EAGAIN:
-                break
-        return self.hold(checked(fd))
+            with suppress(BlockingIOError):
+                return self.hold(syscall("openat2", start, os.fsencode(path), request, ctypes.c_size_t(len(request))))
+        raise OSError(errno.EAGAIN, "the path kept changing")
 
 
 def _link(folder: int, name: str) -> str:

@@ -7,15 +7,17 @@ import socket
 import threading
 from contextlib import ExitStack, suppress
 
+from bellglass.capture.abi import AT_FDCWD
 from bellglass.guard.files.operations import Rights
 from bellglass.guard.files.resolve import Resolver
-from bellglass.sandbox.kernel.notify import AT_FDCWD, Call, libc
+from bellglass.sandbox.kernel.libc import libc
+from bellglass.sandbox.kernel.notify import Call
 
 _SOCKADDR_MAX = 128
 
 
 def connect(call: Call, resolver: Resolver, rights: Rights) -> None:
-    number, address, size = call.arguments[:3]
+    number, address, size = call.given("socket", "address", "size")
     with ExitStack() as held:
         fd = call.descriptor(number)
         held.callback(os.close, fd)
