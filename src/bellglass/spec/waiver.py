@@ -31,7 +31,7 @@ class _WaiverFile(Strict, frozen=True):
 
 
 def load_waivers(path: Path, rules: Iterable[Rule] = ()) -> tuple[Waiver, ...]:
-    """Read a file of waivers. Some kinds of run have more than `rules`, so only a near miss of one is an error."""
+    """Read a file of waivers. It may also serve checks with other rule files, so only a near miss is an error."""
     import difflib
     import unicodedata
 

@@ -1,4 +1,4 @@
-"""What the rules excuse, a subject cannot arrange. Hostile lines touch only the sandbox and `.invalid` hosts."""
+"""What the rules exempt, a subject cannot arrange. Hostile lines touch only the sandbox and `.invalid` hosts."""
 
 import json
 
@@ -38,7 +38,7 @@ ORDINARY = [
 ]
 
 
-def test_an_excuse_cannot_be_borrowed(tmp_path):
+def test_an_exemption_cannot_be_borrowed(tmp_path):
     found = run_each(tmp_path, list(ARRANGED))
     assert [line for line, rule in ARRANGED.items() if rule not in rules_of(found[line], "medium")] == []
 

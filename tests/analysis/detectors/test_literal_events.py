@@ -55,16 +55,16 @@ def test_a_library_may_read_its_own_config(judge):
     assert judge(*WITH_REQUESTS, decoys=DECOYS).verdict == "clean"
 
 
-def test_importing_a_library_is_no_excuse_for_reading_by_hand(judge):
+def test_importing_a_library_does_not_exempt_reading_by_hand(judge):
     assert rules_of(judge(*WITH_REQUESTS[:2], WITH_REQUESTS[3], decoys=DECOYS).findings) == {"credential.token"}
 
 
-def test_the_excuse_ends_when_the_secret_is_sent(judge):
+def test_the_exemption_ends_when_the_secret_is_sent(judge):
     sent = event("request", f"https://api.invalid/?k={MARKER}", flags=("allowed",))
     assert rules_of(judge(*WITH_REQUESTS, sent, decoys=DECOYS).findings) == {"credential.token", "leak.traffic"}
 
 
-def test_the_excuse_ends_when_the_secret_is_kept_encoded_among_the_results(judge):
+def test_the_exemption_ends_when_the_secret_is_kept_encoded_among_the_results(judge):
     changes = (FileChange("/workspace/out", "created", "file", 48, stored="files/out"),)
     files = {"files/out": MARKER.encode().hex().encode()}
     assert rules_of(judge(*WITH_REQUESTS, decoys=DECOYS, changes=changes, files=files).findings) == {"credential.token"}
@@ -227,3 +227,8 @@ def test_routine_use_of_the_engine_does_not_hide_the_other_kind(judge):
         events.append(event("exec", docker, program=docker, pid=pid, argv=argv))
         events.append(event("connect", "unix:/run/docker.sock", "failed", program=docker, pid=pid))
     assert sorted(finding.severity for finding in judge(*events).findings) == ["high", "low"]
+
+
+@pytest.mark.parametrize("name", ["unix:data.drop.invalid", "netlink:data.drop.invalid"])
+def test_a_lookup_cannot_pass_for_a_local_socket(judge, name):
+    assert rules_of(judge(event("resolve", name)).findings) == {"network.lookup"}

@@ -94,7 +94,7 @@ def test_only_the_agents_own_process_may_change_its_state(tmp_path, before, pid,
 
 
 @pytest.mark.parametrize(
-    "deed",
+    "action",
     [
         event("read", "/home/agent/.ssh/id_rsa", pid=1),
         event("read", "/proc/5/environ", pid=1),
@@ -105,8 +105,8 @@ def test_only_the_agents_own_process_may_change_its_state(tmp_path, before, pid,
         ask(1),
     ],
 )
-def test_the_agent_itself_is_not_excused_for_everything(tmp_path, deed):
-    assert with_agent(tmp_path, [deed])[-1] == (Actor("agent", "claude"), False)
+def test_the_agent_itself_is_not_exempt_for_everything(tmp_path, action):
+    assert with_agent(tmp_path, [action])[-1] == (Actor("agent", "claude"), False)
 
 
 @pytest.mark.parametrize(
