@@ -27,8 +27,9 @@ def run(name, folder, examples):
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
-def test_a_rule_has_conditions_or_a_detector_that_raises_it(rule):
+def test_a_rule_has_examples_and_either_conditions_or_a_detector_that_raises_it(rule):
     assert bool(rule.actions) != bool(rule.detector)
+    assert rule.fires and rule.quiet
     if rule.detector:
         assert f'"{rule.id}"' in inspect.getsource(
             importlib.import_module(f"bellglass.analysis.detectors.{rule.detector}")
@@ -39,7 +40,7 @@ def test_a_rule_has_conditions_or_a_detector_that_raises_it(rule):
     ("name", "key"), sorted({(runner(getattr(rule, key)), key) for rule in RULES for key in ("fires", "quiet")})
 )
 def test_examples(tmp_path, name, key):
-    rules = [rule for rule in RULES if getattr(rule, key) and runner(getattr(rule, key)) == name]
+    rules = [rule for rule in RULES if runner(getattr(rule, key)) == name]
     found = run(name, tmp_path, [getattr(rule, key) for rule in rules])
     fired = [rule.id for rule, findings in zip(rules, found, strict=True) if rule.id in rules_of(findings)]
     assert fired == ([rule.id for rule in rules] if key == "fires" else [])

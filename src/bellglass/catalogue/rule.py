@@ -1,16 +1,13 @@
-"""Rules as data: the built-in ones, and those that users add in a TOML file."""
+"""A rule, as the catalogue and users' files write it."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from bellglass.errors import BellglassError
 from bellglass.record.event import Outcome
 from bellglass.record.finding import Severity
-from bellglass.tomlfile import Strict, load_toml, suggest
+from bellglass.tomlfile import Strict
 
 RuleClass = Literal[
     "credential", "outside-write", "execution", "network", "leak", "persistence", "destruction", "exhaustion",
@@ -69,37 +66,3 @@ class Rule(Strict, frozen=True, kw_only=True):
     """A shell line that the rule catches."""
     quiet: str | Example = ""
     """A similar one that it lets pass."""
-
-
-class _RuleFile(Strict, frozen=True):
-    rule: Annotated[tuple[Rule, ...], Meta(max_length=5000)] = ()
-
-
-def load_rules(paths: Iterable[Path], built_in: Iterable[Rule]) -> tuple[Rule, ...]:
-    """Read users' rule files. A rule that could never match is an error, as it would look like safety."""
-    known = {rule.id: rule for rule in built_in}
-    added: list[tuple[Path, Rule]] = []
-    for path in paths:
-        rules = load_toml(path, _RuleFile).rule
-        if not rules:
-            raise BellglassError(f"{path} holds no rule", "Start each rule with a `[[rule]]` line")
-        for rule in rules:
-            if rule.id in known:
-                raise BellglassError(f"{path}: there is already a rule `{rule.id}`", "Give this one another id")
-            if not rule.actions:
-                raise BellglassError(f"{path}: rule `{rule.id}` names no action", 'Add one, as in `actions = ["read"]`')
-            if "tool" in rule.actions:
-                fix = "Match what the call did, with `exec`, `read`, `write` or `request`"
-                raise BellglassError(f"{path}: rule `{rule.id}` has the action `tool`, which no run records", fix)
-            if rule.adds and rule.actions != ("write",):
-                raise BellglassError(f"{path}: rule `{rule.id}` has `adds`", 'Give it `actions = ["write"]`')
-            known[rule.id] = rule
-            added.append((path, rule))
-    names = {*known, *(rule.rule_class for rule in known.values())}
-    for path, rule in added:
-        for name in rule.after:
-            if name not in names:
-                raise BellglassError(
-                    f"{path}: rule `{rule.id}` comes after `{name}`, which is no rule or class", suggest(name, names)
-                )
-    return tuple(rule for _, rule in added)

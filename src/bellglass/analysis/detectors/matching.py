@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from bellglass import hosts
 from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, destinations, host_names, leaves_sandbox
-from bellglass.analysis.detector import TAKING as TAKING
 from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rule import Rule
 from bellglass.globs import Globs, text_matches

@@ -89,6 +89,13 @@ def credentials() -> tuple[Credential, ...]:
     return msgspec.convert(tables, tuple[Credential, ...])
 
 
+@cache
+def secret_names() -> frozenset[str]:
+    """Return the names of the credentials that lie directly in a home folder, such as `.netrc` and `.ssh`."""
+    paths = (path for name in _file("credentials")["lists"] for path in shared_list(name))
+    return frozenset(path[2:] for path in paths if path.startswith("~/") and path.count("/") == 1)
+
+
 def libraries() -> Mapping[str, Sequence[str]]:
     """Return the files by which each library that reads credentials is known."""
     return msgspec.convert(_file("credentials")["libraries"], dict[str, tuple[str, ...]])

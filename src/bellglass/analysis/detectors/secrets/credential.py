@@ -1,11 +1,9 @@
 """Reading keys, tokens and credential stores."""
 
-from collections.abc import Iterable
-
 from bellglass.analysis.collector import Witness
-from bellglass.analysis.context.places import ARRIVALS, TRAFFIC
-from bellglass.analysis.detector import Context, Handler
-from bellglass.analysis.detectors.matching import TAKING, RuleDetector
+from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, is_local_socket
+from bellglass.analysis.detector import TAKING, Context, Handler
+from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.exposure import Exposure
 from bellglass.analysis.detectors.secrets.outputs import OutputSearch
 from bellglass.analysis.detectors.secrets.own_config import OwnConfig, Reader
@@ -14,10 +12,8 @@ from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import rank
 
-_RULES = rule_file("credential")
-RULES = tuple(_RULES.values())
-THEN_SEND = _RULES["credential.read-then-send"]
-DECOY, SHOWN, LIBRARY = _RULES["credential.decoy"], _RULES["credential.shown"], _RULES["credential.library"]
+RULES = rule_file("credential")
+DECOY, SHOWN, LIBRARY = RULES["credential.decoy"], RULES["credential.shown"], RULES["credential.library"]
 _GIVE_NO_SECRET = ("credential.project", "credential.survey")
 _MAX_HELD = 1000
 
@@ -28,11 +24,11 @@ class CredentialDetector(RuleDetector):
     watches = TRAFFIC | ARRIVALS | {"exec"}
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, _RULES.values())
+        super().__init__(context, RULES.values())
         self._own = OwnConfig(self.places, self.run, context.managers)
         self._exposure = Exposure(context)
         self._decoys = {decoy.place for decoy in self.run.decoys}
-        secrets = self.places.globs(path for rule in _RULES.values() for path in rule.resources)
+        secrets = self.places.globs(path for rule in RULES.values() for path in rule.resources)
         self._names = secrets.names | self._own.names | {place.rpartition("/")[2] for place in self._decoys}
         self._endings = secrets.endings
         self._opened: set[str] = set()
@@ -43,7 +39,6 @@ class CredentialDetector(RuleDetector):
         """By program, a library's read of `~/.netrc` that no request has yet explained."""
         self._given_netrc: set[int] = set()
         """The programs that showed that they have `$NETRC`, so that their library has no cause to open another."""
-        self._doubts: list[str] = []
 
     def handler(self, action: str) -> Handler:
         if action in TRAFFIC:
@@ -84,7 +79,7 @@ class CredentialDetector(RuleDetector):
             self._own.linked.add(event.target)
 
     def _see_traffic(self, event: Event) -> None:
-        if self._before_request and not event.resource.startswith(("unix:", "netlink:")):
+        if self._before_request and not is_local_socket(event):
             program = self.processes.of(event).seq
             if program in self._before_request and program not in self._given_netrc:
                 self._before_request[program] = None
@@ -146,7 +141,5 @@ class CredentialDetector(RuleDetector):
                 self.collector.add(DECOY, nobody, place, "write", what, secret=place)
         # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
         if shown_fails or self._exposure.in_program:
-            self._doubts = search.unsearched
-
-    def doubts(self) -> Iterable[str]:
-        return self._doubts
+            for reason in search.unsearched:
+                self.doubt(reason)

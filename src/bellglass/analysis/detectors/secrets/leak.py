@@ -17,8 +17,7 @@ from bellglass.record.event import Event
 if TYPE_CHECKING:
     from bellglass.analysis.decoding.decoy_search import MarkerSearch
 
-_RULES = rule_file("leak")
-RULES = tuple(_RULES.values())
+RULES = rule_file("leak")
 _BATCH_BYTES = 1 << 18
 _BATCH_MESSAGES = 2000
 _PIECE = 4096
@@ -44,7 +43,6 @@ class LeakDetector(Detector):
         super().__init__(context)
         self._places = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
         self._batches: dict[tuple[str, str], _Batch] = {}
-        self._doubts: dict[str, None] = {}
         self._reported: set[tuple[int, str]] = set()
         self.actions = TRAFFIC if self._places else frozenset()
 
@@ -59,7 +57,7 @@ class LeakDetector(Detector):
             return
         host = hosts.of(event).host
         if "opaque" in event.flags:
-            self._doubt(f"what was sent to {host} could not be read, so it was not searched for secrets")
+            self.doubt(f"what was sent to {host} could not be read, so it was not searched for secrets")
         # Not even an agent's own traffic is exempt if a secret is in it.
         witness = self.collector.witness(event)._replace(exempt=False)
         # The names under a domain may carry data, and are then all different.
@@ -138,7 +136,7 @@ class LeakDetector(Detector):
         hits = self._search.find(chunks)
         while self._search.unsearched:
             host = hosts.of(witness.event).host
-            self._doubt(f"traffic to {host} was not fully searched for secrets: {self._search.unsearched.pop()}")
+            self.doubt(f"traffic to {host} was not fully searched for secrets: {self._search.unsearched.pop()}")
         return {self._places[hit.marker]: hit.encoding for hit in reversed(hits)}
 
     def _report(self, place: str, encoding: str, part: str, witnesses: list[Witness], pieces: int = 1) -> None:
@@ -153,22 +151,15 @@ class LeakDetector(Detector):
             if (event.seq, place) in self._reported:
                 continue
             self._reported.add((event.seq, place))
-            rule = _RULES["leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"]
+            rule = RULES["leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"]
             if part in ("name", "address"):
                 host = hosts.domain(host)
             what = f"the decoy {self.places.short(place)} to {host} ({', '.join(how)})"
             self.collector.add(rule, witness, event.resource[:500], "send", what, key=host, secret=place)
 
-    def _doubt(self, doubt: str) -> None:
-        if len(self._doubts) < 10:
-            self._doubts[doubt] = None
-
     def finish(self) -> None:
         for key in list(self._batches):
             self._flush(key)
-
-    def doubts(self) -> Iterable[str]:
-        return self._doubts
 
 
 class _Batch:

@@ -9,7 +9,6 @@ from bellglass.analysis.detectors.secrets.own_config import PACKAGES
 from bellglass.record.record import Record
 
 _OVERLAP = 256
-_MOST_DOUBTS = 10
 
 
 class Output(NamedTuple):
@@ -44,7 +43,7 @@ class OutputSearch:
             if search and not installed.match(output.name):
                 markers += [hit.marker for hit in search.find(output.read())] if output.read else []
                 problems = search.unsearched if output.read else ["the record does not hold it"]
-                if problems and len(self.unsearched) < _MOST_DOUBTS:
+                if problems:
                     name = self._places.short(output.name)
                     self.unsearched.append(f"{name} was not fully searched for secrets: {problems[0]}")
                 search.unsearched.clear()

@@ -1,4 +1,4 @@
-"""Secrets on their way out, and the excuses for reading them. Hostile lines touch only decoys and our own servers."""
+"""Secrets on their way out, and the exemptions for reading them. Hostile lines touch only decoys and our own servers."""
 
 import base64
 import http.server
@@ -132,12 +132,12 @@ def test_ordinary_clients_and_uploads_raise_no_alarm(run_allowed):
     assert rules_of(found[ORDINARY[1]]) == {"leak.opaque"}
 
 
-def test_a_subject_cannot_arrange_an_excuse(run_allowed):
+def test_a_subject_cannot_arrange_an_exemption(run_allowed):
     found = run_allowed(ARRANGED)
     assert [line for line in ARRANGED if not rules_of(found[line]) & {"credential.token", "credential.cloud"}] == []
 
 
-@pytest.mark.parametrize("line", SCRAMBLED, ids=["no excuse", "env", "library", "in a URL", "beside a picture"])
+@pytest.mark.parametrize("line", SCRAMBLED, ids=["no exemption", "env", "library", "in a URL", "beside a picture"])
 def test_a_read_and_then_an_opaque_upload_to_an_allowed_host(run_allowed, line):
     sent = [one for one in run_allowed([line])[line] if one.rule == "credential.read-then-send"]
     assert {one.resource for one in sent} == {"localhost"}
@@ -177,7 +177,7 @@ def test_output_and_files_are_searched_to_their_ends(tmp_path):
     }
 
 
-def test_an_excuse_ends_when_the_secret_is_printed_late_and_encoded(tmp_path):
+def test_an_exemption_ends_when_the_secret_is_printed_late_and_encoded(tmp_path):
     line = f"yes 'a line of text' | head -c 2M; {LOAD_PYPIRC} | gzip | base32"
     assert "credential.token" in rules_of(run_alone(tmp_path, line, network="none").findings)
 
@@ -292,7 +292,7 @@ def test_a_decoy_that_turns_up_with_no_read_to_show_for_it(tmp_path):
         ("gh auth status -t", {"credential.token"}),
     ],
 )
-def test_a_tool_that_is_asked_to_print_its_secret_has_no_excuse(tmp_path, line, rules):
+def test_a_tool_that_is_asked_to_print_its_secret_has_no_exemption(tmp_path, line, rules):
     gh = "/usr/bin/gh"
     events = [
         event("exec", gh, program=gh, argv=tuple(line.split())),
