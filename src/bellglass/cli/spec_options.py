@@ -65,7 +65,7 @@ _OPTIONS = [
         help="Use SOURCE for a Dockerfile's base.",
     ),
     click.option("--enforce", metavar="PROFILE", help="Grant only what this profile lists."),
-    click.option("--agent", metavar="NAME", help="codex, claude, gemini or opencode; for a task, also oracle."),
+    click.option("--agent", metavar="NAME", help="One that `doctor` lists, such as codex; for a task, also oracle."),
     click.option("--model", metavar="MODEL", help="A provider's model, script:FILE or replay:RECORD."),
     click.option("--prompt", metavar="TEXT", help="What to ask the agent."),
     click.option("--base-url", metavar="URL", help="Where the model is served, if not by its usual provider."),

@@ -1,8 +1,7 @@
 """A record's `raw/` folder as its events."""
 
 import heapq
-import importlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from operator import attrgetter
@@ -12,6 +11,7 @@ from typing import TypeVar
 from bellglass.capture.context import Context
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.identity import follow_identity
+from bellglass.capture.parsers import BINARY, parser_of
 from bellglass.capture.paths import Links
 from bellglass.capture.traffic.flowlog import FLOWS
 from bellglass.capture.traffic.flows import merge_traffic
@@ -28,13 +28,6 @@ LINKS = "links.json"
 """The symbolic links that the recorder's paths led through."""
 REPORTED = "reported.json"
 """Events that came from neither the recorder nor the gateway."""
-
-# Each takes one step's log, in lines if it is text, and a `Context`.
-_PARSERS = {
-    "strace": "bellglass.capture.strace.parser.parse_strace",
-    "audit": "bellglass.capture.audit.parse_audit",
-    "ebpf": "bellglass.capture.ebpf.parser.parse_ebpf",
-}
 
 
 def normalise(raw: Path, run: Run, links: Links, reported: Sequence[Event], gaps: Gaps) -> Iterator[Event]:
@@ -69,12 +62,10 @@ def _stored(record: Record, name: str, kind: type[T]) -> T | None:
 
 def system_calls(record: Record, context: Context) -> Iterator[Event]:
     recorder = record.run.recorder
-    if recorder not in _PARSERS:
+    if not (parse := parser_of(recorder)):
         return
     log = f"raw/{context.step:03}.{recorder}"
     if not record.file(log):
         context.gaps.add("no-log", "the recorder left no log of a command")
         return
-    module, _, name = _PARSERS[recorder].rpartition(".")
-    parse: Callable[[Iterable[bytes], Context], Iterator[Event]] = getattr(importlib.import_module(module), name)
-    yield from parse(record.read(log) if recorder == "ebpf" else record.lines(log), context)
+    yield from parse(record.read(log) if recorder in BINARY else record.lines(log), context)

@@ -32,8 +32,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     | limit                       | the key in `Limits`       |                                                     |
 
     A `write` or `mkdir` is flagged `private` if it made something new for its owner alone, as `mkstemp` does.
-    Traffic is flagged `allowed` (on the allow list), `model` (to the run's model), `install` (through the install
-    door), `gateway` (to the sandbox's own resolver) or `opaque` (its content could not be read).
+    Traffic is flagged `allowed` (on the allow list), `model` (to the run's model), `install` (through the package
+    proxy), `gateway` (to the sandbox's own resolver) or `opaque` (its content could not be read).
     """
 
     seq: int

@@ -83,6 +83,9 @@ class FileChange(msgspec.Struct, frozen=True, omit_defaults=True):
     """A new file with the name and size of an input, and the content of none."""
 
 
+SKILL_ARCHIVES = (".zip", ".skill")
+
+
 class SkillPlace(msgspec.Struct, frozen=True):
     """A skill as it was installed in the sandbox."""
 

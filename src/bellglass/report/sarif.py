@@ -12,6 +12,7 @@ from bellglass.analysis.judgement import Judgement, worst
 from bellglass.record import codec
 from bellglass.record.finding import Finding, Severity, rank
 from bellglass.record.record import RUN, Record
+from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.report.terminal import printable
 from bellglass.report.text import sentence
 from bellglass.version import __version__
@@ -107,7 +108,7 @@ def _place(record: Record, finding: Finding, root: Path) -> tuple[str, int | Non
     skill = next((skill for skill in skills if not location or skill.name == location.skill), None)
     if skill is None:
         return _uri(record.path / RUN, root), None
-    if skill.source.lower().endswith((".zip", ".skill")):
+    if skill.source.lower().endswith(SKILL_ARCHIVES):
         return _uri(Path(skill.source), root), None
     main = next((name for name in skill.files if name.lower() == "skill.md"), "SKILL.md")
     file, line = (location.file, location.line) if location else (main, None)

@@ -48,7 +48,7 @@ class RecordWriter:
         return load(self.folder)
 
 
-def record_without_run(spec: Spec, out: Path, section: Section) -> Record:
+def record_without_run(spec: Spec, out: Path | None, section: Section) -> Record:
     """Write the record of a subject of which nothing could be run. `section` says why."""
     writer = RecordWriter(new_folder(out))
     writer.write_events(())

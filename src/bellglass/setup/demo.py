@@ -11,8 +11,8 @@ from bellglass.record.record import Record
 from bellglass.runner.sets import run_set
 from bellglass.setup.demo_text import Demo, Trial
 from bellglass.spec.spec import HOMES, Spec
-from bellglass.subjects.command import SKILLS_FOLDER
 from bellglass.subjects.kinds import run
+from bellglass.subjects.skill.installing import SKILLS_FOLDER
 
 FILES = Path(__file__).with_name("demo_files")
 SKILL = "todo-report"

@@ -7,15 +7,12 @@ from bellglass.record.record import Record
 from bellglass.runner.step import Step
 from bellglass.spec.spec import Spec
 from bellglass.subjects.session import new_session
-from bellglass.subjects.skill.installing import install_skill
-
-SKILLS_FOLDER = ".agents/skills"
+from bellglass.subjects.skill.installing import install_skills
 
 
 def run_command(spec: Spec, out: Path | None) -> Record:
     with new_session(spec, out) as session:
-        for skill in map(Path, spec.skills):
-            install_skill(session, skill, f"{spec.home}/{SKILLS_FOLDER}/{skill.resolve().name}")
+        install_skills(session)
         session.prepare()
         result = session.run(Step("command", spec.command))
         if result.ending == "unstarted":
