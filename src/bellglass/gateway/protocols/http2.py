@@ -160,8 +160,9 @@ class _Server:
         ]
         if len(cookies := [value for name, value in headers if name == "cookie"]) > 1:
             headers = [*(pair for pair in headers if pair[0] != "cookie"), ("cookie", "; ".join(cookies))]
+        read = partial(self._read_body, number, call)
         try:
-            async with Exchange(self._flow, "2", method, path, headers, partial(self._read_body, number)) as exchange:
+            async with Exchange(self._flow, "2", method, path, headers, read) as exchange:
                 exchange.trailers = call.trailers
                 try:
                     await self._respond(number, call, exchange)
@@ -195,8 +196,7 @@ class _Server:
                 self._http.reset_stream(number, _INTERNAL_ERROR)
         await self._flush()
 
-    async def _read_body(self, number: int) -> bytes:
-        call = self._calls[number]
+    async def _read_body(self, number: int, call: _Call) -> bytes:
         while True:
             if call.chunks:
                 data, length = call.chunks[0]
