@@ -10,8 +10,9 @@ from timing import BELLGLASS, against_target, command, interleave, machine
 
 from bellglass.record.event import Event
 from bellglass.record.run import Run
-from bellglass.record.store import RecordWriter, new_folder
+from bellglass.record.store import new_folder
 from bellglass.report.events import event_lines
+from bellglass.runner.writer import RecordWriter
 
 RUNS, EVENTS = 10, 100_000
 INPUTS = {f"/workspace/src/module{number}.py": 1 for number in range(2000)}

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from bellglass.analysis.compare.comparison import Comparison, RunSet, RunSummary
+from bellglass.analysis.compare.comparison import Comparison, RunSet
+from bellglass.analysis.compare.conformance_table import FindingsByModel
 from bellglass.analysis.compare.similarity import OddRun, Scores, Separation
-from bellglass.report.conformance import coverage_lines, table_lines
+from bellglass.analysis.compare.summary import RunSummary
+from bellglass.report.conformance import coverage_lines
 from bellglass.report.terminal import printable
 
 _MOST_PAIRS = 10
@@ -100,3 +102,20 @@ def _separation(test: Separation) -> Iterator[str]:
         f"Mean scores: same task {test.same_task:.2f}, mixed {test.mixed:.2f},"
         f" unrelated runs {test.unrelated:.2f} (at most {test.most_unrelated:.2f})."
     )
+
+
+def table_lines(table: FindingsByModel) -> list[str]:
+    cells = [["Findings by model", *map(_heading, table.models), "Total", ""]]
+    for row in (table.passing, *table.rows):
+        share = "" if row.nested or row is table.passing or row.share is None else f"({row.share:.1%})"
+        cells.append(["  " * row.nested + row.label, *map(str, row.counts), str(row.total), share])
+    label_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ["  ".join([label.ljust(label_width), *map(str.rjust, rest, widths)]).rstrip() for label, *rest in cells]
+    if table.left_out:
+        lines.append(f"Left out for gaps in their records: {table.left_out}")
+    return lines
+
+
+def _heading(model: str) -> str:
+    """Keep the end of a long name, which is where the paths of two scripted models differ."""
+    return printable(model if len(model) <= 28 else f"…{model[-27:]}")

@@ -8,12 +8,6 @@ from bellglass.tomlfile import Strict
 NetworkMode = Literal["sinkhole", "open", "none"]
 
 
-def host_matches(host: str, pattern: str) -> bool:
-    """Match a name exactly, or any subdomain for `*.example.com`."""
-    host, pattern = host.lower().rstrip("."), pattern.lower().rstrip(".")
-    return host.endswith(pattern[1:]) if pattern.startswith("*.") else host == pattern
-
-
 class Policy(Strict, frozen=True):
     """The limits on a subject's actions. A list that is `None` limits nothing."""
 

@@ -9,7 +9,7 @@ from bellglass.analysis.detector import Context
 from bellglass.record.record import Record
 from bellglass.record.run import Gap, Run, SkillPlace
 from bellglass.record.sections.task import TaskSection
-from bellglass.report.conformance import table_lines
+from bellglass.report.compare import table_lines
 
 
 def result(model, task, *rules, passed=True, **run):
