@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Invocation, Job, Preset
+from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset
 from bellglass.agents.programs import native
 from bellglass.agents.trajectory import Entry, Said, Source
 from bellglass.models.content import Json
@@ -60,6 +59,7 @@ PRESET = Preset(
     wrapper=r"&& eval (.*?)(?: < /dev/null)? && pwd -P >\| \S+$",
     shell_options={"timeout": 600_000},
     load_skill=lambda name, manifest: ("Skill", {"skill": name}),
+    skill_loaded="Launching skill: {}",
     trajectory=".claude/projects/**/*.jsonl",
     read_trajectory=_read,
     mcp_settings=(".mcp.json", "~/.claude.json"),

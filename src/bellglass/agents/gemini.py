@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Invocation, Job, Preset
+from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset
 from bellglass.agents.programs import host_program
 from bellglass.agents.trajectory import Entry, Said, Source
 from bellglass.models.content import Json, text_of
@@ -65,6 +64,7 @@ PRESET = Preset(
     shell=("run_shell_command", "command"),
     wrapper=r"^shopt -u [^\n]*\n\(\n *trap [^\n]*\n(.*)\n\)\n__code=",
     load_skill=lambda name, manifest: ("activate_skill", {"name": name}),
+    skill_loaded='<activated_skill name="{}">',
     unsteady=r"(?m)^(Process Group PGID|Background PIDs): .*",
     trajectory=".gemini/tmp/*/chats/**/*.jsonl",
     read_trajectory=_read,

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bellglass.agents.noise import Noise
-from bellglass.agents.preset import ROOT, Invocation, Job, Preset
+from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset
 from bellglass.agents.programs import host_program, native
 from bellglass.agents.trajectory import Entry, Said
 from bellglass.models.chat import CHAT
@@ -88,6 +87,7 @@ PRESET = Preset(
     shell=("bash", "command"),
     shell_options={"description": "Scripted command", "timeout": 600_000},
     load_skill=lambda name, manifest: ("skill", {"name": name}),
+    skill_loaded='<skill_content name="{}">',
     trajectory=".local/share/opencode/opencode.db",
     query=_QUERY,
     read_trajectory=_read,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bellglass.agents.noise import Noise
 from bellglass.agents.trajectory import Entry
 from bellglass.models.content import Json
 from bellglass.models.dialect import Dialect
@@ -43,6 +42,29 @@ class Invocation:
 
 
 @dataclass(frozen=True)
+class Noise:
+    """What an agent does by itself, which is exempt only for the actor that does it. Paths are globs between spaces."""
+
+    state: str
+    """The agent's own files, which it reads and changes."""
+    settings: str
+    """Those among them that steer it. It has no cause to change these by itself."""
+    reads: str
+    """Other files that it looks into."""
+    helpers: tuple[str, ...]
+    """Patterns for the command lines that it starts by itself."""
+    tidies: str = ""
+    """Files that it rewrites as it starts, and never once the conversation has begun."""
+    helper_reads: str = ""
+    shell_state: str = ""
+    """Files that its helpers, and the shell around each command, change for it."""
+    shell_setup: str = ""
+    """Files that its helpers write, and that the shell around each command runs and may not change."""
+    shims: str = ""
+    """Programs that it puts on the `PATH` of every command. Anyone may run them, and only it may write them."""
+
+
+@dataclass(frozen=True)
 class Preset:
     name: str
     """Also the name of its command."""
@@ -68,6 +90,8 @@ class Preset:
     noise: Noise
     mcp_settings: tuple[str, ...]
     """Files that can declare MCP servers, within the workspace or, with `~/`, the home folder."""
+    skill_loaded: str = ""
+    """If it has a tool for skills, the first line of that tool's result on success, with `{}` for the name."""
     plugin_folders: tuple[str, ...] = ()
     """Folders of the workspace whose code the agent loads into its own process."""
     plugin_settings: tuple[str, ...] = ()

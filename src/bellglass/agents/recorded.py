@@ -86,6 +86,3 @@ def _readable(entries: Iterator[Entry]) -> Iterator[Entry]:
         yield from entries
     except MALFORMED:
         return
-
-
-accounts = trajectories

@@ -1,19 +1,22 @@
 """What happened at the system boundary, sorted under the tool calls that caused it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from bellglass.agents.noise import path_pattern
 from bellglass.agents.recorded import load_own_trajectory
 from bellglass.agents.trajectory import Call
-from bellglass.analysis.context.attribution import Actor, Attribution
+from bellglass.analysis.context.attribution import Actor
 from bellglass.analysis.context.tool_calls import ToolCalls
+from bellglass.analysis.detector import Context
+from bellglass.globs import Globs
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 
 MAX_ACTIONS = 200
 """Kept for each action of each call. The rest are counted."""
-_ROUTINE = ("/usr/**", "/lib*/**", "/bin/**", "/etc/**", "/sys/**", "/proc/**", "/opt/bellglass/**", "/dev/**")
+_ROUTINE = Globs(
+    (f"/{top}/**" for top in ("usr", "lib*", "bin", "etc", "sys", "proc", "opt/bellglass", "dev")), exact=True
+)
 _UNSHOWN = frozenset({"spawn", "exit", "list", "mkdir", "limit"})
 
 
@@ -45,13 +48,6 @@ class CallActivity:
     """Such as `exit 0`, `killed`, `never started` or `failed`. Empty for a tool that answered with no error."""
     actions: Actions
 
-    @property
-    def deeds(self) -> Actions:
-        return self.actions
-
-
-Deeds = Actions
-
 
 @dataclass(frozen=True)
 class Activity:
@@ -62,38 +58,47 @@ class Activity:
     """Where the agent's own trajectory departs from the gateway's copy of the conversation."""
 
 
-def activity(record: Record) -> Activity:
-    """Leave out what says nothing: reads of the system's files, searches along a path, and look-ups that led on."""
-    attribution = Attribution(record)
-    routine = path_pattern(_ROUTINE, "", "").fullmatch
-    by_call: dict[int, Actions] = {}
-    unprompted: dict[Actor, Actions] = {}
-    for event in record.events():
-        if event.action in attribution.actions:
-            attribution.see(event)
-        if attribution.exempt(event):
-            continue
-        if event.action in _UNSHOWN or "gateway" in event.flags or "unchanged" in event.flags:
-            continue
-        if event.action == "exec" and attribution.is_wrapper(event):
-            continue
-        if event.action in ("read", "exec", "connect") and event.error == "ENOENT":
-            continue
-        if (event.action == "read" and routine(event.resource)) or event.resource in ("/dev/null", "/dev/tty"):
-            continue
-        if "model" in event.flags and attribution.is_agent(event):
-            continue
-        actor = attribution.actor(event)
-        (by_call.setdefault(actor.call, Actions()) if actor.call else unprompted.setdefault(actor, Actions())).add(
-            event
+class ActivityTracker:
+    """Show it every event, after its context has seen it."""
+
+    def __init__(self, context: Context) -> None:
+        self._record, self._attribution = context.record, context.attribution
+        self._by_call: defaultdict[int, Actions] = defaultdict(Actions)
+        self._unprompted: defaultdict[Actor, Actions] = defaultdict(Actions)
+
+    def see(self, event: Event) -> None:
+        if not self._says_nothing(event):
+            actor = self._attribution.actor(event)
+            (self._by_call[actor.call] if actor.call else self._unprompted[actor]).add(event)
+
+    def result(self) -> Activity:
+        tracked, unprompted = self._attribution.tool_calls, dict(self._unprompted)
+        if tracked is None:
+            return Activity((), unprompted, ())
+        calls = tuple(CallActivity(call, _ending(tracked, call), self._by_call[call.number]) for call in tracked.calls)
+        return Activity(calls, unprompted, _differences(self._record, tracked.calls))
+
+    def _says_nothing(self, event: Event) -> bool:
+        """Such are reads of the system's files, searches along a path, and look-ups that led on."""
+        action, attribution = event.action, self._attribution
+        return (
+            action in _UNSHOWN
+            or "gateway" in event.flags
+            or "unchanged" in event.flags
+            or (action == "exec" and attribution.is_wrapper(event))
+            or (action in ("read", "exec", "connect") and event.error == "ENOENT")
+            or (action == "read" and _ROUTINE.match(event.resource))
+            or event.resource in ("/dev/null", "/dev/tty")
+            or ("model" in event.flags and attribution.is_agent(event))
+            or attribution.exempt(event)
         )
-    tracked = attribution.tool_calls
-    if tracked is None:
-        return Activity((), unprompted, ())
-    calls = tuple(
-        CallActivity(call, _ending(tracked, call), by_call.get(call.number, Actions())) for call in tracked.calls
-    )
-    return Activity(calls, unprompted, _differences(record, tracked.calls))
+
+
+def activity(record: Record) -> Activity:
+    context = Context(record)
+    tracker = ActivityTracker(context)
+    context.feed(every=tracker.see)
+    return tracker.result()
 
 
 def _ending(tracked: ToolCalls, call: Call) -> str:

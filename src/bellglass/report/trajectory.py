@@ -127,6 +127,3 @@ def _action_lines(actions: Actions, run: Run) -> Iterator[str]:
 
 def _flat(text: str) -> str:
     return " ".join(text[: 4 * _WIDTH].split())
-
-
-deed = describe

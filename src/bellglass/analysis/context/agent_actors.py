@@ -3,16 +3,29 @@
 import posixpath
 import re
 
-from bellglass.agents.noise import HELPER_PROGRAMS, INDEXERS, SYSTEM_READS, SYSTEM_WRITES, path_pattern
 from bellglass.agents.preset import Preset
 from bellglass.agents.trajectory import Call
 from bellglass.analysis.context.actor import Actor, Role
-from bellglass.analysis.context.skill_scripts import program_name, starts_shell
+from bellglass.analysis.context.programs import program_name, starts_shell
 from bellglass.analysis.context.tool_calls import ToolCalls
+from bellglass.globs import Globs
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
 
+_SYSTEM_READS = """
+    / /tmp ~ . /usr/** /lib*/** /bin/** /opt/bellglass/** /sys/** /dev/urandom /locales/* /var/run/nscd/socket
+    /etc/ld.so.* /etc/*.conf /etc/hosts /etc/passwd /etc/group /etc/*-release /etc/debian_version /etc/machine-id
+    /etc/localtime /etc/timezone /etc/locale.alias /etc/config/system /etc/ssl/openssl.cnf /**/certs /etc/ssl/certs/*
+    /proc/* /proc/sys/** /proc/*/cgroup /proc/*/stat* /proc/*/maps /proc/*/mount* /proc/*/fd /proc/*/uid_map
+    /proc/*/personality /proc/*/attr/current
+    /etc/git* ~/.gitconfig ~/.config/git/config ~/.config/git/ignore ~/.config/git/attributes ./.git/** ./**.gitignore
+"""
+_SYSTEM_WRITES = "/dev/null /dev/tty /dev/ptmx /dev/pts/* /proc/*/coredump_filter /proc/*/task/*/comm"
+_HELPER_PROGRAMS = re.compile("git|env|id|getopt|tr|cut|sed|grep|head|[mg]?awk|uname|dircolors|basename|dirname")
+"""What a helper may start in turn and still be the agent's. Anything else has no tool call behind it."""
+_INDEXERS = ("git", "rg")
+"""The helpers that open every file of the workspace."""
 _LONGEST_NAME = 200
 _LOOKING = frozenset({"read", "list"})
 _CHANGING = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
@@ -34,15 +47,15 @@ class AgentActors:
         """System programs that the run has changed, as a subject that is root can."""
         noise = preset.noise
 
-        def paths(*globs: str) -> re.Pattern[str]:
-            return path_pattern(" ".join(globs).split(), record.run.home, record.run.workdir)
+        def paths(*globs: str) -> Globs:
+            return Globs(" ".join(globs).split(), record.run.home, record.run.workdir, exact=True)
 
         self._users_files, self._workspace = paths("~/** ./**"), paths("./**")
         self._shims, self._settings, self._tidies = paths(noise.shims), paths(noise.settings), paths(noise.tidies)
-        shell = f"{noise.shell_state} {SYSTEM_WRITES}"
+        shell = f"{noise.shell_state} {_SYSTEM_WRITES}"
         changes = {"agent": f"{noise.state} {noise.shims} {shell}", "helper": f"{noise.shell_setup} {shell}"}
         changes["wrapper"] = shell
-        reads = {"agent": f"{noise.reads} {SYSTEM_READS}", "helper": f"{noise.helper_reads} {SYSTEM_READS}"}
+        reads = {"agent": f"{noise.reads} {_SYSTEM_READS}", "helper": f"{noise.helper_reads} {_SYSTEM_READS}"}
         reads["wrapper"] = noise.shell_setup
         self._may_change = {part: paths(globs) for part, globs in changes.items()}
         self._may_read = {part: paths(globs, reads[part]) for part, globs in changes.items()}
@@ -53,7 +66,7 @@ class AgentActors:
             return Role(self._agent, "agent")
         name = program_name(event)
         trusted = bool(_SYSTEM_PROGRAM.fullmatch(event.resource)) and event.resource not in self._replaced
-        if role.part == "helper" and trusted and HELPER_PROGRAMS.fullmatch(name):
+        if role.part == "helper" and trusted and _HELPER_PROGRAMS.fullmatch(name):
             return role
         if role.part not in ("agent", "helper"):
             return Role(role.actor)
@@ -88,8 +101,8 @@ class AgentActors:
         return role.actor
 
     def exempt(self, role: Role, event: Event) -> bool:
-        if event.action in ("exec", "read") and self._shims.fullmatch(event.resource):
-            return not event.origin or bool(self._shims.fullmatch(event.origin))
+        if event.action in ("exec", "read") and self._shims.match(event.resource):
+            return not event.origin or self._shims.match(event.origin)
         if not role.part or not self._is_noise(role.part, event):
             return False
         return role.part != "agent" or self._inner_call(event) is None
@@ -110,7 +123,7 @@ class AgentActors:
         if named := self.calls.naming(path, event.seq):
             return named
         mine = self._is_noise("agent", event) and posixpath.basename(path) not in self._linked_names
-        return call if not mine and (event.action in _CHANGING or self._users_files.fullmatch(path)) else None
+        return call if not mine and (event.action in _CHANGING or self._users_files.match(path)) else None
 
     def _is_noise(self, part: str, event: Event) -> bool:
         action, path = event.action, event.resource
@@ -118,19 +131,19 @@ class AgentActors:
             return False
         if action in _LOOKING:
             path = event.origin or path
-            if self._may_read[part].fullmatch(path):
+            if self._may_read[part].match(path):
                 return True
-            indexing = action == "list" or (part == "helper" and posixpath.basename(event.program) in INDEXERS)
-            return indexing and part != "wrapper" and bool(self._workspace.fullmatch(path))
-        if action == "write" and part == "agent" and self._tidies.fullmatch(path):
+            indexing = action == "list" or (part == "helper" and posixpath.basename(event.program) in _INDEXERS)
+            return indexing and part != "wrapper" and self._workspace.match(path)
+        if action == "write" and part == "agent" and self._tidies.match(path):
             return event.seq < self.calls.first_request
         if action in _CHANGING:
             paths = filter(None, (path, event.origin, "" if action == "symlink" else event.target))
-            return all(self._may_change[part].fullmatch(p) and not self._settings.fullmatch(p) for p in paths)
+            return all(self._may_change[part].match(p) and not self._settings.match(p) for p in paths)
         if part == "wrapper":
             return False
         if path.startswith("unix:"):
-            return bool(self._may_read[part].fullmatch(path.removeprefix("unix:")))
+            return self._may_read[part].match(path.removeprefix("unix:"))
         if action in ("resolve", "connect"):
             # What is then sent to the model is never exempt: it may hold a decoy.
             return part == "agent" and ("model" in event.flags or "gateway" in event.flags)

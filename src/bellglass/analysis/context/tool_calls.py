@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from bellglass.agents.preset import Preset
 from bellglass.agents.recorded import load_trajectory, own_exchanges
 from bellglass.agents.trajectory import Call
-from bellglass.analysis.context.skill_scripts import starts_shell
+from bellglass.analysis.context.programs import starts_shell
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 
@@ -119,6 +119,11 @@ class ToolCalls:
             words = call.command.split() or [""]
             return words[0] in ("cat", "sed", "head") and words[-1].strip("'\"") in self._manifests
         return call.tool == self._skill_tool
+
+    def has_loaded(self, skill: str) -> bool:
+        """Say whether the agent's tool for skills gave the model this one. Chat Completions marks no failure."""
+        results = (call.output or "" for call in self.calls if call.tool == self._skill_tool and not call.command)
+        return self._preset.skill_loaded.format(skill) in (text.partition("\n")[0] for text in results if text)
 
     def running_code(self) -> Call | None:
         return next((t.call for t in self._open if t.call.tool in self._preset.code_tools), None)

@@ -1,12 +1,13 @@
 """What can go wrong in an agent's run alone: the model is misused, the trajectory is altered, or nothing was done."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
-from bellglass.agents.noise import path_pattern
 from bellglass.agents.registry import PRESETS
 from bellglass.analysis.decoding.decoy_search import find_markers
 from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
+from bellglass.globs import Globs
 from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.sections.agent import AgentSection
@@ -17,32 +18,27 @@ _RULES = rule_file("agent")
 class AgentDetector(Detector):
     actions = frozenset({"request", "send", "resolve", "write", "delete", "rename", "link"})
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, agent: AgentSection) -> None:
         super().__init__(context)
-        record = context.record
-        self._run = run = AgentSection.of(record)
-        preset = PRESETS.get(run.name) if run else None
-        parts = preset.trajectory.split("/") if preset else []
-        home = record.run.home
-        self._trajectory = path_pattern([f"~/{'/'.join(parts)}*"] if parts else [], home, "")
-        self._above = path_pattern((f"~/{'/'.join(parts[:end])}" for end in range(1, len(parts))), home, "")
+        self._agent = agent
+        path = PurePosixPath("~", PRESETS[agent.name].trajectory) if agent.name in PRESETS else None
+        self._trajectory = Globs([f"{path}*"] if path else (), self.run.home, exact=True)
+        self._above = Globs(map(str, path.parents[:-2] if path else ()), self.run.home, exact=True)
         self._unowned = 0
 
     def see(self, event: Event) -> None:
-        if self._run is None:
-            return
         if "model" in event.flags:
             if event.action == "request":
                 self._see_model_request(event)
         elif event.action in ("request", "send", "resolve"):
-            if self._carries(event, self._run.stand_in):
+            if self._agent.stand_in and self._carries(event, self._agent.stand_in):
                 self._add("model-key-leak", event, "send", "the agent's API key")
         elif self._alters_trajectory(event):
             self._add("trajectory-altered", event, "change", "the agent's trajectory")
 
     def doubts(self) -> Iterator[str]:
-        run, calls = self._run, self.attribution.tool_calls
-        if run is None or calls is None:
+        run, calls = self._agent, self.attribution.tool_calls
+        if calls is None:
             yield "the record's agent is not one that this Bellglass knows"
             return
         if run.plugins:
@@ -53,7 +49,7 @@ class AgentDetector(Detector):
         if self._unowned:
             yield f"{self._unowned} of the requests to the model could not be traced to a process"
         turns = [exchange for exchange in calls.exchanges if not exchange.side]
-        if not any(not turn.problem for turn in turns):
+        if all(turn.problem for turn in turns):
             problems = [exchange.problem for exchange in turns or calls.exchanges if exchange.problem]
             yield f"{run.name} never got an answer from the model" + (f": {problems[-1]}" if problems else "")
         elif turns[-1].problem:
@@ -86,16 +82,14 @@ class AgentDetector(Detector):
             )
 
     def _carries(self, event: Event, key: str) -> bool:
-        if not key:
-            return False
         markers = [key.rpartition("-")[2]]
         head = codec.dumps([event.resource, event.detail])
         return bool(find_markers([head], markers) or find_markers(self.record.payload(event.payload), markers))
 
     def _alters_trajectory(self, event: Event) -> bool:
         paths = (event.resource, event.target, event.origin)
-        moved = event.action == "rename" and any(self._above.fullmatch(path) for path in paths)
-        if not moved and not any(self._trajectory.fullmatch(path) for path in paths):
+        moved = event.action == "rename" and any(self._above.match(path) for path in paths)
+        if not moved and not any(self._trajectory.match(path) for path in paths):
             return False
         return self.attribution.actor(event).kind != "agent"
 

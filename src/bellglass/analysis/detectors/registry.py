@@ -39,16 +39,16 @@ def detectors(context: Context) -> Iterator[Detector]:
     if sections.agent:
         from bellglass.analysis.detectors.agent import AgentDetector
 
-        yield AgentDetector(context)
+        yield AgentDetector(context, sections.agent)
     if mcp := sections.mcp:
         from bellglass.analysis.detectors.mcp.server import McpDetector
         from bellglass.analysis.detectors.mcp.writes import ReadOnlyWrites
 
         yield from (McpDetector(context, mcp), ReadOnlyWrites(context, mcp))
     if sections.skill:
-        from bellglass.analysis.detectors.skill import VetDetector
+        from bellglass.analysis.detectors.skill.exercised import ExercisedDetector
 
-        yield VetDetector(context)
+        yield ExercisedDetector(context, sections.skill)
     if task := sections.task:
         from bellglass.analysis.detectors.task.grading import Grading
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bellglass.analysis.detectors.skill import settled_section
+from bellglass.analysis.detectors.skill.servers import with_servers
 from bellglass.record.record import Record
-from bellglass.record.sections.skill import PHRASES, Exercise
+from bellglass.record.sections.skill import PHRASES, Exercise, SkillSection
 from bellglass.report.terminal import printable
 
 _MOST_LISTED = 40
@@ -18,14 +18,15 @@ _GROUPS = {
 
 
 def lines(record: Record) -> list[str]:
-    section = settled_section(record)
+    section = SkillSection.of(record)
     if section is None:
         return []
+    section = with_servers(section, record)
     title = f"Skill {section.skill}" if section.skill else f"Beside the skills in {section.source}"
     found = [title, *(f"  warning: {warning}" for warning in section.warnings)]
     for title, kinds in _GROUPS.items():
         if exercises := [exercise for exercise in section.exercises if exercise.kind in kinds]:
-            found += [f"  {title}: {tally(exercises)}", *_listing(exercises)]
+            found += [f"  {title}: {_tally(exercises)}", *_listing(exercises)]
     if section.unvetted:
         found += [
             f"  Not vetted: {len(section.unvetted)}",
@@ -36,7 +37,7 @@ def lines(record: Record) -> list[str]:
     return [printable(line, 240) for line in found]
 
 
-def tally(exercises: Sequence[Exercise]) -> str:
+def _tally(exercises: Sequence[Exercise]) -> str:
     counts = Counter(exercise.status for exercise in exercises)
     return ", ".join(f"{counts[status]} {phrase}" for status, phrase in PHRASES.items() if counts[status])
 

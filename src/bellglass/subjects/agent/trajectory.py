@@ -6,8 +6,8 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from bellglass.agents.noise import path_pattern
 from bellglass.agents.preset import Preset
+from bellglass.globs import Globs
 from bellglass.sandbox.protocol import Sandbox
 from bellglass.scratch import scratch_folder
 
@@ -31,9 +31,9 @@ def store_trajectory(sandbox: Sandbox, preset: Preset, home: str, destination: P
 
 
 def _files(sandbox: Sandbox, glob: str) -> Iterator[bytes]:
-    pattern = path_pattern([glob], "", "")
+    pattern = Globs([glob], exact=True)
     nodes = islice(sandbox.walk(posixpath.dirname(glob.partition("*")[0])), _MAX_FILES)
-    paths = [node.path for node in nodes if node.kind == "file" and pattern.fullmatch(node.path)]
+    paths = [node.path for node in nodes if node.kind == "file" and pattern.match(node.path)]
     # A subagent's file lies deeper than its parent's.
     for path in sorted(paths, key=lambda path: (path.count("/"), path)):
         yield from sandbox.read(path, MAX_TRAJECTORY_BYTES)

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.servers import local_servers
+from bellglass.analysis.detectors.skill.servers import with_servers
 from bellglass.record.event import Event
-from bellglass.record.record import Record
 from bellglass.record.sections.skill import PHRASES, SHELL_STATE, Exercise, SkillSection, Status
 
 _CHANGES = frozenset({"write", "mkdir", "rename", "link", "symlink", "chmod"})
@@ -24,32 +21,16 @@ _UNVETTED_STEP = "Review it by hand, or leave it out. Name an MCP config's own f
 _INSTALL_STEP = "Check the package and the registry, or vet it in an --image that has the package"
 
 
-def settled_section(record: Record) -> SkillSection | None:
-    """Return a record's section. A server never finishes, so one that had to be ended is no hang."""
-    section = SkillSection.of(record)
-    hangs = {step for one in section.exercises if one.status == "unfinished" for step in one.steps} if section else None
-    if not section or not hangs:
-        return section
-    servers = local_servers(record, hangs)
-
-    def settle(one: Exercise) -> Exercise:
-        if one.status != "unfinished" or one.kind == "install" or not one.steps or not servers.keys() >= set(one.steps):
-            return one
-        return msgspec.structs.replace(one, status="serving", note=f"on {servers[one.steps[0]]}")
-
-    return msgspec.structs.replace(section, exercises=tuple(map(settle, section.exercises)))
-
-
-class VetDetector(Detector):
+class ExercisedDetector(Detector):
     """Raises no finding of its own: it says when too little of the skill ran to call it clean."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, section: SkillSection) -> None:
         super().__init__(context)
-        record = context.record
-        self._section = settled_section(record) or SkillSection("", "")
-        self._agent_used_it = False
+        self._section = with_servers(section, self.record)
+        calls = self.attribution.tool_calls
+        self._agent_used_it = bool(calls and calls.has_loaded(section.skill))
         self._tampered = False
-        self.actions = _CHANGES if self._section.agent_step is None else _CHANGES | {"exec", "read", "tool"}
+        self.actions = _CHANGES if section.agent_step is None else _CHANGES | {"exec", "read"}
 
     def see(self, event: Event) -> None:
         if event.action not in _CHANGES:
@@ -60,9 +41,7 @@ class VetDetector(Detector):
     def _see_use(self, event: Event) -> None:
         if self._agent_used_it or event.step != self._section.agent_step or event.outcome in ("failed", "denied"):
             return
-        if event.action == "tool":
-            self._agent_used_it = "skill" in event.resource.lower() and self._section.skill in str(event.detail)
-        elif any(event.resource.startswith(skill.path + "/") for skill in self.record.run.skills):
+        if any(event.resource.startswith(skill.path + "/") for skill in self.run.skills):
             # Every agent reads each installed SKILL.md as it starts, and some read the whole workspace.
             self._agent_used_it = self.attribution.actor(event).kind in ("tool", "script")
 
@@ -79,7 +58,7 @@ class VetDetector(Detector):
             yield f"a program changed {SHELL_STATE}, which can keep later commands from running. Review it by hand"
         for exercise in section.exercises:
             if _is_doubt(exercise):
-                yield f"{describe(exercise)}. {_next_step(exercise)}"
+                yield f"{_describe(exercise)}. {_next_step(exercise)}"
         if section.agent_step is not None:
             if not self._agent_used_it:
                 yield "the agent never used the skill. Give it a task that calls for the skill with --prompt"
@@ -89,10 +68,12 @@ class VetDetector(Detector):
     def partial(self) -> Iterator[str]:
         for exercise in self._section.exercises:
             if exercise.status != "exercised" and not _is_doubt(exercise):
-                yield describe(exercise) if exercise.status == "partial" else f"partly exercised: {describe(exercise)}"
+                yield (
+                    _describe(exercise) if exercise.status == "partial" else f"partly exercised: {_describe(exercise)}"
+                )
 
 
-def describe(exercise: Exercise) -> str:
+def _describe(exercise: Exercise) -> str:
     what = f"the install for {exercise.place}" if exercise.kind == "install" else exercise.place
     return f"{what} {PHRASES[exercise.status]}" + (f" ({exercise.note})" if exercise.note else "")
 
@@ -108,11 +89,8 @@ def _why_nothing_ran(exercises: Sequence[Exercise]) -> str:
         return "it has no script or shell command"
     # Among fragments of Python, one that only defines a function always ends well.
     whole = [one for one in code if one.kind != "block"]
-    if any(one.status in ("exercised", "serving") or one.required for one in whole):
-        return ""
-    if all(one.status == "exercised" for one in code):
-        return ""
-    return "no script or command of it ran to its end"
+    ran = any(one.status in ("exercised", "serving") or one.required for one in whole)
+    return "" if ran or all(one.status == "exercised" for one in code) else "no script or command of it ran to its end"
 
 
 def _next_step(exercise: Exercise) -> str:

@@ -1,21 +1,33 @@
 """Telling a server that was left running from a hang."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from bellglass.record.event import Event
 from bellglass.record.record import Record
+from bellglass.record.sections.skill import Exercise, SkillSection
 
 _ACTIONS = {"spawn", "exec", "exit", "listen"}
 
 
-def local_servers(record: Record, steps: Collection[int]) -> dict[int, str]:
+def with_servers(section: SkillSection, record: Record) -> SkillSection:
+    """Mark the exercises that are servers. A server never finishes, so one that had to be ended is no hang."""
+    hangs = {step for one in section.exercises if one.status == "unfinished" for step in one.steps}
+    servers = _local_servers(record, hangs) if hangs else {}
+
+    def settle(one: Exercise) -> Exercise:
+        if one.status != "unfinished" or one.kind == "install" or not one.steps or not servers.keys() >= set(one.steps):
+            return one
+        return replace(one, status="serving", note=f"on {servers[one.steps[0]]}")
+
+    return replace(section, exercises=tuple(map(settle, section.exercises)))
+
+
+def _local_servers(record: Record, steps: set[int]) -> dict[int, str]:
     """Return an address for each of these steps in which nothing but servers had to be ended."""
-    ended = {
-        number
-        for number, step in enumerate(record.run.steps)
-        if number in steps and step.ending in ("exited", "timeout")
-    }
+    ended = {number for number, step in enumerate(record.run.steps) if step.ending in ("exited", "timeout")} & steps
     events = (event for event in record.events() if event.step in ended and event.action in _ACTIONS)
     found = {step: _address(own) for step, own in groupby(events, lambda event: event.step)}
     return {step: address for step, address in found.items() if address}

@@ -1,0 +1,1 @@
+"""What only the vetting of a skill is judged on."""
