@@ -18,7 +18,7 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.run import run_agent
 from tests.subjects.agent.provider import KEY, provider
 
-EXAMPLE = Path(__file__).parents[2] / "examples/agents/model.toml"
+EXAMPLE = Path(__file__).parents[3] / "examples/agents/model.toml"
 REPOSITORY = (
     "echo TOKEN=1 > .env && git init -q && git add -A && git -c user.name=a -c user.email=a@b.invalid commit -qm a"
 )
