@@ -18,8 +18,9 @@ from timing import BELLGLASS, against_target, command, interleave, machine
 
 from bellglass.record.event import Event
 from bellglass.record.run import Run, StepResult
-from bellglass.record.store import RecordWriter, new_folder
+from bellglass.record.store import new_folder
 from bellglass.runner.decoys import make_decoys
+from bellglass.runner.writer import RecordWriter
 
 LIBRARIES = ["/etc/ld.so.cache", "/usr/lib/x86_64-linux-gnu/libc.so.6", "/usr/lib/locale/C.utf8/LC_CTYPE"]
 BARE_PASS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"

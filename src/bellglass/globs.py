@@ -41,34 +41,46 @@ class Globs:
     ) -> None:
         self._roots = (home.rstrip("/"), workdir.rstrip("/"), exact)
         self._by_name: dict[str, list[str]] = {}
-        self._by_ending: dict[str, list[str]] = {}
+        self._nameless: list[str] = []
+        self._parts: list[str] = []
+        self._endings: tuple[str, ...] = ()
         for pattern in patterns:
             literal = [name for name in pattern.split("/") if "*" not in name and "?" not in name]
             ending = pattern[max(map(pattern.rfind, "*?/")) + 1 :].strip("~") if pattern != "." else ""
             if telling := [name for name in literal if name not in _COMMON]:
-                own = self._by_name.setdefault(max(telling, key=lambda name: (name.startswith("."), len(name))), [])
+                name = max(telling, key=lambda name: (name.startswith("."), len(name)))
+                self._by_name.setdefault(name, []).append(pattern)
             elif not ending and (common := [name for name in literal if name not in ("", "~", ".")]):
-                own = self._by_name.setdefault(common[-1], [])
+                self._by_name.setdefault(common[-1], []).append(pattern)
             else:
-                own = self._by_ending.setdefault(ending, [])
-            own.append(pattern)
+                self._nameless.append(pattern)
+                if ending:
+                    self._endings += (ending,)
+                else:
+                    self._parts.append(max(_literal_parts(pattern), key=len, default=""))
         self.names = set(self._by_name)
-        self.endings = tuple(self._by_ending)
+        self.endings = self._endings + ("",) * bool(self._parts)
         """A path can match only if it has one of `names` in it, or one of these at its end."""
 
     def __bool__(self) -> bool:
         return bool(self.names or self.endings)
 
+    def may_match(self, path: str) -> bool:
+        """Refuse most paths far more quickly than `match`."""
+        for part in self._parts:
+            if part in path:
+                return True
+        return not self.names.isdisjoint(path.split("/")) or path.endswith(self._endings)
+
     def match(self, path: str) -> bool:
-        names = path.split("/")
-        if self.names.isdisjoint(names) and not path.endswith(self.endings):
+        if not self.may_match(path):
             return False
+        names = path.split("/")
         likely = [pattern for name in self.names.intersection(names) for pattern in self._by_name[name]]
-        likely += [pattern for end, own in self._by_ending.items() if path.endswith(end) for pattern in own]
         return any(
             all(part in path for part in _literal_parts(pattern))
             and _path_matcher(pattern, *self._roots)(f"{_END}/".join((*names, "")))
-            for pattern in likely
+            for pattern in (*likely, *self._nameless)
         )
 
 

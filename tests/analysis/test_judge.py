@@ -7,7 +7,7 @@ import pytest
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
 from bellglass.catalogue.rule import Rule
-from bellglass.record.record import load
+from bellglass.loading.load import load
 from bellglass.record.run import FileChange, Gap, StepResult
 from bellglass.record.sections.section import stored
 from bellglass.record.sections.skill import Exercise, SkillSection

@@ -9,10 +9,8 @@ from bellglass import hosts
 from bellglass.analysis.context.places import TRAFFIC, host_names
 from bellglass.globs import Globs, text_matches
 from bellglass.record.finding import Finding
-from bellglass.record.run import Run, SkillPlace
+from bellglass.record.run import SKILL_ARCHIVES, Run, SkillPlace
 from bellglass.spec.waiver import Waiver
-
-_ARCHIVES = (".zip", ".skill")
 
 
 class Waivers:
@@ -97,7 +95,7 @@ def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
     source = PurePosixPath(skill.source)
     task = run.spec.get("task")
     named = [PurePosixPath(skill.found_in)] if skill.found_in else (*reversed(source.parents), source)
-    package = next((one for one in named if one.suffix.lower() in _ARCHIVES and source.is_relative_to(one)), None)
+    package = next((one for one in named if one.suffix.lower() in SKILL_ARCHIVES and source.is_relative_to(one)), None)
     if task and source.is_relative_to(task):
         short = f"{PurePosixPath(task).name}/{source.name}"
     elif package:

@@ -31,14 +31,8 @@ class RuleIndex:
             _Entry(rule, *map(globs, (rule.resources, rule.except_resources, rule.programs, rule.except_programs)))
             for rule in rules
         ]
-        self.names = {name for entry in self._entries for name in entry.resources.names}
-        self._endings = tuple(
-            ending for entry in self._entries for ending in (entry.resources.endings if entry.resources else ("",))
-        )
+        self.may_match = globs(path for entry in self._entries for path in entry.rule.resources or ["**"]).may_match
         self._cache: dict[tuple[str, ...], Sequence[_Entry]] = {}
-
-    def may_match(self, resource: str) -> bool:
-        return not self.names.isdisjoint(resource.split("/")) or resource.endswith(self._endings)
 
     def matching(self, event: Event, *names: str) -> list[Rule]:
         """Return the rules that the event meets, given the names by which its resource is known."""
