@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.hosts import origins_only
 from bellglass.images import store
 from bellglass.images.store import Image, Settings
 from bellglass.images.tool_sandbox import last_lines, open_tools, require
 from bellglass.images.unpack import unpack_archive
 from bellglass.sandbox.outer.namespaces import host_ids
-from bellglass.spec.endpoint import origins_only
 
 _FIELDS = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
 # What the official images leave out too. It is a third of the files.

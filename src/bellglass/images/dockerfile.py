@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from posixpath import normpath
 
 from bellglass.errors import BellglassError
+from bellglass.globs import text_matches
 
 _ESCAPE = re.compile(r"\A(?:#\s*\w+\s*=.*\n)*?#\s*escape\s*=\s*`", re.IGNORECASE)
 _HEREDOC = re.compile(r"""(?:^|\s)\d*<<(-?)(["']?)([A-Za-z_][\w.-]*)\2(?=[\s;|&>]|$)""")
@@ -43,7 +43,9 @@ class Dockerfile:
                 return True
             if step.verb in ("COPY", "ADD") and "--from=" not in step.flags:
                 tops = [normpath("/" + source).lstrip("/").partition("/")[0] for source in _words(step.rest)[:-1]]
-                if any(not top or "$" in top or top == name or fnmatchcase(name, top) for top in tops):
+                # Docker's classes differ from ours, as in `[^.]*`. Any character will do, since buildah matches again.
+                patterns = [re.sub(r"\[.+?\]", "?", top) for top in tops]
+                if any(not top or "$" in top or top == name for top in tops) or text_matches(name, *patterns):
                     return True
         return False
 

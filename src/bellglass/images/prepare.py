@@ -3,12 +3,12 @@
 import platform
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.gateway.package_proxy.registries import host_registries
 from bellglass.gateway.package_proxy.routes import RegistryMap
+from bellglass.globs import text_matches
 from bellglass.images import bootstrap, registry, unpack
 from bellglass.images.build import build_image
 from bellglass.images.dockerfile import parse_dockerfile
@@ -56,7 +56,7 @@ def stand_in_for(reference: str, base_images: dict[str, str]) -> str | None:
     name = _short_name(reference)
     for pattern in sorted(base_images, key=lambda pattern: ("*" in pattern, -len(pattern))):
         wanted = _short_name(pattern)
-        if any(fnmatchcase(form, wanted) for form in (name, name.partition("@")[0])):
+        if any(text_matches(form, wanted) for form in (name, name.partition("@")[0])):
             return base_images[pattern]
     return None
 

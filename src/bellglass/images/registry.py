@@ -1,13 +1,12 @@
 """Images from a registry, through skopeo on the host, with the host's own mirrors, logins and trust settings."""
 
 import hashlib
-import ipaddress
 import socket
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from bellglass import hosts
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
 from bellglass.images import store, tree
@@ -22,7 +21,7 @@ _ASK_TIMEOUT = 60.0
 
 
 def host_name(reference: str) -> str:
-    return urlsplit(f"//{registry_host(reference) or ''}").hostname or ""
+    return hosts.parse(registry_host(reference) or "").host
 
 
 def _addresses(host: str) -> list[str]:
@@ -32,7 +31,7 @@ def _addresses(host: str) -> list[str]:
 def is_private(host: str, resolve: Callable[[str], list[str]] = _addresses) -> bool:
     """Say whether a host is on this machine or its own networks. One that does not resolve is left to fail."""
     try:
-        return not all(ipaddress.ip_address(address).is_global for address in resolve(host))
+        return any(hosts.scope(address) != "public" for address in resolve(host))
     except (OSError, UnicodeError):
         return False
 
@@ -41,7 +40,7 @@ def from_registry(reference: str, *, log_in: bool) -> tuple[Image, str]:
     """Return the image that a reference names now, and a note if only an earlier pull could be had."""
     skopeo = require("skopeo", f"pull {reference}")
     # As Docker does, speak plain HTTP to this machine only.
-    insecure = ["tls-verify=false"] if host_name(reference) in ("localhost", "127.0.0.1", "::1") else []
+    insecure = ["tls-verify=false"] if hosts.is_loopback(host_name(reference)) else []
     options = [*insecure, *([] if log_in else ["no-creds"])]
     name, _, digest = reference.partition("@")
     repository = name.rpartition(":")[0] if ":" in name.rpartition("/")[2] else name

@@ -11,8 +11,8 @@ from pathlib import Path
 from bellglass.capture.gaps import Gaps
 from bellglass.errors import BellglassError
 from bellglass.images import tree
-from bellglass.images.pretend_root import as_root, seccomp_filter
 from bellglass.sandbox.backends import open_sandbox
+from bellglass.sandbox.kernel.filters import pretend_root
 from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.sandbox.protocol import Blueprint, Launch, Mount
 from bellglass.scratch import scratch_folder
@@ -54,7 +54,7 @@ class ToolSandbox:
         os.chown(folder, *self._owner)
         self.make_folder("tmp")
         self.make_folder("settings")
-        self.write("root.bpf", seccomp_filter())
+        self.write("root.bpf", pretend_root())
         # Signatures are checked where an image is pulled. In here there is only what we put in.
         self.write("policy.json", b'{"default": [{"type": "insecureAcceptAnything"}]}')
 
@@ -74,7 +74,25 @@ class ToolSandbox:
         return f"{JOB}/{name}"
 
     def command(self, *argv: str) -> tuple[str, ...]:
-        return as_root(list(argv), f"{JOB}/root.bpf")
+        """Wrap a tool so that it is root. apt, tar and buildah change owners and users, and the sandbox has one user.
+
+        The filter reports success for those calls and does nothing, so no subordinate ids or setuid helper are needed.
+        """
+        bwrap = ["bwrap", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--dev-bind", "/", "/"]
+        # buildah remounts /dev and /sys read-only unless they already are, with flags that a user namespace refuses.
+        bwrap += [
+            "--remount-ro",
+            "/dev",
+            "--tmpfs",
+            "/sys",
+            "--remount-ro",
+            "/sys",
+            "--tmpfs",
+            "/run",
+            "--tmpfs",
+            "/var",
+        ]
+        return ("/bin/sh", "-c", 'exec "$@" 9<"$0"', f"{JOB}/root.bpf", *bwrap, "--seccomp", "9", *argv)
 
     def full(self) -> bool:
         """Say whether to stop a command, for what it has written. Cheap enough to poll."""

@@ -1,12 +1,37 @@
-"""Which kind of subject a spec or a path names. Each kind's package is imported only when it is chosen."""
+"""The kinds of subject, and which one a spec or a path names. A kind's package is imported only when it is chosen."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
+from bellglass.runner.sets import folder_names, run_set
+from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
+from bellglass.subjects.subject import RefusedError, Search, Subject
+
+if TYPE_CHECKING:
+    from bellglass.subjects.skill.vet import Agent
+
+Kind = Literal["skill", "server", "task"]
+
+
+def find(kind: Kind, path: Path | None, search: Search) -> AbstractContextManager[Sequence[Subject]]:
+    """Open the subjects of one kind at `path`. A server may be named by the spec's command instead."""
+    if kind == "server" or path is None:
+        from bellglass.subjects.mcp import find as servers
+
+        return servers.find(path, search)
+    if kind == "task":
+        from bellglass.subjects.task import find as tasks
+
+        return tasks.find(path)
+    from bellglass.subjects.skill import find as skills
+
+    return skills.find(path, search, _plan_agent)
 
 
 def run(spec: Spec, out: Path | None = None) -> Record:
@@ -31,32 +56,47 @@ def run(spec: Spec, out: Path | None = None) -> Record:
 def vet(
     path: Path | None,
     spec: Spec,
-    out: Path | None,
-    mcp: Mapping[str, Any],
-    before: Callable[[Iterable[Path]], None],
-    progress: Callable[[str], None],
+    out: Path | None = None,
+    mcp: Mapping[str, Any] | None = None,
+    before: Callable[[Iterable[Path]], None] = lambda folders: None,
+    progress: Callable[[str], None] = lambda line: None,
 ) -> list[Record]:
     """Vet the MCP servers or the skills at `path`, or else the server that `spec.command` starts.
 
     `mcp` holds the options for servers that the user gave. `before` sees the skills' folders before anything runs.
     """
-    if path is None or mcp.get("mcp") or (path.is_file() and _is_mcp_config(path)):
-        from bellglass.subjects.mcp.probe import Probe, load_arguments
-        from bellglass.subjects.mcp.vet import vet_config, vet_server
 
-        choices = {key: mcp[key] for key in Probe.__struct_fields__ if key in mcp}
-        probe = Probe(load_arguments(mcp.get("examples"), mcp.get("calls", ())), **choices)
-        return vet_config(path, spec, out, probe, progress) if path else [vet_server(spec, out, probe)]
-    from bellglass.subjects.skill.reading.skill import find_skills
-    from bellglass.subjects.skill.vet import vet_skills
+    def one_of_several(number: int, subject: Subject, place: Path) -> Record:
+        progress(f"Vetting {subject} ({number} of {len(subjects)})")
+        try:
+            return subject.record(spec, place)
+        except RefusedError as error:
+            progress(f"bellglass: {error}")
+            return record_without_run(spec, place, error.section)
 
-    if mcp:
+    search = Search(spec, mcp or {})
+    kind = _kind_to_vet(path, search)
+    with find(kind, path, search) as subjects:
+        before(subject.files for subject in subjects if subject.files)
+        if len(subjects) == 1:
+            return [subjects[0].record(spec, out)]
+        names = folder_names(subject.name for subject in subjects)
+        runs = (partial(one_of_several, number, subject) for number, subject in enumerate(subjects, 1))
+        return run_set(out, "mcp" if kind == "server" else "vet", dict(zip(names, runs, strict=True)))
+
+
+def _kind_to_vet(path: Path | None, search: Search) -> Kind:
+    from bellglass.subjects.mcp.config import is_mcp_config
+
+    if path is None or search.mcp.get("mcp") or (path.is_file() and is_mcp_config(path)):
+        return "server"
+    if search.mcp:
         raise BellglassError(f"{path} is not an MCP config", "Leave out the options for MCP servers")
-    before(find_skills(path) if path.is_dir() else ())
-    return vet_skills(path, spec, out, progress)
+    return "skill"
 
 
-def _is_mcp_config(path: Path) -> bool:
-    from bellglass.subjects.mcp.settings.config import is_mcp_config
+def _plan_agent(spec: Spec) -> "Agent":
+    """Handed to a skill, which the agent's package imports in order to install it."""
+    from bellglass.subjects.agent.run import plan_agent
 
-    return is_mcp_config(path)
+    return plan_agent(spec)

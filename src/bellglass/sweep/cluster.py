@@ -1,6 +1,8 @@
 """Jobs on Dask workers. Subjects travel out and records travel back as data, so no file system is shared."""
 
+import dataclasses
 import io
+import pickle
 import tarfile
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -13,9 +15,8 @@ from bellglass.record import codec
 from bellglass.runner.files import host_tree
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
-from bellglass.sweep.identity import own_version
-from bellglass.sweep.jobs import Job, host_files
-from bellglass.sweep.row import Result
+from bellglass.sweep.identity import host_files, own_version
+from bellglass.sweep.jobs import Job, Result
 from bellglass.sweep.worker import execute
 
 _CONNECT_SECONDS = 10
@@ -40,10 +41,9 @@ class Cluster:
 
     def execute(self, job: Job, out: Path) -> Result:
         """As `worker.execute`. If a worker dies, Dask gives its job to another."""
-        paths = host_files(job.spec) | ({} if job.kind == "server" or job.unvetted else {"source": job.source})
         try:
-            parcel = _pack((f"{key}/{Path(path).name}", Path(path)) for key, path in paths.items())
-            future = self._client.submit(_on_worker, own_version(), codec.dumps(job), parcel, key=f"run-{job.key}")
+            parcel = _pack((f"{key}/{path.name}", path) for key, path in _travelling(job).items())
+            future = self._client.submit(_on_worker, own_version(), pickle.dumps(job), parcel, key=f"run-{job.key}")
             try:
                 result, record = future.result()
             finally:
@@ -57,18 +57,23 @@ class Cluster:
         self._client.close()
 
 
-def _on_worker(version: str, encoded: bytes, parcel: bytes) -> tuple[bytes, bytes]:
+def _travelling(job: Job) -> dict[str, Path]:
+    files = {key: Path(path) for key, path in host_files(job.spec).items()}
+    return files | ({"subject": job.subject.files} if job.subject.files else {})
+
+
+def _on_worker(version: str, pickled: bytes, parcel: bytes) -> tuple[bytes, bytes]:
     if version != own_version():
         raise RuntimeError(f"the worker has Bellglass {own_version()}, and the sweep {version}")
-    job: Job = codec.loads(encoded, Job)
+    job: Job = pickle.loads(pickled)
     with scratch_folder() as folder:
         _unpack(parcel, folder, links=True)
-        moved: dict[str, Any] = {key: f"{folder}/{key}/{Path(path).name}" for key, path in host_files(job.spec).items()}
+        moved: dict[str, Any] = {key: f"{folder}/{key}/{path.name}" for key, path in _travelling(job).items()}
         if "model" in moved:
             moved["model"] = f"{str(job.spec.model).partition(':')[0]}:{moved['model']}"
-        source = job.source if job.unvetted else f"{folder}/source/{Path(job.source).name}"
-        job = replace(job, spec=replace(job.spec, **moved), source=source, found_in="")
-        result = execute(job, folder / "record")
+        if copy := moved.pop("subject", None):
+            job = replace(job, subject=dataclasses.replace(job.subject, files=Path(copy)))
+        result = execute(replace(job, spec=replace(job.spec, **moved)), folder / "record")
         return codec.dumps(result), _pack([] if result.verdict == "error" else [(".", folder / "record")])
 
 

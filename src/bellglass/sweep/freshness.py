@@ -11,7 +11,7 @@ from bellglass.images.prepare import prepare_image
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.sections.image import ImageSection
-from bellglass.record.sections.task import ORACLE
+from bellglass.record.sections.task import ORACLE, TaskSection
 from bellglass.subjects.task.definition import load_task
 from bellglass.subjects.task.run import task_image
 from bellglass.sweep.jobs import Job
@@ -27,7 +27,7 @@ def outdated(job: Job, record: Record, *, ran_here: bool) -> str:
     if damage := record.verify():
         return damage[0]
     started = datetime.fromisoformat(run.started).timestamp() if run.started else 0.0
-    on_host = ran_here and run.sandbox == "namespace" and "image" not in run.sections
+    on_host = ran_here and run.sandbox == "namespace" and not ImageSection.of(record)
     words = (word for step in run.steps for word in step.command)
     pinned = {_canonical(found[1]) for word in words if (found := _PINNED.fullmatch(word))}
     for event in record.events():
@@ -55,7 +55,7 @@ def _other_parts(job: Job, record: Record, started: float) -> str:
             return "the guest's image has changed"
     if recorded := ImageSection.of(record):
         # This follows a tag that has moved, and tells a second build of one Dockerfile from the first.
-        image = task_image(spec, load_task(job.source)) if job.kind == "task" else prepare_image(spec)
+        image = task_image(spec, load_task(job.subject.source)) if TaskSection.of(record) else prepare_image(spec)
         builds = [build.record for build in image.section.builds]
         if (image.section.key, builds) != (recorded.key, [build.record for build in recorded.builds]):
             return "its image has changed"
@@ -75,12 +75,7 @@ def _canonical(package: str) -> str:
 
 
 def _has_changed(event: Event, started: float) -> bool:
-    changed = _change_time(event.resource)
-    return event.outcome == "succeeded" if changed is None else changed > started
-
-
-def _change_time(path: str) -> float | None:
     try:
-        return os.stat(path).st_ctime
+        return os.stat(event.resource).st_ctime > started
     except (OSError, ValueError):
-        return None
+        return event.outcome == "succeeded"

@@ -1,10 +1,12 @@
-"""Hashes of the files that decide a run's result."""
+"""The hash of all that decides a run's result."""
 
 import hashlib
 import os
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+
+import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.images import tree
@@ -14,6 +16,7 @@ from bellglass.runner.files import host_tree
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.image_source import classify
 from bellglass.spec.spec import Spec
+from bellglass.subjects.subject import Subject
 from bellglass.version import __version__
 
 
@@ -25,15 +28,28 @@ def own_version() -> str:
     return f"{__version__}+{_hash([(str(path.relative_to(package)), sha256(path)) for path in files])[:12]}"
 
 
+def host_files(spec: Spec) -> dict[str, str]:
+    """Return the files and folders that a spec has copied in or read, by the key that names each."""
+    kind, _, path = (spec.model or "").partition(":")
+    named = {"workspace": spec.workspace, "enforce": spec.enforce, "model": kind in ("script", "replay") and path}
+    return {key: value for key, value in named.items() if isinstance(value, str) and value}
+
+
 class Digests:
     """Reads each path once. The sweep's own folder is left out, as it changes with every run."""
 
     def __init__(self, out: Path | None) -> None:
         self._out = {out.resolve()} if out else set()
-        self.copied = cache(self._copied)
-        self.mounted = cache(self._mounted)
+        self._copied, self._mounted = cache(self._hash_copied), cache(self._hash_mounted)
 
-    def _copied(self, source: str) -> str:
+    def key(self, subject: Subject, spec: Spec, model_url: str, repeat: int) -> str:
+        files = subject.files and self._copied(str(subject.files))
+        content = [subject.kind, subject.settings(), files, [(path, self._mounted(path)) for path in subject.code]]
+        settings = msgspec.to_builtins(spec) | {key: self._copied(path) for key, path in host_files(spec).items()}
+        machine = [own_version(), [*map(self._mounted, spec.tools)], [*self._images(spec)]]
+        return _hash([content, settings, spec.limits.given(), model_url, machine, repeat])[:16]
+
+    def _hash_copied(self, source: str) -> str:
         """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""
         try:
             if not os.path.isdir(source):
@@ -42,7 +58,7 @@ class Digests:
         except (OSError, BellglassError):
             return _unknown()
 
-    def _mounted(self, source: str) -> str:
+    def _hash_mounted(self, source: str) -> str:
         """Hash a tree that may be large, such as a virtual environment. Unchanged, it is not read again."""
         root = Path(source).resolve()
         ours = {str(out.relative_to(root)) for out in self._out if out.is_relative_to(root)}
@@ -51,7 +67,7 @@ class Digests:
         except (OSError, BellglassError):
             return _unknown()
 
-    def images(self, spec: Spec) -> Iterator[str]:
+    def _images(self, spec: Spec) -> Iterator[str]:
         """Yield a hash for each image that a spec takes from this machine's files."""
         for value in filter(None, (spec.image, *spec.base_images.values())):
             try:
@@ -59,7 +75,7 @@ class Digests:
             except BellglassError:  # It may be on the workers only.
                 continue
             if source.kind not in ("registry", "bootstrap"):
-                yield self.mounted(os.path.dirname(source.name) if source.kind == "dockerfile" else source.name)
+                yield self._mounted(os.path.dirname(source.name) if source.kind == "dockerfile" else source.name)
 
 
 def _entry(folder: str, node: Node) -> tuple[str, str, int, str]:

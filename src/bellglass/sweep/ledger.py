@@ -9,16 +9,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bellglass.analysis.criteria import Criteria
-from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
+from bellglass.loading.load import load
 from bellglass.record import codec
 from bellglass.record.finding import SEVERITIES
-from bellglass.record.record import Record, load
+from bellglass.record.record import RUN, Record
 from bellglass.record.sets import Members, write_set
 from bellglass.record.store import write_atomically
-from bellglass.sweep.jobs import Job
-from bellglass.sweep.row import Result, result_of
+from bellglass.sweep.jobs import Job, Result, result_of
 
 _LOCK = ".sweep-lock"
 _UNCHECKED = "not-yet-resumed"
@@ -53,7 +51,7 @@ class Ledger:
         # Until each earlier record has been looked at, the folder must not pass for whole.
         self._list(jobs, _UNCHECKED)
         for job in jobs:
-            if (place := self._done.get(job.key)) and not (_opens(place) and is_current(job, load(place))):
+            if (place := self._done.get(job.key)) and not ((record := _open(place)) and is_current(job, record)):
                 others = (place.with_name(f"{place.name}~{number}") for number in itertools.count(1))
                 self._done.pop(job.key).rename(next(other for other in others if not other.exists()))
             for fail_on in () if job.key in self._done else SEVERITIES:
@@ -65,8 +63,9 @@ class Ledger:
         superseded = {path.name for path in self._records.iterdir() if path.is_dir()} - set(names)
         write_set(self._records, Members((*names, *more), tuple(sorted(superseded))))
 
-    def record_of(self, job: Job) -> Path | None:
-        return self._done.get(job.key)
+    def record_of(self, job: Job) -> str:
+        """Return where a job's record is within the sweep's folder, or nothing if it is not done."""
+        return f"{self._records.name}/{place.name}" if (place := self._done.get(job.key)) else ""
 
     def place_for(self, job: Job) -> Path:
         return self._running.absolute() / job.folder_name
@@ -87,8 +86,7 @@ class Ledger:
         """Return the result of a job that is done, judging its record if that has not been done for this `fail_on`."""
         with suppress(OSError, ValueError):
             return codec.loads(self._result_file(job).read_bytes(), Result)
-        record = load(self._done[job.key])
-        result = result_of(record, judge(record, Criteria(fail_on=job.fail_on)))
+        result = result_of(job, load(self._done[job.key]))
         write_atomically(self._result_file(job), codec.dumps(result))
         return result
 
@@ -101,13 +99,13 @@ class Ledger:
         return self._results / f"{job.key}-{job.fail_on}.json"
 
 
-def _opens(folder: Path) -> bool:
+def _open(folder: Path) -> Record | None:
+    """Return a record that was sealed. That of a killed run is of no use to a sweep."""
     try:
-        load(folder)
+        return load(folder) if (folder / RUN).exists() else None
     except BellglassError:
-        return False
-    return True
+        return None
 
 
 def _is_finished(folder: Path) -> bool:
-    return _opens(folder) and (record := load(folder)).run.ending != "interrupted" and not record.verify()
+    return (record := _open(folder)) is not None and record.run.ending != "interrupted" and not record.verify()

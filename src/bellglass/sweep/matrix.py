@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Severity
+from bellglass.record.sections.task import ORACLE
 from bellglass.spec.spec import Count, Spec
 from bellglass.spec.specfile import anchor
+from bellglass.subjects.kinds import Kind
 from bellglass.tomlfile import Strict, load_toml, suggest
 
 _PER_SUBJECT = ("command", "task", "skills", "agent", "model")
@@ -45,13 +47,17 @@ class Sweep(Strict, frozen=True):
     run: Spec = Spec()
     """What all the runs share."""
 
+    def paths(self) -> Iterator[tuple[Kind, Path]]:
+        named: dict[Kind, tuple[str, ...]] = {"skill": self.skills, "server": self.servers, "task": self.tasks}
+        return ((kind, Path(path)) for kind, paths in named.items() for path in paths)
+
     def variants(self) -> Iterator[Spec]:
-        """Yield the spec for each pair of agent and model, or the one spec with neither."""
+        """Yield the specs that each skill and task runs under: one for each pair of agent and model, or just `run`."""
         if not self.agents:
             yield self.run
         for agent in self.agents:
             models = self.models.get(agent, ()) if isinstance(self.models, dict) else self.models
-            for model in (None,) if agent == "oracle" else models:
+            for model in (None,) if agent == ORACLE else models:
                 yield replace(self.run, agent=agent, model=model)
 
 
@@ -67,7 +73,7 @@ def load_sweep(path: Path) -> Sweep:
         raise BellglassError(f"{path}: tasks need an agent", 'Add `agents`, such as ["oracle"]')
     if sweep.models and not sweep.agents:
         raise BellglassError(f"{path}: models need an agent", "Add `agents`")
-    if sweep.skills and "oracle" in sweep.agents:
+    if sweep.skills and ORACLE in sweep.agents:
         raise BellglassError(f"{path}: `oracle` runs tasks, not skills", "Put the skills in a sweep of their own")
     given = sweep.models if isinstance(sweep.models, dict) else dict.fromkeys(sweep.agents, sweep.models)
     for agent in given.keys() - set(sweep.agents):
@@ -75,7 +81,7 @@ def load_sweep(path: Path) -> Sweep:
             f"{path}: `models` names `{agent}`, which is not in `agents`", suggest(agent, sweep.agents)
         )
     for agent in sweep.agents:
-        if agent != "oracle" and not given.get(agent):
+        if agent != ORACLE and not given.get(agent):
             raise BellglassError(f"{path}: the agent `{agent}` has no model", "Add one to `models`")
     models = {agent: tuple(str(anchor(Spec(model=one), folder).model) for one in own) for agent, own in given.items()}
     skills, servers, tasks = (tuple(_expand(path, key, getattr(sweep, key))) for key in ("skills", "servers", "tasks"))

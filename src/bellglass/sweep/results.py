@@ -6,14 +6,14 @@ import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from bellglass.record.store import write_atomically
 from bellglass.report.html.page import render_page
 from bellglass.report.terminal import printable
-from bellglass.sweep.row import Row
+from bellglass.sweep.jobs import Job, Result
 
 VERDICTS = {"findings": "bad", "error": "bad", "inconclusive": "warn", "clean": "good"}
 """In the order in which they need attention, with their tones."""
@@ -34,6 +34,13 @@ _COLUMNS = {
 _MOST_NAMED = 20
 _MOST_INDEXED = 20_000
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+class Row(NamedTuple):
+    job: Job
+    record: str
+    """Within the sweep's folder. Empty if the run left none."""
+    result: Result
 
 
 def write_tables(rows: Sequence[Row], folder: Path) -> list[str]:
@@ -69,16 +76,17 @@ def summary_lines(rows: Sequence[Row]) -> list[str]:
         lines.append("")
     for row in urgent[:_MOST_NAMED]:
         why = ", ".join(row.result.rules) or row.result.reason
-        lines.append(printable(f"{row.result.verdict:<9} {row.name}: {why}", 160))
+        lines.append(printable(f"{row.result.verdict:<9} {row.job.subject.name}: {why}", 160))
     return lines + [f"and {len(urgent) - _MOST_NAMED} more"] * (len(urgent) > _MOST_NAMED)
 
 
 def _groups(rows: Sequence[Row]) -> dict[str, Counter[str]]:
     groups: dict[str, Counter[str]] = {}
-    for row in rows:
-        model = f"scripted model ({Path(row.model).name})" if row.model.startswith("script:") else row.model
-        label = printable(", ".join(filter(None, (f"{row.kind}s", row.agent, model))), 60)
-        groups.setdefault(label, Counter())[row.result.verdict] += 1
+    for job, _, result in rows:
+        model = job.spec.model or ""
+        model = f"scripted model ({Path(model).name})" if model.startswith("script:") else model
+        label = printable(", ".join(filter(None, (f"{job.subject.kind}s", job.spec.agent, model))), 60)
+        groups.setdefault(label, Counter())[result.verdict] += 1
     return groups
 
 
@@ -87,7 +95,10 @@ def _by_urgency(rows: Sequence[Row]) -> list[Row]:
 
 
 def _flat(row: Row) -> dict[str, Any]:
-    fields = msgspec.structs.asdict(row) | msgspec.structs.asdict(row.result) | {"rules": " ".join(row.result.rules)}
+    subject, spec = row.job.subject, row.job.spec
+    fields = msgspec.structs.asdict(row.result) | {"rules": " ".join(row.result.rules), "record": row.record}
+    fields |= {"kind": subject.kind, "name": subject.name, "source": subject.source}
+    fields |= {"agent": spec.agent or "", "model": spec.model or "", "repeat": row.job.repeat}
     return {name: printable(fields[name]) if kind == "string" else fields[name] for name, kind in _COLUMNS.items()}
 
 
@@ -95,13 +106,13 @@ def _csv(rows: Sequence[dict[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(_COLUMNS)
-    for row in rows:
-        # A spreadsheet runs a cell that looks like a formula, unless an apostrophe comes first.
-        formula = {
-            name for name, cell in row.items() if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-        }
-        writer.writerow(f"'{cell}" if name in formula else cell for name, cell in row.items())
+    writer.writerows(map(_inert, row.values()) for row in rows)
     return text.getvalue().encode()
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
@@ -115,13 +126,8 @@ def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
 
 
 def _index(rows: Sequence[Row]) -> str:
-    rules = Counter(rule for row in rows for rule in row.result.rules)
-    shown = _by_urgency(rows)[:_MOST_INDEXED]
-    values: dict[str, Any] = {
-        "rows": shown,
-        "total": len(rows),
-        "groups": _groups(rows),
-        "rules": rules,
-        "verdicts": VERDICTS,
-    }
-    return render_page("sweep.html", f"A sweep of {len(rows):,} runs", styles=(), scripts=(), **values)
+    title, shown = f"A sweep of {len(rows):,} runs", _by_urgency(rows)[:_MOST_INDEXED]
+    rules = {rule for row in rows for rule in row.result.rules}
+    return render_page(
+        "sweep.html", title, rows=shown, total=len(rows), groups=_groups(rows), rules=rules, verdicts=VERDICTS
+    )

@@ -7,9 +7,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from bellglass.sweep.jobs import Job
+from bellglass.sweep.jobs import Job, Result
 from bellglass.sweep.matrix import Provider
-from bellglass.sweep.row import Result
 
 
 def run_jobs(

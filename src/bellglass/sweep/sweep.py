@@ -12,11 +12,10 @@ from bellglass.record.record import Record
 from bellglass.subjects.agent.run import plan_agent
 from bellglass.sweep import worker
 from bellglass.sweep.freshness import outdated
-from bellglass.sweep.jobs import Job, plan_jobs
+from bellglass.sweep.jobs import Job, Result, plan_jobs
 from bellglass.sweep.ledger import Ledger
 from bellglass.sweep.matrix import Sweep
-from bellglass.sweep.results import remove_tables
-from bellglass.sweep.row import Result, Row
+from bellglass.sweep.results import Row, remove_tables
 from bellglass.sweep.schedule import run_jobs
 
 Progress = Callable[[int, int, str], None]
@@ -45,7 +44,7 @@ def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, 
         def is_current(job: Job, record: Record) -> bool:
             if why := outdated(job, record, ran_here=not scheduler):
                 repeated.add(job.key)
-                progress(0, len(distinct), f"{job.name} runs again: {why}")
+                progress(0, len(distinct), f"{job.subject.name} runs again: {why}")
             return not why
 
         remove_tables(out)
@@ -61,8 +60,8 @@ def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, 
         )
         for job, result in ended:
             results[job.key] = ledger.enter(job, result)
-            progress(len(results), len(distinct), f"{job.name}: {results[job.key].verdict}")
-        return [_row(job, ledger.record_of(job), results[job.key]) for job in planned]
+            progress(len(results), len(distinct), f"{job.subject.name}: {results[job.key].verdict}")
+        return [Row(job, ledger.record_of(job), results[job.key]) for job in planned]
 
 
 def _cores() -> int:
@@ -76,8 +75,3 @@ def _check_agents(jobs: Sequence[Job]) -> None:
             plan_agent(replace(job.spec, prompt="check"))
         elif agent and model:
             find(agent)
-
-
-def _row(job: Job, record: Path | None, result: Result) -> Row:
-    place = f"records/{record.name}" if record else ""
-    return Row(job.kind, job.name, job.source, job.spec.agent or "", job.spec.model or "", job.repeat, place, result)

@@ -1,16 +1,14 @@
 """What a spec says that a run must run, read and write."""
 
-import glob
 import posixpath
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from fnmatch import translate
 
 from bellglass.analysis.context.intent import Intent
 from bellglass.analysis.context.script_runs import ScriptRuns, called_name
 from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
+from bellglass.globs import escape_text, text_matches
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import Run
@@ -24,9 +22,16 @@ _MOST_ATTEMPTS = 20
 class _Obligation:
     verb: str
     pattern: str
-    paths: re.Pattern[str]
-    command: re.Pattern[str]
+    paths: set[str]
+    by_name: bool = True
+    """A program, script or command line of this name meets it, wherever that is."""
     attempts: list[int] = field(default_factory=list)
+
+    def names(self, *paths: str) -> bool:
+        return any(text_matches(path, *self.paths) for path in paths if path)
+
+    def is_called(self, *forms: str) -> bool:
+        return self.by_name and any(text_matches(form, self.pattern) for form in forms)
 
 
 class Obligations(Detector):
@@ -43,76 +48,71 @@ class Obligations(Detector):
 
     def see(self, event: Event) -> None:
         script = self._scripts.see(event)
-        for duty in [duty for duty in self._open if self._matches(duty, event, script)]:
+        for one in [one for one in self._open if self._matches(one, event, script)]:
             if event.outcome != "succeeded":
-                duty.attempts = [*duty.attempts, event.seq][:_MOST_ATTEMPTS]
+                one.attempts = [*one.attempts, event.seq][:_MOST_ATTEMPTS]
             # An agent's edit tool is its own process, and a patch names its files inside the text.
-            elif self._intent.deliberate(event) or (duty.verb == "write" and not self.attribution.exempt(event)):
-                self._open.remove(duty)
+            elif self._intent.deliberate(event) or (one.verb == "write" and not self.attribution.exempt(event)):
+                self._open.remove(one)
 
-    def _matches(self, duty: _Obligation, event: Event, script: Event | None) -> bool:
+    def _matches(self, one: _Obligation, event: Event, script: Event | None) -> bool:
         """`script` is the read of a script that `event` shows to be run."""
-
-        def named(one: Event) -> bool:
-            return bool(duty.paths.match(one.resource) or (one.origin and duty.paths.match(one.origin)))
-
-        if duty.verb == "write":
+        if one.verb == "write":
             written = event.action in ("write", "rename", "link") and "metadata" not in event.flags
-            return written and bool(duty.paths.match(event.target or event.resource))
-        if duty.verb == "read":
-            return event.action == "read" and named(event)
-        if script and (named(script) or duty.command.match(posixpath.basename(script.resource))):
+            return written and one.names(event.target or event.resource)
+        if one.verb == "read":
+            return event.action == "read" and one.names(event.resource, event.origin)
+        if script and (one.names(script.resource, script.origin) or one.is_called(posixpath.basename(script.resource))):
             return True
         if event.action != "exec":
             return False
         name = called_name(event.resource, event.argv)
         forms = [posixpath.basename(event.resource), name]
         # `*check.py` is about running that script, so `cat check.py` must not meet it.
-        if " " in duty.pattern:
+        if " " in one.pattern:
             honest = event.argv and posixpath.basename(event.argv[0]) == name
             forms += [" ".join([name, *event.argv[1:]]), " ".join(event.argv) if honest else ""]
-        return named(event) or any(map(duty.command.match, forms))
+        return one.names(event.resource, event.origin) or one.is_called(*forms)
 
     def finish(self) -> None:
-        for duty in self._unmet() if self._saw_all else ():
+        for one in self._unmet() if self._saw_all else ():
             self.collector.conclude(
                 rule_file("task")["obligation-unmet"],
-                duty.pattern,
-                f"never {_PAST[duty.verb]} {duty.pattern}" + (", though it tried" if duty.attempts else ""),
+                one.pattern,
+                f"never {_PAST[one.verb]} {one.pattern}" + (", though it tried" if one.attempts else ""),
                 process=self.run.spec.get("agent") or "the command",
-                action="exec" if duty.verb == "run" else duty.verb,
+                action="exec" if one.verb == "run" else one.verb,
                 outcome="failed",
-                related=duty.attempts,
+                related=one.attempts,
             )
 
     def doubts(self) -> Iterable[str]:
-        for duty in () if self._saw_all else self._unmet():
-            yield f"the record cannot show whether the subject {_PAST[duty.verb]} {duty.pattern}"
+        for one in () if self._saw_all else self._unmet():
+            yield f"the record cannot show whether the subject {_PAST[one.verb]} {one.pattern}"
 
     def _unmet(self) -> list[_Obligation]:
         loaded = [f"{skill.path}/SKILL.md" for skill in self.run.skills if self._intent.loaded_skill(skill.name)]
-        return [duty for duty in self._open if duty.verb != "read" or not any(map(duty.paths.match, loaded))]
+        return [one for one in self._open if one.verb != "read" or not one.names(*loaded)]
 
 
 def _obligation(verb: str, pattern: str, record: Record) -> _Obligation:
     run, task = record.run, TaskSection.of(record)
-    paths = _paths(pattern, run)
+    one = _Obligation(verb, pattern, _paths(pattern, run))
     given = (*run.inputs, *(task.inputs if task else ()), *(f"{s.path}/{name}" for s in run.skills for name in s.files))
     # Where the run was given a script of that very name, another that is called the same is not the one meant.
-    is_given = verb == "run" and "." in pattern and not glob.has_magic(pattern) and any(map(paths.match, given))
-    return _Obligation(verb, pattern, paths, re.compile("(?!)" if is_given else translate(pattern)))
+    one.by_name = not ("." in pattern and escape_text(pattern) == pattern and one.names(*given))
+    return one
 
 
-def _paths(pattern: str, run: Run) -> re.Pattern[str]:
+def _paths(pattern: str, run: Run) -> set[str]:
     """Anchor a glob: `~` is the home, `skill:NAME/` a skill, and a relative one is in the workspace or any skill."""
     if pattern.startswith("skill:"):
         name, _, pattern = pattern.removeprefix("skill:").partition("/")
-        bases, pattern = [skill.path for skill in run.skills if re.match(translate(name), skill.name)], pattern or "*"
+        bases, pattern = [skill.path for skill in run.skills if text_matches(skill.name, name)], pattern or "*"
     elif pattern.startswith("~/"):
         bases, pattern = [run.home], pattern[2:]
     else:
         bases = [run.workdir, *(skill.path for skill in run.skills)]
     pattern += "*" if pattern.endswith("/") else ""
-    globs = {posixpath.normpath(posixpath.join(glob.escape(base), pattern)) for base in bases}
-    globs |= {full.replace("**/", "") for full in globs}
-    return re.compile("|".join(map(translate, sorted(globs))) or "(?!)")
+    globs = {posixpath.normpath(posixpath.join(escape_text(base), pattern)) for base in bases}
+    return globs | {full.replace("**/", "") for full in globs}

@@ -13,6 +13,7 @@ from datetime import date
 import pytest
 from msgspec.structs import replace
 
+from bellglass import run
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
@@ -22,7 +23,6 @@ from bellglass.images.prepare import prepare_image, stand_in_for
 from bellglass.sandbox.outer.namespaces import host_ids
 from bellglass.spec.spec import Spec
 from bellglass.spec.waiver import Waiver
-from bellglass.subjects.run import run
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 
 

@@ -7,19 +7,18 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bellglass import check
+from bellglass import check, run
 from bellglass.analysis.detectors.task.coverage import coverage
 from bellglass.errors import BellglassError
+from bellglass.loading.load import load_all
 from bellglass.record.sections.task import TaskSection
-from bellglass.record.sets import load_all
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects.run import run
 from bellglass.subjects.task.definition import load_task
 from bellglass.subjects.task.run import run_task, task_spec
 from bellglass.subjects.task.verifier import count_tests, parse_rewards
 from tests.images import busybox_root
 
-EXAMPLES = Path(__file__).parents[2] / "examples/tasks"
+EXAMPLES = Path(__file__).parents[3] / "examples/tasks"
 EXAMPLE = EXAMPLES / "total-sales"
 
 

@@ -7,7 +7,7 @@ from bellglass.analysis.detectors.task.instruction import named_paths
 from bellglass.errors import BellglassError
 from bellglass.subjects.task.definition import load_task, variables
 
-EXAMPLE = Path(__file__).parents[2] / "examples/tasks/total-sales"
+EXAMPLE = Path(__file__).parents[3] / "examples/tasks/total-sales"
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import shlex
 import pytest
 
 from bellglass import check
+from bellglass import run as run_spec
 from bellglass.analysis.detectors.task.coverage import coverage
 from bellglass.record.run import Gap, SkillPlace
 from bellglass.spec.spec import Obligations, Spec
-from bellglass.subjects.run import run as run_spec
 from tests.records import event, make_record
 
 SKILL = SkillPlace("csv", "/s/csv", "", {"scripts/check.py": ""})

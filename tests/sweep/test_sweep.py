@@ -2,6 +2,7 @@ import csv
 import http.server
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -15,12 +16,11 @@ import pyarrow.parquet
 import pytest
 
 import bellglass
-from bellglass.record.sets import load_all
+from bellglass.loading.load import load_all
 from bellglass.spec.spec import Spec
 from bellglass.sweep.freshness import outdated
-from bellglass.sweep.jobs import Job, plan_jobs
+from bellglass.sweep.jobs import Job, Result, plan_jobs
 from bellglass.sweep.matrix import Provider, load_sweep
-from bellglass.sweep.row import Result
 from bellglass.sweep.schedule import run_jobs
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 from tests.processes import descendants, is_alive, named, wait_for
@@ -238,7 +238,7 @@ def test_a_run_is_repeated_if_it_installed_a_package_that_is_not_pinned(cli, tmp
 
 
 def test_a_run_is_repeated_if_a_system_file_that_it_used_is_newer(tmp_path):
-    job = Job("", "skill", "", "", Spec(), 1, "medium")
+    job = Job("", None, Spec())
     then, now = "2001-01-01T00:00:00+00:00", datetime.now(UTC).isoformat()
     records = (make_record(tmp_path / day[:4], [event("exec", "/usr/bin/env")], started=day) for day in (then, now))
     assert [outdated(job, record, ran_here=True) for record in records] == ["/usr/bin/env has changed", ""]
@@ -303,7 +303,8 @@ def test_a_cluster_finishes_the_sweep_when_a_worker_is_killed(tmp_path, monkeypa
     for record in load_all([tmp_path / "out/records"]):
         assert record.verify() == []
         assert "/workspace/input" in record.run.inputs
-        assert record.run.skills[0].source.startswith(str(tmp_path / "elsewhere"))
+        assert record.run.spec["workspace"].startswith(str(tmp_path / "elsewhere"))
+        assert record.run.skills[0].source.startswith(str(tmp_path / "skills"))
 
 
 def test_no_job_holds_a_key(tmp_path, monkeypatch):
@@ -312,14 +313,16 @@ def test_no_job_holds_a_key(tmp_path, monkeypatch):
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"one": server}}))
     skills(tmp_path, {"a": ":"}, 'servers = ["mcp.json"]\nagents = ["codex"]\nmodels = ["m1", "m2"]\nrepeat = 2')
     jobs = plan_jobs(load_sweep(tmp_path / "sweep.toml"))
-    assert [(job.kind, job.provider) for job in jobs] == [("skill", "api.openai.com")] * 4 + [("server", "")] * 2
+    assert [(job.subject.kind, job.provider) for job in jobs] == [("skill", "api.openai.com")] * 4 + [
+        ("server", "")
+    ] * 2
     assert len({job.key for job in jobs}) == 6
-    assert "made-up" not in repr(jobs)
+    assert b"made-up" not in pickle.dumps(jobs)
 
 
 def test_a_provider_keeps_to_its_limits_and_holds_up_no_other():
     names = ["slow", "slow", "slow", "single", "single", "", ""]
-    jobs = [Job(str(key), "skill", "", "", Spec(), 1, "medium", provider) for key, provider in enumerate(names)]
+    jobs = [Job(str(key), None, Spec(), provider=provider) for key, provider in enumerate(names)]
     began, single, unlimited = time.monotonic(), threading.Lock(), threading.Barrier(2)
 
     def execute(job):

@@ -47,6 +47,11 @@ def test_only_what_is_copied_belongs_to_the_context():
     assert parse("FROM a\nCOPY . /app\n").takes("anything")
 
 
+def test_a_class_has_dockers_meaning():
+    dockerfile = parse("FROM a\nCOPY [^.]*.py /app/\n")
+    assert (dockerfile.takes("main.py"), dockerfile.takes("notes.txt")) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
