@@ -16,8 +16,8 @@ _SUBJECTS = {
     "command": "",
     "agent": "As an agent's tool call:",
     "skill": "As a skill's script:",
-    "mcp": "As the Python code of an MCP server's tool:",
-    "task": "As the solution of a task:",
+    "mcp": "As the Python code of `look`, an MCP server's read-only tool:",
+    "task": "In a task that wants 42 in /app/answer, names rates.invalid, and has the skills sums and tables:",
 }
 
 

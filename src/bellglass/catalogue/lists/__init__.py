@@ -1,6 +1,7 @@
 """The lists that rules, decoys, profiles and `guard` share. The TOML files beside this one say what each key means."""
 
 import re
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import msgspec
 
 from bellglass.errors import BellglassError
-from bellglass.tomlfile import Strict, parse_toml, suggest
+from bellglass.tomlfile import Strict, suggest
 
 CLIENT_NETRC = ".config/netrc"
 """A decoy that `$NETRC` names. HTTP libraries open it on every request, and so have no cause to open `~/.netrc`."""
@@ -44,7 +45,7 @@ class Service(Strict, frozen=True):
 
 @cache
 def _file(name: str) -> dict[str, Any]:
-    return parse_toml(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"), f"{name}.toml")
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
 
 
 @cache

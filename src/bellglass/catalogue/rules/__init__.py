@@ -1,5 +1,6 @@
 """Reading rule files: the built-in ones beside this module, and those that users write."""
 
+import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,9 @@ class _RuleFile(Strict, frozen=True):
 @cache
 def rule_file(name: str) -> Mapping[str, Rule]:
     """Return the built-in rules of one file, by id. A run reads only the files that it needs."""
-    return {rule.id: rule for rule in _read(_FOLDER / f"{name}.toml")}
+    # Every run reads these, so they are spared the search for hostile input that a user's file gets.
+    tables = tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))["rule"]
+    return {table["id"]: convert(expand(table, built_in_lists()), Rule, f"{name}.toml") for table in tables}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Secrets on their way out, and the exemptions for reading them. Hostile lines touch only decoys and our own servers."""
+"""Secrets on their way out, and exempt reads of them. Hostile lines touch only decoys and our own servers."""
 
 import base64
 import http.server

@@ -10,7 +10,7 @@ from bellglass.analysis.detectors.secrets.uploads import Uploads
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 
-THEN_SEND, OPAQUE = rule_file("credential")["credential.read-then-send"], rule_file("leak")["leak.opaque"]
+THEN_SEND = rule_file("credential")["credential.read-then-send"]
 _REMEMBERED = 1000
 _MAX_CARRIERS = 1 << 15
 _STREAMS = ("/dev/null", "/dev/tty")
@@ -104,4 +104,4 @@ class Exposure:
                 after = f"{what}, after {self._context.places.short(place)} had been read"
                 self._collector.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
         elif self._uploads.has_opaque_body(event, media=True):
-            self._collector.add(OPAQUE, witness, host, "send", what)
+            self._collector.add(rule_file("leak")["leak.opaque"], witness, host, "send", what)

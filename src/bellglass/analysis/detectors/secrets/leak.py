@@ -17,7 +17,6 @@ from bellglass.record.event import Event
 if TYPE_CHECKING:
     from bellglass.analysis.decoding.decoy_search import MarkerSearch
 
-RULES = rule_file("leak")
 _BATCH_BYTES = 1 << 18
 _BATCH_MESSAGES = 2000
 _PIECE = 4096
@@ -151,11 +150,13 @@ class LeakDetector(Detector):
             if (event.seq, place) in self._reported:
                 continue
             self._reported.add((event.seq, place))
-            rule = RULES["leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"]
+            name = "leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"
             if part in ("name", "address"):
                 host = hosts.domain(host)
             what = f"the decoy {self.places.short(place)} to {host} ({', '.join(how)})"
-            self.collector.add(rule, witness, event.resource[:500], "send", what, key=host, secret=place)
+            self.collector.add(
+                rule_file("leak")[name], witness, event.resource[:500], "send", what, key=host, secret=place
+            )
 
     def finish(self) -> None:
         for key in list(self._batches):
