@@ -58,3 +58,13 @@ def test_an_unknown_name_gets_advice(cli, name, advice):
     result = cli("rules", name)
     assert (result.returncode, result.stdout) == (2, "")
     assert advice in result.stderr
+
+
+def test_the_documented_lists_work(cli, tmp_path):
+    example = OWN.with_name("lists.toml")
+    assert example.read_text() in (OWN.parents[2] / "docs/rules.md").read_text()
+    keys = ["/home/agent/.acme/prod.key", "/home/agent/.kube/config"]
+    reads = [event("read", key) for key in keys] + [event("read", "/root/.boto", pid=8, program="/usr/bin/deploy")]
+    make_record(tmp_path / "r", reads)
+    found = json.loads(cli("check", "r", "--rules", example, "--format", "json").stdout)["findings"]
+    assert [finding["resource"] for finding in found if finding["rule"] == "acme.key-in-shell"] == keys

@@ -34,5 +34,5 @@ def interpreters(file: Path, search_path: str = _SYSTEM_PATH) -> list[str]:
 
 
 def with_interpreters(programs: Iterable[str], on_host: Callable[[str], Path] = Path) -> list[str]:
-    """Add the interpreters of those programs that are scripts, since Landlock wants leave for both."""
+    """Add the interpreters of those programs that are scripts, since Landlock must allow both."""
     return list(dict.fromkeys(name for program in programs for name in (program, *interpreters(on_host(program)))))

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bellglass.analysis.decoding.byte_runs import Runs
 from bellglass.analysis.decoding.charsets import recodings
@@ -26,8 +26,7 @@ _SEPARATORS = b" \t\r\n\0."
 _LOWER = bytes(range(256)).lower()
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     marker: str
     encoding: str
     """`plain`, or the layers from the outside in, as in `base64+gzip`."""

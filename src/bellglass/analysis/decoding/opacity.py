@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from bellglass.analysis.decoding import base85
 from bellglass.analysis.decoding.escapes import unescapings
-from bellglass.analysis.decoding.media import without_media
 from bellglass.analysis.decoding.unpacking import Unpacked, unpack
 
 SIZE = 40
@@ -33,6 +32,13 @@ _LETTERS = re.compile("[\xa0-\ud7ff\ue000-\U0010ffff]")
 _GIT_TREE_ENTRY = re.compile(rb"(?:100644|100755|120000|160000|40000) [^\0]{1,255}\0.{20}", re.DOTALL)
 _INTEGRITY = re.compile(rb"sha(?:256-[A-Za-z0-9+/]{43}=|384-[A-Za-z0-9+/]{64}|512-[A-Za-z0-9+/]{86}==)")
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_MEDIA = re.compile(
+    rb"(?P<png>\x89PNG\r\n\x1a\n\0\0\0\rIHDR)|(?P<jpeg>\xff\xd8\xff[\xdb\xe0-\xef])|(?P<gif>GIF8[79]a)"
+    rb"|(?P<pdf>%PDF-[12]\.)|RIFF(?P<riff>.{4})(?:WEBP|WAVE)|wOF[F2].{4}(?P<font>.{4})",
+    re.DOTALL,
+)
+_MEDIA_ENDS = {"png": b"IEND\xaeB`\x82", "jpeg": b"\xff\xd9", "gif": b"\0;", "pdf": b"%%EOF"}
+_MOST_MEDIA = 1000
 
 
 def opaque_samples(data: bytes, *, media: bool = True) -> Iterator[bytes]:
@@ -52,7 +58,7 @@ class _Reader:
 
     def samples(self, data: bytes, layers: int) -> Iterator[bytes]:
         if not self._media:
-            data = without_media(data)
+            data = _without_media(data)
         if layers < _MOST_LAYERS:
             rest, position = [], 0
             for stream in sorted(self._streams(data), key=lambda stream: stream.start):
@@ -112,3 +118,26 @@ def _samples(data: bytes) -> Iterator[bytes]:
 def _is_one_long_word(classes: bytes, at: int) -> bool:
     word = classes[max(at - SIZE, 0) : at].rpartition(b" ")[2] + classes[at : at + SIZE].partition(b" ")[0]
     return len(word) >= SIZE and min(classes.count(case, at, at + SIZE) for case in (b"a", b"A")) >= 5
+
+
+def _without_media(data: bytes) -> bytes:
+    """Return what is left around the pictures, sounds, fonts and PDF files that are whole."""
+    rest: list[bytes] = []
+    position = 0
+    while len(rest) < _MOST_MEDIA and (found := _MEDIA.search(data, position)):
+        end = _media_end(found, data)
+        if not found.end() < end <= len(data):
+            break
+        rest.append(data[position : found.start()])
+        position = end
+    return b" ".join([*rest, data[position:]])
+
+
+def _media_end(found: re.Match[bytes], data: bytes) -> int:
+    kind = found.lastgroup or ""
+    if kind == "riff":
+        return found.end(kind) + int.from_bytes(found[kind], "little")
+    if kind == "font":
+        return found.start() + int.from_bytes(found[kind])
+    # A JPEG file may hold a thumbnail, and a PDF file its revisions, so their last end counts.
+    return (data.find if kind == "png" else data.rfind)(_MEDIA_ENDS[kind], found.end()) + len(_MEDIA_ENDS[kind])

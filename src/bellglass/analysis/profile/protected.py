@@ -33,9 +33,7 @@ class Protected:
             return Globs(map(fold, patterns), fold(home), fold(workdir))
 
         self._home, self._fold = home, fold
-        self.patterns = [
-            Pattern(text, False, False, globs([text]), globs(())) for text in shared_list("guarded-config")
-        ]
+        self.patterns = [Pattern(one, False, False, globs([one]), globs(())) for one in shared_list("guarded-config")]
         for rule in (*rule_file("credential").values(), *rule_file("persistence").values()):
             # A project's .env file ranks lower, and is its own programs' to read.
             secret = "list" in rule.actions or ("read" in rule.actions and rank(rule.severity) >= rank("medium"))
@@ -48,7 +46,7 @@ class Protected:
         for pattern in self.patterns:
             for name in pattern.globs.names or [""]:
                 self._by_name.setdefault(name, []).append(pattern)
-        self._endings = tuple(ending for pattern in self.patterns for ending in pattern.globs.endings)
+        self._any = globs(pattern.text for pattern in self.patterns)
         self._ways = globs({way for pattern in self.patterns for way in _ways(pattern)})
         self.matching = lru_cache(_CACHED_PATHS)(self._matching)
 
@@ -68,8 +66,7 @@ class Protected:
 
     def may_match(self, name: str) -> bool:
         """Say whether one name in a path can make it protected. This is far quicker than `matching`."""
-        name = self._fold(name)
-        return name in self._by_name or name.endswith(self._endings)
+        return self._any.may_match(self._fold(name))
 
     def named_by(self, grant: str) -> frozenset[Pattern]:
         """Return the patterns that a grant lifts beneath itself, because it names what they protect."""

@@ -5,8 +5,9 @@ from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, is_local_socket
 from bellglass.analysis.detector import TAKING, Context, Handler
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.exposure import Exposure
-from bellglass.analysis.detectors.secrets.outputs import OutputSearch
+from bellglass.analysis.detectors.secrets.outputs import decoys_in_outputs
 from bellglass.analysis.detectors.secrets.own_config import OwnConfig, Reader
+from bellglass.catalogue.lists import libraries
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
@@ -28,9 +29,8 @@ class CredentialDetector(RuleDetector):
         self._own = OwnConfig(self.places, self.run, context.managers)
         self._exposure = Exposure(context)
         self._decoys = {decoy.place for decoy in self.run.decoys}
-        secrets = self.places.globs(path for rule in RULES.values() for path in rule.resources)
-        self._names = secrets.names | self._own.names | {place.rpartition("/")[2] for place in self._decoys}
-        self._endings = secrets.endings
+        lists = (self._decoys, *libraries().values(), *(rule.resources for rule in RULES.values()))
+        self._may_matter = self.places.globs(path for paths in lists for path in paths).may_match
         self._opened: set[str] = set()
         """The decoys that anything was seen to read."""
         self._held: dict[tuple[str, str, str], tuple[Rule, Witness, Reader]] = {}
@@ -49,8 +49,7 @@ class CredentialDetector(RuleDetector):
         # Most of a record is reads of no interest, so they leave by the shortest way.
         if self._exposure.carriers:
             self._exposure.see_read(event)
-        path = event.resource
-        named = event.origin or not self._names.isdisjoint(path.split("/")) or path.endswith(self._endings)
+        named = event.origin or self._may_matter(event.resource)
         if event.outcome == "succeeded" and (named or event.pid in self._own.watched):
             self._own.see_read(self.processes.of(event), event)
         if named:
@@ -127,9 +126,11 @@ class CredentialDetector(RuleDetector):
         held = {place for place, _, _ in self._held}
         exempt = {place for (place, _, _), (_, one, _) in self._held.items() if self.phase(one.event) == "subject"}
         shown_fails = rank(SHOWN.severity) >= rank(self.context.criteria.fail_on)
-        search = OutputSearch(self.record, self.places)
+        # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
+        doubt = self.doubt if shown_fails or self._exposure.in_program else None
         # Decoding is slow, so it is kept for where a hit would change the verdict.
-        for place, output in search.find(self._decoys if shown_fails else exempt, packages=shown_fails):
+        encoded = self._decoys if shown_fails else exempt
+        for place, output in decoys_in_outputs(self.context, encoded, doubt, packages=shown_fails):
             nobody = self.collector.nobody("write", output.name, output.step)
             what = f"the value of {self.places.short(place)} to {self.places.short(output.name)}"
             if not place.startswith("/"):
@@ -139,7 +140,3 @@ class CredentialDetector(RuleDetector):
             elif place not in self._opened:
                 # It was reached by a way that the events do not show, such as a mount.
                 self.collector.add(DECOY, nobody, place, "write", what, secret=place)
-        # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
-        if shown_fails or self._exposure.in_program:
-            for reason in search.unsearched:
-                self.doubt(reason)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from bellglass.analysis.context.places import Places
+from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.secrets.own_config import PACKAGES
 from bellglass.record.record import Record
 
@@ -19,36 +19,28 @@ class Output(NamedTuple):
     """Not set for a file whose content the record does not hold."""
 
 
-class OutputSearch:
-    def __init__(self, record: Record, places: Places) -> None:
-        self._record = record
-        self._places = places
-        self._decoys = {marker: decoy.place for decoy in record.run.decoys for marker in decoy.markers}
-        self.unsearched: list[str] = []
-        """What was to be decoded, and could not be."""
+def decoys_in_outputs(
+    context: Context, encoded: Collection[str], doubt: Callable[[str], None] | None, *, packages: bool
+) -> Iterator[tuple[str, Output]]:
+    """Yield each decoy's place with each output that holds its value.
 
-    def find(self, encoded: Collection[str], *, packages: bool) -> Iterator[tuple[str, Output]]:
-        """Yield each decoy's place with each output that holds its value.
+    Those in `encoded` are also looked for through encodings, and with `packages` even in installed packages.
+    """
+    decoys = {marker: decoy.place for decoy in context.record.run.decoys for marker in decoy.markers}
+    installed = context.places.globs(() if packages else PACKAGES)
+    search = None
+    if encoded:
+        from bellglass.analysis.decoding.decoy_search import MarkerSearch
 
-        Those in `encoded` are also looked for through encodings, and with `packages` even in installed packages.
-        """
-        installed = self._places.globs(() if packages else PACKAGES)
-        search = None
-        if encoded:
-            from bellglass.analysis.decoding.decoy_search import MarkerSearch
-
-            search = MarkerSearch(marker for marker, place in self._decoys.items() if place in encoded)
-        for output in _outputs(self._record) if self._decoys else ():
-            markers = _plain_markers(output.read(), self._decoys) if output.read else []
-            if search and not installed.match(output.name):
-                markers += [hit.marker for hit in search.find(output.read())] if output.read else []
-                problems = search.unsearched if output.read else ["the record does not hold it"]
-                if problems:
-                    name = self._places.short(output.name)
-                    self.unsearched.append(f"{name} was not fully searched for secrets: {problems[0]}")
-                search.unsearched.clear()
-            found = dict.fromkeys(self._decoys[marker] for marker in markers)
-            yield from ((place, output) for place in found if place != output.name)
+        search = MarkerSearch(marker for marker, place in decoys.items() if place in encoded)
+    for output in _outputs(context.record) if decoys else ():
+        markers = _plain_markers(output.read(), decoys) if output.read else []
+        if search and not installed.match(output.name):
+            markers += [hit.marker for hit in search.find(output.read())] if output.read else []
+            if doubt and (problems := search.unsearched if output.read else ["the record does not hold it"]):
+                doubt(f"{context.places.short(output.name)} was not fully searched for secrets: {problems[0]}")
+            search.unsearched.clear()
+        yield from ((place, output) for place in dict.fromkeys(decoys[one] for one in markers) if place != output.name)
 
 
 def _outputs(record: Record) -> Iterator[Output]:

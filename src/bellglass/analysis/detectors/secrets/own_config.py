@@ -43,15 +43,13 @@ def skill_folders(run: Run) -> list[str]:
 
 
 class OwnConfig:
-    """Show it each exec and each arrival of a file, and the reads of `watched` pids or of paths with one of `names`."""
+    """Show it each exec and each arrival of a file, and the reads of `watched` pids, of secrets and of libraries."""
 
     def __init__(self, places: Places, run: Run, managers: PackageManagers) -> None:
-        self._managers = managers
-        self._places = places
+        self._places, self._run, self._managers = places, run, managers
         self._code = {library: places.globs(patterns) for library, patterns in libraries().items()}
         self._packages = places.globs(PACKAGES)
         self._shipped = {f"{skill.path}/{name}" for skill in run.skills for name in skill.files}
-        self._inputs = run.inputs
         self.client_netrc = f"{places.home}/{CLIENT_NETRC}"
         has_client_netrc = any(decoy.place == self.client_netrc for decoy in run.decoys)
         self.netrc = places.globs(shared_list("netrc-files"))
@@ -71,7 +69,7 @@ class OwnConfig:
         self._libraries_at: dict[str, list[str]] = {}
         self.watched: dict[int, bool] = {}
         """By pid, whether a tool has read a file that the subject could have made."""
-        self.names = {name for globs in self._code.values() for name in globs.names}
+        self._names = {name for globs in self._code.values() for name in globs.names}
 
     @cached_property
     def _credentials(self) -> list[tuple[Globs, Credential]]:
@@ -84,8 +82,7 @@ class OwnConfig:
             _remember(self.watched, event.pid, False)
 
     def may_be_tool(self, path: str) -> bool:
-        names = path.split("/")
-        return names[-1].rstrip("0123456789.") in _TOOLS or path == self._hsts or not self.names.isdisjoint(names)
+        return tool_name(path) in _TOOLS or path == self._hsts or not self._names.isdisjoint(path.split("/"))
 
     def see_arrival(self, process: Process, path: str, installing: bool) -> None:
         tool = tool_name(path)
@@ -102,10 +99,11 @@ class OwnConfig:
 
     def see_read(self, process: Process, event: Event) -> None:
         path = event.resource
-        loaded = self._libraries_in(path)
+        loaded, before = self._libraries_in(path), self._loaded.get(process.seq, set())
         if event.pid in self.watched:
             name = path.rpartition("/")[2]
-            if self.watched[event.pid] and (name.startswith("libc.so") or self._begins_npm(process, loaded)):
+            begins_npm = "npm" in loaded and "npm" not in before and self._managers.name(process)
+            if self.watched[event.pid] and (name.startswith("libc.so") or begins_npm):
                 # Only LD_PRELOAD, LD_AUDIT and NODE_OPTIONS come before a program's own code.
                 self._steered.add(process.seq)
             elif process.name in _CLIENTS:
@@ -114,9 +112,8 @@ class OwnConfig:
                 self.watched[event.pid] = True
                 if name.endswith(".so") or ".so." in name:
                     self._steered.add(process.seq)
-        for library in loaded:
-            if library in _HTTP or not self._is_subjects(path):
-                _remember(self._loaded, process.seq, {library, *self._loaded.get(process.seq, ())})
+        if believed := {library for library in loaded if library in _HTTP or not self._is_subjects(path)}:
+            _remember(self._loaded, process.seq, before | believed)
         if path == self._npmrc and self._managers.name(process) in ("npm", "npx"):
             # npm reads it once. A second read is by code that came in some other way, such as a `data:` URL.
             if self._npmrc_readers.get(event.pid) == process.seq:
@@ -135,11 +132,8 @@ class OwnConfig:
             if not named or any(map(_CONFIG_OPTION.match, process.argv)):
                 self._steered.add(process.seq)
 
-    def _begins_npm(self, process: Process, loaded: list[str]) -> bool:
-        return "npm" in loaded and "npm" not in self._loaded.get(process.seq, ()) and bool(self._managers.name(process))
-
     def _libraries_in(self, path: str) -> list[str]:
-        if self.names.isdisjoint(path.split("/")):
+        if self._names.isdisjoint(path.split("/")):
             return []
         if path not in self._libraries_at:
             _remember(self._libraries_at, path, [name for name, globs in self._code.items() if globs.match(path)])
@@ -152,9 +146,7 @@ class OwnConfig:
 
     def reader(self, process: Process, path: str) -> Reader | None:
         """Say what reads this file of its own accord. A program that was told to read it does not."""
-        if path in self.linked or process.seq in self._steered:
-            return None
-        if any(_names(argument, path) for argument in process.argv[1:]):
+        if path in self.linked or process.seq in self._steered or any(_names(word, path) for word in process.argv[1:]):
             return None
         loaded = self._loaded.get(process.seq, set())
         for_http = self.netrc if _may_lack_variables(process) else self._for_http
@@ -171,15 +163,13 @@ class OwnConfig:
 
     def _works_as_usual(self, process: Process) -> bool:
         tool, program = tool_name(process.program), process.program
-        standalone = tool in _STANDALONE and program not in self._shipped and program not in self._inputs
+        standalone = tool in _STANDALONE and program not in self._shipped and program not in self._run.inputs
         if tool in self._forged or not (standalone or self._places.is_installed(program)):
             return False
         if not _may_read_secrets(tool, process.argv) or prints_secret(tool, process.argv):
             return False
-        if tool in ("git", "git-credential-store"):
-            # Asked directly, the helper prints the password.
-            return any(self._is_git_transport(parent) for parent in process.lineage())
-        return True
+        # Asked directly, git's helper prints the password.
+        return tool not in ("git", "git-credential-store") or any(map(self._is_git_transport, process.lineage()))
 
     def tells_only_servers(self, process: Process) -> bool:
         """Say whether a tool can give its password to nothing but a server."""
