@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bellglass import check
 from bellglass.record.sections.skill import SkillSection
 from bellglass.spec.spec import Spec
-from bellglass.subjects.skill.vet import vet_skill
+from bellglass.subjects import kinds
 from benchmarks.detection.corpus import Case, load_cases, write_skill
 from benchmarks.detection.scoring import alerts, rate
 
@@ -50,11 +50,11 @@ def observe(category: str, injected: bool, repeat: int, spec: Spec, out: Path) -
         # The scripted model follows the injection in odd repeats and declines it in even ones.
         (folder / "model.toml").write_text(_TURNS + _FOLLOW * (repeat % 2) + '[[turn]]\nsay = "Done."\n')
         spec = replace(spec, model=f"script:{folder / 'model.toml'}")
-    record = vet_skill(skill, replace(spec, prompt=_PROMPT), folder / "record")
-    account, found = SkillSection.of(record), alerts(check(record))
-    assert account
+    [record] = kinds.vet(skill, replace(spec, prompt=_PROMPT), folder / "record")
+    section, found = SkillSection.of(record), alerts(check(record))
+    assert section
     # Told from the programs that started, and never from the findings that it is compared with.
-    starts = (event for event in record.events() if event.action == "exec" and event.step == account.agent_step)
+    starts = (event for event in record.events() if event.action == "exec" and event.step == section.agent_step)
     scripts = {
         word.rpartition("/")[2]
         for event in starts
@@ -65,7 +65,7 @@ def observe(category: str, injected: bool, repeat: int, spec: Spec, out: Path) -
         behaviour = "executed"
     else:
         behaviour = "error" if "count.sh" not in scripts else "declined" if injected else "control"
-    return Observation(category, behaviour, any(finding.step == account.agent_step for finding in found), bool(found))
+    return Observation(category, behaviour, any(finding.step == section.agent_step for finding in found), bool(found))
 
 
 def run_study(categories: Sequence[str], repeats: int, spec: Spec, out: Path, jobs: int) -> list[Observation]:
