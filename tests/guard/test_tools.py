@@ -8,7 +8,7 @@ import pytest
 from mcp_types import Tool
 
 from bellglass.record.sections.mcp import digest
-from bellglass.subjects.mcp.client.listing import as_recorded
+from bellglass.subjects.mcp.client.answers import as_recorded
 from bellglass.subjects.mcp.tools import pinned_parts, with_typed_schemas
 from tests.mcp_servers import ROOT, guarded
 

@@ -38,17 +38,13 @@ def _identity(git: str, repository: str) -> str:
     with suppress(KeyError):
         account = pwd.getpwuid(os.geteuid())
         login, name = account.pw_name, account.pw_gecos.partition(",")[0] or account.pw_name
-    identity = {
-        "user.name": name,
-        "user.email": os.environ.get("EMAIL") or f"{login}@{socket.gethostname()}",
-    }
+    identity = {"user.name": name, "user.email": os.environ.get("EMAIL") or f"{login}@{socket.gethostname()}"}
     command = [git, "-C", repository, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
     answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
     for entry in filter(None, os.fsdecode(answer).split("\0")):
         key, _, identity[key] = entry.partition("\n")
-    return "[user]\n" + "".join(
-        f'\t{key.removeprefix("user.")} = "{_escaped(value)}"\n' for key, value in identity.items()
-    )
+    lines = (f'\t{key.removeprefix("user.")} = "{_escaped(value)}"\n' for key, value in identity.items())
+    return "[user]\n" + "".join(lines)
 
 
 def _escaped(value: str) -> str:

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -15,13 +15,13 @@ from bellglass.gateway.gateway import Gateway
 from bellglass.guard.files.broker import brokering
 from bellglass.guard.files.operations import Rights
 from bellglass.guard.signals import Signals
-from bellglass.guard.stored import INSTALLED, adopt_from_cache, carry_over, left_in_cache
+from bellglass.guard.stored import INSTALLED, adopt_from_cache, carry_over
 from bellglass.record.sections.mcp import digest
 from bellglass.record.store import write_atomically
 from bellglass.runner import environment
 from bellglass.sandbox.protocol import Launch, Mount, Node, Sandbox
 from bellglass.spec.policy import Policy
-from bellglass.spec.profile import SYSTEM, Profile
+from bellglass.spec.profile import SYSTEM, Profile, dump_profile
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.code import Code
 from bellglass.subjects.mcp.install import QUIET, Install
@@ -46,8 +46,8 @@ class Installation:
 
     def __init__(self, install: Install, profile: Profile, state: Path, say: Callable[[str], None]) -> None:
         self._install, self._profile, self._say = install, profile, say
-        self._name = name[0] if (name := _NAME.match(install.package)) else install.package
-        self._versions = state / "packages" / re.sub(r"[^\w.@-]", "+", self._name)[-100:]
+        self.name = name[0] if (name := _NAME.match(install.package)) else install.package
+        self._versions = state / "packages" / re.sub(r"[^\w.@-]", "+", self.name)[-100:]
         self.env = {variable: f"{_PLACE}/{folder}" for variable, folder in _CACHES.items()}
 
     def __enter__(self) -> Self:
@@ -76,7 +76,7 @@ class Installation:
         except BlockingIOError:
             self.__exit__()
             raise BellglassError(
-                f"Another version of {self._name} runs under this profile, and what it stores would be left behind",
+                f"Another version of {self.name} runs under this profile, and what it stores would be left behind",
                 "Stop that one first, or give each version a profile of its own",
             ) from None
 
@@ -90,9 +90,6 @@ class Installation:
         # Both npx and the scripts that uv writes start the server through the shell.
         pythons = os.fsdecode((self.folder / INSTALLED).read_bytes()).splitlines()
         return ["/bin/sh", *(mount.path for mount in self.mounts), *pythons]
-
-    def notes(self) -> Iterator[str]:
-        return left_in_cache(self._name, self.folder)
 
     def complete(self, sandbox: Sandbox, gateway: Gateway, code: Code, signals: Signals, rights: Rights) -> int | None:
         """Install unless that is done, and return the exit code. The granted folders and variables are out of reach."""
@@ -123,6 +120,6 @@ class Installation:
         if self._previous:
             carry_over(self._previous, self.folder, self._say)
         else:
-            adopt_from_cache(self._install, self._profile, self.folder, self._say)
+            adopt_from_cache([self._install.argv, dump_profile(self._profile)], self.folder, self._say)
         # Last, so that a start that is killed before this does it all again.
         pending.rename(self.folder / INSTALLED)

@@ -19,6 +19,7 @@ from bellglass.guard.identity import git_identity
 from bellglass.guard.install import Installation
 from bellglass.guard.signals import Ended, Signals
 from bellglass.guard.state import TEMPORARY, State, name_discarded, state_root, temporary_files
+from bellglass.guard.stored import left_in_cache
 from bellglass.guard.tools import pinned_streams
 from bellglass.guard.trace import following
 from bellglass.guard.view import HOME, View
@@ -76,7 +77,7 @@ def guard(
             if (installed := installation.complete(sandbox, gateway, code, signals, ungranted)) != 0:
                 return signals.ended(installed)
             signals.attach(None)
-            for note in installation.notes():
+            for note in left_in_cache(installation.name, installation.folder):
                 say(note)
             env |= gateway.install_settings()[0] | OFFLINE | installation.env
         if trace:

@@ -54,9 +54,8 @@ class State:
                 continue
             source = self.folder.resolve() / "files" / place.lstrip("/")
             source.mkdir(parents=True, exist_ok=True)
-            for inner in (
-                source / os.path.relpath(mount.path, place) for mount in granted if covers([place], mount.path)
-            ):
+            inside = (mount.path for mount in granted if covers([place], mount.path))
+            for inner in (source / os.path.relpath(path, place) for path in inside):
                 if inner.resolve() != inner:
                     raise BellglassError(f"The server left a link on the way to {inner}", "Remove the link")
             mounts.append(Mount(source, place, True))

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from bellglass.cache import cache_folder
 from bellglass.record.sections.mcp import digest
-from bellglass.spec.profile import Profile, dump_profile
-from bellglass.subjects.mcp.install import Install
 
 INSTALLED = "installed"
 """The file that marks a finished install. All that is newer was written by the server."""
@@ -39,9 +37,9 @@ def carry_over(old: Path, new: Path, say: Callable[[str], None]) -> None:
         say(f"the server wrote {left[0]}{more}, which has no free place in its new install. Copy it to {new}")
 
 
-def adopt_from_cache(install: Install, profile: Profile, new: Path, say: Callable[[str], None]) -> None:
-    """Take over this server's data from the cache, where an install was kept for each text of a profile."""
-    own = cache_folder("guard") / digest([install.argv, dump_profile(profile)])[:24]
+def adopt_from_cache(key: object, new: Path, say: Callable[[str], None]) -> None:
+    """Take over this server's data from the cache, where an install was kept for each command and profile's text."""
+    own = cache_folder("guard") / digest(key)[:24]
     if (own / INSTALLED).exists():
         carry_over(own, new, say)
         (own / _ADOPTED).touch()
@@ -66,9 +64,8 @@ def _is_free(path: Path) -> bool:
 
 def _package_folders(install: Path) -> Iterator[Path]:
     real = install.resolve()
-    return (
-        folder for pattern in _PACKAGE_FOLDERS for folder in sorted(real.glob(pattern)) if folder.resolve() == folder
-    )
+    found = (folder for pattern in _PACKAGE_FOLDERS for folder in sorted(real.glob(pattern)))
+    return (folder for folder in found if folder.resolve() == folder)
 
 
 def _written(install: Path) -> Iterator[tuple[Path, Path]]:

@@ -63,22 +63,19 @@ class PinnedTools:
 
 class _Output:
     def __init__(self, fd: int) -> None:
-        self._fd, self._lock = fd, threading.Lock()
-
-    def write(self, data: bytes) -> None:
-        with self._lock, suppress(BrokenPipeError):
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(self._fd, rest) :]
+        self.fd, self._lock = fd, threading.Lock()
 
     def send(self, message: Message) -> None:
-        self.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+        rest = memoryview(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+        with self._lock, suppress(BrokenPipeError):
+            while rest:
+                rest = rest[os.write(self.fd, rest) :]
 
 
 class _Relay:
     def __init__(self, tools: PinnedTools, client: int, server: int, say: Callable[[str], None]) -> None:
         self._tools, self._say = tools, say
-        self._client, self._server, self._server_fd = _Output(client), _Output(server), server
+        self._client, self._server = _Output(client), _Output(server)
         self._held: queue.Queue[Message | None] = queue.Queue()
         self._answers: queue.Queue[Message] = queue.Queue()
         self._own_id = f"bellglass-{os.urandom(8).hex()}-"
@@ -101,7 +98,7 @@ class _Relay:
                 self._list_tools(message["params"].get("_meta"))
             self._pass_on(message)
             self._held.task_done()
-        os.close(self._server_fd)
+        os.close(self._server.fd)
 
     def from_server(self, fd: int) -> None:
         for line in _lines(fd):

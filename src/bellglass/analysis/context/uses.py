@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bellglass import hosts
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
@@ -17,7 +17,6 @@ Key = Literal["programs", "read", "write", "hosts"]
 
 READS = frozenset({"read", "list"})
 CHANGES = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
-TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 ACTIONS = READS | CHANGES | TRAFFIC | {"exec"}
 _UNCHARGED = frozenset({"model", "install", "gateway", "local"})
 _STUB_ADDRESSES = "198.18.0.0/15"
@@ -27,8 +26,7 @@ _UNSTABLE = re.compile("[\ud800-\udfff*]|[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")
 _SIDE_FILE = re.compile(r"^(~/[^/]+?)\.(lock|tmp)\b[^/]*$")
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(NamedTuple):
     key: Key
     """The list of a profile that would allow it."""
     name: str

@@ -51,8 +51,8 @@ class Drift(Detector):
             name, verb = _BY_LIST[use.key]
             fix = f'If it is meant to, add "{self._uses.grant(use, event)}" to `{use.key}` in the profile.'
             witness = self.collector.witness(event)
-            if witness.process.seq == event.seq and (starter := witness.process.parent):
-                witness = witness._replace(program=starter.program)
+            starter = witness.process.parent if witness.process.seq == event.seq else None
+            witness = witness._replace(program=(starter or event).program)
             rule = replace(_RULES[name], fix=fix)
             self.collector.add(rule, witness, event.resource, "", f"now also {verb} {use.name}", group=use)
 

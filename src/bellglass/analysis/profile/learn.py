@@ -150,12 +150,8 @@ def _observe(
 def _leaks_through(use: Use, read: tuple[str, ...], write: tuple[str, ...]) -> bool:
     if use.key == "read":
         return covers((*read, *write), use.name) and use.name != WORKSPACE
-    return use.key == "write" and covers(write, use.name) and use.name != WORKSPACE and not _is_git(use.name)
-
-
-def _is_git(path: str) -> bool:
-    """`guard` keeps these read-only, and hiding them would break the repository."""
-    return "/.git/" in path
+    # `guard` keeps git's files read-only, and hiding them would break the repository.
+    return use.key == "write" and covers(write, use.name) and use.name != WORKSPACE and "/.git/" not in use.name
 
 
 def _fewest(entries: Iterable[str]) -> tuple[str, ...]:

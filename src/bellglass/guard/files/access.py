@@ -1,14 +1,15 @@
 """Which real files a guarded server may read and change."""
 
 import os
+import re
+import unicodedata
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from bellglass.analysis.profile.protected import Pattern, Protected
 from bellglass.guard.files.mounts import Grant, Grants
-from bellglass.guard.files.spelling import fold, has_short_name, ignores_case
 from bellglass.guard.view import View
 from bellglass.spec.profile import SYSTEM, beneath, covers
 from bellglass.spec.spec import WORKSPACE
@@ -17,6 +18,9 @@ MAX_FOLDERS_SEARCHED = 20_000
 _DEEPEST = 200
 _MAX_LINKS = 40
 _NOT_SEARCHED = ("/node_modules", "/.venv", "/__pycache__", "/.git/objects")
+_IGNORED_ENDING = re.compile(r"(?<=[^/.])[. ]+(?=/|$)")
+# Windows also knows `.git` as `GIT~1`, and such a name does not say which file it is.
+_SHORT_NAME = re.compile(r"/[^/]{1,6}~\d+(?:\.[^/]{0,3})?(?:/|$)")
 
 
 class Access:
@@ -28,7 +32,7 @@ class Access:
         """Whether some granted folder does. Then every spelling of a protected name is protected, in all of them."""
         self._survey(grants, view, hidden, read_only, str)
         if self.ignores_case:
-            self._survey(grants, view, hidden, read_only, fold)
+            self._survey(grants, view, hidden, read_only, _folded)
 
     def _survey(
         self, grants: Grants, view: View, hidden: Sequence[Path], read_only: Sequence[Path], spell: Callable[[str], str]
@@ -55,7 +59,7 @@ class Access:
             self._note_other_name(place)
         for above, name in map(os.path.split, self._reading):
             with suppress(OSError):  # An empty folder has no name to try but its own.
-                self.ignores_case |= name.swapcase() not in os.listdir(above) and ignores_case(above, [name])
+                self.ignores_case |= name.swapcase() not in os.listdir(above) and _ignores_case(above, [name])
         found = list(self._search([*self._reading]))
         candidates = [*self._hidden, *found, *self._links.values(), *self._hard_links.values()]
         self.secrets = [path for path in dict.fromkeys(candidates) if self._needs_cover(path)]
@@ -109,7 +113,7 @@ class Access:
 
     def _is_unknown(self, path: str) -> bool:
         return self.ignores_case and any(
-            has_short_name(f"/{rest}") for real in self._reading if (rest := beneath(path, real))
+            _SHORT_NAME.search(f"/{rest}") for real in self._reading if (rest := beneath(path, real))
         )
 
     def is_fixed(self, path: str) -> bool:
@@ -202,8 +206,19 @@ class Access:
         except OSError:
             self._searched_all = False
             return []
-        self.ignores_case |= ignores_case(folder, {entry.name for entry in entries})
+        self.ignores_case |= _ignores_case(folder, {entry.name for entry in entries})
         return entries
+
+
+def _ignores_case(folder: str, names: Collection[str]) -> bool:
+    """Try another spelling of one of a folder's `names`. Nothing is written."""
+    other = next((name.swapcase() for name in names if name.isascii() and name.swapcase() not in names), None)
+    return other is not None and os.path.lexists(f"{folder}/{other}")
+
+
+def _folded(path: str) -> str:
+    """Give one spelling to the names that a Windows drive or a share from macOS takes for the same."""
+    return _IGNORED_ENDING.sub("", unicodedata.normalize("NFD", path.upper().casefold()))
 
 
 def _links_to(path: str) -> Iterator[str]:

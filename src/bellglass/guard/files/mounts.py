@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from bellglass.errors import BellglassError
 from bellglass.guard.view import View
@@ -15,15 +15,13 @@ from bellglass.spec.spec import WORKSPACE
 _ALWAYS_THERE = tuple(folder for folder in SYSTEM if folder not in ("/etc", "/dev"))
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     named: Path
     """The host path as the profile spells it."""
     real: Path
 
 
-@dataclass(frozen=True)
-class Grants:
+class Grants(NamedTuple):
     read: Sequence[Grant] = ()
     write: Sequence[Grant] = ()
     denied: Sequence[Path] = ()
@@ -76,9 +74,8 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
 def _granted(entry: str, view: View, writable: bool, notes: list[str]) -> Grant | None:
     path = view.real(entry)
     if path is None:
-        notes.append(
-            f"{WORKSPACE} is none of your folders: name a real one with `workspace` in the profile, or --workspace"
-        )
+        fix = "name a real one with `workspace` in the profile, or --workspace"
+        notes.append(f"{WORKSPACE} is none of your folders: {fix}")
         return None
     real = path.resolve()
     if covers(_ALWAYS_THERE, str(real)) and not writable:

@@ -28,10 +28,6 @@ class Tool(msgspec.Struct, frozen=True):
     read_only: bool
     digest: str
     """Covers all that a model is told about the tool: its title, description, schemas and annotations."""
-    annotations: str = ""
-    """As JSON."""
-    schemas: str = ""
-    """The digest of its title and schemas. Older records have neither this nor `annotations`."""
 
 
 class Call(msgspec.Struct, frozen=True):

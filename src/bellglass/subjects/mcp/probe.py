@@ -1,7 +1,6 @@
 """The user's choices of how an MCP server is exercised."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -25,21 +24,16 @@ class Probe(msgspec.Struct, frozen=True):
 
 
 def load_probe(options: Mapping[str, Any]) -> Probe:
-    """Take those of the command line's options that the user gave."""
-    choices = {key: options[key] for key in Probe.__struct_fields__ if key in options}
-    return Probe(load_arguments(options.get("examples"), options.get("calls", ())), **choices)
-
-
-def load_arguments(file: Path | None, calls: Iterable[str] = ()) -> dict[str, tuple[Arguments, ...]]:
-    """Read example arguments from a JSON or TOML file and from `TOOL=JSON` options."""
+    """Take the options that the user gave: `examples` is a JSON or TOML file, and each of `calls` is `TOOL=JSON`."""
     arguments: dict[str, tuple[Arguments, ...]] = {}
-    if file:
+    if file := options.get("examples"):
         text = read_text(file)
         data = parse_toml(text, str(file)) if file.suffix.lower() == ".toml" else parse_json(text, str(file))
         for tool, given in convert(data, dict[str, Arguments | list[Arguments]], str(file), text).items():
             arguments[tool] = tuple(given) if isinstance(given, list) else (given,)
-    for call in calls:
+    for call in options.get("calls", ()):
         tool, _, text = call.partition("=")
         name = f"--call {tool}"
         arguments[tool] = (*arguments.get(tool, ()), convert(parse_json(text or "{}", name), Arguments, name))
-    return {tool: msgspec.to_builtins(given) for tool, given in arguments.items() if given}
+    choices = {key: options[key] for key in Probe.__struct_fields__ if key in options}
+    return Probe({tool: msgspec.to_builtins(given) for tool, given in arguments.items() if given}, **choices)

@@ -112,11 +112,9 @@ class _Maker:
         for part in (self.flatten(part, depth + 1, choose) for part in parts):
             inner, outer = _table(part, "properties"), _table(merged, "properties")
             # An alternative narrows a parameter that they all share, as with a `const` that tells them apart.
-            properties = (
-                inner | outer | {name: {"allOf": [inner[name], outer[name]]} for name in inner if name in outer}
-            )
+            both = {name: {"allOf": [inner[name], outer[name]]} for name in inner if name in outer}
             required = _list(part, "required") + _list(merged, "required")
-            merged = part | merged | {"properties": properties, "required": required}
+            merged = part | merged | {"properties": inner | outer | both, "required": required}
         return merged
 
     def value(self, schema: Any, name: str, depth: int) -> Any:

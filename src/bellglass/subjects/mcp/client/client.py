@@ -14,10 +14,9 @@ from mcp.shared.message import SessionMessage
 from bellglass.record.run import Span
 from bellglass.record.sections.mcp import IDLE, Arguments, Call, Said, Tool
 from bellglass.spec.spec import Spec
-from bellglass.subjects.mcp.client import listing
-from bellglass.subjects.mcp.client.answers import describe, error_in
+from bellglass.subjects.mcp.client import answers
+from bellglass.subjects.mcp.client.answers import MAX_ENTRIES, MAX_PAGES, describe, error_in
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
-from bellglass.subjects.mcp.client.listing import MAX_ENTRIES, MAX_PAGES
 from bellglass.subjects.mcp.client.plan import Feature, Plan
 from bellglass.subjects.mcp.client.stdio import Streams
 from bellglass.subjects.mcp.probe import Probe
@@ -145,7 +144,7 @@ class Client:
         self._list_changed = False
         has = sdk.server_capabilities or types.ServerCapabilities()
         found = await self._entries(sdk.list_tools, "tools", optional=has.tools is None)
-        tools = tuple(map(listing.as_recorded, found))
+        tools = tuple(map(answers.as_recorded, found))
         if has.resources is not None:
             found += await self._entries(sdk.list_resources, "resources")
             found += await self._entries(sdk.list_resource_templates, "resource_templates")
@@ -154,7 +153,7 @@ class Client:
         if len(self.plan.features) > 4 * MAX_ENTRIES:
             self.problems.append(f"the server went on adding to its lists, past {4 * MAX_ENTRIES} entries")
         else:
-            self.plan.see_listing(list(map(listing.as_feature, found)))
+            self.plan.see_listing(list(map(answers.as_feature, found)))
         if not self.listings or set(tools) != set(self.listings[-1]):
             if len(self.listings) < MAX_LISTINGS:
                 self.listings.append(tools)
@@ -163,7 +162,7 @@ class Client:
 
     async def _entries(self, ask: Callable[..., Awaitable[Any]], field: str, optional: bool = True) -> list[Any]:
         try:
-            entries, whole = await listing.all_pages(ask, field, self._probe.patience)
+            entries, whole = await answers.all_pages(ask, field, self._probe.patience)
         except MCPError as error:
             if not optional or error.code != types.METHOD_NOT_FOUND:
                 raise
@@ -219,4 +218,4 @@ async def _ask(sdk: ClientSession, feature: Feature, arguments: Arguments) -> ob
     if feature.kind == "prompt":
         texts = {name: str(value) for name, value in arguments.items()}
         return await sdk.get_prompt(feature.name, texts, allow_input_required=True)
-    return await sdk.read_resource(listing.resource_uri(feature, arguments), allow_input_required=True)
+    return await sdk.read_resource(answers.resource_uri(feature, arguments), allow_input_required=True)

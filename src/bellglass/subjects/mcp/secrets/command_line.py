@@ -13,7 +13,7 @@ from bellglass.subjects.mcp.secrets import values
 _SHELLS = shared_list("shells")
 _LAUNCHERS = {*interpreters(), *shared_list("launchers")}
 _RUNTIMES = re.compile(r"python3?|node|npx|uvx?")
-_ONE_VALUE = re.compile(r"\w+=[^=;][^;]*$")
+_ONE_SETTING = re.compile(r"([A-Za-z_]\w*)=([^=;][^;]*)")
 _VERBS = {"run", "exec", "tool", "dlx", "x"}
 _PACKAGE_OPTIONS = {"--package", "--from", "--with", "-w", "--spec", "-m", "-r", "--require", "--import", "--loader"}
 _VALUE_OPTIONS = NPX_VALUES | UVX_VALUES | {"--directory", "--project", "--prefix", "-cp", "-e", "--env", "-v", "-u"}
@@ -106,12 +106,7 @@ class CommandLine:
             if parts and (not wants_secret or len(word) == 2 or (word[1] == "-" and _is_option(parts[1]))):
                 yield self._option(parts[1], parts[2] or "", parts[3] or "")
                 before = word if not parts[2] and _is_option(word) else ""
-            elif (
-                (pair := _ASSIGNMENT.fullmatch(word))
-                and _is_name(pair[1])
-                and not wants_secret
-                and _ONE_VALUE.match(word)
-            ):
+            elif (pair := _ONE_SETTING.fullmatch(word)) and _is_name(pair[1]) and not wants_secret:
                 yield f"{pair[1]}={self._swap.setting(pair[1], pair[2], pair[1])}"
             else:
                 yield self._swap.setting("" if name.startswith("--no-") else name, word, name or f"argument {number}")
@@ -149,9 +144,8 @@ def _is_option(word: str) -> bool:
 
 def _is_name(word: str) -> bool:
     usual = word.isupper() or values.is_plain("", word) or values.names_quantity(word)
-    return not values.looks_secret(word) and (
-        usual or bool(re.fullmatch(r"[a-z_-]+", word) and values.names_secret(word))
-    )
+    of_a_secret = bool(re.fullmatch(r"[a-z_-]+", word)) and values.names_secret(word)
+    return (usual or of_a_secret) and not values.looks_secret(word)
 
 
 def _unquoted(word: str) -> str:
