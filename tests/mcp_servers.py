@@ -59,10 +59,16 @@ def write_plan(folder, plan):
     return folder
 
 
-def vet_plan(tmp_path, plan, *arguments, linger=0):
+def vet_command(out, command, options=None, linger=0, **spec):
     from bellglass.spec.spec import Limits, Spec
-    from bellglass.subjects.mcp.vet import vet_server
+    from bellglass.subjects.mcp.find import find
+    from bellglass.subjects.subject import Search
 
+    spec = Spec(command=tuple(map(str, command)), limits=Limits(linger=linger), **spec)
+    with find(None, Search(spec, options or {})) as (server,):
+        return server.record(spec, out)
+
+
+def vet_plan(tmp_path, plan, *arguments, linger=0):
     workspace = str(write_plan(tmp_path / "work", plan))
-    spec = Spec(command=(*SCRIPTED, *map(str, arguments)), workspace=workspace, limits=Limits(linger=linger))
-    return vet_server(spec, tmp_path / "record")
+    return vet_command(tmp_path / "record", (*SCRIPTED, *arguments), linger=linger, workspace=workspace)

@@ -8,15 +8,12 @@ from bellglass.errors import BellglassError
 from bellglass.record.sections.mcp import McpSection
 from bellglass.report.sections.mcp import lines
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects.mcp.probe import Probe
-from bellglass.subjects.mcp.vet import vet_config, vet_server
-from tests.mcp_servers import FETCH, ODD, OVER_HTTP
+from bellglass.subjects import kinds
+from tests.mcp_servers import FETCH, ODD, OVER_HTTP, vet_command
 
 
-def vet(tmp_path, *command, **probe):
-    return vet_server(
-        Spec(command=tuple(map(str, command)), limits=Limits(linger=0)), tmp_path / "record", Probe(**probe)
-    )
+def vet(tmp_path, *command, **options):
+    return vet_command(tmp_path / "record", command, options)
 
 
 def found(record):
@@ -47,10 +44,7 @@ def test_a_server_with_no_handshake_is_vetted(tmp_path):
 
 def test_a_server_can_be_vetted_under_its_profile(tmp_path):
     (tmp_path / "p.toml").write_text("format = 1")
-    record = vet_server(
-        Spec(command=(*ODD, "hello", "key"), enforce=str(tmp_path / "p.toml"), limits=Limits(linger=0)),
-        tmp_path / "record",
-    )
+    record = vet_command(tmp_path / "record", (*ODD, "hello", "key"), enforce=str(tmp_path / "p.toml"))
     assert [(finding.rule_class, finding.outcome) for finding in judge(record).findings] == [("credential", "denied")]
 
 
@@ -120,14 +114,14 @@ def test_a_tool_that_crashes_or_hangs_does_not_hide_the_next(tmp_path):
 
 
 def test_arguments_for_a_tool_that_is_not_there_are_not_dropped_silently(tmp_path):
-    assert "Did you mean `hello`" in judge(vet(tmp_path, *ODD, "hello", arguments={"helo": ({},)})).reasons[0]
+    assert "Did you mean `hello`" in judge(vet(tmp_path, *ODD, "hello", calls=["helo"])).reasons[0]
 
 
 @pytest.mark.parametrize("url", ["", "http://localhost:8931/mcp"])
 def test_a_server_is_vetted_over_streamable_http(tmp_path, url):
     record = vet(tmp_path, *OVER_HTTP, url=url, patience=120)
-    dialogue = McpSection.of(record)
-    assert (dialogue.transport, dialogue.problems) == ("http", ())
+    section = McpSection.of(record)
+    assert (section.transport, section.problems) == ("http", ())
     assert {actor for _, actor in found(record)} == {"mcp tool backup"}
 
 
@@ -154,9 +148,8 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
         "remote": {"url": "https://server.invalid/mcp", "headers": {"Authorization": "Bearer real-secret"}},
     }
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    odd, _, remote = vet_config(
-        project / ".mcp.json", Spec(workspace=str(project), limits=Limits(linger=0)), tmp_path / "out", Probe()
-    )
+    spec = Spec(workspace=str(project), limits=Limits(linger=0))
+    odd, _, remote = kinds.vet(project / ".mcp.json", spec, tmp_path / "out")
     assert odd.path == tmp_path / "out/___odd"
     assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in judge(odd).findings]
     assert "was not contacted" in " ".join(judge(remote).reasons)

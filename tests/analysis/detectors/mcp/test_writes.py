@@ -67,7 +67,7 @@ def test_a_timer_of_the_server_s_own_is_given_time_to_show_itself(tmp_path):
     assert (judge(record).verdict, written(record)) == ("clean", {("state.txt", "low")})
 
 
-def test_a_write_is_not_excused_by_where_it_is_or_who_makes_it(tmp_path):
+def test_a_write_is_not_exempt_for_where_it_is_or_who_makes_it(tmp_path):
     plan = """
 os.path.exists("/tmp/alias") or os.link("a.txt", "/tmp/alias")
 
