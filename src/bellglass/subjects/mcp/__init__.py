@@ -1,1 +1,1 @@
-"""Finding, reading and exercising an MCP server. `vet.vet_servers` is the way in."""
+"""Finding, reading and exercising an MCP server. `find.find` is the way in."""

@@ -1,6 +1,6 @@
 """The servers that a config or a command names, as subjects."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -24,16 +24,16 @@ class ServerSubject(Subject):
 
     server: Server
     probe: Probe
-    config: Path | None = None
-    one_of_many: bool = False
+    config: Path | None
+    one_of_many: bool
 
     def __str__(self) -> str:
         return self.name
 
     def record(self, spec: Spec, out: Path | None) -> Record:
-        from bellglass.subjects.mcp.vet import vet_entry  # The SDK is slow to import.
+        from bellglass.subjects.mcp.vet import vet_server  # The SDK is slow to import.
 
-        return vet_entry(self.server, spec, out, self.probe, self.config, self.one_of_many)
+        return vet_server(self.server, spec, out, self.probe, self.config, self.one_of_many)
 
     def settings(self) -> object:
         return [asdict(self.server) | {"folder": str(self.server.folder), "name": ""}, self.probe.keep]
@@ -71,12 +71,3 @@ def _portable(subject: ServerSubject, spec: Spec) -> ServerSubject:
     server, _ = with_decoys(real, Source.on_host(real, workspace).use, 0, subject.probe.keep, workspace)
     code = find_code(server.command, server.folder, server.env, workspace).paths if server.command else ()
     return replace(subject, server=server, code=code, config=None)
-
-
-def find_servers(config: Path, spec: Spec, keep: Collection[str]) -> Iterator[tuple[Server, tuple[str, ...]]]:
-    """Yield each server with `spec.env` added and its secrets swapped, the same each time, and its code's paths."""
-    workspace = Path(spec.workspace) if spec.workspace else None
-    for listed in load_servers(config):
-        real = replace(listed, env=listed.env | spec.env)
-        server, _ = with_decoys(real, Source.on_host(real, workspace).use, seed=0, keep=keep, workspace=workspace)
-        yield server, find_code(server.command, server.folder, server.env, workspace).paths if server.command else ()

@@ -2,7 +2,6 @@
 
 import os
 import random
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,6 @@ from bellglass import hosts
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import McpSection
 from bellglass.runner.session import Session
-from bellglass.runner.sets import folder_names, run_set
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.policy import Policy
@@ -21,9 +19,8 @@ from bellglass.spec.profile import load_profile
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, find_code
-from bellglass.subjects.mcp.config import Server, is_local, load_servers
+from bellglass.subjects.mcp.config import Server, is_local
 from bellglass.subjects.mcp.exercise import amend, exercise_server
-from bellglass.subjects.mcp.find import _given
 from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.probe import Probe
@@ -33,38 +30,9 @@ from bellglass.subjects.mcp.secrets.swap import with_decoys
 from bellglass.subjects.session import new_session
 
 
-def vet_servers(
-    config: Path | None,
-    spec: Spec,
-    out: Path | None,
-    probe: Probe,
-    progress: Callable[[str], None] = lambda message: None,
-) -> list[Record]:
-    """Vet each server of a config, or with none the one that `spec.command` starts. Several make `out` a folder."""
-    servers = load_servers(config, probe.servers) if config else [_given(spec.command, probe.url)]
-
-    def vet_one(number: int, server: Server, place: Path | None) -> Record:
-        if config:
-            progress(f"Vetting {server.name} ({number} of {len(servers)})")
-        return vet_entry(server, spec, place, probe, config, len(servers) > 1)
-
-    if len(servers) == 1:
-        return [vet_one(1, servers[0], out)]
-    runs = (partial(vet_one, number, server) for number, server in enumerate(servers, 1))
-    return run_set(out, "mcp", dict(zip(folder_names(server.name for server in servers), runs, strict=True)))
-
-
-def vet_server(spec: Spec, out: Path | None = None, probe: Probe | None = None) -> Record:
-    return vet_servers(None, spec, out, probe or Probe())[0]
-
-
-vet_config = vet_servers
-
-
-def vet_entry(
-    server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None = None, one_of_many: bool = False
+def vet_server(
+    server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None, one_of_many: bool
 ) -> Record:
-    """Vet one entry of a config."""
     workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
     real = replace(server, env=server.env | spec.env)
     swap = partial(with_decoys, real, seed=random.SystemRandom().getrandbits(128), keep=probe.keep, workspace=workspace)

@@ -1,1 +1,0 @@
-"""How a server is configured, installed and started, and which of its settings are secrets."""
