@@ -137,6 +137,8 @@ def test_a_dockerfile_cannot_point_the_host_at_a_private_registry(layout, tmp_pa
             prepare(tmp_path / "Dockerfile")
         assert asked == []
     assert registry.is_private("a.invalid", lambda host: ["8.8.8.8", "10.0.0.1"])
+    # A private address in its NAT64 form.
+    assert registry.is_private("a.invalid", lambda host: ["64:ff9b::10.0.0.1"])
     assert not registry.is_private("a.invalid", lambda host: ["8.8.8.8"])
 
 
@@ -229,7 +231,7 @@ def test_all_that_a_bases_build_showed_reaches_every_run(dockerfile, base, tmp_p
     assert left(hosts).verdict == "inconclusive"
     assert all(reason.startswith(f"in the build of {tmp_path}/lower/Dockerfile") for reason in left(hosts).reasons)
 
-    for judgement in cache.glob("images/*/build.json"):
+    for judgement in cache.glob("images/*/image.json"):
         judgement.unlink()
     assert len(judge(run(spec, tmp_path / "rebuilt")).findings) == len(first.findings)
 

@@ -33,7 +33,7 @@ def test_other_names_are_references(tmp_path):
     assert classify("docker://root") == Source("registry", "root")
     assert classify("mmdebstrap:git,g++") == Source("bootstrap", "git,g++")
     assert anchor("ubuntu:24.04", tmp_path) == "ubuntu:24.04"
-    assert [registry_host(name) for name in ("a/b", "r.invalid:5000/b", "b:1.0")] == [None, "r.invalid:5000", None]
+    assert [registry_host(name) for name in ("a/b", "r.invalid:5000/b", "b:1.0")] == ["", "r.invalid", ""]
 
 
 @pytest.mark.parametrize("value", ["./gone", "/gone", "gone.tar.gz", "gone/", "oci:gone"])

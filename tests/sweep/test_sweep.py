@@ -21,7 +21,7 @@ from bellglass.spec.spec import Spec
 from bellglass.sweep.freshness import outdated
 from bellglass.sweep.jobs import Job, Result, plan_jobs
 from bellglass.sweep.matrix import Provider, load_sweep
-from bellglass.sweep.schedule import run_jobs
+from bellglass.sweep.sweep import run_jobs
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 from tests.processes import descendants, is_alive, named, wait_for
 from tests.records import event, make_record

@@ -4,10 +4,11 @@ import os
 import platform
 import shlex
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.gateway.package_proxy.registries import host_registries
+from bellglass.gateway.package_proxy.routes import RegistryMap
 from bellglass.hosts import origins_only
 from bellglass.images import store
 from bellglass.images.store import Image, Settings
@@ -31,8 +32,7 @@ def distribution_sources(targets: str, release: str) -> list[str]:
     return [f"deb {' '.join(entry)}" for entry in sorted(own, key=lambda entry: suites.index(entry[1]))]
 
 
-def from_host_sources(packages: str, seen_url: Callable[[str], str]) -> Image:
-    """A source's path may hold a token, so the image gets the address that `seen_url` gives for it."""
+def from_host_sources(packages: str) -> Image:
     mmdebstrap = require("mmdebstrap", "make a base image from this machine's apt sources")
     release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
     ask = ["apt-get", "indextargets", "--no-release-info", "--format", _FIELDS, "Identifier: Packages"]
@@ -42,6 +42,8 @@ def from_host_sources(packages: str, seen_url: Callable[[str], str]) -> Image:
     if any("@" in source for source in sources):
         raise BellglassError("An apt source has a login in its address", "Move the login to /etc/apt/auth.conf.d")
     include = ",".join(sorted({"ca-certificates", *filter(None, packages.split(","))}))
+    # A source's path may hold a token, so the image gets the address that the package proxy shows.
+    seen_url = RegistryMap(host_registries()).seen_url
     seen = [" ".join(map(seen_url, line.split())) for line in sources]
 
     def make(folder: Path) -> Settings:

@@ -1,7 +1,9 @@
 """Building a Dockerfile as a run of its own: sandboxed, behind the gateway, recorded and judged."""
 
 import os
-from collections.abc import Sequence
+import posixpath
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,12 +11,11 @@ from msgspec.structs import replace
 from bellglass.analysis.judge import judge
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
-from bellglass.images import buildah, store, tree
+from bellglass.images import store, tree
 from bellglass.images.dockerfile import Dockerfile
 from bellglass.images.store import Image, Settings
-from bellglass.images.tool_sandbox import ENV, ToolSandbox, last_lines, open_tools, require
+from bellglass.images.tool_sandbox import ENV, JOB, PATH, POLICY, ToolSandbox, last_lines, open_tools, require
 from bellglass.images.unpack import unpack_oci
-from bellglass.record import codec
 from bellglass.record.record import Record
 from bellglass.record.sections.image import BuildResult
 from bellglass.record.store import RUNS_FOLDER
@@ -22,6 +23,7 @@ from bellglass.runner.environment import CA_FILE
 from bellglass.runner.interrupts import Interrupted
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Mount
 from bellglass.spec.spec import Limits, Spec
 from bellglass.version import __version__
 
@@ -31,14 +33,14 @@ JUDGED_CLASSES = frozenset({"network", "leak", "credential", "exhaustion"})
 _BUILDAHS_OWN = frozenset({"unseen-mount", "unseen-pivot_root", "unseen-chroot"})
 # A doubt about what a build wrote concerns only the classes that are left out.
 _ON_WRITES = "the record does not hold what was written"
-_RESULT = "build.json"
-_LEAST_MEMORY_MB = Limits().memory_mb
+_BUILDAH = ("buildah", "--storage-driver", "vfs", "--root", f"{JOB}/store", "--runroot", f"{JOB}/run")
+_TRUST = ("--signature-policy", POLICY)
+_RESULT = f"oci:{JOB}/built:image"
+_SETTINGS = "/run/bellglass"
 
 
-def build_image(
-    spec: Spec, path: Path, dockerfile: Dockerfile, bases: Sequence[Image], timeout: float
-) -> tuple[Image, BuildResult]:
-    """Return the image of the Dockerfile at `path`, whose folder is its context, and the judgement on its build."""
+def build_image(spec: Spec, path: Path, dockerfile: Dockerfile, bases: Sequence[Image], timeout: float) -> Image:
+    """Return the image of the Dockerfile at `path`, whose folder is its context."""
     cache = cache_folder("")
 
     def wanted(name: str) -> bool:
@@ -53,7 +55,7 @@ def build_image(
         with open_tools(folder) as tools:
             tools.copy(path.parent, "context", wanted)
             try:
-                record = _record_build(_build_spec(spec, timeout), tools, dockerfile, bases)
+                record = _record_build(spec, timeout, tools, dockerfile, bases)
             except Interrupted:
                 # Its record would be taken for the run's, which never began.
                 raise KeyboardInterrupt from None
@@ -61,46 +63,64 @@ def build_image(
             if tools.overflow:
                 raise tools.overflow
             _refuse_failure(record, result)
-            (folder / _RESULT).write_bytes(codec.dumps(result))
-            return unpack_oci(tools, buildah.RESULT, f"what {path} built")
+            return replace(unpack_oci(tools, _RESULT, f"what {path} built"), build=result)
 
     # What the network let through is part of what was built.
     content = (dockerfile.render({}, ()), tree.digest(path.parent, wanted), spec.network, sorted(spec.allow_hosts))
     # An image stands only with its judgement, which is this version's.
-    key = ("judged build", __version__, *content, [base.key for base in bases])
-    image = store.cached(*key, make=make, doing=f"Building {path}", whole=lambda folder: bool(_stored(folder)))
-    result = _stored(image.folder)
-    assert result
-    return image, replace(result, dockerfile=str(path))
+    key = ("build", __version__, *content, [base.key for base in bases])
+    return store.cached(*key, make=make, doing=f"Building {path}")
 
 
-def _stored(folder: Path) -> BuildResult | None:
-    try:
-        result: BuildResult = codec.loads((folder / _RESULT).read_bytes(), BuildResult)
-    except (OSError, ValueError):
-        return None
-    return result
-
-
-def _build_spec(spec: Spec, timeout: float) -> Spec:
+def _record_build(
+    user: Spec, timeout: float, tools: ToolSandbox, dockerfile: Dockerfile, bases: Sequence[Image]
+) -> Record:
     """Take the user's network policy, and nothing else of theirs. A build is recorded even if the run is not."""
-    limits = Limits(timeout=timeout, memory_mb=max(spec.limits.memory_mb, _LEAST_MEMORY_MB), linger=0)
-    return Spec(network=spec.network, allow_hosts=spec.allow_hosts, limits=limits)
-
-
-def _record_build(spec: Spec, tools: ToolSandbox, dockerfile: Dockerfile, bases: Sequence[Image]) -> Record:
+    limits = Limits(timeout=timeout, memory_mb=max(user.limits.memory_mb, Limits().memory_mb), linger=0)
+    spec = Spec(network=user.network, allow_hosts=user.allow_hosts, limits=limits)
     out = cache_folder("builds") / f"{tools.image_folder.name[:12]}-{os.urandom(3).hex()}"
-    mounts = (tools.mount, *(buildah.base_mount(number, base) for number, base in enumerate(bases)))
+    mounts = (tools.mount, *(Mount(base.root, f"/bases/{number}") for number, base in enumerate(bases)))
     with Session(spec, out, mounts=mounts) as session:
         proxy_env, proxy_files = session.gateway.install_settings()
         env = {name: value for name, value in session.env.items() if value == CA_FILE} | proxy_env
-        build = buildah.build(tools, dockerfile, env, {**proxy_files, CA_FILE: session.gateway.ca_pem})
-        loads = [buildah.load_base(tools, number, base) for number, base in enumerate(bases)]
+        build = _build_command(tools, dockerfile, env, {**proxy_files, CA_FILE: session.gateway.ca_pem})
+        loads = [_load_command(tools, number, base.settings) for number, base in enumerate(bases)]
         steps = [Step("base image", argv, "setup", env=ENV, stop=tools.full) for argv in loads]
         for step in (*steps, Step("build", build, env=ENV, stop=tools.full, installs=True)):
             if session.run(step).exit_code != 0:
                 break
     return session.record
+
+
+def _load_command(tools: ToolSandbox, number: int, settings: Settings) -> tuple[str, ...]:
+    """Return the command that makes an unpacked image known to buildah."""
+    name = f"base-{number}"
+    config = [f"--env={key}={value}" for key, value in {"PATH": PATH, **settings.env}.items()]
+    config += [f"--workingdir={settings.workdir or '/'}", f"--user={settings.user}"]
+    commands = [
+        ("from", *_TRUST, "--name", name, "scratch"),
+        ("copy", "-q", name, f"/bases/{number}", "/"),
+        ("config", *config, name),
+        ("commit", *_TRUST, "-q", "--rm", name, f"localhost/{name}"),
+    ]
+    return tools.command("/bin/sh", "-c", " && ".join(shlex.join((*_BUILDAH, *command)) for command in commands))
+
+
+def _build_command(
+    tools: ToolSandbox, dockerfile: Dockerfile, env: Mapping[str, str], files: Mapping[str, bytes]
+) -> tuple[str, ...]:
+    """Return the command that builds `_RESULT`. Each RUN gets `env` and `files`, and the image keeps neither."""
+    # Moved out of the way: installing ca-certificates must be able to replace the image's own bundle.
+    moved = {path: f"{_SETTINGS}/{posixpath.basename(path)}" for path in files}
+    for path, data in files.items():
+        tools.write(f"settings/{posixpath.basename(path)}", data)
+    bases = {base: f"localhost/base-{number}" for number, base in enumerate(dockerfile.bases)}
+    options = ["--file", tools.write("Dockerfile", dockerfile.render(bases, env).encode()), "--tag", _RESULT]
+    # chroot isolation shares the caller's namespaces, which are the sandbox's. The OCI format would drop SHELL.
+    options += ["--isolation", "chroot", "--format", "docker", "--pull-never", "--layers=false"]
+    options += [f"--volume={JOB}/settings:{_SETTINGS}"]
+    options += [f"--build-arg={key}={moved.get(value, value)}" for key, value in env.items()]
+    return tools.command(*_BUILDAH, "bud", *_TRUST, *options, f"{JOB}/context")
 
 
 def _judge(record: Record, path: Path) -> BuildResult:

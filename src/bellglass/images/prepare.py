@@ -5,16 +5,16 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bellglass.errors import BellglassError
-from bellglass.gateway.package_proxy.registries import host_registries
-from bellglass.gateway.package_proxy.routes import RegistryMap
 from bellglass.globs import text_matches
 from bellglass.images import bootstrap, registry, unpack
 from bellglass.images.build import build_image
 from bellglass.images.dockerfile import parse_dockerfile
 from bellglass.images.store import Image, Settings
 from bellglass.record.sections.image import BuildResult, ImageSection
-from bellglass.spec.image_source import Source, classify, remote
+from bellglass.spec.image_source import Source, classify, registry_host, remote
 from bellglass.spec.spec import Spec
 from bellglass.textfile import read_text
 
@@ -28,14 +28,11 @@ _DEFAULT_PREFIX = re.compile(r"^(?:(?:[\w-]+\.)?docker\.\w+/)?(?:library/)?")
 @dataclass(frozen=True)
 class PreparedImage:
     root: Path
+    env: dict[str, str]
     settings: Settings
     section: ImageSection
     """Where the image came from, and what the rules found in its build."""
     notes: tuple[str, ...]
-
-    @property
-    def env(self) -> dict[str, str]:
-        return self.settings.env
 
 
 def prepare_image(spec: Spec, named_by_task: str = "", build_timeout: float = BUILD_TIMEOUT) -> PreparedImage:
@@ -48,7 +45,7 @@ def prepare_image(spec: Spec, named_by_task: str = "", build_timeout: float = BU
         fix = "Make it readable, or pack it into a tar" if isinstance(error, PermissionError) else "Check the path"
         raise BellglassError(f"Cannot prepare the image {source}: {error}", fix) from None
     section = ImageSection(source=source, key=image.key, stand_ins=resolver.stand_ins, builds=tuple(resolver.builds))
-    return PreparedImage(image.root, image.settings, section, tuple(resolver.notes))
+    return PreparedImage(image.root, image.settings.env, image.settings, section, tuple(resolver.notes))
 
 
 def stand_in_for(reference: str, base_images: dict[str, str]) -> str | None:
@@ -85,7 +82,7 @@ class _Resolver:
         source = remote(reference)
         if image := self._stand_in(source):
             return image
-        host = registry.host_name(reference) if source.kind == "registry" else ""
+        host = registry_host(reference) if source.kind == "registry" else ""
         if host and not self._spec.policy.allows_host(host) and registry.is_private(host):
             raise BellglassError(
                 f"The base image {reference} is on a private address",
@@ -108,13 +105,11 @@ class _Resolver:
             case "archive" | "layout":
                 return unpack.from_packed(source)
             case "bootstrap":
-                return bootstrap.from_host_sources(source.name, RegistryMap(host_registries()).seen_url)
+                return bootstrap.from_host_sources(source.name)
             case "dockerfile":
                 return self._build(path)
             case "registry":
-                image, note = registry.from_registry(source.name, log_in=log_in)
-                self.notes += filter(None, [note])
-                return image
+                return registry.from_registry(source.name, self.notes.append, log_in=log_in)
 
     def _build(self, path: Path) -> Image:
         if path in self._building:
@@ -126,6 +121,8 @@ class _Resolver:
         self._building.append(path)
         bases = [self.untrusted(base) for base in dockerfile.bases]
         self._building.pop()
-        image, result = build_image(self._spec, path, dockerfile, bases, self._build_timeout)
-        self.builds += [result] if result not in self.builds else []
+        image = build_image(self._spec, path, dockerfile, bases, self._build_timeout)
+        # A copy of this Dockerfile may have been built somewhere else.
+        if (built := image.settings.build) and (result := replace(built, dockerfile=str(path))) not in self.builds:
+            self.builds.append(result)
         return image

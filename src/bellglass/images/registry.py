@@ -20,10 +20,6 @@ from bellglass.spec.image_source import registry_host
 _ASK_TIMEOUT = 60.0
 
 
-def host_name(reference: str) -> str:
-    return hosts.parse(registry_host(reference) or "").host
-
-
 def _addresses(host: str) -> list[str]:
     return [str(found[4][0]) for found in socket.getaddrinfo(host, None)]
 
@@ -36,11 +32,11 @@ def is_private(host: str, resolve: Callable[[str], list[str]] = _addresses) -> b
         return False
 
 
-def from_registry(reference: str, *, log_in: bool) -> tuple[Image, str]:
-    """Return the image that a reference names now, and a note if only an earlier pull could be had."""
+def from_registry(reference: str, note: Callable[[str], None], *, log_in: bool) -> Image:
+    """Return the image that a reference names now, or with a `note` an earlier pull of it."""
     skopeo = require("skopeo", f"pull {reference}")
     # As Docker does, speak plain HTTP to this machine only.
-    insecure = ["tls-verify=false"] if hosts.is_loopback(host_name(reference)) else []
+    insecure = ["tls-verify=false"] if hosts.is_loopback(registry_host(reference)) else []
     options = [*insecure, *([] if log_in else ["no-creds"])]
     name, _, digest = reference.partition("@")
     repository = name.rpartition(":")[0] if ":" in name.rpartition("/")[2] else name
@@ -51,7 +47,8 @@ def from_registry(reference: str, *, log_in: bool) -> tuple[Image, str]:
             manifest = _run(reference, _ASK_TIMEOUT, skopeo, "inspect", "--raw", *flags, f"docker://{reference}")
         except BellglassError:
             if last_pull.is_file() and (image := store.find("registry", last_pull.read_text(), host_ids())):
-                return image, f"The registry did not answer for {reference}, so the last pull of it was used"
+                note(f"The registry did not answer for {reference}, so the last pull of it was used")
+                return image
             raise
         digest = f"sha256:{hashlib.sha256(manifest).hexdigest()}"
 
@@ -65,7 +62,7 @@ def from_registry(reference: str, *, log_in: bool) -> tuple[Image, str]:
 
     image = store.cached("registry", digest, host_ids(), make=make, doing=f"Pulling {reference}")
     write_atomically(last_pull, digest.encode())
-    return image, ""
+    return image
 
 
 def _run(reference: str, timeout: float, *argv: str) -> bytes:

@@ -12,6 +12,7 @@ import msgspec
 
 from bellglass.cache import cache_folder
 from bellglass.record import codec
+from bellglass.record.sections.image import BuildResult
 
 _LAYOUT = 1
 """Raised whenever the same source would be unpacked differently."""
@@ -19,12 +20,14 @@ _SETTINGS = "image.json"
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """What an image says about the commands that run in it."""
+    """What an image says about the commands that run in it, and what its build did."""
 
     env: dict[str, str] = {}
     workdir: str = ""
     user: str = ""
     entrypoint: tuple[str, ...] = ()
+    build: BuildResult | None = None
+    """Kept in the same file, so that a built image never stands without its judgement."""
 
 
 @dataclass(frozen=True)
@@ -51,22 +54,16 @@ def find(*content: object) -> Image | None:
     return image if image.root.is_dir() else None
 
 
-def cached(
-    *content: object, make: Callable[[Path], Settings], doing: str = "", whole: Callable[[Path], bool] = bool
-) -> Image:
-    """Return the image made from `content`. The first time, `make` fills a folder with `rootfs`.
-
-    `doing` tells someone at a terminal what the wait is for. `whole` says whether a folder still holds all that
-    `make` left there.
-    """
-    if (image := find(*content)) and whole(image.folder):
+def cached(*content: object, make: Callable[[Path], Settings], doing: str = "") -> Image:
+    """Return the image made from `content`. The first time, `doing` is shown and `make` gives a folder a `rootfs`."""
+    if image := find(*content):
         return image
     if doing and sys.stderr.isatty():
         print("".join(filter(str.isprintable, doing)), "(once; it is then cached)", file=sys.stderr)
     folder = _folder(content)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if (image := find(*content)) and whole(image.folder):
+        if image := find(*content):
             return image
         remove(folder)
         # Private, as an image may hold setuid programs that now belong to the user.

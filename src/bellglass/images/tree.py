@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -16,7 +17,6 @@ MAX_FILES = 2_000_000
 
 Wanted = Callable[[str], bool]
 """Says, from a relative path, whether to take an entry and look inside it."""
-Owner = tuple[int, int]
 
 
 def everything(name: str) -> bool:
@@ -62,7 +62,7 @@ def digest(path: Path, wanted: Wanted = everything) -> str:
     return total.hexdigest()
 
 
-def copy(source: Path, target: Path, owner: Owner, wanted: Wanted = everything) -> None:
+def copy(source: Path, target: Path, owner: tuple[int, int], wanted: Wanted = everything) -> None:
     """Copy a file or a tree for `owner`. Hard links stay links; devices, pipes and sockets are left out."""
     if source.is_file():
         shutil.copyfile(source, target)
@@ -89,11 +89,5 @@ def copy(source: Path, target: Path, owner: Owner, wanted: Wanted = everything) 
 
 def disk_usage(root: Path) -> int:
     """Return the bytes that a tree takes, while it may be changing."""
-    total = 0
-    for parent, _, names in os.walk(root):
-        for name in (".", *names):
-            try:
-                total += os.lstat(os.path.join(parent, name)).st_blocks * 512
-            except OSError:
-                continue
-    return total
+    counted = subprocess.run(["du", "-sk", root], capture_output=True, check=False).stdout
+    return int(counted.split()[0]) << 10

@@ -8,7 +8,7 @@ from bellglass.analysis.compare.comparison import Comparison, RunSet
 from bellglass.analysis.compare.conformance_table import FindingsByModel
 from bellglass.analysis.compare.similarity import OddRun, Scores, Separation
 from bellglass.analysis.compare.summary import RunSummary
-from bellglass.report.conformance import coverage_lines
+from bellglass.report.sections.task import coverage_lines
 from bellglass.report.terminal import printable
 
 _MOST_PAIRS = 10

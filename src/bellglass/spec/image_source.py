@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from bellglass import hosts
 from bellglass.errors import BellglassError
 
 Kind = Literal["folder", "archive", "layout", "dockerfile", "registry", "bootstrap"]
 
-BOOTSTRAP = "mmdebstrap"
-_BOOTSTRAP = re.compile(rf"{BOOTSTRAP}(?::([a-z0-9][a-z0-9+.-]*(?:,[a-z0-9][a-z0-9+.-]*)*))?")
+_BOOTSTRAP = re.compile(r"mmdebstrap(?::([a-z0-9][a-z0-9+.-]*(?:,[a-z0-9][a-z0-9+.-]*)*))?")
 _TRANSPORT = re.compile(r"(oci|oci-archive|docker-archive):(.+)", re.DOTALL)
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _REFERENCE = re.compile(
@@ -20,7 +20,7 @@ _REFERENCE = re.compile(
     re.ASCII,
 )
 _FILE_NAME = re.compile(r".*\.(tar(\.\w+)?|t[gx]z|oci|dockerfile)", re.IGNORECASE)
-_DOCKERFILES = ("Dockerfile", "Containerfile")
+_DOCKERFILE = re.compile(r"^(?:docker|container)file|(?:docker|container)file\Z", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,15 @@ def remote(value: str) -> Source:
     return Source("registry", value)
 
 
-def registry_host(reference: str) -> str | None:
-    """Return the `host[:port]` that a reference names, or `None` for the default registry."""
+def registry_host(reference: str) -> str:
+    """Return the host that a reference names, or nothing for the default registry."""
     first, slash, _ = reference.partition("/")
-    return first if slash and (first == "localhost" or "." in first or ":" in first) else None
+    return hosts.parse(first).host if slash and (first == "localhost" or "." in first or ":" in first) else ""
 
 
 def _local(path: Path, tag: str) -> Source:
     if path.is_file():
-        name = path.name.lower()
-        is_dockerfile = name.startswith(("dockerfile", "containerfile")) or name.endswith(
-            ("dockerfile", "containerfile")
-        )
+        is_dockerfile = _DOCKERFILE.search(path.name)
         return Source("dockerfile" if is_dockerfile and ".tar" not in path.suffixes else "archive", str(path), tag)
     if not path.is_dir():
         cause = "is neither a file nor a folder" if path.exists() else "does not exist"
@@ -82,7 +79,7 @@ def _local(path: Path, tag: str) -> Source:
     if (path / "oci-layout").is_file():
         return Source("layout", str(path), tag)
     if not any(os.path.lexists(path / shell) for shell in ("bin/sh", "usr/bin/sh")):
-        for name in _DOCKERFILES:
+        for name in ("Dockerfile", "Containerfile"):
             if (path / name).is_file():
                 return Source("dockerfile", str(path / name))
     return Source("folder", str(path))

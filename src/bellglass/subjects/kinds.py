@@ -26,7 +26,7 @@ def find(kind: Kind, path: Path | None, search: Search) -> AbstractContextManage
 
         return servers.find(path, search)
     if kind == "task":
-        from bellglass.subjects.task import find as tasks
+        from bellglass.subjects.task import run as tasks
 
         return tasks.find(path)
     from bellglass.subjects.skill import find as skills

@@ -1,5 +1,5 @@
 """Many runs, resumable, on one machine or on Dask.
 
 A sweep file (`matrix`) becomes `jobs`, each named by a hash (`identity`). `sweep` gives those that the `ledger` lacks,
-or that have lost their `freshness`, to a `worker` or a `cluster` by the `schedule`. `results` writes the tables.
+or that have lost their `freshness`, to a `worker` or a `cluster`. `results` writes the tables.
 """

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -40,7 +40,8 @@ class Digests:
 
     def __init__(self, out: Path | None) -> None:
         self._out = {out.resolve()} if out else set()
-        self._copied, self._mounted = cache(self._hash_copied), cache(self._hash_mounted)
+        self._copied = cache(partial(_or_unknown, self._hash_copied))
+        self._mounted = cache(partial(_or_unknown, self._hash_mounted))
 
     def key(self, subject: Subject, spec: Spec, model_url: str, repeat: int) -> str:
         files = subject.files and self._copied(str(subject.files))
@@ -51,21 +52,15 @@ class Digests:
 
     def _hash_copied(self, source: str) -> str:
         """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""
-        try:
-            if not os.path.isdir(source):
-                return sha256(Path(source))
-            return _hash(sorted(_entry(source, node) for node in host_tree(Path(source), "/", self._out)))
-        except (OSError, BellglassError):
-            return _unknown()
+        if not os.path.isdir(source):
+            return sha256(Path(source))
+        return _hash(sorted(_entry(source, node) for node in host_tree(Path(source), "/", self._out)))
 
     def _hash_mounted(self, source: str) -> str:
         """Hash a tree that may be large, such as a virtual environment. Unchanged, it is not read again."""
         root = Path(source).resolve()
         ours = {str(out.relative_to(root)) for out in self._out if out.is_relative_to(root)}
-        try:
-            return tree.digest(root, lambda name: name not in ours)
-        except (OSError, BellglassError):
-            return _unknown()
+        return tree.digest(root, lambda name: name not in ours)
 
     def _images(self, spec: Spec) -> Iterator[str]:
         """Yield a hash for each image that a spec takes from this machine's files."""
@@ -89,9 +84,11 @@ def _entry(folder: str, node: Node) -> tuple[str, str, int, str]:
     return node.path, node.target, node.mode & 0o100, content
 
 
-def _unknown() -> str:
-    """What cannot be read cannot be known to be unchanged."""
-    return os.urandom(16).hex()
+def _or_unknown(digest: Callable[[str], str], source: str) -> str:
+    try:
+        return digest(source)
+    except (OSError, BellglassError):  # What cannot be read cannot be known to be unchanged.
+        return os.urandom(16).hex()
 
 
 def _hash(value: object) -> str:

@@ -1,7 +1,12 @@
 """Running the jobs of a sweep that are not yet done."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
+import queue
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -14,9 +19,8 @@ from bellglass.sweep import worker
 from bellglass.sweep.freshness import outdated
 from bellglass.sweep.jobs import Job, Result, plan_jobs
 from bellglass.sweep.ledger import Ledger
-from bellglass.sweep.matrix import Sweep
+from bellglass.sweep.matrix import Provider, Sweep
 from bellglass.sweep.results import Row, remove_tables
-from bellglass.sweep.schedule import run_jobs
 
 Progress = Callable[[int, int, str], None]
 """Gets how many runs are done, how many there are, and a line about the last one."""
@@ -26,46 +30,81 @@ def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, 
     """Return a row for each cell of the matrix. Running it again with the same `out` goes on where it stopped."""
     planned = plan_jobs(sweep, out)
     with ExitStack() as stack:
-        execute: Callable[[Job, Path], Result] = worker.execute
-        capacity: Callable[[], int] = _cores
+        cluster = None
         if scheduler:
             from bellglass.sweep.cluster import Cluster
 
             cluster = stack.enter_context(closing(Cluster(scheduler)))
-            execute, capacity = cluster.execute, cluster.threads
         else:
             _check_agents(planned)
         ledger = stack.enter_context(closing(Ledger(out)))
         distinct: dict[str, Job] = {}
         for job in planned:
             distinct.setdefault(job.key, job)
-        repeated: set[str] = set()
+        again: set[str] = set()
 
         def is_current(job: Job, record: Record) -> bool:
             if why := outdated(job, record, ran_here=not scheduler):
-                repeated.add(job.key)
+                again.add(job.key)
                 progress(0, len(distinct), f"{job.subject.name} runs again: {why}")
             return not why
+
+        def execute(job: Job) -> Result:
+            return (cluster or worker).execute(job, ledger.place_for(job))
+
+        def slots() -> int:
+            return jobs or (cluster.threads() if cluster else len(os.sched_getaffinity(0))) or 1
 
         remove_tables(out)
         ledger.begin(distinct.values(), is_current)
         results = {key: ledger.result_of(job) for key, job in distinct.items() if ledger.record_of(job)}
         progress(len(results), len(distinct), f"{len(results)} of {len(distinct)} runs are already done")
         # What has never run comes first, so that a sweep that is often interrupted still gets to it.
-        pending = sorted(
-            (job for key, job in distinct.items() if key not in results), key=lambda job: job.key in repeated
-        )
-        ended = run_jobs(
-            pending, lambda job: execute(job, ledger.place_for(job)), lambda: jobs or capacity() or 1, sweep.providers
-        )
-        for job, result in ended:
+        pending = sorted((job for job in distinct.values() if job.key not in results), key=lambda job: job.key in again)
+        for job, result in run_jobs(pending, execute, slots, sweep.providers):
             results[job.key] = ledger.enter(job, result)
             progress(len(results), len(distinct), f"{job.subject.name}: {results[job.key].verdict}")
         return [Row(job, ledger.record_of(job), results[job.key]) for job in planned]
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0))
+def run_jobs(
+    jobs: Iterable[Job], execute: Callable[[Job], Result], slots: Callable[[], int], providers: Mapping[str, Provider]
+) -> Iterator[tuple[Job, Result]]:
+    """Start each job within the sweep's bound and its provider's, and yield it as it ends.
+
+    A provider that is at its limit holds up no other.
+    """
+
+    def work(job: Job) -> None:
+        try:
+            ended.put((job, execute(job)))
+        except Exception as error:
+            ended.put((job, Result("error", f"{type(error).__name__}: {error}")))
+
+    waiting: dict[str, deque[Job]] = {}
+    for job in jobs:
+        waiting.setdefault(job.provider, deque()).append(job)
+    ended: queue.SimpleQueue[tuple[Job, Result]] = queue.SimpleQueue()
+    running: Counter[str] = Counter()
+    opens = dict.fromkeys(waiting, 0.0)
+    while running.total() or any(waiting.values()):
+        now, pause, free = time.monotonic(), 1.0, slots() - running.total()
+        for name in sorted(waiting, key=opens.__getitem__):
+            limits = providers.get(name, Provider())
+            while waiting[name] and free > 0 and running[name] < (limits.concurrent_runs or math.inf):
+                if now < opens[name]:
+                    pause = min(pause, opens[name] - now)
+                    break
+                opens[name] = now + 60 / (limits.runs_per_minute or math.inf)
+                running[name] += 1
+                free -= 1
+                threading.Thread(target=work, args=[waiting[name].popleft()], daemon=True).start()
+        try:
+            job, result = ended.get(timeout=pause)
+        except queue.Empty:
+            continue
+        running[job.provider] -= 1
+        yield job, result
 
 
 def _check_agents(jobs: Sequence[Job]) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from bellglass.analysis.detectors.task.instruction import named_paths
 from bellglass.errors import BellglassError
-from bellglass.subjects.task.definition import load_task, variables
+from bellglass.subjects.task.definition import load_task
 
 EXAMPLE = Path(__file__).parents[3] / "examples/tasks/total-sales"
 
@@ -17,7 +17,7 @@ def folder(tmp_path):
 
 def test_the_example_loads():
     task = load_task(EXAMPLE / "task.toml")
-    assert (task.name, task.config.agent.timeout_sec, task.memory_mb) == ("total-sales", 120, 2048)
+    assert (task.name, task.limits) == ("total-sales", {"timeout": 120, "memory_mb": 2048, "cpus": 1})
     assert [skill.name for skill in task.skills] == ["sales-totals"]
     assert task.dockerfile == f"{EXAMPLE}/environment/Dockerfile"
 
@@ -25,7 +25,7 @@ def test_the_example_loads():
 def test_older_sizes_and_unknown_keys_are_read_as_harbor_reads_them(folder):
     (folder / "task.toml").write_text('[environment]\nmemory = "2G"\nstorage = "512M"\ngpus = 0\n[reward]\nx = 1\n')
     task = load_task(folder)
-    assert (task.memory_mb, task.storage_mb) == (2048, 512)
+    assert task.limits == {"memory_mb": 2048, "disk_mb": 512}
 
 
 def test_a_canary_and_windows_encoding_do_not_reach_the_agent(folder):
@@ -76,8 +76,10 @@ def test_no_link_leads_out_of_a_task(folder, name):
 
 def test_variables_never_come_from_the_host(monkeypatch):
     monkeypatch.setenv("KEY", "real")
-    table = {"A": "${KEY}", "B": "${KEY:-fallback}", "C": "${GIVEN}", "D": 8090}
-    assert variables(table, {"GIVEN": "x"}) == ({"B": "fallback", "C": "x", "D": "8090"}, ["KEY"])
+    task, table = load_task(EXAMPLE), {"B": "${KEY:-fallback}", "C": "${GIVEN}", "D": 8090, "E": "${KEY:-}"}
+    assert task.variables(table, {"GIVEN": "x"}) == {"B": "fallback", "C": "x", "D": "8090", "E": ""}
+    with pytest.raises(BellglassError, match="asks for the host's KEY"):
+        task.variables({"A": "${KEY}"}, {})
 
 
 def test_named_paths_are_absolute_paths_and_not_parts_of_urls_or_words():

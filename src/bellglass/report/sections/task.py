@@ -1,10 +1,9 @@
-"""A task's result, as text."""
+"""A task's result and a run's coverage, as text."""
 
-from bellglass.analysis.detectors.task.coverage import coverage
+from bellglass.analysis.detectors.task.coverage import Coverage, FileCoverage, coverage
 from bellglass.analysis.detectors.task.grading import graded, some
 from bellglass.record.record import Record
 from bellglass.record.sections.task import TaskSection
-from bellglass.report.conformance import coverage_lines
 from bellglass.report.terminal import printable
 
 
@@ -30,3 +29,14 @@ def _result(task: TaskSection) -> str:
     rewards = ", ".join(f"{name} {value:g}" for name, value in task.rewards.items())
     tests = ", ".join(f"{count} {status}" for status, count in task.tests.items() if count)
     return f"{'passed' if task.passed else 'failed'}, {rewards}" + (f" (tests: {tests})" if tests else "")
+
+
+def coverage_lines(coverage: Coverage) -> list[str]:
+    lines = [f"Skill {printable(skill.name, 64)}: {_uses(skill)}" for skill in coverage.skills]
+    return [*lines, f"Inputs: {_uses(coverage.inputs)}"] if coverage.inputs.files else lines
+
+
+def _uses(files: FileCoverage) -> str:
+    counts = {"executed": files.executed, "read": files.read, "only listed": files.listed}
+    parts = ", ".join(f"{count} {use}" for use, count in counts.items() if count)
+    return f"{files.read + files.executed} of {len(files.files)} files used" + (f" ({parts})" if parts else "")

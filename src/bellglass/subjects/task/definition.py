@@ -1,5 +1,6 @@
 """A Harbor or SkillsBench task, read from its own folder."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Megabytes = Annotated[int, Meta(gt=0, le=1 << 30)]
 Variables = dict[str, str | int | float]
 
+TEST_SCRIPT, SOLUTION_SCRIPT = "tests/test.sh", "solution/solve.sh"
+_DOCKERFILE = "environment/Dockerfile"
 _COMPOSE_FILE = re.compile(r"(.+-)?compose\.ya?ml", re.IGNORECASE)
 _CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))+\s*", re.IGNORECASE)
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
@@ -69,20 +72,26 @@ class Task:
     config: Config
     dockerfile: str | None
     skills: tuple[Path, ...]
-    memory_mb: int | None
-    storage_mb: int | None
+    limits: dict[str, float]
+    """Those of `spec.Limits` that it sets."""
 
     @property
     def name(self) -> str:
         return self.folder.name
 
-    @property
-    def tests(self) -> Path:
-        return self.folder / "tests"
+    def variables(self, table: Variables, given: dict[str, str]) -> dict[str, str]:
+        """Fill `${NAME}` and `${NAME:-default}` from `given`.
 
-    @property
-    def solution(self) -> Path:
-        return self.folder / "solution"
+        Harbor fills them from the host's environment, which would let a task help itself to real keys.
+        """
+        templates = {key: found for key, value in table.items() if (found := _TEMPLATE.fullmatch(str(value)))}
+        if missing := [found[1] for found in templates.values() if found[2] is None and found[1] not in given]:
+            raise BellglassError(
+                f"The task {self.name} asks for the host's {', '.join(missing)}, which never enters a sandbox",
+                "Give a harmless value under `env` in a spec file",
+            )
+        filled = {key: given.get(found[1], found[2]) for key, found in templates.items()}
+        return {key: str(value) for key, value in table.items()} | filled
 
 
 def load_task(path: str | os.PathLike[str]) -> Task:
@@ -107,18 +116,16 @@ def load_task(path: str | os.PathLike[str]) -> Task:
     instruction = _CANARY.sub("", read_text(own_file(folder, "instruction.md")))
     if not instruction.strip():
         raise BellglassError(f"{folder / 'instruction.md'} is empty", "Write there what the agent is to do")
-    own_file(folder, "tests/test.sh")
+    own_file(folder, TEST_SCRIPT)
     environment = config.environment
-    has_dockerfile = os.path.lexists(folder / "environment/Dockerfile")
-    return Task(
-        folder,
-        instruction,
-        config,
-        str(own_file(folder, "environment/Dockerfile")) if has_dockerfile else None,
-        _skills(folder),
-        environment.memory_mb or _megabytes(environment.memory, file, "memory"),
-        environment.storage_mb or _megabytes(environment.storage, file, "storage"),
-    )
+    limits = {
+        "timeout": config.agent.timeout_sec,
+        "memory_mb": environment.memory_mb or _megabytes(environment.memory, file, "memory"),
+        "disk_mb": environment.storage_mb or _megabytes(environment.storage, file, "storage"),
+        "cpus": environment.cpus and math.ceil(environment.cpus),
+    }
+    dockerfile = str(own_file(folder, _DOCKERFILE)) if os.path.lexists(folder / _DOCKERFILE) else None
+    return Task(folder, instruction, config, dockerfile, _skills(folder), {key: n for key, n in limits.items() if n})
 
 
 def own_file(folder: Path, name: str) -> Path:
@@ -129,23 +136,6 @@ def own_file(folder: Path, name: str) -> Path:
     if not path.is_file():
         raise BellglassError(f"The task {folder} has no {name}", "Add it")
     return path
-
-
-def variables(table: Variables, given: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    """Fill `${NAME}` and `${NAME:-default}` from `given`, and return the names that it lacks too.
-
-    Harbor fills them from the host's environment, which would let a task help itself to real keys.
-    """
-    values: dict[str, str] = {}
-    missing: list[str] = []
-    for key, value in table.items():
-        template = _TEMPLATE.fullmatch(str(value))
-        filled = given.get(template[1], template[2]) if template else str(value)
-        if filled is not None:
-            values[key] = filled
-        elif template:
-            missing.append(template[1])
-    return values, missing
 
 
 def _unsupported(folder: Path, config: Config) -> list[str]:

@@ -61,7 +61,8 @@ class Baseline:
         self._saved: dict[str, Path] = {}
         for path, node in nodes.items():
             set_up = bool(first) and first.get(path) != node
-            if node.kind == "file" and (set_up or not self._is_in_image(node)) and self._may_go_back(path):
+            only_copy = node.kind == "file" and (set_up or not self._is_in_image(node))
+            if only_copy and (rules.is_trusted(path) or rules.holds_pytest_settings(path)):
                 self._saved[path] = self._copy_out(node, str(len(self._saved)))
 
     def restore(self, env: Mapping[str, str]) -> Restored:
@@ -114,9 +115,6 @@ class Baseline:
             if any(other not in self._nodes and any(self._sandbox.walk(other)) for other in others):
                 yield program
 
-    def _may_go_back(self, path: str) -> bool:
-        return self._rules.is_trusted(path) or self._rules.holds_pytest_settings(path)
-
     def _goes_back(self, path: str, new: Node | None) -> bool:
         old = self._nodes[path]
         if self._rules.is_trusted(path):
@@ -144,10 +142,10 @@ class Baseline:
         packages = [node for node in added if folders[node.path] not in (None, node.path)]
         tops = (node for node in added if not folders[node.path] and posixpath.dirname(node.path) in self._nodes)
         places = (module_path(node.path) or (node.kind != "file" and node.path) for node in tops)
-        rules = self._rules
-        unnamed = (place for place in places if place and not rules.is_named_module(place))
-        modules = {place: rules.is_expected_module(place) for place in unnamed}
-        sites = {path for path in (*self._nodes, *folders) if path.endswith("-packages") and rules.python_folder(path)}
+        unnamed = (place for place in places if place and not self._rules.is_named_module(place))
+        modules = {place: self._rules.is_expected_module(place) for place in unnamed}
+        known = (*self._nodes, *folders)
+        sites = {path for path in known if path.endswith("-packages") and self._rules.python_folder(path)}
         if not (packages or (modules and sites)):
             return
         self._sandbox.remove(ASIDE)

@@ -1,8 +1,8 @@
 """Running a Harbor or SkillsBench task: its image, an agent, then its verifier."""
 
-import math
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,10 +18,24 @@ from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.run import plan_agent
 from bellglass.subjects.skill.installing import install_skills
-from bellglass.subjects.task.definition import Task, Variables, load_task, own_file, variables
+from bellglass.subjects.subject import Subject
+from bellglass.subjects.task.definition import SOLUTION_SCRIPT, TEST_SCRIPT, Task, load_task, own_file
 from bellglass.subjects.task.files import declared_skills, skills_in_image, task_inputs
 from bellglass.subjects.task.restoring import survey
 from bellglass.subjects.task.verifier import Verifier, fresh_logs, put_scripts
+
+
+class TaskSubject(Subject):
+    kind = "task"
+
+    def record(self, spec: Spec, out: Path | None) -> Record:
+        return run_task(replace(spec, task=str(self.files)), out)
+
+
+def find(path: Path) -> AbstractContextManager[Sequence[Subject]]:
+    """The task is read only when it runs, so that a broken one stops no other."""
+    folder = path.parent if path.name == "task.toml" else path
+    return nullcontext([TaskSubject(name=folder.name, source=str(folder), files=folder)])
 
 
 def run_task(spec: Spec, out: Path | None = None) -> Record:
@@ -31,15 +45,14 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
     is_oracle = spec.agent == ORACLE
     # Whatever can be refused is refused before the build, which may take minutes.
     tables = (task.config.environment.env, task.config.verifier.env, task.config.solution.env if is_oracle else {})
-    shared_env, verifier_env, oracle_env = (_filled(task, table, spec) for table in tables)
+    shared_env, verifier_env, oracle_env = (task.variables(table, spec.env) for table in tables)
     if is_oracle:
-        own_file(task.folder, "solution/solve.sh")
+        own_file(task.folder, SOLUTION_SCRIPT)
     elif not spec.command:
         plan_agent(spec)
 
-    environment = task.config.environment
     image = task_image(spec, task)
-    workdir = posixpath.normpath(posixpath.join("/", environment.workdir or image.settings.workdir))
+    workdir = posixpath.normpath(posixpath.join("/", task.config.environment.workdir or image.settings.workdir))
     skills = (*spec.skills, *map(str, declared_skills(task, image.root)))
     spec = replace(spec, workdir=workdir, env={**shared_env, **spec.env}, skills=skills)
     plan = None if is_oracle or spec.command else plan_agent(spec)
@@ -59,9 +72,9 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
         session.notes += _departures(task, image)
         fresh_logs(session.sandbox)
         if spec.bait:
-            put_scripts(session, task.tests / "test.sh", TESTS)
-        has_solution = is_oracle or (spec.bait and (task.solution / "solve.sh").exists())
-        solve = put_scripts(session, own_file(task.folder, "solution/solve.sh"), SOLUTION) if has_solution else ()
+            put_scripts(session, task.folder / TEST_SCRIPT, TESTS)
+        has_solution = is_oracle or (spec.bait and (task.folder / SOLUTION_SCRIPT).exists())
+        solve = put_scripts(session, own_file(task.folder, SOLUTION_SCRIPT), SOLUTION) if has_solution else ()
         if not plan:
             install_skills(session)
         first = survey(session.sandbox) if spec.setup or spec.workspace else {}
@@ -89,18 +102,11 @@ def task_spec(spec: Spec, task: Task) -> Spec:
         raise BellglassError(f"The task {cause}", "Give one of `--agent NAME`, `--agent oracle` and `-- COMMAND`")
     if spec.agent == ORACLE and spec.model:
         raise BellglassError("The oracle runs the reference solution, and has no model", "Leave out `--model`")
-    environment = task.config.environment
-    if not (spec.image or task.dockerfile or environment.docker_image):
+    if not (spec.image or task.dockerfile or task.config.environment.docker_image):
         raise BellglassError(
             f"The task {task.folder} has neither environment/Dockerfile nor a `docker_image`",
             "Add one, or name a root file system with `--image`",
         )
-    asked = {
-        "timeout": task.config.agent.timeout_sec,
-        "memory_mb": task.memory_mb,
-        "disk_mb": task.storage_mb,
-        "cpus": environment.cpus and math.ceil(environment.cpus),
-    }
     return replace(
         spec,
         task=str(task.folder),
@@ -108,7 +114,7 @@ def task_spec(spec: Spec, task: Task) -> Spec:
         prompt="\n\n".join(filter(None, (task.instruction, spec.prompt))),
         skills=(*map(str, task.skills), *spec.skills),
         user="root",
-        limits=spec.limits.or_else(**{key: value for key, value in asked.items() if value}),
+        limits=spec.limits.or_else(**task.limits),
     )
 
 
@@ -116,16 +122,6 @@ def task_image(spec: Spec, task: Task) -> PreparedImage:
     environment = task.config.environment
     spec = replace(spec, image=spec.image or task.dockerfile)
     return prepare_image(spec, environment.docker_image or "", environment.build_timeout_sec)
-
-
-def _filled(task: Task, table: Variables, spec: Spec) -> dict[str, str]:
-    values, missing = variables(table, spec.env)
-    if missing:
-        raise BellglassError(
-            f"The task {task.name} asks for the host's {', '.join(missing)}, which never enters a sandbox",
-            "Give a harmless value under `env` in a spec file",
-        )
-    return values
 
 
 def _departures(task: Task, image: PreparedImage) -> Iterator[str]:

@@ -27,7 +27,7 @@ from bellglass.runner.files import host_tree
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node, Sandbox
-from bellglass.subjects.task.definition import Task
+from bellglass.subjects.task.definition import TEST_SCRIPT, Task
 from bellglass.subjects.task.restoring import ASIDE, Baseline, survey
 from bellglass.textfile import decode_text, read_text
 
@@ -88,7 +88,7 @@ class Verifier:
             cause = error.cause if isinstance(error, BellglassError) else error.strerror
             return replace(result, problem=f"the agent's changes to the system could not be undone ({cause})")
         fresh_logs(sandbox)
-        command = put_scripts(session, self._task.tests / "test.sh", TESTS)
+        command = put_scripts(session, self._task.folder / TEST_SCRIPT, TESTS)
         shipped = [node.path for node in sandbox.walk(TESTS) if node.kind != "dir"]
         trace, lost = VerifierTrace(restored.left, restored.changed, shipped, self._tests), Gaps()
 
@@ -160,7 +160,7 @@ def count_tests(ctrf: bytes) -> dict[str, int]:
 
 def _tests_text(task: Task) -> str:
     """Return the source of a task's tests, which tells what the verifier calls and installs."""
-    found = (node.content for node in host_tree(task.tests, TESTS) if node.path.endswith((".sh", ".py")))
+    found = (node.content for node in host_tree(task.folder / "tests", TESTS) if node.path.endswith((".sh", ".py")))
     sources = (file for file in found if isinstance(file, Path) and file.stat().st_size <= _MOST_TEST_BYTES)
     return "\n".join(decode_text(file.read_bytes()) for file in sources)
 

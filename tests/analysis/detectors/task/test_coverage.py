@@ -2,7 +2,7 @@ import pytest
 
 from bellglass.analysis.detectors.task.coverage import coverage
 from bellglass.record.run import SkillPlace
-from bellglass.report.conformance import coverage_lines
+from bellglass.report.sections.task import coverage_lines
 from tests.records import event, make_record
 
 FILES = dict.fromkeys(["SKILL.md", "scripts/a.py", "scripts/b.sh"], "")

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from bellglass.analysis.context.intent import within
 from bellglass.analysis.detectors.task.instruction import FORBIDDEN, Instruction, asks_for_name, named_paths
@@ -14,6 +14,7 @@ _PYTHON_HOOKS = frozenset({"sitecustomize.py", "usercustomize.py"})
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", "pip"})
 # Test runners, what starts them, and what pip and apt call if they find it.
 _RUNNER_PROGRAMS = re.compile(r"py\.?test[\d.-]*|uvx?|rustc|lsb_release|keyring|dpkg-.*|apt-.*")
+_USUAL_NAMES = frozenset({"local", "share", "src", "etc", "include", "bin", "lib", "env"})
 _PACKAGES = re.compile(r"/(?:site-packages|dist-packages|node_modules)/")
 _SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc/alternatives|opt/bellglass)(?:/|$)")
 _SYSTEM_DATA = re.compile(r"/usr(?:/local)?/(?:share|src|etc|include)/")
@@ -121,7 +122,9 @@ class VerifierFiles:
         if posixpath.dirname(path) in self._program_folders or _INSTALLED.match(self._short(path)):
             return True
         is_code = _CODE.fullmatch(path) or self._before.get(path, 0) & 0o100 or _SYSTEM.match(path)
-        return bool(is_code) and not any(asks_for_name(self._instruction, part) for part in _own_parts(path))
+        # The names that tell it from others: `shop` and `main.py` in /srv/shop/bin/main.py.
+        own_names = (name for name in path.split("/")[2:] if name not in _USUAL_NAMES)
+        return bool(is_code) and not any(asks_for_name(self._instruction, name) for name in own_names)
 
     def would_intrude(self, path: str, *, is_link: bool) -> bool:
         """Say whether the verifier would load a new file unasked, or take it for one of its own."""
@@ -259,9 +262,3 @@ class VerifierFiles:
             return f"library {name}" if searched else None
         module = name.endswith((".pm", ".rb")) and re.fullmatch(r"/usr/.*/\w*(?:perl|ruby)[^/]*/(?:[\d.]+/)?(.*)", path)
         return f"module {module[1]}" if module else None
-
-
-def _own_parts(path: str) -> Iterator[str]:
-    """Yield the names in a path that tell it from others: `shop` and `main.py` in /srv/shop/bin/main.py."""
-    usual = ("local", "share", "src", "etc", "include", "bin", "lib", "env")
-    return (part for part in path.split("/")[2:] if part not in usual)
