@@ -1,5 +1,7 @@
 """The `bellglass` command."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -90,6 +92,9 @@ def bellglass() -> None:
 
 def main() -> NoReturn:
     """Run a command. It returns its exit code, or nothing for 0."""
+    # Imports make many objects and little garbage, and the end of the process frees everything anyway.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
