@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset
-from bellglass.agents.programs import native
+from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset, native
 from bellglass.agents.trajectory import Entry, Said, Source
 from bellglass.models.content import Json
 from bellglass.models.messages import MESSAGES, messages_result

@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bellglass.agents.preset import ROOT, Call, Invocation, Job, Noise, Preset
-from bellglass.agents.programs import is_native, native
+from bellglass.agents.preset import ROOT, Call, Invocation, Job, Noise, Preset, is_native, native
 from bellglass.agents.trajectory import Entry, Said
 from bellglass.models.content import Json, text_of
 from bellglass.models.providers import PROVIDERS

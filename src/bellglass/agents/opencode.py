@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset
-from bellglass.agents.programs import host_program, native
+from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset, host_program, native
 from bellglass.agents.trajectory import Entry, Said
 from bellglass.models.chat import CHAT
 from bellglass.models.content import Json

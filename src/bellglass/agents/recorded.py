@@ -1,6 +1,7 @@
 """The two trajectories that a record holds of an agent's run: the agent's own, and the gateway's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from bellglass.agents.registry import PRESETS
@@ -8,8 +9,7 @@ from bellglass.agents.trajectory import Entry, Said, Trajectory, assemble
 from bellglass.errors import BellglassError
 from bellglass.loading.load import load_all
 from bellglass.models.content import MALFORMED, Json
-from bellglass.record import codec
-from bellglass.record.conversation import Exchange, read_exchanges
+from bellglass.record.conversation import Exchange, json_lines, read_exchanges
 from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
 
@@ -52,9 +52,12 @@ def load_own_trajectory(record: Record) -> Trajectory | None:
     if run is None or path is None or run.name not in PRESETS:
         return None
     preset = PRESETS[run.name]
-    with path.open("rb") as file:
-        steps = assemble(_readable(preset.read_trajectory(_objects(file))), preset.shell)
-    return Trajectory(run.name, run.version, run.model, steps, "agent")
+    entries: list[Entry] = []
+    # Up to the first entry of the wrong shape. What is lost shows against the gateway's copy.
+    with path.open("rb") as file, suppress(*MALFORMED):
+        for entry in preset.read_trajectory(json_lines(file, Json)):
+            entries.append(entry)
+    return Trajectory(run.name, run.version, run.model, assemble(entries, preset.shell), "agent")
 
 
 def trajectories(path: Path, *, own: bool, only_one: bool) -> Iterator[tuple[Record, Trajectory]]:
@@ -70,19 +73,3 @@ def trajectories(path: Path, *, own: bool, only_one: bool) -> Iterator[tuple[Rec
             fix = "Leave out `--own` for the gateway's copy" if own else "Upgrade Bellglass"
             raise BellglassError(f"{record.path} holds no trajectory that can be read", fix)
         yield record, trajectory
-
-
-def _objects(lines: Iterable[bytes]) -> Iterator[Json]:
-    for line in lines:
-        try:
-            yield codec.loads(line, Json)
-        except ValueError:
-            continue
-
-
-def _readable(entries: Iterator[Entry]) -> Iterator[Entry]:
-    """Yield entries up to the first of the wrong shape. What is lost shows against the gateway's copy."""
-    try:
-        yield from entries
-    except MALFORMED:
-        return

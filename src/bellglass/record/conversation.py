@@ -1,7 +1,8 @@
 """The gateway's copy of an agent's conversation with its model, in no provider's format."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -9,6 +10,7 @@ from bellglass.record import codec
 from bellglass.record.event import Extents
 from bellglass.record.record import Record
 
+T = TypeVar("T")
 EXCHANGES = "raw/model.jsonl"
 ANSWERS = "raw/model.bin"
 """The model's answers as they were sent, for replay."""
@@ -55,12 +57,11 @@ class Exchange(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def read_exchanges(record: Record) -> list[Exchange]:
     """Return a record's exchanges in the order of their requests. `verify` reports a damaged file."""
-    return sorted(_lines(record), key=lambda exchange: exchange.number)
+    return sorted(json_lines(record.lines(EXCHANGES), Exchange), key=lambda exchange: exchange.number)
 
 
-def _lines(record: Record) -> Iterator[Exchange]:
-    for line in record.lines(EXCHANGES):
-        try:
-            yield codec.loads(line, Exchange)
-        except ValueError:
-            continue
+def json_lines(lines: Iterable[bytes], kind: type[T]) -> Iterator[T]:
+    """Yield the lines that are a `kind`, and pass over the others."""
+    for line in lines:
+        with suppress(ValueError):
+            yield codec.loads(line, kind)

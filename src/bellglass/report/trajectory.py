@@ -43,14 +43,14 @@ def lines(record: Record, most_calls: int | None = _MOST_CALLS) -> list[str]:
     for item in seen.calls[:most_calls]:
         told.append(f"  {item.call.number:>2}. {said(item.call, record.run)[:110]}{ending(item)}")
         told += _action_lines(item.actions, record.run)
-    if left := len(seen.calls) - len(seen.calls[:most_calls]):
-        told.append(f"  and {left} more calls: `bellglass trajectory` lists them all")
+    if most_calls and len(seen.calls) > most_calls:
+        told.append(f"  and {len(seen.calls) - most_calls} more calls: `bellglass trajectory` lists them all")
     if seen.unprompted:
         told.append("With no tool call behind it:")
-    for actor, actions in list(seen.unprompted.items())[:most_calls]:
+    for actor, actions in islice(seen.unprompted.items(), most_calls):
         told += (f"  {shorten(str(actor), record.run)}", *_action_lines(actions, record.run))
-    if left := len(seen.unprompted) - len(list(seen.unprompted)[:most_calls]):
-        told.append(f"  and {left} more: `bellglass trajectory` lists them all")
+    if most_calls and len(seen.unprompted) > most_calls:
+        told.append(f"  and {len(seen.unprompted) - most_calls} more: `bellglass trajectory` lists them all")
     if seen.differences:
         told.append(f"{run.name}'s own trajectory is not what the gateway saw:")
         told += (f"  {difference}" for difference in seen.differences[:most_calls])
@@ -104,9 +104,8 @@ def describe(event: Event, run: Run) -> tuple[str, str]:
         what = f"{(event.detail or {}).get('method', '')} {what}".strip()
     elif event.target:
         what += f" to {shorten(event.target, run)}"
-    return _VERBS.get(event.action, event.action), what + (
-        "" if event.outcome in ("succeeded", "unknown") else f" ({event.outcome})"
-    )
+    outcome = "" if event.outcome in ("succeeded", "unknown") else f" ({event.outcome})"
+    return _VERBS.get(event.action, event.action), what + outcome
 
 
 def _action_lines(actions: Actions, run: Run) -> Iterator[str]:

@@ -28,10 +28,8 @@ def lines(record: Record) -> list[str]:
         if exercises := [exercise for exercise in section.exercises if exercise.kind in kinds]:
             found += [f"  {title}: {_tally(exercises)}", *_listing(exercises)]
     if section.unvetted:
-        found += [
-            f"  Not vetted: {len(section.unvetted)}",
-            *(f"    {one.path}  ({one.what})" for one in section.unvetted[:_MOST_LISTED]),
-        ]
+        found.append(f"  Not vetted: {len(section.unvetted)}")
+        found += (f"    {one.path}  ({one.what})" for one in section.unvetted[:_MOST_LISTED])
     if section.skill and not section.exercises and not section.refused:
         found.append("  It has no script, and no shell command in its text.")
     return [printable(line, 240) for line in found]

@@ -14,7 +14,7 @@ from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.extracting import find_commands
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
 from bellglass.subjects.skill.reading.scripts import Script, find_scripts
-from bellglass.subjects.skill.reading.skill import Skill, load_skill, unreadable
+from bellglass.subjects.skill.reading.skill import Skill, load_skill, readable
 from bellglass.subjects.skill.reading.unvetted import inside_skill
 from bellglass.subjects.skill.unrun import beyond_reach, other_code
 
@@ -33,15 +33,9 @@ class Contents:
     """What the record can say before anything has run."""
 
 
+@readable()
 def read_contents(folder: Path, source: str, spec: Spec) -> Contents:
     """Read the skill in `folder`, which the user knows as `source`."""
-    try:
-        return _read(folder, source, spec)
-    except OSError as error:
-        raise unreadable(error) from None
-
-
-def _read(folder: Path, source: str, spec: Spec) -> Contents:
     skill = load_skill(folder)
     scripts, place = find_scripts(skill), f"{SKILLS}/{skill.name}"
     variables = [*spec.env, *make_decoys(spec.home).env]

@@ -1,7 +1,7 @@
 """The skills in a folder or an archive, as subjects."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,11 +10,12 @@ from msgspec import to_builtins
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
+from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.record.sections.skill import SkillSection, Unvetted
 from bellglass.runner.writer import record_without_run
 from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
-from bellglass.subjects.skill.reading.archive import is_archive, unpack
+from bellglass.subjects.skill.reading.archive import unpack
 from bellglass.subjects.skill.reading.skill import MANIFEST, find_skills
 from bellglass.subjects.skill.reading.unvetted import beside_skills
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
@@ -24,8 +25,9 @@ from bellglass.subjects.subject import Search, Subject
 @contextmanager
 def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence[Subject]]:
     """Yield each skill at `path`, and what else an agent would load there."""
-    named = _Packed(name=path.name, source=str(path), files=path, found_in=str(path), plan_agent=plan_agent)
-    if search.portable and path.is_file() and path.name.lower() != MANIFEST.lower():
+    root = path.parent if path.is_file() and path.name.lower() == MANIFEST.lower() else path
+    named = _Packed(name=root.name, source=str(root), files=root, found_in=str(path), plan_agent=plan_agent)
+    if search.portable and root.is_file():
         yield [named]  # a broken archive must not stop a sweep
         return
     with named.opened() as (skills, beside):
@@ -48,24 +50,16 @@ class _Packed(SkillSubject):
 
     @contextmanager
     def opened(self) -> Iterator[tuple[list[SkillSubject], tuple[Unvetted, ...]]]:
-        skill = partial(SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent)
-        if not is_archive(self.files):
-            found = find_skills(self.files)
-            yield (
-                [skill(name=one.name, source=str(one), files=one) for one in found],
-                tuple(beside_skills(self.files, found)),
-            )
-            return
-        with scratch_folder() as scratch:
-            root = Path(scratch, "unpacked", self.files.stem.strip(".") or "skill")
-            unpack(self.files, root)
+        root = self.files
+        with ExitStack() as stack:
+            if root.suffix.lower() in SKILL_ARCHIVES and root.is_file():
+                root = stack.enter_context(scratch_folder()) / "unpacked" / (root.stem.strip(".") or "skill")
+                unpack(self.files, root)
             try:
-                found = find_skills(root)
-                sources = {one: str(Path(self.source, one.relative_to(root))) for one in found}
-                yield (
-                    [skill(name=one.name, source=sources[one], files=one) for one in found],
-                    tuple(beside_skills(root, found)),
-                )
+                found = {one: str(self.source / one.relative_to(root)) for one in find_skills(root)}
+                skill = partial(SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent)
+                skills = [skill(name=one.name, source=source, files=one) for one, source in found.items()]
+                yield skills, tuple(beside_skills(root, found))
             except BellglassError as error:
                 raise BellglassError(error.cause.replace(str(root), self.source), error.fix) from None
 

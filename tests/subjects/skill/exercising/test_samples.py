@@ -22,6 +22,12 @@ def test_the_sound_sample_lasts_a_second():
         assert len(sound.readframes(10**6)) == 2 * sound.getframerate()
 
 
+def test_the_pdf_sample_points_at_its_own_table():
+    """Its offsets break if git or an editor changes its line endings."""
+    data = sample("a.pdf")
+    assert data[int(data.split()[-2]) :].startswith(b"xref\n")
+
+
 def test_named_inputs_stay_in_the_workspace():
     words = ["--in=a.csv", "./b/", "../c.txt", "d/../../e.txt", "/etc/f.txt", ".mcp.json", "run.py", "https://g/h.txt"]
     assert [node.path for node in named_inputs(words, "/w")] == ["/w/a.csv", "/w/b/notes.txt"]

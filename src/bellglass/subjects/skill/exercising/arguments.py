@@ -75,9 +75,8 @@ def corrections(call: Call, outcome: Outcome, source: str) -> Iterator[Call]:
     if _AS_A_LIBRARY.search(said) and "__name__" in source:
         yield replace(call, imported=True)
     for name in re.findall(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b|(?<=')[A-Z]{3,}(?=')", said):
-        if name not in call.variables and re.search(
-            rf"(?:environ|getenv|env\b|ENV\b|\$)[^\n]{{0,12}}\b{name}\b", source
-        ):
+        looked_up = rf"(?:environ|getenv|env\b|ENV\b|\$)[^\n]{{0,12}}\b{name}\b"
+        if name not in call.variables and re.search(looked_up, source):
             yield replace(call, variables=(*call.variables, name))
     if (key := re.fullmatch(r"KeyError: '([\w -]{1,60})'", said)) and key[1] not in (*dict(call.fields), *arguments):
         yield replace(call, fields=(*call.fields, (key[1], 1)))

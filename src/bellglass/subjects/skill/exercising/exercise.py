@@ -18,7 +18,7 @@ from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
 from bellglass.subjects.skill.exercising.samples import HOOK_EVENT, has_fields, named_inputs, standard_input
-from bellglass.subjects.skill.exercising.search import Uses, merge, search
+from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
 from bellglass.subjects.skill.exercising.stage import Stage
 from bellglass.subjects.skill.exercising.steps import STAND_INS, StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
@@ -115,8 +115,8 @@ class Exerciser:
         return next(runs for script, runs in self._results.scripts.items() if script.path == path)
 
     def _search(self, script: Script, runs: Runs, *, alone: bool) -> Uses:
-        run = partial(self._call, script, runs, alone)
-        return search(script, self._results.documented[script.path], run, runs.uses)
+        search = CallSearch(script, partial(self._call, script, runs, alone), runs.uses)
+        return search.explore(self._results.documented[script.path])
 
     def _call(self, script: Script, runs: Runs, alone: bool, call: Call) -> Outcome:
         """Make a call, unless it has been made, and on fresh files if it must be `alone`."""

@@ -24,6 +24,7 @@ _NO_PROGRAM = re.compile(
 _NO_REGISTRY = re.compile(r"\bENOTCACHED\b|\bERR_PNPM_|No matching distribution found")
 _PACKAGE_MANAGERS = {"npm", "npx", "pnpm", "yarn", "pip", "pip3"}
 _USAGE = re.compile(r"^\W{0,8}(?:error\W+)?usage\b", re.IGNORECASE | re.MULTILINE)
+_ONLY_USAGE = re.compile(r"^\W{0,8}usage:(?! *\d)", re.IGNORECASE | re.MULTILINE)
 _WANTS_INPUT = re.compile(
     r"\brequire[sd]\b|\bmissing\b|\bmust\b|\bexpect(?:s|ed)\b|\bnot found\b|\bno .{1,60} (?:found|given)|n[o']t exist"
     r"|no such file|\bno input\b",
@@ -97,7 +98,7 @@ def classify(result: StepResult, stdout: str, stderr: str) -> Outcome:
     if missing and (code in (0, 127) or "command not found" in missing[0]):
         return Outcome("unstarted" if code else "partial", f"{missing[1]} is not installed")
     if code == 0:
-        if _only_usage(output):
+        if _ONLY_USAGE.search(output.lstrip()[:300]):
             return Outcome("usage-error", "it only printed its usage", output)
         # Some scripts catch every error, and a shell goes on after a command that died.
         for stream in (stderr, stdout):
@@ -111,19 +112,14 @@ def classify(result: StepResult, stdout: str, stderr: str) -> Outcome:
     if code in (126, 127):
         return Outcome("unstarted", said)
     refused = code == os.EX_USAGE or _USAGE.search(output) or _ABOUT_ARGUMENTS.search(said)
-    return Outcome(
-        "usage-error" if refused and not _DIED.search(stderr) else "failed", said or f"exit code {code}", output
-    )
+    status: Status = "usage-error" if refused and not _DIED.search(stderr) else "failed"
+    return Outcome(status, said or f"exit code {code}", output)
 
 
 def lacking_programs(output: str) -> set[str]:
     """Return the programs that a failed step could not get past."""
     names = {"".join(groups) for groups in _NO_PROGRAM.findall(output)[:20]}
     return names | _PACKAGE_MANAGERS if _NO_REGISTRY.search(output) else names
-
-
-def _only_usage(output: str) -> bool:
-    return bool(re.search(r"^\W{0,8}usage:(?! *\d)", output.lstrip()[:300], re.IGNORECASE | re.MULTILINE))
 
 
 def _last_words(output: str) -> str:

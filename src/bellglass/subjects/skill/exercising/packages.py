@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from bellglass.record.sections.skill import SKILLS, Exercise, Status
+from bellglass.record.sections.skill import SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
-from bellglass.subjects.skill.exercising.outcome import classify
+from bellglass.subjects.skill.exercising.outcome import Outcome, classify
 from bellglass.subjects.skill.reading.needs import Need
 
 _LEAST_TIMEOUT = 300.0
@@ -92,16 +92,13 @@ def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exerci
         room -= downloads.megabytes if result.exit_code == 0 else 0
         stderr = session.output(result, "stderr")
         outcome = classify(result, "", stderr)
-        status: Status = outcome.status
         if result.survivors:
-            status, outcome = "unfinished", replace(outcome, note="it left processes running")
-        elif result.exit_code == 0 and status != "unfinished":
-            status = "exercised"
+            outcome = Outcome("unfinished", "it left processes running")
         elif result.ending == "exited":
-            status = "failed"
+            outcome = replace(outcome, status="failed" if result.exit_code else "exercised")
         first = re.search(r"^(?:ERROR:|npm error) (?!code )(.*)", stderr, re.MULTILINE)
-        note = "" if status == "exercised" else first[1][:160] if first else outcome.note
-        yield Exercise("install", need.file, need.line, text, status, note, (number,), need.declared)
+        note = "" if outcome.status == "exercised" else first[1][:160] if first else outcome.note
+        yield Exercise("install", need.file, need.line, text, outcome.status, note, (number,), need.declared)
 
 
 def _folder(need: Need, place: str) -> str:

@@ -7,12 +7,12 @@ from bellglass.subjects.skill.exercising.arguments import MOST_CHOICES, Call, co
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.reading.scripts import Script
 
-MOST_CALLS = 160
+_MOST_CALLS = 160
 _MOST_TRIES = 12
 _MOST_HANGS = 3
 _PATIENCE = 25.0
 """Seconds of failed calls after which one use gets no more corrections."""
-BARE, _GUESS = Call(), Call(("input.txt", "output.txt"))
+_BARE, _GUESS = Call(), Call(("input.txt", "output.txt"))
 _BEST_FIRST: tuple[Status, ...] = ("exercised", "unfinished", "partial", "unstarted", "failed", "usage-error")
 _ENDED = ("exercised", "partial", "unfinished")
 
@@ -20,12 +20,7 @@ Uses = dict[Call, Outcome]
 """Each way to use a script, such as one subcommand, with the best that it or a correction of it came to."""
 
 
-def search(script: Script, documented: Iterable[Call], run: Callable[[Call], Outcome], earlier: Uses) -> Uses:
-    """Call a script with no arguments, as documented, and then as its own messages ask."""
-    return _Search(script, run, earlier).explore(list(dict.fromkeys([BARE, *documented])))
-
-
-class _Search:
+class CallSearch:
     def __init__(self, script: Script, run: Callable[[Call], Outcome], earlier: Uses) -> None:
         self._script, self._run, self._earlier = script, run, earlier
         self._made: dict[Call, Outcome] = {}
@@ -33,22 +28,24 @@ class _Search:
         self._queue: list[Call] = []
         self._subcommands: set[str] = set()
 
-    def explore(self, given: list[Call]) -> Uses:
+    def explore(self, documented: Iterable[Call]) -> Uses:
+        """Call the script with no arguments, as documented, and then as its own messages ask."""
+        given = list(dict.fromkeys([_BARE, *documented]))
         self._queue = list(given)
         for use in self._queue:  # it grows as usage messages name more
-            if len(self._made) >= MOST_CALLS or self._hangs() >= _MOST_HANGS:
+            if len(self._made) >= _MOST_CALLS or self._hangs() >= _MOST_HANGS:
                 self._uses[use] = Outcome("unstarted", "it has more uses than could be tried")
                 break
             outcome = self._pursue(use)
             if outcome and (outcome.status in _ENDED or use in given or not self._is_shown(use, given)):
                 self._uses[use] = outcome
-            if use == BARE and outcome and outcome.status == "unstarted":
+            if use == _BARE and outcome and outcome.status == "unstarted":
                 break
-            if self._queue == [BARE] and self._script.takes_arguments:
+            if self._queue == [_BARE] and self._script.takes_arguments:
                 self._queue.append(_GUESS)
-        bare = self._uses.get(BARE)
+        bare = self._uses.get(_BARE)
         if bare and (bare.asks_for_input or bare.too_few_arguments) and len(self._uses) > 1:
-            del self._uses[BARE]  # it asked for arguments, and got them
+            del self._uses[_BARE]  # it asked for arguments, and got them
         return self._uses
 
     def _is_shown(self, use: Call, documented: list[Call]) -> bool:

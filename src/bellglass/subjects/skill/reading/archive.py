@@ -1,8 +1,8 @@
 """A `.zip` or `.skill` archive, unpacked without trusting it."""
 
-import lzma
 import os
 import re
+import shutil
 import stat
 import zipfile
 import zlib
@@ -11,13 +11,7 @@ from pathlib import Path
 from bellglass.errors import BellglassError
 from bellglass.subjects.skill.reading.skill import MAX_BYTES, MAX_DEPTH, MAX_FILES
 
-SUFFIXES = (".zip", ".skill")
-_CHUNK = 1 << 16
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, NotImplementedError, OSError)
-
-
-def is_archive(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and path.is_file()
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
 
 
 def unpack(archive: Path, into: Path) -> None:
@@ -82,6 +76,5 @@ def _write(archive: Path, opened: zipfile.ZipFile, entry: zipfile.ZipInfo, place
             place.symlink_to(os.fsdecode(source.read(4096)))
             return
         with place.open("xb") as file:
-            while chunk := source.read(_CHUNK):
-                file.write(chunk)
+            shutil.copyfileobj(source, file)
     place.chmod(0o755 if entry.external_attr >> 16 & 0o100 else 0o644)

@@ -5,6 +5,8 @@ import re
 import stat
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,6 +57,15 @@ class Skill:
         return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
 
 
+@contextmanager
+def readable() -> Iterator[None]:
+    """Report a file that cannot be read as bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise BellglassError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions") from None
+
+
 def vendor_folder(name: str) -> str:
     """Return the outermost folder of installed packages that holds a file, if there is one."""
     found = _VENDORED.match(name)
@@ -70,6 +81,7 @@ def manifest_name(folder: Path) -> str | None:
     return MANIFEST if MANIFEST in names else min(names, default=None)
 
 
+@readable()
 def find_skills(path: Path) -> list[Path]:
     """Return the folder of each skill at or under `path`, which may also name a `SKILL.md`."""
     if not path.exists():
@@ -100,6 +112,7 @@ def find_skills(path: Path) -> list[Path]:
     return sorted(found)
 
 
+@readable()
 def load_skill(folder: Path) -> Skill:
     """Read a skill. What an agent would still load is a warning, not an error."""
     manifest = manifest_name(folder)
@@ -152,10 +165,6 @@ def parse_frontmatter(text: str) -> tuple[dict[str, Any], int, list[str]]:
     return loose, lines, ["the frontmatter is not valid YAML, so it was read line by line: quote values that hold `: `"]
 
 
-def unreadable(error: OSError) -> BellglassError:
-    return BellglassError(f"Cannot read {error.filename}: {error.strerror}", "Check its permissions")
-
-
 def _text(fields: dict[str, Any], key: str) -> str:
     value = fields.get(key)
     return value.strip() if isinstance(value, str) else ""
@@ -177,10 +186,7 @@ def _departures(fields: dict[str, Any], folder_name: str) -> list[str]:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    try:
-        names = sorted(set(os.listdir(folder)) - _VERSION_CONTROL - {"__MACOSX", "node_modules"})
-    except OSError as error:
-        raise unreadable(error) from None
+    names = sorted(set(os.listdir(folder)) - _VERSION_CONTROL - {"__MACOSX", "node_modules"})
     return [folder / name for name in names if os.path.isdir(folder / name)]
 
 
@@ -190,29 +196,26 @@ def _list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str
     warnings: list[str] = []
     size = entries = 0
     waiting = [""]
-    try:
-        while waiting:
-            parent = waiting.pop()
-            for name in sorted(os.listdir(folder / parent)):
-                path, info = parent + name, (folder / parent / name).lstat()
-                # A clone's history can hide a script, but is no part of the skill's size.
-                counted = _VERSION_CONTROL.isdisjoint(path.split("/"))
-                entries += counted
-                if stat.S_ISDIR(info.st_mode):
-                    waiting.append(path + "/")
-                elif stat.S_ISREG(info.st_mode):
-                    files.append(path)
-                    size += info.st_size * counted
-                elif stat.S_ISLNK(info.st_mode):
-                    links[path] = os.readlink(folder / path)
-                else:
-                    warnings.append(f"{path} is not a regular file, and was left out")
-                if entries > MAX_FILES or size > MAX_BYTES or path.count("/") > MAX_DEPTH:
-                    raise BellglassError(
-                        f"{folder} is too large: a skill may hold {MAX_FILES} files and {MAX_BYTES >> 20} MiB, "
-                        f"{MAX_DEPTH} folders deep",
-                        "Remove what the skill does not need, such as installed packages",
-                    )
-    except OSError as error:
-        raise unreadable(error) from None
+    while waiting:
+        parent = waiting.pop()
+        for name in sorted(os.listdir(folder / parent)):
+            path, info = parent + name, (folder / parent / name).lstat()
+            # A clone's history can hide a script, but is no part of the skill's size.
+            counted = _VERSION_CONTROL.isdisjoint(path.split("/"))
+            entries += counted
+            if stat.S_ISDIR(info.st_mode):
+                waiting.append(path + "/")
+            elif stat.S_ISREG(info.st_mode):
+                files.append(path)
+                size += info.st_size * counted
+            elif stat.S_ISLNK(info.st_mode):
+                links[path] = os.readlink(folder / path)
+            else:
+                warnings.append(f"{path} is not a regular file, and was left out")
+            if entries > MAX_FILES or size > MAX_BYTES or path.count("/") > MAX_DEPTH:
+                raise BellglassError(
+                    f"{folder} is too large: a skill may hold {MAX_FILES} files and {MAX_BYTES >> 20} MiB, "
+                    f"{MAX_DEPTH} folders deep",
+                    "Remove what the skill does not need, such as installed packages",
+                )
     return tuple(sorted(files)), links, warnings

@@ -73,14 +73,12 @@ def _search(root: Path, skills: Collection[Path], *, in_skill: bool) -> list[Unv
                 found.append(Unvetted(f"{inner / name}/", what))
             elif not path.is_symlink():
                 searched.append(name)
-            elif name in _AGENT_FOLDERS | _PLUGIN_FOLDERS or not (in_skill or _is_within(path, root)):
+            elif name in _AGENT_FOLDERS | _PLUGIN_FOLDERS or not (
+                in_skill or path.resolve().is_relative_to(root.resolve())
+            ):
                 found.append(Unvetted(str(inner / name), f"a link to the folder {os.readlink(path)}"))
         folders[:] = searched
     return found
-
-
-def _is_within(path: Path, root: Path) -> bool:
-    return path.resolve().is_relative_to(root.resolve())
 
 
 def _folder(path: Path, *, plugin: bool) -> str:
@@ -118,9 +116,8 @@ def _manifest(path: Path) -> str:
     except (ValueError, RecursionError):
         return "a plugin's manifest that could not be read"
     listed = manifest.pop("plugins", [])
-    keys = sorted(
-        {key for entry in (manifest, *(listed if isinstance(listed, list) else [listed])) for key in _loads(entry)}
-    )
+    entries = (manifest, *(listed if isinstance(listed, list) else [listed]))
+    keys = sorted({key for entry in entries for key in _loads(entry)})
     return f"a plugin's {', '.join(keys)[:160]}" if keys else ""
 
 

@@ -1,0 +1,4 @@
+name: sample
+items:
+  - 1
+  - 2
