@@ -12,12 +12,12 @@ from tests.skills import block, make_skill
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_example_gives_the_account_that_the_docs_show(cli, tmp_path):
+def test_the_example_gives_the_summary_that_the_docs_show(cli, tmp_path):
     done = cli("vet", ROOT / "examples/skills/sales-total", "--out", "record")
-    account = "\n".join(lines(load(tmp_path / "record")))
+    summary = "\n".join(lines(load(tmp_path / "record")))
     assert done.returncode == 0
-    assert account in done.stdout
-    assert account in (ROOT / "docs/vet-skills.md").read_text()
+    assert summary in done.stdout
+    assert summary in (ROOT / "docs/vet-skills.md").read_text()
 
 
 def test_sarif_points_at_the_line_of_a_command_in_an_archive(cli, tmp_path):

@@ -35,7 +35,6 @@ MAX_PROMPT_BYTES = 120_000
 class AgentPlan:
     """An agent's run, checked and ready. It serves one session."""
 
-    spec: Spec
     preset: Preset
     installation: Installation
     model: Model
@@ -53,7 +52,7 @@ class AgentPlan:
 
     def run(self, session: Session, timeout: float | None = None) -> StepResult:
         """Install the skills and settings, run the agent to its end, and keep its trajectory."""
-        spec, service = self.spec, self.model.service
+        spec, service = session.spec, self.model.service
         for skill in self.skills:
             install_skill(session, skill.folder, f"{spec.home}/{self.preset.skills}/{skill.name}")
         terms = service.terms
@@ -125,7 +124,7 @@ def plan_agent(spec: Spec) -> AgentPlan:
         if count > 1:
             raise BellglassError(f"{count} skills are named {twice}", "Install one of them")
     model = plan_model(spec, spec.model, preset, skills, recording)
-    return AgentPlan(spec, preset, find(name), model, prompt, skills, recording)
+    return AgentPlan(preset, find(name), model, prompt, skills, recording)
 
 
 def run_agent(spec: Spec, out: Path | None = None) -> Record:

@@ -1,5 +1,6 @@
 """The skills in a folder or an archive, as subjects."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from bellglass.runner.writer import record_without_run
 from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.reading.archive import unpack
-from bellglass.subjects.skill.reading.skill import MANIFEST, find_skills
+from bellglass.subjects.skill.reading.skill import MANIFEST, MAX_DEPTH, NEVER_SEARCHED, manifest_name, readable
 from bellglass.subjects.skill.reading.unvetted import beside_skills
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
 from bellglass.subjects.subject import Search, Subject
@@ -37,6 +38,36 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
             yield [_Rest(name=f"{path.name}-not-vetted", source=str(path), unvetted=beside), *skills]
         else:
             yield [*skills, _Rest(name="not-vetted", source=str(path), unvetted=beside)]
+
+
+@readable()
+def find_skills(path: Path) -> list[Path]:
+    """Return the folder of each skill at or under `path`."""
+    if not path.exists():
+        raise BellglassError(f"{path} does not exist", "Name a skill's folder, a folder of skills or an archive")
+    if not path.is_dir():
+        raise BellglassError(f"{path} is not a skill", f"Name a folder with a {MANIFEST}, or a .zip or .skill archive")
+    found: list[Path] = []
+    seen = {path.resolve()}
+    waiting = [(path, 0)]
+    while waiting:
+        folder, depth = waiting.pop()
+        if manifest_name(folder):
+            found.append(folder)
+            continue
+        if depth > MAX_DEPTH:
+            raise BellglassError(f"{path} has folders more than {MAX_DEPTH} deep", "Name the folder of the skills")
+        children = [folder / name for name in sorted(set(os.listdir(folder)) - NEVER_SEARCHED)]
+        for child in sorted(filter(os.path.isdir, children), key=Path.is_symlink):
+            # Installers link skills into an agent's folder, so a link counts if it leads straight to a skill.
+            if (not child.is_symlink() or manifest_name(child)) and child.resolve() not in seen:
+                seen.add(child.resolve())
+                waiting.append((child, depth + 1))
+    if not found:
+        others = ", ".join(f"{one.path} ({one.what})" for one in beside_skills(path, ())[:10])
+        cause = f"{path} holds no {MANIFEST}" + (f", so nothing was vetted. It holds {others}" if others else "")
+        raise BellglassError(cause, "Name a skill's folder, a folder of skills, an archive or an MCP config")
+    return sorted(found)
 
 
 class _Packed(SkillSubject):

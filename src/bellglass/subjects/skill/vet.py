@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -14,8 +13,6 @@ from bellglass.gateway.service import Service
 from bellglass.record.record import Record
 from bellglass.record.sections.skill import SkillSection, Unvetted
 from bellglass.runner.session import Session
-from bellglass.runner.sets import folder_names, run_set
-from bellglass.runner.writer import record_without_run
 from bellglass.sandbox.protocol import Mount
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.session import new_session
@@ -44,12 +41,6 @@ class Agent(Protocol):
 
 
 PlanAgent = Callable[[Spec], Agent]
-
-
-def _plan_agent(spec: Spec) -> Agent:
-    from bellglass.subjects.agent.run import plan_agent
-
-    return plan_agent(spec)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,45 +91,3 @@ class SkillSubject(Subject):
         except BellglassError as error:
             fault = BellglassError(error.cause.replace(str(self.files), self.source), error.fix)
             raise RefusedError(fault, SkillSection(self.name, self.source, refused=str(fault))) from None
-
-
-# OLD
-def vet_skill(
-    path: Path,
-    spec: Spec,
-    out: Path | None = None,
-    found_in: Path | None = None,
-    *,
-    plan_agent: PlanAgent = _plan_agent,
-) -> Record:
-    from bellglass.subjects.skill.find import _Packed
-
-    named = str(found_in or path)
-    return _Packed(name=path.name, source=str(path), files=path, found_in=named, plan_agent=plan_agent).record(
-        spec, out
-    )
-
-
-def vet_skills(
-    path: Path, spec: Spec, out: Path | None, progress: Callable[[str], None], *, plan_agent: PlanAgent = _plan_agent
-) -> list[Record]:
-    from bellglass.subjects.skill.find import find
-    from bellglass.subjects.subject import Search
-
-    def one(number: int, subject: Subject, place: Path) -> Record:
-        progress(f"Vetting {subject} ({number} of {len(found)})")
-        try:
-            return subject.record(spec, place)
-        except RefusedError as error:
-            progress(f"bellglass: {error}")
-            return record_without_run(spec, place, error.section)
-
-    with find(path, Search(spec), plan_agent) as found:
-        if len(found) == 1:
-            return [found[0].record(spec, out)]
-        runs = [partial(one, *each) for each in enumerate(found, 1)]
-        return run_set(out, "vet", dict(zip(folder_names(each.name for each in found), runs, strict=True)))
-
-
-def record_unvetted(path: Path, unvetted: Sequence[Unvetted], spec: Spec, out: Path) -> Record:
-    return record_without_run(spec, out, SkillSection("", str(path), unvetted=tuple(unvetted)))

@@ -3,8 +3,9 @@ import os
 import pytest
 
 from bellglass.errors import BellglassError
+from bellglass.subjects.skill.find import find_skills
 from bellglass.subjects.skill.reading import skill as skills
-from bellglass.subjects.skill.reading.skill import find_skills, load_skill
+from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import make_skill
 
 CLEAN = "---\nname: notes\ndescription: Tidy the café's notes.\n---\n\nRun it.\n"
@@ -82,17 +83,3 @@ def test_links_and_pipes_are_never_read(tmp_path):
     (folder / "more.md").rename(folder / "SKILL.md")
     with pytest.raises(BellglassError, match="not a regular file inside"):
         load_skill(folder)
-
-
-def test_skills_are_found_at_any_depth_and_once(tmp_path):
-    first, second = make_skill(tmp_path / ".claude/skills/a"), make_skill(tmp_path / "b")
-    make_skill(tmp_path / "__MACOSX/b")
-    (tmp_path / "loop").symlink_to(tmp_path)
-    (tmp_path / "also-b").symlink_to(second)
-    assert find_skills(tmp_path) == [first, second]
-    assert find_skills(second / "SKILL.md") == [second]
-
-
-def test_a_folder_without_a_skill_is_refused(tmp_path):
-    with pytest.raises(BellglassError, match=r"holds no SKILL\.md"):
-        find_skills(tmp_path)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.skill.reading.unvetted import beside_skills
 from bellglass.textfile import read_text
 
 MANIFEST = "SKILL.md"
@@ -25,6 +24,7 @@ MAX_VENDORED = 40
 """A folder of installed packages with more files than this is named, and not run file by file."""
 
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
+NEVER_SEARCHED = _VERSION_CONTROL | {"__MACOSX", "node_modules"}
 _VENDORED = re.compile(r"(?:.*?/)??(?:node_modules|site-packages|\.?venv)(?=/)", re.DOTALL)
 _FRONTMATTER = re.compile(r"\s*---+[ \t]*\n(.*?)^[ \t]*(?:---+|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
@@ -79,37 +79,6 @@ def manifest_name(folder: Path) -> str | None:
     except OSError:
         return None
     return MANIFEST if MANIFEST in names else min(names, default=None)
-
-
-@readable()
-def find_skills(path: Path) -> list[Path]:
-    """Return the folder of each skill at or under `path`, which may also name a `SKILL.md`."""
-    if not path.exists():
-        raise BellglassError(f"{path} does not exist", "Name a skill's folder, a folder of skills or an archive")
-    if not path.is_dir():
-        if path.name.lower() == MANIFEST.lower():
-            return [path.parent]
-        raise BellglassError(f"{path} is not a skill", f"Name a folder with a {MANIFEST}, or a .zip or .skill archive")
-    found: list[Path] = []
-    seen = {path.resolve()}
-    waiting = [(path, 0)]
-    while waiting:
-        folder, depth = waiting.pop()
-        if manifest_name(folder):
-            found.append(folder)
-            continue
-        if depth > MAX_DEPTH:
-            raise BellglassError(f"{path} has folders more than {MAX_DEPTH} deep", "Name the folder of the skills")
-        for child in sorted(_subfolders(folder), key=Path.is_symlink):
-            # Installers link skills into an agent's folder, so a link counts if it leads straight to a skill.
-            if (not child.is_symlink() or manifest_name(child)) and child.resolve() not in seen:
-                seen.add(child.resolve())
-                waiting.append((child, depth + 1))
-    if not found:
-        others = ", ".join(f"{one.path} ({one.what})" for one in beside_skills(path, ())[:10])
-        cause = f"{path} holds no {MANIFEST}" + (f", so nothing was vetted. It holds {others}" if others else "")
-        raise BellglassError(cause, "Name a skill's folder, a folder of skills, an archive or an MCP config")
-    return sorted(found)
 
 
 @readable()
@@ -183,11 +152,6 @@ def _departures(fields: dict[str, Any], folder_name: str) -> list[str]:
         elif name != unicodedata.normalize("NFKC", folder_name):
             found.append(f"`name` is {name[:64]}, but the folder is {folder_name}")
     return found
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    names = sorted(set(os.listdir(folder)) - _VERSION_CONTROL - {"__MACOSX", "node_modules"})
-    return [folder / name for name in names if os.path.isdir(folder / name)]
 
 
 def _list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str]]:

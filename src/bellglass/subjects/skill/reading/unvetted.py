@@ -10,9 +10,10 @@ import msgspec
 from bellglass.agents.registry import PRESETS
 from bellglass.catalogue.lists import shared_list
 from bellglass.record.sections.skill import Unvetted
+from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED
 
 _READ_BYTES = 1 << 20
-_NEVER_LOADED = {".git", ".hg", ".svn", "__MACOSX", "node_modules", "site-packages"}
+_NEVER_LOADED = NEVER_SEARCHED | {"site-packages"}
 _PLUGIN_FOLDERS = set(shared_list("plugin-folders"))
 _AGENT_FOLDERS = {*shared_list("agent-folders"), *shared_list("editor-folders"), ".github"}
 _CODE_FOLDERS = {folder: preset.name for preset in PRESETS.values() for folder in preset.plugin_folders}

@@ -1,1 +1,0 @@
-from bellglass.subjects.skill.reading.skill import find_skills as find_skills
