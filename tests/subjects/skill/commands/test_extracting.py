@@ -160,6 +160,11 @@ def test_documented_usage_gives_plausible_arguments(commands, call):
     assert found.usages == (Usage("scripts/a.py", ("input.pdf", "--out", "/w/b.json")),)
 
 
+def test_any_interpreter_of_the_catalogue_starts_a_documented_call(commands):
+    (found,) = commands(block("Rscript plot.R data.csv", ""), {"plot.R": "1"})
+    assert found.usages == (Usage("plot.R", ("data.csv",)),)
+
+
 def test_only_a_plain_call_counts_as_running_the_script(commands):
     found = commands(block("python {baseDir}/scripts/a.py\nfalse && python scripts/a.py\nQUIET=1 python scripts/a.py"))
     assert [one.only_calls for one in found] == [True, False, False]

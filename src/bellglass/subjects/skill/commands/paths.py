@@ -4,13 +4,14 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from bellglass.catalogue.lists import interpreters
 from bellglass.subjects.skill.commands.command import Usage
 from bellglass.subjects.skill.commands.placeholders import fill_arguments
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.skill.reading.shell import Call
 from bellglass.subjects.skill.reading.skill import Skill
 
-LAUNCHERS = "python python3 bash sh zsh node ruby perl php tsx deno bun source . uv npx pipx env nohup sudo timeout"
+LAUNCHERS = {*interpreters(), "python3", "source", ".", "uv", "npx", "pipx", "env", "nohup", "sudo", "timeout"}
 RUN = re.compile(
     r"""(?:(?:(?<!\\\n)^|[;&|(])[ \t]*(?:\. +|(?=["']?[./]))"""
     r"""|(?<![\w.-])(?:python[\d.]*|(?:ba|z|da)?sh|node|ruby|perl|php|tsx|source) +(?:-\w+ +)*(?:< *)?)"""
@@ -60,7 +61,7 @@ class SkillPaths:
             path = path.removeprefix(self.place + "/").removeprefix("./")
             if script := self._by_path.get(path) or self._by_name.get(path.rpartition("/")[2]):
                 return Usage(script.path, fill_arguments(call.words[index + 1 :], self.workdir))
-            launcher = re.sub(r"(?<=python)[\d.]+$", "", word.rpartition("/")[2]) in LAUNCHERS.split()
+            launcher = re.sub(r"(?<=python)[\d.]+$", "", word.rpartition("/")[2]) in LAUNCHERS
             if not launcher and not re.fullmatch(r"-[muexS]+|--script|run|\d+", word):
                 break
         return None

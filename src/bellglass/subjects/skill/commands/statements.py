@@ -18,10 +18,11 @@ from bellglass.subjects.skill.commands.placeholders import (
 from bellglass.subjects.skill.reading.needs import fetched_on_use, install_command, installs_system_packages
 from bellglass.subjects.skill.reading.shell import Call, Statement, split_statements
 
-_PROGRAMS = f"""{LAUNCHERS} apt apt-get at awk base64 brew cat cd chmod chown cp crontab curl cut dd dig docker echo
+_COMMON = """apt apt-get at awk base64 brew cat cd chmod chown cp crontab curl cut dd dig docker echo
 eval exec export ffmpeg find gcc gh git grep gzip head jq kill ln ls make mkdir mv nc npm nslookup openssl pandoc pip
 pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-keygen systemctl tail tar tee touch tr
-truncate unzip uvx wc wget xargs yarn yes zip""".split()
+truncate unzip uvx wc wget xargs yarn yes zip"""
+_PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
 _PREPARES = ((), ("export",), ("cd",), ("set",), ("unset",), ("alias",))
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
