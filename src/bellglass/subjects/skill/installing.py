@@ -8,13 +8,14 @@ from bellglass.record.run import SkillPlace
 from bellglass.runner.files import host_tree
 from bellglass.runner.session import Session
 
+SKILLS_FOLDER = ".agents/skills"
 _MOST_FILE_BYTES = 256 << 10
 
 
 def install_skills(session: Session) -> None:
     """Put the spec's skills where a command finds them."""
     for skill in map(Path, session.spec.skills):
-        install_skill(session, skill, f"{session.spec.home}/.agents/skills/{skill.resolve().name}")
+        install_skill(session, skill, f"{session.spec.home}/{SKILLS_FOLDER}/{skill.resolve().name}")
 
 
 def install_skill(session: Session, folder: Path, path: str) -> None:
