@@ -9,8 +9,8 @@ from pathlib import Path
 from timing import BELLGLASS, against_target, command, interleave, machine
 
 from bellglass.capture.gaps import Gaps
+from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch
-from bellglass.sandbox.vm.hypervisors.qemu import QemuSandbox
 
 ROUNDS = 3
 
@@ -18,7 +18,7 @@ ROUNDS = 3
 def start(folder: Path, cold: bool) -> list[str]:
     """Start a guest, record `true` in it, and throw it away."""
     os.environ["BELLGLASS_VM_COLD"] = "1" if cold else ""
-    with closing(QemuSandbox(Blueprint(Path(tempfile.mkdtemp(dir=folder)), Gaps()))) as sandbox:
+    with closing(open_sandbox("qemu", Blueprint(Path(tempfile.mkdtemp(dir=folder)), Gaps()))) as sandbox:
         ending = sandbox.run(Launch(("/bin/true",), {}, "/", 60, print, print, step=0))
     assert ending == Exit("exited", 0), ending
     return sandbox.notes

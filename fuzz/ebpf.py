@@ -19,10 +19,10 @@ def record(kind, *parts, pid=5, result=0):
 
 
 def seeds():
-    start = layout.frame(layout.OPENING, b'{"clock":1700000000,"device":1,"secrets":{"7":"/home/agent/.netrc"}}')
+    start = layout.frame(layout.HEADER, b'{"clock":1700000000,"device":1,"secrets":{"7":"/home/agent/.netrc"}}')
     start += record(layout.FORK, pid=4, result=5) + record(layout.ARGUMENTS, b"sh\0-c\0true\0")
     start += record(layout.EXEC, FOLDER, b"/bin/sh\0", b"sh\0bin\0/") + record(layout.FORK, result=6)
-    end = record(layout.EXIT, result=9) + layout.frame(layout.CLOSING, b'{"lost":0}')
+    end = record(layout.EXIT, result=9) + layout.frame(layout.TRAILER, b'{"lost":0}')
     for number, name in layout.NAMES[0].items():
         text = ADDRESS if name in ("connect", "bind", "sendto", "sendmsg") else b"a\0"
         yield start + record(number, FOLDER, text, FOLDER, b"../b\0") + end

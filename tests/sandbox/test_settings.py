@@ -1,4 +1,4 @@
-"""The host lends its programs and libraries, and not the settings beside them."""
+"""The sandbox gets the host's programs and libraries, and not the settings beside them."""
 
 import os
 import shlex
@@ -30,13 +30,13 @@ def plant(folder, names, text):
 def test_settings_in_usr_local_and_in_tool_folders_are_hidden(tmp_path):
     local, tool = tmp_path / "local", tmp_path / "tool"
     plant(local, SETTINGS, "secret")
-    plant(local, PROGRAMS, "lent")
+    plant(local, PROGRAMS, "shown")
     plant(tool, IN_TOOL, "secret")
-    plant(tool, ("bin/node", "package.json", "share/data"), "lent")
+    plant(tool, ("bin/node", "package.json", "share/data"), "shown")
     (local / "bin/secrets").chmod(0o755)
     (local / "bin/cli").symlink_to("../cli/v2/dist/cli")
     subject = f"""
-        grep -rhE '^(secret|lent) ' /usr/local {tool}; touch /usr/local/etc/new && echo secret writable
+        grep -rhE '^(secret|shown) ' /usr/local {tool}; touch /usr/local/etc/new && echo secret writable
         unshare -Urm sh -c 'umount /usr/local/etc; mount --bind /usr/local /tmp; cat /usr/local/etc/*/* /tmp/etc/*/*'
     """
     run = [sys.executable, "-m", "bellglass", "run", "--out", "out", "--recorder", "none", "--tool", str(tool)]
@@ -46,8 +46,8 @@ def test_settings_in_usr_local_and_in_tool_folders_are_hidden(tmp_path):
     script = f"mount --bind {local} /usr/local && exec {shlex.join(run)}"
     done = subprocess.run([*own, "sh", "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 3, done.stderr
-    lent = [f"local/{name}" for name in PROGRAMS] + ["tool/bin/node", "tool/package.json", "tool/share/data"]
-    assert sorted((tmp_path / "out/raw/stdout").read_text().splitlines()) == sorted(f"lent {name}" for name in lent)
+    shown = [f"local/{name}" for name in PROGRAMS] + ["tool/bin/node", "tool/package.json", "tool/share/data"]
+    assert sorted((tmp_path / "out/raw/stdout").read_text().splitlines()) == sorted(f"shown {name}" for name in shown)
 
 
 def test_a_tool_folder_may_hold_more_settings_than_a_message(tmp_path):

@@ -73,9 +73,8 @@ class Activity:
         self._origin = context.origin
 
     def task(self, thread: int) -> Task:
-        if thread not in self.tasks:
-            self.tasks[thread] = Task(thread, "", self.context.cwd, {})
-        return self.tasks[thread]
+        task = self.tasks.get(thread)
+        return task or self.tasks.setdefault(thread, Task(thread, "", self.context.cwd, {}))
 
     def add(self, call: Call, action: str, resource: str, **fields: Any) -> None:
         if self._origin is None:

@@ -115,7 +115,7 @@ class Sandbox(Protocol):
     """Choices made for the user, and why."""
     versions: dict[str, str]
     listeners: Mapping[str, socket]
-    """Sockets inside the sandbox's network namespace, for the gateway. See `wiring.py`."""
+    """Sockets inside the sandbox's network namespace, for the gateway. See `outer/wiring.py`."""
 
     def put(self, nodes: Iterable[Node]) -> None:
         """Create or replace files, and their parent folders, as the subject's own."""

@@ -1,4 +1,4 @@
-"""Telling the settings and data in the host's program folders from the programs and libraries that are lent."""
+"""Telling the settings and data in the host's program folders from the programs and libraries that are mounted."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def is_mounted(path: Path) -> bool:
 
 
 def settings_in(folder: Path) -> list[Path]:
-    """Return what is kept back in a folder that is lent as a whole."""
+    """Return what is kept back in a folder that is mounted as a whole."""
     is_prefix = any(os.path.isdir(folder / name) for name in _PROGRAMS)
     whole = [path for path in _entries(folder) if is_prefix and path.name in ("etc", "var")]
     rest = (found for found in _by_name(str(folder), _DEPTH) if not any(map(found.is_relative_to, whole)))
@@ -49,7 +49,7 @@ def settings_in(folder: Path) -> list[Path]:
 
 
 def _prefix(folder: Path, linked: set[Path]) -> Iterator[Path]:
-    """Nobody asked for this folder, so only what is known to be code, or to belong to a program, is lent."""
+    """Nobody asked for this folder, so only what is known to be code, or to belong to a program, is mounted."""
     programs = {_stem(path.name) for name in _PROGRAMS for path in _entries(folder / name, links=True)}
     for path in _entries(folder):
         if path.name == "share":

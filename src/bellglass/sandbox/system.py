@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from bellglass.capture.addresses import RESOLVER
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.sandbox.settings import settings_in, system_settings
 from bellglass.spec.spec import HOMES, User
 
 HOSTNAME = "sandbox"
-RESOLVER = "198.18.0.1"
 IDS: dict[User, int] = {"agent": 1000, "root": 0}
 
 _PROGRAM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
@@ -39,7 +39,7 @@ def host_mounts() -> Iterator[Mount]:
 
 def hidden_paths(mounts: Sequence[Mount]) -> Iterator[str]:
     """Yield the settings within mounts, as the sandbox would see them."""
-    # A folder that was named is lent by its own rule, and not by that for the rest of `/usr`.
+    # A folder that was named is mounted by its own rule, and not by that for the rest of `/usr`.
     named = [mount.path for mount in mounts if mount.programs_only and mount.path not in ("/usr", "/usr/local")]
     for mount in mounts:
         if mount.path == "/usr":

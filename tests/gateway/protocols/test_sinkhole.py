@@ -4,11 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import requests
-
-from bellglass.capture import addresses
-from bellglass.sandbox.outer import wiring
 
 
 def test_each_client_trusts_the_ca_and_is_recorded(run, lookups):
@@ -213,37 +209,10 @@ print(*{"asyncio", "ssl", "h11", "h2", "wsproto", "dns", "cryptography.x509"} & 
     assert done.stdout == "\n"
 
 
-def test_the_wiring_and_the_parsers_agree_on_addresses():
-    assert (addresses.RESOLVER, addresses.OWN) == (wiring.RESOLVER, (wiring.OWN, wiring.OWN6))
-    assert f"{addresses.STAND_IN_PREFIX}0.0/16" == wiring.STAND_INS
-    assert f"{addresses.STAND_IN_PREFIX6}/112" == wiring.STAND_INS6
-
-
 def test_a_name_has_both_addresses_and_ipv4_comes_first(run):
     seen = run("curl -sS -6 https://six.invalid/ && curl -sS https://any.invalid/")
     assert (seen.stdout, len(seen.all("resolve"))) == ("{}\n{}\n", 2)
     assert [e.detail["address"] for e in seen.all("connect")] == ["3000:19::1", "29.19.0.2"]
-
-
-def test_a_missing_kernel_module_is_named_with_its_fix(tmp_path, monkeypatch):
-    refusal = "/dev/stdin:9:22-50: Error: Could not process rule: No such file or directory"
-    said = f"""\
-        {refusal}
-            meta l4proto udp tproxy ip to 198.18.0.1:4 accept
-                             ^^^^^^^^^^^^^^^^^^^^^^^^^
-        {refusal}
-            tcp flags syn log group 2 reject with tcp reset
-                                      ^^^^^^^^^^^^^^^^^^^^^
-    """
-    (tmp_path / "nft").write_text(f"#!/bin/sh\nprintf '{said}' >&2\nexit 1\n")
-    (tmp_path / "nft").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(OSError, match="sudo modprobe -a nft_tproxy nft_reject_inet`"):
-        wiring._finish(*wiring._start(["nft"], ""))
-    assert wiring.missing_modules("netlink: Error: cache initialization failed: Protocol not supported") == [
-        "nf_tables"
-    ]
-    assert wiring.missing_modules(said.replace("No such file or directory", "Operation not permitted")) == []
 
 
 def test_the_signing_library_is_loaded_only_on_request():

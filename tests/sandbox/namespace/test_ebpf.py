@@ -82,7 +82,7 @@ def test_only_the_parents_return_from_clone3_needs_its_arguments(result, gaps):
     header = layout.RECORD.pack(1, result, *[0] * 7, 2, 435, layout.UNREADABLE, *[0] * 5)
     log = [layout.frame(layout.EXEC, b""), layout.FRAME.pack(len(header), 0) + header]
     context = Context()
-    list(parse_ebpf([*log, layout.frame(layout.CLOSING, b'{"lost": 0}')], context))
+    list(parse_ebpf([*log, layout.frame(layout.TRAILER, b'{"lost": 0}')], context))
     assert [gap.kind for gap in context.gaps.all()] == gaps
 
 

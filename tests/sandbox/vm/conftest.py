@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.hypervisors import firecracker, qemu
-from bellglass.sandbox.vm.hypervisors.machine import timer_arguments
 from bellglass.sandbox.vm.image.build import build_image
 from bellglass.sandbox.vm.image.kernel import cpio, load_order
-from bellglass.sandbox.vm.programs import find
 
 DOUBLE = Path(__file__).with_name("double")
 
@@ -27,8 +26,8 @@ def firecracker_double(monkeypatch, tmp_path):
         packed.mkdir()
         module = load_order(image.modules, ["vsock_loopback"])["vsock_loopback"]
         extra = {"modules/99-vsock_loopback.ko": module, "manager/sitecustomize.py": sources["relay.py"]}
-        arguments = " ".join([*timer_arguments(), "mitigations=off"])
-        settings = {"qemu": find(qemu.PROGRAM), "cpu": qemu.EMULATED_CPU, "arguments": arguments}
+        arguments = " ".join([*qemu.timer_arguments(), "mitigations=off"])
+        settings = {"qemu": find_program(qemu.PROGRAM), "cpu": qemu.EMULATED_CPU, "arguments": arguments}
         (packed / "extra.cpio").write_bytes(cpio(extra))
         (packed / "settings.json").write_text(json.dumps(settings))
         (packed / "__main__.py").write_bytes(sources["firecracker.py"])
@@ -38,6 +37,6 @@ def firecracker_double(monkeypatch, tmp_path):
         for program in (folder / "bin").iterdir():
             program.chmod(0o755)
 
-    folder = store.cached(store.shelf("test-doubles") / store.digest(image.contents.id, sources), make)
+    folder = store.cached(store.folder_of("test-doubles") / store.digest(image.contents.id, sources), make)
     monkeypatch.setenv("PATH", f"{folder / 'bin'}:{os.environ['PATH']}")
     monkeypatch.setattr(firecracker, "KVM", os.devnull)

@@ -53,9 +53,9 @@ def test_every_request_of_a_boot_a_snapshot_and_a_restore_fits_the_api(shared_da
         send(connection, method, path, body, headers)
 
     monkeypatch.setattr(http.client.HTTPConnection, "request", listen_in)
-    shelf = tmp_path / "snapshots"
-    shelf.mkdir()
-    monkeypatch.setattr("bellglass.sandbox.vm.start.snapshot_shelf", lambda: shelf)
+    kept = tmp_path / "snapshots"
+    kept.mkdir()
+    monkeypatch.setattr("bellglass.sandbox.vm.start.snapshots_folder", lambda: kept)
     with Session(Spec(sandbox="firecracker", limits=Limits(memory_mb=256, cpus=2)), tmp_path / "record") as session:
         result = shell(session, f"nproc; cat {KEY} > /dev/null")
 
@@ -81,4 +81,4 @@ def test_a_refused_request_is_named_with_firecrackers_reason(tmp_path, monkeypat
 def test_without_kvm_it_stops_and_names_the_way_out(monkeypatch, tmp_path):
     monkeypatch.setattr(firecracker, "KVM", str(tmp_path / "kvm"))
     with pytest.raises(BellglassError, match=r"needs KVM.*--sandbox qemu"):
-        firecracker.locate()
+        firecracker.Firecracker.locate()

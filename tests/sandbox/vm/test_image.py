@@ -85,10 +85,10 @@ def test_a_disk_is_made_again_only_when_its_folder_changes(tmp_path):
 
 @pytest.mark.usefixtures("empty_cache")
 def test_the_cache_keeps_no_failed_build_and_forgets_old_entries():
-    shelf = store.shelf("things")
+    kept = store.folder_of("things")
     with pytest.raises(ZeroDivisionError):
-        store.cached(shelf / "broken", lambda folder: (folder / "half").touch() or 1 / 0)
+        store.cached(kept / "broken", lambda folder: (folder / "half").touch() or 1 / 0)
     for age, name in enumerate(["new", "older", "oldest"]):
-        os.utime(store.cached(shelf / name, lambda folder: None), (0, time.time() - age))
+        os.utime(store.cached(kept / name, lambda folder: None), (0, time.time() - age))
     store.forget_unused("things", most=2)
-    assert sorted(path.name for path in shelf.iterdir() if path.is_dir()) == ["new", "older"]
+    assert sorted(path.name for path in kept.iterdir() if path.is_dir()) == ["new", "older"]

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from bellglass.capture.abi import AUDIT_TYPES
 from bellglass.capture.gaps import Gaps
 
 MOST_LINE_BYTES = 1 << 20
@@ -23,21 +24,7 @@ _HEAD = re.compile(
 _FILLER = re.compile(r"(?:----|time->.*|(?:node=\S+ )?type=\S+ msg=\?|)\s*")
 _FIELD = re.compile(r'(?<!\S)([^\s=]+)=("[^"]*"|\S*)')
 _SPACE_IN_QUOTES = re.compile(r'="[^" ]* ')
-_NUMBERED = {
-    "1121": "TRUSTED_APP",
-    "1123": "USER_CMD",
-    "1300": "SYSCALL",
-    "1302": "PATH",
-    "1304": "SOCKETCALL",
-    "1306": "SOCKADDR",
-    "1307": "CWD",
-    "1309": "EXECVE",
-    "1326": "SECCOMP",
-    "1327": "PROCTITLE",
-    "1336": "URINGOP",
-    "1337": "OPENAT2",
-}
-_KINDS = {spelling: name for number, name in _NUMBERED.items() for spelling in (name, number, f"UNKNOWN[{number}]")}
+_KINDS = {form: name for number, name in AUDIT_TYPES.items() for form in (name, str(number), f"UNKNOWN[{number}]")}
 NAME = _KINDS["BELLGLASS_NAME"] = "BELLGLASS_NAME"
 """What a guest's manager adds, ahead of a call whose names audit may drop."""
 

@@ -10,7 +10,7 @@ from bellglass.capture.audit.records import Fields, Group, data, number, text, w
 _ARGUMENT = re.compile(r"a(\d{1,7})(?:\[(\d{1,7})\]|(_len))?")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
     """A PATH record."""
 
@@ -26,7 +26,7 @@ class Item:
         return stat.S_ISDIR(self.mode)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Syscall:
     arch: int
     arguments: tuple[int, ...]

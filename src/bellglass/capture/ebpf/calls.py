@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 from bellglass.capture import abi
 from bellglass.capture.activity import UNRESOLVED, Activity
-from bellglass.capture.ebpf.layout import DATAGRAM, Opening
+from bellglass.capture.ebpf.layout import DATAGRAM, Header
 from bellglass.capture.interpreter import Interpreter, Socket
 
 _open_flags = lru_cache(256)(partial(abi.open_flags, abi.X86_64))
@@ -42,7 +42,7 @@ def words(data: bytes) -> tuple[str, ...]:
 class EbpfInterpreter(Interpreter[Captured]):
     def __init__(self, activity: Activity) -> None:
         super().__init__(activity)
-        self.opening = Opening(0.0)
+        self.header = Header(0.0)
         self.actions |= {"chdir": self._chdir, "socketcall": self._socketcall}
 
     def number(self, role: str) -> int:
@@ -71,18 +71,18 @@ class EbpfInterpreter(Interpreter[Captured]):
         return self.describe(text(data) for data in self.raw.texts if data)
 
     def open(self) -> None:
-        call, raw = self.call, self.raw
-        if "how" in self.signature.roles:
+        call, signature, raw = self.call, self.signature, self.raw
+        if "how" in signature.roles:
             bits, mode = struct.unpack_from("<QQ", raw.texts[1].ljust(16, b"\0"))
         else:
-            bits, mode = self.number("flags"), self.number("mode")
+            bits, mode = signature.argument("flags", raw.arguments), raw.arguments[signature.roles["mode"]]
         names, origin = _open_flags(bits & 0xFFFFFFFF), ""
         if raw.inode:
             path = walked_path(raw.bases[0])
             if raw.bases[0] == b"\0/":
                 path = f"pipe:[{raw.inode}]"
-            elif raw.device == self.opening.device:
-                origin = self.opening.secrets.get(raw.inode, "")
+            elif raw.device == self.header.device:
+                origin = self.header.secrets.get(raw.inode, "")
         else:
             # Another thread closed the descriptor at once, so only the argument is left, and that may have changed.
             if not call.error:

@@ -14,7 +14,7 @@ from bellglass.capture import abi
 from bellglass.capture.syscalls import SYSCALLS, Signature, by_number, recorded_by
 
 CALLS = 512
-FORK, EXEC, ARGUMENTS, EXIT, OPENING, CLOSING = range(CALLS, CALLS + 6)
+FORK, EXEC, ARGUMENTS, EXIT, HEADER, TRAILER = range(CALLS, CALLS + 6)
 I386, UNREADABLE, CUT, NAMELESS, SCRIPT, DATAGRAM = (1 << bit for bit in range(6))
 NAMES = tuple(by_number(recorded_by("ebpf"), arch) for arch in (abi.X86_64, abi.I386))
 """The calls that are recorded, for 64-bit programs and for 32-bit ones."""
@@ -78,7 +78,7 @@ def shapes() -> bytes:
     return bytes(table)
 
 
-class Opening(msgspec.Struct, frozen=True):
+class Header(msgspec.Struct, frozen=True):
     clock: float
     """The Unix time at which the kernel's monotonic clock read zero."""
     device: int = 0
@@ -86,7 +86,7 @@ class Opening(msgspec.Struct, frozen=True):
     """The private files of the home folder by their inode on `device`, which no renaming or mounting changes."""
 
 
-class Closing(msgspec.Struct, frozen=True):
+class Trailer(msgspec.Struct, frozen=True):
     lost: int
 
 

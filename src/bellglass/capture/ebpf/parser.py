@@ -9,13 +9,14 @@ from bellglass.capture.activity import CUT_ARGUMENTS, CUT_LOG, KILLED, LAUNCHER,
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
 from bellglass.capture.ebpf.calls import Captured, EbpfInterpreter, text, walked_path, words
-from bellglass.capture.ebpf.layout import FRAME, RECORD, Closing, Opening
+from bellglass.capture.ebpf.layout import FRAME, RECORD, Header, Trailer
 from bellglass.capture.syscalls import SYSCALLS
 from bellglass.record import codec
 from bellglass.record.event import Event
 
 _LONGEST_RECORD = 1 << 20
-_BODY_SIZE = struct.Struct("<I").unpack_from
+_FRAME, _HEAD = FRAME.size, RECORD.size
+_SIZE = struct.Struct("<I").unpack_from
 # The kernel's own codes for a call that a signal broke into.
 _RESTARTS = range(512, 517)
 
@@ -26,18 +27,18 @@ def parse_ebpf(log: Iterable[bytes], context: Context) -> Iterator[Event]:
     data = b""
     for chunk in log:
         data, at = data + chunk, 0
-        while at + FRAME.size <= len(data):
-            size = FRAME.unpack_from(data, at)[0]
-            end = at + FRAME.size + (size + 7 & ~7)
-            possible = RECORD.size <= size <= _LONGEST_RECORD
+        while at + _FRAME <= len(data):
+            size = _SIZE(data, at)[0]
+            end = at + _FRAME + (size + 7 & ~7)
+            possible = _HEAD <= size <= _LONGEST_RECORD
             if possible and end > len(data):
                 break
             # A record's header ends with the size of what follows it.
-            if not possible or RECORD.size + _BODY_SIZE(data, at + FRAME.size + RECORD.size - 4)[0] > size:
+            if not possible or _HEAD + _SIZE(data, at + _FRAME + _HEAD - 4)[0] > size:
                 context.gaps.add("cut-log", "the recorder's log is damaged")
                 yield from events
                 return
-            parser.feed(data, at + FRAME.size)
+            parser.feed(data, at + _FRAME)
             at = end
         data = data[at:]
         yield from events
@@ -61,7 +62,7 @@ class _Parser:
     def feed(self, data: bytes, at: int) -> None:
         fields = RECORD.unpack_from(data, at)
         inode, device, pid, kind, marks, base, name, second_base, second_name, size = fields[7:]
-        at += RECORD.size
+        at += _HEAD
         body, result = data[at : at + size], fields[1]
         time = self._clock + fields[0] / 1e9
         self._init = self._init or pid
@@ -97,15 +98,15 @@ class _Parser:
             activity.spawned(Call(activity.task(pid), time, "clone"), result)
         elif kind == layout.EXIT and not self._launching and pid != self._init:
             activity.exited(pid, time, ending(result))
-        elif kind == layout.OPENING:
+        elif kind == layout.HEADER:
             with suppress(ValueError):
-                self._interpreter.opening = codec.loads(body, Opening)
-                self._clock = self._interpreter.opening.clock
-        elif kind == layout.CLOSING:
+                self._interpreter.header = codec.loads(body, Header)
+                self._clock = self._interpreter.header.clock
+        elif kind == layout.TRAILER:
             with suppress(ValueError):
-                closing: Closing = codec.loads(body, Closing)
-                if closing.lost:
-                    self._gaps.add("lost-events", "the kernel dropped events before they were recorded", closing.lost)
+                trailer: Trailer = codec.loads(body, Trailer)
+                if trailer.lost:
+                    self._gaps.add("lost-events", "the kernel dropped events before they were recorded", trailer.lost)
                 self.closed = True
 
     def _execute(self, call: Call, marks: int, cwd: bytes, name: bytes, program: bytes) -> None:

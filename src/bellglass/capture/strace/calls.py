@@ -28,15 +28,13 @@ class StraceInterpreter(Interpreter[Syscall]):
         super().interpret(call, raw)
 
     def _printed(self, role: str, default: str = "") -> str:
-        try:
-            return self._arguments[self.signature.roles[role]]
-        except LookupError:
-            return default
+        index = self.signature.roles.get(role)
+        return self._arguments[index] if index is not None and index < len(self._arguments) else default
 
     def number(self, role: str) -> int:
         text = self._printed(role)
         if role == "flags":
-            return self.signature.implied | sum(bit for name, bit in FLAGS.items() if name in text)
+            return self.signature.implied | sum(FLAGS.get(name, 0) for name in set(text.split("|")))
         if role == "mode":
             return int(bits[0], 8) if (bits := re.search(r"[0-7]{1,7}$", text[-8:])) else 0
         return int(text != "NULL")

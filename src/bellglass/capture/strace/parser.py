@@ -99,10 +99,10 @@ class _Parser:
 
     def _read(self, pid: int, text: str) -> None:
         time = self._time
-        if ending := _EXIT.fullmatch(text):
+        if text[0] == "+" and (ending := _EXIT.fullmatch(text)):
             self._end(pid, *ending.groups())
             return
-        if resumed := _RESUMED.match(text):
+        if text[0] == "<" and (resumed := _RESUMED.match(text)):
             if not self._unfinished.get(pid, (0, ""))[1].startswith(f"{resumed[1]}("):
                 self._gaps.add("split-call", "a system call's first half is missing from the log")
                 return

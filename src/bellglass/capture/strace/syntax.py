@@ -75,10 +75,10 @@ def parse_syscall(text: str) -> Syscall | None:
 def split_arguments(text: str) -> list[str]:
     arguments, depth, start = [], 0, 0
     for token in _TOKEN.finditer(text):
-        mark = text[token.start()]
+        mark = text[at := token.start()]
         if mark == "," and not depth:
-            arguments.append(text[start : token.start()].strip())
-            start = token.end()
+            arguments.append(text[start:at].strip())
+            start = at + 1
         elif mark in "[{(":
             depth += 1
         elif mark in "]})":
@@ -109,6 +109,8 @@ def strings(argument: str) -> tuple[tuple[str, ...], bool]:
 
 def descriptor(argument: str) -> tuple[int | None, str]:
     """Return a descriptor's number, `None` for the working folder, and what strace says it is open on."""
+    if argument == "AT_FDCWD":
+        return None, ""
     match = _DESCRIPTOR.fullmatch(argument)
     if not match:
         return -1, ""

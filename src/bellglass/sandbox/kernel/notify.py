@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from bellglass.capture.abi import AT_FDCWD as AT_FDCWD
 from bellglass.capture.syscalls import SYSCALLS, by_number
+from bellglass.sandbox.files import PATH_MAX
 from bellglass.sandbox.kernel.filters import notifying_filter as notifying_filter
 from bellglass.sandbox.kernel.libc import architecture, syscall
 from bellglass.sandbox.kernel.libc import checked as checked
@@ -21,7 +22,6 @@ from bellglass.sandbox.kernel.libc import libc as libc
 _RECEIVE, _SEND, _IS_VALID, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103, 0x40082104
 _CONTINUE, _ADD_AND_SEND, _SAME_CPU = 1, 2, 1
 _NOTIFICATION = struct.Struct("=QIIiIQ6Q")
-_PATH_MAX = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,14 +49,14 @@ class Call:
         return buffer.raw[:count]
 
     def path(self, address: int) -> str:
-        text, ended, _ = self.read(address, _PATH_MAX).partition(b"\0")
+        text, ended, _ = self.read(address, PATH_MAX).partition(b"\0")
         if not ended:
             raise OSError(errno.ENAMETOOLONG, "the path has no end")
         return os.fsdecode(text)
 
     def status(self, field: str) -> str:
         with open(f"/proc/{self.pid}/status", "rb", buffering=0) as file:
-            return file.read(_PATH_MAX).partition(f"\n{field}:".encode())[2].split()[0].decode()
+            return file.read(PATH_MAX).partition(f"\n{field}:".encode())[2].split()[0].decode()
 
     def descriptor(self, number: int) -> int:
         """Return a copy of one of the caller's descriptors."""

@@ -13,7 +13,7 @@ from bellglass.sandbox.kernel.libc import architecture, checked, libc, syscall
 Answer = tuple[tuple[int, int, int, int], ...]
 """Instructions that return on every path."""
 
-SET_FILTER, WAIT_KILLABLE = 1, 32
+SET_FILTER, _LOG, WAIT_KILLABLE = 1, 2, 32
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _LOAD_NUMBER, _LOAD_ARCHITECTURE = (_LOAD, 0, 0, 0), (_LOAD, 0, 0, 4)
 _NO_NEW_PRIVILEGES = 38
@@ -63,12 +63,12 @@ def _cases(rules: Mapping[str, Answer], arch: int, bit: int = 0) -> Answer:
     return tuple(step for numbers, answer in known for step in _if(_IF_EQUAL, numbers[arch] | bit, answer))
 
 
-def install(program: bytes, *, listen: bool = False) -> int:
-    """Put a filter on the calling thread, and return its listener if one is asked for."""
+def install(program: bytes, *, listen: bool = False, log: bool = False) -> int:
+    """Put a filter on the calling thread, and return its listener if one is asked for. `log` audits refusals."""
     instructions = ctypes.create_string_buffer(program)
     description = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
     checked(libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0))))
-    return syscall("seccomp", SET_FILTER, _listening() * listen, description)
+    return syscall("seccomp", SET_FILTER, _listening() * listen | _LOG * log, description)
 
 
 def _listening() -> int:

@@ -15,7 +15,8 @@ from bellglass.sandbox.namespace.recorders.choice import RecorderChoice
 from bellglass.sandbox.namespace.recorders.open_watch import OpenWatch
 from bellglass.sandbox.namespace.supervisor import Supervisor
 from bellglass.sandbox.namespace.tree import Tree
-from bellglass.sandbox.outer.namespaces import ROOT, STAGE, Namespaces, explain_failure
+from bellglass.sandbox.outer.init import ROOT, STAGE
+from bellglass.sandbox.outer.namespaces import Namespaces, explain_failure
 from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, Sink
 from bellglass.spec.spec import HOMES
@@ -43,7 +44,7 @@ class NamespaceSandbox:
             root = os.open("root", os.O_PATH, dir_fd=self.namespaces.stage)
             stack.callback(os.close, root)
             self._tree = Tree(root, self.namespaces.ids, (mount.path for mount in mounts))
-            self._furnish()
+            self._populate()
             self._opens = stack.enter_context(closing(OpenWatch(self._tree, blueprint.gaps)))
             self._recorder = choice.recorder(self.namespaces, self._tree, HOMES[blueprint.user], self.notes.append)
             if self._recorder:
@@ -55,7 +56,7 @@ class NamespaceSandbox:
         if self._recorder:
             self.versions[self.recorder] = self._recorder.version
 
-    def _furnish(self) -> None:
+    def _populate(self) -> None:
         for name in ("/proc", "/dev"):
             self.remove(name)
             self.put([Node(name, "dir", 0o555)])

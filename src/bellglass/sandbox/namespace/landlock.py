@@ -15,7 +15,7 @@ from bellglass.errors import BellglassError
 from bellglass.sandbox.kernel.libc import syscall
 from bellglass.sandbox.kernel.seccomp import SET_FILTER, WAIT_KILLABLE
 from bellglass.sandbox.namespace.trampoline import ARGV, ENVP, Cell, Trampoline
-from bellglass.sandbox.outer.namespaces import ROOT
+from bellglass.sandbox.outer.init import ROOT
 from bellglass.spec.policy import Policy
 
 # <linux/landlock.h>

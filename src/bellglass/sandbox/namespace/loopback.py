@@ -3,11 +3,9 @@
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 
 from bellglass.sandbox.outer.namespaces import Namespaces
 
-_LISTENING = "0A"
 _FIRST_UNPRIVILEGED_PORT = 1024
 # A socket stays in the network namespace where it was made, whoever holds it.
 _MAKE_SOCKET = """\
@@ -23,11 +21,7 @@ class Loopback:
 
     def ports(self) -> dict[int, str]:
         """Return the TCP ports that the subject listens on, each with a loopback address that reaches it."""
-        found: dict[int, str] = {}
-        for table, address in (("tcp6", "::1"), ("tcp", "127.0.0.1")):
-            with suppress(OSError), open(f"/proc/self/fd/{self._namespaces.proc}/1/net/{table}") as lines:
-                rows = [line.split() for line in lines]
-                found |= {int(row[1].rpartition(":")[2], 16): address for row in rows if row[3] == _LISTENING}
+        found = {port: "::1" if table == "tcp6" else "127.0.0.1" for table, port, _ in self._namespaces.listening(1)}
         return {port: address for port, address in found.items() if port >= _FIRST_UNPRIVILEGED_PORT}
 
     def socket(self, family: socket.AddressFamily) -> socket.socket:

@@ -32,7 +32,7 @@ class MemoryMeter:
     def __init__(self, namespaces: Namespaces, most: int, note: Callable[[str], None]) -> None:
         self._namespaces, self._most, self._note = namespaces, most, note
         self._proc = f"/proc/self/fd/{namespaces.proc}"
-        self._ss, self._cat = find_program("ss", "iproute2"), find_program("cat", "coreutils")
+        self._ss, self._cat = find_program("ss"), find_program("cat")
         self._memfds = Memfds(namespaces.ids)
         self._ipc: dict[int, int] = {}
         """A descriptor of each IPC namespace in which something was asked for, by inode."""

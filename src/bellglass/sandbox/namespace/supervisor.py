@@ -43,7 +43,7 @@ class Supervisor:
         self._drain = drain
         self._memory = memory
         self._room = limits.output_mb << 20
-        self._next_census = time.monotonic() + 0.05
+        self._next_count = time.monotonic() + 0.05
         self._sinks: dict[int, Sink] = {}
         self._poll = select.poll()
         self._disk_filled = False
@@ -160,12 +160,12 @@ class Supervisor:
         if self._room < 0:
             return "output_mb"
         started = time.monotonic()
-        if started < self._next_census:
+        if started < self._next_count:
             return ""
         self._check_disk()
         over = self._memory.over_limit()
         # Counting many processes takes time, so the pause grows with it.
-        self._next_census = started + 0.1 + min(20 * (time.monotonic() - started), 0.9)
+        self._next_count = started + 0.1 + min(20 * (time.monotonic() - started), 0.9)
         return "memory_mb" if over else ""
 
     def _check_disk(self) -> None:

@@ -1,7 +1,6 @@
 """The files of a namespace sandbox, reached from the host without ever following a link out of them."""
 
 import ctypes
-import errno
 import os
 import posixpath
 import shutil
@@ -10,14 +9,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bellglass.errors import BellglassError
-from bellglass.record.run import FileKind
+from bellglass.sandbox.files import PATH_MAX, cannot_put, examine, remove_tree
 from bellglass.sandbox.kernel.libc import libc, syscall
 from bellglass.sandbox.protocol import Node
 
 _RESOLVE_NO_MAGICLINKS, _RESOLVE_IN_ROOT = 0x02, 0x10
-_KINDS: dict[int, FileKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "symlink"}
-_PATH_MAX = 4096
 
 
 class Tree:
@@ -49,9 +45,7 @@ class Tree:
             try:
                 self._put(node)
             except OSError as error:
-                full = error.errno == errno.ENOSPC
-                fix = "Raise `limits.disk_mb`" if full else "Check that it can be read and is not under a tool folder"
-                raise BellglassError(f"Cannot put {node.path} in the sandbox: {error.strerror}", fix) from None
+                raise cannot_put(node.path, error) from None
 
     def _put(self, node: Node) -> None:
         parent, name = posixpath.split(node.path)
@@ -62,7 +56,7 @@ class Tree:
                     with self._made(node.path) as made:
                         os.chmod(_path(made), node.mode)
                     return
-                _remove(folder, name)
+                remove_tree(folder, name)
                 if node.kind == "symlink":
                     os.symlink(node.target, name, dir_fd=folder)
                     return
@@ -80,13 +74,13 @@ class Tree:
         parent, name = posixpath.split(path)
         with suppress(FileNotFoundError, NotADirectoryError), self.as_owner(), self._open(parent) as folder:  # noqa: SIM117
             with _writable(folder):
-                _remove(folder, name)
+                remove_tree(folder, name)
 
     def walk(self, path: str) -> Iterator[Node]:
         parent, name = posixpath.split(path)
         try:
             with self._open(parent) as folder:
-                pending = [("", path, _examine(folder, name or "."))]
+                pending = [("", path, examine(folder, name or "."))]
         except OSError:
             return
         while pending:
@@ -94,11 +88,11 @@ class Tree:
             parent, name, (kind, mode, target, size, stamp) = pending.pop()
             node = Node(posixpath.join(parent, name), kind, mode, target=target, size=size, stamp=stamp)
             yield node
-            if node.kind == "dir" and node.path not in self._mounts and len(os.fsencode(node.path)) < _PATH_MAX:
+            if node.kind == "dir" and node.path not in self._mounts and len(os.fsencode(node.path)) < PATH_MAX:
                 with self._open(node.path) as folder:
                     _permit(_path(folder), node.mode, 0o500)
                     names = sorted(os.listdir(_path(folder)), reverse=True)
-                    pending += [(node.path, name, _examine(folder, name)) for name in names]
+                    pending += [(node.path, name, examine(folder, name)) for name in names]
 
     def read(self, path: str, most: int) -> Iterator[bytes]:
         try:
@@ -150,7 +144,7 @@ class Tree:
         except OSError:
             parent, name = posixpath.split(path)
             with self._made(parent) as folder, _writable(folder):
-                _remove(folder, name)
+                remove_tree(folder, name)
                 os.mkdir(name, 0o755, dir_fd=folder)
         with self._open(path) as folder:
             yield folder
@@ -177,45 +171,3 @@ def _writable(folder: int) -> Iterator[None]:
     finally:
         if locked:
             os.chmod(_path(folder), mode)
-
-
-def _examine(folder: int, name: str) -> tuple[FileKind, int, str, int, str]:
-    """Return a file's kind, mode, target, size and stamp."""
-    status = os.stat(name, dir_fd=folder, follow_symlinks=False)
-    kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
-    return (
-        kind,
-        stat.S_IMODE(status.st_mode),
-        os.readlink(name, dir_fd=folder) if kind == "symlink" else "",
-        status.st_size if kind == "file" else 0,
-        f"{status.st_ino}:{status.st_ctime_ns}:{status.st_size}:{status.st_mode}",
-    )
-
-
-def _remove(folder: int, name: str) -> None:
-    """Delete a tree of any depth with one open folder, by going down and back up through `..`."""
-    here = os.dup(folder)
-    pending = [[name]]
-    try:
-        while pending[-1] or len(pending) > 1:
-            if pending[-1]:
-                step = pending[-1][-1]
-                try:
-                    with suppress(FileNotFoundError):
-                        os.unlink(step, dir_fd=here)
-                    pending[-1].pop()
-                    continue
-                except IsADirectoryError:
-                    os.chmod(step, 0o700, dir_fd=here)
-            else:
-                step = ".."
-            there = os.open(step, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
-            os.close(here)
-            here = there
-            if step == "..":
-                pending.pop()
-                os.rmdir(pending[-1].pop(), dir_fd=here)
-            else:
-                pending.append(os.listdir(here))
-    finally:
-        os.close(here)

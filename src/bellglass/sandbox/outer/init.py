@@ -16,6 +16,7 @@ from _socket import CMSG_LEN, SCM_RIGHTS, SOL_SOCKET, socket
 STAGE = "/dev/shm"
 """The run's own tmpfs. It covers a folder that every system has and that holds no programs."""
 ROOT = f"{STAGE}/root"
+"""Where mounts and an image appear, as seen by a program that `Namespaces.enter` runs."""
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET = 0x20000, 0x10000000, 0x20000000, 0x40000000
 MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_BIND, MS_REC, MS_PRIVATE = 2, 4, 8, 0x1000, 0x4000, 0x40000
@@ -79,7 +80,7 @@ def reap(*_: object) -> None:
         return
 
 
-def keep(channel: socket) -> None:
+def serve(channel: socket) -> None:
     sys.path.append(os.path.dirname(__file__))
     from wiring import wire  # type: ignore[import-not-found]
 
@@ -88,7 +89,7 @@ def keep(channel: socket) -> None:
     channel.send(b"map")
     [(_, _, descriptor)] = channel.recvmsg(16, CMSG_LEN(4))[1]
     with open(int.from_bytes(descriptor, sys.byteorder), "rb") as plan:
-        disk_mb, image, binds, as_root = marshal.loads(plan.read())
+        disk_mb, image, binds, as_root, network = marshal.loads(plan.read())
     # Sources are opened while this is still the user who named them, who may be the only one able to reach them.
     sources = [(os.open(path, os.O_PATH) if path else None, target, writable) for path, target, writable in binds]
     lower = os.open(image, os.O_PATH) if image else None
@@ -119,7 +120,7 @@ def keep(channel: socket) -> None:
         layers = f"lowerdir=/proc/self/fd/{lower},upperdir={STAGE}/upper,workdir={STAGE}/work,userxattr"
         mount("image", ROOT, "overlay", MS_NOSUID | MS_NODEV, layers)
 
-    listeners = wire()
+    listeners = wire(*network)
     fds = {name: os.open(f"/proc/self/ns/{name}", os.O_RDONLY) for name in ("user", "mnt", "net", "pid")}
     fds |= {name: os.open(path, os.O_RDONLY) for name, path in (("stage", STAGE), ("shm", f"{STAGE}/shm"))}
     fds["proc"] = os.open("/proc", os.O_RDONLY)
@@ -136,7 +137,7 @@ def keep(channel: socket) -> None:
 
 if __name__ == "__main__":
     try:
-        keep(socket(fileno=int(sys.argv[1])))
+        serve(socket(fileno=int(sys.argv[1])))
     except Exception as error:
         os.write(2, f"{error}\n".encode(errors="replace"))
     os._exit(0)

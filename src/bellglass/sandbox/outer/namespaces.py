@@ -8,21 +8,20 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.sandbox.outer import init
+from bellglass.sandbox.outer.routing import NETWORK
 from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.protocol import Mount
-
-STAGE = "/dev/shm"
-ROOT = f"{STAGE}/root"
-"""Where mounts and an image appear, as seen by a program that `Namespaces.enter` runs."""
 
 # Debian reserves 65000 to 65533 and gives them to no one; `nobody` is shared with daemons.
 _UNPRIVILEGED = 65500
 _INIT_PATIENCE_MS = 10_000
+_LISTENING = "0A"
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -89,7 +88,7 @@ class Namespaces:
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
             self._init = subprocess.Popen(
-                [sys.executable, "-I", "-S", Path(__file__).with_name("init.py"), str(theirs.fileno())],
+                [sys.executable, "-I", "-S", init.__file__, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -128,7 +127,7 @@ class Namespaces:
                 raise explain_failure(f"cannot map the user namespace: {error.strerror}") from None
             # In a file, as there may be more mounts than one message holds.
             with open(os.memfd_create("plan"), "w+b") as plan:
-                marshal.dump((disk_mb, str(image.absolute()) if image else "", binds, switching), plan)
+                marshal.dump((disk_mb, str(image.absolute()) if image else "", binds, switching, NETWORK), plan)
                 plan.seek(0)
                 socket.send_fds(self._channel, [b"plan"], [plan.fileno()])
             message, fds, _, _ = socket.recv_fds(self._channel, 1 << 16, 64)
@@ -150,13 +149,18 @@ class Namespaces:
             return {name: value for name, _, value in (line.partition(":") for line in file)}
         return {}
 
+    def listening(self, pid: int) -> Iterator[tuple[str, int, str]]:
+        """Yield the table, port and descriptor's link of each listening TCP socket in a process's network."""
+        for table in ("tcp6", "tcp"):
+            with suppress(OSError), open(f"/proc/self/fd/{self.proc}/{pid}/net/{table}") as lines:
+                rows = (row for row in map(str.split, lines) if row[3] == _LISTENING)
+                yield from ((table, int(row[1].rpartition(":")[2], 16), f"socket:[{row[9]}]") for row in rows)
+
     def listens(self, pid: int) -> bool:
         """Say whether a process holds a listening TCP socket. The gateway's are in the same table."""
-        folder = Path(f"/proc/self/fd/{self.proc}/{pid}")
         with suppress(OSError):  # it has ended, or closed a file meanwhile
-            held = {os.readlink(link) for link in (folder / "fd").iterdir()}
-            rows = (row.split() for table in folder.glob("net/tcp*") for row in table.read_text().splitlines())
-            return any(row[3] == "0A" and f"socket:[{row[9]}]" in held for row in rows)
+            held = {os.readlink(link) for link in Path(f"/proc/self/fd/{self.proc}/{pid}/fd").iterdir()}
+            return any(link in held for _, _, link in self.listening(pid))
         return False
 
     def signal(self, pid: int, number: int) -> None:

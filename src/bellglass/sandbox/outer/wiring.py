@@ -1,98 +1,27 @@
-"""Turning a fresh network namespace into one where every packet arrives at the gateway.
+"""Setting up a fresh network namespace from inside, and making the gateway's sockets in it.
 
-The namespace's keeper loads this file by its path, so it imports nothing from Bellglass. `capture/addresses.py`
-repeats the addresses.
-
-Traffic is steered with TPROXY, which rewrites nothing: sockets and captured packets keep their true addresses. Packets
-on `lo` pass the prerouting hook just as those from a microVM's tap device do, so one chain serves both. A tap device
-needs only an address outside `STAND_INS`, whose route then wins over the default one.
+init loads this file by its path, so it imports nothing from Bellglass.
 """
 
 import os
 import socket
 import struct
 
-RESOLVER = "198.18.0.1"
-OWN = "198.18.0.2"
-# Careful clients refuse an address that is private or for tests. This block counts as public, and serves no site.
-STAND_INS = "29.19.0.0/16"
-RESOLVER6 = "fd62:656c:6c00::1"
-OWN6 = "fd62:656c:6c00::2"
-# Public and unallocated. It is of another kind than `OWN6`, so resolvers put IPv4 first (RFC 6724).
-STAND_INS6 = "3000:19::/112"
-
 # Privileged and unassigned, so that no server of the subject wants them.
-_NAMED_PORT, _DIRECT_PORT, _LOOPBACK_PORT = 4, 6, 8
-_PACKETS_GROUP, _STRAYS_GROUP = 1, 2
-_GATEWAY_MARK = 1
+NAMED_PORT, DIRECT_PORT, LOOPBACK_PORT = 4, 6, 8
+PACKETS, STRAYS = 1, 2
+"""nftables log groups."""
+GATEWAY_MARK = 1
 
 _IPV6_RECVORIGDSTADDR, _IPV6_TRANSPARENT, _IP_RECVORIGDSTADDR = 74, 75, 20
 _NETLINK_SOCK_DIAG, _NETLINK_NETFILTER = 4, 12
 _BUFFER = 8 << 20
 
-# The MTU keeps a whole packet within what one netlink attribute can hold.
-_ROUTES = f"""\
-link set lo mtu 65000 up
-address add {OWN}/32 dev lo
-route add local default dev lo src {OWN} table main
-"""
-_ROUTES6 = f"""\
-address add {OWN6}/128 dev lo nodad
-route add local ::/0 dev lo table main
-"""
-
-_RULES = f"""\
-table inet bellglass {{
-  chain loopback {{
-    socket wildcard <= 1 return
-    meta l4proto tcp ip daddr 127.0.0.1 tproxy ip to {RESOLVER}:{_LOOPBACK_PORT} accept
-    meta l4proto tcp ip6 daddr ::1 tproxy ip6 to [{RESOLVER6}]:{_LOOPBACK_PORT} accept
-  }}
-  chain arriving {{
-    type filter hook prerouting priority mangle;
-    # Nothing listens here unless the user named the host's loopback. The subject's own servers come first.
-    iif lo tcp flags & (syn | ack) == syn jump loopback
-    iif lo ip daddr 127.0.0.0/8 accept
-    iif lo ip6 daddr ::1 accept
-    iif lo ip saddr {OWN} ip daddr {OWN} accept
-    iif lo ip6 saddr {OWN6} ip6 daddr {OWN6} accept
-    log group {_PACKETS_GROUP}
-    meta mark {_GATEWAY_MARK} accept
-    iif lo ip daddr {OWN} accept
-    iif lo ip6 daddr {OWN6} accept
-
-    # What a kernel says unasked: errors, multicast membership and neighbour discovery.
-    icmp type destination-unreachable accept
-    icmpv6 type 1-4 accept
-    icmpv6 type 130-143 accept
-    ip daddr 224.0.0.0/3 log group {_STRAYS_GROUP} drop
-    ip6 daddr ff00::/8 log group {_STRAYS_GROUP} drop
-
-    meta l4proto udp tproxy ip to {RESOLVER}:{_NAMED_PORT} accept
-    meta l4proto udp tproxy ip6 to [{RESOLVER6}]:{_NAMED_PORT} accept
-    meta l4proto tcp ip daddr {STAND_INS} tproxy ip to {RESOLVER}:{_NAMED_PORT} accept
-    meta l4proto tcp ip6 daddr {STAND_INS6} tproxy ip6 to [{RESOLVER6}]:{_NAMED_PORT} accept
-    tcp dport 53 ip daddr {RESOLVER} tproxy ip to {RESOLVER}:{_NAMED_PORT} accept
-    meta l4proto tcp tproxy ip to {RESOLVER}:{_DIRECT_PORT} accept
-    meta l4proto tcp tproxy ip6 to [{RESOLVER6}]:{_DIRECT_PORT} accept
-
-    # The gateway refuses bare addresses by not listening for them.
-    tcp flags & (syn | ack) == syn log group {_STRAYS_GROUP} reject with tcp reset
-    meta l4proto tcp accept
-    log group {_STRAYS_GROUP} drop
-  }}
-  chain leaving {{
-    type filter hook postrouting priority mangle;
-    oif != lo log group {_PACKETS_GROUP}
-  }}
-}}
-"""
-
 # By the word of the rules that `nft` underlines when the kernel lacks it.
 _MODULES = {"tproxy": "nft_tproxy", "socket": "nft_socket", "log": "nft_log", "reject": "nft_reject_inet"}
 
 
-def wire() -> dict[str, socket.socket]:
+def wire(resolver: str, resolver6: str, routes: str, routes6: str, rules: str) -> dict[str, socket.socket]:
     """Set up the current network namespace, and return the gateway's sockets. Raises `OSError` with the cause.
 
     | name             | what it is                                                   |
@@ -107,16 +36,13 @@ def wire() -> dict[str, socket.socket]:
     | owners           | tells which socket a connection comes from                   |
     """
     ipv6 = _has_ipv6()
-    running = [
-        _start(["ip", "-batch", "-"], _ROUTES + (_ROUTES6 if ipv6 else "")),
-        _start(["nft", "-f", "-"], _RULES),
-    ]
-    sockets = _family_sockets(socket.AF_INET, "4", RESOLVER)
+    running = _start(["ip", "-batch", "-"], routes + (routes6 if ipv6 else "")), _start(["nft", "-f", "-"], rules)
+    sockets = _family_sockets(socket.AF_INET, "4", resolver)
     if ipv6:
-        sockets |= _family_sockets(socket.AF_INET6, "6", RESOLVER6)
+        sockets |= _family_sockets(socket.AF_INET6, "6", resolver6)
     sockets["owners"] = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG)
-    sockets["packets"] = _packet_log(_PACKETS_GROUP)
-    sockets["strays"] = _packet_log(_STRAYS_GROUP)
+    sockets["packets"] = _packet_log(PACKETS)
+    sockets["strays"] = _packet_log(STRAYS)
     _allow_ping()
     for program in running:
         _finish(*program)
@@ -145,17 +71,17 @@ def _family_sockets(family: int, suffix: str, address: str) -> dict[str, socket.
         made.bind((address, port))
         return made
 
-    ports = {"named": _NAMED_PORT, "direct": _DIRECT_PORT, "loopback": _LOOPBACK_PORT}
+    ports = {"named": NAMED_PORT, "direct": DIRECT_PORT, "loopback": LOOPBACK_PORT}
     sockets = {name: bound(socket.SOCK_STREAM, port) for name, port in ports.items()}
     for listener in sockets.values():
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)  # Or urgent bytes would never be read.
     sockets["named"].listen(socket.SOMAXCONN)
     sockets["direct"].listen(socket.SOMAXCONN)
-    udp = bound(socket.SOCK_DGRAM, _NAMED_PORT)
+    udp = bound(socket.SOCK_DGRAM, NAMED_PORT)
     udp.setsockopt(level, destination, 1)
     udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER)
     raw = socket.socket(family, socket.SOCK_RAW, socket.IPPROTO_RAW)
-    raw.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, _GATEWAY_MARK)
+    raw.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, GATEWAY_MARK)
     return {name + suffix: each for name, each in (sockets | {"udp": udp, "raw": raw}).items()}
 
 

@@ -1,6 +1,5 @@
 """A guest's files, through its manager. The host never mounts or parses a disk that a guest has written."""
 
-import errno
 import itertools
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,8 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bellglass.errors import BellglassError
 from bellglass.record.run import FileKind
+from bellglass.sandbox.files import PATH_MAX, cannot_put
 from bellglass.sandbox.protocol import Node
 from bellglass.sandbox.vm.channel import Channel, GuestFault
 from bellglass.sandbox.vm.guest.frames import CHUNK
@@ -18,7 +17,7 @@ from bellglass.sandbox.vm.guest.frames import CHUNK
 MOST_ENTRIES = 2_000_000
 MOST_LISTED_BYTES = 256 << 20
 _BATCH = 200
-_PATH_MAX, _NAME_MAX = 4096, 255
+_NAME_MAX = 255
 _Size = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 _Entry = tuple[str, FileKind, Annotated[int, Meta(ge=0, le=0o7777)], str, _Size, str]
 _Page = tuple[list[_Entry], bool]
@@ -48,7 +47,7 @@ class GuestFiles:
         try:
             self._channel.ask("put", None, data, pieces=pieces)
         except OSError as error:
-            raise _cannot_put(error.filename, error) from None
+            raise cannot_put(error.filename, error) from None
 
     def remove(self, path: str) -> None:
         self._channel.ask("remove", path=path)
@@ -90,7 +89,7 @@ class GuestFiles:
 def _is_path(text: str) -> bool:
     """Say whether Linux could have given this text. Only what stands for a byte may be a lone surrogate."""
     try:
-        return len(raw := text.encode(errors="surrogateescape")) <= 2 * _PATH_MAX and b"\0" not in raw
+        return len(raw := text.encode(errors="surrogateescape")) <= 2 * PATH_MAX and b"\0" not in raw
     except UnicodeError:
         return False
 
@@ -114,10 +113,4 @@ def _chunks(node: Node) -> Iterator[bytes]:
             yield file.read(CHUNK)
             yield from iter(lambda: file.read(CHUNK), b"")
     except OSError as error:
-        raise _cannot_put(node.path, error) from None
-
-
-def _cannot_put(path: str, error: OSError) -> BellglassError:
-    full = error.errno == errno.ENOSPC
-    fix = "Raise `limits.disk_mb`" if full else "Check that it can be read and is not under a tool folder"
-    return BellglassError(f"Cannot put {path} in the sandbox: {error.strerror}", fix)
+        raise cannot_put(node.path, error) from None

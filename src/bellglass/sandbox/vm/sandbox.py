@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from socket import socket
@@ -15,14 +15,18 @@ from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, SandboxLos
 from bellglass.sandbox.settings import settings_in
 from bellglass.sandbox.vm.channel import GuestError, GuestFault
 from bellglass.sandbox.vm.files import GuestFiles
+from bellglass.sandbox.vm.hypervisors.driver import Driver
+from bellglass.sandbox.vm.hypervisors.firecracker import Firecracker
 from bellglass.sandbox.vm.hypervisors.jail import add_tap
-from bellglass.sandbox.vm.hypervisors.machine import MOST_DISKS, Driver, Machine
+from bellglass.sandbox.vm.hypervisors.machine import MOST_DISKS, Machine
+from bellglass.sandbox.vm.hypervisors.qemu import Qemu
 from bellglass.sandbox.vm.image.build import build_image
 from bellglass.sandbox.vm.image.disks import read_only_disk
-from bellglass.sandbox.vm.start import last_words, start_guest
+from bellglass.sandbox.vm.start import start_guest
 from bellglass.sandbox.vm.step import Step
 from bellglass.spec.spec import HOMES
 
+DRIVERS: dict[str, type[Driver]] = {driver.name: driver for driver in (Qemu, Firecracker)}
 CONSOLE = "console.log"
 OVERHEAD_MB = 256
 """Memory beyond the subject's limit, for the guest's kernel and manager."""
@@ -33,9 +37,8 @@ _MOST_WATCHED = 64
 
 
 class VmSandbox:
-    name = ""
-
-    def __init__(self, blueprint: Blueprint, make_driver: Callable[[Namespaces, Machine], Driver]) -> None:
+    def __init__(self, blueprint: Blueprint, kind: type[Driver]) -> None:
+        self.name, program = kind.name, kind.locate()
         _check(blueprint)
         self._blueprint = blueprint
         self._uid = system.IDS[blueprint.user]
@@ -55,18 +58,18 @@ class VmSandbox:
             namespaces = Namespaces(disk_mb=1)
             stack.callback(namespaces.close)
             add_tap(namespaces)
-            driver = make_driver(namespaces, machine)
-            self.notes = list(driver.notes)
-            self._guest, self._channel = start_guest(driver, machine, HOUSEKEEPING_SECONDS + limits.timeout, self.notes)
+            driver = kind(program, namespaces, machine)
+            self.notes = [driver.note]
+            self._guest, self._channel = start_guest(driver, HOUSEKEEPING_SECONDS + limits.timeout, self.notes)
             stack.callback(self._guest.close)
-            stack.callback(self._channel.close)
             self._files = GuestFiles(self._channel, self._owner)
-            self._furnish()
+            self._populate()
             self._resources = stack.pop_all()
         self.listeners: Mapping[str, socket] = namespaces.listeners
-        self.versions = {"kernel": image.contents.kernel, "guest": image.contents.distribution, **driver.versions}
+        contents = image.contents
+        self.versions = {"kernel": contents.kernel, "guest": contents.distribution, self.name: driver.version}
 
-    def _furnish(self) -> None:
+    def _populate(self) -> None:
         blueprint, limits = self._blueprint, self._blueprint.limits
         # A disk that holds a single file has it under the file's own name.
         mounts = [
@@ -80,7 +83,7 @@ class VmSandbox:
             passwd, group = (b"".join(self._files.read(f"/etc/{name}", 1 << 20)) for name in ("passwd", "group"))
             self._files.put(system.run_files(blueprint.user, passwd, group))
         except (GuestFault, OSError) as error:
-            cause = f"The microVM could not be set up: {error} {last_words(self._guest.hypervisor)}"
+            cause = f"The microVM could not be set up: {error} {self._guest.hypervisor.last_message()}"
             raise BellglassError(cause.rstrip(), "Check the image and the tool folders") from None
 
     def _owner(self, path: str) -> int:
@@ -163,7 +166,7 @@ class VmSandbox:
                 return
         except (GuestFault, GuestError) as fault:
             hypervisor = self._guest.hypervisor
-            self._fault = " ".join(f"the guest was lost: {fault}. {last_words(hypervisor)}".split()).rstrip(".")
+            self._fault = " ".join(f"the guest was lost: {fault}. {hypervisor.last_message()}".split()).rstrip(".")
             hypervisor.kill()
             (self._blueprint.raw / CONSOLE).write_bytes(hypervisor.console)
             self._blueprint.gaps.add("guest-lost", self._fault)

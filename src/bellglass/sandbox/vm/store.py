@@ -14,7 +14,7 @@ from bellglass.cache import cache_folder
 UNUSED_SECONDS = 14 * 24 * 3600
 
 
-def shelf(name: str) -> Path:
+def folder_of(name: str) -> Path:
     """Return a folder of the cache. Only its owner may enter: disks hold copies of the user's files."""
     cache_folder("vm").chmod(0o700)
     return cache_folder(f"vm/{name}")
@@ -54,7 +54,7 @@ def _make(folder: Path, make: Callable[[Path], None]) -> None:
 def forget_unused(name: str, most: int = 64) -> None:
     """Drop what no run has used for two weeks, and all but the `most` last used. A running guest is not harmed."""
     with suppress(OSError):
-        entries = [(path.stat().st_mtime, path) for path in shelf(name).iterdir() if path.is_dir()]
+        entries = [(path.stat().st_mtime, path) for path in folder_of(name).iterdir() if path.is_dir()]
         for rank, (used, path) in enumerate(sorted(entries, reverse=True)):
             if rank >= most or time.time() - used > UNUSED_SECONDS:
                 shutil.rmtree(path)

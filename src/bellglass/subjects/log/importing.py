@@ -19,8 +19,7 @@ from bellglass.record.sections.section import stored
 from bellglass.record.store import new_folder
 from bellglass.runner.writer import VERSIONS, RecordWriter
 from bellglass.subjects.log.folders import Folders
-from bellglass.subjects.log.formats import FORMATS, recognise
-from bellglass.subjects.log.formats import LogKind as LogKind
+from bellglass.subjects.log.formats import FORMATS, LogKind, recognise
 from bellglass.subjects.log.lines import read_lines
 
 _DAY, _LATEST_TIME = 86400, 1 << 33

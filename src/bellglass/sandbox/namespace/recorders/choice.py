@@ -1,12 +1,13 @@
-"""Choosing a namespace sandbox's recorder."""
+"""What a namespace sandbox asks of a recorder, and choosing one."""
 
+import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.namespace.recorders.recorder import Recorder
 from bellglass.sandbox.namespace.tree import Tree
 from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.spec.spec import RecorderName
@@ -15,6 +16,28 @@ if TYPE_CHECKING:
     from bellglass.sandbox.namespace.recorders.ebpf.recorder import EbpfRecorder
 
 _MOST_SECRETS = 1000
+_CAP_SYS_ADMIN, _CAP_PERFMON, _CAP_BPF = 1 << 21, 1 << 38, 1 << 39
+_FIRST_PID_NAMESPACE = 0xEFFFFFFC
+
+
+class Recorder(Protocol):
+    """Watches one command at a time, from outside the subject's pid namespace."""
+
+    name: str
+    version: str
+    seccomp: bytes
+    """A filter for the subject, refusing what this recorder could not see. May be empty."""
+
+    def begin(self, output: BinaryIO) -> Sequence[str]:
+        """Get ready to record into `output`, and return what goes before bubblewrap on the command line."""
+
+    def drain(self) -> None:
+        """Move what has been captured to the output. Called every few milliseconds."""
+
+    def end(self) -> None:
+        """Finish the output. The command's processes have all ended."""
+
+    def close(self) -> None: ...
 
 
 class RecorderChoice:
@@ -53,16 +76,29 @@ class RecorderChoice:
 
     def _load(self) -> None:
         if self._wanted in ("auto", "ebpf"):
-            from bellglass.sandbox.namespace.recorders.ebpf.obstacle import obstacle
-
             try:
-                self._obstacle = obstacle()
+                self._obstacle = ebpf_obstacle()
                 if not self._obstacle:
                     from bellglass.sandbox.namespace.recorders.ebpf.recorder import EbpfRecorder
 
                     self._ebpf = EbpfRecorder()
             except OSError as error:
                 self._obstacle = str(error)
+
+
+def ebpf_obstacle() -> str:
+    """Return why eBPF cannot run here, or nothing if it is worth loading."""
+    held = int(Path("/proc/self/status").read_text(errors="replace").partition("CapEff:")[2].split()[0], 16)
+    if not held & _CAP_SYS_ADMIN and ~held & (_CAP_BPF | _CAP_PERFMON):
+        return "it needs root"
+    if os.uname().machine != "x86_64":
+        return "it is built for x86-64 alone"
+    if not os.path.exists("/sys/kernel/btf/vmlinux"):
+        return "this kernel has no BTF"
+    # The kernel's filter must be told how deep our namespaces are, and a container cannot see its own depth.
+    if os.stat("/proc/self/ns/pid").st_ino != _FIRST_PID_NAMESPACE:
+        return "Bellglass is running inside a pid namespace"
+    return ""
 
 
 def _private_files(tree: Tree, home: str) -> dict[int, str]:

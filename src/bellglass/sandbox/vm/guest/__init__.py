@@ -1,1 +1,1 @@
-"""What runs inside a microVM. It has only the guest's Python and its standard library."""
+"""What runs inside a microVM. It has the standard library, and of Bellglass only `image.build.GUEST_CODE`."""

@@ -3,11 +3,12 @@
 import os
 import socket
 import struct
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator
 
-from .frames import CHUNK
-from .names import Names
+from bellglass.capture.abi import AUDIT_TYPES, F_DUPFD, I386, X86_64
+from bellglass.capture.syscalls import recorded_by
+from bellglass.sandbox.vm.guest.frames import CHUNK
+from bellglass.sandbox.vm.guest.names import Names
 
 RECORDED, UNRECORDED = 1000, 1001
 """Login ids. A process cannot change its own, so rules that are locked can still tell steps apart."""
@@ -18,21 +19,7 @@ _EXIT_LIST, _EXCLUDE_LIST, _ALWAYS, _EQUAL = 4, 5, 2, 0x40000000
 _LOGINUID, _ARCH, _MSGTYPE, _ARG1 = 9, 11, 12, 201
 _UNWANTED = (1320, 1321, 1327)
 """EOE, BPRM_FCAPS and PROCTITLE: a third of all records, and nothing that we read."""
-_NAMES = {
-    1006: b"LOGIN",
-    1121: b"TRUSTED_APP",
-    1300: b"SYSCALL",
-    1302: b"PATH",
-    1304: b"SOCKETCALL",
-    1305: b"CONFIG_CHANGE",
-    1306: b"SOCKADDR",
-    1307: b"CWD",
-    1309: b"EXECVE",
-    1322: b"CAPSET",
-    1326: b"SECCOMP",
-    1337: b"OPENAT2",
-    1701: b"ANOM_ABEND",
-}
+_NAMES = {number: name.encode() for number, name in AUDIT_TYPES.items()}
 _SO_RCVBUFFORCE = 33
 _NETLINK_AUDIT, _NETLINK_CONNECTOR = 9, 11
 _PROC_EVENT_FORK, _PROC_EVENT_EXIT = b"\1\0\0\0", b"\0\0\0\x80"
@@ -49,27 +36,33 @@ def _message(kind: int, payload: bytes, flags: int = 1) -> bytes:
     return struct.pack("IHHII", 16 + len(payload), kind, flags, 0, 0) + payload
 
 
-def _rule(where: int, calls: Sequence[int], fields: dict[int, int]) -> bytes:
+def _rule(where: int, calls: Collection[int], fields: dict[int, int]) -> bytes:
     mask = sum(1 << number for number in calls).to_bytes(256, "little")
     columns = (list(fields), list(fields.values()), [_EQUAL] * len(fields))
     arrays = b"".join(struct.pack(f"{len(column)}I", *column).ljust(256, b"\0") for column in columns)
     return struct.pack("III", where, _ALWAYS, len(fields)) + mask + arrays + bytes(4)
 
 
+def _rules() -> Iterator[bytes]:
+    """Yield what is audited, for 64-bit and 32-bit programs alike. The manager reports exits itself."""
+    yield from (_rule(_EXCLUDE_LIST, (), {_MSGTYPE: kind}) for kind in _UNWANTED)
+    for arch in (X86_64, I386):
+        calls = [call for call in recorded_by("audit").values() if arch in call.numbers and call.action != "exit"]
+        fcntl = {call.numbers[arch] for call in calls if call.action == "dup" and "command" in call.roles}
+        fields = {_ARCH: arch, _LOGINUID: RECORDED}
+        yield _rule(_EXIT_LIST, {call.numbers[arch] for call in calls} - fcntl, fields)
+        yield from (_rule(_EXIT_LIST, fcntl, fields | {_ARG1: command}) for command in F_DUPFD)
+
+
 class Audit:
-    def __init__(self, rules: Sequence[dict[str, Any]]) -> None:
+    def __init__(self) -> None:
         self._control = _netlink(_NETLINK_AUDIT, 1 << 20)
         self._records = _netlink(_NETLINK_AUDIT, 32 << 20)
         self._lost = 0
         self._names = Names()
         self._threads: dict[int, int] = {}
-        for kind in _UNWANTED:
-            self._ask(_ADD_RULE, _rule(_EXCLUDE_LIST, (), {_MSGTYPE: kind}))
-        for rule in rules:
-            fields = {_ARCH: rule["arch"], _LOGINUID: RECORDED}
-            if rule["second_argument"] is not None:
-                fields[_ARG1] = rule["second_argument"]
-            self._ask(_ADD_RULE, _rule(_EXIT_LIST, rule["calls"], fields))
+        for rule in _rules():
+            self._ask(_ADD_RULE, rule)
         # Enabled, with us as the daemon and no backlog limit: when we fall behind the subject is paused instead.
         self._records.send(_message(_SET, struct.pack("6I", 0x15, 1, 0, os.getpid(), 0, 0)))
         self._ask(_SET, struct.pack("2I", 1, 2))

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
-from . import linux
-from .audit import RECORDED, UNRECORDED
+from bellglass.sandbox.vm.guest import linux
+from bellglass.sandbox.vm.guest.audit import RECORDED, UNRECORDED
 
 
 @dataclass(frozen=True)

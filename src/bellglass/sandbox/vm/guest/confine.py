@@ -1,9 +1,10 @@
 """What no process that the manager starts can do, even as root."""
 
 import ctypes
-import struct
 
-from . import linux
+from bellglass.sandbox.kernel import filters, seccomp
+from bellglass.sandbox.kernel.libc import checked, libc
+from bellglass.sandbox.vm.guest import linux
 
 # What package managers need of root: chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service,
 # sys_chroot, audit_write and setfcap. None of them reaches audit's settings, the kernel, the clock or a disk.
@@ -21,14 +22,14 @@ _SYSCTLS = {
 }
 
 
-def confine_descendants(logged_filter: bytes, quiet_filter: bytes) -> None:
+def confine_descendants() -> None:
     """The manager keeps its own capabilities: the bounding set only applies at exec."""
     for name, value in _SYSCTLS.items():
         linux.write(f"/proc/sys/{name}", value)
     for capability in range(int(linux.read("/proc/sys/kernel/cap_last_cap")) + 1):
         if capability not in _CAPABILITIES:
-            linux.prctl(24, capability)  # PR_CAPBSET_DROP
-    linux.prctl(38, 1)  # PR_SET_NO_NEW_PRIVS
-    for program, flags in ((logged_filter, 2), (quiet_filter, 0)):  # SECCOMP_FILTER_FLAG_LOG
-        code = ctypes.create_string_buffer(program)
-        linux.syscall(317, 1, flags, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))  # seccomp
+            checked(libc.prctl(24, ctypes.c_ulong(capability)))  # PR_CAPBSET_DROP
+    # io_uring opens files and sockets with no system call for audit to see.
+    seccomp.install(filters.refuse("io_uring_setup"), log=True)
+    # Audit cannot see the flags of clone3, so a thread would look like a process. Nor is open_tree_attr recorded.
+    seccomp.install(filters.hide("clone3", "open_tree_attr"))

@@ -7,10 +7,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from .frames import CHUNK
+from bellglass.sandbox.files import PATH_MAX, examine, remove_tree
+from bellglass.sandbox.vm.guest.frames import CHUNK
 
-_KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "symlink"}
-_PATH_MAX = 4096
 _PAGE = 80
 """Entries in one reply. So many fit a frame even if each is as long as a path and a target can be."""
 Entry = tuple[str, str, int, str, int, str]
@@ -21,12 +20,12 @@ class Files:
         self._mounts = {"/proc", "/dev", *mounts}
         self._walks: dict[int, Iterator[Entry]] = {}
 
-    def put(self, pieces: Sequence[dict[str, Any]], data: bytes) -> None:
-        """Create files, folders and links. `data` is the content of all the files, end to end."""
+    def put(self, pieces: Sequence[dict[str, Any]], body: bytes = b"") -> None:
+        """Create files, folders and links. `body` is the content of all the files, end to end."""
         offset = 0
         for piece in pieces:
             try:
-                _put(data[offset : offset + piece["size"]], **piece)
+                _put(body[offset : offset + piece["size"]], **piece)
             except OSError as error:
                 raise OSError(error.errno, error.strerror, piece["path"]) from None
             offset += piece["size"]
@@ -40,13 +39,13 @@ class Files:
 
     def _entries(self, path: str) -> Iterator[Entry]:
         try:
-            pending = [_entry(None, path, path)]
+            pending: list[Entry] = [(path, *examine(None, path))]
         except OSError:
             return
         while pending:
             yield (entry := pending.pop())
             path, kind = entry[:2]
-            if kind == "dir" and path not in self._mounts and len(os.fsencode(path)) < _PATH_MAX:
+            if kind == "dir" and path not in self._mounts and len(os.fsencode(path)) < PATH_MAX:
                 pending += _children(path)
 
 
@@ -57,17 +56,9 @@ def _children(path: str) -> Iterator[Entry]:
         try:
             for name in sorted(os.listdir(folder), reverse=True):
                 with suppress(FileNotFoundError):
-                    yield _entry(folder, name, os.path.join(path, name))
+                    yield os.path.join(path, name), *examine(folder, name)
         finally:
             os.close(folder)
-
-
-def _entry(folder: int | None, name: str, path: str) -> Entry:
-    status = os.stat(name, dir_fd=folder, follow_symlinks=False)
-    kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
-    target = os.readlink(name, dir_fd=folder) if kind == "symlink" else ""
-    stamp = f"{status.st_ino}:{status.st_ctime_ns}:{status.st_size}:{status.st_mode}"
-    return path, kind, stat.S_IMODE(status.st_mode), target, status.st_size if kind == "file" else 0, stamp
 
 
 def _put(data: bytes, path: str, kind: str, mode: int, target: str, size: int, owner: int, more: bool) -> None:
@@ -107,33 +98,12 @@ def _make_folder(path: str, owner: int) -> None:
 
 
 def remove(path: str) -> None:
-    try:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(path)
-    except IsADirectoryError:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        folder = os.open(os.path.dirname(path), os.O_DIRECTORY)
         try:
-            _empty(path)
+            remove_tree(folder, os.path.basename(path))
         finally:
-            os.chdir("/")
-        os.rmdir(path)
-
-
-def _empty(path: str) -> None:
-    """Walk with the working folder, so that no depth is too great for a path or for the stack."""
-    os.chdir(path)
-    levels = [os.listdir()]
-    while levels[-1] or len(levels) > 1:
-        if not levels[-1]:
-            levels.pop()
-            os.chdir("..")
-            os.rmdir(levels[-1].pop())
-            continue
-        try:
-            os.unlink(levels[-1][-1])
-            levels[-1].pop()
-        except IsADirectoryError:
-            os.chdir(levels[-1][-1])
-            levels.append(os.listdir())
+            os.close(folder)
 
 
 def read(path: str, offset: int, most: int) -> bytes:

@@ -45,4 +45,4 @@ for folder in dev proc sys; do
     mount -o move "/$folder" "/base/$folder"
 done
 export PYTHONPATH=/run/manager PYTHONUTF8=1
-exec switch_root /base /usr/bin/python3 -B -m guest.manager
+exec switch_root /base /usr/bin/python3 -B -m bellglass.sandbox.vm.guest.manager

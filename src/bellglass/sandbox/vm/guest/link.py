@@ -7,7 +7,7 @@ import socket
 import time
 from collections.abc import Iterator
 
-from .frames import CHUNK, PORT, Decoder, Frame, Kind
+from bellglass.sandbox.vm.guest.frames import CHUNK, PORT, Decoder, Frame, Kind
 
 
 class Link:

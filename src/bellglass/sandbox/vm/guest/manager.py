@@ -14,17 +14,17 @@ import signal
 import struct
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from . import files, linux
-from .audit import Audit
-from .command import Command, Subject
-from .confine import confine_descendants
-from .frames import CHUNK, Frame, Kind
-from .link import Link
-from .world import World
+from bellglass.sandbox.vm.guest import files, linux
+from bellglass.sandbox.vm.guest.audit import Audit
+from bellglass.sandbox.vm.guest.command import Command, Subject
+from bellglass.sandbox.vm.guest.confine import confine_descendants
+from bellglass.sandbox.vm.guest.frames import CHUNK, Frame, Kind
+from bellglass.sandbox.vm.guest.link import Link
+from bellglass.sandbox.vm.guest.world import World
 
 _TICK = 0.025
 """Records are gathered this often. Waking for each one would halve the subject's speed."""
@@ -32,14 +32,21 @@ _RNDADDENTROPY, _RNDRESEEDCRNG = 0x40085203, 0x5207
 
 
 class Manager:
-    """Each `do_` method answers the request of its name."""
-
     def __init__(self, link: Link) -> None:
         self._link = link
         self._command: Command | None = None
         self._outputs: dict[int, Kind] = {}
         self._input = b""
         self._disk_filled = False
+        self._requests: dict[str, Callable[..., object]] = {
+            "prepare": self._prepare,
+            "clock": lambda now: time.clock_settime(time.CLOCK_REALTIME, now),
+            "configure": self._configure,
+            "start": self._start,
+            "remove": files.remove,
+            "read": files.read,
+            "readlink": files.readlink,
+        }
 
     def serve(self) -> None:
         while True:
@@ -57,9 +64,9 @@ class Manager:
 
     def _handle(self, frame: Frame) -> None:
         if frame.kind == Kind.REQUEST:
-            request = json.loads(frame.head)
+            request = json.loads(frame.head) | ({"body": frame.body} if frame.body else {})
             try:
-                result = getattr(self, f"do_{request.pop('op')}")(frame.body, **request)
+                result = self._requests[request.pop("op")](**request)
             except OSError as error:
                 failure = {"errno": error.errno or errno.EIO, "reason": error.strerror or str(error)}
                 self._link.send(Kind.REPLY, {"error": {**failure, "path": str(error.filename or "")}})
@@ -74,49 +81,32 @@ class Manager:
                 os.close(self._command.stdin)
                 self._command.stdin = -1
 
-    def do_prepare(self, _: bytes, rules: Sequence[dict[str, Any]], logged_filter: str, quiet_filter: str) -> None:
+    def _prepare(self) -> None:
         """Do all that is the same for every run. A snapshot is taken after this."""
         self._world = World()
         self._cgroups = os.open("/sys/fs/cgroup", os.O_DIRECTORY)
         self._random = os.open("/dev/urandom", os.O_WRONLY)
         linux.write("cgroup.subtree_control", "+memory +pids +cpu", self._cgroups)
-        self._audit = Audit(rules)
-        confine_descendants(bytes.fromhex(logged_filter), bytes.fromhex(quiet_filter))
+        self._audit = Audit()
+        confine_descendants()
         self._drain_audit(send=False)
         gc.freeze()
 
-    def do_clock(self, _: bytes, now: float) -> None:
-        time.clock_settime(time.CLOCK_REALTIME, now)
-
-    def do_configure(
-        self, seed: bytes, uid: int, memory_mb: int, processes: int, image: bool, mounts: Sequence[dict[str, Any]]
+    def _configure(
+        self, body: bytes, uid: int, memory_mb: int, processes: int, image: bool, mounts: Sequence[dict[str, Any]]
     ) -> None:
         self._link.seal()
-        # Every guest that comes from one snapshot would otherwise draw the same random numbers.
-        fcntl.ioctl(self._random, _RNDADDENTROPY, struct.pack("ii", 8 * len(seed), len(seed)) + seed)
+        # Every guest that comes from one snapshot would otherwise draw the same random numbers. `body` is a seed.
+        fcntl.ioctl(self._random, _RNDADDENTROPY, struct.pack("ii", 8 * len(body), len(body)) + body)
         fcntl.ioctl(self._random, _RNDRESEEDCRNG)
         # From here on, any module that Python looked for would be the subject's.
         sys.meta_path.clear()
         self._world.enter(image, mounts)
         self._subject = Subject(uid, memory_mb, processes, self._cgroups)
-        self._files = files.Files([mount["path"] for mount in mounts])
+        tree = files.Files([mount["path"] for mount in mounts])
+        self._requests |= {"put": tree.put, "walk": tree.walk}
 
-    def do_put(self, data: bytes, pieces: Sequence[dict[str, Any]]) -> None:
-        self._files.put(pieces, data)
-
-    def do_remove(self, _: bytes, path: str) -> None:
-        files.remove(path)
-
-    def do_walk(self, _: bytes, path: str, number: int) -> object:
-        return self._files.walk(path, number)
-
-    def do_read(self, _: bytes, path: str, offset: int, most: int) -> bytes:
-        return files.read(path, offset, most)
-
-    def do_readlink(self, _: bytes, path: str) -> str | None:
-        return files.readlink(path)
-
-    def do_start(self, _: bytes, watched: Sequence[str], linger: float, **launch: Any) -> None:
+    def _start(self, watched: Sequence[str], linger: float, **launch: Any) -> None:
         self._linger, self._leave_at = linger, math.inf
         self._recorded = launch["recorded"]
         for path in watched if self._recorded else ():

@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from . import linux
+from bellglass.sandbox.vm.guest import linux
 
 _TRACING = "/sys/kernel/tracing"
 _O_CREAT = 0o100

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Sequence
 from typing import Any
 
-from . import linux
-from .linux import NOATIME, NODEV, NOEXEC, NOSUID, RDONLY, mount
+from bellglass.sandbox.vm.guest import linux
+from bellglass.sandbox.vm.guest.linux import NOATIME, NODEV, NOEXEC, NOSUID, RDONLY, mount
 
 _ROOT, _SCRATCH, _DEV, _PROC = "/run/root", "/run/scratch", "/run/dev", "/run/proc"
 _DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}

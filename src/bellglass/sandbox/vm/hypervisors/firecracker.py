@@ -7,61 +7,39 @@ import shlex
 import socket
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.outer.namespaces import STAGE, Namespaces
-from bellglass.sandbox.protocol import Blueprint
+from bellglass.sandbox.outer.init import STAGE
+from bellglass.sandbox.outer.namespaces import Namespaces
+from bellglass.sandbox.programs import call, find_program
 from bellglass.sandbox.vm.channel import PATIENCE, GuestFault
 from bellglass.sandbox.vm.guest.frames import PORT
-from bellglass.sandbox.vm.hypervisors.jail import GUEST_MAC, SCRATCH, TAP, Furniture, Hypervisor, as_real_root, confined
-from bellglass.sandbox.vm.hypervisors.machine import MEMORY, STATE, Machine, boot_arguments
-from bellglass.sandbox.vm.programs import call, find
-from bellglass.sandbox.vm.sandbox import VmSandbox
-from bellglass.sandbox.vm.start import explained
+from bellglass.sandbox.vm.hypervisors.driver import Driver, Guest
+from bellglass.sandbox.vm.hypervisors.jail import KVM, Hypervisor, as_real_root, can_open, confined
+from bellglass.sandbox.vm.hypervisors.machine import GUEST_MAC, MEMORY, SCRATCH, STATE, TAP, Machine, boot_arguments
 
-KVM = "/dev/kvm"
 _API, _VSOCK, _ID = "api.sock", "vsock.sock", "bellglass"
 Request = tuple[str, str, dict[str, object]]
 """A method, a path and a body."""
 
 
-def locate() -> str:
-    """Return Firecracker's path, or stop with what keeps it from running here."""
-    program = os.path.realpath(find("firecracker"))
-    if not os.access(KVM, os.R_OK | os.W_OK):
-        fix = "Join the `kvm` group on a host with KVM, or use `--sandbox qemu`, which can emulate"
-        raise BellglassError(f"Firecracker needs KVM, and {KVM} cannot be opened", fix)
-    return program
-
-
-def version(program: str) -> str:
+def _version(program: str) -> str:
     words = call([program, "--version"], "Install Firecracker again").decode(errors="replace").split()
     return words[1].removeprefix("v") if len(words) > 1 else "unknown"
 
 
-class FirecrackerSandbox(VmSandbox):
-    name = "firecracker"
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        program = locate()
-        super().__init__(blueprint, lambda namespaces, machine: Firecracker(program, namespaces))
-
-
 def boot_requests(machine: Machine) -> list[Request]:
     # With an initramfs, no drive may be marked as the root. `reboot=k` is the only way for an x86 guest to end.
-    source = {
-        "kernel_image_path": "kernel",
-        "initrd_path": "initramfs",
-        "boot_args": boot_arguments("vsock", "reboot=k"),
-    }
+    source = {"kernel_image_path": "kernel", "initrd_path": "initramfs"}
     drives: list[dict[str, object]] = [
         {"drive_id": name, "path_on_host": name, "is_root_device": False, "is_read_only": name != SCRATCH}
         for name in machine.drives
     ]
     return [
         ("PUT", "/machine-config", {"vcpu_count": machine.cpus, "mem_size_mib": machine.memory_mb}),
-        ("PUT", "/boot-source", dict(source)),
+        ("PUT", "/boot-source", {**source, "boot_args": boot_arguments("vsock", "reboot=k")}),
         *(("PUT", f"/drives/{drive['drive_id']}", drive) for drive in drives),
         ("PUT", "/network-interfaces/eth0", {"iface_id": "eth0", "host_dev_name": TAP, "guest_mac": GUEST_MAC}),
         ("PUT", "/vsock", {"guest_cid": 3, "uds_path": _VSOCK}),
@@ -81,77 +59,68 @@ _SAVE: list[Request] = [
 ]
 
 
-class Firecracker:
-    def __init__(self, program: str, namespaces: Namespaces) -> None:
-        self._program = program
-        self._namespaces = namespaces
-        self._jailer = find("jailer") if as_real_root(namespaces) else ""
-        self.notes = [f"Firecracker runs under {'its jailer' if self._jailer else 'bubblewrap: its jailer needs root'}"]
-        self.versions = {"firecracker": version(program)}
-        if self._jailer and version(self._jailer) != self.versions["firecracker"]:
+class Firecracker(Driver):
+    name = "firecracker"
+
+    def __init__(self, program: str, namespaces: Namespaces, machine: Machine) -> None:
+        super().__init__(program, namespaces, machine)
+        self._jailer = find_program("jailer") if as_real_root(namespaces) else ""
+        self.note = f"Firecracker runs under {'its jailer' if self._jailer else 'bubblewrap: its jailer needs root'}"
+        self.version = _version(program)
+        if self._jailer and _version(self._jailer) != self.version:
             raise BellglassError("`jailer` and `firecracker` are of different versions", "Take both from one release")
         # A snapshot suits only the Firecracker, host kernel and CPU that made it.
-        host = Path("/proc/sys/kernel/random/boot_id").read_text()
-        self.identity: tuple[object, ...] = (program, os.stat(program).st_mtime_ns, host)
+        self.identity += (self.host_boot,)
 
-    def boot(self, machine: Machine, saving_to: Path | None = None) -> "FirecrackerGuest":
+    @staticmethod
+    def locate() -> str:
+        program = os.path.realpath(find_program("firecracker"))
+        if not can_open(KVM):
+            fix = "Join the `kvm` group on a host with KVM, or use `--sandbox qemu`, which can emulate"
+            raise BellglassError(f"Firecracker needs KVM, and {KVM} cannot be opened", fix)
+        return program
+
+    @staticmethod
+    def describe(program: str) -> str:
+        if os.geteuid() == 0:
+            find_program("jailer")
+        return f"Firecracker {_version(program)}"
+
+    def boot(self, saving_to: Path | None = None) -> Guest:
         writable = {name: saving_to / name for name in (STATE, MEMORY)} if saving_to else {}
-        return self._launch(
-            Furniture(machine.files, machine.disk_mb, machine.memory_mb, writable), boot_requests(machine), saving_to
-        )
+        return self._launch(replace(self.machine, writable=writable), boot_requests(self.machine), saving_to)
 
-    def restore(self, machine: Machine, snapshot: Path) -> "FirecrackerGuest":
-        files = {**machine.files, STATE: snapshot / STATE, MEMORY: snapshot / MEMORY}
-        return self._launch(Furniture(files, machine.disk_mb, machine.memory_mb), [_RESTORE], None)
+    def restore(self, snapshot: Path) -> Guest:
+        readable = {name: snapshot / name for name in (STATE, MEMORY)}
+        return self._launch(replace(self.machine, readable=readable), [_RESTORE], snapshot)
 
-    def _launch(self, furniture: Furniture, requests: list[Request], saving_to: Path | None) -> "FirecrackerGuest":
-        folder = f"{STAGE}/{os.path.basename(self._program)}/{_ID}/root"
+    def _launch(self, machine: Machine, requests: list[Request], snapshot: Path | None) -> Guest:
+        folder = f"{STAGE}/{os.path.basename(self.program)}/{_ID}/root"
         arguments = ["--api-sock", _API]
         if self._jailer:
-            user, group = map(str, self._namespaces.ids)
-            jail = [
-                "--id",
-                _ID,
-                "--exec-file",
-                self._program,
-                "--uid",
-                user,
-                "--gid",
-                group,
-                "--chroot-base-dir",
-                STAGE,
-            ]
+            user, group = map(str, self.namespaces.ids)
+            jail = ["--id", _ID, "--exec-file", self.program, "--uid", user, "--gid", group, "--chroot-base-dir", STAGE]
             lines = [shlex.join(["exec", self._jailer, *jail, "--", *arguments])]
         else:
-            lines = confined(self._namespaces, folder, [self._program, *arguments], kvm=True)
-        guest = FirecrackerGuest(Hypervisor(self._namespaces, folder, furniture, lines), saving_to)
-        with ExitStack() as stack:
-            stack.callback(guest.close)
-            with explained(guest.hypervisor):
-                guest.start(requests)
-            stack.pop_all()
+            lines = confined(self.namespaces, folder, [self.program, *arguments], kvm=True)
+        guest = FirecrackerGuest(Hypervisor(self.namespaces, folder, machine, lines), snapshot)
+        with guest.starting():
+            guest.start(requests)
         return guest
 
 
-class FirecrackerGuest:
-    line: socket.socket
-
-    def __init__(self, hypervisor: Hypervisor, saving_to: Path | None) -> None:
-        self.hypervisor = hypervisor
-        self._saving_to = saving_to
-        self._deadline = time.monotonic() + PATIENCE
-        self._resources = ExitStack()
-
+class FirecrackerGuest(Guest):
     def start(self, requests: list[Request]) -> None:
+        self._deadline = time.monotonic() + PATIENCE
         while (jail := self.hypervisor.open_folder(_API)) is None:
             self._wait("Firecracker did not open its API socket")
         self._jail = jail
-        self._resources.callback(os.close, jail)
+        self.resources.callback(os.close, jail)
         for request in requests:
             self._request(*request)
         while (line := self._greet()) is None:
             self._wait("the guest's manager did not answer on vsock")
-        self.line = self._resources.enter_context(line)
+        self.line = self.resources.enter_context(line)
 
     def _wait(self, failure: str) -> None:
         if self.hypervisor.ended(0.01) or time.monotonic() > self._deadline:
@@ -197,14 +166,8 @@ class FirecrackerGuest:
         return None
 
     def save(self) -> None:
-        assert self._saving_to
+        assert self.snapshot
         for request in _SAVE:
             self._request(*request)
         # Firecracker writes out all of the memory, and most of it is zeros.
-        call(
-            ["fallocate", "--dig-holes", self._saving_to / MEMORY], "Check that the cache's disk can hold sparse files"
-        )
-
-    def close(self) -> None:
-        self.hypervisor.kill()
-        self._resources.close()
+        call(["fallocate", "--dig-holes", self.snapshot / MEMORY], "Check that the cache's disk can hold sparse files")

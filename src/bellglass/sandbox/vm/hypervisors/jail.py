@@ -1,26 +1,24 @@
 """Where a hypervisor runs: in the run's network and pid namespaces, unprivileged, with only the guest's own files.
 
 Those files are on a tmpfs that only the hypervisor's mount namespace has. The kernel ends the hypervisor when the run's
-keeper goes, as it does when Bellglass is killed, and the tmpfs and the tap device go with them.
+init goes, as it does when Bellglass is killed, and the tmpfs and the tap device go with them.
 """
 
 import os
+import re
 import shlex
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bellglass.sandbox.outer.namespaces import STAGE, Namespaces
-from bellglass.sandbox.vm.programs import call, find
+from bellglass.sandbox.outer.init import STAGE
+from bellglass.sandbox.outer.namespaces import Namespaces
+from bellglass.sandbox.programs import call, find_program, last_line
+from bellglass.sandbox.vm.hypervisors.machine import ROUTER4, ROUTER6, SCRATCH, TAP, TAP_MAC, Machine
 
-TAP = "guest0"
-TAP_MAC, GUEST_MAC = "06:00:c6:12:01:01", "06:00:c6:12:01:02"
-ROUTER4, GUEST4 = "198.18.1.1", "198.18.1.2"
-ROUTER6, GUEST6 = "fd62:656c:6c00:2::1", "fd62:656c:6c00:2::2"
-SCRATCH = "scratch"
+KVM, TUN = "/dev/kvm", "/dev/net/tun"
 NO_TAP = "A microVM needs a tap device: run `sudo modprobe tun`, and check that you can open /dev/net/tun"
 _CONSOLE_BYTES = 16 << 10
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache")
@@ -32,17 +30,8 @@ _EXT4 = (
 )
 
 
-@dataclass(frozen=True)
-class Furniture:
-    """The files in a jail, by their names there."""
-
-    read_only: Mapping[str, Path]
-    disk_mb: int
-    """The room on the empty scratch disk."""
-    room_mb: int
-    """How much more the hypervisor may write."""
-    writable: Mapping[str, Path] = field(default_factory=dict)
-    copied: Mapping[str, Path] = field(default_factory=dict)
+def can_open(device: str) -> bool:
+    return os.access(device, os.R_OK | os.W_OK)
 
 
 def as_real_root(namespaces: Namespaces) -> bool:
@@ -54,7 +43,10 @@ def _enter(namespaces: Namespaces) -> list[str]:
     if not as_real_root(namespaces):
         return namespaces.enter
     # Root stays root for now: device nodes and the cache may be closed to the user that the hypervisor will be.
-    return [find("nsenter"), *(f"--{name}=/proc/{os.getpid()}/fd/{namespaces.fds[name]}" for name in ("net", "pid"))]
+    return [
+        find_program("nsenter"),
+        *(f"--{name}=/proc/{os.getpid()}/fd/{namespaces.fds[name]}" for name in ("net", "pid")),
+    ]
 
 
 def add_tap(namespaces: Namespaces) -> None:
@@ -64,12 +56,12 @@ def add_tap(namespaces: Namespaces) -> None:
         f"address add {ROUTER4}/30 dev {TAP}",
         *([f"address add {ROUTER6}/126 dev {TAP} nodad"] if "named6" in namespaces.listeners else []),
     ]
-    call([*_enter(namespaces), find("ip"), "-batch", "-"], NO_TAP, feed="\n".join(commands).encode())
+    call([*_enter(namespaces), find_program("ip"), "-batch", "-"], NO_TAP, feed="\n".join(commands).encode())
 
 
 def confined(namespaces: Namespaces, folder: str, argv: Sequence[str], kvm: bool) -> list[str]:
     """Return shell lines that run `argv` under bubblewrap, in `folder`."""
-    devices = {"tun": "/dev/net/tun", **({"kvm": "/dev/kvm"} if kvm else {})}
+    devices = {"tun": TUN, **({"kvm": KVM} if kvm else {})}
     lines, prefix = [], []
     if as_real_root(namespaces):
         # Nodes of its own, as Firecracker's jailer makes: the host's may be for root alone.
@@ -78,7 +70,7 @@ def confined(namespaces: Namespaces, folder: str, argv: Sequence[str], kvm: bool
             f"cp -a {' '.join(devices.values())} {STAGE}",
             f"chmod 666 {' '.join(f'{STAGE}/{n}' for n in devices)}",
         ]
-        prefix = [find("setpriv"), f"--reuid={user}", f"--regid={group}", "--clear-groups"]
+        prefix = [find_program("setpriv"), f"--reuid={user}", f"--regid={group}", "--clear-groups"]
     options = ["--unshare-user", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
     program = Path(argv[0])
     # A QEMU under its own prefix needs its firmware and libraries from there.
@@ -90,21 +82,21 @@ def confined(namespaces: Namespaces, folder: str, argv: Sequence[str], kvm: bool
     options += ["--dev", "/dev", "--bind", folder, "/jail", "--chdir", "/jail"]
     for name, path in devices.items():
         options += ["--dev-bind-try", f"{STAGE}/{name}" if prefix else path, path]
-    return [*lines, shlex.join(["exec", *prefix, find("bwrap"), *options, "--", *argv])]
+    return [*lines, shlex.join(["exec", *prefix, find_program("bwrap"), *options, "--", *argv])]
 
 
-def _furnish(folder: str, furniture: Furniture) -> Iterator[str]:
+def _populate(folder: str, machine: Machine) -> Iterator[str]:
     # ext4 keeps a sixteenth for its tables, and needs a few megabytes at the least.
-    disk_mb = furniture.disk_mb + furniture.disk_mb // 14 + 4
-    yield f"mount -t tmpfs -o mode=755,size={disk_mb + furniture.room_mb + 64}m jail {STAGE}"
+    disk_mb = machine.disk_mb + machine.disk_mb // 14 + 4
+    yield f"mount -t tmpfs -o mode=755,size={disk_mb + machine.memory_mb + 64}m jail {STAGE}"
     yield f"mkdir -p {shlex.quote(folder)}; cd {shlex.quote(folder)}; chmod 1777 .; umask 0"
-    for name, path in furniture.copied.items():
+    for name, path in machine.copied.items():
         yield f"cp --no-preserve=mode {shlex.quote(str(path))} {name} & copying=$!"
-    for options, files in (("bind,ro", furniture.read_only), ("bind", furniture.writable)):
+    for options, files in (("bind,ro", machine.files), ("bind", machine.writable)):
         for name, path in files.items():
             yield f": > {name}; mount -n -o {options} {shlex.quote(str(path))} {name}"
-    yield f": > {SCRATCH}; {shlex.quote(find('mkfs.ext4'))} {_EXT4} {SCRATCH} {disk_mb}m"
-    if furniture.copied:
+    yield f": > {SCRATCH}; {shlex.quote(find_program('mkfs.ext4'))} {_EXT4} {SCRATCH} {disk_mb}m"
+    if machine.copied:
         yield "wait $copying"
 
 
@@ -112,13 +104,13 @@ class Hypervisor:
     """A running hypervisor, and the end of what it and the guest's console have said."""
 
     def __init__(
-        self, namespaces: Namespaces, folder: str, furniture: Furniture, lines: Sequence[str], fds: Sequence[int] = ()
+        self, namespaces: Namespaces, folder: str, machine: Machine, lines: Sequence[str], fds: Sequence[int] = ()
     ) -> None:
         self._namespaces = namespaces
-        self._console = b""
-        script = "\n".join([*_furnish(folder, furniture), *lines])
+        self.console = b""
+        script = "\n".join([*_populate(folder, machine), *lines])
         self._process = subprocess.Popen(
-            [*_enter(namespaces), find("unshare"), "--mount", "--mount-proc", "/bin/sh", "-ec", script],
+            [*_enter(namespaces), find_program("unshare"), "--mount", "--mount-proc", "/bin/sh", "-ec", script],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -134,11 +126,16 @@ class Hypervisor:
         assert self._process.stdout
         with self._process.stdout as console:
             while data := os.read(console.fileno(), 1 << 16):
-                self._console = (self._console + data)[-_CONSOLE_BYTES:]
+                self.console = (self.console + data)[-_CONSOLE_BYTES:]
 
-    @property
-    def console(self) -> bytes:
-        return self._console
+    def last_message(self) -> str:
+        """Return the lines of the console that best say why a guest ended."""
+        self.ended(1)
+        lines = [line for line in self.console.splitlines() if line.strip()]
+        # The kernel's lines begin with the time. Any other is from the manager or the self.
+        others = [line for line in lines if not line.startswith(b"[")]
+        telling = others[-1:] + re.findall(rb"Kernel panic.*", self.console)[:1]
+        return "; ".join(map(last_line, telling or lines[-1:]))
 
     def ended(self, within: float = 0) -> bool:
         self._listener.join(within)

@@ -1,13 +1,14 @@
-"""A virtual machine as both drivers see it, and what a driver has to do."""
+"""A virtual machine as both drivers see it."""
 
-import re
-import socket
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
-from bellglass.sandbox.vm.hypervisors.jail import GUEST4, GUEST6, ROUTER4, ROUTER6, SCRATCH, Hypervisor
-
+TAP = "guest0"
+TAP_MAC, GUEST_MAC = "06:00:c6:12:01:01", "06:00:c6:12:01:02"
+ROUTER4, GUEST4 = "198.18.1.1", "198.18.1.2"
+ROUTER6, GUEST6 = "fd62:656c:6c00:2::1", "fd62:656c:6c00:2::2"
+SCRATCH = "scratch"
 STATE, MEMORY = "state", "memory"
 """The files of a snapshot."""
 MOST_DISKS = 12
@@ -25,6 +26,10 @@ class Machine:
     memory_mb: int
     cpus: int
     disk_mb: int
+    readable: Mapping[str, Path] = field(default_factory=dict)
+    writable: Mapping[str, Path] = field(default_factory=dict)
+    copied: Mapping[str, Path] = field(default_factory=dict)
+    """A snapshot's files by their names in the jail, and how the hypervisor gets each."""
 
     @property
     def slots(self) -> int:
@@ -41,7 +46,7 @@ class Machine:
         """The host files that the hypervisor reads. The guest never looks at a spare slot."""
         disks = (*self.disks, *[self.root] * self.slots)
         named = dict(zip(self.drives[2:], disks, strict=False))
-        return {"kernel": self.kernel, "initramfs": self.initramfs, "root": self.root, **named}
+        return {"kernel": self.kernel, "initramfs": self.initramfs, "root": self.root, **named, **self.readable}
 
 
 def boot_arguments(link: str, *more: str) -> str:
@@ -50,36 +55,3 @@ def boot_arguments(link: str, *more: str) -> str:
     ours = (f"bellglass_{setting}" for setting in (f"link={link}", *network))
     usual = "console=ttyS0 quiet panic=-1 oops=panic pci=off apparmor=0 cryptomgr.notests random.trust_cpu=on"
     return " ".join((usual, *more, *ours))
-
-
-def timer_arguments() -> tuple[str, ...]:
-    """An emulated guest counts the host's CPU cycles, and hangs if it has to measure their rate itself."""
-    # Linux sets BogoMIPS to twice that rate in MHz. `cpu MHz` follows the load instead.
-    found = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return (f"tsc_early_khz={round(float(found[1]) * 500) if found else 2_000_000}", "tsc=reliable")
-
-
-class Guest(Protocol):
-    """A machine that is running."""
-
-    hypervisor: Hypervisor
-    line: socket.socket
-    """Connected to the manager."""
-
-    def save(self) -> None:
-        """Stop for good, and write the snapshot that `Driver.boot` was told to expect."""
-
-    def close(self) -> None: ...
-
-
-class Driver(Protocol):
-    """A hypervisor. Its methods raise `GuestFault` if the machine does not come up."""
-
-    identity: tuple[object, ...]
-    """All about the hypervisor that a snapshot depends on."""
-    notes: list[str]
-    versions: dict[str, str]
-
-    def boot(self, machine: Machine, saving_to: Path | None = None) -> Guest: ...
-
-    def restore(self, machine: Machine, snapshot: Path) -> Guest: ...

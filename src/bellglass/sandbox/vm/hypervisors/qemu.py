@@ -2,22 +2,22 @@
 
 import json
 import os
+import re
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bellglass.sandbox.outer.namespaces import STAGE, Namespaces
-from bellglass.sandbox.protocol import Blueprint
+from bellglass.sandbox.outer.init import STAGE
+from bellglass.sandbox.outer.namespaces import Namespaces
+from bellglass.sandbox.programs import call, find_program
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.channel import PATIENCE, GuestFault
-from bellglass.sandbox.vm.hypervisors.jail import GUEST_MAC, SCRATCH, TAP, Furniture, Hypervisor, confined
-from bellglass.sandbox.vm.hypervisors.machine import MEMORY, STATE, Machine, boot_arguments, timer_arguments
-from bellglass.sandbox.vm.programs import call, find
-from bellglass.sandbox.vm.sandbox import VmSandbox
-from bellglass.sandbox.vm.start import explained, last_words
+from bellglass.sandbox.vm.hypervisors.driver import Driver, Guest
+from bellglass.sandbox.vm.hypervisors.jail import KVM, Hypervisor, can_open, confined
+from bellglass.sandbox.vm.hypervisors.machine import GUEST_MAC, MEMORY, SCRATCH, STATE, TAP, Machine, boot_arguments
 
 PROGRAM = "qemu-system-x86_64"
 PROBE_SECONDS = 8
@@ -27,69 +27,71 @@ EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand"
 _SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
 
 
-def version(program: str) -> str:
+def _version(program: str) -> str:
     said = call([program, "--version"], "Install QEMU again").decode(errors="replace")
     return next(iter(said.partition("version ")[2].split()), "unknown")
 
 
-class QemuSandbox(VmSandbox):
+def timer_arguments() -> tuple[str, ...]:
+    """An emulated guest counts the host's CPU cycles, and hangs if it has to measure their rate itself."""
+    # Linux sets BogoMIPS to twice that rate in MHz. `cpu MHz` follows the load instead.
+    found = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return (f"tsc_early_khz={round(float(found[1]) * 500) if found else 2_000_000}", "tsc=reliable")
+
+
+class Qemu(Driver):
     name = "qemu"
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        program = os.path.realpath(find(PROGRAM))
-        super().__init__(blueprint, lambda namespaces, machine: Qemu(program, namespaces, machine))
-
-
-class Qemu:
     def __init__(self, program: str, namespaces: Namespaces, machine: Machine) -> None:
-        self._program = program
-        self._namespaces = namespaces
-        build = os.stat(program)
+        super().__init__(program, namespaces, machine)
         # What was learnt holds until the host boots again, or QEMU or the guest changes.
-        host = Path("/proc/sys/kernel/random/boot_id").read_text(), os.access("/dev/kvm", os.R_OK | os.W_OK)
-        key = store.digest(program, build.st_mtime_ns, host, machine.kernel.stat().st_mtime_ns)
-        folder = store.cached(store.shelf("probes") / key, lambda folder: self._probe(machine, folder))
-        release, obstacle = json.loads((folder / "probe.json").read_bytes())
+        key = store.digest(self.identity, self.host_boot, can_open(KVM), machine.kernel.stat().st_mtime_ns)
+        folder = store.cached(store.folder_of("probes") / key, self._probe)
+        self.version, obstacle = json.loads((folder / "probe.json").read_bytes())
         self._kvm = not obstacle
-        self.notes = [f"QEMU uses software emulation: {obstacle}" if obstacle else "QEMU uses KVM"]
-        self.versions = {"qemu": release}
-        self.identity: tuple[object, ...] = (program, build.st_mtime_ns, self._options(machine, self._kvm))
+        self.note = f"QEMU uses software emulation: {obstacle}" if obstacle else "QEMU uses KVM"
+        self.identity += self._options(machine, self._kvm)
 
-    def _probe(self, machine: Machine, folder: Path) -> None:
+    @staticmethod
+    def locate() -> str:
+        return os.path.realpath(find_program(PROGRAM))
+
+    @staticmethod
+    def describe(program: str) -> str:
+        speed = "KVM if a boot probe succeeds" if can_open(KVM) else "software emulation"
+        return f"QEMU {_version(program)}, with {speed}"
+
+    def _probe(self, folder: Path) -> None:
         store.forget_unused("probes")
-        (folder / "probe.json").write_text(json.dumps((version(self._program), self._kvm_obstacle(machine))))
+        (folder / "probe.json").write_text(json.dumps((_version(self.program), self._kvm_obstacle())))
 
-    def _kvm_obstacle(self, machine: Machine) -> str:
+    def _kvm_obstacle(self) -> str:
         """/dev/kvm can open and still not run a guest, as under some nested virtualisation. Only a boot tells."""
-        if not os.access("/dev/kvm", os.R_OK | os.W_OK):
-            return "you may not open /dev/kvm" if os.path.exists("/dev/kvm") else "there is no /dev/kvm"
-        small = Machine(machine.kernel, machine.initramfs, machine.root, (), memory_mb=256, cpus=1, disk_mb=1)
-        furniture = Furniture(small.files, small.disk_mb, small.memory_mb)
-        hypervisor = self._start(furniture, self._options(small, True, "bellglass_probe=1"), (), kvm=True)
+        if not can_open(KVM):
+            return f"you may not open {KVM}" if os.path.exists(KVM) else f"there is no {KVM}"
+        small = replace(self.machine, disks=(), memory_mb=256, cpus=1, disk_mb=1)
+        hypervisor = self._start(small, self._options(small, True, "bellglass_probe=1"), (), kvm=True)
         try:
             ended = hypervisor.ended(PROBE_SECONDS)
         finally:
             hypervisor.kill()
         if b"bellglass: reached init" in hypervisor.console:
             return ""
-        return f"under KVM, a guest did not boot {f'({last_words(hypervisor)})' if ended else f'in {PROBE_SECONDS} s'}"
+        how = f"({hypervisor.last_message()})" if ended else f"in {PROBE_SECONDS} s"
+        return f"under KVM, a guest did not boot {how}"
 
-    def boot(self, machine: Machine, saving_to: Path | None = None) -> "QemuGuest":
+    def boot(self, saving_to: Path | None = None) -> Guest:
         writable = {MEMORY: saving_to / MEMORY} if saving_to else {}
-        return self._launch(machine, Furniture(machine.files, machine.disk_mb, machine.memory_mb, writable), saving_to)
+        return self._launch(replace(self.machine, writable=writable), saving_to)
 
-    def restore(self, machine: Machine, snapshot: Path) -> "QemuGuest":
+    def restore(self, snapshot: Path) -> Guest:
         # QEMU before 8.2 wants to write even to memory that it maps privately, so each guest gets a copy.
-        furniture = Furniture(machine.files, machine.disk_mb, machine.memory_mb, copied={MEMORY: snapshot / MEMORY})
-        guest = self._launch(machine, furniture, snapshot, "-incoming", "defer")
-        with ExitStack() as stack:
-            stack.callback(guest.close)
-            with explained(guest.hypervisor):
-                guest.load()
-            stack.pop_all()
+        guest = self._launch(replace(self.machine, copied={MEMORY: snapshot / MEMORY}), snapshot, "-incoming", "defer")
+        with guest.starting():
+            guest.load()
         return guest
 
-    def _launch(self, machine: Machine, furniture: Furniture, snapshot: Path | None, *more: str) -> "QemuGuest":
+    def _launch(self, machine: Machine, snapshot: Path | None, *more: str) -> "QemuGuest":
         (line, far_line), (monitor, far_monitor) = socket.socketpair(), socket.socketpair()
         with far_line, far_monitor:
             options = [
@@ -97,12 +99,12 @@ class Qemu:
                 *("-chardev", f"socket,id=line,fd={far_line.fileno()}", "-device", "virtserialport,chardev=line"),
                 *("-chardev", f"socket,id=monitor,fd={far_monitor.fileno()}", "-mon", "monitor,mode=control", *more),
             ]
-            hypervisor = self._start(furniture, options, (far_line.fileno(), far_monitor.fileno()), self._kvm)
+            hypervisor = self._start(machine, options, (far_line.fileno(), far_monitor.fileno()), self._kvm)
         return QemuGuest(hypervisor, line, monitor, snapshot)
 
-    def _start(self, furniture: Furniture, options: Sequence[str], fds: Sequence[int], kvm: bool) -> Hypervisor:
-        lines = confined(self._namespaces, _JAIL, [self._program, *options], kvm)
-        return Hypervisor(self._namespaces, _JAIL, furniture, lines, fds)
+    def _start(self, machine: Machine, options: Sequence[str], fds: Sequence[int], kvm: bool) -> Hypervisor:
+        lines = confined(self.namespaces, _JAIL, [self.program, *options], kvm)
+        return Hypervisor(self.namespaces, _JAIL, machine, lines, fds)
 
     def _options(self, machine: Machine, kvm: bool, *settings: str) -> tuple[str, ...]:
         # The attacks that the mitigations stop need a real CPU.
@@ -117,12 +119,8 @@ class Qemu:
             *("-append", boot_arguments("serial", "reboot=t", *emulated, *settings)),
             *_drives(machine),
             *("-netdev", f"tap,id=tap,ifname={TAP},script=no,downscript=no"),
-            *(
-                "-device",
-                f"virtio-net-device,netdev=tap,mac={GUEST_MAC}",
-                "-device",
-                "virtio-serial-device,max_ports=2",
-            ),
+            *("-device", f"virtio-net-device,netdev=tap,mac={GUEST_MAC}"),
+            *("-device", "virtio-serial-device,max_ports=2"),
         )
 
 
@@ -133,15 +131,14 @@ def _drives(machine: Machine) -> Iterator[str]:
         yield from ("-device", f"virtio-blk-device,drive={name}")
 
 
-class QemuGuest:
+class QemuGuest(Guest):
     def __init__(
         self, hypervisor: Hypervisor, line: socket.socket, monitor: socket.socket, snapshot: Path | None
     ) -> None:
-        self.hypervisor = hypervisor
-        self.line = line
-        self._monitor = monitor
-        self._answers = monitor.makefile("rb")
-        self._snapshot = snapshot
+        super().__init__(hypervisor, snapshot)
+        self.line, self._monitor, self._answers = line, monitor, monitor.makefile("rb")
+        for end in (line, monitor, self._answers):
+            self.resources.callback(end.close)
         monitor.settimeout(PATIENCE)
 
     def save(self) -> None:
@@ -153,11 +150,11 @@ class QemuGuest:
 
     def _migrate(self, command: str, mode: str) -> None:
         """Move the state of the devices. The memory is a file already, so it is left out."""
-        assert self._snapshot
+        assert self.snapshot
         self._command("qmp_capabilities")
         self._command("stop")
         self._command("migrate-set-capabilities", capabilities=[{"capability": "x-ignore-shared", "state": True}])
-        with (self._snapshot / STATE).open(mode) as state:
+        with (self.snapshot / STATE).open(mode) as state:
             self._command("getfd", state.fileno(), fdname=STATE)
         self._command(command, uri=f"fd:{STATE}")
         deadline = time.monotonic() + PATIENCE
@@ -175,8 +172,3 @@ class QemuGuest:
             if "return" in answer:
                 return dict(answer["return"])
         raise GuestFault("QEMU ended")
-
-    def close(self) -> None:
-        self.hypervisor.kill()
-        for end in (self._answers, self._monitor, self.line):
-            end.close()

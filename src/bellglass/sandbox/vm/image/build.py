@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 
 from bellglass.errors import BellglassError
+from bellglass.sandbox.programs import find_program, last_line
 from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.image.disks import SQUASH_OPTIONS
 from bellglass.sandbox.vm.image.kernel import cpio, extract_vmlinux, load_order
 from bellglass.sandbox.vm.image.packages import Archive, host_archive, unpack_kernel
-from bellglass.sandbox.vm.programs import find, last_line
 
 PACKAGES = (
     "ca-certificates",
@@ -40,7 +40,9 @@ MODULES = (
     "squashfs",
     "overlay",
 )
-_GUEST = Path(__file__).parents[1] / "guest"
+_PACKAGE = Path(__file__).parents[3]
+GUEST_CODE = ("errors.py", "capture/abi.py", "capture/syscalls.py", "sandbox/files.py", "sandbox/kernel/*.py")
+"""What the guest's manager may import, beside its own package."""
 _RECIPE = 1
 """Raised when an image that an earlier Bellglass built would no longer do."""
 # What mmdebstrap says as it goes, and about how much of the work is done by then.
@@ -81,8 +83,9 @@ class GuestImage:
 
     def initramfs(self) -> Path:
         """Return the initramfs. It carries the manager, so an upgrade of Bellglass needs no new root file system."""
-        files = {f"manager/guest/{path.name}": path.read_bytes() for path in sorted(_GUEST.glob("*.py"))}
-        files["init"] = (_GUEST / "init.sh").read_bytes()
+        paths = sorted(path for pattern in (*GUEST_CODE, "sandbox/vm/guest/*.py") for path in _PACKAGE.glob(pattern))
+        files = {f"manager/bellglass/{path.relative_to(_PACKAGE)}": path.read_bytes() for path in paths}
+        files["init"] = (_PACKAGE / "sandbox/vm/guest/init.sh").read_bytes()
 
         def make(folder: Path) -> None:
             store.forget_unused("initramfs")
@@ -92,7 +95,7 @@ class GuestImage:
             (folder / "initramfs").write_bytes(cpio({"bin/busybox": busybox, **numbered, **files}))
 
         key = store.digest(self.contents.id, MODULES, files)
-        return store.cached(store.shelf("initramfs") / key, make) / "initramfs"
+        return store.cached(store.folder_of("initramfs") / key, make) / "initramfs"
 
 
 def check_host() -> None:
@@ -116,8 +119,8 @@ def build_image(extra_packages: Sequence[str] = (), *, force: bool = False) -> G
     for name in extra_packages:
         if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name):
             raise BellglassError(f"`{name}` is not the name of a Debian package", "Give one name to each --package")
-    damaged = _folder().is_dir() and find_image() is None
     image = find_image()
+    damaged = _folder().is_dir() and image is None
     kept = image.contents.extra_packages if image and not force else ()
     wanted = tuple(sorted({*kept, *extra_packages}))
     store.cached(_folder(), lambda folder: _build(folder, wanted), again=force or damaged or wanted != kept)
@@ -128,12 +131,12 @@ def build_image(extra_packages: Sequence[str] = (), *, force: bool = False) -> G
 
 
 def _folder() -> Path:
-    return store.shelf("image") / f"v{_RECIPE}"
+    return store.folder_of("image") / f"v{_RECIPE}"
 
 
 def _build(folder: Path, extra_packages: tuple[str, ...]) -> None:
     archive = host_archive()
-    programs = find("mmdebstrap"), find("mksquashfs")
+    programs = find_program("mmdebstrap"), find_program("mksquashfs")
     with _progress_bar() as progress:
         progress(0, "Fetching the kernel")
         version = _take_kernel(archive, folder)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.sandbox.programs import call
 from bellglass.sandbox.vm import store
-from bellglass.sandbox.vm.programs import call
 
 # Not compressed: unpacking blocks is slow in a guest under software emulation.
 SQUASH_OPTIONS = ("-noappend", "-no-progress", "-no-xattrs", "-exit-on-error", "-noI", "-noD", "-noF")
@@ -27,7 +27,7 @@ def read_only_disk(source: Path, owner: int, left_out: Sequence[Path] = ()) -> P
         call(["mksquashfs", source, folder / "disk", *SQUASH_OPTIONS, *ownership, *excluded], f"{source}: {_ROOM}")
 
     key = store.digest(source, owner, _fingerprint(source), *sorted(left_out))
-    return store.cached(store.shelf("disks") / key, make) / "disk"
+    return store.cached(store.folder_of("disks") / key, make) / "disk"
 
 
 def _fingerprint(source: Path) -> str:

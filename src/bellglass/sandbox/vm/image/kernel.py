@@ -11,7 +11,7 @@ from pathlib import Path
 import zstandard
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.vm.programs import call
+from bellglass.sandbox.programs import call
 
 _REBUILD = "Run `bellglass image build --force`"
 

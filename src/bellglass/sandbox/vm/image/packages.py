@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.vm.programs import call
+from bellglass.sandbox.programs import call
 
 _KERNELS = {"Debian": "linux-image-cloud-amd64", "Ubuntu": "linux-image-virtual"}
 _UPDATE = "Run `sudo apt-get update`, and check that apt can install packages"

@@ -10,7 +10,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-/* The kernel lends its helpers for reading memory only to programs that offer this licence. */
+/* The kernel gives its helpers for reading memory only to programs that offer this licence. */
 char licence[] SEC("license") = "Dual BSD/GPL";
 
 #define CALLS 512

@@ -49,8 +49,8 @@ class EbpfRecorder:
         # What set-up commands left in the ring is not the subject's.
         self._read[0] = self._written[0]
         self._lost_before = self._lost()
-        opening = layout.Opening(time.time() - time.monotonic(), self._device, self._secrets())
-        output.write(layout.frame(layout.OPENING, codec.dumps(opening)))
+        header = layout.Header(time.time() - time.monotonic(), self._device, self._secrets())
+        output.write(layout.frame(layout.HEADER, codec.dumps(header)))
         return ()
 
     def drain(self) -> None:
@@ -64,8 +64,8 @@ class EbpfRecorder:
 
     def end(self) -> None:
         self.drain()
-        closing = layout.Closing(self._lost() - self._lost_before)
-        self._output.write(layout.frame(layout.CLOSING, codec.dumps(closing)))
+        trailer = layout.Trailer(self._lost() - self._lost_before)
+        self._output.write(layout.frame(layout.TRAILER, codec.dumps(trailer)))
 
     def close(self) -> None:
         if self._ours.closed:
