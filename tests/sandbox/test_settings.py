@@ -18,7 +18,7 @@ PROGRAMS = (
     *("python/3.12.1/bin/python3", "python/3.12.1/lib/os.py", "share/nvm/versions/node/v20/bin/node"),
     *("named/bin/app", "named/dist/main.js"),
 )
-IN_TOOL = ("etc/npmrc", "var/log", "pip.conf", ".condarc", "lib/node_modules/npm/npmrc")
+IN_TOOL = ("etc/npmrc", "var/log", "pip.conf", ".condarc", ".vault-token", "lib/node_modules/npm/npmrc")
 
 
 def plant(folder, names, text):

@@ -5,7 +5,7 @@ import ipaddress
 X86_64, I386, AARCH64 = 0xC000003E, 0x40000003, 0xC00000B7
 X32 = 1 << 30
 """Set in the numbers of x32 calls, which come under x86-64's architecture."""
-AT_FDCWD = -100
+AT_FDCWD, PATH_MAX = -100, 4096
 AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW = 0x100, 0x200, 0x400
 RENAME_EXCHANGE, NEW_LISTENER = 2, 8
 F_DUPFD = (0, 1030)

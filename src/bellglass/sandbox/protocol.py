@@ -7,7 +7,8 @@ from socket import socket
 from typing import Protocol
 
 from bellglass.capture.gaps import Gaps
-from bellglass.record.run import Ending, FileKind
+from bellglass.record.run import Ending
+from bellglass.sandbox.files import Node as Node
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Limits, RecorderName, User
 
@@ -46,21 +47,6 @@ class Blueprint:
     """An unpacked root file system, never changed. By default the sandbox brings its own programs."""
     as_caller: bool = False
     """Keep the caller's host user even if that is root, so that the subject can change real folders."""
-
-
-@dataclass(frozen=True)
-class Node:
-    """A file going into or coming out of a sandbox."""
-
-    path: str
-    kind: FileKind = "file"
-    mode: int = 0o644
-    content: bytes | Path = b""
-    """Going in: the bytes, or a host file to read them from."""
-    target: str = ""
-    size: int = 0
-    stamp: str = ""
-    """Coming out: differs whenever the file has been changed or replaced."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from bellglass.catalogue.lists import secret_names, shared_list
+
 _USR = Path("/usr")
 _LOCAL = _USR / "local"
 _PROGRAMS = ("bin", "sbin")
@@ -16,7 +18,7 @@ _SHARED_DATA = re.compile(
 # What Go, a JDK, CUDA, TeX Live, conda and a virtual environment are known by. Each needs all of its own layout.
 _TOOLCHAINS = ("pkg/tool", "lib/modules", "nvvm", "tlpkg", "conda-meta", "pyvenv.cfg")
 _RUNTIMES = ("python3", "node", "java", "ruby")
-_SETTINGS_FOLDER = re.compile(r"\.(git|ssh|aws|gnupg|config|docker|kube)")
+_SETTINGS_FOLDERS = {".git", ".docker", *(path.split("/")[1] for path in shared_list("credential-folders"))}
 _SETTINGS_FILE = re.compile(
     r"\.?(npmrc|yarnrc(\.yml)?|pypirc|condarc|gemrc|netrc|pgpass|htpasswd|git-credentials)|pip\.(conf|ini)|uv\.toml"
     r"|\.env(\..*)?|\.?(credentials?|secrets?|token)(\.(json|toml|ya?ml|ini|txt|env))?|id_(rsa|ecdsa|ed25519)"
@@ -107,12 +109,16 @@ def _linked_programs() -> set[Path]:
 def _by_name(folder: str, depth: int) -> Iterator[Path]:
     for entry in _listing(folder):
         if entry.is_dir(follow_symlinks=False):
-            if _SETTINGS_FOLDER.fullmatch(entry.name):
+            if entry.name in _SETTINGS_FOLDERS:
                 yield Path(entry.path)
             elif depth > 1 and not entry.name.endswith(("__pycache__", ".dist-info", "include")):
                 yield from _by_name(entry.path, depth - 1)
-        elif _SETTINGS_FILE.fullmatch(entry.name) and not entry.is_symlink() and not _is_program(Path(entry.path)):
+        elif _is_setting(entry.name) and not entry.is_symlink() and not _is_program(Path(entry.path)):
             yield Path(entry.path)
+
+
+def _is_setting(name: str) -> bool:
+    return name in secret_names() or bool(_SETTINGS_FILE.fullmatch(name))
 
 
 def _is_program(path: Path) -> bool:

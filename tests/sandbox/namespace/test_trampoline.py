@@ -5,7 +5,7 @@ import pytest
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.kernel.libc import architecture
-from bellglass.sandbox.namespace.trampoline import ARGV, ENVP, MACHINES, Trampoline
+from bellglass.sandbox.namespace.trampoline import ARGV, CODE, ENVP, Trampoline
 
 
 def run(tmp_path, program, *args):
@@ -17,7 +17,7 @@ def run(tmp_path, program, *args):
 
 @pytest.mark.parametrize(("machine", "preamble"), [("x86_64", ".intel_syntax noprefix"), ("aarch64", "")])
 def test_the_bytes_are_what_an_assembler_makes_of_the_listing(tmp_path, machine, preamble):
-    code = MACHINES[architecture(machine)].code
+    code = CODE[architecture(machine)]
     source = "\n".join([preamble, *(instruction for _, instruction in code), ""])
     subprocess.run([f"{machine}-linux-gnu-as", "-o", tmp_path / "o"], input=source, text=True, check=True)
     subprocess.run([f"{machine}-linux-gnu-objcopy", "-Obinary", "-j.text", tmp_path / "o"], check=True)

@@ -12,6 +12,7 @@ import yaml
 
 from bellglass.errors import BellglassError
 from bellglass.runner.session import Session
+from bellglass.sandbox.vm import store
 from bellglass.sandbox.vm.hypervisors import firecracker
 from bellglass.spec.spec import Limits, Spec
 from tests.sandbox.conformance import KEY, Conformance, resources, shell
@@ -55,7 +56,8 @@ def test_every_request_of_a_boot_a_snapshot_and_a_restore_fits_the_api(shared_da
     monkeypatch.setattr(http.client.HTTPConnection, "request", listen_in)
     kept = tmp_path / "snapshots"
     kept.mkdir()
-    monkeypatch.setattr("bellglass.sandbox.vm.start.snapshots_folder", lambda: kept)
+    folder_of = store.folder_of
+    monkeypatch.setattr(store, "folder_of", lambda name: kept if name == "snapshots" else folder_of(name))
     with Session(Spec(sandbox="firecracker", limits=Limits(memory_mb=256, cpus=2)), tmp_path / "record") as session:
         result = shell(session, f"nproc; cat {KEY} > /dev/null")
 

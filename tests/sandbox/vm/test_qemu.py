@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bellglass import check
+from bellglass import check, run
 from bellglass.errors import BellglassError
 from bellglass.record.sections.task import TaskSection
 from bellglass.runner.session import Session
@@ -26,7 +26,6 @@ from bellglass.sandbox.vm.status import status
 from bellglass.setup.demo import demo_spec
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects.run import run
 from tests.images import busybox_root
 from tests.sandbox.conformance import KEY, Conformance, resources, seen, shell
 

@@ -8,6 +8,7 @@ from bellglass.capture.activity import CUT_ARGUMENTS, UNREADABLE, UNRESOLVED, Ac
 from bellglass.capture.interpreter import Interpreter, Socket, remember
 from bellglass.capture.strace.syntax import Syscall, descriptor, split_arguments, string, strings, unescape
 
+_WORD = re.compile(r"\w+")
 _OPEN_FLAG = re.compile(r"O_[A-Z]+")
 _OPEN_MODE = re.compile(r"\b0[0-7]{3,6}\b")
 _INET = re.compile(r'sin6?_port=htons\((\d{1,5})\),.*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]*)"')
@@ -34,7 +35,7 @@ class StraceInterpreter(Interpreter[Syscall]):
     def number(self, role: str) -> int:
         text = self._printed(role)
         if role == "flags":
-            return self.signature.implied | sum(FLAGS.get(name, 0) for name in set(text.split("|")))
+            return self.signature.implied | sum(FLAGS.get(name, 0) for name in set(_WORD.findall(text)))
         if role == "mode":
             return int(bits[0], 8) if (bits := re.search(r"[0-7]{1,7}$", text[-8:])) else 0
         return int(text != "NULL")

@@ -10,13 +10,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bellglass.capture.abi import AT_FDCWD as AT_FDCWD
+from bellglass.capture.abi import PATH_MAX
 from bellglass.capture.syscalls import SYSCALLS, by_number
-from bellglass.sandbox.files import PATH_MAX
-from bellglass.sandbox.kernel.filters import notifying_filter as notifying_filter
-from bellglass.sandbox.kernel.libc import architecture, syscall
-from bellglass.sandbox.kernel.libc import checked as checked
-from bellglass.sandbox.kernel.libc import libc as libc
+from bellglass.sandbox.kernel.libc import architecture, checked, libc, syscall
 
 # <linux/seccomp.h>
 _RECEIVE, _SEND, _IS_VALID, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103, 0x40082104

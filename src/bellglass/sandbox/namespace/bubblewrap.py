@@ -8,13 +8,13 @@ from dataclasses import replace
 from socket import socket
 
 from bellglass.sandbox import system
+from bellglass.sandbox.files import Tree
 from bellglass.sandbox.kernel.filters import pretend_chown
 from bellglass.sandbox.namespace import landlock
 from bellglass.sandbox.namespace.memory import MemoryMeter
 from bellglass.sandbox.namespace.recorders.choice import RecorderChoice
 from bellglass.sandbox.namespace.recorders.open_watch import OpenWatch
 from bellglass.sandbox.namespace.supervisor import Supervisor
-from bellglass.sandbox.namespace.tree import Tree
 from bellglass.sandbox.outer.init import ROOT, STAGE
 from bellglass.sandbox.outer.namespaces import Namespaces, explain_failure
 from bellglass.sandbox.programs import find_program
@@ -27,7 +27,7 @@ _LAUNCHER_PROCESSES = 5
 _SUBJECT_FAULTS = ("bwrap: execvp", "bwrap: Can't chdir")
 
 
-class NamespaceSandbox:
+class NamespaceSandbox(Tree):
     name = "namespace"
 
     def __init__(self, blueprint: Blueprint) -> None:
@@ -43,10 +43,10 @@ class NamespaceSandbox:
             stack.callback(self.namespaces.close)
             root = os.open("root", os.O_PATH, dir_fd=self.namespaces.stage)
             stack.callback(os.close, root)
-            self._tree = Tree(root, self.namespaces.ids, (mount.path for mount in mounts))
+            super().__init__(root, self.namespaces.ids, (mount.path for mount in mounts))
             self._populate()
-            self._opens = stack.enter_context(closing(OpenWatch(self._tree, blueprint.gaps)))
-            self._recorder = choice.recorder(self.namespaces, self._tree, HOMES[blueprint.user], self.notes.append)
+            self._opens = stack.enter_context(closing(OpenWatch(self, blueprint.gaps)))
+            self._recorder = choice.recorder(self.namespaces, self, HOMES[blueprint.user], self.notes.append)
             if self._recorder:
                 stack.callback(self._recorder.close)
             self._resources = stack.pop_all()
@@ -68,21 +68,6 @@ class NamespaceSandbox:
     def _put_beside_mounts(self, nodes: Iterable[Node]) -> None:
         mounted = tuple(f"{mount.path}/" for mount in self._blueprint.mounts)
         self.put(node for node in nodes if not f"{node.path}/".startswith(mounted))
-
-    def put(self, nodes: Iterable[Node]) -> None:
-        self._tree.put(nodes)
-
-    def remove(self, path: str) -> None:
-        self._tree.remove(path)
-
-    def walk(self, path: str) -> Iterator[Node]:
-        return self._tree.walk(path)
-
-    def read(self, path: str, most: int) -> Iterator[bytes]:
-        return self._tree.read(path, most)
-
-    def readlink(self, path: str) -> str | None:
-        return self._tree.readlink(path)
 
     def run(self, launch: Launch) -> Exit:
         complaint = bytearray()

@@ -65,7 +65,7 @@ class Supervisor:
                     if self._drain() > (self._limits.capture_mb << 20) + _LAST_BYTES:
                         break
         finally:
-            self._end_all()
+            self._namespaces.end_processes(self._launcher)
         while self._sinks and self._pump(_TICK_MS):
             pass
         self._check_disk()
@@ -133,14 +133,6 @@ class Supervisor:
         for pid, inner in self._subjects().items():
             if inner == 2:
                 self._namespaces.signal(pid, number)
-
-    def _end_all(self) -> None:
-        while True:
-            self._namespaces.end_processes()
-            # nsenter may not have forked yet.
-            with suppress(subprocess.TimeoutExpired):
-                self._launcher.wait(0.05)
-                return
 
     def _pump(self, milliseconds: int) -> list[int]:
         ready = [fd for fd, _ in self._poll.poll(milliseconds)]

@@ -172,8 +172,18 @@ class Namespaces:
             finally:
                 os.close(fd)
 
-    def end_processes(self) -> None:
-        """Kill every process but init, and wait until all are gone."""
+    def end_processes(self, nsenter: subprocess.Popen[bytes]) -> None:
+        """Kill every process but init, and wait until all are gone, and with them the `nsenter` that started them."""
+        while True:
+            self._kill_all()
+            # nsenter may not have forked yet.
+            with suppress(subprocess.TimeoutExpired):
+                nsenter.wait(0.05)
+                return
+            # If its child was ever stopped, nsenter stopped itself too.
+            nsenter.send_signal(signal.SIGCONT)
+
+    def _kill_all(self) -> None:
         while pids := self.pids():
             for pid in pids:
                 self.signal(pid, signal.SIGKILL)

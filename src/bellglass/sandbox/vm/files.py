@@ -8,8 +8,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from bellglass.capture.abi import PATH_MAX
 from bellglass.record.run import FileKind
-from bellglass.sandbox.files import PATH_MAX, cannot_put
+from bellglass.sandbox.files import cannot_put
 from bellglass.sandbox.protocol import Node
 from bellglass.sandbox.vm.channel import Channel, GuestFault
 from bellglass.sandbox.vm.guest.frames import CHUNK

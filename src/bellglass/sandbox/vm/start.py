@@ -16,10 +16,6 @@ _NO_SNAPSHOTS = "BELLGLASS_VM_COLD"
 _MOST_SNAPSHOTS = 8
 
 
-def snapshots_folder() -> Path:
-    return store.folder_of("snapshots")
-
-
 def start_guest(driver: Driver, budget: float, notes: list[str]) -> tuple[Guest, Channel]:
     """Closing the guest closes its channel too."""
     machine = driver.machine
@@ -28,7 +24,7 @@ def start_guest(driver: Driver, budget: float, notes: list[str]) -> tuple[Guest,
             notes.append(f"The guest was booted, as {_NO_SNAPSHOTS} is set")
             return _connect(driver.boot(), budget, "prepare")
         key = store.digest(driver.identity, machine.initramfs, machine.memory_mb, machine.cpus, machine.slots)
-        folder = snapshots_folder() / key
+        folder = store.folder_of("snapshots") / key
         try:
             return _resume(driver, folder, budget, notes)
         except GuestFault as fault:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 from bellglass.errors import BellglassError
-from bellglass.sandbox.namespace.tree import Tree
+from bellglass.sandbox.files import Tree
 from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.spec.spec import RecorderName
 

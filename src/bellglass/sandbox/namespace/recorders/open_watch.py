@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from bellglass.capture.gaps import Gaps
+from bellglass.sandbox.files import Tree
 from bellglass.sandbox.kernel.inotify import OPENED, Inotify
-from bellglass.sandbox.namespace.tree import Tree
 
 
 class OpenWatch:

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 from bellglass.capture.strace.syntax import without_sent_data
 from bellglass.capture.syscalls import recorded_by
+from bellglass.sandbox.files import Tree
 from bellglass.sandbox.kernel.filters import UNSEEN, hide
-from bellglass.sandbox.namespace.tree import Tree
 from bellglass.sandbox.outer.init import STAGE
 from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.sandbox.programs import find_program

@@ -18,10 +18,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from bellglass.sandbox.vm.guest import files, linux
+from bellglass.sandbox.vm.guest import linux
 from bellglass.sandbox.vm.guest.audit import Audit
 from bellglass.sandbox.vm.guest.command import Command, Subject
 from bellglass.sandbox.vm.guest.confine import confine_descendants
+from bellglass.sandbox.vm.guest.files import Files
 from bellglass.sandbox.vm.guest.frames import CHUNK, Frame, Kind
 from bellglass.sandbox.vm.guest.link import Link
 from bellglass.sandbox.vm.guest.world import World
@@ -43,9 +44,6 @@ class Manager:
             "clock": lambda now: time.clock_settime(time.CLOCK_REALTIME, now),
             "configure": self._configure,
             "start": self._start,
-            "remove": files.remove,
-            "read": files.read,
-            "readlink": files.readlink,
         }
 
     def serve(self) -> None:
@@ -103,8 +101,9 @@ class Manager:
         sys.meta_path.clear()
         self._world.enter(image, mounts)
         self._subject = Subject(uid, memory_mb, processes, self._cgroups)
-        tree = files.Files([mount["path"] for mount in mounts])
-        self._requests |= {"put": tree.put, "walk": tree.walk}
+        files = Files([mount["path"] for mount in mounts])
+        self._requests |= {"put": files.put, "walk": files.walk, "read": files.read}
+        self._requests |= {"remove": files.tree.remove, "readlink": files.tree.readlink}
 
     def _start(self, watched: Sequence[str], linger: float, **launch: Any) -> None:
         self._linger, self._leave_at = linger, math.inf

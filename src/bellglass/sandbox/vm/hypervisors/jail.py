@@ -7,7 +7,6 @@ init goes, as it does when Bellglass is killed, and the tmpfs and the tap device
 import os
 import re
 import shlex
-import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
@@ -152,11 +151,5 @@ class Hypervisor:
         return None
 
     def kill(self) -> None:
-        while True:
-            self._namespaces.end_processes()
-            # nsenter may not have forked yet.
-            if self.ended(0.05):
-                self._process.wait()
-                return
-            # If its child was ever stopped, nsenter stopped itself too.
-            self._process.send_signal(signal.SIGCONT)
+        self._namespaces.end_processes(self._process)
+        self._listener.join()

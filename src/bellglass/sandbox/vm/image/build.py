@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -64,22 +63,10 @@ class Contents(msgspec.Struct, frozen=True):
     extra_packages: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class GuestImage:
-    folder: Path
-    contents: Contents
-
-    @property
-    def kernel(self) -> Path:
-        return self.folder / "vmlinux"
-
-    @property
-    def root(self) -> Path:
-        return self.folder / "root.squashfs"
-
-    @property
-    def modules(self) -> Path:
-        return self.folder / "modules"
+    def __init__(self, folder: Path, contents: Contents) -> None:
+        self.folder, self.contents = folder, contents
+        self.kernel, self.root, self.modules = folder / "vmlinux", folder / "root.squashfs", folder / "modules"
 
     def initramfs(self) -> Path:
         """Return the initramfs. It carries the manager, so an upgrade of Bellglass needs no new root file system."""
