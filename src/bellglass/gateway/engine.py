@@ -85,7 +85,9 @@ class Engine:
         for arrival in arrivals:
             try:
                 if arrival.connection:
-                    self._connect(arrival)
+                    connection = Connection(arrival, self._new_flow(arrival), self._names, self._contexts)
+                    self._connections.add(connection)
+                    connection.finished.add_done_callback(partial(self._release, connection))
                 else:
                     self._datagrams.receive(arrival)
             except Exception as error:
@@ -96,12 +98,7 @@ class Engine:
         number, route = self._journal.new_flow(), self._router.route(host)
         return Flow(self._journal, self._router, Upstream(self._resolver), number, host, port, route)
 
-    def _connect(self, arrival: Arrival) -> None:
-        connection = Connection(arrival, self._new_flow(arrival), self._names, self._contexts)
-        self._connections.add(connection)
-        connection.finished.add_done_callback(lambda _: self._release(connection))
-
-    def _release(self, connection: Connection) -> None:
+    def _release(self, connection: Connection, _: object) -> None:
         self._connections.remove(connection)
         while self._paused:
             name = self._paused.pop()

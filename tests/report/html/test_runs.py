@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from bellglass import check
+from bellglass.record.record import Record
 from bellglass.report.html.runs import write_report
 from tests.records import event, make_record
 
@@ -139,3 +140,13 @@ def test_the_worst_findings_are_shown_and_the_rest_counted(tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert page.index(">the-worst<") < page.index(">mild<")
     assert "50 more findings" in page
+
+
+def test_a_page_reads_a_records_events_once_and_cuts_long_bodies(tmp_path, monkeypatch):
+    sent = event("send", "a.invalid:9", payload=((0, 3000), (4000, 3000)))
+    record = make_record(tmp_path / "r", [sent], files={"raw/payloads.bin": b"a" * 3000 + b"-" * 1000 + b"b" * 3000})
+    judgement, passes, events = check(record), [], Record.events
+    monkeypatch.setattr(Record, "events", lambda self: passes.append(self) or events(self))
+    write_report([(record, judgement)], tmp_path / "r.html")
+    assert len(passes) == 1
+    assert f">{'a' * 3000}{'b' * 1096}\n… 1,904 more bytes" in (tmp_path / "r.html").read_text()

@@ -1,6 +1,7 @@
 """How alike runs are, from their star graphs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from statistics import fmean
 
@@ -68,7 +69,7 @@ class Similarity:
     def __init__(self, graphs: Sequence[StarGraph], method: Method) -> None:
         self._graphs = graphs
         self._method = method
-        self._overlaps: dict[tuple[int, int, str], float | None] = {}
+        self._overlap = cache(self._measure)
 
     def scores(self, runs: Sequence[int]) -> dict[str, Scores]:
         """Return the scores for each resource type, and `overall`."""
@@ -109,12 +110,9 @@ class Similarity:
         means = fmean(same.values()), fmean(mixed), fmean(unrelated)
         return Separation(len(mixed), higher, higher / len(mixed), *means, max(unrelated))
 
-    def _overlap(self, one: int, other: int, kind: str) -> float | None:
-        key = (min(one, other), max(one, other), kind)
-        if key not in self._overlaps:
-            sides = getattr(self._graphs[one], kind), getattr(self._graphs[other], kind)
-            self._overlaps[key] = overlap(*sides) if any(sides) or self._method == "paper" else None
-        return self._overlaps[key]
+    def _measure(self, one: int, other: int, kind: str) -> float | None:
+        sides = getattr(self._graphs[one], kind), getattr(self._graphs[other], kind)
+        return overlap(*sides) if any(sides) or self._method == "paper" else None
 
     def _overall(self, runs: Sequence[int]) -> float:
         """Two runs that used nothing have no score, but for ranking they agree."""

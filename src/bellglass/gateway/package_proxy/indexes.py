@@ -71,8 +71,7 @@ def _replace_anchors(page: bytes, change: Callable[[str], str]) -> bytes:
     base = _text(found[1]) if (found := _BASE.search(page)) else ""
 
     def changed(anchor: re.Match[bytes]) -> bytes:
-        link = _text(anchor[2])
-        return anchor[1] + html.escape(change(urljoin(base, link))).encode()
+        return anchor[1] + html.escape(change(urljoin(base, _text(anchor[2])))).encode()
 
     return _ANCHOR.sub(changed, _BASE.sub(b"", page))
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from bellglass.gateway.journal import Payload
 from bellglass.gateway.protocols.flow import Flow
-from bellglass.gateway.protocols.sinkhole import dialogue_for
+from bellglass.gateway.protocols.sinkhole import GREETINGS, SMTP, MailDialogue
 from bellglass.gateway.protocols.sniffing import MOST_SNIFFED, protocol_of
 from bellglass.gateway.stream import Stream
 
@@ -14,7 +14,7 @@ SILENCE_SECONDS = 2.0
 
 
 async def swallow(flow: Flow, stream: Stream) -> None:
-    dialogue = dialogue_for(flow.port) if flow.route.contained else None
+    dialogue = MailDialogue() if flow.route.contained and GREETINGS.get(flow.port) is SMTP else None
     with flow.undelivered() as sent:
         while data := await stream.read_within(SILENCE_SECONDS if flow.route.contained else 0):
             sent.add(data)

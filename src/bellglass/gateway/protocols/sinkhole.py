@@ -5,9 +5,9 @@ import hashlib
 
 from bellglass.gateway.service import Request, Response, header, wants_websocket
 
-_SMTP = b"220 mail ESMTP ready\r\n"
+SMTP = b"220 mail ESMTP ready\r\n"
 _POP, _IMAP = b"+OK ready\r\n", b"* OK ready\r\n"
-GREETINGS = {21: b"220 FTP ready\r\n", 22: b"SSH-2.0-OpenSSH_9.2\r\n", 25: _SMTP, 465: _SMTP, 587: _SMTP, 2525: _SMTP}
+GREETINGS = {21: b"220 FTP ready\r\n", 22: b"SSH-2.0-OpenSSH_9.2\r\n", 25: SMTP, 465: SMTP, 587: SMTP, 2525: SMTP}
 GREETINGS |= {110: _POP, 995: _POP, 143: _IMAP, 993: _IMAP}
 
 _WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
@@ -54,7 +54,3 @@ class MailDialogue:
             b"DATA": b"354 go on\r\n",
             b"QUIT": b"221 bye\r\n",
         }.get(verb, b"250 OK\r\n")
-
-
-def dialogue_for(port: int) -> MailDialogue | None:
-    return MailDialogue() if GREETINGS.get(port) is _SMTP else None

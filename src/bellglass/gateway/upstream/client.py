@@ -114,8 +114,7 @@ class _Call:
         if sending:
             sending.cancel()
             await asyncio.wait([sending])
-        if self._http.states == {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
-            if sending:
-                self._upstream.put_back(self._target, self._stream)
-        else:
+        if self._http.states != {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
             self._upstream.discard(self._stream)
+        elif sending:
+            self._upstream.put_back(self._target, self._stream)

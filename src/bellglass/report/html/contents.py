@@ -3,8 +3,9 @@
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
-from bellglass.record.event import Event, Extents
+from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
 
@@ -38,17 +39,9 @@ def changed_files(record: Record) -> Iterator[ChangedFile]:
 def body(record: Record, event: Event) -> str:
     """Return the start of what an event sent."""
     size = sum(length for _, length in event.payload)
-    text = b"".join(record.payload(_first(event.payload, _MOST_BODY_BYTES))).decode(errors="surrogateescape")
+    start = bytes(islice(chain.from_iterable(record.payload(event.payload)), _MOST_BODY_BYTES))
+    text = start.decode(errors="surrogateescape")
     return text + (f"\n… {size - _MOST_BODY_BYTES:,} more bytes" if size > _MOST_BODY_BYTES else "")
-
-
-def _first(extents: Extents, most: int) -> Extents:
-    kept = []
-    for offset, length in extents:
-        if most > 0:
-            kept.append((offset, min(length, most)))
-        most -= length
-    return tuple(kept)
 
 
 def _diff(record: Record, change: FileChange) -> tuple[tuple[tuple[str, str], ...], str]:

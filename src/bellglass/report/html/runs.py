@@ -8,11 +8,12 @@ from pathlib import Path
 
 from click import unstyle
 
-from bellglass.analysis.activity import Activity, activity
+from bellglass.analysis.activity import Activity, ActivityTracker
 from bellglass.analysis.compare.comparison import Comparison, RunSet, compare_summaries
 from bellglass.analysis.compare.summary import RunSummary, summarise
 from bellglass.analysis.detector import Context
 from bellglass.analysis.judgement import Judgement, combined, worst
+from bellglass.record.event import Event
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
@@ -89,8 +90,13 @@ def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView
     shown = (*worst_first, *judgement.waived)[:_MOST_FINDINGS]
     evidence = {seq for finding in worst_first[:_MOST_FINDINGS] for seq in finding.events}
     agent, context = AgentSection.of(record), Context(record)
-    timeline = Timeline(context, evidence, most)
-    summary = summarise(context, "focused", timeline.see)
+    timeline, tracker = Timeline(context, evidence, most), ActivityTracker(context)
+
+    def see_both(event: Event) -> None:
+        timeline.see(event)
+        tracker.see(event)
+
+    summary = summarise(context, "focused", see_both if agent else timeline.see)
     return RunView(
         record,
         name,
@@ -98,7 +104,7 @@ def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView
         shown,
         timeline,
         trajectory.headline(agent) if agent else "",
-        activity(record) if agent else None,
+        tracker.result() if agent else None,
         summary,
         "\n".join(unstyle(line) for lines in section_lines(record, skip={"agent"}) for line in lines),
     )
