@@ -1,5 +1,7 @@
 """The kinds of subject, and which one a spec or a path names. A kind's package is imported only when it is chosen."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -11,10 +13,10 @@ from bellglass.record.record import Record
 from bellglass.runner.sets import folder_names, run_set
 from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
-from bellglass.subjects.subject import RefusedError, Search, Subject
 
 if TYPE_CHECKING:
     from bellglass.subjects.skill.vet import Agent
+    from bellglass.subjects.subject import Search, Subject
 
 Kind = Literal["skill", "server", "task"]
 
@@ -65,6 +67,7 @@ def vet(
 
     `mcp` holds the options for servers that the user gave. `before` sees the skills' folders before anything runs.
     """
+    from bellglass.subjects.subject import RefusedError, Search
 
     def one_of_several(number: int, subject: Subject, place: Path) -> Record:
         progress(f"Vetting {subject} ({number} of {len(subjects)})")
@@ -95,7 +98,7 @@ def _kind_to_vet(path: Path | None, search: Search) -> Kind:
     return "skill"
 
 
-def _plan_agent(spec: Spec) -> "Agent":
+def _plan_agent(spec: Spec) -> Agent:
     """Handed to a skill, which the agent's package imports in order to install it."""
     from bellglass.subjects.agent.run import plan_agent
 
