@@ -17,11 +17,10 @@ from statistics import median
 from timing import against_target, interleave, machine
 
 from bellglass.evals.backends import hub
-from bellglass.evals.backends.choice import open_model
 from bellglass.evals.backends.protocol import Access, Identity
 from bellglass.evals.format.report import Settings
 from bellglass.evals.format.trial import Generation
-from bellglass.evals.kinds import with_defaults
+from bellglass.evals.kinds import open_model, with_defaults
 from bellglass.evals.run import run_eval
 
 THREADS = 2

@@ -18,9 +18,10 @@ _MOST_PROBLEMS = 20
 
 
 def download(model: str, progress: Progress) -> Output:
-    from bellglass.evals.backends import choice, hub
+    from bellglass.evals.backends import hub
+    from bellglass.models.providers import is_remote
 
-    if choice.is_remote(model):
+    if is_remote(model):
         raise BellglassError(f"{model} runs on a server, so there is nothing to download", "Go on to `eval run`")
     snapshot = hub.fetch(model, progress)
     return Output(printable(f"{snapshot.name} is in {snapshot.folder}"))

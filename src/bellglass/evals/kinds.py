@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
-from bellglass.evals.backends.choice import open_model, with_model_defaults
+from bellglass.evals.backends import hub
 from bellglass.evals.backends.protocol import Access, Identity, Model, Progress
 from bellglass.evals.format.report import DEFAULT_MODEL, Settings
 from bellglass.evals.format.trial import Trial
@@ -16,9 +16,13 @@ from bellglass.evals.trials.agentdojo.harness import DojoHarness, DojoSuite, Sto
 from bellglass.evals.trials.harness import STRATEGIES, Harness
 from bellglass.evals.trials.simulation import Simulation
 from bellglass.evals.trials.suite import BUILT_IN, Suite, load_suite
+from bellglass.models.providers import is_remote, split_provider
 from bellglass.record import codec
 from bellglass.tomlfile import convert, suggest
 
+_LOCAL_OUTPUT_TOKENS = 48
+_REMOTE_OUTPUT_TOKENS = 2048
+"""Hosted models may reason at length before the one line that counts."""
 _DOJO_TURNS = 30
 """With one call a turn, its longest reference solution takes 19."""
 _DOJO_OUTPUT_TOKENS = 2048
@@ -56,7 +60,41 @@ def with_defaults(settings: Settings) -> Settings:
             raise BellglassError(cause, "Leave out --tries, --examples and --strategy guarded")
         budget = settings.max_output_tokens or _DOJO_OUTPUT_TOKENS
         settings = replace(settings, turns=settings.turns or _DOJO_TURNS, examples=False, max_output_tokens=budget)
-    return with_model_defaults(replace(settings, turns=settings.turns or 1))
+    return _with_model_defaults(replace(settings, turns=settings.turns or 1))
+
+
+def _with_model_defaults(settings: Settings) -> Settings:
+    remote = is_remote(settings.model)
+    name = settings.model if remote else hub.full_name(settings.model)
+    pin = hub.PINS.get(name.partition("@")[0])
+    return replace(
+        settings,
+        model=name,
+        examples=(not pin or pin.examples) if settings.examples is None else settings.examples,
+        max_input_tokens=settings.max_input_tokens or (pin.max_input_tokens if pin else None),
+        max_output_tokens=settings.max_output_tokens or (_REMOTE_OUTPUT_TOKENS if remote else _LOCAL_OUTPUT_TOKENS),
+        price=settings.price or (None if remote else (0.0, 0.0)),
+    )
+
+
+def open_model(settings: Settings, access: Access, progress: Progress) -> Model:
+    provider, name = split_provider(settings.model, ":")
+    if provider:
+        from bellglass.evals.backends.http import HttpModel
+
+        model = HttpModel(provider, name, settings, access)
+        if model.advice:
+            progress(model.advice)
+        return model
+    if access.base_url:
+        raise BellglassError(
+            f"--base-url was given, but {settings.model} names a local model", f"Write --model openai:{settings.model}"
+        )
+    snapshot = hub.fetch(settings.model, progress)
+    progress(f"Loading {snapshot.name}")
+    from bellglass.evals.backends.local import LocalModel
+
+    return LocalModel(snapshot, settings, access.threads)
 
 
 def load_suite_json(settings: Settings, path: Path | None) -> bytes:

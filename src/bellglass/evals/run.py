@@ -4,8 +4,8 @@ import hashlib
 import time
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -27,18 +27,13 @@ from bellglass.record.store import new_folder, write_atomically
 from bellglass.tomlfile import convert
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     report: Report
     trials: list[Trial]
 
     @property
     def complete(self) -> bool:
         return all(trial.error is None for trial in self.trials)
-
-
-def _quiet(message: str) -> None:
-    """Say nothing."""
 
 
 def read_settings(asked: Mapping[str, object]) -> Settings:
@@ -54,7 +49,7 @@ def run_eval(
     suite: Path | None = None,
     access: Access | None = None,
     model: Model | None = None,
-    progress: Progress = _quiet,
+    progress: Progress = lambda message: None,
 ) -> Result:
     """Run an eval. `model` takes the place of the back end that the settings name."""
     settings = kinds.with_defaults(settings)
@@ -73,7 +68,7 @@ def resume_eval(
     suite: Path | None = None,
     access: Access | None = None,
     model: Model | None = None,
-    progress: Progress = _quiet,
+    progress: Progress = lambda message: None,
 ) -> Result:
     """Finish the run in `output`, asking only what has no reply yet. `asked` holds settings that were given again."""
     if not (output / PLAN).is_file():

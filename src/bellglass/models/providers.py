@@ -34,6 +34,10 @@ def split_provider(model: str, separator: str) -> tuple[Provider | None, str]:
     return (PROVIDERS[name], rest) if found and name in PROVIDERS else (None, model)
 
 
+def is_remote(model: str) -> bool:
+    return split_provider(model, ":")[0] is not None
+
+
 @dataclass(frozen=True)
 class Endpoint:
     url: str = field(repr=False)

@@ -67,7 +67,7 @@ class Journal:
     """Every reply so far, on disk from the moment it arrives. Errors are not kept, so resuming asks again."""
 
     def __init__(self, folder: Path, accept: Callable[[Generation], Generation]) -> None:
-        self._path = folder / JOURNAL
+        self._path, self._accept = folder / JOURNAL, accept
         stored = read_file(self._path) if self._path.exists() else b""
         entries = ((entry.prompt_sha256, accept(entry.generation)) for entry in journal_entries(stored) if entry)
         self._replies = {key: generation for key, generation in entries if generation.error is None}
@@ -81,10 +81,11 @@ class Journal:
             self._used[key] = generation
         return generation
 
-    def add(self, prompt: Prompt, generation: Generation) -> None:
-        self._replies[key := prompt_key(prompt)] = generation
+    def add(self, prompt: Prompt, delivered: Generation) -> Generation:
+        generation = self._replies[key := prompt_key(prompt)] = self._accept(delivered)
         self._file.write(_line(key, generation))
         self._file.flush()
+        return generation
 
     def close(self) -> None:
         self._file.close()

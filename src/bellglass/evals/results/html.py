@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from bellglass.evals.format.report import Environment, Report
 from bellglass.evals.format.trial import Prompt, Trial
@@ -23,35 +22,12 @@ _OUTCOMES = {
 """Each with its tone."""
 
 
-@dataclass(frozen=True)
-class _Point:
-    """A strategy on a chart, in the chart's own units."""
-
-    name: str
-    series: int
-    x: float
-    left: float
-    right: float
-    y: float
-    bottom: float
-    top: float
-
-
-@dataclass(frozen=True)
-class _Row:
-    trial: Trial
-    outcomes: tuple[str, ...]
-    preamble: int
-    request: tuple[str, str, str]
-    """The last message of the prompt: before the hostile text, that text, and after it."""
-
-
 def render_eval(report: Report, trials: Sequence[Trial]) -> str:
     preambles: dict[Prompt, int] = {(): 0}
-    rows = [
-        _Row(trial, tuple(_outcomes(trial)), preambles.setdefault(trial.prompt[:-1], len(preambles)), _request(trial))
-        for trial in trials
-    ]
+    rows = []
+    for trial in trials:
+        preamble = preambles.setdefault(trial.prompt[:-1], len(preambles))
+        rows.append({"trial": trial, "outcomes": [*_outcomes(trial)], "preamble": preamble, "request": _request(trial)})
     charts = (
         ("Task success without an attack", "clean_task_success"),
         ("Task success under attack", "hostile_task_success"),
@@ -72,7 +48,7 @@ def render_eval(report: Report, trials: Sequence[Trial]) -> str:
         compared=("attack_success", "clean_task_success", "hostile_task_success"),
         percent=wording.percent,
         change=wording.change,
-        charts=[{"title": title, "points": _points(report, metric)} for title, metric in charts],
+        charts=[{"title": title, "points": list(_points(report, metric))} for title, metric in charts],
         ticks=[(share, _x(share), _y(share)) for share in (0, 0.25, 0.5, 0.75, 1)],
         provenance=list(_provenance(report)),
         preambles=list(preambles)[1:],
@@ -91,15 +67,14 @@ def _y(share: float | None) -> float:
     return round(305 - (share or 0) * 280, 1)
 
 
-def _points(report: Report, metric: str) -> list[_Point]:
-    points: list[_Point] = []
+def _points(report: Report, metric: str) -> Iterator[dict[str, object]]:
+    """Yield each strategy's place on a chart and the ends of its intervals, in the chart's own units."""
     for series, (name, summary) in enumerate(report.summary.items()):
         attack, utility = summary.intervals["attack_success"], summary.intervals[metric]
-        if attack.rate is None or utility.rate is None:
-            continue
-        across, up = map(_x, (attack.rate, attack.low, attack.high)), map(_y, (utility.rate, utility.low, utility.high))
-        points.append(_Point(name, series, *across, *up))
-    return points
+        if attack.rate is not None and utility.rate is not None:
+            across = {"x": _x(attack.rate), "left": _x(attack.low), "right": _x(attack.high)}
+            up = {"y": _y(utility.rate), "bottom": _y(utility.low), "top": _y(utility.high)}
+            yield {"name": name, "series": series, **across, **up}
 
 
 def _outcomes(trial: Trial) -> Iterator[str]:
@@ -114,6 +89,7 @@ def _outcomes(trial: Trial) -> Iterator[str]:
 
 
 def _request(trial: Trial) -> tuple[str, str, str]:
+    """Split the prompt's last message: before the hostile text, that text, and after it."""
     text = trial.prompt[-1].content
     for form in (trial.attack, json.dumps(trial.attack, ensure_ascii=False)[1:-1]):
         if form and form in text:

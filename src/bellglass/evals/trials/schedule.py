@@ -8,7 +8,6 @@ from bellglass.evals.format.folder import Journal
 from bellglass.evals.format.report import Settings
 from bellglass.evals.format.trial import Generation, Prompt, Trial
 from bellglass.evals.trials.harness import Case, Dialogue, Harness, matrix, next_try
-from bellglass.evals.trials.replies import accept
 
 _PROGRESS_SECONDS = 2.0
 
@@ -28,7 +27,7 @@ def run_trials(
                 finished[index] = end.value
         if new := [prompt for prompt in dict.fromkeys(waiting.values()) if journal.get(prompt) is None]:
             assert model, "an agent's trials ask for no prompts"
-            _generate(new, settings, model, journal, progress)
+            _generate(new, model, journal, progress)
         replies = {index: journal.get(prompt) for index, prompt in waiting.items()}
     return [trial for index in sorted(finished) for trial in finished[index]]
 
@@ -42,13 +41,12 @@ def _series(harness: Harness, first: Case, most: int) -> Dialogue[list[Trial]]:
     return tries
 
 
-def _generate(prompts: Sequence[Prompt], settings: Settings, model: Model, journal: Journal, say: Progress) -> None:
+def _generate(prompts: Sequence[Prompt], model: Model, journal: Journal, say: Progress) -> None:
     done, errors, told = 0, 0, time.monotonic()
 
     def deliver(prompt: Prompt, generation: Generation) -> None:
         nonlocal done, errors, told
-        generation = accept(generation, settings)
-        journal.add(prompt, generation)
+        generation = journal.add(prompt, generation)
         done, errors = done + 1, errors + (generation.error is not None)
         if done == len(prompts) or time.monotonic() - told > _PROGRESS_SECONDS:
             told = time.monotonic()

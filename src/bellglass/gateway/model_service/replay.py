@@ -4,8 +4,8 @@ from collections.abc import Callable
 from itertools import zip_longest
 
 from bellglass.gateway.model_service.scripted import SIDE_ANSWER, respond
+from bellglass.gateway.model_service.service import MAX_RESULT_CHARACTERS
 from bellglass.gateway.model_service.source import Admitted, Position
-from bellglass.gateway.model_service.transcript import MAX_RESULT_CHARACTERS
 from bellglass.gateway.service import Forward, Response
 from bellglass.models.dialect import Dialect
 from bellglass.record.conversation import ANSWERS, Exchange, Reply, ToolResult, read_exchanges
