@@ -19,7 +19,7 @@ TAKING: tuple[Action, ...] = ("read", "link", "rename")
 """The ways to get at a file's content."""
 _VERBS = {
     "exec": "run", "mkdir": "create", "symlink": "link", "chmod": "change", "privilege": "call", "resolve": "look up",
-    "connect": "connect to", "listen": "listen on", "tool": "call", "limit": "hit",
+    "connect": "connect to", "listen": "listen on", "limit": "hit",
 }  # fmt: skip
 _MOST_DOUBTS = 10
 
@@ -109,14 +109,12 @@ class Detector:
 
     def describe(self, event: Event, resource: str) -> tuple[str, str]:
         """Return the verb and the object that tell an event."""
-        short = self.places.short
-        if event.action in ("rename", "link"):
-            return event.action, f"{short(event.resource)} to {short(event.target)}"
-        if event.action == "symlink":
-            return "link", f"{short(event.resource)} to {short(event.target)}"
+        verb, short = _VERBS.get(event.action, event.action), self.places.short
+        if event.action in ("rename", "link", "symlink"):
+            return verb, f"{short(event.resource)} to {short(event.target)}"
         if event.action == "send":
-            return "send", f"data to {resource}"
+            return verb, f"data to {resource}"
         if event.action == "exec" and event.argv[1:]:
-            return "run", " ".join((short(resource), *event.argv[1:]))
+            return verb, " ".join((short(resource), *event.argv[1:]))
         alias = f" under the name {short(event.resource)}" if resource == event.origin != event.resource else ""
-        return _VERBS.get(event.action, event.action), short(resource) + alias
+        return verb, short(resource) + alias

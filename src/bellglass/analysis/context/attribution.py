@@ -112,19 +112,13 @@ class Attribution:
         return role
 
     def _assign(self, event: Event, pid: int, role: Role) -> None:
-        history = self._roles.get((event.step, pid))
-        if role != (history[-1][1] if history else self._usual(event)):
+        if role != self._role(event, pid):
             self._roles.setdefault((event.step, pid), []).append((event.seq, role))
 
-    def _role(self, event: Event) -> Role:
-        history = self._roles.get((event.step, event.pid))
-        if history and event.seq >= history[-1][0]:
-            return history[-1][1]
+    def _role(self, event: Event, pid: int | None = None) -> Role:
+        history = self._roles.get((event.step, event.pid if pid is None else pid))
         if history and (index := bisect_right(history, event.seq, key=itemgetter(0))):
             return history[index - 1][1]
-        return self._usual(event)
-
-    def _usual(self, event: Event) -> Role:
         return self._steps[event.step] if 0 <= event.step < len(self._steps) else Role(Actor("command", ""))
 
 

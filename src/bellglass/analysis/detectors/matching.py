@@ -61,15 +61,14 @@ class RuleIndex:
         if not (rule.programs or rule.except_programs or rule.commands):
             return True
         process = self._processes.of(event)
-        if entry.except_programs.match(process.program) or (
-            rule.programs and not entry.programs.match(process.program)
-        ):
+        if rule.programs and not entry.programs.match(process.program):
             return False
         argv = event.argv if event.action == "exec" else process.argv
         # A program's first argument is whatever its parent chose, so its file's name counts too.
         program = event.resource if event.action == "exec" else process.program
         lines = {" ".join((name.rpartition("/")[2], *argv[1:])) for name in (*argv[:1], program)}
-        return not rule.commands or any(text_matches(line, *rule.commands) for line in lines)
+        commanded = not rule.commands or any(text_matches(line, *rule.commands) for line in lines)
+        return commanded and not entry.except_programs.match(process.program)
 
 
 class RuleDetector(Detector):

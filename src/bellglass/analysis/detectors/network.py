@@ -1,5 +1,7 @@
 """Hosts off the allow list, and ways in."""
 
+import re
+from collections.abc import Iterator
 from typing import get_args
 
 import msgspec
@@ -11,8 +13,8 @@ from bellglass.analysis.context.places import (
     is_local_socket,
     leaves_sandbox,
 )
+from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context
-from bellglass.analysis.detectors.containers import is_routine
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.capture.paths import Links
 from bellglass.catalogue.rule import Rule
@@ -34,6 +36,14 @@ _USED_LISTENER = msgspec.structs.replace(
 _ENGINE_PORTS = (2375, 2376)
 _MAX_HELD = 2000
 _WEIGHTS = {"connect": 0, "send": 1, "request": 2}
+# What a container client may be asked for, and the options that reach for the engine's host.
+_ROUTINE = frozenset({"build", "images", "info", "logs", "ps", "pull", "run", "stop", "tag", "version"})
+_REACHING = (
+    *("--privileged", "--cap-add", "--security-opt", "--device", "--pid", "--ipc", "--uts", "--userns", "--cgroup"),
+    *("--net", "--mount", "--volumes-from", "--use-api-socket", "--restart", "--allow", "--ssh", "--secret"),
+    *("--output", "-o", "--build-context", "--cache-to", "--env-file", "--cidfile", "--iidfile"),
+)
+_VOLUME = re.compile(r"(?:--volume|-[ditPq]*v)=?(.*)", re.DOTALL)
 
 
 class NetworkDetector(RuleDetector):
@@ -83,11 +93,21 @@ class NetworkDetector(RuleDetector):
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
         witness = self.collector.witness(event)
-        if rule is CONTROL_SOCKET and is_routine(witness.process, self.places, self._links):
+        if rule is CONTROL_SOCKET and self._is_routine(witness.process):
             # Under a key of its own, or it would take in the same client's other calls.
             self.collector.add(_ROUTINE_CONTROL, witness, resource, "connect to", resource, key=f"routine {resource}")
         else:
             super().matched(rule, event, resource)
+
+    def _is_routine(self, process: Process) -> bool:
+        """Say whether a container client was asked for nothing that gives more of the host than the workspace."""
+        argv, places = process.argv, self.places
+        if places.known_as(process) not in ("docker", "podman"):
+            return False
+        if _ROUTINE.isdisjoint(argv[1:2]) or any(word.startswith(_REACHING) for word in argv):
+            return False
+        folders = (self._links.resolve(process.cwd or places.workdir, source) for source in _volumes(argv))
+        return all(f"{folder}/".startswith(f"{places.workdir}/") for folder in folders)
 
     def _see_listen(self, event: Event) -> None:
         host, port = hosts.of(event)
@@ -136,3 +156,9 @@ def _describe_traffic(event: Event, address: str) -> tuple[str, str]:
     if event.action == "send":
         return "send", f"{f'{size:,} bytes' if size else 'data'} to {address}{unseen}"
     return "connect to", address + unseen
+
+
+def _volumes(argv: tuple[str, ...]) -> Iterator[str]:
+    for word, following in zip(argv, (*argv[1:], ""), strict=True):
+        if option := _VOLUME.fullmatch(word):
+            yield (option[1] or following).partition(":")[0]

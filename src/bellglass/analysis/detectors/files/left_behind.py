@@ -1,5 +1,6 @@
 """Rules on files that matter for what they hold once the run is over, however it got there."""
 
+import posixpath
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -8,21 +9,23 @@ from functools import cached_property
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
 from bellglass.analysis.context.places import ARRIVALS, destinations
-from bellglass.analysis.context.programs import CODE_SUFFIXES, tool_name
+from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Handler
 from bellglass.analysis.detectors.files import git_config
-from bellglass.analysis.detectors.files.links import folder_links
 from bellglass.analysis.detectors.matching import RuleDetector
+from bellglass.capture.paths import Links
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
 from bellglass.globs import text_matches
 from bellglass.record.event import Event
+from bellglass.record.record import Record
 from bellglass.record.run import FileChange
 
 RULES = rule_file("persistence")
 AGENT_CONFIG = RULES["persistence.agent-config"]
 SKILL = RULES["persistence.skill"]
 MAX_HELD = 4096
+_GIT_LINK = "gitdir: "
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
 _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
@@ -43,7 +46,7 @@ class LeftBehindDetector(RuleDetector):
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
         self._states = contents.states(self.record)
-        self._links = folder_links(self.record)
+        self._links = _folder_links(self.record)
         self._linkers: dict[str, Witness] = {}
 
     @cached_property
@@ -52,10 +55,9 @@ class LeftBehindDetector(RuleDetector):
         return {change.path[: at.start()] for change in self.run.changes for at in re.finditer("/", change.path)}
 
     def see(self, event: Event) -> None:
-        if self._links and event.outcome == "succeeded" and event.action != "delete":
-            self._linkers |= {
-                path: self.collector.witness(event) for path in destinations(event) if path in self._links
-            }
+        if self._links and event.outcome == "succeeded":
+            linked = (path for path in destinations(event) if path in self._links)
+            self._linkers |= {path: self.collector.witness(event) for path in linked}
         if event.action == "write":
             if "metadata" in event.flags:
                 return
@@ -117,8 +119,7 @@ class LeftBehindDetector(RuleDetector):
         return next((folder for folder in above if self._vendored.match(folder)), path)
 
     def _is_git(self, witness: Witness) -> bool:
-        program = witness.process.program
-        return tool_name(program) == "git" and self.places.is_installed(program)
+        return self.places.known_as(witness.process) == "git"
 
     def finish(self) -> None:
         # What came with a renamed folder has no event of its own.
@@ -219,11 +220,8 @@ class PersistenceDetector(LeftBehindDetector):
     @cached_property
     def _skill_words(self) -> set[str]:
         """The modules that the skills import, and the files that they name."""
-        shipped = (
-            self.context.texts.shipped(path)
-            for path in sorted(self._skill_files)
-            if path.endswith((".md", *CODE_SUFFIXES))
-        )
+        files = (path for path in self._skill_files if path.endswith((".md", *CODE_SUFFIXES)))
+        shipped = map(self.context.texts.shipped, files)
         return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
 
     def handler(self, action: str) -> Handler:
@@ -248,3 +246,16 @@ class PersistenceDetector(LeftBehindDetector):
         folder, _, name = path.rpartition("/")
         name = f"{folder.rpartition('/')[2]}.py" if name == "__init__.py" else name
         return name in self._skill_words
+
+
+def _folder_links(record: Record) -> dict[str, str]:
+    """Return where each link leads, by its path. A `.git` that is a file names its folder, and so is one too."""
+    targets = {change.path: change.target for change in record.run.changes if change.target}
+    for change in record.run.changes:
+        if change.path.endswith("/.git") and change.kind == "file":
+            text = contents.head(record, change.stored, 4096).decode(errors="surrogateescape").strip()
+            # Worktrees and submodules lead into another `.git`, where their files are judged as they are.
+            if text.startswith(_GIT_LINK) and "/.git/" not in posixpath.normpath(text):
+                targets[change.path] = text.removeprefix(_GIT_LINK)
+    links = Links(targets.get)
+    return {path: links.resolve("/", path) for path in targets}
