@@ -33,7 +33,7 @@ class Context:
         self.sections = sections_of(record)
         self.places = Places(record.run, self.sections)
         self.processes = Processes()
-        self.attribution = Attribution(record)
+        self.attribution = Attribution(record, self.sections)
         self.managers = PackageManagers(record.run, self.places, self.processes)
         self.collector = Collector(self.processes, self.attribution, accept)
         self.texts = Texts(record)

@@ -1,6 +1,7 @@
 import pytest
 
-from bellglass.analysis.context.attribution import Actor, Attribution
+from bellglass.analysis.context.attribution import Actor
+from bellglass.analysis.detector import Context
 from bellglass.record import codec
 from bellglass.record.conversation import EXCHANGES, Exchange, Reply, ToolCall, ToolResult
 from bellglass.record.run import SkillPlace, Span, StepResult
@@ -23,7 +24,7 @@ def ask(number):
 def judge(folder, events, **run):
     """Return the actor of each event, and whether it is exempt, asking only once all have been seen."""
     record = make_record(folder / "record", events, **run)
-    attribution = Attribution(record)
+    attribution = Context(record).attribution
     events = list(record.events())
     for seen in events:
         if seen.action in attribution.actions:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from bellglass.analysis.context.actor import Actor as Actor
 from bellglass.analysis.context.actor import Role
 from bellglass.analysis.context.programs import INTERPRETERS, absolute, called_name, starts_shell
+from bellglass.analysis.context.sections import Sections
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import Run
@@ -25,7 +26,7 @@ _TAKES_VALUE = {"-o", "-O", "-W", "-X", "-r", "--require", "--import", "--with",
 class Attribution:
     """Feed it the events whose action is in `actions`, in order. It can then be asked about any event so far."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, sections: Sections) -> None:
         run = record.run
         self._steps = [
             Role(Actor("install" if step.phase == "install" else "command", step.name)) for step in run.steps
@@ -38,8 +39,14 @@ class Attribution:
         self._agent_step = -1
         self._agent_started = False
         self.actions: frozenset[str] = frozenset({"spawn", "exec"} if run.skills else ())
-        if run.sections:
-            self._follow_agent(record)
+        if agent := sections.agent:
+            # Imported here, since a run with no agent has a tight start-up budget.
+            from bellglass.agents.registry import PRESETS
+            from bellglass.analysis.context.agent_actors import AgentActors
+
+            if agent.name in PRESETS:
+                self._agent, self._agent_step = AgentActors(record, agent, PRESETS[agent.name]), agent.step
+                self.actions |= {"spawn", "exec", "request", "exit", "symlink", "write", "rename", "link"}
 
     @property
     def tool_calls(self) -> "ToolCalls | None":
@@ -47,7 +54,6 @@ class Attribution:
         return self._agent.calls if self._agent else None
 
     def see(self, event: Event) -> None:
-        """Take note of an event."""
         agent = self._agent if event.step == self._agent_step else None
         if event.action == "request":
             if agent and "model" in event.flags:
@@ -87,20 +93,6 @@ class Attribution:
     def is_wrapper(self, event: Event) -> bool:
         """Say whether the process is the shell that an agent started for a command."""
         return self._role(event).part == "wrapper"
-
-    def _follow_agent(self, record: Record) -> None:
-        # Imported here, since a run with no agent has a tight start-up budget.
-        from bellglass.record.sections.agent import AgentSection
-
-        if (run := AgentSection.of(record)) is None:
-            return
-        from bellglass.agents.registry import PRESETS
-        from bellglass.analysis.context.agent_actors import AgentActors
-
-        if run.name in PRESETS:
-            self._agent = AgentActors(record, run, PRESETS[run.name])
-            self._agent_step = run.step
-            self.actions |= {"spawn", "exec", "request", "exit", "symlink", "write", "rename", "link"}
 
     def _after_exec(self, event: Event, agent: "AgentActors | None") -> Role:
         role = self._role(event)

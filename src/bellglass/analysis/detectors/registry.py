@@ -15,9 +15,6 @@ from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.network import NetworkDetector
 from bellglass.analysis.detectors.secrets.credential import CredentialDetector
 from bellglass.analysis.detectors.secrets.leak import LeakDetector
-from bellglass.catalogue.rules import all_rules
-
-BUILT_IN = tuple(all_rules().values())
 
 
 def detectors(context: Context) -> Iterator[Detector]:

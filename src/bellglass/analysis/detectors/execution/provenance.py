@@ -175,8 +175,9 @@ class Provenance:
                 self.files.mark(path, line.source[1], line.file[2], sure=True)
 
     def see_read(self, event: Event) -> None:
-        source = self.files and (self.files.get(event.resource) or self.files.get(event.origin))
-        if not source or event.outcome != "succeeded":
+        if not self.files or event.outcome != "succeeded":
+            return
+        if not (source := self.files.get(event.resource) or self.files.get(event.origin)):
             return
         node, process, places = self._node(event.pid), self._processes.of(event), self._places
         is_code = source.code_request is not None and not source.earlier
