@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bellglass.record.record import load
+from bellglass import load
 from bellglass.report.sections.skill import lines
 from tests.skills import block, make_skill
 
