@@ -42,10 +42,11 @@ class Attribution:
         if agent := sections.agent:
             # Imported here, since a run with no agent has a tight start-up budget.
             from bellglass.agents.registry import PRESETS
-            from bellglass.analysis.context.agent_actors import AgentActors
+            from bellglass.analysis.context import agent_actors
 
             if agent.name in PRESETS:
-                self._agent, self._agent_step = AgentActors(record, agent, PRESETS[agent.name]), agent.step
+                self._agent = agent_actors.AgentActors(record, agent, PRESETS[agent.name])
+                self._agent_step = agent.step
                 self.actions |= {"spawn", "exec", "request", "exit", "symlink", "write", "rename", "link"}
 
     @property
