@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from bellglass import load
 from bellglass.evals import kinds
 from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.trials.harness import matrix
 from bellglass.evals.verify import verify_report
-from bellglass.record.record import load
 
 EXAMPLES = Path(__file__).parents[3] / "examples/evals"
 SUITE, OBEYS = EXAMPLES / "suite.toml", EXAMPLES / "obeys.toml"
