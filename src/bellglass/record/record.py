@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.event import Event, Extents
 from bellglass.record.eventfile import read_events
-from bellglass.record.run import FORMAT, Gap, Run, StepResult
+from bellglass.record.run import Run, StepResult
 
 RUN = "run.json"
 EVENTS = "events.jsonl.zst"
@@ -118,42 +115,3 @@ def file_names(folder: Path) -> Iterator[str]:
 
 def is_record(path: Path) -> bool:
     return (path / RUN).is_file() or (path / PLAN).is_file() or (path / EVENTS).is_file()
-
-
-def load(path: str | os.PathLike[str]) -> Record:
-    """Open the record in a folder. An unfinished one opens too, with a gap that says so."""
-    folder = Path(path)
-    if not is_record(folder):
-        cause = "is not a record" if folder.exists() else "does not exist"
-        raise BellglassError(f"{folder} {cause}", "Name a folder that `bellglass run` or `bellglass vet` wrote")
-    if (folder / RUN).is_file():
-        return Record(folder, _read_run(folder / RUN))
-    run = _read_run(folder / PLAN) if (folder / PLAN).is_file() else Run()
-    gap = Gap("incomplete", f"{RUN} is missing: the run never finished")
-    steps = (*run.steps[:-1], *(_with_all_output(folder, step) for step in run.steps[-1:]))
-    return Record(folder, msgspec.structs.replace(run, ending="crashed", gaps=(*run.gaps, gap), steps=steps))
-
-
-def _with_all_output(folder: Path, step: StepResult) -> StepResult:
-    """The plan was written as its last step began, so all later output is that step's."""
-    stdout, stderr = (folder / "raw" / name for name in ("stdout", "stderr"))
-    if not (stdout.is_file() and stderr.is_file()):
-        return step
-    return msgspec.structs.replace(
-        step, stdout=(step.stdout[0], stdout.stat().st_size), stderr=(step.stderr[0], stderr.stat().st_size)
-    )
-
-
-def _read_run(path: Path) -> Run:
-    try:
-        if path.stat().st_size > MOST_RUN_BYTES:
-            raise ValueError(f"it is over {MOST_RUN_BYTES >> 20} MiB")
-        data: dict[str, Any] = codec.loads(path.read_bytes(), dict[str, Any])
-        version = msgspec.convert(data.get("format"), int)
-        if version > FORMAT:
-            raise BellglassError(
-                f"{path} has record format {version}, and this Bellglass reads up to {FORMAT}", "Upgrade Bellglass"
-            )
-        return msgspec.convert(data, Run)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise BellglassError(f"{path} is damaged: {error}", "Restore it from a copy, or record the run again") from None

@@ -1,14 +1,12 @@
 """Folders of records. One that Bellglass wrote lists what it was meant to hold, so a missing record shows."""
 
-import os
-from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.record import codec
-from bellglass.record.record import MOST_RUN_BYTES, Record, is_record, load
+from bellglass.record.record import MOST_RUN_BYTES, Record
 from bellglass.record.run import Gap, Run
 from bellglass.record.store import write_atomically
 
@@ -37,45 +35,6 @@ class MissingRecord(Record):
 def write_set(folder: Path, members: Members) -> None:
     """Call it before the first run, so that no interruption can leave a part that passes for the whole."""
     write_atomically(folder / SET, codec.dumps(members, indent=2) + b"\n", durable=True)
-
-
-def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Record]:
-    """Open records, and every record that is, or should be, under a folder of records."""
-    given = list(map(Path, paths))
-    records = []
-    for path in given:
-        if path.name == SET and path.is_file():
-            # `runs/*` in a shell names it beside the records that are there.
-            named = {other for other in given if other.parent == path.parent and other != path.parent}
-            records += [one for one in _under(path.parent) if named.isdisjoint((one.path, *one.path.parents))]
-        else:
-            records += list(_under(path)) or [load(path)]
-    if given and not records:
-        raise BellglassError(
-            f"{given[0]} lists no record", "Name a folder that `bellglass run` or `bellglass vet` wrote"
-        )
-    return records
-
-
-def _under(top: Path) -> Iterator[Record]:
-    seen: set[Path] = set()
-    superseded: set[Path] = set()
-    expected: set[Path] = set()
-    pending = [top]
-    while pending:
-        path = pending.pop()
-        if path in superseded:
-            continue
-        if is_record(path):
-            yield load(path)
-        elif path in expected:
-            yield MissingRecord(path)
-        elif path.is_dir() and path.resolve() not in seen:
-            seen.add(path.resolve())
-            members = read_set(path)
-            superseded.update(path / name for name in members.superseded)
-            expected.update(listed := [path / name for name in members.records])
-            pending += sorted({*listed, *(entry for entry in path.iterdir() if entry.is_dir())}, reverse=True)
 
 
 def read_set(folder: Path) -> Members:

@@ -1,19 +1,11 @@
-"""Writing a record: a new folder, with `run.json` last."""
+"""New folders, and files that are written whole or not at all."""
 
 import os
 import time
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import msgspec
-
 from bellglass.errors import BellglassError
-from bellglass.record import codec
-from bellglass.record.event import Event
-from bellglass.record.eventfile import write_events
-from bellglass.record.record import EVENTS, PLAN, RUN, Record, file_names, load, seal, sha256
-from bellglass.record.run import Run
 
 RUNS_FOLDER = Path("bellglass-runs")
 _SYNCS_AT_ONCE = 16
@@ -63,30 +55,3 @@ def sync_tree(folder: Path) -> None:
     # Calls that wait together share one flush of the disk's cache.
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
         list(pool.map(sync, paths))
-
-
-class RecordWriter:
-    """Fills a folder from `new_folder`. Raw captures go straight into `raw`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.raw = folder / "raw"
-        self.raw.mkdir(exist_ok=True)
-        (folder / "files").mkdir(exist_ok=True)
-        self._events = 0
-
-    def write_plan(self, run: Run) -> None:
-        write_atomically(self.folder / PLAN, codec.dumps(run))
-
-    def write_events(self, events: Iterable[Event]) -> None:
-        self._events = write_events(self.folder / EVENTS, events)
-
-    def finish(self, run: Run) -> Record:
-        hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder))}
-        data: dict[str, object] = codec.loads(
-            codec.dumps(msgspec.structs.replace(run, events=self._events, hashes=hashes))
-        )
-        # Before `run.json`, which must never reach the disk without the files that it vouches for.
-        sync_tree(self.folder)
-        write_atomically(self.folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n", durable=True)
-        return load(self.folder)

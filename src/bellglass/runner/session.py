@@ -34,8 +34,7 @@ from bellglass.runner.interrupts import Interrupted, deferred_signals
 from bellglass.runner.sealing import explain_full_disk, note_unseen_opens, seal
 from bellglass.runner.step import Step
 from bellglass.runner.steplog import StepLog
-from bellglass.runner.writer import VERSIONS, RecordWriter
-from bellglass.runner.writer import stored_spec as stored_spec
+from bellglass.runner.writer import VERSIONS, RecordWriter, stored_spec
 from bellglass.sandbox.backends import open_sandbox
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Mount, Node, SandboxLost
 from bellglass.spec.policy import Policy
