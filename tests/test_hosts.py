@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bellglass import hosts
+from tests.jobs import rules_of, run_each
 
 
 @pytest.mark.parametrize(
@@ -104,3 +105,11 @@ def test_an_origin_holds_no_token():
     assert hosts.origins_only("at https://me:key@example.com:8443/key?key and http://me:k/ey@a") == (
         "at https://example.com:8443 and "
     )
+
+
+def test_a_host_named_like_a_socket_family_is_still_a_host(tmp_path):
+    lines = {name: f"echo hello > /dev/tcp/{name}/9999" for name in ("unix", "netlink", "vsock")}
+    found = run_each(tmp_path, list(lines.values()))
+    assert {name: rules_of(found[line], "medium") for name, line in lines.items()} == {
+        name: {"network.host"} for name in lines
+    }

@@ -15,6 +15,7 @@ Scope = Literal["public", "private", "machine"]
 """Where an address leads: the internet, a private network, or this machine and its link."""
 
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
+_FAMILIES = ("unix", "netlink", "vsock")
 _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*)://([^/?#]*)(.*)", re.DOTALL)
 _AUTHORITY = r"([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?"
 
@@ -48,7 +49,9 @@ class _Traffic(Protocol):
 
 
 def join(host: str, port: int | None) -> str:
-    return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
+    spelt = f"[{host}]" if ":" in host else host
+    # `unix:80` would pass for a local socket.
+    return spelt if port is None else f"{spelt}{'.' * (host in _FAMILIES)}:{port}"
 
 
 def split(text: str) -> Endpoint:
