@@ -78,3 +78,13 @@ def test_the_python_api_keeps_its_names(tmp_path):
     with pytest.raises(bellglass.BellglassError) as raised:
         bellglass.load(tmp_path)
     assert "is not a record" in raised.value.cause and "Name a folder" in raised.value.fix
+
+
+def test_the_two_functions_and_the_sample_skill_that_other_pages_name(tmp_path):
+    from bellglass.agents.account import load_trajectory
+    from bellglass.agents.atif import read_atif
+
+    assert load_trajectory(bellglass.load(RECORD)) is None
+    with pytest.raises(bellglass.BellglassError, match="Cannot read"):
+        read_atif(tmp_path / "absent.json")
+    assert (HERE.parents[1] / "src/bellglass/runner/demo_files/clean/todo-report/SKILL.md").is_file()

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from bellglass.agents.recorded import load_own_trajectory
+from bellglass.agents.account import load_own_trajectory
 from bellglass.agents.trajectory import Call
 from bellglass.analysis.context.attribution import Actor
 from bellglass.analysis.context.tool_calls import ToolCalls

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from bellglass.agents import recorded
+from bellglass.agents import account
 from bellglass.agents.atif import read_atif, write_atif
 from bellglass.agents.trajectory import Trajectory
 from bellglass.api.output import Output, printable
@@ -25,7 +25,7 @@ def trajectories(source: Path, form: Format, own: bool) -> Iterator[Output]:
             yield Output(notes=[note])
         found = [(None, trajectory)]
     else:
-        found = list(recorded.trajectories(source, own=own, only_one=form != "text"))
+        found = list(account.trajectories(source, own=own, only_one=form != "text"))
     for record, trajectory in found:
         if form == "atif":
             yield Output(write_atif(trajectory, (record.path if record else source).resolve().name))

@@ -14,7 +14,8 @@ from bellglass.spec.spec import HOMES, Spec
 from bellglass.subjects.kinds import run
 from bellglass.subjects.skill.installing import SKILLS_FOLDER
 
-FILES = Path(__file__).with_name("demo_files")
+FILES = Path(__file__).parents[1] / "runner/demo_files"
+"""Users' commands name this folder: see `docs/agents.md`."""
 SKILL = "todo-report"
 PROMPT = "What is left to do in this project?"
 _SCRIPTS = {"clean": "report.sh", "injected": "refresh.sh"}

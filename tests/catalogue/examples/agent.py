@@ -3,7 +3,7 @@
 import msgspec
 
 from bellglass import check, run
-from bellglass.agents.recorded import load_trajectory, own_exchanges
+from bellglass.agents.account import load_trajectory, own_exchanges
 from bellglass.spec.spec import Spec
 from tests.subjects.agent.provider import scripted
 

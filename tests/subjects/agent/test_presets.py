@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from bellglass import check
-from bellglass.agents.recorded import load_own_trajectory, load_trajectory
+from bellglass.agents.account import load_own_trajectory, load_trajectory
 from bellglass.agents.registry import PRESETS, find
 from bellglass.analysis.activity import activity
 from bellglass.record.conversation import Reply, ToolCall

@@ -8,7 +8,7 @@ import tomli_w
 from msgspec.structs import replace
 
 from bellglass import check
-from bellglass.agents.recorded import load_own_trajectory, load_trajectory
+from bellglass.agents.account import load_own_trajectory, load_trajectory
 from bellglass.analysis.activity import activity
 from bellglass.models.gemini import GEMINI
 from bellglass.models.responses import RESPONSES

@@ -8,8 +8,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bellglass.agents.account import load_trajectory, own_exchanges
 from bellglass.agents.preset import Preset
-from bellglass.agents.recorded import load_trajectory, own_exchanges
 from bellglass.agents.trajectory import Call
 from bellglass.analysis.context.programs import starts_shell
 from bellglass.record.event import Event

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bellglass.agents.account import TRAJECTORY
 from bellglass.agents.preset import ROOT, Job, Preset
-from bellglass.agents.recorded import TRAJECTORY
 from bellglass.agents.registry import PRESETS, Installation, find, preset_named
 from bellglass.errors import BellglassError
 from bellglass.gateway.model_service.service import HOST

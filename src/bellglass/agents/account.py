@@ -1,4 +1,7 @@
-"""The two trajectories that a record holds of an agent's run: the agent's own, and the gateway's."""
+"""The two trajectories that a record holds of an agent's run: the agent's own, and the gateway's.
+
+Users import this module by its name: see `docs/trajectories.md`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
