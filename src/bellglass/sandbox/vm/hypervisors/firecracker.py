@@ -1,6 +1,5 @@
 """The Firecracker driver: its HTTP API, its vsock handshake, and its jailer."""
 
-import http.client
 import json
 import os
 import shlex
@@ -137,6 +136,8 @@ class FirecrackerGuest(Guest):
             self._wait(f"Firecracker does not listen on {name}")
 
     def _request(self, method: str, path: str, body: dict[str, object]) -> None:
+        import http.client  # Slow to import, and a run under QEMU loads this module too.
+
         connection = http.client.HTTPConnection("localhost")
         connection.sock = self._connect(_API)
         try:
