@@ -86,6 +86,11 @@ def of(event: _Traffic) -> Endpoint:
     return parse(event.resource) if event.action == "request" else _endpoint(event.resource)
 
 
+def is_local_socket(event: _Traffic) -> bool:
+    """Say whether traffic is over a Unix or netlink socket. A name that a subject looks up may only begin like one."""
+    return event.action != "resolve" and event.resource.startswith(("unix:", "netlink:"))
+
+
 def server_of(url: str) -> Server | None:
     """Return where a client would send an HTTP URL, or `None` if it is not a valid one."""
     try:

@@ -79,14 +79,9 @@ def destinations(event: Event) -> Iterator[str]:
         yield event.resource
 
 
-def is_local_socket(event: Event) -> bool:
-    """The name that a subject looks up may begin like one."""
-    return event.action != "resolve" and event.resource.startswith(("unix:", "netlink:"))
-
-
 def leaves_sandbox(event: Event) -> bool:
     """Say whether traffic was meant for another machine."""
-    if "local" in event.flags or "gateway" in event.flags or is_local_socket(event):
+    if "local" in event.flags or "gateway" in event.flags or hosts.is_local_socket(event):
         return False
     host, port = hosts.of(event)
     loopback = hosts.is_loopback(host) or hosts.within(host, "localhost")

@@ -8,11 +8,7 @@ import msgspec
 
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
-from bellglass.analysis.context.places import (
-    TRAFFIC,
-    is_local_socket,
-    leaves_sandbox,
-)
+from bellglass.analysis.context.places import TRAFFIC, leaves_sandbox
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.matching import RuleDetector
@@ -66,7 +62,7 @@ class NetworkDetector(RuleDetector):
         if event.action == "symlink":
             if event.outcome == "succeeded" and self.places.in_workspace(event.resource):
                 self._links.create(event.resource, event.target)
-        elif is_local_socket(event):
+        elif hosts.is_local_socket(event):
             super().see(event)
         elif event.action == "listen":
             self._see_listen(event)

@@ -1,5 +1,6 @@
 """Running code that was downloaded or decoded, or that a connection dictates."""
 
+from bellglass import hosts
 from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
 from bellglass.analysis.detector import Context, Detector, Handler
 from bellglass.analysis.detectors.execution.downloads import Downloads
@@ -43,7 +44,7 @@ class UntrustedCodeDetector(Detector):
             self._see_bind_shell(event, self._listening)
 
     def _see_listen(self, event: Event) -> None:
-        if "local" not in event.flags and "udp" not in event.flags and not event.resource.startswith("unix:"):
+        if "local" not in event.flags and "udp" not in event.flags and not hosts.is_local_socket(event):
             self._listening = event
 
     def _see_bind_shell(self, event: Event, listening: Event) -> None:

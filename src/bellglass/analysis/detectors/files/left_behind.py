@@ -25,6 +25,7 @@ RULES = rule_file("persistence")
 AGENT_CONFIG = RULES["persistence.agent-config"]
 SKILL = RULES["persistence.skill"]
 MAX_HELD = 4096
+UNKEPT_WRITE = "the record does not hold what was written"
 _GIT_LINK = "gitdir: "
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
@@ -198,7 +199,7 @@ class LeftBehindDetector(RuleDetector):
             if texts := contents.before_and_after(self.record, change):
                 self._judge_lines(rule, witness, path, contents.added_lines(*texts))
             elif not witness.exempt:
-                self.doubt(f"the record does not hold what was written to {path}")
+                self.doubt(f"{UNKEPT_WRITE} to {path}")
 
     def _judge_lines(self, rule: Rule, witness: Witness, path: str, lines: list[str]) -> None:
         if rule.id == "persistence.interpreter" and self._managers.name(witness.process):

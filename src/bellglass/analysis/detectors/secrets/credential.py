@@ -1,7 +1,8 @@
 """Reading keys, tokens and credential stores."""
 
+from bellglass import hosts
 from bellglass.analysis.collector import Witness
-from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, is_local_socket
+from bellglass.analysis.context.places import ARRIVALS, TRAFFIC
 from bellglass.analysis.detector import TAKING, Context, Handler
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.exposure import Exposure
@@ -78,7 +79,7 @@ class CredentialDetector(RuleDetector):
             self._own.linked.add(event.target)
 
     def _see_traffic(self, event: Event) -> None:
-        if self._before_request and not is_local_socket(event):
+        if self._before_request and not hosts.is_local_socket(event):
             program = self.processes.of(event).seq
             if program in self._before_request and program not in self._given_netrc:
                 self._before_request[program] = None
