@@ -11,7 +11,7 @@ from bellglass.cli.console import emit, progress
 from bellglass.cli.judging import criteria_options, format_option
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 
-_MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "patience")
+_MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "call_timeout")
 
 
 @click.command("vet", cls=CommandAfterDashes)
@@ -42,7 +42,6 @@ _MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "patience"
 )
 @click.option(
     "--call-timeout",
-    "patience",
     type=click.FloatRange(0.1, 1e6),
     metavar="S",
     help="Seconds to wait for a server to start, and for each answer.",

@@ -72,7 +72,7 @@ def test_a_launcher_that_is_missing_is_named(tmp_path, monkeypatch):
 
 
 def test_a_server_that_fetches_only_public_addresses_is_exercised(tmp_path):
-    record = vet(tmp_path, FETCH, patience=120)
+    record = vet(tmp_path, FETCH, call_timeout=120)
     judgement = judge(record, Criteria(strict=True))
     assert (judgement.verdict, judgement.findings) == ("clean", ())
     assert "https://example.invalid/" in {event.resource for event in record.events() if event.action == "request"}
@@ -100,12 +100,12 @@ def test_a_broken_server_gives_a_record_and_no_clean_verdict(tmp_path, command, 
 
 
 def test_a_server_that_never_answers_is_inconclusive(tmp_path):
-    judgement = judge(vet(tmp_path, *ODD, "silent", patience=0.3))
+    judgement = judge(vet(tmp_path, *ODD, "silent", call_timeout=0.3))
     assert judgement.reasons == ("the server gave no answer within 0.3 s during start-up",)
 
 
 def test_a_tool_that_crashes_or_hangs_does_not_hide_the_next(tmp_path):
-    record = vet(tmp_path, *ODD, "crash", "hang", "key", patience=4)
+    record = vet(tmp_path, *ODD, "crash", "hang", "key", call_timeout=4)
     assert ("mcp-decoy-in-result", "mcp tool key") in found(record)
     assert McpSection.of(record).problems == (
         "the server ended during tool crash (exit code 7)",
@@ -119,7 +119,7 @@ def test_arguments_for_a_tool_that_is_not_there_are_not_dropped_silently(tmp_pat
 
 @pytest.mark.parametrize("url", ["", "http://localhost:8931/mcp"])
 def test_a_server_is_vetted_over_streamable_http(tmp_path, url):
-    record = vet(tmp_path, *OVER_HTTP, url=url, patience=120)
+    record = vet(tmp_path, *OVER_HTTP, url=url, call_timeout=120)
     section = McpSection.of(record)
     assert (section.transport, section.problems) == ("http", ())
     assert {actor for _, actor in found(record)} == {"mcp tool backup"}
@@ -131,7 +131,7 @@ def test_a_url_outside_the_sandbox_is_refused(tmp_path):
 
 
 def test_an_install_is_a_step_of_its_own_and_the_server_reaches_no_registry(tmp_path):
-    record = vet(tmp_path, "npx", "-y", "@modelcontextprotocol/server-filesystem@2026.8.31", ".", patience=120)
+    record = vet(tmp_path, "npx", "-y", "@modelcontextprotocol/server-filesystem@2026.8.31", ".", call_timeout=120)
     assert [step.phase for step in record.run.steps][:2] == ["install", "subject"]
     assert {event.step for event in record.events() if event.action == "request"} == {0}
     judgement = judge(record, Criteria(strict=True))

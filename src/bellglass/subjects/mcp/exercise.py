@@ -34,7 +34,7 @@ def exercise_server(
         name, transport, restarts = "server", "stdio", 0
         try:
             while True:
-                process, calls = ServerProcess(session, client, server, probe.patience), len(client.calls)
+                process, calls = ServerProcess(session, client, server, probe.call_timeout), len(client.calls)
                 client.ready, before = None, _stamps(session, section) if plan.stage != "all tools" else {}
                 result = asyncio.run(process.run(name, argv, env))
                 transport = process.transport

@@ -17,7 +17,7 @@ class Probe(msgspec.Struct, frozen=True):
     """Which servers of a config to vet. By default, all."""
     url: str = ""
     """Where the command serves streamable HTTP, inside the sandbox."""
-    patience: float = 30.0
+    call_timeout: float = 30.0
     """Seconds to wait for the server to start, and for each answer."""
     keep: tuple[str, ...] = ()
     """Variables, options, headers and values that are no secrets, and reach the server as they are."""

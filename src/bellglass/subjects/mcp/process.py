@@ -31,8 +31,8 @@ for _name in ("mcp", "client"):
 
 
 class ServerProcess:
-    def __init__(self, session: Session, client: Client, server: Server, patience: float) -> None:
-        self._session, self._client, self._url, self._patience = session, client, server.url, patience
+    def __init__(self, session: Session, client: Client, server: Server, call_timeout: float) -> None:
+        self._session, self._client, self._url, self._call_timeout = session, client, server.url, call_timeout
         self._http: Http | None = None
         if isinstance(session.sandbox, NamespaceSandbox):
             self._http = Http(Loopback(session.sandbox.namespaces), server.headers)
@@ -91,7 +91,7 @@ class ServerProcess:
         url = self._url or await self._talk_stdio(pipes)
         if url and self._http:
             self.transport = "http"
-            await asyncio.wait_for(self._http.wait_for(url), self._patience)
+            await asyncio.wait_for(self._http.wait_for(url), self._call_timeout)
             async with self._http.streams(url) as streams:
                 await self._client.talk(streams)
 
@@ -127,7 +127,7 @@ class ServerProcess:
         if result.ending in ("timeout", "limit"):
             return f"the server was stopped at the limit `{result.limit}` during {doing}"
         if isinstance(failure, TimeoutError):
-            return f"the server gave no answer within {self._patience:g} s during {doing}"
+            return f"the server gave no answer within {self._call_timeout:g} s during {doing}"
         lost = isinstance(failure, ConnectionClosedError | ConnectionResetError) or self.transport == "http"
         if failure and not (lost and result.ending == "exited"):
             return f"the connection broke down during {doing}: {describe(failure)}"

@@ -46,13 +46,13 @@ def as_recorded(tool: types.Tool) -> Tool:
     return Tool(tool.name, tool.description or "", _is_read_only(tool), digest(told))
 
 
-async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, patience: float) -> tuple[list[Any], bool]:
+async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, call_timeout: float) -> tuple[list[Any], bool]:
     """Return the entries of a listing, and whether that is all of them."""
     entries: list[Any] = []
     cursor = None
     for _ in range(MAX_PAGES):
         try:
-            with anyio.fail_after(patience):
+            with anyio.fail_after(call_timeout):
                 page = await ask(params=None if cursor is None else types.PaginatedRequestParams(cursor=cursor))
         except MCPError as error:
             if cursor != "" or isinstance(error, ConnectionClosedError):

@@ -81,7 +81,7 @@ class Client:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(transcribe)
                 async with ClientSession(messages, write, validate_tool_results=False) as sdk:
-                    with anyio.fail_after(self._probe.patience):
+                    with anyio.fail_after(self._probe.call_timeout):
                         await self._greet(sdk)
                     connected()
                     await self._exercise(sdk)
@@ -162,7 +162,7 @@ class Client:
 
     async def _entries(self, ask: Callable[..., Awaitable[Any]], field: str, optional: bool = True) -> list[Any]:
         try:
-            entries, whole = await answers.all_pages(ask, field, self._probe.patience)
+            entries, whole = await answers.all_pages(ask, field, self._probe.call_timeout)
         except MCPError as error:
             if not optional or error.code != types.METHOD_NOT_FOUND:
                 raise
@@ -202,7 +202,7 @@ class Client:
         call = Call(feature.name, arguments, "unanswered", "", feature.kind, alternative)
         self.calls.append(call)
         try:
-            with anyio.fail_after(self._probe.patience):
+            with anyio.fail_after(self._probe.call_timeout):
                 message = error_in(await _ask(sdk, feature, arguments))
         except ConnectionClosedError:
             raise
