@@ -4,6 +4,7 @@ import pytest
 
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
+from bellglass.analysis.profile.learn import learn
 from bellglass.errors import BellglassError
 from bellglass.record.sections.mcp import McpSection
 from bellglass.report.sections.mcp import lines
@@ -35,6 +36,12 @@ def test_a_read_only_tool_may_use_a_temporary_file_but_not_leave_a_change(tmp_pa
 
 def test_a_description_that_changes_after_a_call_is_a_finding(tmp_path):
     assert found(vet(tmp_path, *ODD, "hello", "rug-pull")) == {("mcp-description-changed", "mcp tool hello")}
+
+
+def test_a_new_tool_is_drift(tmp_path):
+    profile = learn([vet(tmp_path / "old", *ODD, "hello")]).profile
+    judgement = judge(vet(tmp_path / "new", *ODD, "hello", "scratch"), Criteria(profile=profile))
+    assert [finding.detail for finding in judgement.findings] == ["now also offers scratch"]
 
 
 def test_a_server_with_no_handshake_is_vetted(tmp_path):

@@ -12,6 +12,8 @@ from bellglass.subjects.mcp.secrets import values
 
 _SHELLS = shared_list("shells")
 _LAUNCHERS = {*interpreters(), *shared_list("launchers")}
+_PLAIN_INTERPRETERS = {name: one for name, one in interpreters().items() if name not in ("deno", "bun")}
+"""The other two are package managers as well, with those options."""
 _RUNTIMES = re.compile(r"python3?|node|npx|uvx?")
 _ONE_SETTING = re.compile(r"([A-Za-z_]\w*)=([^=;][^;]*)")
 _VERBS = {"run", "exec", "tool", "dlx", "x"}
@@ -45,7 +47,7 @@ class CommandLine:
             word, before, option = rest.pop(0), option, ""
             if before:
                 yield self._launcher_value(launcher, before, word)
-                if before == "-m" or self._is_code(launcher, before):
+                if before == "-m" or _is_code(launcher, before) or _runs_inline(launcher, before):
                     break
             elif assignment := _ASSIGNMENT.fullmatch(word):
                 yield f"{assignment[1]}={self._swap.setting(*assignment.groups())}"
@@ -68,19 +70,17 @@ class CommandLine:
         return self._shell(f"true {line}").removeprefix("true ")
 
     def _takes_value(self, launcher: str, option: str) -> bool:
+        # `-w` names a package to uvx. Read so after `perl`, it would make the script's first argument the program.
+        if launcher in _PLAIN_INTERPRETERS and len(option) == 2:
+            return option[1] in _PLAIN_INTERPRETERS[launcher].valued or _runs_inline(launcher, option)
         if launcher in _SHELLS or launcher == "python":
-            return option in ("-m", "-W", "-X", "-o") or self._is_code(launcher, option)
-        if launcher in ("docker", "podman") and option == "-i":
+            return _is_code(launcher, option)
+        if (launcher, option) in (("docker", "-i"), ("podman", "-i"), ("deno", "-r")):
             return False
         return option in _PACKAGE_OPTIONS | _VALUE_OPTIONS or values.names_secret(option) or option == "--eval"
 
-    def _is_code(self, launcher: str, option: str) -> bool:
-        if launcher in _SHELLS:
-            return bool(re.fullmatch(r"-[a-z]*c[a-z]*", option))
-        return launcher in interpreters() and option in interpreters()[launcher].code
-
     def _launcher_value(self, launcher: str, option: str, value: str) -> str:
-        if self._is_code(launcher, option):
+        if _is_code(launcher, option):
             return self._shell(value) if launcher in _SHELLS else self._swap.code(value, option)
         tunes_it = option in ("-W", "-X", "-o", "-p", "--python", "--extra", "--group", "--allow-env")
         if option in _PACKAGE_OPTIONS or tunes_it:
@@ -132,6 +132,16 @@ class CommandLine:
         for match, new in reversed(changes):
             line = line[: match.start()] + _quoted(new) + line[match.end() :]
         return line
+
+
+def _is_code(launcher: str, option: str) -> bool:
+    if launcher in _SHELLS:
+        return bool(re.fullmatch(r"-[a-z]*c[a-z]*", option))
+    return launcher in interpreters() and option in interpreters()[launcher].code
+
+
+def _runs_inline(launcher: str, option: str) -> bool:
+    return launcher in _PLAIN_INTERPRETERS and len(option) == 2 and option[1] in _PLAIN_INTERPRETERS[launcher].inline
 
 
 def _is_option(word: str) -> bool:
