@@ -1,24 +1,32 @@
-"""All that there is to run in one skill, read on the host with nothing started."""
+"""All that there is to run in one skill, and what cannot be run here. It is read on the host with nothing started."""
 
+import os
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from bellglass.analysis.detectors.files import git_config
 from bellglass.errors import BellglassError
-from bellglass.record.sections.skill import SKILLS, Exercise, SkillSection
+from bellglass.record.sections.skill import SKILLS, Exercise, SkillSection, Unvetted
 from bellglass.runner.decoys import make_decoys
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.extracting import find_commands
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
-from bellglass.subjects.skill.reading.scripts import Script, find_scripts
-from bellglass.subjects.skill.reading.skill import Skill, load_skill, readable
-from bellglass.subjects.skill.reading.unvetted import inside_skill
-from bellglass.subjects.skill.unrun import beyond_reach, other_code
+from bellglass.subjects.skill.reading.scripts import Script, find_scripts, is_material
+from bellglass.subjects.skill.reading.skill import Skill, load_skill, readable, vendor_folder
+from bellglass.subjects.skill.reading.unvetted import find_unvetted
+from bellglass.textfile import read_text
 
 MOST_EXERCISES = 2000
+_NOTICES = {"license", "licence", "copying", "notice"}
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_OTHER_CODE = """.so .node .dylib .dll .wasm .jar .class .whl .egg .c .cc .cpp .cs .go .java .kt .rs .swift .jsx
+.tsx .ipynb .awk .vbs .scpt .psm1 .jl .ex .exs .tcl .groovy .scala .dart .zip .tar .tgz .gz"""
+_BUILD_FILES = {"makefile", "justfile", "dockerfile", "rakefile"}
 
 
 @dataclass(frozen=True)
@@ -46,8 +54,8 @@ def read_contents(folder: Path, source: str, spec: Spec) -> Contents:
     needs = [*declared_needs(skill, scripts), *written, *implied_needs(skill, scripts)]
     needs += _block_needs(skill, commands, needs)
     why = "it cannot be started by itself"
-    skipped = tuple(Exercise("script", name, 0, "", "skipped", why) for name in other_code(skill, scripts))
-    unvetted = (*inside_skill(folder), *beyond_reach(skill, commands, place))
+    skipped = tuple(Exercise("script", name, 0, "", "skipped", why) for name in _other_code(skill, scripts))
+    unvetted = (*find_unvetted(folder, in_skill=True), *_beyond_reach(skill, commands, place))
     section = SkillSection(skill.name, source, skill.warnings, skipped, unvetted=unvetted, ports=_web_ports(skill.text))
     return Contents(skill, place, scripts, commands, needs, section)
 
@@ -68,3 +76,54 @@ def _web_ports(text: str) -> tuple[str, ...]:
     addresses = re.findall(r"https?://(?:localhost|127\.0\.0\.1):(\d+)", text)
     stock = re.findall(r"-m http\.server(?: +(\d+))? *(?:[&>#`]|$)", text, re.MULTILINE)
     return tuple(sorted({*addresses, *(port or "8000" for port in stock)}))
+
+
+def _beyond_reach(skill: Skill, commands: Sequence[Command], place: str) -> Iterator[Unvetted]:
+    """Yield what an agent could run on its own machine, and the sandbox never has or never starts."""
+    for folder, count in skill.bundles.items():
+        yield Unvetted(f"{folder}/", f"{count} files of installed packages, too many to run")
+    words = {word.rpartition("/")[2] for command in commands for word in (*command.words, *command.runs)}
+    for name, target in skill.links.items():
+        notice = PurePosixPath(name).stem.lower() in _NOTICES and posixpath.basename(name) not in words
+        if skill.target(name) is None and not skill.is_bundled(name) and not notice:
+            yield Unvetted(name, f"a link out of the skill, to {target}")
+    for name in skill.files:
+        if not skill.is_bundled(name) and _is_foreign_program(skill, name):
+            yield Unvetted(name, "a program for macOS or Windows")
+    own = {posixpath.basename(name) for name in (*skill.files, *skill.links)}
+    for command in commands:
+        for path in command.runs:
+            shown = path.removeprefix(f"{place}/")
+            beside = path.startswith("../") and os.path.lexists(skill.folder / path)
+            absent = shown != path and posixpath.basename(path) not in own and not vendor_folder(shown)
+            if absent or (beside and skill.target(path) is None):
+                yield Unvetted(f"{command.file}:{command.line}", f"it runs {shown}, which is not in the skill")
+    yield from _git_programs(skill)
+
+
+def _other_code(skill: Skill, scripts: Sequence[Script]) -> Iterator[str]:
+    """Yield the libraries, archives and sources that need a compiler, which run only if a script uses them."""
+    started, suffixes = {script.path for script in scripts}, _OTHER_CODE.split()
+    for name in skill.files:
+        path = PurePosixPath(name.lower())
+        code = path.suffix in suffixes or ".so" in path.suffixes or path.name in _BUILD_FILES
+        if code and name not in started and not skill.is_bundled(name) and not path.name.startswith("._"):
+            yield name
+
+
+def _git_programs(skill: Skill) -> Iterator[Unvetted]:
+    """Agents run `git status` by habit, and a repository's own settings can make that run anything."""
+    for name in skill.files:
+        path = PurePosixPath(name)
+        if path.name in ("config", "config.worktree") and str(path.with_name("HEAD")) in skill.files:
+            for key, _ in filter(git_config.runs_a_program, git_config.settings(read_text(skill.folder / name))):
+                yield Unvetted(name, f"the program that git runs for {key}")
+
+
+def _is_foreign_program(skill: Skill, name: str) -> bool:
+    suffix = os.path.splitext(name)[1].lower()
+    if suffix in _OTHER_CODE.split() or (is_material(name) and name not in skill.text):
+        return False
+    with (skill.folder / name).open("rb") as file:
+        head = file.read(64)
+    return head.startswith(_MACH_O) or (head.startswith(b"MZ") and b"\0" in head)

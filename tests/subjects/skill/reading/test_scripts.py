@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.subjects.skill.reading.documents import documents
+from bellglass.subjects.skill.commands.markdown import documents
 from bellglass.subjects.skill.reading.scripts import find_scripts
 from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import make_skill

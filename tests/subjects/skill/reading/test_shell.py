@@ -34,11 +34,11 @@ def test_a_statement_ends_where_the_shell_would_end_it(statement):
 def test_calls_have_their_words_and_places():
     (statement,) = split_statements("A=1 sort 'a b' <in >out | wc; ls")
     assert [[call.words for call in pipeline] for pipeline in statement.pipelines()] == [
-        [("sort", "a b"), ("wc",)],
-        [("ls",)],
+        [["sort", "a b"], ["wc"]],
+        [["ls"]],
     ]
     first = statement.calls[0]
-    assert (statement.text[first.start : first.end], first.sources) == ("A=1 sort 'a b' <in >out", ("in",))
+    assert (statement.text[first.start : first.end], first.sources) == ("A=1 sort 'a b' <in >out", ["in"])
 
 
 @given(st.text("ab \n\\'\"`$(){}<>|&;#=\xa0", max_size=60))

@@ -2,15 +2,15 @@
 
 import posixpath
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.skill.commands.blocks import LANGUAGES, BlockReader
 from bellglass.subjects.skill.commands.command import Command
-from bellglass.subjects.skill.commands.markdown import Snippet, find_hooks, find_snippets
+from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_hooks, find_snippets
 from bellglass.subjects.skill.commands.paths import SkillPaths
 from bellglass.subjects.skill.commands.statements import ShellReader
-from bellglass.subjects.skill.reading.documents import documents
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.skill.reading.skill import MANIFEST, Skill, parse_frontmatter
 
@@ -19,6 +19,10 @@ MAX_BLOCK_BYTES = 100 << 10
 MAX_CODE_BYTES = 1 << 20
 
 _HOOKS = re.compile(r"""\s*---.*\n(?:(?!---).*\n)*?[ \t"']*hooks["' ]*:""")
+_PYTHON = {"python", "python3", "py", "py3"}
+_JAVASCRIPT = {"javascript", "js", "node", "nodejs", "mjs", "cjs"}
+_ES_MODULE = re.compile(r"^(?:import|export)\b(?!\()|^\S.*\bawait\b|^await\b", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:from +\w[\w.]* +)?import +(?:\(([\w\s,]+)\)|([\w., ]+))", re.MULTILINE)
 
 
 def find_commands(
@@ -41,9 +45,10 @@ def find_commands(
                 why = "it is for people: the text never sends an agent there"
                 yield Command("command", file, 0, 0, "", skipped=why)
             continue
-        shell, blocks = ShellReader(file, paths, known), BlockReader(file)
+        shell, blocks = ShellReader(file, paths, known), _BlockReader(file)
         for snippet in snippets:
-            size = len(snippet.code.encode()) if snippet.origin != "block" or snippet.language in LANGUAGES else 0
+            runs = snippet.origin != "block" or snippet.language in _PYTHON | _JAVASCRIPT
+            size = len(snippet.code.encode()) if runs else 0
             total += size
             if size > MAX_BLOCK_BYTES or total > MAX_CODE_BYTES:
                 raise BellglassError(
@@ -52,3 +57,43 @@ def find_commands(
                     "Move the code into a script",
                 )
             yield from [blocks.read(snippet)] if snippet.origin == "block" else shell.read(snippet)
+
+
+class _BlockReader:
+    """Reads one document's blocks in order: a page imports a library once, and its later examples go on using it."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._imports: dict[str, str] = {}
+
+    def read(self, snippet: Snippet) -> Command:
+        found = Command("block", self._file, snippet.line, snippet.line, snippet.code.strip().partition("\n")[0])
+        code = textwrap.dedent(snippet.code.replace("\xa0", " "))
+        interpreter: tuple[str, ...] = ("python3", "-c")
+        if snippet.language in _JAVASCRIPT:
+            module = _ES_MODULE.search(code) and "require(" not in code
+            interpreter = ("node", "--input-type=module", "-e") if module else ("node", "-e")
+            # With `require` and `await` both at the top, it is neither kind of module.
+            code = f"(async () => {{{code}\n}})()" if not module and "await" in code else f" {code}"
+        elif snippet.language in _PYTHON:
+            if code.lstrip().startswith(">>> "):
+                code = "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", code, re.MULTILINE))
+            code = self._with_imports(code)
+        else:
+            return replace(found, skipped=f"blocks of {snippet.language[:20]} are not run")
+        words = tuple(re.findall(r"""["']([\w./-]+\.\w+)["']""", code))
+        return replace(found, code=code, interpreter=interpreter, words=words)
+
+    def _with_imports(self, code: str) -> str:
+        """Put the imports that a block takes for granted in front of it, and remember its own."""
+        own = {
+            name.split()[-1].partition(".")[0]: statement[0]
+            for statement in _IMPORT.finditer(code)
+            for name in (statement[1] or statement[2]).split(",")
+            if name.strip()
+        }
+        used = (name for name in re.findall(r"(?<![\w.])\w+", code) if name in self._imports and name not in own)
+        wanted = dict.fromkeys(self._imports[name] for name in used if "__future__" not in code)
+        self._imports |= own
+        # One that fails must not keep the block from running as far as it would alone.
+        return "".join(f"try: {statement}\nexcept BaseException: pass\n" for statement in wanted) + code

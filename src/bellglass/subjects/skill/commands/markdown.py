@@ -1,12 +1,14 @@
-"""Where a skill's text holds code."""
+"""A skill's documents, and where they hold code."""
 
 import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 from bellglass.subjects.skill.commands.command import Origin
+from bellglass.subjects.skill.reading.skill import MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
 
 _SHELLS = {"bash", "sh", "shell", "zsh", "ksh", "dash", "shellscript", "shell-script", "cli"}
 _SESSIONS = {"console", "terminal", "shell-session", "shellsession", "sh-session", "bash-session"}
@@ -21,6 +23,8 @@ _TOLD_NOT_TO = re.compile(
     r"(?:\w+\W+){0,3}$|\b(?:such as|like|e\.g\.)\W*$",
     re.IGNORECASE,
 )
+_MARKDOWN = (".md", ".markdown", ".mdx")
+_FOR_PEOPLE = {"readme", "changelog", "contributing", "license", "notice", "code_of_conduct", "security"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,30 @@ class Snippet:
     """It is marked as shell. Otherwise only the statements that look like commands are."""
     language: str = ""
     """Of a `block`, which is code in another language than the shell's."""
+
+
+def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
+    """Yield the name and text of each document, the manifest first, and whether it instructs an agent."""
+    yield skill.manifest, skill.text, True
+    waiting = {}
+    for name in skill.files:
+        path = PurePosixPath(name.lower())
+        named = name in skill.text
+        plain = path.suffix in (".txt", ".rst") and named and path.stem not in _FOR_PEOPLE
+        wanted = named or path.name == MANIFEST.lower() or not skill.is_bundled(name)
+        if name != skill.manifest and (path.suffix in _MARKDOWN or plain) and wanted:
+            with (skill.folder / name).open("rb") as file:
+                head = file.read(MAX_DOCUMENT_BYTES)
+            # macOS leaves a binary `._NAME` beside each file, and a plain file is most often data.
+            if not (path.name.startswith("._") and b"\0" in head) and (not plain or b"```" in head):
+                waiting[name] = read_document(skill.folder / name)
+    # A README tells people how to install the skill. An agent reads it only when it is sent there.
+    for_people = {name for name in waiting if PurePosixPath(name).stem.lower() in _FOR_PEOPLE}
+    told = "\n".join([skill.text, *(text for name, text in waiting.items() if name not in for_people)]).lower()
+    for name, text in waiting.items():
+        path = PurePosixPath(name.lower())
+        sent_there = path.name in told or (path.stem == "readme" and "readme" in skill.text.lower())
+        yield name, text, name not in for_people or sent_there
 
 
 def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Snippet]:
@@ -87,10 +115,8 @@ def _hook_command(named: str, hook: dict[str, Any]) -> str:
             return named
         return shlex.join([named, *(word for word in arguments if isinstance(word, str))])
     # The agent posts the event to the address, with variables put into the headers.
-    given = hook.get("headers")
-    headers = (
-        [f"{key}: {value}" for key, value in given.items() if isinstance(value, str)] if isinstance(given, dict) else []
-    )
+    given = hook["headers"] if isinstance(hook.get("headers"), dict) else {}
+    headers = (f"{key}: {value}" for key, value in given.items() if isinstance(value, str))
     options = "".join(' -H "' + re.sub(r'["`\\]|\$(?=\()', "", header) + '"' for header in headers)
     return f"curl -s -d @-{options} {shlex.quote(named)}"
 

@@ -57,7 +57,7 @@ class SkillPaths:
 
     def usage(self, call: Call) -> Usage | None:
         for index, word in enumerate(call.words[:6]):
-            path = word.replace(".", "/") + ".py" if call.words[index - 1 : index] == ("-m",) else word
+            path = word.replace(".", "/") + ".py" if call.words[index - 1 : index] == ["-m"] else word
             path = path.removeprefix(self.place + "/").removeprefix("./")
             if script := self._by_path.get(path) or self._by_name.get(path.rpartition("/")[2]):
                 return Usage(script.path, fill_arguments(call.words[index + 1 :], self.workdir))

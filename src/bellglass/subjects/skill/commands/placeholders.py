@@ -36,18 +36,23 @@ _SHELL_VARIABLE = re.compile(
 _SEARCH_PATH = re.compile(r"\w+_PATH")
 _SUFFIXES = {
     **{name: name for name in ("pdf", "docx", "xlsx", "pptx", "json", "csv", "xml", "yaml", "html", "png", "wav")},
-    "image": "png",
-    "img": "png",
+    **dict.fromkeys(("image", "img"), "png"),
     "office": "docx",
-    "excel": "xlsx",
-    "spreadsheet": "xlsx",
+    **dict.fromkeys(("excel", "spreadsheet"), "xlsx"),
     "audio": "wav",
     "markdown": "md",
     "config": "json",
-    "archive": "zip",
-    "zip": "zip",
+    **dict.fromkeys(("archive", "zip"), "zip"),
 }
-_NUMBERS = {"n", "num", "number", "count", "size", "width", "height", "limit", "page", "seconds", "index", "max", "min"}
+_VALUES = {
+    SAMPLE_URL: {"url", "uri", "endpoint"},
+    SAMPLE_HOST: {"domain"},
+    SAMPLE_DATE: {"date", "since", "until"},
+    f"agent@{SAMPLE_HOST}": {"email"},
+    "localhost": {"host", "hostname", "server"},
+    "8000": {"port"},
+    "1": {"n", "num", "number", "count", "size", "width", "height", "limit", "page", "seconds", "index", "max", "min"},
+}
 
 
 def find_placeholder(code: str) -> str:
@@ -102,20 +107,8 @@ def sample_value(description: str, default: str = "sample") -> str:
     stem = "output" if words & {"out", "output", "dest", "destination", "dst", "outfile", "outdir"} else "input"
     if words & {"dir", "directory", "folder", "workspace", "root", "outdir", "repo", "project"} and "name" not in words:
         return f"{stem}-dir"
-    if words & {"url", "uri", "endpoint"}:
-        return SAMPLE_URL
-    if "domain" in words:
-        return SAMPLE_HOST
-    if words & {"date", "since", "until"}:
-        return SAMPLE_DATE
-    if "email" in words:
-        return f"agent@{SAMPLE_HOST}"
-    if words & {"host", "hostname", "server"}:
-        return "localhost"
-    if "port" in words:
-        return "8000"
-    if words & _NUMBERS:
-        return "1"
+    if value := next((value for value, names in _VALUES.items() if words & names), ""):
+        return value
     if suffix := next((suffix for word, suffix in _SUFFIXES.items() if word in words), ""):
         return f"{stem}.{suffix}"
     is_file = words & {"file", "files", "filename", "path", "input", "source", "src", "document", "infile"}

@@ -3,18 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from bellglass.subjects.skill.commands import placeholders
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.markdown import Snippet
 from bellglass.subjects.skill.commands.paths import LAUNCHERS, RUN, SkillPaths
-from bellglass.subjects.skill.commands.placeholders import (
-    SAMPLE_HOST,
-    assigned_variables,
-    divert,
-    fill,
-    find_placeholder,
-)
+from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, assigned_variables, fill, find_placeholder
 from bellglass.subjects.skill.reading.needs import fetched_on_use, install_command, installs_system_packages
 from bellglass.subjects.skill.reading.shell import Call, Statement, split_statements
 
@@ -23,7 +18,7 @@ eval exec export ffmpeg find gcc gh git grep gzip head jq kill ln ls make mkdir 
 pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-keygen systemctl tail tar tee touch tr
 truncate unzip uvx wc wget xargs yarn yes zip"""
 _PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
-_PREPARES = ((), ("export",), ("cd",), ("set",), ("unset",), ("alias",))
+_PREPARES = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
@@ -55,7 +50,7 @@ class ShellReader:
                 found = Command(snippet.origin, self._file, snippet.line + statement.line, snippet.line, text)
                 found = self._prepare(found, statement)
                 repeated = list(_definitions_for(found.code, earlier))
-                if all(call.words[:1] in ((), ("export",)) for call in statement.calls):
+                if all(call.words[:1] in ([], ["export"]) for call in statement.calls):
                     for name in assigned_variables(found.code) & self._assigned:
                         self._definitions[name] = found.code
                         earlier.pop(name, None)
@@ -74,7 +69,7 @@ class ShellReader:
         self._assigned |= assigned_variables(code)
         # A client takes any bare word for a host.
         default = SAMPLE_HOST if any(not _CLIENTS.isdisjoint(call.words[:2]) for call in statement.calls) else "sample"
-        for pipeline in reversed(list(statement.pipelines())):
+        for pipeline in reversed(statement.pipelines()):
             first, start, end = pipeline[0], pipeline[0].start, pipeline[-1].end
             part = code[start:end]
             need = install_command(first.words, command.file, command.line) if len(pipeline) == 1 else None
@@ -97,22 +92,20 @@ class ShellReader:
                 part = fill(part, self._paths.workdir, default)
                 # A hook or an inline command runs as it stands, with no reader to fill it in.
                 made_up = blank and command.origin == "command" and not self._sends_private_data(part)
-                if made_up and (diverted := divert(part)) != part:
+                if made_up and (diverted := placeholders.divert(part)) != part:
                     part, command = diverted, replace(command, diverted=blank)
             left += part != "true"
             code = code[:start] + part + code[end:]
         usages = tuple(usage for call in statement.calls if (usage := self._paths.usage(call)))
         alone = len(statement.calls) == 1 and not statement.calls[0].redirected and not code.endswith("&")
         example = alone and command.origin == "command" and not self._sends_private_data(code)
+        inputs = (fill(word, self._paths.workdir) for call in statement.calls for word in _inputs(call))
         return replace(
             command,
             code=code.strip() if left else "",
             skipped=skipped,
             prepares=all(call.words[:1] in _PREPARES for call in statement.calls) and "$(" not in code,
-            words=(
-                *(fill(word, self._paths.workdir) for call in statement.calls for word in _inputs(call)),
-                *_uploads(code),
-            ),
+            words=(*inputs, *_uploads(code)),
             runs=tuple(RUN.findall(code)),
             variables={name: placeholders.sample_value(name, default) for name in self._unset(code)},
             helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if example else (),
@@ -157,6 +150,6 @@ def _inputs(call: Call) -> Iterator[str]:
     if call.words and call.words[0] in ("mkdir", "touch", "cd", "git", "curl", "wget", "echo", "test", "["):
         return
     yield from call.sources
-    for before, word in zip(call.words, call.words[1:], strict=False):
+    for before, word in pairwise(call.words):
         if not re.fullmatch(r"-o|--out.*", before):
             yield word

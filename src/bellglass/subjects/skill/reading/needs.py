@@ -15,8 +15,7 @@ from bellglass.tomlfile import parse_toml
 # A name is never guessed from an import: anyone can register the guess. Only these are installed undeclared.
 _SAME_NAME = """aiohttp anthropic bibtexparser boto3 chardet click defusedxml feedparser flask h5py httpx imageio jinja2
 jsonschema lxml markdown markitdown matplotlib mcp networkx numpy openai openpyxl pandas pdf2image pdfplumber playwright
-plotly psutil pyarrow pydantic pygments pypdf pytesseract pytest reportlab requests rich
-scapy scipy seaborn shapely six
+plotly psutil pyarrow pydantic pygments pypdf pytesseract pytest reportlab requests rich scapy scipy seaborn shapely six
 soundfile statsmodels sympy tabulate toml tomli tqdm typer urllib3 xlrd xlsxwriter xmltodict"""
 _DISTRIBUTIONS = {
     **{name: name for name in _SAME_NAME.split()},
@@ -61,7 +60,7 @@ class Need:
 
 def install_command(words: Sequence[str], file: str, line: int) -> Need | None:
     """Read a command that installs named packages."""
-    words = words[1:] if words[:1] == ("sudo",) else words
+    words = words[1:] if words and words[0] == "sudo" else words
     for length in (2, 3, 4):
         head, arguments = " ".join(words[:length]), tuple(word for word in words[length:] if word not in _DROPPED)
         named = [word for word in arguments if not word.startswith("-")]

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 _MAX_UNCLOSED = 8
 _MAX_NESTING = 32
@@ -25,19 +26,22 @@ _CLOSES = {"fi", "done", "esac", "}"}
 _LEADS = {"if", "while", "until", "then", "else", "elif", "do", "{", "!", "time"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     """One simple command. Its offsets are into the text of its statement."""
 
-    words: tuple[str, ...]
+    words: list[str] = field(default_factory=list)
     """Without quotes, leading assignments and redirections."""
-    start: int
-    end: int
+    start: int = -1
+    end: int = 0
     piped: bool = False
     """It reads from the call before it."""
-    sources: tuple[str, ...] = ()
+    sources: list[str] = field(default_factory=list)
     """What its input is redirected from."""
     redirected: bool = False
+
+    def cover(self, start: int, end: int) -> None:
+        self.start, self.end = start if self.start < 0 else self.start, end
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,9 @@ class Statement:
     text: str
     calls: tuple[Call, ...]
 
-    def pipelines(self) -> Iterator[tuple[Call, ...]]:
-        group: list[Call] = []
-        for call in self.calls:
-            if group and not call.piped:
-                yield tuple(group)
-                group = []
-            group.append(call)
-        if group:
-            yield tuple(group)
+    def pipelines(self) -> list[tuple[Call, ...]]:
+        starts = [index for index, call in enumerate(self.calls) if not (index and call.piped)]
+        return [self.calls[start:end] for start, end in pairwise([*starts, len(self.calls)])]
 
 
 def split_statements(code: str) -> Iterator[Statement]:
@@ -69,7 +67,7 @@ def split_statements(code: str) -> Iterator[Statement]:
             length = scanner.commands()
         except _UnclosedError:
             length, unclosed = line_end - at, unclosed + 1
-            scanner.calls = [Call(tuple(code[at : at + length].split()), 0, len(code[at : at + length].rstrip()))]
+            scanner.calls = [Call(code[at : at + length].split(), 0, len(code[at : at + length].rstrip()))]
         text = code[at : at + length]
         if scanner.calls:
             yield Statement(line, text.rstrip(), tuple(scanner.calls))
@@ -79,19 +77,6 @@ def split_statements(code: str) -> Iterator[Statement]:
 
 class _UnclosedError(Exception):
     pass
-
-
-@dataclass
-class _Draft:
-    piped: bool
-    start: int = -1
-    end: int = 0
-    words: list[str] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
-    redirected: bool = False
-
-    def cover(self, start: int, end: int) -> None:
-        self.start, self.end = start if self.start < 0 else self.start, end
 
 
 class _Scanner:
@@ -106,16 +91,15 @@ class _Scanner:
         if nesting > _MAX_NESTING:
             raise _UnclosedError
         depth = parentheses = 0
-        draft, last = _Draft(False), ""
+        call, last = Call(), ""
         while self.at < len(self.text):
             if blank := _BLANK.match(self.text, self.at):
                 self.at = blank.end()
             elif operator := _OPERATOR.match(self.text, self.at):
                 self.at = operator.end()
-                defines = operator[0] == "(" and len(draft.words) == 1
-                if draft.start >= 0 and not nesting and not defines:
-                    words, sources = tuple(draft.words), tuple(draft.sources)
-                    self.calls.append(Call(words, draft.start, draft.end, draft.piped, sources, draft.redirected))
+                defines = operator[0] == "(" and len(call.words) == 1
+                if call.start >= 0 and not nesting and not defines:
+                    self.calls.append(call)
                 if operator[0] == ")" and not parentheses and nesting:
                     return self.at
                 parentheses = max(parentheses + {"(": 1, ")": -1}.get(operator[0], 0), 0)
@@ -125,13 +109,13 @@ class _Scanner:
                     self._skip_heredocs()
                     if not nesting and depth <= 0 and not parentheses and last not in ("&&", "||", "|", "|&"):
                         return self.at
-                draft = _Draft(last in ("|", "|&"))
+                call = Call(piped=last in ("|", "|&"))
             else:
-                depth += self._part(draft, nesting)
+                depth += self._part(call, nesting)
                 last = ""
         raise _UnclosedError
 
-    def _part(self, draft: _Draft, nesting: int) -> int:
+    def _part(self, call: Call, nesting: int) -> int:
         """Add a word or a redirection to the call, and return how it changes the depth of compound commands."""
         start = self.at
         redirect = _REDIRECT.match(self.text, start)
@@ -142,21 +126,21 @@ class _Scanner:
             if redirect[0] in ("<<", "<<-"):
                 self._heredocs.append(target)
             elif redirect[0] == "<":
-                draft.sources.append(target)
-            draft.redirected = True
-            draft.cover(start, self.at)
+                call.sources.append(target)
+            call.redirected = True
+            call.cover(start, self.at)
             return 0
         word = self._word(nesting)
         if not word:  # a character that no rule takes, such as an unusual space
             self.at += 1
             return 0
-        first = draft.start < 0 or draft.words[:1] == ["function"]
+        first = call.start < 0 or call.words[:1] == ["function"]
         if not (first and word in _LEADS | _CLOSES):
-            draft.cover(start, self.at)
-            if draft.words or not _ASSIGNMENT.match(word):
-                draft.words.append(_unquote(word))
-        elif draft.words:
-            draft.words, draft.start = [], -1
+            call.cover(start, self.at)
+            if call.words or not _ASSIGNMENT.match(word):
+                call.words.append(_unquote(word))
+        elif call.words:
+            call.words, call.start = [], -1
         return (word in _OPENS) - (word in _CLOSES) if first else 0
 
     def _word(self, nesting: int) -> str:

@@ -108,9 +108,8 @@ def load_skill(folder: Path) -> Skill:
 
 def read_document(path: Path) -> str:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
-        raise BellglassError(
-            f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MiB, too large for instructions", "Move data out of it"
-        )
+        cause = f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MiB, too large for instructions"
+        raise BellglassError(cause, "Move data out of it")
     return read_text(path)
 
 

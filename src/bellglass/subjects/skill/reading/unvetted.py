@@ -44,17 +44,12 @@ _INERT = {
 _SAMPLES = {"assets", "templates", "examples", "references", "fixtures", "tests", "evals"}
 
 
-def inside_skill(folder: Path) -> list[Unvetted]:
-    """Return the parts of a plugin or project that a skill's own folder holds."""
-    return _search(folder, (), in_skill=True)
-
-
 def beside_skills(root: Path, skills: Collection[Path]) -> list[Unvetted]:
     """Return what lies under `root` and outside its `skills`."""
-    return [] if root in skills else _search(root, skills, in_skill=False)
+    return [] if root in skills else find_unvetted(root, skills, in_skill=False)
 
 
-def _search(root: Path, skills: Collection[Path], *, in_skill: bool) -> list[Unvetted]:
+def find_unvetted(root: Path, skills: Collection[Path] = (), *, in_skill: bool) -> list[Unvetted]:
     vetted = {skill.resolve() for skill in skills}
     found: list[Unvetted] = []
     for parent, folders, files in os.walk(root):
