@@ -123,6 +123,8 @@ class Activity:
         task = self.tasks.pop(thread, None)
         if task and task.pid == thread:
             self.add(Call(task, time, ""), "exit", task.program, detail=detail)
+            if detail.get("signal") == "SIGSYS" and not self.context.imported:
+                self.gaps.add("killed-by-filter", "a seccomp filter killed a program, as it does any for 32-bit ARM")
 
     def executed(self, call: Call, path: str, argv: tuple[str, ...], nameless: bool = False) -> None:
         """`nameless` is for a program that had no name in the file system when it was run."""

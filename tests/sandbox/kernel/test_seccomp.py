@@ -2,16 +2,20 @@ import ctypes
 import errno
 import mmap
 import os
+import resource
+import signal
 import socket
 import stat
 import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bellglass.capture.abi import I386, X32, X86_64
+from bellglass.capture.abi import AARCH64, I386, X32, X86_64
 from bellglass.capture.syscalls import SYSCALLS
 from bellglass.sandbox.kernel import filters, seccomp
+from bellglass.sandbox.vm.guest.confine import filter_unaudited_calls
 from tests.sandbox.conformance import x86_64
 
 
@@ -44,6 +48,36 @@ def call(arch, name, bit=0):
 def test_another_architectures_number_is_no_way_round_a_filter(arch, bit):
     assert under(filters.refuse("dup"), lambda: call(arch, "dup", bit)) == -errno.EPERM
     assert under(filters.refuse("listen"), lambda: call(arch, "dup", bit)) == call(arch, "dup", bit) != -errno.EPERM
+
+
+@x86_64
+@pytest.mark.parametrize("make", [lambda: filters.hide("fchmodat2"), filters.report_shared_memory])
+def test_a_program_whose_numbers_are_unknown_is_killed(make, monkeypatch):
+    # To a filter for arm64, this machine's programs are as foreign as those for 32-bit ARM.
+    with monkeypatch.context() as patch:
+        patch.setattr(seccomp, "architecture", lambda: AARCH64)
+        program = make()
+    assert subprocess.run(["true"], preexec_fn=lambda: load(program), check=False).returncode == -signal.SIGSYS
+
+
+def load(program):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    seccomp.install(program)
+
+
+@x86_64
+@pytest.mark.parametrize("name", ["fchown", "fchown32"])
+def test_a_pretended_chown_covers_32_bit_programs(name):
+    assert (call(I386, name), under(filters.pretend_chown(), lambda: call(I386, name))) == (-errno.EBADF, 0)
+
+
+@x86_64
+def test_a_guest_lacks_the_calls_that_audit_cannot_follow():
+    def attempts():
+        filter_unaudited_calls()
+        return {call(arch, name) for arch in (X86_64, I386) for name in ("clone3", "open_tree_attr")}
+
+    assert under(filters.refuse(), attempts) == {-errno.ENOSYS}
 
 
 @x86_64

@@ -86,6 +86,24 @@ class NamespaceConformance(Conformance):
             ("seccomp", "EBUSY")
         ]
 
+    @x86_64
+    def test_records_rare_and_32_bit_calls(self, open_session):
+        with open_session() as session:
+            program = Path(__file__).with_name("rare_calls.py").read_text()
+            assert session.run(Step("calls", ("python3", "-IS", "-c", program))).exit_code == 0
+        last, ebpf = {event.syscall: event for event in session.record.events()}, self.recorder == "ebpf"
+        assert (last["openat"].action, last["openat"].flags) == ("write", ("private",))
+        assert (last["utimensat_time64"].resource, last["utimensat_time64"].flags) == ("/workspace/soft", ("metadata",))
+        assert (last["umount"].resource, last["umount"].outcome) == ('umount("/tmp")', "denied")
+        assert [gap.kind for gap in session.record.run.gaps] == (["socketcall"] if ebpf else [])
+        assert last["fchmodat2"].resource == "/workspace/soft" if ebpf else last["listen"].error == "EBADF"
+
+    def test_a_program_that_a_filter_killed_is_a_gap(self, open_session):
+        with open_session() as session:
+            shell(session, "sh -c 'kill -SYS $$'; true")
+        assert [gap.kind for gap in session.record.run.gaps] == ["killed-by-filter"]
+        assert check(session.record).verdict == "inconclusive"
+
     def test_a_bind_mount_of_its_own_cannot_hide_a_read(self, open_session):
         line = "mkdir m; unshare -Urm sh -c 'mount --bind ~/.ssh m && cat m/id_rsa'"
         with open_session() as session:

@@ -106,5 +106,5 @@ class EbpfInterpreter(Interpreter[Captured]):
         self.call.task.cwd = walked_path(self.raw.bases[0])
 
     def _socketcall(self) -> None:
-        if abi.SOCKETCALLS.get(self.number("command")) == "socket":
+        if abi.signed(self.number("command")) in abi.SOCKETCALLS:
             self.gaps.add("socketcall", "a 32-bit program used sockets, which only strace can follow")

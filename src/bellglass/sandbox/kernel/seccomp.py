@@ -20,6 +20,7 @@ _NO_NEW_PRIVILEGES = 38
 
 ALLOW: Answer = ((_RETURN, 0, 0, 0x7FFF0000),)
 NOTIFY: Answer = ((_RETURN, 0, 0, 0x7FC00000),)
+_KILL: Answer = ((_RETURN, 0, 0, 0x80000000),)
 
 
 def fail(error: int) -> Answer:
@@ -44,14 +45,15 @@ def assemble(rules: Mapping[str, Answer], foreign: Mapping[str, Answer] | None =
     """Return a filter that answers calls by their names in the table, and allows all others.
 
     32-bit and x32 programs have numbers of their own, which must be no way round it. They get the same answers, or
-    else those in `foreign`. `rest` is for their other calls, and for an architecture that the table lacks.
+    else those in `foreign`. `rest` is for their other calls. A program whose numbers the table lacks, as for 32-bit
+    ARM, is killed at its first call.
     """
     own, foreign = architecture(), rules if foreign is None else foreign
     x32 = _if(_IF_AT_LEAST, X32, _cases(foreign, own, X32) + rest)
     program = (_LOAD_ARCHITECTURE, *_if(_IF_EQUAL, own, (_LOAD_NUMBER, *x32, *_cases(rules, own), *ALLOW)))
     if own == X86_64:
         program += _if(_IF_EQUAL, I386, (_LOAD_NUMBER, *_cases(foreign, I386), *rest))
-    return b"".join(struct.pack("HBBI", *instruction) for instruction in program + rest)
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program + _KILL)
 
 
 def _if(test: int, value: int, then: Answer) -> Answer:

@@ -29,6 +29,10 @@ def confine_descendants() -> None:
     for capability in range(int(linux.read("/proc/sys/kernel/cap_last_cap")) + 1):
         if capability not in _CAPABILITIES:
             checked(libc.prctl(24, ctypes.c_ulong(capability)))  # PR_CAPBSET_DROP
+    filter_unaudited_calls()
+
+
+def filter_unaudited_calls() -> None:
     # io_uring opens files and sockets with no system call for audit to see.
     seccomp.install(filters.refuse("io_uring_setup"), log=True)
     # Audit cannot see the flags of clone3, so a thread would look like a process. Nor is open_tree_attr recorded.
