@@ -1,4 +1,4 @@
-"""The addresses of a sandbox's network, as `sandbox/outer/wiring.py` sets them up."""
+"""The addresses of a sandbox's network, as `sandbox/outer/routing.py` sets them up."""
 
 from bellglass import hosts
 

@@ -131,7 +131,7 @@ class Hypervisor:
         """Return the lines of the console that best say why a guest ended."""
         self.ended(1)
         lines = [line for line in self.console.splitlines() if line.strip()]
-        # The kernel's lines begin with the time. Any other is from the manager or the self.
+        # The kernel's lines begin with the time. Any other is from the manager or the hypervisor.
         others = [line for line in lines if not line.startswith(b"[")]
         telling = others[-1:] + re.findall(rb"Kernel panic.*", self.console)[:1]
         return "; ".join(map(last_line, telling or lines[-1:]))
