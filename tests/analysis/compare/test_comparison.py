@@ -164,3 +164,12 @@ def test_one_run_or_a_damaged_one_is_refused(cli, tmp_path):
         done = cli("compare", *arguments)
         assert done.returncode == 2
         assert cause in done.stderr
+
+
+def test_only_an_ipv6_address_is_put_in_brackets(tmp_path):
+    events = [event("connect", resource) for resource in ("vsock:2:1024", "[2001:db8::1]:80", "A.invalid.:80")]
+    assert list(compare(runs(tmp_path, events, events)).runs[0].graph.hosts) == [
+        "[2001:db8::1]",
+        "a.invalid",
+        "vsock:2",
+    ]

@@ -150,3 +150,11 @@ def test_a_page_reads_a_records_events_once_and_cuts_long_bodies(tmp_path, monke
     write_report([(record, judgement)], tmp_path / "r.html")
     assert len(passes) == 1
     assert f">{'a' * 3000}{'b' * 1096}\n… 1,904 more bytes" in (tmp_path / "r.html").read_text()
+
+
+def test_a_lookup_that_is_spelt_like_a_local_socket_is_still_traffic(tmp_path):
+    record = make_record(tmp_path / "r", [event("resolve", "unix:a.invalid"), event("connect", "unix:/run/socket")])
+    write_report([(record, check(record))], tmp_path / "r.html")
+    network = (tmp_path / "r.html").read_text().partition('<h2 id="network-0">')[2].partition("</article>")[0]
+    assert "resolve unix:a.invalid" in network
+    assert "/run/socket" not in network

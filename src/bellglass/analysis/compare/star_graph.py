@@ -2,19 +2,19 @@
 
 import posixpath
 from collections import Counter
-from typing import Literal, get_args
+from typing import Literal
 
 import msgspec
 
 from bellglass import hosts
 from bellglass.analysis.compare.random_names import mask_name, mask_path
+from bellglass.analysis.context.places import is_local_socket
 from bellglass.analysis.detector import Context, Detector
 from bellglass.record.event import Event
 from bellglass.record.sections.agent import AgentSection
 from bellglass.record.sections.task import TaskSection
 
 Method = Literal["focused", "paper"]
-METHODS: tuple[Method, ...] = get_args(Method)
 TYPES = ("commands", "hosts", "files")
 
 _VERBS = {"read": "reads", "write": "writes", "rename": "writes", "delete": "deletes"}
@@ -84,9 +84,10 @@ class StarCounter(Detector):
 
     def _count_host(self, event: Event) -> None:
         # A refused lookup is all that is left of a host that the run wanted.
-        wanted = event.outcome != "succeeded" if event.action == "resolve" else not event.resource.startswith("unix:")
+        wanted = event.outcome != "succeeded" if event.action == "resolve" else not is_local_socket(event)
         if wanted and _NOT_HOSTS.isdisjoint(event.flags):
-            self._hosts[hosts.join(hosts.of(event).host, None)] += 1
+            host = hosts.of(event).host
+            self._hosts[hosts.join(host, None) if hosts.is_address(host) else host] += 1
 
     def _count_command(self, event: Event) -> None:
         name = posixpath.basename(event.resource)
