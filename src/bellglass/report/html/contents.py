@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from bellglass.record.event import Event
@@ -18,22 +17,17 @@ _MOST_BODY_BYTES = 4096
 _MOST_COMPARED_LINES = 3000
 _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
-
-@dataclass(frozen=True)
-class ChangedFile:
-    change: FileChange
-    lines: tuple[tuple[str, str], ...]
-    """Each line of the diff, after its kind: `added`, `removed`, `hunk` or `same`."""
-    note: str
+Diff = list[tuple[str, str]]
+"""Each line, after its kind: `added`, `removed`, `hunk` or `same`."""
 
 
-def changed_files(record: Record) -> Iterator[ChangedFile]:
-    """Yield the first changes, those to the workspace before the rest."""
+def changed_files(record: Record) -> Iterator[tuple[FileChange, Diff, str]]:
+    """Yield the first changes, those to the workspace before the rest, each with its diff and a note."""
     run = record.run
     changes = [change for change in run.changes if change.kind != "dir"]
     changes.sort(key=lambda change: (not change.path.startswith(f"{run.workdir}/"), "/." in change.path))
     for change in changes[:MOST_FILES]:
-        yield ChangedFile(change, *_diff(record, change))
+        yield change, *_diff(record, change)
 
 
 def body(record: Record, event: Event) -> str:
@@ -44,21 +38,21 @@ def body(record: Record, event: Event) -> str:
     return text + (f"\n… {size - _MOST_BODY_BYTES:,} more bytes" if size > _MOST_BODY_BYTES else "")
 
 
-def _diff(record: Record, change: FileChange) -> tuple[tuple[tuple[str, str], ...], str]:
+def _diff(record: Record, change: FileChange) -> tuple[Diff, str]:
     if change.kind != "file":
-        return (), f"A link to {change.target}" if change.kind == "symlink" else "Not a regular file."
+        return [], f"A link to {change.target}" if change.kind == "symlink" else "Not a regular file."
     if not (change.before if change.change == "deleted" else change.stored):
-        return (), "Its content was not kept."
+        return [], "Its content was not kept."
     old, new = _lines(record, change.before), _lines(record, change.stored)
     if old is None or new is None:
-        return (), f"Binary, or too large to show. It is in the record as {change.stored or change.before}."
+        return [], f"Binary, or too large to show. It is in the record as {change.stored or change.before}."
     note = "Its earlier content was not kept." if change.change == "changed" and not change.before else ""
     if old and new and max(len(old), len(new)) > _MOST_COMPARED_LINES:
-        return (), f"Too long to compare here. See {change.before} and {change.stored} in the record."
+        return [], f"Too long to compare here. See {change.before} and {change.stored} in the record."
     diff = list(difflib.unified_diff(old, new, lineterm=""))[2:]
     if len(diff) > _MOST_LINES:
         note += f" {len(diff) - _MOST_LINES:,} more lines are left out."
-    return tuple((_KINDS.get(line[:1], "same"), line[:_LONGEST_LINE]) for line in diff[:_MOST_LINES]), note
+    return [(_KINDS.get(line[:1], "same"), line[:_LONGEST_LINE]) for line in diff[:_MOST_LINES]], note
 
 
 def _lines(record: Record, name: str) -> list[str] | None:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from bellglass import hosts
@@ -17,15 +16,6 @@ MOST_TRAFFIC = 300
 _DEEPEST = 24
 _SYSTEM = ("/usr/", "/lib", "/bin/", "/etc/", "/opt/bellglass/", "/sys/", "/dev/", "/proc/")
 _ROUTINE, _EVIDENCE = 1, 2
-
-
-@dataclass(frozen=True)
-class Branch:
-    """A line of the process tree."""
-
-    prefix: str
-    process: Process
-    suspect: bool
 
 
 class Timeline:
@@ -57,11 +47,12 @@ class Timeline:
             if event.payload or (event.step, hosts.of(event).host) not in self._carried or event.action == "request"
         ]
 
-    def tree(self) -> Iterator[Branch]:
+    def tree(self) -> Iterator[tuple[str, Process, bool]]:
+        """Yield each line of the process tree: its branches, its process, and whether a finding cites that."""
         pending = [("", "", process) for process in reversed(self._children.get(None, []))]
         while pending:
             above, joint, process = pending.pop()
-            yield Branch(above + joint, process, process in self._suspects)
+            yield above + joint, process, process in self._suspects
             below = (above + {"": "", "├─ ": "│  ", "└─ ": "   "}[joint])[: 3 * _DEEPEST]
             children = reversed(self._children.get(process, []))
             pending += [(below, "├─ " if index else "└─ ", child) for index, child in enumerate(children)]
