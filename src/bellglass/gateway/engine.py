@@ -113,12 +113,12 @@ class Engine:
             tasks = {connection.finished for connection in self._connections} | self._datagrams.dialling
             if not tasks and not taken and not self._intake.pending():
                 break
-            received = {connection: connection.socket.received for connection in self._connections}
+            received = {connection: connection.stream.received for connection in self._connections}
             if not tasks:
                 await asyncio.sleep(0)
                 continue
             done, _ = await asyncio.wait(tasks, timeout=GRACE_SECONDS / _CHECKS)
-            moving = done or any(connection.socket.received != before for connection, before in received.items())
+            moving = done or any(connection.stream.received != before for connection, before in received.items())
             stalls = 0 if moving else stalls + 1
             if stalls >= _CHECKS:
                 self._give_up()

@@ -106,9 +106,7 @@ class Gateway:
 
     def install_settings(self) -> tuple[dict[str, str], dict[str, bytes]]:
         """Return the variables, and the files by path, that point pip, uv, npm and apt at the package proxy."""
-        from bellglass.gateway.package_proxy.settings import install_settings
-
-        return install_settings(self._registries)
+        return self._registries.install_settings()
 
     def close(self) -> None:
         """Finish the journal. The listeners stay their owner's to close."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from bellglass import hosts
 from bellglass.capture.addresses import LOOPBACK
@@ -29,12 +29,6 @@ class Route(Struct, frozen=True):
     @property
     def contained(self) -> bool:
         return self.kind == "sinkhole"
-
-    def flagged(self, *flags: str) -> "Route":
-        return structs.replace(self, flags=flags + self.flags)
-
-    def refused(self) -> "Route":
-        return Route("refuse", self.flags)
 
 
 REFUSE = Route("refuse")

@@ -16,8 +16,11 @@ CHUNK = 256 << 10
 
 
 class Stream(ABC):
-    def __init__(self) -> None:
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        """The one that it runs over, under any layers of TLS."""
         self._unread = b""
+        self._broken = False
 
     async def read(self) -> bytes:
         """Return the next bytes, or nothing at the end."""
@@ -46,14 +49,16 @@ class Stream(ABC):
         self._unread = data + self._unread
 
     @property
-    @abstractmethod
     def broken(self) -> bool:
         """Tell whether the other side can no longer be written to."""
+        return self._broken
 
     @property
-    @abstractmethod
     def hung_up(self) -> bool:
         """Tell, without reading, whether the other side has closed."""
+        waiting = select.poll()
+        waiting.register(self.socket, select.POLLRDHUP)
+        return bool(waiting.poll(0))
 
     @abstractmethod
     async def _receive(self) -> bytes: ...
@@ -65,31 +70,16 @@ class Stream(ABC):
     async def end(self) -> None:
         """Say that nothing more will be written. Reading goes on."""
 
-    @abstractmethod
-    def close(self) -> None: ...
-
 
 class SocketStream(Stream):
     def __init__(self, connection: socket.socket) -> None:
-        super().__init__()
+        super().__init__(connection)
         connection.setblocking(False)
         with suppress(OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.socket = connection
         self.received = 0
-        self._broken = False
         self._unsent = bytearray()
         self._writing = asyncio.Lock()
-
-    @property
-    def broken(self) -> bool:
-        return self._broken
-
-    @property
-    def hung_up(self) -> bool:
-        waiting = select.poll()
-        waiting.register(self.socket, select.POLLRDHUP)
-        return bool(waiting.poll(0))
 
     async def _receive(self) -> bytes:
         await asyncio.sleep(0)  # A fast sender must not starve the other connections.
@@ -131,28 +121,21 @@ class SocketStream(Stream):
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
 
-    def close(self) -> None:
-        self.socket.close()
-
 
 class TlsStream(Stream):
     """TLS over another stream. Records go in one at a time, so what cannot be deciphered is left in that stream."""
 
     def __init__(self, outer: Stream, context: ssl.SSLContext, server_hostname: str | None = None) -> None:
-        super().__init__()
+        super().__init__(outer.socket)
         self._outer = outer
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname is None, server_hostname)
         self._buffer = bytearray()
-        self._finished = self._failed = False
+        self._finished = False
 
     @property
     def broken(self) -> bool:
-        return self._failed or self._outer.broken
-
-    @property
-    def hung_up(self) -> bool:
-        return self._outer.hung_up
+        return self._broken or self._outer.broken
 
     async def handshake(self) -> None:
         """Raises `OSError`, leaving all that the other side sent in the outer stream."""
@@ -226,7 +209,7 @@ class TlsStream(Stream):
         try:
             self._tls.write(data)
         except ssl.SSLError:
-            self._failed = True
+            self._broken = True
         await self._flush()
 
     async def end(self) -> None:
@@ -238,6 +221,3 @@ class TlsStream(Stream):
     async def _flush(self) -> None:
         if data := self._outgoing.read():
             await self._outer.write(data)
-
-    def close(self) -> None:
-        self._outer.close()

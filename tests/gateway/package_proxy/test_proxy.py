@@ -20,7 +20,6 @@ from bellglass.gateway.package_proxy.clients import apt_settings, npm_settings, 
 from bellglass.gateway.package_proxy.indexes import download_links
 from bellglass.gateway.package_proxy.registries import Registry, apt_registries, pip_registries
 from bellglass.gateway.package_proxy.routes import RegistryMap
-from bellglass.gateway.package_proxy.settings import install_settings
 from tests.gateway.network import Web
 
 PIP_LOGIN = "Basic " + base64.b64encode(b"me:PIP-SECRET").decode()
@@ -234,9 +233,8 @@ def test_the_clients_answers_are_read_as_they_would_read_them(tmp_path, monkeypa
 
 
 def test_settings_name_no_address_that_means_the_sandbox_itself():
-    env, files = install_settings(
-        RegistryMap([Registry("pip", "index-url", "http://localhost:3141/simple", authorization="SECRET")])
-    )
+    routes = RegistryMap([Registry("pip", "index-url", "http://localhost:3141/simple", authorization="SECRET")])
+    env, files = routes.install_settings()
     assert env["PIP_INDEX_URL"] == env["UV_INDEX_URL"] == "http://registry-1.bellglass.internal:3141/simple"
     assert env["PIP_TRUSTED_HOST"] == "registry-1.bellglass.internal:3141"
     assert env["APT_CONFIG"] in files

@@ -26,10 +26,8 @@ ROUTER = Router(Policy(), ())
 
 
 class Played(Stream):
-    broken = hung_up = False
-
     def __init__(self, data, size):
-        super().__init__()
+        super().__init__(None)
         self.parts = (data[at : at + size] for at in range(0, len(data), size))
 
     async def _receive(self):
@@ -39,9 +37,6 @@ class Played(Stream):
         pass
 
     async def end(self):
-        pass
-
-    def close(self):
         pass
 
 

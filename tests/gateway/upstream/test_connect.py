@@ -5,8 +5,7 @@ import asyncio
 import pytest
 
 from bellglass.gateway.routing import Router
-from bellglass.gateway.upstream.connect import Forbidden, Target, Upstream, guard, reach_needed
-from bellglass.gateway.upstream.https_proxy import proxy_for
+from bellglass.gateway.upstream.connect import Forbidden, Target, Upstream, guard, proxy_for, reach_needed
 from bellglass.spec.policy import Policy
 
 NEEDS = {
@@ -83,4 +82,4 @@ def test_only_this_machine_is_reached_without_the_hosts_proxy(monkeypatch):
     monkeypatch.setenv("https_proxy", "proxy.test:3128")
     monkeypatch.setenv("no_proxy", "near.test")
     assert not any(map(proxy_for, ("localhost", "127.0.0.2", "::1", "near.test")))
-    assert proxy_for("127.far.test").host == "proxy.test"
+    assert proxy_for("127.far.test") == "http://proxy.test:3128"

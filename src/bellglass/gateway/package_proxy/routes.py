@@ -15,6 +15,8 @@ from bellglass.gateway.url_tokens import likely_tokens, may_hold_token
 from bellglass.hosts import Scope, Server
 
 MOST_LINKS = 1 << 20
+APT_CONFIG = "/tmp/.bellglass/apt.conf"
+NPM_CONFIG = "/tmp/.bellglass/npmrc"
 
 _URL = re.compile(r"(https?://[^/?#]+)([^#]*)", re.IGNORECASE)
 _NPM_NAME = r"/(@[\w.~-]+(/|%2[fF]))?\w[\w.~-]*"
@@ -64,7 +66,7 @@ class RegistryMap:
     """
 
     def __init__(self, registries: Sequence[Registry]) -> None:
-        self.registries = registries
+        self._registries = registries
         self.hosts: set[str] = set()
         """As the sandbox knows them."""
         self._aliases: dict[Server, Server] = {}
@@ -87,6 +89,26 @@ class RegistryMap:
             if base.place.registry.url == url:
                 return base.seen.url + base.seen_path + urlsplit(url).path.removeprefix(base.path)
         return url
+
+    def install_settings(self) -> tuple[dict[str, str], dict[str, bytes]]:
+        """Return the variables, and the files by path, that point pip, uv, npm and apt here. They hold no login."""
+        urls: dict[str, list[str]] = {}
+        for registry in self._registries:
+            urls.setdefault(registry.setting, []).append(self.seen_url(registry.url))
+        servers = (hosts.server_of(url) for found in urls.values() for url in found)
+        env = {"APT_CONFIG": APT_CONFIG, "NPM_CONFIG_GLOBALCONFIG": NPM_CONFIG, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        for setting, separator in (("index-url", " "), ("extra-index-url", " "), ("find-links", ",")):
+            if setting in urls:
+                name = setting.upper().replace("-", "_")
+                env |= {f"PIP_{name}": " ".join(urls[setting]), f"UV_{name}": separator.join(urls[setting])}
+        if plain := {server.authority for server in servers if server and server.scheme == "http"}:
+            env["PIP_TRUSTED_HOST"] = " ".join(sorted(plain))
+        if "registry" in urls:
+            env["NPM_CONFIG_REGISTRY"] = urls["registry"][0]
+        npmrc = [f"{setting}={found[0]}\n" for setting, found in urls.items() if setting.startswith("@")]
+        npmrc.append("audit=false\nfund=false\nupdate-notifier=false\n")  # An audit is a POST.
+        # The sandbox has one user, so apt has none to drop to.
+        return env, {APT_CONFIG: b'APT::Sandbox::User "root";\n', NPM_CONFIG: "".join(npmrc).encode()}
 
     def find(self, seen: Server, target: str) -> Place | None:
         if linked := self._links.get(_key(seen, target)):

@@ -46,8 +46,8 @@ class Connection:
     def __init__(self, arrival: Arrival, flow: Flow, names: Names, contexts: Contexts) -> None:
         assert arrival.connection
         self._arrival, self._flow, self._names, self._contexts = arrival, flow, names, contexts
-        self.socket = SocketStream(arrival.connection)
-        self._layers: list[Stream] = [self.socket]
+        self.stream = SocketStream(arrival.connection)
+        self._layers: list[Stream] = [self.stream]
         self._announced = self._opaque = False
         self._detail: dict[str, str] = {}
         self._serving = self._waiting = asyncio.create_task(self._serve())
@@ -69,7 +69,7 @@ class Connection:
             self._flow.journal.crashed(error)
         finally:
             self._flow.upstream.close()
-            self.socket.close()
+            self.stream.socket.close()
 
     async def _record_leftovers(self) -> None:
         with suppress(TimeoutError):
@@ -97,7 +97,7 @@ class Connection:
     async def _serve(self) -> None:
         flow = self._flow
         if flow.port == 53:
-            return await self._serve_dns(self.socket)
+            return await self._serve_dns(self.stream)
         if flow.route.kind == "refuse":
             return None
         for _ in range(DEEPEST_NESTING):

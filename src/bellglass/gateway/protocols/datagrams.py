@@ -13,7 +13,7 @@ from bellglass.gateway.journal import Journal
 from bellglass.gateway.packets import ICMP, ICMP6, TCP, UDP, Packet, echo_reply, family_of, udp_packet
 from bellglass.gateway.protocols.dns import Names
 from bellglass.gateway.protocols.flow import Flow, failure
-from bellglass.gateway.routing import OWN_RESOLVER, REFUSE
+from bellglass.gateway.routing import OWN_RESOLVER, REFUSE, Route
 from bellglass.record.event import Outcome
 
 MOST_FLOWS = 128
@@ -47,13 +47,10 @@ class Datagrams:
         udp = self._flows.get(ends)
         if udp is None or arrival.inode not in (0, udp.inode):
             flow = self._new_flow(arrival)
-            kind = flow.route.kind
-            if arrival.destination == (RESOLVER, 53):
-                flow.route = OWN_RESOLVER
+            route = OWN_RESOLVER if arrival.destination == (RESOLVER, 53) else flow.route
             # QUIC cannot be read, and a client that gets no answer to it falls back on TCP.
-            elif flow.port != 53 and (kind in ("service", "registry") or (kind == "forward" and flow.port == _QUIC)):
-                flow.route = flow.route.refused()
-            flow.route = flow.route.flagged("udp")
+            unserved = route.kind in ("service", "registry") or (route.kind == "forward" and flow.port == _QUIC)
+            flow.route = Route("refuse" if unserved and flow.port != 53 else route.kind, ("udp", *route.flags))
             udp = _UdpFlow(flow, arrival.inode, flow.route.outcome)
             if flow.route.kind == "forward" and flow.port != 53:
                 udp.outcome = "failed"
@@ -130,10 +127,9 @@ class Datagrams:
             if data := packet.content[max(int.from_bytes(packet.content[12:13]) >> 4, 5) * 4 :]:
                 self._record(flow, arrival, "denied", data)
             return
-        if not flow.route.contained:
-            flow.route = flow.route.refused()
         # A ping is sent on a datagram socket, so its system call is recorded as UDP's are.
-        flow.route = flow.route.flagged("udp", *["icmp"] * (packet.protocol in (ICMP, ICMP6)))
+        flags = ("udp", "icmp") if packet.protocol in (ICMP, ICMP6) else ("udp",)
+        flow.route = Route("sinkhole" if flow.route.contained else "refuse", flags + flow.route.flags)
         flow.record_connect(flow.route, arrival, flow.route.outcome)
         data = packet.content[8:] if packet.protocol == UDP else packet.content
         self._record(flow, arrival, flow.route.outcome, data, protocol=packet.protocol)

@@ -30,23 +30,18 @@ class Names:
 
     def answer(self, flow: int, at: float, wire: bytes) -> bytes | None:
         """Record a query and return its answer, or return `None` if these bytes are not a query."""
-        import dns.exception
-        import dns.flags
-        import dns.message
-        import dns.rcode
-        import dns.rdatatype
-        import dns.rrset
+        from dns import exception, flags, message, rcode, rdatatype, rrset
 
         try:
-            query = dns.message.from_wire(wire, question_only=True)
-            if len(query.question) != 1 or query.flags & dns.flags.QR:
+            query = message.from_wire(wire, question_only=True)
+            if len(query.question) != 1 or query.flags & flags.QR:
                 return None
-            reply = dns.message.make_response(query, recursion_available=True)
-        except (dns.exception.DNSException, ValueError):
+            reply = message.make_response(query, recursion_available=True)
+        except (exception.DNSException, ValueError):
             return None
         question = query.question[0]
         name = b".".join(question.name.labels[:-1]).decode(errors="surrogateescape") or "."
-        host, kind = hosts.canonical(name), dns.rdatatype.to_text(question.rdtype)
+        host, kind = hosts.canonical(name), rdatatype.to_text(question.rdtype)
         route = OWN_RESOLVER if _OUR_REVERSE.fullmatch(host) else self._router.route(host)
 
         # A resolver asks for A and AAAA together. That is one lookup.
@@ -57,10 +52,10 @@ class Names:
 
         detail = {"type": kind}
         if route.kind == "refuse":
-            reply.set_rcode(dns.rcode.NXDOMAIN)
+            reply.set_rcode(rcode.NXDOMAIN)
         elif kind in ("A", "AAAA") and question.rdclass == 1:
             address = stand_in(self._number(host), kind == "AAAA")
-            reply.answer.append(dns.rrset.from_text(question.name, _TTL, "IN", kind, address))
+            reply.answer.append(rrset.from_text(question.name, _TTL, "IN", kind, address))
             detail["address"] = address
 
         after_question = 12 + len(question.name.to_wire() or b"") + 4

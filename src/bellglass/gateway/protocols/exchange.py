@@ -27,15 +27,12 @@ def refusal(status: int, reason: str, outcome: Outcome = "denied") -> Response:
     return Response(status, [("content-type", "text/plain")], body, outcome, {"reason": reason})
 
 
-class _Body:
+class _Body(AsyncIterator[bytes]):
     """A request's body, recorded as it is read. Unlike a generator, it survives a reader that is cancelled."""
 
     def __init__(self, read: Callable[[], Awaitable[bytes]], payload: Payload) -> None:
         self._read, self._payload = read, payload
         self.complete = False
-
-    def __aiter__(self) -> "_Body":
-        return self
 
     async def __anext__(self) -> bytes:
         if not self.complete and (data := await self._read()):

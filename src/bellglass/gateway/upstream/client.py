@@ -51,7 +51,7 @@ async def send_request(upstream: Upstream, target: Target, request: Request) -> 
                 raise
 
 
-class _Call:
+class _Call(AsyncIterator[bytes]):
     """One request on one connection. It is also the response's body."""
 
     def __init__(self, upstream: Upstream, target: Target, stream: Stream) -> None:
@@ -98,9 +98,6 @@ class _Call:
         except h11.RemoteProtocolError:
             raise OSError(f"the answer from {self._target.host} is cut short, or is not valid HTTP") from None
         return event
-
-    def __aiter__(self) -> "_Call":
-        return self
 
     async def __anext__(self) -> bytes:
         event = await self._next() if self._sending else None

@@ -1,6 +1,7 @@
-"""Connections to real hosts, and the guard on their addresses."""
+"""Connections to real hosts, directly or through the host's `HTTPS_PROXY`, and the guard on their addresses."""
 
 import asyncio
+import re
 import socket
 import ssl
 import threading
@@ -13,12 +14,13 @@ from bellglass import hosts
 from bellglass.capture.addresses import stand_in_number
 from bellglass.gateway.packets import family_of
 from bellglass.gateway.stream import SocketStream, Stream, TlsStream
-from bellglass.gateway.upstream.https_proxy import Proxy, proxy_for
+from bellglass.gateway.url_tokens import login_in
 
 Resolver = Callable[[str], list[str]]
 """Gives a name's addresses, or raises `OSError`."""
 
 CONNECT_SECONDS = 15
+_LONGEST_PROXY_ANSWER = 64 << 10
 
 
 class Forbidden(OSError):
@@ -58,6 +60,27 @@ def trust(ca: str) -> ssl.SSLContext:
     return context
 
 
+def proxy_for(host: str) -> str:
+    """Return the URL of the proxy for TLS to a host, minding `NO_PROXY`, or nothing."""
+    from urllib.request import getproxies, proxy_bypass
+
+    url = getproxies().get("https")
+    if not url or hosts.is_local(host) or proxy_bypass(host):
+        return ""
+    return url if "://" in url else f"http://{url}"
+
+
+async def _ask_for_tunnel(stream: Stream, target: Target, login: str) -> None:
+    """Turn a connection to a proxy into one to a host. No error quotes the proxy, which has seen the login."""
+    where, header = hosts.join(target.host, target.port), login and f"Proxy-Authorization: {login}\r\n"
+    await stream.write(f"CONNECT {where} HTTP/1.1\r\nHost: {where}\r\n{header}\r\n".encode())
+    answer = await stream.peek(lambda seen: b"\r\n\r\n" in seen or len(seen) >= _LONGEST_PROXY_ANSWER)
+    status = re.match(rb"HTTP/1\.\d (\d{3})", answer)
+    if not status or not status[1].startswith(b"2"):
+        raise OSError(f"the proxy in HTTPS_PROXY answered {status[1].decode() if status else 'with no HTTP'}")
+    stream.unread((await stream.read()).partition(b"\r\n\r\n")[2])
+
+
 class Upstream:
     """The way out for one of the subject's connections. It keeps that connection's idle ones, and closes them all."""
 
@@ -65,7 +88,7 @@ class Upstream:
         self._resolver = resolver
         self._addresses: dict[tuple[str, hosts.Scope], list[str]] = {}
         self._idle: dict[Target, list[Stream]] = {}
-        self._open: set[Stream] = set()
+        self._open: set[socket.socket] = set()
 
     async def addresses(self, target: Target) -> list[str]:
         """Look a host up once. Only these addresses are dialled, so a second answer cannot slip past the guard."""
@@ -88,7 +111,6 @@ class Upstream:
         context, proxy = trust(target.ca), proxy_for(target.host)
         plain = await (self._tunnel(proxy, target) if proxy else self.take(replace(target, tls=False)))
         stream = TlsStream(plain, context, target.host)
-        self._open.remove(plain)
         return await self._establish(stream, stream.handshake())
 
     def has_idle(self, target: Target) -> bool:
@@ -98,12 +120,12 @@ class Upstream:
         self._idle.setdefault(target, []).append(stream)
 
     def discard(self, stream: Stream) -> None:
-        self._open.discard(stream)
-        stream.close()
+        self._open.discard(stream.socket)
+        stream.socket.close()
 
     def close(self) -> None:
-        for stream in list(self._open):
-            self.discard(stream)
+        while self._open:
+            self._open.pop().close()
 
     async def _look_up(self, host: str) -> list[str]:
         found: Future[list[str]] = Future()
@@ -119,7 +141,10 @@ class Upstream:
         threading.Thread(target=look, daemon=True).start()
         return await asyncio.wrap_future(found)
 
-    async def _tunnel(self, proxy: Proxy, target: Target) -> Stream:
+    async def _tunnel(self, url: str, target: Target) -> Stream:
+        proxy = hosts.server_of(url)
+        if not proxy or proxy.scheme != "http":
+            raise OSError("HTTPS_PROXY is not of the form http://HOST:PORT")
         if target.reach != "machine":
             try:
                 await self.addresses(target)
@@ -128,7 +153,7 @@ class Upstream:
             except OSError:
                 pass  # Often only the proxy can look names up. Wherever it goes must hold this name's certificate.
         stream = await self._dial(Target(proxy.host, proxy.port, "machine"))
-        return await self._establish(stream, proxy.tunnel(stream, target.host, target.port))
+        return await self._establish(stream, _ask_for_tunnel(stream, target, login_in(url)))
 
     async def _dial(self, target: Target) -> Stream:
         failure = OSError(f"{target.host} has no address")
@@ -143,7 +168,7 @@ class Upstream:
 
     async def _establish(self, stream: Stream, step: Awaitable[None]) -> Stream:
         """Return a stream once a step of connecting has ended in time, or else close it."""
-        self._open.add(stream)
+        self._open.add(stream.socket)
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 await step
