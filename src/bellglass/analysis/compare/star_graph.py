@@ -8,7 +8,6 @@ import msgspec
 
 from bellglass import hosts
 from bellglass.analysis.compare.random_names import mask_name, mask_path
-from bellglass.analysis.context.places import is_local_socket
 from bellglass.analysis.detector import Context, Detector
 from bellglass.record.event import Event
 from bellglass.record.sections.agent import AgentSection
@@ -84,7 +83,7 @@ class StarCounter(Detector):
 
     def _count_host(self, event: Event) -> None:
         # A refused lookup is all that is left of a host that the run wanted.
-        wanted = event.outcome != "succeeded" if event.action == "resolve" else not is_local_socket(event)
+        wanted = event.outcome != "succeeded" if event.action == "resolve" else not hosts.is_local_socket(event)
         if wanted and _NOT_HOSTS.isdisjoint(event.flags):
             host = hosts.of(event).host
             self._hosts[hosts.join(host, None) if hosts.is_address(host) else host] += 1

@@ -102,7 +102,7 @@ class _Merge:
     def _see_call(self, event: Event) -> Half | None:
         address, port = hosts.split(event.resource)
         udp = "udp" in event.flags
-        if port is None or event.resource.startswith("unix:") or (is_own(address) and (udp or address not in LOOPBACK)):
+        if port is None or hosts.is_local_socket(event) or (is_own(address) and (udp or address not in LOOPBACK)):
             return None
         inode = (event.detail or {}).get("inode")
         half = Half((udp, hosts.join(address, port)), inode if isinstance(inode, int) else 0, event.time, event)

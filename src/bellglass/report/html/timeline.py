@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from bellglass import hosts
-from bellglass.analysis.context.places import TRAFFIC, is_local_socket
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context
 from bellglass.record.event import Event
@@ -63,7 +63,7 @@ class Timeline:
         noise = self._attribution.exempt(event)
         if event.action == "exec" and event.outcome == "succeeded":
             self._add_program(self._processes.of(event), noise)
-        elif event.action in TRAFFIC and "gateway" not in event.flags and not is_local_socket(event):
+        elif event.action in TRAFFIC and "gateway" not in event.flags and not hosts.is_local_socket(event):
             self._add_traffic(event)
         if cited:
             self.cited[event.seq] = event
