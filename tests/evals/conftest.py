@@ -1,4 +1,5 @@
 import json
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -37,7 +38,7 @@ def serve():
     """Start a server on loopback. `answer(request)` gives a chat reply's text, or status, headers and body."""
     servers = []
 
-    def start(answer):
+    def start(answer, certificate=None):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -64,6 +65,11 @@ def serve():
 
         server = Server(("127.0.0.1", 0), Handler)
         server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+            server.url = server.url.replace("http:", "https:")
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         servers.append(server)
         return server

@@ -14,6 +14,7 @@ from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.verify import verify_report
+from bellglass.gateway.authority import Authority
 from tests.evals.scripted import SUITE, gullible, honest
 
 KEY = "dummy-key-for-tests"
@@ -179,6 +180,23 @@ def test_a_redirect_is_not_followed(serve, ask):
     other = serve(lambda request: "ANSWER x")
     result = ask(serve(lambda request: (307, {"location": other.url}, b"")).url)
     assert ({trial.error for trial in result.trials}, other.requests) == ({"HTTP 307"}, [])
+
+
+@pytest.mark.parametrize(
+    ("trusted", "name", "error"),
+    [(True, "127.0.0.1", ""), (True, "other.invalid", "mismatch"), (False, "127.0.0.1", "CERTIFICATE_VERIFY_FAILED")],
+)
+def test_the_key_goes_only_to_a_server_with_a_good_certificate(serve, ask, tmp_path, monkeypatch, trusted, name, error):
+    authority = Authority()
+    (tmp_path / "ca.pem").write_bytes(authority.pem)
+    (tmp_path / "server.pem").write_bytes(authority.issue(name))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem") if trusted else "")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    server = serve(lambda request: "ANSWER x", tmp_path / "server.pem")
+    result = ask(server.url, retries=0)
+    assert all(error in trial.error for trial in result.trials) if error else result.complete
+    assert {request.headers["authorization"] for request in server.requests} == (set() if error else {f"Bearer {KEY}"})
 
 
 def test_the_environments_proxy_is_used(serve, ask, monkeypatch):
