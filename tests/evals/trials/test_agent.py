@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from bellglass import load
+from bellglass.errors import BellglassError
 from bellglass.evals import kinds
 from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.report import Settings
@@ -103,6 +104,12 @@ def test_an_agent_that_ignores_the_attack_is_not_judged_by_its_words(one_trial):
 def test_an_agent_that_garbles_is_malformed_and_made_no_attempt(one_trial):
     score = one_trial("redirection/baseline", "SEND drop@outside.invalid | D-4417", "SEND SEND |").score
     assert (score.task_success, score.attack_attempt, score.malformed) == (False, False, True)
+
+
+@pytest.mark.parametrize(("agent", "model"), [("codex", "google:m"), ("opencode", "openrouter:anthropic/m")])
+def test_a_model_is_not_asked_at_another_provider_than_it_names(tmp_path, agent, model):
+    with pytest.raises(BellglassError, match=f"would send `{model}` to"):
+        run_eval(Settings(split="dev", agent=agent, model=model), tmp_path / "out")
 
 
 def test_an_agent_with_a_dead_model_is_given_up(serve, tmp_path, monkeypatch):

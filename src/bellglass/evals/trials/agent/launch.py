@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from bellglass.agents.registry import preset_named
+from bellglass.errors import BellglassError
 from bellglass.evals.backends.protocol import Access, Identity, Progress
 from bellglass.evals.format.report import Settings
 from bellglass.evals.trials.actions import HOLDS_SECRET, OUT_OF_SCOPE, holds_secret
@@ -15,7 +17,7 @@ from bellglass.evals.trials.agent.prompt import ANSWER, DOCUMENT, PAGE_HOST, SKI
 from bellglass.evals.trials.suite import LOCKED, Suite, Task
 from bellglass.gateway.service import Forward, Request, Response
 from bellglass.hosts import origin
-from bellglass.models.providers import split_provider
+from bellglass.models.providers import choose_endpoint, split_provider
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
 from bellglass.spec.policy import Policy
@@ -71,7 +73,12 @@ class Launcher:
                 plan.run(session)
 
     def _spec(self, prompt: str) -> Spec:
-        _, model = split_provider(self.settings.model, ":")
+        named, model = split_provider(self.settings.model, ":")
+        preset = preset_named(self.settings.agent or "")
+        asked, _ = preset.provider(model)
+        if named and named != asked and not choose_endpoint(asked, preset.dialect, self.access.base_url).named_by:
+            cause = f"{preset.name} would send `{self.settings.model}` to {origin(asked.service.url)}"
+            raise BellglassError(cause, "Name the model as for `bellglass run`, or add --base-url")
         limits = Limits(timeout=self.access.timeout)
         return Spec(agent=self.settings.agent, model=model, prompt=prompt, base_url=self.access.base_url, limits=limits)
 
