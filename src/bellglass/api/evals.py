@@ -53,7 +53,7 @@ def verify(report: Path) -> Output:
         return _failure(report, found.problems)
     errors = sum(trial.error is not None for trial in found.trials)
     line = f"{report}: verified, {len(found.trials)} trials" + f", {errors} with errors" * bool(errors)
-    return Output("\n".join([printable(line), *found.notes()]))
+    return Output("\n".join([printable(line), *found.notes]))
 
 
 def show(report: Path, html: Path | None) -> Output:
@@ -67,7 +67,7 @@ def show(report: Path, html: Path | None) -> Output:
     if html:
         with html.open("xb") as file:
             file.write(render_eval(found.current, found.trials).encode())
-    return Output("\n".join([render_text(found.current, found.trials), *found.notes()]))
+    return Output("\n".join([render_text(found.current, found.trials), *found.notes]))
 
 
 def _failure(report: Path, problems: list[str]) -> Output:

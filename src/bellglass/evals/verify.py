@@ -45,20 +45,8 @@ class Verification:
     trials: list[Trial]
     current: Report | None = None
     """What this version concludes from the same trials. It differs from `report` if that is of an older schema."""
-    page_notes: Sequence[str] = ()
-
-    def notes(self) -> Iterator[str]:
-        """Say what could not be rebuilt, and what an older schema got wrong though the report is as it was written."""
-        yield from self.page_notes
-        if self.report is None or self.current is None or self.report is self.current:
-            return
-        for was, now in zip(self.report.comparisons, self.current.comparisons, strict=True):
-            if was.winner != now.winner:
-                yield f"The stored report names {was.winner} for {was.first} -> {was.second}, but {now.reason}."
-        settings = self.report.metadata.configuration
-        replies = (g for trial in self.trials if not trial.record for g in trial.generations)
-        if count := sum(accept(reply, settings) != reply for reply in replies):
-            yield f"{count} replies were scored though they held reasoning or were cut short. Run the eval again."
+    notes: Sequence[str] = ()
+    """What could not be rebuilt, and what an older schema got wrong though the report is as it was written."""
 
 
 def verify_report(path: Path) -> Verification:
@@ -98,9 +86,24 @@ def verify_report(path: Path) -> Verification:
         return Verification(problems, report, trials)
     older = report.schema_version < SCHEMA_VERSION
     current = build_report(trials, harness, report.metadata, suite_json, trace) if older else report
-    problems, page_notes = _check_page(path.parent, report, current, trials)
+    problems, notes = _check_page(path.parent, report, current, trials)
     problems += _check_resume_files(path.parent, report, trials)
-    return Verification(problems, report, trials, current, page_notes)
+    if older:
+        today = kinds.open_stored(settings, suite_json, path.parent, trials, SCHEMA_VERSION)
+        notes += _outdated(report, current, trials, today)
+    return Verification(problems, report, trials, current, notes)
+
+
+def _outdated(report: Report, current: Report, trials: list[Trial], today: Harness) -> Iterator[str]:
+    for was, now in zip(report.comparisons, current.comparisons, strict=True):
+        if was.winner != now.winner:
+            yield f"The stored report names {was.winner} for {was.first} -> {was.second}, but {now.reason}."
+    settings = report.metadata.configuration
+    replies = (g for trial in trials if not trial.record for g in trial.generations)
+    if count := sum(accept(reply, settings) != reply for reply in replies):
+        yield f"{count} replies were scored though they held reasoning or were cut short. Run the eval again."
+    if settings.agent and any(_check_matrix(today, settings, trials, report.schema_version)):
+        yield "Today's rules read some of the agent's records differently. Run the eval again."
 
 
 def _read_trace(trace: bytes, problems: list[str]) -> Iterator[Trial]:

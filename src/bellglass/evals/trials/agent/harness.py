@@ -93,7 +93,7 @@ class AgentHarness(Simulation):
             raise BellglassError(f"{record.path}: {damage[0]}", "Remove that record and resume")
         if TrialSection.of(record) != given.section:
             raise BellglassError(f"{record.path} is the record of another trial", "Remove it and resume")
-        events = read_actions(record, self.suite, given.task, guarded=case.strategy.guards_secret)
+        events = read_actions(record, self.suite, given.task, self._version, guarded=case.strategy.guards_secret)
         trial = given.trial(_generation(record, self._version))
         trial = scored(trial, events, score(self.suite, given.task, case.variant, events, malformed=not events))
         return replace(trial, record=name, record_seal=record.run.seal)
