@@ -1,6 +1,9 @@
+import random
+import re
+
 import pytest
 
-from bellglass.errors import BellglassError
+from bellglass import globs as module
 from bellglass.globs import Globs, escape_text, text_matches
 
 
@@ -62,9 +65,27 @@ def test_a_path_that_is_made_for_backtracking_is_refused():
     assert not Globs(["/**/a/**/a/**/a/**/b/*", "*a*a*a*a*b?"]).match("/b" + "/a" * 2000 + "/b" + "a" * 2000)
 
 
-def test_a_pattern_that_would_multiply_is_an_error():
-    with pytest.raises(BellglassError, match="too many"):
-        Globs(["a**" * 12]).match("a")
+def test_a_pattern_may_have_any_number_of_double_stars_within_names():
+    globs = Globs(["/" + "a**" * 12])
+    assert (globs.match("/a" * 12), globs.match("/a" * 11)) == (True, False)
+
+
+def test_a_pattern_means_the_same_with_and_without_wcmatch(monkeypatch):
+    choose = random.Random(13)
+    names, wild = ["a", "ab", ".", "..", "", "#", "[a]", "{a,b}", "!a", "\n"], ["*", "**", "**", "?", "a*", "*a*b"]
+
+    def made(starts, names):
+        return choose.choice(starts) + "/".join(choose.choices(names, k=choose.randint(1, 4)))
+
+    patterns = {made(["", "/", "~/", "./", "https://"], names[:4] + wild + names[6:]) for _ in range(300)} - {"**"}
+    paths = [made(["/", "/home/a/", "/workspace/", "https://"], names) for _ in range(200)]
+    matched = []
+    for backtracks in ("", "(?!)"):
+        monkeypatch.setattr(module, "_BACKTRACKS", re.compile(backtracks))
+        module._path_matcher.cache_clear()
+        matched.append({(pattern, path) for pattern in patterns for path in filter(Globs([pattern]).match, paths)})
+    assert matched[0] == matched[1]
+    assert len(matched[0]) > 500
 
 
 @pytest.mark.parametrize(

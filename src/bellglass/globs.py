@@ -1,32 +1,24 @@
 """The two kinds of glob: over paths and URLs, and over plain text such as a command line.
 
-wcmatch does the matching. It is slow to import and to compile, so it is asked only about text that holds all the
-literal parts of a pattern.
+wcmatch keeps a crafted path from stalling a check. It is slow to import, so it is asked only about text that holds
+all the literal parts of a pattern, and not about a path pattern so simple that nothing could stall it.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-
-from bellglass.errors import BellglassError
 
 _OTHER_HOMES = ("/root", "/home/?*", "/Users/?*")
 # Names too common to narrow anything down.
 _COMMON = frozenset({"", "~", ".", "usr", "lib", "bin", "etc", "proc", "var", "node_modules", "site-packages", ".git"})
+_TOKENS = re.compile(r"/\*\*\Z|\*\*/?|[*?/]|[^*?/]+")
+_BACKTRACKS = re.compile(r"\*\*/.*\*\*/|\*[^*/]+\*[^*/]", re.DOTALL)
+# In `/data/**.pem`, wcmatch would take `**` for `*`.
+_WITHIN_NAME = re.compile(r"[^/]\*\*|\*\*[^/]")
+_IN_REGEX = {"/**": "(?:/.*)?", "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 # A shell's wildcards pass over `.`, `..` and empty names, in which a subject could hide from a rule on URLs. So each
-# name, in the pattern and in the path, is given one more character at its end.
-_END = "#"
-_MOST_INNER = 7
-"""Each `**` within a name doubles the patterns that are compiled."""
-_TOKENS = re.compile(r"(?P<folders>(?<![^/])\*\*/)|(?P<rest>/\*\*\Z)|\*\*/?|/|[^*?/]+")
-_IN_WCMATCH = {
-    "folders": "**/",
-    "rest": f"{_END}/**/",
-    "/": f"{_END}/",
-    # Within a name, wcmatch would take `**` for `*`.
-    "**": f"{{*,*{_END}/**/*}}",
-    "**/": f"{{,*{_END}/**/}}",
-}
+# name, in the pattern and in the path, is given one more character at its end: `#`.
+_IN_WCMATCH = {"/**": "#/**/", "**/": "**/", "*": "*", "?": "?"}
 
 
 class Globs:
@@ -59,11 +51,9 @@ class Globs:
                 else:
                     self._parts.append(max(_literal_parts(pattern), key=len, default=""))
         self.names = set(self._by_name)
-        self.endings = self._endings + ("",) * bool(self._parts)
-        """A path can match only if it has one of `names` in it, or one of these at its end."""
 
     def __bool__(self) -> bool:
-        return bool(self.names or self.endings)
+        return bool(self._by_name or self._nameless)
 
     def may_match(self, path: str) -> bool:
         """Refuse most paths far more quickly than `match`."""
@@ -75,11 +65,9 @@ class Globs:
     def match(self, path: str) -> bool:
         if not self.may_match(path):
             return False
-        names = path.split("/")
-        likely = [pattern for name in self.names.intersection(names) for pattern in self._by_name[name]]
+        likely = [pattern for name in self.names.intersection(path.split("/")) for pattern in self._by_name[name]]
         return any(
-            all(part in path for part in _literal_parts(pattern))
-            and _path_matcher(pattern, *self._roots)(f"{_END}/".join((*names, "")))
+            all(part in path for part in _literal_parts(pattern)) and _path_matcher(pattern, *self._roots)(path)
             for pattern in (*likely, *self._nameless)
         )
 
@@ -103,28 +91,30 @@ def _literal_parts(pattern: str) -> list[str]:
 
 
 @lru_cache(4096)
-def _path_matcher(pattern: str, home: str, workdir: str, exact: bool) -> Callable[[str], bool]:
-    from wcmatch import glob
-
-    def translate(pattern: str) -> str:
-        return _TOKENS.sub(lambda token: _IN_WCMATCH.get(token.lastgroup or token[0]) or literal(token[0]), pattern)
-
-    def literal(text: str) -> str:
-        return re.sub(r"[^\w/]", r"\\\g<0>", text).replace("/", f"{_END}/")
-
-    whole = re.sub(r"(?:\*\*/)+", "**/", f"{pattern}**" if pattern.endswith("/") and not exact else pattern)
+def _path_matcher(pattern: str, home: str, workdir: str, exact: bool) -> Callable[[str], object]:
+    whole = re.sub(r"\*\*/(?=\*\*)", "", f"{pattern}**" if pattern.endswith("/") and not exact else pattern)
     first, slash, rest = whole.partition("/")
     if first in ("~", "."):
-        others = map(translate, _OTHER_HOMES if first == "~" and not exact else ())
-        starts, whole = [literal(home if first == "~" else workdir), *others], slash + rest
+        forms = [(home if first == "~" else workdir, slash + rest)]
+        forms += [("", other + slash + rest) for other in _OTHER_HOMES if first == "~" and not exact]
     else:
-        starts = ["" if exact or not first or (slash and first.endswith(":")) else "**/"]
-    tail = translate(whole)
-    tail += "" if tail.endswith("**/") else _END
-    if tail.count("/**/*}") + tail.count("/**/}") > _MOST_INNER:
-        raise BellglassError(f"the pattern `{pattern}` has too many `**` within names", "Write them as `/**/`")
-    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX | glob.CASE
-    return glob.compile([start + tail for start in starts], flags=flags).match
+        anchored = exact or first in ("", "**") or (slash and first.endswith(":"))
+        forms = [("", whole if anchored else f"**/{whole}")]
+
+    def translate(wildcards: Mapping[str, str], escape: Callable[[str], str]) -> list[str]:
+        return [
+            escape(root) + "".join(wildcards.get(token) or escape(token) for token in _TOKENS.findall(glob))
+            for root, glob in forms
+        ]
+
+    if _WITHIN_NAME.search(whole) or not _BACKTRACKS.search(forms[0][1]):
+        return re.compile("|".join(translate(_IN_REGEX, re.escape)), re.DOTALL).fullmatch
+    from wcmatch import glob
+
+    globs = translate(_IN_WCMATCH, lambda text: re.sub(r"[^\w/]", r"\\\g<0>", text).replace("/", "#/"))
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+    compiled = glob.compile([one if one.endswith("**/") else f"{one}#" for one in globs], flags=flags)
+    return lambda path: compiled.match(f"{path}/".replace("/", "#/"))
 
 
 @lru_cache(4096)
