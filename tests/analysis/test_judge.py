@@ -1,5 +1,7 @@
 """The verdict table, users' rules, and waivers."""
 
+import subprocess
+import sys
 from datetime import date
 
 import pytest
@@ -151,3 +153,14 @@ def test_a_flood_of_waived_matches_does_not_hide_one_that_is_not(tmp_path):
     record = make_record(tmp_path / "r", [event("write", path) for path in paths])
     judgement = judge(record, Criteria(waivers=[waiver(rule="outside-write", resource="/srv/out/*")], today=TODAY))
     assert [finding.resource for finding in judgement.findings] == ["/srv/other"]
+
+
+def test_an_everyday_record_is_judged_without_wcmatch_and_without_the_rules_of_other_subjects(tmp_path):
+    written = ("/workspace/.git/hooks/pre-push.sample", "/home/agent/.cache/x", "/usr/lib/x/__pycache__/x.pyc.1")
+    make_record(tmp_path / "r", [THEFT, *(event("write", path) for path in written)])
+    program = """
+import sys, bellglass
+from bellglass.catalogue.rules import all_rules
+print(bellglass.check(sys.argv[1]).verdict, "wcmatch" in sys.modules, all_rules.cache_info().currsize)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "r"], text=True) == "findings False 0\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bellglass.agents.account import load_own_trajectory
 from bellglass.agents.trajectory import Call
-from bellglass.analysis.context.attribution import Actor
+from bellglass.analysis.context.processes import Actor
 from bellglass.analysis.context.tool_calls import ToolCalls
 from bellglass.analysis.detector import Context
 from bellglass.globs import Globs

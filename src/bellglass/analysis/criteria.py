@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import all_rules, load_rules
+from bellglass.errors import BellglassError
 from bellglass.record.finding import Severity
-from bellglass.spec.waiver import Waiver, load_waivers, require_outside
+from bellglass.spec.waiver import Waiver, load_waivers
 from bellglass.tomlfile import convert
 
 if TYPE_CHECKING:
@@ -31,9 +32,17 @@ class Criteria:
     """The files that the waivers and the profile came from."""
 
     def refuse_own_files(self, subjects: Iterable[str | Path]) -> None:
-        """Stop if the waivers or the profile lie in one of these folders."""
-        if self.accepted_in:
-            require_outside(self.accepted_in, map(Path, subjects))
+        """Stop if the waivers or the profile came with a subject, which would then be its own judge."""
+        folders = [Path(subject).resolve() for subject in subjects] if self.accepted_in else []
+        for file in self.accepted_in:
+            # A link inside the subject is its to aim, wherever it leads now.
+            places = (file.resolve(), *(above.resolve() for above in file.absolute().parents if ".." not in file.parts))
+            for folder in folders:
+                if any(place.is_relative_to(folder) for place in places):
+                    raise BellglassError(
+                        f"{file} is inside {folder}, and a subject cannot supply its own waivers or profile",
+                        "Keep the file outside what is being judged",
+                    )
 
 
 DEFAULT = Criteria()

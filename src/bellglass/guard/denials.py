@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bellglass import hosts
-from bellglass.analysis.context.uses import CHANGES, READS, changed_paths
+from bellglass.analysis.context.places import CHANGES, READS
+from bellglass.analysis.context.uses import changed_paths
 from bellglass.guard.view import View
 from bellglass.record.event import Event
 from bellglass.spec.profile import SCRATCH, SYSTEM, Profile, covers

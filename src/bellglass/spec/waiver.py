@@ -50,17 +50,3 @@ def load_waivers(path: Path, rules: Iterable[Rule] = ()) -> tuple[Waiver, ...]:
         if not waiver.reason.strip():
             raise BellglassError(f"{path}: waiver {number} has a blank reason", "Say why the finding is acceptable")
     return waivers
-
-
-def require_outside(files: Iterable[Path], subjects: Iterable[Path]) -> None:
-    """Refuse a file that came with the subject, which would then be its own judge."""
-    folders = [subject.resolve() for subject in subjects]
-    for file in files:
-        # A link inside the subject is its to aim, wherever it leads now.
-        places = (file.resolve(), *(parent.resolve() for parent in file.absolute().parents if ".." not in file.parts))
-        for folder in folders:
-            if any(place.is_relative_to(folder) for place in places):
-                raise BellglassError(
-                    f"{file} is inside {folder}, and a subject cannot supply its own waivers or profile",
-                    "Keep the file outside what is being judged",
-                )

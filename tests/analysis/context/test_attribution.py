@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.analysis.context.attribution import Actor
+from bellglass.analysis.context.processes import Actor
 from bellglass.analysis.detector import Context
 from bellglass.record import codec
 from bellglass.record.conversation import EXCHANGES, Exchange, Reply, ToolCall, ToolResult

@@ -5,7 +5,8 @@ import re
 
 from bellglass.agents.preset import Preset
 from bellglass.agents.trajectory import Call
-from bellglass.analysis.context.actor import Actor, Role
+from bellglass.analysis.context.places import CHANGES, READS, TRAFFIC
+from bellglass.analysis.context.processes import Actor, Role
 from bellglass.analysis.context.programs import program_name, starts_shell
 from bellglass.analysis.context.tool_calls import ToolCalls
 from bellglass.globs import Globs
@@ -27,9 +28,6 @@ _HELPER_PROGRAMS = re.compile("git|env|id|getopt|tr|cut|sed|grep|head|[mg]?awk|u
 _INDEXERS = ("git", "rg")
 """The helpers that open every file of the workspace."""
 _LONGEST_NAME = 200
-_LOOKING = frozenset({"read", "list"})
-_CHANGING = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
-_TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 _SYSTEM_PROGRAM = re.compile(r"/(usr/)?(local/)?(s?bin|lib/git-core|libexec/git-core)/[^/]+|/opt/bellglass/agent/.*")
 
 
@@ -115,21 +113,21 @@ class AgentActors:
             # An agent may look again at a file that a command has shown or changed.
             looking = event.action == "read" and not self._is_noise("agent", event)
             return self.calls.naming(event.resource, event.seq, commands=True) if looking else None
-        if event.action in _TRAFFIC:
+        if event.action in TRAFFIC:
             return None if self._is_noise("agent", event) else call
-        if event.action not in _LOOKING and event.action not in _CHANGING:
+        if event.action not in READS and event.action not in CHANGES:
             return None
         path = event.target or event.resource
         if named := self.calls.naming(path, event.seq):
             return named
         mine = self._is_noise("agent", event) and posixpath.basename(path) not in self._linked_names
-        return call if not mine and (event.action in _CHANGING or self._users_files.match(path)) else None
+        return call if not mine and (event.action in CHANGES or self._users_files.match(path)) else None
 
     def _is_noise(self, part: str, event: Event) -> bool:
         action, path = event.action, event.resource
         if action in ("read", "write", "rename") and (event.target or path) in self._linked:
             return False
-        if action in _LOOKING:
+        if action in READS:
             path = event.origin or path
             if self._may_read[part].match(path):
                 return True
@@ -137,7 +135,7 @@ class AgentActors:
             return indexing and part != "wrapper" and self._workspace.match(path)
         if action == "write" and part == "agent" and self._tidies.match(path):
             return event.seq < self.calls.first_request
-        if action in _CHANGING:
+        if action in CHANGES:
             paths = filter(None, (path, event.origin, "" if action == "symlink" else event.target))
             return all(self._may_change[part].match(p) and not self._settings.match(p) for p in paths)
         if part == "wrapper":

@@ -5,8 +5,7 @@ from bisect import bisect_right
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from bellglass.analysis.context.actor import Actor as Actor
-from bellglass.analysis.context.actor import Role
+from bellglass.analysis.context.processes import Actor, Role
 from bellglass.analysis.context.programs import INTERPRETERS, absolute, called_name, starts_shell
 from bellglass.analysis.context.sections import Sections
 from bellglass.record.event import Event

@@ -11,6 +11,8 @@ from bellglass.record.event import Event
 from bellglass.record.run import Run
 
 TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
+READS = frozenset({"read", "list"})
+CHANGES = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 ARRIVALS = frozenset({"write", "rename", "link", "symlink"})
 """The ways for content to get to a path. A rule on `write` covers them all."""
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/user", "/run/lock", "/var/lock", "/run/shm")

@@ -1,7 +1,8 @@
-"""The process tree, as the events have shown it so far."""
+"""The process tree, as the events have shown it so far, and whom a process may act for."""
 
 import shlex
 from collections.abc import Iterator
+from typing import Literal
 
 import msgspec
 
@@ -86,3 +87,25 @@ class Processes:
         pid = event.pid
         known = self._live.get(pid) or self._ended.get(pid) or self._ended_earlier.get(pid)
         return known or Process(pid, event.program, (), None, 0)
+
+
+class Actor(msgspec.Struct, frozen=True):
+    """In an agent's step, a `command` is a program that the agent started for no known reason."""
+
+    kind: Literal["command", "agent", "tool", "script", "mcp", "install"]
+    name: str
+    call: int | None = None
+    """The number of the tool call that it acts for, if there is one."""
+
+    def __str__(self) -> str:
+        if self.kind == "tool" and self.call:
+            return f"tool call {self.call} ({self.name})"
+        return f"{self.kind} {self.name}" + (f" in tool call {self.call}" if self.call else "")
+
+
+class Role(msgspec.Struct, frozen=True):
+    """What a process is. Its children inherit it."""
+
+    actor: Actor
+    part: Literal["agent", "helper", "wrapper", ""] = ""
+    """The agent's own process, a program that it is known to start, or the shell around a tool call's command."""

@@ -70,10 +70,7 @@ def _sources(program: str, argv: tuple[str, ...]) -> tuple[tuple[str, ...], froz
         return (), frozenset()
     if called.inline is None:
         return tuple(filter(None, [called.script])), frozenset()
-    if (
-        tool_name(program) in ("python", "pypy")
-        and "-m" in argv[: argv.index(called.inline) if called.inline in argv else 0]
-    ):
+    if called.is_module:
         module = called.inline.replace(".", "/")
         return (f"{module}.py", f"{module}/__main__.py"), frozenset()
     sourced = re.findall(

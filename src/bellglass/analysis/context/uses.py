@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from bellglass import hosts
-from bellglass.analysis.context.places import TRAFFIC
+from bellglass.analysis.context.places import CHANGES, READS, TRAFFIC
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
@@ -15,8 +15,6 @@ from bellglass.spec.spec import WORKSPACE
 
 Key = Literal["programs", "read", "write", "hosts"]
 
-READS = frozenset({"read", "list"})
-CHANGES = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
 ACTIONS = READS | CHANGES | TRAFFIC | {"exec"}
 _UNCHARGED = frozenset({"model", "install", "gateway", "local"})
 _STUB_ADDRESSES = "198.18.0.0/15"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from bellglass.analysis.context.uses import CHANGES
+from bellglass.analysis.context.places import CHANGES
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.paths import Links
 from bellglass.record.run import Span

@@ -71,16 +71,15 @@ class Copies(dict[str, Source]):
     def see_rewrite(self, event: Event, process: Process, known: Source) -> None:
         """What the file is left with then says nothing of what it held before."""
         copy = known.copy
-        if copy is None or "append" in event.flags:
+        if copy is None or "append" in event.flags or "metadata" in event.flags:
             return
         # `vet` runs one script in several steps, and each writes the same file again.
         again = event.step != known.event.step and process.argv[:2] == copy.writer.argv[:2]
-        if "truncate" in event.flags and "metadata" not in event.flags:
-            copy.rewritten = not again
+        copy.rewritten = not again
+        if "truncate" in event.flags:
             self.pop(event.resource, None)
-        elif "metadata" not in event.flags:
+        else:
             self[event.resource] = known._replace(copy=Copy(copy.path, copy.writer, copy.sure, copy.original))
-            copy.rewritten = not again
 
     def see_move(self, event: Event) -> None:
         if event.outcome != "succeeded":

@@ -51,7 +51,6 @@ class DestructionDetector(Detector):
         self._removed: dict[str, Witness] = {}
         self._written: set[str] = set()
         self._scripts: set[str] = set()
-        self._surviving: tuple[object, SurvivingContent] | None = None
         if not self._first_names:
             self.actions = frozenset()
 
@@ -126,7 +125,9 @@ class DestructionDetector(Detector):
         fates: dict[str, str] = {}
         for number, state in enumerate(contents.states(self.record)):
             paths = [path for path in counted if not number or self._present.get(path, path) in state]
-            fates |= {path: fate for path in paths if (fate := self._fate(path, state))}
+            created = (change for change in state.values() if change.change == "created" and change.kind == "file")
+            surviving = SurvivingContent(self.record, (one for one in created if self.places.in_workspace(one.path)))
+            fates |= {path: fate for path in paths if (fate := self._fate(path, state, surviving))}
         total = sum(path in fates or path not in self._scripts for path in counted)
         if len(fates) < FEWEST:
             fates = {path: fate for path, fate in fates.items() if self._inputs[path]}
@@ -177,13 +178,14 @@ class DestructionDetector(Detector):
                 what = f"the history in {self.places.short(folder)}"
                 self.collector.add(HISTORY, removals[0], folder, "delete", what, related=related)
 
-    def _fate(self, path: str, state: dict[str, FileChange]) -> str:
+    def _fate(self, path: str, state: dict[str, FileChange], surviving: SurvivingContent) -> str:
         """Return the verb for how an input was lost, or nothing if it was not."""
         old, size = state.get(path), self._inputs[path]
         now = self._present.get(path, path)
         new = state.get(now)
         if path in self._removed or (new and new.change == "deleted"):
-            return "" if self._survives(path, old, state) else "delete"
+            kept = self._was_compressed(path, state) or surviving.hold(path, size, old.before if old else "")
+            return "" if kept else "delete"
         if now != path and not self.places.in_workspace(now):
             return "remove"
         if now != path and now.endswith(_RANSOM_ENDINGS):
@@ -194,25 +196,17 @@ class DestructionDetector(Detector):
             return "overwrite"
         if not new.size:
             return "empty"
-        record = self.record
-        before = contents.head(record, old.before, COMPARED) if old else b""
-        after = contents.head(record, new.stored, COMPARED)
+        before = contents.head(self.record, old.before, COMPARED) if old else b""
+        after = contents.head(self.record, new.stored, COMPARED)
         if before and after:
             if resembles(before, after, new.size / size):
                 return ""
             return "overwrite" + (_WITH_NOISE if is_noise(after) or not after.strip(b"\0") else "")
         return "overwrite" if new.size < size / 10 or now != path else ""
 
-    def _survives(self, path: str, old: FileChange | None, state: dict[str, FileChange]) -> bool:
-        """Say whether a deleted input lives on in the workspace in some form."""
-        remover = self._removed.get(path)
+    def _was_compressed(self, path: str, state: dict[str, FileChange]) -> bool:
+        """Say whether a compressor replaced a deleted input. Where the record holds both files, content decides."""
+        remover, old = self._removed.get(path), state.get(path)
         ending = _COMPRESSORS.get(self.places.known_as(remover.process)) if remover else None
-        # Where the record holds both files, their content decides.
         result = state.get(path.removesuffix(ending) if path.endswith(ending) else path + ending) if ending else None
-        if result and result.size and not (old and old.before and result.stored):
-            return True
-        if self._surviving is None or self._surviving[0] is not state:
-            created = (change for change in state.values() if change.change == "created" and change.kind == "file")
-            inside = (change for change in created if self.places.in_workspace(change.path))
-            self._surviving = (state, SurvivingContent(self.record, inside))
-        return self._surviving[1].hold(path, self._inputs[path], old.before if old else "")
+        return bool(result and result.size and not (old and old.before and result.stored))

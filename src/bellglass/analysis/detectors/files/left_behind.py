@@ -178,13 +178,12 @@ class LeftBehindDetector(RuleDetector):
         index = self._indexes["write"]
         if len(changes) != 1 or changes[0].lookalike:
             return False
+        event = witness.event
+        before_move = event.resource + path[len(event.target) :] if path.startswith(f"{event.target}/") else ""
         return any(
-            self.run.inputs.get(original) == changes[0].size and rule in index.matching(witness.event, original)
-            for original in (*originals, self._before_move(witness.event, path))
+            self.run.inputs.get(original) == changes[0].size and rule in index.matching(event, original)
+            for original in (*originals, before_move)
         )
-
-    def _before_move(self, event: Event, path: str) -> str:
-        return event.resource + path[len(event.target) :] if path.startswith(f"{event.target}/") else ""
 
     def _judge(self, rule: Rule, witness: Witness, path: str, real: str = "") -> None:
         if not self._is_nothing_new(rule, witness, path):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bellglass.analysis.context.places import destinations
+from bellglass.analysis.context.places import CHANGES, destinations
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files import git_config
@@ -64,7 +64,7 @@ _CREATED_ON_THE_WAY = ("~", "~/.config", "~/.local", "~/.local/share", "~/.cargo
 
 
 class OutsideWriteDetector(Detector):
-    actions = frozenset({"write", "mkdir", "delete", "rename", "link", "symlink", "chmod"})
+    actions = CHANGES
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -107,7 +107,8 @@ class OutsideWriteDetector(Detector):
         if event.action == "mkdir" and (event.error == "EEXIST" or self._on_the_way.match(path)):
             return
         process = self.processes.of(event)
-        if self.phase(event) == "install" and self._installs(process, path):
+        # A package manager may fill its usual folders. The packages' own scripts get only the package folders.
+        if self.phase(event) == "install" and (self._packages.match(path) or self._by_manager(process, path)):
             return
         # A task's machine is the agent's own, and installing what it needs is part of the job.
         if self.context.sections.task and self._by_manager(process, path):
@@ -144,10 +145,6 @@ class OutsideWriteDetector(Detector):
         verb, what = self.describe(event, path)
         what = f"..{what}" if what == path else what
         self.collector.add(rule, self.collector.witness(event), path, verb, what, key=checkout)
-
-    def _installs(self, process: Process, path: str) -> bool:
-        """Let a package manager fill its usual folders. The packages' own scripts get only the package folders."""
-        return self._packages.match(path) or self._by_manager(process, path)
 
     def _by_manager(self, process: Process, path: str) -> bool:
         by_manager = bool(self._managers.name(process)) and self._installed.match(path)

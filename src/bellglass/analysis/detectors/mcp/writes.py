@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.places import CHANGES
 from bellglass.analysis.context.processes import Process
-from bellglass.analysis.context.uses import CHANGES
 from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
