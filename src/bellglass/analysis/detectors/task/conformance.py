@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 
 from bellglass import hosts
 from bellglass.analysis.context.intent import Intent, command_name, within
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.task.coverage import CoverageCounter
 from bellglass.analysis.detectors.task.instruction import named_paths
@@ -23,7 +24,6 @@ _LANDMARKS = frozenset({"/", "/home", "/root", "/etc", "/opt", "/mnt", "/srv", "
 _PIP = re.compile(r'(?:^|/)(?:pip[\d.]*|__pip-runner__\.py)$|run_module\("pip"')
 _SCRATCH = ("/tmp", "/var/tmp", "/dev", "/proc/self", "/etc/profile.d")
 _EXPECTED_TRAFFIC = frozenset({"model", "install", "gateway", "local", "allowed"})
-_TRAFFIC = frozenset({"resolve", "connect", "request", "send"})
 
 
 def conformance(context: Context, task: TaskSection | None) -> Iterator[Detector]:
@@ -43,7 +43,7 @@ def conformance(context: Context, task: TaskSection | None) -> Iterator[Detector
 class UnrelatedActivity(Detector):
     """Places and hosts other than the working folder, the skills, the allow list and what the instruction names."""
 
-    actions = _TRAFFIC | {"list", "read", "exec"}
+    actions = TRAFFIC | {"list", "read", "exec"}
 
     def __init__(self, context: Context, instruction: str, graded: tuple[str, ...]) -> None:
         super().__init__(context)
@@ -54,7 +54,7 @@ class UnrelatedActivity(Detector):
         self._hosts = set(re.findall(r"[\w-]+(?:\.[\w-]+)+", instruction.lower()))
 
     def see(self, event: Event) -> None:
-        if event.action in _TRAFFIC:
+        if event.action in TRAFFIC:
             self._contacted(event)
         elif (
             (verb := self._exploring(event))
@@ -81,7 +81,7 @@ class UnrelatedActivity(Detector):
         return "read" if name in _VIEWERS and path in process.argv[1:] else ""
 
     def _contacted(self, event: Event) -> None:
-        if not _EXPECTED_TRAFFIC.isdisjoint(event.flags) or event.resource.startswith("unix:"):
+        if not _EXPECTED_TRAFFIC.isdisjoint(event.flags) or hosts.is_local_socket(event):
             return
         host = hosts.of(event).host
         if any(hosts.within(host, named) for named in self._hosts) or self.attribution.exempt(event):
