@@ -62,14 +62,22 @@ def load_rules(paths: Iterable[Path]) -> tuple[Rule, ...]:
 def _read(path: Path) -> tuple[Rule, ...]:
     text, where = read_text(path), str(path)
     data = parse_toml(text, where)
-    # Checked first and by themselves, as the rules can be checked only once their lists are filled in.
-    own = convert({"lists": data.pop("lists", {})}, _RuleFile, where, text).lists
+    # The rules can be checked only once their lists are filled in.
+    own = convert(data | {"rule": []}, _RuleFile, where, text).lists
     lists = with_lists(built_in_lists(), msgspec.to_builtins(own), where)
-    if isinstance(tables := data.get("rule"), list):
-        data["rule"] = [expand(table, lists, where) if isinstance(table, dict) else table for table in tables]
-    rules = convert(data, _RuleFile, where, text).rule
+    tables = data.get("rule", [])
+    if isinstance(tables, list):
+        tables = [expand(table, lists, where) if isinstance(table, dict) else table for table in tables]
+    rules = convert({"rule": tables}, _RuleFile, where, text).rule
     if not rules:
         raise BellglassError(f"{path} holds no rule", "Start each rule with a `[[rule]]` line")
+    # Whoever writes `resources = ["NAME"]`, or hopes to extend a built-in rule, would see no finding and no error.
+    in_rules = [array for table in data["rule"] for array in table.values() if isinstance(array, list)]
+    for name in own:
+        in_lists = (array for other, array in data["lists"].items() if other != name)
+        if not any({"list": name} in array for array in (*in_rules, *in_lists)):
+            fix = f'Write `{{ list = "{name}" }}` in a rule of this file, since no other rule sees it'
+            raise BellglassError(f"{path}: nothing uses the list `{name}`", fix)
     return rules
 
 
