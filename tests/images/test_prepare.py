@@ -17,7 +17,7 @@ from bellglass import run
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
-from bellglass.images import registry, unpack
+from bellglass.images import registry, tree, unpack
 from bellglass.images.bootstrap import distribution_sources
 from bellglass.images.prepare import prepare_image, stand_in_for
 from bellglass.sandbox.outer.namespaces import host_ids
@@ -104,6 +104,11 @@ def test_a_layout_of_several_images_needs_a_tag(layout):
     with pytest.raises(BellglassError, match="oci:PATH:TAG"):
         prepare(layout)
     assert os.listdir(prepare(f"oci:{layout}:v2").root / "etc") == ["second"]
+
+
+def test_a_layout_that_is_named_by_a_link_has_its_full_size(layout, tmp_path):
+    (tmp_path / "latest").symlink_to(layout)
+    assert tree.disk_usage(tmp_path / "latest") == tree.disk_usage(layout) > 0
 
 
 def test_a_layer_that_does_not_match_its_digest_is_refused(layout):

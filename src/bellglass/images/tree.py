@@ -88,6 +88,6 @@ def copy(source: Path, target: Path, owner: tuple[int, int], wanted: Wanted = ev
 
 
 def disk_usage(root: Path) -> int:
-    """Return the bytes that a tree takes, while it may be changing."""
-    counted = subprocess.run(["du", "-sk", root], capture_output=True, check=False).stdout
+    """Return the bytes that a tree takes, while it may be changing. Only `root` itself may be a link."""
+    counted = subprocess.run(["du", "-skH", root], capture_output=True, check=False).stdout
     return int(counted.split()[0]) << 10
