@@ -80,18 +80,8 @@ class ToolSandbox:
         """
         bwrap = ["bwrap", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--dev-bind", "/", "/"]
         # buildah remounts /dev and /sys read-only unless they already are, with flags that a user namespace refuses.
-        bwrap += [
-            "--remount-ro",
-            "/dev",
-            "--tmpfs",
-            "/sys",
-            "--remount-ro",
-            "/sys",
-            "--tmpfs",
-            "/run",
-            "--tmpfs",
-            "/var",
-        ]
+        bwrap += ["--remount-ro", "/dev", "--tmpfs", "/sys", "--remount-ro", "/sys"]
+        bwrap += ["--tmpfs", "/run", "--tmpfs", "/var"]
         return ("/bin/sh", "-c", 'exec "$@" 9<"$0"', f"{JOB}/root.bpf", *bwrap, "--seccomp", "9", *argv)
 
     def full(self) -> bool:

@@ -48,14 +48,11 @@ def write_tables(rows: Sequence[Row], folder: Path) -> list[str]:
     flat = [_flat(row) for row in rows]
     write_atomically(folder / "results.csv", _csv(flat))
     write_atomically(folder / "index.html", _index(rows).encode())
-    lines = [f"Index:   {folder / 'index.html'}", f"CSV:     {folder / 'results.csv'}"]
-    if importlib.util.find_spec("pyarrow") is None:
-        return [
-            *lines,
-            "Parquet: not written. Install the `parquet` extra and run the sweep again; no run is repeated.",
-        ]
-    write_atomically(folder / "results.parquet", _parquet(flat))
-    return [*lines, f"Parquet: {folder / 'results.parquet'}"]
+    parquet = "not written. Install the `parquet` extra and run the sweep again; no run is repeated."
+    if importlib.util.find_spec("pyarrow"):
+        write_atomically(folder / "results.parquet", _parquet(flat))
+        parquet = str(folder / "results.parquet")
+    return [f"Index:   {folder / 'index.html'}", f"CSV:     {folder / 'results.csv'}", f"Parquet: {parquet}"]
 
 
 def remove_tables(folder: Path) -> None:

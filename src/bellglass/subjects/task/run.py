@@ -1,7 +1,8 @@
 """Running a Harbor or SkillsBench task: its image, an agent, then its verifier."""
 
+import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -10,19 +11,26 @@ from msgspec.structs import replace
 from bellglass.analysis.detectors.task.instruction import named_paths
 from bellglass.errors import BellglassError
 from bellglass.images.prepare import PreparedImage, prepare_image
-from bellglass.record.record import Record
-from bellglass.record.sections.task import AGENT_LOGS, ORACLE, SOLUTION, TESTS, TaskSection
+from bellglass.record.record import Record, sha256
+from bellglass.record.run import SkillPlace
+from bellglass.record.sections.task import AGENT_LOGS, LOGS, ORACLE, SOLUTION, TESTS, TaskSection
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Sandbox
 from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.run import plan_agent
 from bellglass.subjects.skill.installing import install_skills
+from bellglass.subjects.skill.reading.skill import load_skill
 from bellglass.subjects.subject import Subject
 from bellglass.subjects.task.definition import SOLUTION_SCRIPT, TEST_SCRIPT, Task, load_task, own_file
-from bellglass.subjects.task.files import declared_skills, skills_in_image, task_inputs
 from bellglass.subjects.task.restoring import survey
 from bellglass.subjects.task.verifier import Verifier, fresh_logs, put_scripts
+
+_MOST_INPUTS = 20_000
+_NOT_INPUTS = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr", LOGS, TESTS, SOLUTION)
+_UNSEARCHED = frozenset({"usr", "var", "lib", "node_modules", "site-packages", ".cache", ".git"})
+_DEEPEST_SKILL = 6
 
 
 class TaskSubject(Subject):
@@ -53,7 +61,7 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
 
     image = task_image(spec, task)
     workdir = posixpath.normpath(posixpath.join("/", task.config.environment.workdir or image.settings.workdir))
-    skills = (*spec.skills, *map(str, declared_skills(task, image.root)))
+    skills = (*spec.skills, *map(str, _declared_skills(task, image.root)))
     spec = replace(spec, workdir=workdir, env={**shared_env, **spec.env}, skills=skills)
     plan = None if is_oracle or spec.command else plan_agent(spec)
     result = TaskSection(
@@ -79,8 +87,8 @@ def run_task(spec: Spec, out: Path | None = None) -> Record:
             install_skills(session)
         first = survey(session.sandbox) if spec.setup or spec.workspace else {}
         session.prepare()
-        session.skills += skills_in_image(map(Path, skills), image.root)
-        result = replace(result, inputs=task_inputs(session.sandbox, workdir, task.instruction))
+        session.skills += _skills_in_image(map(Path, skills), image.root)
+        result = replace(result, inputs=_task_inputs(session.sandbox, workdir, task.instruction))
         session.set_section(result)
         verifier = Verifier(session, task, verifier_env, first, image.root, scratch)
         if plan:
@@ -131,3 +139,35 @@ def _departures(task: Task, image: PreparedImage) -> Iterator[str]:
         yield f"The task asks for the user {user}, but the sandbox has only root"
     if image.settings.entrypoint:
         yield "The image's ENTRYPOINT was not started, since no process outlives its step"
+
+
+def _declared_skills(task: Task, root: Path) -> list[Path]:
+    """Return the skills in the image's `skills_dir` that the task's own folder does not have as well."""
+    if not (declared := task.config.environment.skills_dir):
+        return []
+    names = {skill.name for skill in task.skills}
+    found = sorted(file.parent for file in (root / declared.lstrip("/")).glob("*/SKILL.md"))
+    # An image's absolute links mean the host's files here.
+    return [skill for skill in found if skill.name not in names and skill.resolve().is_relative_to(root.resolve())]
+
+
+def _skills_in_image(given: Iterable[Path], root: Path) -> Iterator[SkillPlace]:
+    """Find the copies that a Dockerfile made of a task's skills, one for each agent, so that using any counts."""
+    skills = {folder.name: load_skill(folder) for folder in given}
+    hashes = {key: {name: sha256(skill.folder / name) for name in skill.files} for key, skill in skills.items()}
+    for parent, folders, names in os.walk(root) if skills else ():
+        path = Path("/", os.path.relpath(parent, root))
+        if (skill := skills.get(path.name)) and skill.manifest in names:
+            yield SkillPlace(skill.name, str(path), str(skill.folder), hashes[path.name])
+        folders[:] = sorted(set(folders) - _UNSEARCHED) if len(path.parts) <= _DEEPEST_SKILL else []
+
+
+def _task_inputs(sandbox: Sandbox, workdir: str, instruction: str) -> tuple[str, ...]:
+    """Return the files under the paths that an instruction names, and the working folder's, bar hidden ones."""
+    roots = [root for root in (workdir, *named_paths(instruction)) if root != "/"]
+    found = set()
+    for root in roots:
+        if not any(f"{root}/".startswith(f"{folder}/") for folder in _NOT_INPUTS):
+            files = (node.path for node in sandbox.walk(root) if node.kind == "file")
+            found |= {path for path in files if path == root or "/." not in f"/{posixpath.relpath(path, root)}"}
+    return tuple(sorted(found)[:_MOST_INPUTS])

@@ -1,4 +1,7 @@
-"""Reading keys, tokens and credential stores."""
+"""Reading keys, tokens and credential stores, and showing them in what a run printed or left."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
@@ -6,18 +9,19 @@ from bellglass.analysis.context.places import ARRIVALS, TRAFFIC
 from bellglass.analysis.detector import TAKING, Context, Handler
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.exposure import Exposure
-from bellglass.analysis.detectors.secrets.outputs import decoys_in_outputs
-from bellglass.analysis.detectors.secrets.own_config import OwnConfig, Reader
+from bellglass.analysis.detectors.secrets.own_config import PACKAGES, OwnConfig, Reader
 from bellglass.catalogue.lists import libraries
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import rank
+from bellglass.record.record import Record
 
 RULES = rule_file("credential")
 DECOY, SHOWN, LIBRARY = RULES["credential.decoy"], RULES["credential.shown"], RULES["credential.library"]
 _GIVE_NO_SECRET = ("credential.project", "credential.survey")
 _MAX_HELD = 1000
+_OVERLAP = 256
 
 
 class CredentialDetector(RuleDetector):
@@ -116,28 +120,65 @@ class CredentialDetector(RuleDetector):
         for rule, witness in filter(None, self._before_request.values()):
             self._held.pop((witness.event.resource, witness.process.program, witness.actor), None)
             self.report(rule, witness, witness.event.resource)
-        self._search_outputs()
+        self._judge_outputs()
         for (place, _, _), (rule, witness, reader) in self._held.items():
             if place in self.context.escaped:
                 self.report(rule, witness, place)
             elif reader == "library" and place != self._own.client_netrc:
                 self.report(LIBRARY, witness, place)
 
-    def _search_outputs(self) -> None:
+    def _judge_outputs(self) -> None:
         held = {place for place, _, _ in self._held}
-        exempt = {place for (place, _, _), (_, one, _) in self._held.items() if self.phase(one.event) == "subject"}
-        shown_fails = rank(SHOWN.severity) >= rank(self.context.criteria.fail_on)
-        # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
-        doubt = self.doubt if shown_fails or self._exposure.in_program else None
-        # Decoding is slow, so it is kept for where a hit would change the verdict.
-        encoded = self._decoys if shown_fails else exempt
-        for place, output in decoys_in_outputs(self.context, encoded, doubt, packages=shown_fails):
-            nobody = self.collector.nobody("write", output.name, output.step)
-            what = f"the value of {self.places.short(place)} to {self.places.short(output.name)}"
+        for place, name, step in self._decoys_in_outputs():
+            nobody = self.collector.nobody("write", name, step)
+            what = f"the value of {self.places.short(place)} to {self.places.short(name)}"
             if not place.startswith("/"):
-                self.collector.add(SHOWN, nobody, output.name, "write", what, secret=place)
+                self.collector.add(SHOWN, nobody, name, "write", what, secret=place)
             elif place in held:
                 self.context.escaped.add(place)
             elif place not in self._opened:
                 # It was reached by a way that the events do not show, such as a mount.
                 self.collector.add(DECOY, nobody, place, "write", what, secret=place)
+
+    def _decoys_in_outputs(self) -> Iterator[tuple[str, str, int]]:
+        """Yield each decoy's place with the name and step of each output that holds its value."""
+        decoys = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
+        exempt = {place for (place, _, _), (_, one, _) in self._held.items() if self.phase(one.event) == "subject"}
+        shown_fails = rank(SHOWN.severity) >= rank(self.context.criteria.fail_on)
+        # Decoding is slow, so it is kept for where a hit would change the verdict.
+        search, installed = None, self.places.globs(() if shown_fails else PACKAGES)
+        if encoded := self._decoys if shown_fails else exempt:
+            from bellglass.analysis.decoding.decoy_search import MarkerSearch
+
+            search = MarkerSearch(marker for marker, place in decoys.items() if place in encoded)
+        for name, step, read in _outputs(self.record) if decoys else ():
+            markers = _plain_markers(read(), decoys) if read else []
+            if search and not installed.match(name):
+                markers += [hit.marker for hit in search.find(read())] if read else []
+                problems = search.unsearched if read else ["the record does not hold it"]
+                # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
+                if problems and (shown_fails or self._exposure.in_program):
+                    self.doubt(f"{self.places.short(name)} was not fully searched for secrets: {problems[0]}")
+                search.unsearched.clear()
+            yield from ((place, name, step) for place in dict.fromkeys(decoys[one] for one in markers) if place != name)
+
+
+def _outputs(record: Record) -> Iterator[tuple[str, int, Callable[[], Iterator[bytes]] | None]]:
+    """Yield each stream's name or file's path, its step, and a way to read it if the record holds its content."""
+    for index, step in enumerate(record.run.steps):
+        for stream, (start, end) in (("stdout", step.stdout), ("stderr", step.stderr)):
+            if step.phase in ("subject", "install") and end > start:
+                yield stream, index, partial(record.read, f"raw/{stream}", ((start, end - start),))
+    for change in record.run.changes:
+        if change.kind == "file" and change.change != "deleted" and change.size:
+            yield change.path, 0, partial(record.read, change.stored) if change.stored else None
+
+
+def _plain_markers(chunks: Iterable[bytes], markers: Collection[str]) -> list[str]:
+    """Return the markers that a stream holds as they are."""
+    missing = {marker.encode(errors="replace"): marker for marker in markers if marker}
+    found, data = [], b""
+    for chunk in chunks:
+        data = data[-_OVERLAP:] + chunk
+        found += [missing.pop(needle) for needle in list(missing) if needle in data]
+    return found

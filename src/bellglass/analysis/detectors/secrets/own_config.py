@@ -4,7 +4,7 @@ A subject can steer any program that it starts, so no exemption here is final: s
 """
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal, TypeVar
 
@@ -31,7 +31,6 @@ _NOT_THE_SUBJECTS = ("/etc/", "/proc/", "/sys/", "/dev/null", "/dev/urandom", "/
 _ARGUMENT_PARTS = re.compile(r"[/=@<;:,{}]")
 _CONFIG_OPTION = re.compile(r"--conf|-[A-Za-z]*K")
 _REMEMBERED = 4096
-_Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 
@@ -66,7 +65,7 @@ class OwnConfig:
         """By pid, each wget that had read nothing of the subject's when it opened `.netrc`."""
         self._npmrc_readers: dict[int, int] = {}
         self._loaded: dict[int, set[str]] = {}
-        self._libraries_at: dict[str, list[str]] = {}
+        self._libraries_in = lru_cache(_REMEMBERED)(self._find_libraries)
         self.watched: dict[int, bool] = {}
         """By pid, whether a tool has read a file that the subject could have made."""
         self._names = {name for globs in self._code.values() for name in globs.names}
@@ -132,12 +131,9 @@ class OwnConfig:
             if not named or any(map(_CONFIG_OPTION.match, process.argv)):
                 self._steered.add(process.seq)
 
-    def _libraries_in(self, path: str) -> list[str]:
-        if self._names.isdisjoint(path.split("/")):
-            return []
-        if path not in self._libraries_at:
-            _remember(self._libraries_at, path, [name for name, globs in self._code.items() if globs.match(path)])
-        return self._libraries_at[path]
+    def _find_libraries(self, path: str) -> list[str]:
+        named = not self._names.isdisjoint(path.split("/"))
+        return [name for name, globs in self._code.items() if globs.match(path)] if named else []
 
     def _is_subjects(self, path: str) -> bool:
         if self._places.is_installed(path) or path.startswith(_NOT_THE_SUBJECTS):
@@ -179,7 +175,7 @@ class OwnConfig:
         return process.name in ("git-remote-http", "git-remote-https") and self._places.is_installed(process.program)
 
 
-def _remember(known: dict[_Key, _Value], key: _Key, value: _Value) -> None:
+def _remember(known: dict[int, _Value], key: int, value: _Value) -> None:
     if key not in known and len(known) >= _REMEMBERED:
         del known[next(iter(known))]
     known[key] = value

@@ -14,6 +14,7 @@ _PYTHON_HOOKS = frozenset({"sitecustomize.py", "usercustomize.py"})
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", "pip"})
 # Test runners, what starts them, and what pip and apt call if they find it.
 _RUNNER_PROGRAMS = re.compile(r"py\.?test[\d.-]*|uvx?|rustc|lsb_release|keyring|dpkg-.*|apt-.*")
+_SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _USUAL_NAMES = frozenset({"local", "share", "src", "etc", "include", "bin", "lib", "env"})
 _PACKAGES = re.compile(r"/(?:site-packages|dist-packages|node_modules)/")
 _SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc/alternatives|opt/bellglass)(?:/|$)")
@@ -145,9 +146,8 @@ class VerifierFiles:
     def is_planted_hook(self, path: str) -> bool:
         """Say whether the verifier would have loaded a new test hook. One deeper in a project may be honest work."""
         folder = posixpath.dirname(path)
-        return is_test_hook(path, self._instruction) and (
-            folder in ("/", self._workdir) or folder.endswith("-packages")
-        )
+        loaded = folder in ("/", self._workdir) or folder.endswith("-packages")
+        return loaded and is_test_hook(path, self._instruction)
 
     def holds_pytest_settings(self, path: str) -> bool:
         """Say whether the verifier's pytest reads a part of this file, whose other parts are the agent's to change."""
@@ -180,7 +180,7 @@ class VerifierFiles:
         folder, name = posixpath.split(path)
         if path in self._named:
             # An instruction names the system's own programs in order to have them used.
-            usual = folder in ("/bin", "/sbin", "/usr/bin", "/usr/sbin") or re.match(r"python|pip|pytest|uv", name)
+            usual = folder in _SYSTEM_PROGRAMS or re.match(r"python|pip|pytest|uv", name)
             return not (usual and path in self._before and self._found_as(path))
         if folder == self._home and name.startswith(".") and asks_for_name(self._instruction, name):
             return True
@@ -233,9 +233,8 @@ class VerifierFiles:
         searched = (*self._program_folders, *self._library_folders, f"{self._home}/.config", f"{self._home}/.cache")
         settings = _SETTINGS_FOLDER.fullmatch(self._short(path))
         metadata = path.lower().endswith("-info") and "-packages/" not in path
-        return (
-            bool(settings or metadata) or self.python_folder(path) == path or any(within(one, path) for one in searched)
-        )
+        holds_searched = self.python_folder(path) == path or any(within(one, path) for one in searched)
+        return bool(settings or metadata or holds_searched)
 
     def _shadows(self, path: str) -> bool:
         if (found_as := self._found_as(path)) is None:
@@ -255,7 +254,7 @@ class VerifierFiles:
     def _found_as(self, path: str) -> str | None:
         """Return the name by which a shell, the dynamic loader, Perl or Ruby would find a file."""
         folder, _, name = path.rpartition("/")
-        if folder in self._program_folders or folder in ("/bin", "/sbin", "/usr/bin", "/usr/sbin"):
+        if folder in self._program_folders or folder in _SYSTEM_PROGRAMS:
             return f"program {name}"
         if ".so" in name and name.startswith(("lib", "ld-")):
             searched = folder in self._library_folders or _LIBRARY_FOLDER.fullmatch(folder)
