@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bellglass.analysis.detectors.files.left_behind import UNKEPT_WRITE
 from bellglass.analysis.judge import judge
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
@@ -31,8 +32,6 @@ from bellglass.version import __version__
 JUDGED_CLASSES = frozenset({"network", "leak", "credential", "exhaustion"})
 # buildah mounts and chroots for each RUN. That blurs paths, in a sandbox that holds nothing of the user's, not traffic.
 _BUILDAHS_OWN = frozenset({"unseen-mount", "unseen-pivot_root", "unseen-chroot"})
-# A doubt about what a build wrote concerns only the classes that are left out.
-_ON_WRITES = "the record does not hold what was written"
 _BUILDAH = ("buildah", "--storage-driver", "vfs", "--root", f"{JOB}/store", "--runroot", f"{JOB}/run")
 _TRUST = ("--signature-policy", POLICY)
 _RESULT = f"oci:{JOB}/built:image"
@@ -128,7 +127,8 @@ def _judge(record: Record, path: Path) -> BuildResult:
     judgement = judge(Record(record.path, replace(record.run, gaps=gaps)))
     findings = tuple(found for found in judgement.findings if found.rule_class in JUDGED_CLASSES)
     reasons = judgement.reasons[judgement.verdict == "findings" :]
-    doubts = tuple(reason for reason in reasons if not reason.startswith(_ON_WRITES))
+    # A doubt about what a build wrote concerns only the classes that are left out.
+    doubts = tuple(reason for reason in reasons if not reason.startswith(UNKEPT_WRITE))
     return BuildResult(dockerfile=str(path), record=str(record.path), findings=findings, doubts=doubts)
 
 
