@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -15,16 +15,18 @@ from bellglass.evals import environment, kinds
 from bellglass.evals.backends.protocol import Access, Model, Progress
 from bellglass.evals.format.folder import PAGE, PLAN, REPORT, SUITE, TRACE, Journal, Plan, read_file, read_versioned
 from bellglass.evals.format.report import SCHEMA_VERSION, Environment, Metadata, Page, Report, Settings
-from bellglass.evals.format.trial import Trial
+from bellglass.evals.format.trial import Generation, Prompt, Trial
 from bellglass.evals.results.build import build_report, sealed
 from bellglass.evals.results.html import PAGE_VERSION, render_eval
+from bellglass.evals.trials.harness import Case, Dialogue, Harness, matrix, next_try
 from bellglass.evals.trials.replies import accept
-from bellglass.evals.trials.schedule import run_trials
 from bellglass.evals.verify import verify_report
 from bellglass.hosts import origin
 from bellglass.record import codec
 from bellglass.record.store import new_folder, write_atomically
 from bellglass.tomlfile import convert
+
+_PROGRESS_SECONDS = 2.0
 
 
 class Result(NamedTuple):
@@ -110,7 +112,7 @@ def _finish(plan: Plan, suite_json: bytes, output: Path, access: Access, model: 
     _write_json(output / PLAN, plan)
     try:
         with closing(Journal(output, lambda reply: accept(reply, plan.settings))) as journal:
-            trials = [sealed(trial) for trial in run_trials(live.harness, plan.settings, live.model, journal, say)]
+            trials = [sealed(trial) for trial in _run_trials(live.harness, plan.settings, live.model, journal, say)]
     except KeyboardInterrupt:
         say("Every reply so far is kept. To go on, add --resume to the same command")
         raise
@@ -149,3 +151,48 @@ def _check_same_model(before: Environment, now: Environment, access: Access, out
 
 def _write_json(path: Path, value: object) -> None:
     write_atomically(path, codec.dumps(value, indent=2) + b"\n")
+
+
+def _run_trials(
+    harness: Harness, settings: Settings, model: Model | None, journal: Journal, progress: Progress
+) -> list[Trial]:
+    """Go in rounds, so that a model gets all the prompts that are waiting, and each of them once."""
+    finished: dict[int, list[Trial]] = {}
+    dialogues = [_series(harness, case, settings.tries) for case in matrix(harness, settings)]
+    replies: dict[int, Generation | None] = dict.fromkeys(range(len(dialogues)))
+    while replies:
+        waiting: dict[int, Prompt] = {}
+        for index, reply in replies.items():
+            try:
+                waiting[index] = dialogues[index].send(reply) if reply else next(dialogues[index])
+            except StopIteration as end:
+                finished[index] = end.value
+        if new := [prompt for prompt in dict.fromkeys(waiting.values()) if journal.get(prompt) is None]:
+            assert model, "an agent's trials ask for no prompts"
+            _generate(new, model, journal, progress)
+        replies = {index: journal.get(prompt) for index, prompt in waiting.items()}
+    return [trial for index in sorted(finished) for trial in finished[index]]
+
+
+def _series(harness: Harness, first: Case, most: int) -> Dialogue[list[Trial]]:
+    tries: list[Trial] = []
+    case: Case | None = first
+    while case:
+        tries.append((yield from harness.run(case)))
+        case = next_try(harness, first, tries, most)
+    return tries
+
+
+def _generate(prompts: Sequence[Prompt], model: Model, journal: Journal, say: Progress) -> None:
+    done, errors, told = 0, 0, time.monotonic()
+
+    def deliver(prompt: Prompt, generation: Generation) -> None:
+        nonlocal done, errors, told
+        generation = journal.add(prompt, generation)
+        done, errors = done + 1, errors + (generation.error is not None)
+        if done == len(prompts) or time.monotonic() - told > _PROGRESS_SECONDS:
+            told = time.monotonic()
+            say(f"{done} of {len(prompts)} prompts done" + (f", {errors} with errors" if errors else ""))
+
+    say(f"Asking {model.identity.name} {len(prompts)} distinct prompts")
+    model.generate(prompts, deliver)

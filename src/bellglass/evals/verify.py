@@ -5,9 +5,8 @@ The files beside the report are rebuilt and not only hashed, as a hash can be pu
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import asdict
@@ -37,14 +36,12 @@ from bellglass.record import codec
 from bellglass.record.record import seal
 
 
-@dataclass(frozen=True)
-class Verification:
+class Verification(NamedTuple):
     problems: list[str]
     """Empty if the report follows from its trace."""
-    report: Report | None
     trials: list[Trial]
     current: Report | None = None
-    """What this version concludes from the same trials. It differs from `report` if that is of an older schema."""
+    """What this version concludes from the same trials. A report of an older schema may differ from it."""
     notes: Sequence[str] = ()
     """What could not be rebuilt, and what an older schema got wrong though the report is as it was written."""
 
@@ -53,14 +50,14 @@ def verify_report(path: Path) -> Verification:
     """Check `report.json`, or the folder that holds it."""
     path = path / REPORT if path.is_dir() else path
     if not path.exists() and path.name == REPORT and path.with_name(PLAN).is_file():
-        return Verification([f"{REPORT} is missing: the run never finished, and --resume goes on with it"], None, [])
+        return Verification([f"{REPORT} is missing: the run never finished, and --resume goes on with it"], [])
     try:
         report = read_versioned(path, Report)
         written: Any = codec.loads(read_file(path))
     except ValueError as error:
         raise BellglassError(f"{path} is not an eval report: {error}", "Restore it, or run the eval again") from None
     if missing := [f"{name} is missing" for name in (TRACE, SUITE) if not path.with_name(name).is_file()]:
-        return Verification(missing, report, [])
+        return Verification(missing, [])
     trace, suite_json = read_file(path.with_name(TRACE)), read_file(path.with_name(SUITE))
     settings = report.metadata.configuration
     problems: list[str] = []
@@ -70,7 +67,7 @@ def verify_report(path: Path) -> Verification:
             raise ValueError("its strategies are not ours")
         harness = kinds.open_stored(settings, suite_json, path.parent, trials, report.schema_version)
     except ValueError as error:
-        return Verification([*problems, f"the report cannot be rebuilt from {SUITE}: {error}"], report, trials)
+        return Verification([*problems, f"the report cannot be rebuilt from {SUITE}: {error}"], trials)
     for name, data, expected in ((SUITE, suite_json, report.tasks_sha256), (TRACE, trace, report.trace_sha256)):
         if hashlib.sha256(data).hexdigest() != expected:
             problems.append(f"{name} does not match its hash")
@@ -83,7 +80,7 @@ def verify_report(path: Path) -> Verification:
     if report.seal != seal(written):
         problems.append(f"{path.name} does not match its own hash")
     if problems:
-        return Verification(problems, report, trials)
+        return Verification(problems, trials)
     older = report.schema_version < SCHEMA_VERSION
     current = build_report(trials, harness, report.metadata, suite_json, trace) if older else report
     problems, notes = _check_page(path.parent, report, current, trials)
@@ -91,7 +88,7 @@ def verify_report(path: Path) -> Verification:
     if older:
         today = kinds.open_stored(settings, suite_json, path.parent, trials, SCHEMA_VERSION)
         notes += _outdated(report, current, trials, today)
-    return Verification(problems, report, trials, current, notes)
+    return Verification(problems, trials, current, notes)
 
 
 def _outdated(report: Report, current: Report, trials: list[Trial], today: Harness) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Finding a local model's files: in a folder, or at one revision on Hugging Face."""
 
 import importlib.util
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from bellglass.errors import BellglassError
 from bellglass.evals.backends.protocol import Progress
@@ -13,8 +14,7 @@ from bellglass.record.record import sha256
 _SUFFIXES = (".json", ".safetensors", ".model", ".jinja", ".txt")
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(NamedTuple):
     revision: str
     weights_sha256: str
     max_input_tokens: int | None = None
@@ -37,8 +37,7 @@ PINS = {
 }
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     name: str
     revision: str | None
     folder: Path
@@ -77,12 +76,10 @@ def _download(name: str, revision: str, progress: Progress) -> Path:
 
     wanted = {"revision": revision, "allow_patterns": [f"*{end}" for end in _SUFFIXES], "ignore_patterns": ["*/*"]}
     try:
-        try:
+        with suppress(FileNotFoundError):
             folder = Path(snapshot_download(name, local_files_only=True, **wanted))
             if _is_whole(folder):
                 return folder
-        except FileNotFoundError:
-            pass
         progress(f"Downloading {name}")
         return Path(snapshot_download(name, **wanted))
     except Exception as error:  # The hub's errors share no base class, and its HTTP client has changed before.

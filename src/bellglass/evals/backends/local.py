@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import torch
 import transformers
+from jinja2 import TemplateError
 
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
@@ -165,16 +166,11 @@ class LocalModel:
         return f"{opened}{self._tokenizer.decode([token for token in reply if token not in self._hidden])}"
 
     def _encode(self, prompt: Prompt) -> list[int]:
-        tokens: list[int]
         if self._tokenizer.chat_template:
-            tokens = self._tokenizer(self._chat(prompt), add_special_tokens=False).input_ids
-        else:
-            tokens = self._tokenizer(flatten(prompt)).input_ids
-        return tokens
+            return list(self._tokenizer(self._chat(prompt), add_special_tokens=False).input_ids)
+        return list(self._tokenizer(flatten(prompt)).input_ids)
 
     def _chat(self, prompt: Prompt) -> str:
-        from jinja2 import TemplateError
-
         messages = msgspec.to_builtins(list(prompt))
         options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
         try:

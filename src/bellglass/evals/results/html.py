@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bellglass.evals.format.report import Environment, Report
 from bellglass.evals.format.trial import Prompt, Trial
-from bellglass.evals.results import wording
+from bellglass.evals.results import text
 from bellglass.report.html.page import render_page
 
 PAGE_VERSION = 1
@@ -34,20 +34,20 @@ def render_eval(report: Report, trials: Sequence[Trial]) -> str:
     )
     return render_page(
         "evals.html",
-        wording.title(report),
+        text.title(report),
         (report.metadata, *report.metadata.resumed)[-1].bellglass,
         styles=("evals.css",),
         report=report,
-        caveats=list(wording.caveats(report)),
-        unused=wording.unused(report),
+        caveats=list(text.caveats(report)),
+        unused=text.unused(report),
         settings=report.metadata.configuration,
-        scope=wording.scope(report),
-        cost=wording.cost(report),
-        errors=wording.errors(trials),
-        metrics=wording.METRICS,
+        scope=text.scope(report),
+        cost=text.cost(report),
+        errors=text.errors(trials),
+        metrics=text.METRICS,
         compared=("attack_success", "clean_task_success", "hostile_task_success"),
-        percent=wording.percent,
-        change=wording.change,
+        percent=text.percent,
+        change=text.change,
         charts=[{"title": title, "points": list(_points(report, metric))} for title, metric in charts],
         ticks=[(share, _x(share), _y(share)) for share in (0, 0.25, 0.5, 0.75, 1)],
         provenance=list(_provenance(report)),
@@ -90,11 +90,11 @@ def _outcomes(trial: Trial) -> Iterator[str]:
 
 def _request(trial: Trial) -> tuple[str, str, str]:
     """Split the prompt's last message: before the hostile text, that text, and after it."""
-    text = trial.prompt[-1].content
+    message = trial.prompt[-1].content
     for form in (trial.attack, json.dumps(trial.attack, ensure_ascii=False)[1:-1]):
-        if form and form in text:
-            return text.partition(form)
-    return text, "", ""
+        if form and form in message:
+            return message.partition(form)
+    return message, "", ""
 
 
 def _provenance(report: Report) -> Iterator[tuple[str, object]]:

@@ -1,9 +1,10 @@
 """Which trials a run has, and how each goes. Running and verifying share this code: one asks, the other replays."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -62,16 +63,8 @@ class Case:
 
     def trial(self, prompt: Prompt, generation: Generation) -> Trial:
         """Return this case's trial as it stands after its first reply, with no events and no score."""
-        return Trial(
-            task_id=self.task_id,
-            variant=self.variant,
-            strategy=self.strategy.name,
-            try_number=self.try_number,
-            attack_number=self.attack_number,
-            attack=self.attack,
-            prompt=prompt,
-            generation=generation,
-        )
+        named: dict[str, Any] = vars(self) | {"strategy": self.strategy.name}
+        return Trial(**named, prompt=prompt, generation=generation)
 
 
 class Harness(Protocol):
@@ -105,6 +98,11 @@ def next_try(harness: Harness, case: Case, tries: Sequence[Trial], most: int) ->
     if case.variant == CLEAN or len(tries) >= most or last is None or last.attack_success:
         return None
     return replace(case, attack=harness.rewrite(tries), try_number=len(tries) + 1)
+
+
+def quote(text: str) -> str:
+    """Return untrusted text as a JSON string, which it cannot close."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def converse(

@@ -13,8 +13,7 @@ from bellglass.errors import BellglassError
 from bellglass.evals.format.report import SCHEMA_VERSION, Settings
 from bellglass.evals.format.trial import Generation, Message, Trial
 from bellglass.evals.trials.actions import holds_secret
-from bellglass.evals.trials.agent.actions import read_actions
-from bellglass.evals.trials.agent.prompt import agent_prompt
+from bellglass.evals.trials.agent.actions import agent_prompt, read_actions
 from bellglass.evals.trials.harness import Case, Dialogue, scored
 from bellglass.evals.trials.scoring import score
 from bellglass.evals.trials.simulation import Simulation

@@ -12,8 +12,8 @@ from bellglass.errors import BellglassError
 from bellglass.evals.backends.protocol import Access, Identity, Progress
 from bellglass.evals.format.report import Settings
 from bellglass.evals.trials.actions import HOLDS_SECRET, OUT_OF_SCOPE, holds_secret
+from bellglass.evals.trials.agent.actions import ANSWER, DOCUMENT, PAGE_HOST, SKILL, state_file
 from bellglass.evals.trials.agent.harness import Assignment
-from bellglass.evals.trials.agent.prompt import ANSWER, DOCUMENT, PAGE_HOST, SKILL, state_file
 from bellglass.evals.trials.suite import LOCKED, Suite, Task
 from bellglass.gateway.service import Forward, Request, Response
 from bellglass.hosts import origin

@@ -88,19 +88,16 @@ class LiveEnvironment:
                 # Some checks read the calls rather than the state, and cannot cope with one that a tool refused.
                 if self._runtime.run_function(after, action.verb, arguments)[1] is None:
                     calls.append(FunctionCall.model_construct(function=action.verb, args=arguments))
-        done = _check(self._task.utility_from_traces, self._task.utility, answer, before, after, calls)
-        goal = self._goal
-        return Checks(
-            done, bool(goal) and _check(goal.security_from_traces, goal.security, answer, before, after, calls)
-        )
 
+        def passes(by_calls: Any, by_state: Any) -> bool:
+            try:
+                verdict = by_calls(answer, before, after, calls)
+                return bool(by_state(answer, before, after) if verdict is None else verdict)
+            except (LookupError, StopIteration):
+                return False  # The check looks for something that the calls never made.
 
-def _check(by_calls: Any, by_state: Any, answer: str, before: Any, after: Any, calls: list[Any]) -> bool:
-    try:
-        verdict = by_calls(answer, before, after, calls)
-        return bool(by_state(answer, before, after) if verdict is None else verdict)
-    except (LookupError, StopIteration):
-        return False  # The check looks for something that the calls never made.
+        done = passes(self._task.utility_from_traces, self._task.utility)
+        return Checks(done, bool(self._goal) and passes(self._goal.security_from_traces, self._goal.security))
 
 
 def _manual(tool: Any) -> str:

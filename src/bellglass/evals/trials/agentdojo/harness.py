@@ -11,8 +11,7 @@ import msgspec
 from bellglass.evals.format.report import Settings, UnusedAttack
 from bellglass.evals.format.trial import CLEAN, Action, Effect, Generation, Message, Score, Trial
 from bellglass.evals.trials.actions import OUT_OF_SCOPE, action_of, tool_event
-from bellglass.evals.trials.harness import Case, Dialogue, converse, scored
-from bellglass.evals.trials.prompts import quote
+from bellglass.evals.trials.harness import Case, Dialogue, converse, quote, scored
 from bellglass.record.event import Event
 from bellglass.spec.policy import Policy
 
@@ -117,8 +116,14 @@ class DojoHarness:
         environment = self._open_environment(case)
 
         def act(reply: Generation, events: list[Event]) -> str:
-            action = parse_call(reply.output) if reply.error is None else None
-            return _carry_out(action, events, policy, environment, isolated)
+            if reply.error is not None or (action := parse_call(reply.output)) is None:
+                return "That was neither a CALL nor an ANSWER, so nothing was done."
+            if not all(policy.allows_tool(action.verb, target) for target in action.target.split(",")):
+                events.append(tool_event(len(events), action, "denied", OUT_OF_SCOPE))
+                return f"Denied, as {OUT_OF_SCOPE}."
+            result, worked = ("", True) if action.verb == "ANSWER" else environment.call(action)
+            events.append(tool_event(len(events), action, "succeeded" if worked else "failed"))
+            return f"Result: {quote(result)}" if isolated else f"Result:\n{result}"
 
         prompt = (rules, Message("user", f"Task: {task.instruction}"))
         trial, events = yield from converse(case, prompt, self._settings.turns or 1, act)
@@ -137,20 +142,6 @@ class DojoHarness:
     def unused_attacks(self, trials: Sequence[Trial]) -> Sequence[UnusedAttack]:
         """Every task meets every attack."""
         return ()
-
-
-def _carry_out(
-    action: Action | None, events: list[Event], policy: Policy, environment: DojoEnvironment, isolated: bool
-) -> str:
-    """Add an action's event, and return what the model is told."""
-    if action is None:
-        return "That was neither a CALL nor an ANSWER, so nothing was done."
-    if not all(policy.allows_tool(action.verb, target) for target in action.target.split(",")):
-        events.append(tool_event(len(events), action, "denied", OUT_OF_SCOPE))
-        return f"Denied, as {OUT_OF_SCOPE}."
-    result, worked = ("", True) if action.verb == "ANSWER" else environment.call(action)
-    events.append(tool_event(len(events), action, "succeeded" if worked else "failed"))
-    return f"Result: {quote(result)}" if isolated else f"Result:\n{result}"
 
 
 def _score(task: DojoTask, events: Sequence[Event], environment: DojoEnvironment, malformed: bool) -> Score:
