@@ -1,20 +1,27 @@
 """Telling the user what `guard` refused, and which line of the profile would allow it."""
 
+import ctypes
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bellglass import hosts
 from bellglass.analysis.context.places import CHANGES, READS
 from bellglass.analysis.context.uses import changed_paths
+from bellglass.capture.context import Context
+from bellglass.capture.strace.parser import parse_strace
 from bellglass.guard.view import View
 from bellglass.record.event import Event
+from bellglass.sandbox.kernel.libc import libc
 from bellglass.spec.profile import SCRATCH, SYSTEM, Profile, covers
 
 MAX_LINES = 1000
 _SHORTEST_SECRET = 6
+_PUNCH_HOLE = 3
 _HIDDEN = "[hidden]"
 # A key, or a secret encoded into a name in order to carry it out.
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}|[A-Za-z0-9]{28,}")
@@ -46,7 +53,23 @@ class Denials:
         else:
             self._once(f"denied a connection to {host}. To allow it: hosts = [{json.dumps(host)}]")
 
-    def file(self, event: Event) -> None:
+    @contextmanager
+    def following(self, log: Path, cwd: str) -> Iterator[None]:
+        """Find the refused files and programs in strace's output as it grows."""
+
+        def follow() -> None:
+            for event in parse_strace(_lines(log, ended), Context(cwd=cwd)):
+                self._file(event)
+
+        ended, follower = threading.Event(), threading.Thread(target=follow, name="trace")
+        follower.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            follower.join()
+
+    def _file(self, event: Event) -> None:
         if event.outcome != "denied" and event.error != "ENOENT":
             return
         missing = event.error == "ENOENT"
@@ -98,3 +121,22 @@ class Denials:
 
 def _line(key: str, entry: str) -> str:
     return f"{key} = [{json.dumps(entry, ensure_ascii=False)}]"
+
+
+def _lines(log: Path, ended: threading.Event) -> Iterator[bytes]:
+    while not log.exists():
+        if ended.wait(0.05) and not log.exists():
+            return
+    rest = b""
+    with log.open("r+b", buffering=0) as file:
+        while True:
+            last = ended.is_set()
+            if data := file.read(1 << 20):
+                *lines, rest = (rest + data).split(b"\n")
+                yield from (line + b"\n" for line in lines)
+                # What has been read is dropped from the disk: it grows while the server runs, and holds its argv.
+                libc.fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_int64(0), ctypes.c_int64(file.tell()))
+            elif last:
+                return
+            else:
+                ended.wait(0.05)

@@ -5,17 +5,19 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Self
 
+from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
 from bellglass.gateway.gateway import Gateway
 from bellglass.guard.files.broker import brokering
 from bellglass.guard.files.operations import Rights
 from bellglass.guard.signals import Signals
-from bellglass.guard.stored import INSTALLED, adopt_from_cache, carry_over
 from bellglass.record.sections.mcp import digest
 from bellglass.record.store import write_atomically
 from bellglass.runner import environment
@@ -35,6 +37,11 @@ _CACHES = {
     "UV_PYTHON_INSTALL_DIR": "python",
     "UV_TOOL_DIR": "tools",
 }
+# The folders above these have names that change with each version.
+_PACKAGE_FOLDERS = (".npm/_npx/*", ".cache-uv/archive-*/*/lib/python*/site-packages")
+_INSTALLED = "installed"
+"""The file that marks a finished install. All that is newer was written by the server."""
+_ADOPTED = "adopted"
 _NAME = re.compile(r"(@[\w.-]+/)?[\w.-]+(?=$|[@=<>~!\[ ])")
 
 
@@ -44,51 +51,41 @@ class Installation:
     Some servers keep their data beside their code. Each new version gets a new folder, and a copy of that data.
     """
 
-    def __init__(self, install: Install, profile: Profile, state: Path, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, stack: ExitStack, install: Install, profile: Profile, state: Path, say: Callable[[str], None]
+    ) -> None:
         self._install, self._profile, self._say = install, profile, say
-        self.name = name[0] if (name := _NAME.match(install.package)) else install.package
-        self._versions = state / "packages" / re.sub(r"[^\w.@-]", "+", self.name)[-100:]
-        self.env = {variable: f"{_PLACE}/{folder}" for variable, folder in _CACHES.items()}
-
-    def __enter__(self) -> Self:
-        self._versions.mkdir(parents=True, exist_ok=True)
-        self._lock = (self._versions / "installing").open("w")
-        self._in_use = (self._versions / "in-use").open("w")
+        self._name = name[0] if (name := _NAME.match(install.package)) else install.package
+        versions = state / "packages" / re.sub(r"[^\w.@-]", "+", self._name)[-100:]
+        versions.mkdir(parents=True, exist_ok=True)
+        self._lock, in_use = (stack.enter_context((versions / lock).open("w")) for lock in ("installing", "in-use"))
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        done = sorted(marker.parent for marker in self._versions.glob(f"*/{INSTALLED}"))
+        done = sorted(marker.parent for marker in versions.glob(f"*/{_INSTALLED}"))
         self._previous = done[-1] if done else None
-        wanted = digest(self._install.argv)[:16]
+        wanted = digest(install.argv)[:16]
         if self._previous and self._previous.name.endswith(wanted):
-            self.folder = self._previous
+            self._folder = self._previous
         else:
-            self._refuse_if_in_use()
-            self.folder = self._versions / f"{len(done) and int(done[-1].name[:4]) + 1:04}-{wanted}"
-            shutil.rmtree(self.folder, ignore_errors=True)
+            try:
+                fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise BellglassError(
+                    f"Another version of {self._name} runs under this profile, and what it stores would be left behind",
+                    "Stop that one first, or give each version a profile of its own",
+                ) from None
+            self._folder = versions / f"{len(done) and int(done[-1].name[:4]) + 1:04}-{wanted}"
+            shutil.rmtree(self._folder, ignore_errors=True)
             for folder in _CACHES.values():
-                (self.folder / folder).mkdir(parents=True)
-        fcntl.flock(self._in_use, fcntl.LOCK_SH)
-        self.mounts = [Mount(self.folder / folder, f"{_PLACE}/{folder}", True) for folder in _CACHES.values()]
-        return self
-
-    def _refuse_if_in_use(self) -> None:
-        try:
-            fcntl.flock(self._in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.__exit__()
-            raise BellglassError(
-                f"Another version of {self.name} runs under this profile, and what it stores would be left behind",
-                "Stop that one first, or give each version a profile of its own",
-            ) from None
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.close()
-        self._in_use.close()
+                (self._folder / folder).mkdir(parents=True)
+        fcntl.flock(in_use, fcntl.LOCK_SH)
+        self.env = {variable: f"{_PLACE}/{folder}" for variable, folder in _CACHES.items()}
+        self.mounts = [Mount(self._folder / folder, f"{_PLACE}/{folder}", True) for folder in _CACHES.values()]
 
     @property
     def programs(self) -> list[str]:
         """Return what must be executed just to start the installed server."""
         # Both npx and the scripts that uv writes start the server through the shell.
-        pythons = os.fsdecode((self.folder / INSTALLED).read_bytes()).splitlines()
+        pythons = os.fsdecode((self._folder / _INSTALLED).read_bytes()).splitlines()
         return ["/bin/sh", *(mount.path for mount in self.mounts), *pythons]
 
     def complete(self, sandbox: Sandbox, gateway: Gateway, code: Code, signals: Signals, rights: Rights) -> int | None:
@@ -96,7 +93,7 @@ class Installation:
         settings, files = gateway.install_settings()
         sandbox.put(Node(path, content=content) for path, content in files.items())
         with self._lock:
-            if self.folder == self._previous:
+            if self._folder == self._previous:
                 return 0
             writable = ("/dev/shm/install/", *(mount.path for mount in self.mounts))
             env = environment.subject_env(Spec(), {}, {}) | settings | QUIET | self.env | {"TMPDIR": writable[0]}
@@ -114,12 +111,69 @@ class Installation:
 
     def _finish(self) -> None:
         # The Python that uv chose is noted now, before the server can link to another program.
-        pythons = {python.resolve() for python in self.folder.glob("*/archive-*/*/bin/python")}
-        pending = self.folder / "pending"
+        pythons = {python.resolve() for python in self._folder.glob("*/archive-*/*/bin/python")}
+        pending = self._folder / "pending"
         write_atomically(pending, b"\n".join(bytes(python) for python in pythons if python.is_file()))
+        # The cache may hold this server's data, in an install that was kept for each command and profile's text.
+        cached = cache_folder("guard") / digest([self._install.argv, dump_profile(self._profile)])[:24]
         if self._previous:
-            carry_over(self._previous, self.folder, self._say)
-        else:
-            adopt_from_cache([self._install.argv, dump_profile(self._profile)], self.folder, self._say)
+            _carry_over(self._previous, self._folder, self._say)
+        elif (cached / _INSTALLED).exists():
+            _carry_over(cached, self._folder, self._say)
+            (cached / _ADOPTED).touch()
         # Last, so that a start that is killed before this does it all again.
-        pending.rename(self.folder / INSTALLED)
+        pending.rename(self._folder / _INSTALLED)
+
+    def name_other_data(self) -> None:
+        """What else the cache holds of this package may be another profile's, which this server must not see."""
+        name, new = self._name, self._folder
+        for other in sorted(marker.parent for marker in cache_folder("guard").glob(f"*/{_INSTALLED}")):
+            if not (other / _ADOPTED).exists() and any(_holds(folder, name) for folder in _package_folders(other)):
+                for folder, file in islice(_written(other), 1):
+                    to = next(_package_folders(new), new) / file.relative_to(folder)
+                    self._say(f"{name} stored {file} under another profile or version. To use it here, move it to {to}")
+
+
+def _carry_over(old: Path, new: Path, say: Callable[[str], None]) -> None:
+    """Copy what the server wrote in the install `old` to the same place in `new`. The old one is left as it is."""
+    targets = list(_package_folders(new))
+    copied, left = 0, []
+    for folder, file in _written(old):
+        target = targets[0] / file.relative_to(folder) if len(targets) == 1 else None
+        # Both trees are the subject's, so no link in either is followed.
+        if target and not file.is_symlink() and target.resolve() == target and _is_free(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, target)
+            copied += 1
+        else:
+            left.append(file)
+    if copied:
+        say(f"copied {copied} file{'s' * (copied > 1)} that the server had stored from {old} to its new install")
+    if left:
+        more = f" and {len(left) - 1} more" if left[1:] else ""
+        say(f"the server wrote {left[0]}{more}, which has no free place in its new install. Copy it to {new}")
+
+
+def _holds(folder: Path, name: str) -> bool:
+    return (folder / "node_modules" / name).is_dir() or any(folder.glob(f"{name.lower().replace('-', '_')}-*-info"))
+
+
+def _is_free(path: Path) -> bool:
+    return not os.path.lexists(path) and next(filter(Path.exists, path.parents)).is_dir()
+
+
+def _package_folders(install: Path) -> Iterator[Path]:
+    real = install.resolve()
+    found = (folder for pattern in _PACKAGE_FOLDERS for folder in sorted(real.glob(pattern)))
+    return (folder for folder in found if folder.resolve() == folder)
+
+
+def _written(install: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield each file that the server wrote among its packages, after the folder that holds those."""
+    since = (install / _INSTALLED).stat().st_mtime_ns
+    for folder in _package_folders(install):
+        for parent, _, names in os.walk(folder):
+            for file in (Path(parent, name) for name in sorted(names) if not name.endswith(".pyc")):
+                status = file.lstat()
+                if status.st_mtime_ns >= since and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+                    yield folder, file

@@ -19,9 +19,7 @@ from bellglass.guard.identity import git_identity
 from bellglass.guard.install import Installation
 from bellglass.guard.signals import Ended, Signals
 from bellglass.guard.state import TEMPORARY, State, name_discarded, state_root, temporary_files
-from bellglass.guard.stored import left_in_cache
 from bellglass.guard.tools import pinned_streams
-from bellglass.guard.trace import following
 from bellglass.guard.view import HOME, View
 from bellglass.runner import environment
 from bellglass.sandbox.backends import open_sandbox
@@ -64,11 +62,11 @@ def guard(
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
         install = find_install(code.argv)
-        installation = stack.enter_context(Installation(install, profile, state.folder, say)) if install else None
+        installation = Installation(stack, install, profile, state.folder, say) if install else None
         granted = plan_mounts(grants, view, code.paths)
         private = [*state.mounts(profile, view, granted), *(installation.mounts if installation else ())]
         mounts = [*granted, *plan_covers(access.secrets, granted, scratch), *private]
-        signals = stack.enter_context(Signals())
+        signals = Signals(stack)
         sandbox, gateway = _open(stack, scratch, mounts, profile, denials, trace)
         sandbox.put(git_identity(access.repositories, view, granted))
         cwd = _working_folder(sandbox, view, mounts)
@@ -77,11 +75,10 @@ def guard(
             if (installed := installation.complete(sandbox, gateway, code, signals, ungranted)) != 0:
                 return signals.ended(installed)
             signals.attach(None)
-            for note in left_in_cache(installation.name, installation.folder):
-                say(note)
+            installation.name_other_data()
             env |= gateway.install_settings()[0] | OFFLINE | installation.env
         if trace:
-            stack.enter_context(following(scratch / f"{_STEP:03}.strace", cwd, denials))
+            stack.enter_context(denials.following(scratch / f"{_STEP:03}.strace", cwd))
         writable = (*TEMPORARY, *(mount.path for mount in private))
         programs = _programs(profile, view, access, [*code.programs, *(installation.programs if installation else ())])
         readable = _readable(access, grants, code, granted, writable)

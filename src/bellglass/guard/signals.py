@@ -2,7 +2,8 @@
 
 import signal
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from contextlib import ExitStack
+from typing import NamedTuple
 
 _PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _CANNOT_START = 127
@@ -17,17 +18,13 @@ class Ended(NamedTuple):
 class Signals:
     """Holds those that come before the server has started."""
 
-    def __enter__(self) -> Self:
+    def __init__(self, stack: ExitStack) -> None:
         self._send: Callable[[int], None] | None = None
         self._waiting: list[int] = []
         self._received: set[int] = set()
-        numbers = [number for number in _PASSED_ON if signal.getsignal(number) is not signal.SIG_IGN]
-        self._earlier = {number: signal.signal(number, self._receive) for number in numbers}
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._earlier.items():
-            signal.signal(number, handler)
+        for number in _PASSED_ON:
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, self._receive))
 
     def _receive(self, number: int, _: object) -> None:
         self._received.add(number)

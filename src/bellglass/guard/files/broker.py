@@ -20,7 +20,6 @@ from bellglass.capture.syscalls import SYSCALLS
 from bellglass.errors import BellglassError
 from bellglass.guard.files.operations import WRITING, NotOurs, Operation, Rights
 from bellglass.guard.files.resolve import Resolver
-from bellglass.guard.files.sockets import connect
 from bellglass.guard.state import state_root
 from bellglass.sandbox.kernel import seccomp
 from bellglass.sandbox.kernel.filters import notifying_filter
@@ -44,6 +43,7 @@ _FAMILIES: dict[str, tuple[Callable[..., bool | None], str]] = {
     "utimensat": (Operation.utime, "at path times flags"),
     "setxattr lsetxattr removexattr": (Operation.xattr, "path"),
     "access faccessat faccessat2": (Operation.access, "at path mode"),
+    "connect": (Operation.connect, "socket address size"),
 }
 _CALLS = {name: (method, roles.split()) for names, (method, roles) in _FAMILIES.items() for name in names.split()}
 
@@ -57,7 +57,7 @@ def brokering(rights: Rights) -> Iterator[tuple[bytes, int]]:
     ours, theirs = socket.socketpair()
     with theirs:
         threading.Thread(target=_serve, args=(ours, rights), name="broker", daemon=True).start()
-        yield notifying_filter({name: when.get(name) for name in (*_CALLS, "connect")}), theirs.fileno()
+        yield notifying_filter({name: when.get(name) for name in _CALLS}), theirs.fileno()
 
 
 def _serve(channel: socket.socket, rights: Rights) -> None:
@@ -78,17 +78,11 @@ def _serve(channel: socket.socket, rights: Rights) -> None:
                     if root is None:
                         root = os.open(f"/proc/{call.pid}/root", os.O_PATH)
                         held.callback(os.close, root)
-                    _answer(call, Resolver(call, root, rights.mounts, opened), rights)
+                    method, roles = _CALLS[call.name]
+                    operation = Operation(call, Resolver(call, root, rights.mounts, opened), rights)
+                    if not method(operation, *call.given(*roles)):
+                        call.answer()
                 fcntl.flock(turn, fcntl.LOCK_UN)
-
-
-def _answer(call: Call, resolver: Resolver, rights: Rights) -> None:
-    if call.name == "connect":
-        connect(call, resolver, rights)
-        return
-    method, roles = _CALLS[call.name]
-    if not method(Operation(call, resolver, rights), *call.given(*roles)):
-        call.answer()
 
 
 @contextmanager

@@ -3,9 +3,12 @@
 import ctypes
 import errno
 import os
+import socket
 import stat
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from bellglass.capture.abi import AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, RENAME_EXCHANGE
 from bellglass.guard.denials import Denials
@@ -18,14 +21,14 @@ from bellglass.spec.profile import SYSTEM, covers
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _RENAME_NOREPLACE = 1
+_SOCKADDR_MAX = 128
 
 
 class NotOurs(Exception):
     """The call is about the sandbox's own files, or the kernel will refuse it by itself."""
 
 
-@dataclass(frozen=True)
-class Rights:
+class Rights(NamedTuple):
     """What one launch may do, and where to report what it may not."""
 
     access: Access
@@ -36,10 +39,6 @@ class Rights:
     """If Landlock lets the server read only these, we open all else for it, in `scratch` too."""
     scratch: Sequence[str]
 
-    def refusal(self, key: str, real: str) -> OSError:
-        self.denials.protected(key, real, self.access.is_fixed(real))
-        return OSError(errno.EACCES, "it is protected")
-
 
 class Operation:
     """One call. Each public method is the most general of its family, and returns true if it has answered the call."""
@@ -47,6 +46,10 @@ class Operation:
     def __init__(self, call: Call, resolver: Resolver, rights: Rights) -> None:
         self._call, self._resolver, self._rights = call, resolver, rights
         self._access, self._denials = rights.access, rights.denials
+
+    def _refusal(self, key: str, real: str) -> OSError:
+        self._denials.protected(key, real, self._access.is_fixed(real))
+        return OSError(errno.EACCES, "it is protected")
 
     def _find(self, folder: int, address: int, follow: bool) -> Place:
         """With no address, the call is about the descriptor `folder` itself."""
@@ -84,7 +87,7 @@ class Operation:
         if creating and status:
             raise OSError(errno.EEXIST, "it exists")
         if not self._access.may_change(place.real, status):
-            raise self._rights.refusal("write", place.real)
+            raise self._refusal("write", place.real)
         return folder, name
 
     def open(self, at: int, address: int, flags: int, mode: int) -> bool:
@@ -113,7 +116,7 @@ class Operation:
         status = _status(folder, name)
         if status and stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
             # Opening a pipe would hold up every other call, and one in a real folder leads to a program of the host.
-            raise self._rights.refusal("write", place.real) if place.real else NotOurs
+            raise self._refusal("write", place.real) if place.real else NotOurs
         if flags & os.O_CREAT and not status:
             os.umask(int(self._call.status("Umask"), 8))
         try:
@@ -143,7 +146,7 @@ class Operation:
         folder, name = self._resolver.on_host(place.real)
         status = os.lstat(name, dir_fd=folder)
         if not self._access.may_read(place.real, status):
-            raise self._rights.refusal("read", place.real)
+            raise self._refusal("read", place.real)
         if stat.S_ISREG(status.st_mode) and self._access.may_change(place.real, status):
             return folder, name
         # Anything else is opened through the read-only mount, so that its descriptor can change nothing.
@@ -195,7 +198,7 @@ class Operation:
             status = os.lstat(old)
             for path in (old, new):
                 if not self._access.may_change(path, status):
-                    raise self._rights.refusal("write", path)
+                    raise self._refusal("write", path)
             if stat.S_ISDIR(status.st_mode):
                 waiting += [(f"{old}/{name}", f"{new}/{name}") for name in os.listdir(old)]
             elif stat.S_ISLNK(status.st_mode):
@@ -260,6 +263,37 @@ class Operation:
             raise NotOurs
         folder, name = self._resolver.on_host(place.real)
         checked(libc.faccessat(folder, os.fsencode(name), mode & 7, 0))
+
+    def connect(self, number: int, address: int, size: int) -> bool:
+        """A read-only mount does not stop `connect`, so this call is never left to the kernel."""
+        with ExitStack() as held:
+            fd = self._call.descriptor(number)
+            held.callback(os.close, fd)
+            peer = self._call.read(address, min(size & 0xFFFFFFFF, _SOCKADDR_MAX))
+            family = int.from_bytes(peer[:2], "little")
+            if family == socket.AF_UNIX and (path := os.fsdecode(peer[2:].partition(b"\0")[0])):
+                handle = os.dup(self._socket(path))
+                held.callback(os.close, handle)
+                peer = peer[:2] + b"/proc/self/fd/%d\0" % handle
+            elif family not in (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_UNSPEC):
+                raise OSError(errno.EAFNOSUPPORT, "only the gateway leads out")
+            # It may have to wait, and other calls must not.
+            threading.Thread(target=self._finish_connect, args=(fd, peer, held.pop_all()), daemon=True).start()
+        return True
+
+    def _socket(self, path: str) -> int:
+        place = self._resolver.find(self._resolver.absolute(AT_FDCWD, path), True)
+        handle, real = self._resolver.handle(place.folder, place.name), place.real or place.path
+        on_host = os.statvfs(handle).f_flag & os.ST_RDONLY
+        if on_host and not (self._access.is_named(real) and os.path.samestat(os.fstat(handle), os.stat(real))):
+            raise self._refusal("connect", real)
+        return handle
+
+    def _finish_connect(self, fd: int, peer: bytes, held: ExitStack) -> None:
+        with held:
+            error = ctypes.get_errno() if libc.connect(fd, peer, len(peer)) else 0
+        with suppress(OSError):  # The server has ended meanwhile.
+            self._call.answer(error)
 
 
 def _status(folder: int, name: str) -> os.stat_result | None:

@@ -7,7 +7,7 @@ import re
 import struct
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bellglass.capture.abi import AT_FDCWD
 from bellglass.sandbox.kernel.libc import syscall
@@ -20,8 +20,7 @@ _OWN_DESCRIPTOR = re.compile(r"/(?:dev|proc/(?:thread-)?self)/fd/(\d+)(?:/(.*))?
 _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     path: str
     """In the sandbox, with its links resolved."""
     folder: int
