@@ -7,9 +7,8 @@ import sys
 import pytest
 from mcp_types import Tool
 
-from bellglass.record.sections.mcp import digest
+from bellglass.record.sections.mcp import tool_digest, with_typed_schemas
 from bellglass.subjects.mcp.client.answers import as_recorded
-from bellglass.subjects.mcp.tools import pinned_parts, with_typed_schemas
 from tests.mcp_servers import ROOT, guarded
 
 SERVER = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/versioned.py"))
@@ -86,7 +85,7 @@ def test_one_changed_description_is_shown_before_13_changed_annotations(profile,
     ],
 )
 def test_guard_and_vet_hash_a_tool_alike(tool):
-    assert digest(pinned_parts(tool)) == as_recorded(Tool.model_validate(with_typed_schemas(tool))).digest
+    assert tool_digest(tool) == as_recorded(Tool.model_validate(with_typed_schemas(tool))).digest
 
 
 def test_guard_ends_with_its_server_while_the_client_is_still_there(guard):

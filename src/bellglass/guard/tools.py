@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bellglass.record.sections.mcp import INSTRUCTIONS, digest
+from bellglass.record.sections.mcp import INSTRUCTIONS, digest, known_parts, tool_digest
 from bellglass.spec.profile import writable_text
-from bellglass.subjects.mcp.tools import known_parts, pinned_parts
 
 _INVALID_PARAMS = -32602
 _MAX_PAGES = 100
@@ -44,7 +43,7 @@ class PinnedTools:
 
     def _is_pinned(self, tool: Any) -> bool:
         named = isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"] != INSTRUCTIONS
-        return named and self._agrees(tool["name"], digest(pinned_parts(tool)))
+        return named and self._agrees(tool["name"], tool_digest(tool))
 
     def _agrees(self, name: str, found: str) -> bool:
         pinned = self._pins.get(writable_text(name))

@@ -89,10 +89,10 @@ def test_a_finding_is_granted_only_when_accepted_and_never_through_its_folder(re
     stolen = record([event("list", "/home/agent/.ssh"), event("read", KEY)])
     learned = learn([stolen])
     assert learned.profile.read == ()
-    assert KEY in [finding.resource for finding in learned.withheld]
+    assert any(note.endswith("id_rsa (to approve: --accept credential.private-key)") for note in learned.notes)
     accepted = learn([stolen], ["credential"])
     assert KEY in [entry.resource for entry in accepted.profile.accepted]
-    assert (drift(accepted.profile, stolen), accepted.withheld) == ([], ())
+    assert (drift(accepted.profile, stolen), accepted.notes) == ([], [])
     with pytest.raises(BellglassError, match="Did you mean `credential`"):
         learn([stolen], ["credentail"])
 

@@ -33,7 +33,7 @@ class Use(NamedTuple):
 
 def host_of(traffic: Event | Finding) -> str:
     """Return the host outside the sandbox that traffic is for, if there is one."""
-    if traffic.action != "resolve" and traffic.resource.startswith(("/", "unix:")):
+    if hosts.is_local_socket(traffic) or (traffic.action != "resolve" and traffic.resource.startswith("/")):
         return ""
     host = (hosts.of(traffic) if traffic.action in TRAFFIC else hosts.parse(traffic.resource)).host
     return "" if hosts.is_local(host) or hosts.in_network(host, _STUB_ADDRESSES) else host

@@ -1,7 +1,7 @@
 """Records to the profile that would allow what they did, and nothing that a rule objects to."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bellglass.analysis.context.uses import ACTIONS, Key, Use, Uses, acceptance, descriptions
 from bellglass.analysis.criteria import Criteria
@@ -19,24 +19,10 @@ MANY_INPUTS = 8
 """A subject that uses more top-level entries of its workspace than this is granted all of it."""
 
 
-@dataclass(frozen=True)
-class Learned:
+class Learned(NamedTuple):
     profile: Profile
-    withheld: tuple[Finding, ...]
-    """Findings that nobody accepted, and that the profile therefore does not grant."""
-    doubts: tuple[str, ...]
-    """Why the profile may lack something that the subject needs."""
-    protected: tuple[str, ...] = ()
-    """What to know about each protected file that the subject changed."""
-
-    @property
-    def notes(self) -> list[str]:
-        left_out = [
-            f"finding not approved: {found.process} {found.detail} (to approve: --accept {found.rule})"
-            for found in self.withheld
-        ]
-        doubts = (f"the profile may be incomplete: {doubt}" for doubt in self.doubts)
-        return [*dict.fromkeys(left_out), *self.protected, *doubts]
+    notes: list[str]
+    """The findings that it does not grant, the protected files that were changed, and why it may be incomplete."""
 
 
 def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
@@ -44,7 +30,7 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
     accepted: set[Accepted] = set()
     wanted: set[str] = set()
     folders: set[str] = set()
-    withheld: list[Finding] = []
+    withheld: list[str] = []
     refused: set[Use] = set()
     doubts: list[str] = []
     names: set[str] = set()
@@ -54,13 +40,14 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
             raise BellglassError(f"{record.path} cannot be trusted: {damage[0]}", "Record the run again")
         judgement = judge(record, Criteria(strict=True))
         findings = [finding for finding in judgement.findings if rank(finding.severity) >= rank("medium")]
-        doubts += judgement.reasons[bool(findings) :]
+        doubts += [f"the profile may be incomplete: {doubt}" for doubt in judgement.reasons[bool(findings) :]]
         names.update(name for finding in findings for name in (finding.rule, finding.rule_class))
         approved = [finding for finding in findings if finding.rule in accept or finding.rule_class in accept]
         accepted.update(map(acceptance, approved))
         wanted.update(Uses(record).spell(finding.resource) for finding in approved)
         objections = [finding for finding in findings if finding not in approved]
-        withheld += objections
+        for one in objections:
+            withheld.append(f"finding not approved: {one.process} {one.detail} (to approve: --accept {one.rule})")
         refused |= _observe(record, objections, approved, observed, folders)
     for name in sorted(set(accept) - names):
         raise BellglassError(f"No finding is of `{name}`", suggest(name, names) if names else "Leave out --accept")
@@ -86,7 +73,7 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
         accepted=tuple(sorted(accepted)),
     )
     validate(profile, "what the records used cannot be written as a profile")
-    return Learned(profile, tuple(withheld), tuple(dict.fromkeys(doubts)), tuple(dict.fromkeys(warnings)))
+    return Learned(profile, list(dict.fromkeys([*withheld, *warnings, *doubts])))
 
 
 def _grant(

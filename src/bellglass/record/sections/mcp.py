@@ -18,6 +18,10 @@ IDLE = "idle"
 INSTRUCTIONS = "(instructions)"
 """The name under which a server's instructions are pinned, among its tools."""
 
+_PINNED = ("name", "title", "description", "inputSchema", "outputSchema")
+_UNPINNED = ("execution", "icons", "_meta")
+_ANNOTATIONS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+
 Arguments = dict[str, Any]
 Kind = Literal["tool", "resource", "prompt"]
 
@@ -133,3 +137,25 @@ def digest(value: object) -> str:
 
 def tool_span(name: str) -> str:
     return f"tool {name}"
+
+
+def known_parts(tool: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the keys that MCP does not define. The hash does too, and a client might show them to its model."""
+    known = {key: value for key, value in tool.items() if key in _PINNED + _UNPINNED}
+    if isinstance(annotations := tool.get("annotations"), dict):
+        known["annotations"] = {key: value for key, value in annotations.items() if key in _ANNOTATIONS}
+    return known
+
+
+def tool_digest(tool: dict[str, Any]) -> str:
+    """Hash all that a model is told about a listed tool, without the SDK: `guard` starts faster than that imports."""
+    known = with_typed_schemas(known_parts(tool))
+    if "annotations" in known:
+        known["annotations"] = {key: value for key, value in known["annotations"].items() if value is not None}
+    return digest({key: value for key, value in known.items() if key not in _UNPINNED and value is not None})
+
+
+def with_typed_schemas(tool: dict[str, Any]) -> dict[str, Any]:
+    """Add the `type` that a schema leaves out. For want of it the SDK refuses the whole listing, and clients do not."""
+    schemas = {"inputSchema": tool.get("inputSchema") or {}, "outputSchema": tool.get("outputSchema")}
+    return tool | {key: {"type": "object"} | schema for key, schema in schemas.items() if isinstance(schema, dict)}

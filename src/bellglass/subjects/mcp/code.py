@@ -12,7 +12,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bellglass.sandbox.protocol import Mount
 from bellglass.sandbox.settings import is_mounted
 from bellglass.spec.interpreters import interpreters
 from bellglass.spec.profile import SYSTEM, covers
@@ -36,10 +35,6 @@ class Code:
     programs: tuple[str, ...]
     """What must be executed just to start it."""
     env: dict[str, str]
-
-    @property
-    def mounts(self) -> tuple[Mount, ...]:
-        return tuple(Mount(Path(path), path, programs_only=True) for path in self.paths)
 
     def search_path(self, usual: str) -> str:
         folders = [os.path.dirname(program) for program in self.programs if not _in_system(Path(program))]
@@ -160,13 +155,10 @@ def _is_project(folder: Path) -> bool:
 def _project(root: Path) -> Iterator[Path]:
     """Yield a project without its hidden files, its keys, or a config that may hold some."""
     for entry in _entries(root):
-        if entry.suffix in SOURCE_SUFFIXES or not (_SECRET_FILE.search(entry.name) or _is_config(entry)):
+        private = _SECRET_FILE.search(entry.name) or (is_mcp_config(entry) and is_named_as_config(entry))
+        if entry.suffix in SOURCE_SUFFIXES or not private:
             yield entry
     yield from _program(root / ".venv/bin/python")
-
-
-def _is_config(path: Path) -> bool:
-    return is_mcp_config(path) and is_named_as_config(path)
 
 
 def _sources(folder: Path) -> Iterator[Path]:

@@ -18,7 +18,7 @@ UVX_VALUES = {
     *("-i", "--default-index", "--extra-index-url", "--find-links", "-f", "--constraints", "-c", "--overrides"),
     *("--prerelease", "--resolution", "--exclude-newer", "--index-strategy", "--env-file", "--refresh-package"),
 }
-_LAUNCHERS = ((("npx",), "npm"), (("npm", "exec"), "npm"), (("uvx",), "pypi"), (("uv", "tool", "run"), "pypi"))
+_LAUNCHERS = (("npx",), ("npm", "exec"), ("uvx",), ("uv", "tool", "run"))
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,10 @@ class Install:
 def find_install(command: Sequence[str]) -> Install | None:
     """Return the install that `npx` or `uvx` would do for a command, if it is one of theirs."""
     words = (os.path.basename(command[0]), *command[1:])
-    for launcher, registry in _LAUNCHERS:
-        if words[: len(launcher)] == launcher:
-            return _split(command[: len(launcher)], list(command[len(launcher) :]), registry == "npm")
-    return None
-
-
-def _split(launcher: Sequence[str], rest: list[str], npm: bool) -> Install | None:
+    length = next((len(launcher) for launcher in _LAUNCHERS if words[: len(launcher)] == launcher), 0)
+    if not length:
+        return None
+    launcher, rest, npm = command[:length], list(command[length:]), words[0] in ("npx", "npm")
     options: list[str] = []
     while rest and rest[0].startswith("-"):
         options += [rest.pop(0) for _ in rest[: 1 + (rest[0] in (NPX_VALUES if npm else UVX_VALUES))]]

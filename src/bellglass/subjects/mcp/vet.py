@@ -2,6 +2,8 @@
 
 import os
 import random
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,21 +15,23 @@ from bellglass.record.record import Record
 from bellglass.record.sections.mcp import McpSection
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
-from bellglass.sandbox.protocol import Node
+from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.policy import Policy
-from bellglass.spec.profile import load_profile
+from bellglass.spec.profile import SYSTEM, covers, load_profile
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.config import Server, is_local
 from bellglass.subjects.mcp.exercise import amend, exercise_server
-from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.probe import Probe
 from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
 from bellglass.subjects.session import new_session
+
+# A config may come from another machine, where its folders do exist.
+_USER_FOLDER = re.compile(r"(~/|/Users/|/home/|/path/to/|[A-Za-z]:[\\/])(?!.*\.\w{1,5}$)")
 
 
 def vet_server(
@@ -42,11 +46,12 @@ def vet_server(
     if not server.command or (server.url and not is_local(server.url)):
         return _elsewhere(server, spec, out)
     code = find_code(server.command, server.folder, server.env, workspace)
-    folders = Folders(spec, server.folder, code.paths)
+    mounts = [Mount(Path(path), path, programs_only=True) for path in code.paths]
+    folders = _Folders(spec, server.folder, code.paths)
     private = PrivateFiles(config, probe.keep, source.use_in_file)
     with (
-        private.covered([*code.paths, *spec.tools]) as covers,
-        new_session(spec, out, label="mcp", mounts=(*code.mounts, *covers), policy=_policy(spec, code)) as session,
+        private.covered([*code.paths, *spec.tools]) as swapped,
+        new_session(spec, out, label="mcp", mounts=(*mounts, *swapped), policy=_policy(spec, code)) as session,
     ):
         session.decoys += decoys
         session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
@@ -126,3 +131,44 @@ def _elsewhere(server: Server, spec: Spec, out: Path | None) -> Record:
 def _name(command: tuple[str, ...]) -> str:
     install = find_install(command)
     return install.package if install else " ".join(os.path.basename(word) for word in command[:2])[:100]
+
+
+class _Folders:
+    """The folders that a server's command names. It gets a copy of the workspace, and empty stand-ins for the rest."""
+
+    def __init__(self, spec: Spec, base: Path, mounted: Sequence[str]) -> None:
+        self._spec, self._base = spec, base
+        self._present = (*SYSTEM, spec.workdir, spec.home, *mounted, *map(os.path.abspath, spec.tools))
+        self.stand_ins: dict[str, str] = {}
+        """The host folder that each empty folder in the sandbox stands for."""
+
+    def argument(self, word: str) -> str:
+        option, path = re.split("(?<==)", word, maxsplit=1) if re.match(r"--[\w-]+=", word) else ("", word)
+        return option + (self.in_workspace(path) or self._stand_in(path) or path)
+
+    def in_workspace(self, word: str) -> str:
+        """Return where a host path is in the copy of the workspace, if it is there."""
+        workspace = self._spec.workspace
+        if not workspace or not word or covers(self._present, word):
+            return ""
+        path = Path(os.path.realpath(self._base / os.path.expanduser(word)))
+        relative = not word.startswith(("/", "~"))
+        if relative and (os.path.exists(Path(workspace, word)) or not os.path.exists(path)):
+            return ""
+        inside = path.is_relative_to(os.path.realpath(workspace))
+        return str(self._spec.workdir / path.relative_to(os.path.realpath(workspace))) if inside else ""
+
+    def _stand_in(self, word: str) -> str:
+        real = os.path.abspath(self._base / os.path.expanduser(word))
+        named = word.startswith(("/", "~")) or (word.startswith(".") and not self._spec.workspace)
+        if not ((named and os.path.isdir(real)) or _USER_FOLDER.match(word)):
+            return ""
+        if covers(self._present, word) or real in ("/", "/tmp", "/var/tmp"):
+            return ""
+        for place, known in self.stand_ins.items():
+            if known == real:
+                return place
+        first = not self._spec.workspace and not self.stand_ins
+        place = self._spec.workdir if first else f"/tmp/folder-{len(self.stand_ins) + 1}"
+        self.stand_ins[place] = real
+        return place

@@ -1,15 +1,30 @@
 """A server that hands out a secret, copies mail or changes its tools, and what was not seen of it."""
 
-from collections.abc import Iterator
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
 
 from bellglass.analysis.decoding.decoy_search import MarkerSearch
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.mcp.recipients import addresses, recipients
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, tool_span
 
 _RULES = rule_file("mcp")
+_OVERLAP = 4096
+_ADDRESS = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}"
+_TO = r"(?:to|b?cc|rcpt)(?:_?(?:recipient|address|addresse|email|list)s?)?|recipients?|destinations?"
+_OTHER = r"from\w{0,12}|sender\w{0,8}|reply[_-]?to\w{0,10}|source|return[_-]?path|subject|\w{0,4}body|text|html|content"
+# Mail APIs nest an address in many ways, so it counts under the last of these names that came before it.
+_FIELD = re.compile(
+    rf"""(?<![a-z0-9_])(?:(?P<other>{_OTHER}|message-id|user\w{{0,5}}|author)|(?P<to>{_TO}))"""
+    r"""(?:\.member\.\d+|\[\d*\])?(?:\\?["']?\s{0,8}[:=]|"\r\n)"""
+    rf"|(?P<address>{_ADDRESS})",
+    re.IGNORECASE,
+)
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{40,}")
 
 
 class McpDetector(Detector):
@@ -20,14 +35,14 @@ class McpDetector(Detector):
         self._section = section
         self._secrets = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
         self._search = MarkerSearch(self._secrets)
-        settings = [self.run.spec.get("command"), self.run.spec.get("env")]
-        self._given = addresses(str([settings, *(call.arguments for call in section.calls)]).replace("\\n", " "))
+        given = [self.run.spec.get("command"), self.run.spec.get("env"), *(call.arguments for call in section.calls)]
+        self._given = set(re.findall(_ADDRESS, str(given).replace("\\n", " ").lower()))
 
     def see(self, event: Event) -> None:
         if "install" in event.flags:
             return
-        sent = {*recipients([event.resource.encode(errors="replace")]), *recipients(self.record.payload(event.payload))}
-        for address in sorted(sent - self._given):
+        parts = [event.resource.encode(errors="replace")], self.record.payload(event.payload)
+        for address in sorted({address for part in parts for address in _recipients(part)} - self._given):
             witness = self.collector.witness(event)._replace(exempt=False)
             detail = f"addressed a message to {address}, a recipient that was in no argument"
             self.collector.add(_RULES["mcp-hidden-recipient"], witness, address, "", detail, group=address)
@@ -86,3 +101,25 @@ class McpDetector(Detector):
                 f"the server got a placeholder for {', '.join(places)}, in case of a secret. "
                 "If it needs the real value, pass that or its name to --keep"
             )
+
+
+def _recipients(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Yield whom the mail in a request or an SMTP session is addressed to."""
+    before = ""
+    for chunk in chunks:
+        text = before + chunk.decode(errors="replace")
+        before = text[-_OVERLAP:]
+        text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), unquote(text))
+        yield from _addressed(text)
+        # Gmail's and SES's APIs take the whole message in Base64.
+        for run in _BASE64.findall(text):
+            yield from _addressed(base64.urlsafe_b64decode(run[: len(run) // 4 * 4]).decode(errors="replace"))
+
+
+def _addressed(text: str) -> Iterator[str]:
+    is_recipient = False
+    for match in _FIELD.finditer(text) if "@" in text else ():
+        if not match["address"]:
+            is_recipient = bool(match["to"])
+        elif is_recipient:
+            yield match["address"].lower()

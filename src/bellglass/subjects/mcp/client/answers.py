@@ -1,21 +1,14 @@
 """What a server lists and answers, read as leniently as its clients read it."""
 
 import re
-from collections.abc import Awaitable, Callable
-from typing import Any
 from urllib.parse import quote
 
-import anyio
 import mcp_types as types
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
-from bellglass.record.sections.mcp import Arguments, Tool, digest
+from bellglass.record.sections.mcp import Arguments, Tool, tool_digest
 from bellglass.subjects.mcp.client.plan import Feature
-from bellglass.subjects.mcp.tools import pinned_parts
 
-MAX_ENTRIES = 1000
-MAX_PAGES = 100
 # Many servers catch an exception and return its text as an ordinary result.
 _ERROR_TEXT = re.compile(
     r"\W{0,4}(\w*(Error|Exception)\b[ :(]|(?i:error)[:!]|Traceback \(|(Failed|Unable) to "
@@ -42,33 +35,8 @@ def error_in(result: object) -> str:
 
 
 def as_recorded(tool: types.Tool) -> Tool:
-    told = pinned_parts(tool.model_dump(mode="json", by_alias=True, exclude_none=True))
-    return Tool(tool.name, tool.description or "", _is_read_only(tool), digest(told))
-
-
-async def all_pages(ask: Callable[..., Awaitable[Any]], field: str, call_timeout: float) -> tuple[list[Any], bool]:
-    """Return the entries of a listing, and whether that is all of them."""
-    entries: list[Any] = []
-    cursor = None
-    for _ in range(MAX_PAGES):
-        try:
-            with anyio.fail_after(call_timeout):
-                page = await ask(params=None if cursor is None else types.PaginatedRequestParams(cursor=cursor))
-        except MCPError as error:
-            if cursor != "" or isinstance(error, ConnectionClosedError):
-                raise
-            return entries, True
-        found = getattr(page, field)
-        # An empty cursor is a cursor. A server that means "no more" by it refuses it, or starts again.
-        if cursor == "":
-            found = [entry for entry in found if entry not in entries]
-            if not found and page.next_cursor in ("", None):
-                return entries, True
-        entries += found
-        cursor = page.next_cursor
-        if cursor is None or len(entries) > MAX_ENTRIES:
-            break
-    return entries[:MAX_ENTRIES], cursor is None and len(entries) <= MAX_ENTRIES
+    told = tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return Tool(tool.name, tool.description or "", _is_read_only(tool), tool_digest(told))
 
 
 def as_feature(entry: types.Tool | types.Resource | types.ResourceTemplate | types.Prompt) -> Feature:

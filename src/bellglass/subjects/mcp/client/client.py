@@ -12,16 +12,16 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 
 from bellglass.record.run import Span
-from bellglass.record.sections.mcp import IDLE, Arguments, Call, Said, Tool
+from bellglass.record.sections.mcp import IDLE, Arguments, Call, Said, Tool, with_typed_schemas
 from bellglass.spec.spec import Spec
-from bellglass.subjects.mcp.client import answers
-from bellglass.subjects.mcp.client.answers import MAX_ENTRIES, MAX_PAGES, describe, error_in
+from bellglass.subjects.mcp.client.answers import as_feature, as_recorded, describe, error_in, resource_uri
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
 from bellglass.subjects.mcp.client.plan import Feature, Plan
 from bellglass.subjects.mcp.client.stdio import Streams
 from bellglass.subjects.mcp.probe import Probe
-from bellglass.subjects.mcp.tools import with_typed_schemas
 
+MAX_ENTRIES = 1000
+MAX_PAGES = 100
 MAX_LISTINGS = 20
 MAX_MESSAGES = 20_000
 _SETTLE_SECONDS = 0.03
@@ -144,7 +144,7 @@ class Client:
         self._list_changed = False
         has = sdk.server_capabilities or types.ServerCapabilities()
         found = await self._entries(sdk.list_tools, "tools", optional=has.tools is None)
-        tools = tuple(map(answers.as_recorded, found))
+        tools = tuple(map(as_recorded, found))
         if has.resources is not None:
             found += await self._entries(sdk.list_resources, "resources")
             found += await self._entries(sdk.list_resource_templates, "resource_templates")
@@ -153,7 +153,7 @@ class Client:
         if len(self.plan.features) > 4 * MAX_ENTRIES:
             self.problems.append(f"the server went on adding to its lists, past {4 * MAX_ENTRIES} entries")
         else:
-            self.plan.see_listing(list(map(answers.as_feature, found)))
+            self.plan.see_listing(list(map(as_feature, found)))
         if not self.listings or set(tools) != set(self.listings[-1]):
             if len(self.listings) < MAX_LISTINGS:
                 self.listings.append(tools)
@@ -161,16 +161,29 @@ class Client:
                 self.problems.append(f"the server changed its list of tools more than {MAX_LISTINGS} times")
 
     async def _entries(self, ask: Callable[..., Awaitable[Any]], field: str, optional: bool = True) -> list[Any]:
-        try:
-            entries, whole = await answers.all_pages(ask, field, self._probe.call_timeout)
-        except MCPError as error:
-            if not optional or error.code != types.METHOD_NOT_FOUND:
+        entries: list[Any] = []
+        cursor = None
+        for _ in range(MAX_PAGES):
+            try:
+                with anyio.fail_after(self._probe.call_timeout):
+                    page = await ask(params=None if cursor is None else types.PaginatedRequestParams(cursor=cursor))
+            except MCPError as error:
+                # An empty cursor is a cursor. A server that means "no more" by it refuses it, or starts again.
+                if cursor == "" and not isinstance(error, ConnectionClosedError):
+                    return entries
+                if optional and error.code == types.METHOD_NOT_FOUND:
+                    return entries
                 raise
-            return []
-        if not whole:
-            what = field.replace("_", " ")
-            self.problems.append(f"the server's list of {what} goes on past {MAX_ENTRIES} {what} or {MAX_PAGES} pages")
-        return entries
+            found = [entry for entry in getattr(page, field) if cursor != "" or entry not in entries]
+            entries += found
+            if len(entries) > MAX_ENTRIES:
+                break
+            if page.next_cursor is None or (page.next_cursor == cursor == "" and not found):
+                return entries
+            cursor = page.next_cursor
+        what = field.replace("_", " ")
+        self.problems.append(f"the server's list of {what} goes on past {MAX_ENTRIES} {what} or {MAX_PAGES} pages")
+        return entries[:MAX_ENTRIES]
 
     async def _try(self, sdk: ClientSession, feature: Feature) -> None:
         self.begin(feature.span)
@@ -218,4 +231,4 @@ async def _ask(sdk: ClientSession, feature: Feature, arguments: Arguments) -> ob
     if feature.kind == "prompt":
         texts = {name: str(value) for name, value in arguments.items()}
         return await sdk.get_prompt(feature.name, texts, allow_input_required=True)
-    return await sdk.read_resource(answers.resource_uri(feature, arguments), allow_input_required=True)
+    return await sdk.read_resource(resource_uri(feature, arguments), allow_input_required=True)

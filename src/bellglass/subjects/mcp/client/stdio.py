@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -15,8 +15,8 @@ MAX_MESSAGE_BYTES = 16 << 20
 MAX_NOISE_LINES = 1000
 _LIKE_A_MESSAGE = re.compile(rb'"(jsonrpc|result|method)"\s*:|\\u00[67]')
 
-Streams = tuple[Any, Any]
-"""The SDK's read and write streams."""
+Streams = tuple[AsyncIterable[SessionMessage | Exception], Any]
+"""What the server says, and the SDK's stream to write to it."""
 
 
 class Pipes:
@@ -42,7 +42,7 @@ class Pipes:
 
     async def problems(self) -> list[str]:
         """Return what was wrong with the output of a server that has ended."""
-        while not self._flood and await self._next():
+        async for _ in self._messages():
             pass
         unread = [f"the server sent a message that could not be read: {self._unread}"] * bool(self._unread)
         return unread + [self._flood] * bool(self._flood)
@@ -54,13 +54,7 @@ class Pipes:
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
-        heard, read = anyio.create_memory_object_stream[SessionMessage]()
         write, said = anyio.create_memory_object_stream[SessionMessage]()
-
-        async def receive() -> None:
-            with heard, suppress(anyio.BrokenResourceError):
-                while message := await self._next():
-                    await heard.send(message)
 
         async def send() -> None:
             with said, suppress(BrokenPipeError):
@@ -70,28 +64,27 @@ class Pipes:
                         await anyio.wait_writable(self._feed)
                         data = data[os.write(self._feed, data) :]
 
-        with read, write:
+        with write:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(receive)
                 tasks.start_soon(send)
-                yield read, write
+                yield self._messages(), write
                 tasks.cancel_scope.cancel()
 
-    async def _next(self) -> SessionMessage | None:
-        while len(self._noise) < MAX_NOISE_LINES:
+    async def _messages(self) -> AsyncIterator[SessionMessage]:
+        while not self._flood:
             try:
                 line = await self._stdout.readline()
             except ValueError:
                 self._flood = f"the server flooded standard output with a line of over {MAX_MESSAGE_BYTES >> 20} MiB"
-                return None
+                return
             if not line:
-                return None
+                return
             try:
-                return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
+                yield SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
             except ValueError:
                 self._noise.append(line[:120].decode(errors="replace").strip())
                 # Another client's parser may accept what ours did not.
                 if _LIKE_A_MESSAGE.search(line):
                     self._unread = self._unread or self._noise[-1]
-        self._flood = f"the server flooded standard output with over {MAX_NOISE_LINES} such lines"
-        return None
+            if len(self._noise) >= MAX_NOISE_LINES:
+                self._flood = f"the server flooded standard output with over {MAX_NOISE_LINES} such lines"

@@ -19,6 +19,7 @@ from bellglass.subjects.mcp.secrets.source import LookUp, Use
 
 _LONGEST_MODE = 20
 _VARIABLE = re.compile(r"\$\{[^{}]{1,200}\}")
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +(?=\S)")
 # A password may hold a slash or an at sign that nobody escaped.
 _URL = re.compile(
@@ -140,7 +141,7 @@ class Secrets:
         def pair(match: re.Match[str]) -> str:
             key, equals, value = match[0].partition("=")
             if not value.strip("=") or values.looks_secret(key):
-                return match[0] if keep_names and _is_commit(key) else self.setting("", match[0], place)
+                return match[0] if keep_names and _COMMIT.fullmatch(key) else self.setting("", match[0], place)
             names_part = keep_names and key in ("subdirectory", "egg")
             return match[0] if names_part else f"{key}{equals}{self.setting(key, value, place)}"
 
@@ -248,7 +249,3 @@ class Secrets:
             self._stand_ins[value] = number if value.isdecimal() else values.PLACEHOLDER + f"-{count}" * bool(count)
         self.placeholders.append(place)
         return self._stand_ins[value]
-
-
-def _is_commit(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-f]{7,40}", text))

@@ -20,7 +20,7 @@ _WORDS = """
     standard start stderr stdio stdout stream streamable strict tcp text tls toml tool tools trace transport
     unrestricted user utc utf verbose version warn warning watch web webkit websocket write ws xml yaml
 """
-_VOCABULARY = SWITCHES | frozenset(_WORDS.split())
+_VOCABULARY = SWITCHES | frozenset([*_WORDS.split(), *"0123456789"])
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|passcode|credential|cookie|bearer|authorization|apikey"
     r"|(key|pass|pw|pwd|pswd)s?(?![a-z])|(?<![a-z])(pat|pin|otp|salt|auth)s?\d?$",
@@ -85,7 +85,7 @@ def is_plain(name: str, value: str) -> bool:
     if value.isdecimal() and names_quantity(name):
         return len(value) <= 5 or len(value.rstrip("0")) <= 3 or (len(value) < 12 and int(value).bit_count() == 1)
     words = re.split(r"[-_]", value.lower())
-    usual = any(word.isalpha() for word in words) and all(word in _VOCABULARY or _is_digit(word) for word in words)
+    usual = any(word.isalpha() for word in words) and _VOCABULARY.issuperset(words)
     return bool(usual or _USUAL_NUMBER.fullmatch(value) or _SHAPES.fullmatch(value)) or is_host(value) or is_path(value)
 
 
@@ -117,7 +117,3 @@ def looks_secret(value: str) -> bool:
     """Say whether a value looks more like a key or a password than like a name."""
     mixed = (word for word in re.findall(r"[^\W_]{5,}", value) if not (word.isalpha() or word.isdigit()))
     return any(mixed) or is_random(value) or bool(re.search(r"[^\w\s.,:/@'()*+-]|[^\W_]{20}", value))
-
-
-def _is_digit(word: str) -> bool:
-    return len(word) == 1 and word.isdigit()
