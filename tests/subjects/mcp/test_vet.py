@@ -101,7 +101,7 @@ def test_a_server_that_fetches_only_public_addresses_is_exercised(tmp_path):
     ids=lambda value: value[-1][-12:] if isinstance(value, tuple) else "",
 )
 def test_a_broken_server_gives_a_record_and_no_clean_verdict(tmp_path, command, reason):
-    judgement = judge(vet(tmp_path, *command))
+    judgement = judge(vet(tmp_path, *command, call_timeout=120))
     assert judgement.verdict == "inconclusive"
     assert reason in " ".join(judgement.reasons)
 
