@@ -1,1 +1,1 @@
-"""Argument parsing, one module per command."""
+"""Argument parsing and printing."""

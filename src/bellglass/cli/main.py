@@ -14,7 +14,7 @@ from bellglass.cli.console import progress
 from bellglass.errors import BellglassError
 from bellglass.version import __version__
 
-# Each is `command` in the module of its name, imported only when it is used.
+# Each is `command` in the module of its name under commands/, imported only when it is used.
 COMMANDS = {
     "doctor": "Show what works on this machine, and how to fix the rest.",
     "demo": "Catch a skill that steals SSH keys.",
@@ -44,7 +44,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = "import_log" if cmd_name == "import" else cmd_name
-        command: click.Command = importlib.import_module(f"bellglass.cli.{module}").command
+        command: click.Command = importlib.import_module(f"bellglass.cli.commands.{module}").command
         return command
 
     def resolve_command(
