@@ -11,19 +11,14 @@ from typing import TYPE_CHECKING, Any
 from bellglass.version import __version__
 
 if TYPE_CHECKING:
-    from bellglass.api.python import (
-        BellglassError,
-        Event,
-        Finding,
-        Judgement,
-        Limits,
-        Record,
-        Spec,
-        check,
-        compare,
-        load,
-        run,
-    )
+    from bellglass.analysis.judgement import Judgement
+    from bellglass.api.python import check, compare, run
+    from bellglass.errors import BellglassError
+    from bellglass.loading.load import load
+    from bellglass.record.event import Event
+    from bellglass.record.finding import Finding
+    from bellglass.record.record import Record
+    from bellglass.spec.spec import Limits, Spec
 
 __all__ = [
     "BellglassError",

@@ -58,8 +58,7 @@ def load_own_trajectory(record: Record) -> Trajectory | None:
     entries: list[Entry] = []
     # Up to the first entry of the wrong shape. What is lost shows against the gateway's copy.
     with path.open("rb") as file, suppress(*MALFORMED):
-        for entry in preset.read_trajectory(json_lines(file, Json)):
-            entries.append(entry)
+        entries.extend(preset.read_trajectory(json_lines(file, Json)))
     return Trajectory(run.name, run.version, run.model, assemble(entries, preset.shell), "agent")
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from bellglass.agents.preset import ROOT, Invocation, Job, Noise, Preset, host_program, native
 from bellglass.agents.trajectory import Entry, Said
@@ -21,10 +20,6 @@ _QUERY = """
 def _provider(model: str) -> tuple[Provider, str]:
     provider, name = split_provider(model, "/")
     return (provider, name) if provider and name else (PROVIDERS["openai"], model)
-
-
-def _parts(command: Path) -> dict[str, Path]:
-    return {"opencode": native(command), "bin/rg": host_program("rg", "opencode", "ripgrep")}
 
 
 def _invoke(job: Job) -> Invocation:
@@ -80,7 +75,7 @@ PRESET = Preset(
     version="1.19.5",
     dialect=CHAT,
     provider=_provider,
-    parts=_parts,
+    parts=lambda command: {"opencode": native(command), "bin/rg": host_program("rg", "opencode", "ripgrep")},
     invoke=_invoke,
     skills=".agents/skills",
     shell=("bash", "command"),

@@ -7,32 +7,18 @@ from typing import TYPE_CHECKING
 from bellglass.analysis.judge import judge_all
 from bellglass.analysis.judgement import Judgement, combined
 from bellglass.api.judging import load_criteria
-from bellglass.errors import BellglassError
-from bellglass.loading.load import PathLike, Records, load, load_all
-from bellglass.record.event import Event
-from bellglass.record.finding import Finding, Severity
+from bellglass.errors import BellglassError  # noqa: F401 - `bellglass` hands out these names too
+from bellglass.loading.load import PathLike, Records, load, load_all  # noqa: F401
+from bellglass.record.event import Event  # noqa: F401
+from bellglass.record.finding import Finding, Severity  # noqa: F401
 from bellglass.record.record import Record
-from bellglass.spec.spec import Limits, Spec
+from bellglass.spec.spec import Limits, Spec  # noqa: F401
 from bellglass.spec.specfile import load_spec, with_flags
 from bellglass.tomlfile import convert
 
 if TYPE_CHECKING:
     from bellglass.analysis.compare.comparison import Comparison
     from bellglass.analysis.compare.star_graph import Method
-
-__all__ = [
-    "BellglassError",
-    "Event",
-    "Finding",
-    "Judgement",
-    "Limits",
-    "Record",
-    "Spec",
-    "check",
-    "compare",
-    "load",
-    "run",
-]
 
 
 def run(spec: Spec | PathLike, out: PathLike | None = None) -> Record:

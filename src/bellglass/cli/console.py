@@ -8,11 +8,6 @@ import click
 from bellglass.api.output import Output, printable
 
 
-def show(result: str | bytes) -> None:
-    """Print a result. Styles are dropped unless stdout is a terminal and `NO_COLOR` is unset."""
-    click.echo(result, color=False if os.environ.get("NO_COLOR") else None)
-
-
 def progress(message: str) -> None:
     click.echo(printable(message), err=True)
 
@@ -22,7 +17,8 @@ def emit(outputs: Output | Iterable[Output]) -> int:
     code = 0
     for output in [outputs] if isinstance(outputs, Output) else outputs:
         if output.text:
-            show(output.text)
+            # Styles are dropped unless stdout is a terminal and `NO_COLOR` is unset.
+            click.echo(output.text, color=False if os.environ.get("NO_COLOR") else None)
         for note in output.notes:
             progress(note)
         code = max(code, output.exit_code)

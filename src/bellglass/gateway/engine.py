@@ -6,7 +6,6 @@ import threading
 import time
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any
 
 from bellglass.gateway.authority import Authority
 from bellglass.gateway.intake import LISTENERS, Arrival, Intake
@@ -39,7 +38,7 @@ class Engine:
         self._paused: set[str] = set()
         self._ended = threading.Event()
         self._loop = asyncio.new_event_loop()
-        self._loop.set_exception_handler(self._report)
+        self._loop.set_exception_handler(lambda _, context: journal.crashed(context.get("exception") or RuntimeError()))
         for name, source in intake.watched().items():
             self._loop.add_reader(source, self._take, name)
 
@@ -67,9 +66,6 @@ class Engine:
     def stop(self) -> None:
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self._loop.stop)
-
-    def _report(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        self._journal.crashed(context.get("exception") or RuntimeError())
 
     def _take(self, name: str) -> int:
         room = self._most - len(self._connections) if name.startswith(LISTENERS) else 64

@@ -1,7 +1,6 @@
 """Images from a registry, through skopeo on the host, with the host's own mirrors, logins and trust settings."""
 
 import hashlib
-import socket
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from bellglass import hosts
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
+from bellglass.gateway.gateway import system_resolver
 from bellglass.images import store, tree
 from bellglass.images.store import Image, Settings
 from bellglass.images.tool_sandbox import TIMEOUT, last_lines, open_tools, require
@@ -20,11 +20,7 @@ from bellglass.spec.image_source import registry_host
 _ASK_TIMEOUT = 60.0
 
 
-def _addresses(host: str) -> list[str]:
-    return [str(found[4][0]) for found in socket.getaddrinfo(host, None)]
-
-
-def is_private(host: str, resolve: Callable[[str], list[str]] = _addresses) -> bool:
+def is_private(host: str, resolve: Callable[[str], list[str]] = system_resolver) -> bool:
     """Say whether a host is on this machine or its own networks. One that does not resolve is left to fail."""
     try:
         return any(hosts.scope(address) != "public" for address in resolve(host))

@@ -1,6 +1,6 @@
 """The commands of a run: how each ended, and which part of the output is its own."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,8 +13,8 @@ from bellglass.sandbox.protocol import Exit
 class Stream:
     """Unbuffered, so that a kill loses nothing, and a full disk fails the write itself and not a later close."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("xb", buffering=0)
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._file = stack.enter_context(path.open("xb", buffering=0))
         self.size = 0
 
     def write(self, data: bytes) -> None:
@@ -23,16 +23,13 @@ class Stream:
             self.size += written
             data = data[written:]
 
-    def close(self) -> None:
-        self._file.close()
-
 
 class StepLog:
     def __init__(self, steps: list[StepResult], raw: Path, stack: ExitStack) -> None:
         """Results are added to `steps`. `stack` closes the files."""
         self._steps = steps
-        self.stdout = stack.enter_context(closing(Stream(raw / "stdout")))
-        self.stderr = stack.enter_context(closing(Stream(raw / "stderr")))
+        self.stdout = Stream(raw / "stdout", stack)
+        self.stderr = Stream(raw / "stderr", stack)
 
     def begin(self, step: Step, cwd: str, now: float) -> None:
         begun = StepResult(step.name, step.phase, tuple(step.argv), "unknown", must_succeed=step.must_succeed, cwd=cwd)

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import io
 import os
 import posixpath
 import shutil
@@ -72,26 +73,19 @@ class Tree:
 
     def _put(self, node: Node) -> None:
         parent, name = posixpath.split(node.path)
-        source = node.content.open("rb") if isinstance(node.content, Path) else None
-        try:
-            with self.as_owner(), self._made(parent) as folder, _writable(folder):
-                if node.kind == "dir":
-                    with self._made(node.path) as made:
-                        os.chmod(_path(made), node.mode)
-                    return
-                _remove(folder, name)
-                if node.kind == "symlink":
-                    os.symlink(node.target, name, dir_fd=folder)
-                    return
-                with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder), "wb") as file:
-                    if source:
-                        shutil.copyfileobj(source, file)
-                    elif isinstance(node.content, bytes):
-                        file.write(node.content)
-                    os.fchmod(file.fileno(), node.mode)
-        finally:
-            if source:
-                source.close()
+        source = node.content.open("rb") if isinstance(node.content, Path) else io.BytesIO(node.content)
+        with source, self.as_owner(), self._made(parent) as folder, _writable(folder):
+            if node.kind == "dir":
+                with self._made(node.path) as made:
+                    os.chmod(_path(made), node.mode)
+                return
+            _remove(folder, name)
+            if node.kind == "symlink":
+                os.symlink(node.target, name, dir_fd=folder)
+                return
+            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder), "wb") as file:
+                shutil.copyfileobj(source, file)
+                os.fchmod(file.fileno(), node.mode)
 
     def remove(self, path: str) -> None:
         parent, name = posixpath.split(path)

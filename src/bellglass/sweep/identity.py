@@ -1,6 +1,5 @@
 """The hash of all that decides a run's result."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -10,8 +9,8 @@ import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.images import tree
-from bellglass.record import codec
 from bellglass.record.record import sha256
+from bellglass.record.sections.mcp import digest
 from bellglass.runner.files import host_tree
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.image_source import classify
@@ -25,7 +24,7 @@ def own_version() -> str:
     """Return Bellglass's version with a hash of its files, which tells two checkouts of one version apart."""
     package = Path(__file__).parents[1]
     files = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    return f"{__version__}+{_hash([(str(path.relative_to(package)), sha256(path)) for path in files])[:12]}"
+    return f"{__version__}+{digest([(str(path.relative_to(package)), sha256(path)) for path in files])[:12]}"
 
 
 def host_files(spec: Spec) -> dict[str, str]:
@@ -48,13 +47,13 @@ class Digests:
         content = [subject.kind, subject.settings(), files, [(path, self._mounted(path)) for path in subject.code]]
         settings = msgspec.to_builtins(spec) | {key: self._copied(path) for key, path in host_files(spec).items()}
         machine = [own_version(), [*map(self._mounted, spec.tools)], [*self._images(spec)]]
-        return _hash([content, settings, spec.limits.given(), model_url, machine, repeat])[:16]
+        return digest([content, settings, spec.limits.given(), model_url, machine, repeat])[:16]
 
     def _hash_copied(self, source: str) -> str:
         """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""
         if not os.path.isdir(source):
             return sha256(Path(source))
-        return _hash(sorted(_entry(source, node) for node in host_tree(Path(source), "/", self._out)))
+        return digest(sorted(_entry(source, node) for node in host_tree(Path(source), "/", self._out)))
 
     def _hash_mounted(self, source: str) -> str:
         """Hash a tree that may be large, such as a virtual environment. Unchanged, it is not read again."""
@@ -84,12 +83,8 @@ def _entry(folder: str, node: Node) -> tuple[str, str, int, str]:
     return node.path, node.target, node.mode & 0o100, content
 
 
-def _or_unknown(digest: Callable[[str], str], source: str) -> str:
+def _or_unknown(hashed: Callable[[str], str], source: str) -> str:
     try:
-        return digest(source)
+        return hashed(source)
     except (OSError, BellglassError):  # What cannot be read cannot be known to be unchanged.
         return os.urandom(16).hex()
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(codec.canonical(value)).hexdigest()

@@ -102,7 +102,7 @@ class AuditInterpreter(Interpreter[Syscall]):
         old, new = self._path(source), self._path(target, "new_at")
         self._require(old, new)
         if not self.call.error:
-            self._places.moved(old, new, any(item.is_folder for item in raw.deleted()))
+            self._places.moved(old, new, any(stat.S_ISDIR(item.mode) for item in raw.deleted()))
         # Audit does not keep the fifth argument, but only an exchange creates both names.
         return old, new, len({item.name for item in made}) > 1
 

@@ -35,7 +35,6 @@ def parse_audit(log: Iterable[bytes], context: Context) -> Iterator[Event]:
 class _Parser:
     def __init__(self, context: Context) -> None:
         self.activity = Activity(context)
-        self._context = context
         self._gaps = context.gaps
         self._places = Places(self.activity)
         self._processes = Processes(self.activity)
@@ -127,9 +126,9 @@ class _Parser:
             self._ended = True
 
     def finish(self) -> None:
-        if not self._context.imported and not self._ended:
+        if not self.activity.context.imported and not self._ended:
             self._gaps.add(*CUT_LOG)
-        if self._context.imported and not self._processes.saw_exits:
+        if self.activity.context.imported and not self._processes.saw_exits:
             self._gaps.add(
                 "no-exits", "the log does not say when processes ended, so how many ran at once is not known"
             )

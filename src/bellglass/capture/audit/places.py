@@ -64,7 +64,7 @@ class Places:
             # Pipes are not audited, so their descriptors may still stand for a file that was closed.
             return f"pipe:[{item.inode[1]}]"
         path = self._activity.path(call, name, base, follow)
-        if item.is_folder and path.startswith("/"):
+        if stat.S_ISDIR(item.mode) and path.startswith("/"):
             if len(self._folders) >= _MOST_FOLDERS:
                 self._folders.clear()
             self._folders[item.inode] = path

@@ -1,7 +1,6 @@
 """One audited system call, put together from its records."""
 
 import re
-import stat
 from dataclasses import dataclass
 
 from bellglass.capture.abi import socket_address
@@ -20,10 +19,6 @@ class Item:
     inode: tuple[str, str]
     """The device and the number, both empty if the file was not found."""
     mode: int
-
-    @property
-    def is_folder(self) -> bool:
-        return stat.S_ISDIR(self.mode)
 
 
 @dataclass(slots=True)
@@ -55,7 +50,8 @@ class Syscall:
 
 def read_items(group: Group) -> tuple[Item, ...]:
     # A record that ends at its name may have been cut within it.
-    found = {number(path.get("item")): path for path in group.each("PATH") if len(path) > 2 or _is_quoted(path)}
+    whole = (path for path in group.each("PATH") if len(path) > 2 or path.get("name", "").endswith('"'))
+    found = {number(path.get("item")): path for path in whole}
     return tuple(
         Item(
             text(path.get("name")),
@@ -65,10 +61,6 @@ def read_items(group: Group) -> tuple[Item, ...]:
         )
         for _, path in sorted(found.items())
     )
-
-
-def _is_quoted(path: Fields) -> bool:
-    return path.get("name", "").endswith('"')
 
 
 def read_argv(group: Group) -> tuple[tuple[str, ...], bool]:

@@ -43,7 +43,6 @@ def parse_strace(log: Iterable[bytes], context: Context) -> Iterator[Event]:
 class _Parser:
     def __init__(self, context: Context) -> None:
         self.activity = Activity(context)
-        self._context = context
         self._gaps = context.gaps
         self._interpreter = StraceInterpreter(self.activity)
         self._children = ChildPids(self.activity)
@@ -62,7 +61,7 @@ class _Parser:
         self._broken = bytearray()
 
     def feed(self, line: str) -> None:
-        if self._context.imported:
+        if self.activity.context.imported:
             # On stderr, strace announces a new process in the middle of the line that it is printing.
             if notice := _NOTICE.search(line, max(0, len(line) - 200)):
                 self._broken += line[: notice.start()].encode("latin-1")
@@ -177,10 +176,10 @@ class _Parser:
             self._launchers.discard(pid)
             return
         cloned = what.name in _CLONE_NAMES and not what.error
-        if cloned and not self._context.imported:
+        if cloned and not self.activity.context.imported:
             what.value = self._children.child_of(activity.task(pid), what.value, what.arguments, self._held)
         elif what.name == "unshare" and "CLONE_NEWPID" in what.arguments and not what.error:
-            self._children.unshared(activity.task(pid))
+            self._children.nesting.add(activity.task(pid).pid)
         if self._launching:
             if cloned:
                 activity.task(what.value)
@@ -199,5 +198,5 @@ class _Parser:
         for pid in list(self._unfinished):
             self._abandon(pid)
         self._release_strays()
-        if cut or (not self._context.imported and (self._first is None or self._first in self.activity.tasks)):
+        if cut or (not self.activity.context.imported and (self._first is None or self._first in self.activity.tasks)):
             self._gaps.add(*CUT_LOG)

@@ -17,7 +17,8 @@ class ChildPids:
         self._newest = 0
         self._nested: set[int] = set()
         """Processes in a pid namespace of the subject's own making, where no fixed distance holds."""
-        self._nesting: set[int] = set()
+        self.nesting: set[int] = set()
+        """Processes whose children will be in such a namespace."""
         self._silent: dict[int, tuple[Task, int]] = {}
         """The parent and inner pid of each child that has not been heard from."""
 
@@ -31,14 +32,11 @@ class ChildPids:
         else:
             child = inner + self._distance
         self._nested.discard(child)
-        if self._newest and (parent.pid in self._nested or parent.pid in self._nesting or "CLONE_NEWPID" in arguments):
+        if self._newest and (parent.pid in self._nested or parent.pid in self.nesting or "CLONE_NEWPID" in arguments):
             self._nested.add(child)
         self._newest = max(child, self._newest) if abs(child - self._newest) < 1000 else child
         self._silent[child] = parent, inner
         return child
-
-    def unshared(self, task: Task) -> None:
-        self._nesting.add(task.pid)
 
     def heard(self, pid: int) -> None:
         self._silent.pop(pid, None)

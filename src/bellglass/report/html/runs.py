@@ -63,7 +63,8 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
     comparison = compare_summaries(records, [run.summary for run in runs], findings, "focused")
     sets = _sets(comparison)
     verdict = worst(run.judgement.verdict for run in runs)
-    gravest = max((run for run in runs if run.judgement.verdict == verdict), key=_gravity)
+    deciding = (run for run in runs if run.judgement.verdict == verdict)
+    gravest = max(deciding, key=lambda run: max((rank(found.severity) for found in run.judgement.findings), default=0))
     page = render_page(
         "runs.html",
         f"{verdict.capitalize()}: {names[0] if len(runs) == 1 else f'{len(runs)} runs'}",
@@ -108,10 +109,6 @@ def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView
         summary,
         "\n".join(unstyle(line) for lines in section_lines(record, skip={"agent"}) for line in lines),
     )
-
-
-def _gravity(run: RunView) -> int:
-    return max((rank(finding.severity) for finding in run.judgement.findings), default=0)
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

@@ -94,10 +94,7 @@ class NamespaceSandbox(Tree):
                 start = self._launcher(stack, launch, prefix, status, streams)
                 # A process can have only one seccomp listener above it.
                 launcher = stack.enter_context(start() if launch.notify else memory.start(start))
-            supervisor = Supervisor(self.namespaces, limits, launcher, status, drain, memory)
-            for read, sink in sinks.items():
-                supervisor.read_into(read, sink)
-            result = supervisor.follow(launch)
+            result = Supervisor(self.namespaces, limits, launcher, status, drain, memory, sinks).follow(launch)
         message = complaint.decode(errors="replace")
         if result.ending == "unstarted" and message and not any(fault in message for fault in _SUBJECT_FAULTS):
             raise explain_failure(message)

@@ -34,6 +34,7 @@ class Supervisor:
         status: int,
         drain: Callable[[], int],
         memory: MemoryMeter,
+        sinks: dict[int, Sink],
     ) -> None:
         """`drain` empties the recorder and returns how many bytes it has written."""
         self._namespaces = namespaces
@@ -44,13 +45,11 @@ class Supervisor:
         self._memory = memory
         self._room = limits.output_mb << 20
         self._next_count = time.monotonic() + 0.05
-        self._sinks: dict[int, Sink] = {}
+        self._sinks = sinks
         self._poll = select.poll()
+        for fd in sinks:
+            self._poll.register(fd, select.POLLIN)
         self._disk_filled = False
-
-    def read_into(self, fd: int, sink: Sink) -> None:
-        self._sinks[fd] = sink
-        self._poll.register(fd, select.POLLIN)
 
     def follow(self, launch: Launch) -> Exit:
         """Wait for the command to end, or end it. Whatever happens, no process is left."""

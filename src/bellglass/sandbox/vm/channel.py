@@ -75,10 +75,9 @@ class Channel:
         if reply.error:
             raise GuestError(reply.error.errno, reply.error.reason[:200], reply.error.path[:4096])
         try:
-            answer: T = msgspec.convert(frame.body if kind is bytes else reply.result, kind)
+            return msgspec.convert(frame.body if kind is bytes else reply.result, kind)
         except (msgspec.ValidationError, UnicodeError):
             raise self._fail("it sent a message of the wrong shape") from None
-        return answer
 
     def send(self, frame: Frame) -> None:
         if self._fault:

@@ -1,5 +1,6 @@
 """A guest's files, through its manager. The host never mounts or parses a disk that a guest has written."""
 
+import io
 import itertools
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -106,11 +107,8 @@ def _belongs(name: str, top: str, listed: Mapping[str, FileKind]) -> bool:
 
 def _chunks(node: Node) -> Iterator[bytes]:
     """Yield a node's content in at least one piece."""
-    if not isinstance(node.content, Path):
-        yield from (node.content[start : start + CHUNK] for start in range(0, len(node.content) or 1, CHUNK))
-        return
     try:
-        with node.content.open("rb") as file:
+        with node.content.open("rb") if isinstance(node.content, Path) else io.BytesIO(node.content) as file:
             yield file.read(CHUNK)
             yield from iter(lambda: file.read(CHUNK), b"")
     except OSError as error:

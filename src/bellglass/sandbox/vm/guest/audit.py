@@ -59,7 +59,7 @@ class Audit:
         self._control = _netlink(_NETLINK_AUDIT, 1 << 20)
         self._records = _netlink(_NETLINK_AUDIT, 32 << 20)
         self._lost = 0
-        self._names = Names()
+        self.names = Names()
         self._threads: dict[int, int] = {}
         for rule in _rules():
             self._ask(_ADD_RULE, rule)
@@ -77,9 +77,6 @@ class Audit:
 
     def fileno(self) -> int:
         return self._records.fileno()
-
-    def follow_names(self, on: bool) -> None:
-        self._names.switch(on)
 
     def note(self, text: str) -> None:
         """Add a record of our own. It goes through the kernel's queue, so it keeps its place among the others."""
@@ -122,9 +119,9 @@ class Audit:
             lines.append(b"type=%b msg=%b\n" % (name, record[16:].rstrip(b"\0").replace(b"\n", b" ")))
             size += len(record)
         # In this order, every name is out before its call, and every thread is known before its names.
-        said = self._names.read() if lines else b""
+        said = self.names.read() if lines else b""
         self._follow_processes()
-        return self._names.records(said, self._threads) + b"".join(lines), size >= CHUNK
+        return self.names.records(said, self._threads) + b"".join(lines), size >= CHUNK
 
     def mark_end(self) -> bytes:
         """Put a mark in the kernel's queue, behind all that has happened, and return it."""

@@ -113,7 +113,7 @@ class Manager:
                 status = os.lstat(path)
                 device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}"
                 self._audit.note(f"op=bellglass-file name={os.fsencode(path).hex()} inode={status.st_ino} dev={device}")
-        self._audit.follow_names(self._recorded)
+        self._audit.names.switch(on=self._recorded)
         self._command = command = Command(self._subject, **launch)
         self._outputs = {command.stdout: Kind.STDOUT, command.stderr: Kind.STDERR}
         self._disk_filled = False
@@ -179,7 +179,7 @@ class Manager:
         while ready := select.select(list(self._outputs), [], [], 0)[0]:
             self._forward(ready)
         self._drain_audit(send=True)
-        self._audit.follow_names(False)
+        self._audit.names.switch(on=False)
         _flush_sockets()
         ending = {"status": command.status, "survivors": survivors, "lost": self._audit.lost()}
         ending |= {"disk_filled": self._disk_filled, "out_of_memory": command.out_of_memory()}
