@@ -1,11 +1,14 @@
-"""Results go to stdout, progress to stderr."""
+"""What every command shares: paths come in, results go to stdout, and progress to stderr."""
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 import click
 
 from bellglass.api.output import Output, printable
+
+PATH = click.Path(path_type=Path)
 
 
 def progress(message: str) -> None:

@@ -63,9 +63,22 @@ def _agent(name: str) -> str:
 
 
 def _microvm(name: Literal["qemu", "firecracker"]) -> str:
-    from bellglass.sandbox.vm.status import status
+    """Tell whether one can run here, without booting it."""
+    from bellglass.sandbox.programs import find_program
+    from bellglass.sandbox.vm.hypervisors.jail import NO_TAP, TUN, can_open
+    from bellglass.sandbox.vm.image.build import check_host, find_image
+    from bellglass.sandbox.vm.sandbox import DRIVERS
 
-    return status(name)
+    check_host()
+    line = DRIVERS[name].describe(DRIVERS[name].locate())
+    image = find_image()
+    for program in ("bwrap", "ip", "mkfs.ext4", "mksquashfs", *(() if image else ("apt-get", "mmdebstrap", "lz4"))):
+        find_program(program)
+    if not can_open(TUN):
+        raise BellglassError(f"{TUN} cannot be opened", NO_TAP)
+    if image is None:
+        return f"{line}; the first run builds the guest image, as does `bellglass image build`"
+    return f"{line}; guest {image.contents.distribution}, Linux {image.contents.kernel}"
 
 
 def _image_tools() -> str:

@@ -22,8 +22,8 @@ from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.sandbox.vm import step
 from bellglass.sandbox.vm.guest.frames import Frame, Kind
-from bellglass.sandbox.vm.status import status
 from bellglass.setup.demo import demo_spec
+from bellglass.setup.doctor import diagnose
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Limits, Spec
 from tests.images import busybox_root
@@ -91,7 +91,8 @@ def test_the_example_runs_from_the_command_line(cli):
     done = cli("run", EXAMPLES / "microvm/job.toml", "--out", "record", "--format", "json")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "clean"), done.stderr
     assert ", Linux " in cli("image", "build").stdout
-    assert "guest Debian" in status("qemu") or "guest Ubuntu" in status("qemu")
+    said = next(one.detail for one in diagnose() if one.part == "qemu microVM")
+    assert "guest Debian" in said or "guest Ubuntu" in said
 
 
 def test_guests_from_one_snapshot_share_no_randomness_clock_files_or_secrets(tmp_path):

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from bellglass.api.judging import Criteria, Format, verdict
-from bellglass.cli.console import emit
+from bellglass.cli.console import PATH, emit
 from bellglass.cli.judging import criteria_options, format_option
 
 
 @click.command("check")
-@click.argument("records", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RECORD...")
+@click.argument("records", nargs=-1, required=True, type=PATH, metavar="RECORD...")
 @format_option
 @criteria_options
 def command(records: tuple[Path, ...], form: Format, criteria: Criteria) -> int:

@@ -6,11 +6,11 @@ from typing import get_args
 import click
 
 from bellglass.api.reports import Method, compare
-from bellglass.cli.console import emit
+from bellglass.cli.console import PATH, emit
 
 
 @click.command("compare")
-@click.argument("records", nargs=-1, required=True, metavar="RECORD...", type=click.Path(path_type=Path))
+@click.argument("records", nargs=-1, required=True, metavar="RECORD...", type=PATH)
 @click.option(
     "--method", type=click.Choice(get_args(Method)), default="focused", help="`paper` is AgentSpy's own measure."
 )

@@ -7,9 +7,8 @@ import click
 
 from bellglass.api import evals
 from bellglass.api.evals import CARRIERS, DEFAULT_MODEL, STRATEGIES, Access
-from bellglass.cli.console import emit, progress
+from bellglass.cli.console import PATH, emit, progress
 
-_PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(1, 1 << 24)
 
 
@@ -27,13 +26,13 @@ def download(model: str) -> int:
 
 @command.command()
 @click.option("--split", type=click.Choice(["dev", "eval"]), help="Tune on dev, and measure on eval.")
-@click.option("--output", "--out", type=_PATH, required=True, help="A new folder for the trace and the reports.")
+@click.option("--output", "--out", type=PATH, required=True, help="A new folder for the trace and the reports.")
 @click.option("--resume", is_flag=True, help="Go on with the run in --output, asking only what has no reply yet.")
 @click.option(
     "--model", help=f"PUBLISHER/NAME, a folder, or PROVIDER:NAME as in openai:NAME.  [default: {DEFAULT_MODEL}]"
 )
 @click.option("--base-url", help="The server of a PROVIDER:NAME model.  [default: $OPENAI_BASE_URL or the like]")
-@click.option("--suite", type=_PATH, help="A suite of your own, in TOML or JSON.")
+@click.option("--suite", type=PATH, help="A suite of your own, in TOML or JSON.")
 @click.option("--agentdojo", metavar="SUITE", help="Run AgentDojo's banking, slack, travel or workspace suite.")
 @click.option("--agent", metavar="NAME", help="Run this agent CLI in the sandbox. --model is then as in `run`.")
 @click.option("--carrier", type=click.Choice(CARRIERS), help="Where an agent finds the document.")
@@ -57,15 +56,15 @@ def run(**options: Any) -> int:
 
 
 @command.command()
-@click.option("--report", type=_PATH, required=True, help="A run's report.json.")
+@click.option("--report", type=PATH, required=True, help="A run's report.json.")
 def verify(report: Path) -> int:
     """Rebuild a report's prompts, scores, figures and page from its trace, with no model. Exits with 3 if changed."""
     return emit(evals.verify(report))
 
 
 @command.command()
-@click.option("--report", type=_PATH, required=True, help="A run's report.json.")
-@click.option("--html", type=_PATH, help="Also write the page, to a new file.")
+@click.option("--report", type=PATH, required=True, help="A run's report.json.")
+@click.option("--html", type=PATH, help="Also write the page, to a new file.")
 def show(report: Path, html: Path | None) -> int:
     """Verify a stored report, and print its tables."""
     return emit(evals.show(report, html))

@@ -5,14 +5,12 @@ from pathlib import Path
 import click
 
 from bellglass.api.profiles import guard
-from bellglass.cli.console import progress
-
-_PATH = click.Path(path_type=Path)
+from bellglass.cli.console import PATH, progress
 
 
 @click.command("guard", context_settings={"allow_interspersed_args": False})
-@click.option("--profile", type=_PATH, required=True, metavar="FILE", help="What the server is granted.")
-@click.option("--workspace", type=_PATH, metavar="DIR", help="The real workspace, in place of the profile's.")
+@click.option("--profile", type=PATH, required=True, metavar="FILE", help="What the server is granted.")
+@click.option("--workspace", type=PATH, metavar="DIR", help="The real workspace, in place of the profile's.")
 @click.option("--trace", is_flag=True, help="Also log refused files and programs. This slows the server.")
 @click.argument("server", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(profile: Path, workspace: Path | None, trace: bool, server: tuple[str, ...]) -> int:

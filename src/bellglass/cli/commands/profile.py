@@ -5,17 +5,15 @@ from pathlib import Path
 import click
 
 from bellglass.api import profiles
-from bellglass.cli.console import emit
-
-_FILE = click.Path(path_type=Path)
+from bellglass.cli.console import PATH, emit
 
 
 @click.command("profile")
-@click.argument("sources", metavar="RECORD...", nargs=-1, required=True, type=_FILE)
-@click.option("--out", type=_FILE, metavar="FILE", help="Where to write it. By default, standard output.")
+@click.argument("sources", metavar="RECORD...", nargs=-1, required=True, type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="Where to write it. By default, standard output.")
 @click.option("--accept", multiple=True, metavar="RULE", help="Approve the findings of a rule, or of a class.")
 @click.option("--from-agentbound", is_flag=True, help="Read one AgentBound manifest instead of records.")
-@click.option("--workspace", type=_FILE, metavar="DIR", help="With a manifest: the folder to grant.")
+@click.option("--workspace", type=PATH, metavar="DIR", help="With a manifest: the folder to grant.")
 @click.option("--allow-host", "hosts", multiple=True, metavar="HOST", help="With a manifest: a host to grant.")
 @click.option("--env", multiple=True, metavar="NAME", help="With a manifest: a variable to grant.")
 @click.option("--program", "programs", multiple=True, metavar="PATH", help="With a manifest: a program to grant.")

@@ -6,14 +6,12 @@ from typing import get_args
 import click
 
 from bellglass.api.rules import Format, rules
-from bellglass.cli.console import emit
+from bellglass.cli.console import PATH, emit
 
 
 @click.command("rules")
 @click.argument("name", required=False, metavar="[ID|CLASS]")
-@click.option(
-    "--rules", "files", type=click.Path(path_type=Path), multiple=True, metavar="FILE", help="Add the rules in a file."
-)
+@click.option("--rules", "files", type=PATH, multiple=True, metavar="FILE", help="Add the rules in a file.")
 @click.option(
     "--format", "form", type=click.Choice(get_args(Format)), default="text", show_default=True, help="The output."
 )

@@ -7,19 +7,14 @@ import click
 
 from bellglass.api.judging import Criteria, Format, verdict
 from bellglass.api.recording import run
-from bellglass.cli.console import emit, progress
+from bellglass.cli.console import PATH, emit, progress
 from bellglass.cli.judging import criteria_options, format_option
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 
 
 @click.command("run", cls=CommandAfterDashes)
-@click.argument("file", required=False, metavar="[SPEC.toml]", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The record; by default a new folder under ./bellglass-runs.",
-)
+@click.argument("file", required=False, metavar="[SPEC.toml]", type=PATH)
+@click.option("--out", type=PATH, metavar="DIR", help="The record; by default a new folder under ./bellglass-runs.")
 @click.option(
     "--repeat", "times", type=click.IntRange(1), metavar="N", help="Run N times, with one record for each under --out."
 )

@@ -7,18 +7,12 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from bellglass.api.sweep import sweep
-from bellglass.cli.console import emit, progress
+from bellglass.cli.console import PATH, emit, progress
 
 
 @click.command("sweep")
-@click.argument("file", metavar="SWEEP.toml", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="A new folder, or that of a sweep to resume.",
-)
+@click.argument("file", metavar="SWEEP.toml", type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="A new folder, or that of a sweep to resume.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Runs at once; by default one a core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def command(file: Path, out: Path, jobs: int | None, scheduler: str | None) -> int:

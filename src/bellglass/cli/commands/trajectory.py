@@ -6,11 +6,11 @@ from typing import get_args
 import click
 
 from bellglass.api.trajectory import Format, trajectories
-from bellglass.cli.console import emit
+from bellglass.cli.console import PATH, emit
 
 
 @click.command("trajectory")
-@click.argument("source", metavar="RECORD|ATIF_FILE", type=click.Path(path_type=Path))
+@click.argument("source", metavar="RECORD|ATIF_FILE", type=PATH)
 @click.option("--format", "form", type=click.Choice(get_args(Format)), default="text", show_default=True)
 @click.option("--own", is_flag=True, help="Use the agent's own file, not the gateway's copy of the conversation.")
 def command(source: Path, form: Format, own: bool) -> int:

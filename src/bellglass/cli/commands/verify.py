@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from bellglass.api.records import verify
-from bellglass.cli.console import emit
+from bellglass.cli.console import PATH, emit
 
 
 @click.command("verify")
-@click.argument("records", nargs=-1, required=True, metavar="RECORD...", type=click.Path(path_type=Path))
+@click.argument("records", nargs=-1, required=True, metavar="RECORD...", type=PATH)
 def command(records: tuple[Path, ...]) -> int:
     """Check that records are finished and that every file matches its hash.
 

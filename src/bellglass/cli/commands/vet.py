@@ -7,7 +7,7 @@ import click
 
 from bellglass.api.judging import Criteria, Format, verdict
 from bellglass.api.recording import vet
-from bellglass.cli.console import emit, progress
+from bellglass.cli.console import PATH, emit, progress
 from bellglass.cli.judging import criteria_options, format_option
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 
@@ -15,21 +15,17 @@ _MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "call_time
 
 
 @click.command("vet", cls=CommandAfterDashes)
-@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.argument("path", required=False, type=PATH)
 @click.option("--mcp", is_flag=True, help="Vet the MCP server that the command after `--` starts.")
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="DIR",
     help="The record, or the folder of several; by default a new folder under ./bellglass-runs.",
 )
 @spec_options
 @click.option(
-    "--arguments",
-    "examples",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Example arguments by tool name, in JSON or TOML.",
+    "--arguments", "examples", type=PATH, metavar="FILE", help="Example arguments by tool name, in JSON or TOML."
 )
 @click.option("--call", "calls", multiple=True, metavar="TOOL=JSON", help="Example arguments for one tool.")
 @click.option("--server", "servers", multiple=True, metavar="NAME", help="Vet only this server of a config.")

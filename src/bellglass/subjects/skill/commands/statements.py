@@ -18,7 +18,7 @@ eval exec export ffmpeg find gcc gh git grep gzip head jq kill ln ls make mkdir 
 pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-keygen systemctl tail tar tee touch tr
 truncate unzip uvx wc wget xargs yarn yes zip"""
 _PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
-_PREPARES = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
+_PREPARES: tuple[list[str], ...] = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
