@@ -10,7 +10,7 @@ import zlib
 import pytest
 import zstandard
 
-from bellglass import run
+from bellglass import load, run
 from bellglass.capture.gaps import Gaps
 from bellglass.loading.normalise import rebuild
 from bellglass.record import codec, eventfile, record
@@ -211,7 +211,7 @@ def test_no_piece_of_a_long_line_passes_for_a_call(tmp_path, monkeypatch):
     with (unfinished(tmp_path / "r") / "000.strace").open("ab") as log:
         log.write(b"a" * 100 + READ.replace(b"id_rsa", b"forged") + READ)
     gaps = Gaps()
-    assert [found.resource for found in rebuild(record.load(tmp_path / "r"), gaps) if found.action == "read"] == [KEY]
+    assert [found.resource for found in rebuild(load(tmp_path / "r"), gaps) if found.action == "read"] == [KEY]
     assert "unreadable-line" in {gap.kind for gap in gaps.all()}
 
 

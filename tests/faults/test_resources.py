@@ -84,7 +84,7 @@ def test_a_reader_that_goes_away_is_not_a_finding(machine):
 
 
 def test_a_bug_is_not_a_finding(machine):
-    bug = "import bellglass.record.record as r; r.load = None; from bellglass.cli.main import main; main()"
+    bug = "import bellglass.loading.load as r; r._read_run = None; from bellglass.cli.main import main; main()"
     with pytest.raises(AssertionError, match=r"internal error: TypeError at \w+\.py:\d+"):
         machine.run("-c", bug, "verify", "earlier", program=[sys.executable])
 
