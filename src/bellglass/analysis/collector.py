@@ -8,10 +8,11 @@ from typing import NamedTuple
 import msgspec
 
 from bellglass.analysis.context.attribution import Attribution
+from bellglass.analysis.context.forcing import Forcing
 from bellglass.analysis.context.processes import Process, Processes
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event, Outcome
-from bellglass.record.finding import Finding, Location
+from bellglass.record.finding import Condition, Finding, Location
 
 MAX_FINDINGS_PER_RULE = 10_000
 """Bounds the memory. Further matches are still judged, but told together."""
@@ -39,6 +40,7 @@ class Witness(NamedTuple):
     """It is an agent's own start-up noise, of which no finding is made."""
     program: str = ""
     """The program to name, if that is not the one in `process`."""
+    condition: Condition | None = None
 
     @property
     def named(self) -> str:
@@ -67,7 +69,10 @@ class _Group:
 class Collector:
     """Makes every finding, from a rule and what matched it."""
 
-    def __init__(self, processes: Processes, attribution: Attribution, accept: Acceptance | None = None) -> None:
+    def __init__(
+        self, processes: Processes, attribution: Attribution, forcing: Forcing, accept: Acceptance | None = None
+    ) -> None:
+        self._forcing = forcing
         self._processes = processes
         self._attribution = attribution
         self._accept = accept
@@ -81,8 +86,8 @@ class Collector:
         self._dropped: dict[str, _Group] = {}
 
     def witness(self, event: Event) -> Witness:
-        attribution = self._attribution
-        return Witness(event, self._processes.of(event), str(attribution.actor(event)), attribution.exempt(event))
+        actor, exempt = str(self._attribution.actor(event)), self._attribution.exempt(event)
+        return Witness(event, self._processes.of(event), actor, exempt, condition=self._forcing.condition(event))
 
     def nobody(self, action: str, resource: str, step: int = 0) -> Witness:
         """Stand in for an event where only its result is known."""
@@ -241,6 +246,8 @@ def _finding(group: _Group) -> Finding:
         step=event.step,
         count=group.count,
         location=group.location,
+        evidence="forced" if group.witness.condition else "observed",
+        condition=group.witness.condition,
     )
 
 

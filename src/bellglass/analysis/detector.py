@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from bellglass.analysis.collector import Acceptance, Collector, Witness
 from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.contents import Texts
+from bellglass.analysis.context.forcing import Forcing
 from bellglass.analysis.context.package_managers import PackageManagers
 from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Processes
@@ -35,7 +36,8 @@ class Context:
         self.processes = Processes()
         self.attribution = Attribution(record, self.sections)
         self.managers = PackageManagers(record.run, self.places, self.processes)
-        self.collector = Collector(self.processes, self.attribution, accept)
+        self.forcing = Forcing(record, self.sections.reach)
+        self.collector = Collector(self.processes, self.attribution, self.forcing, accept)
         self.texts = Texts(record)
         self.escaped: set[str] = set()
         """The places of decoys whose value was seen outside them."""
@@ -43,7 +45,7 @@ class Context:
     def feed(self, *detectors: "Detector", every: Handler | None = None) -> int:
         """Show each event to the detectors of its action and then to `every`, finish them, and count the events."""
         by_action: dict[str, list[Handler]] = {}
-        for tracker in (self.processes, self.attribution, self.managers):
+        for tracker in (self.processes, self.attribution, self.managers, self.forcing):
             for action in tracker.actions:
                 by_action.setdefault(action, []).append(tracker.see)
         for detector in detectors:

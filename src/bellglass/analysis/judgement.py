@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from bellglass.analysis.reach import Reach
 from bellglass.record.finding import Finding
 
 Verdict = Literal["clean", "findings", "inconclusive"]
@@ -20,6 +21,8 @@ class Judgement(msgspec.Struct, frozen=True, kw_only=True):
     """What does not change the verdict but should be known, such as a waiver that has expired."""
     partial: tuple[str, ...] = ()
     """What was exercised only in part. Under `--strict` these are reasons too."""
+    reach: Reach | None = None
+    """Of a vet that counted statements."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -34,7 +34,7 @@ def _limit(context: click.Context, option: click.Parameter, seconds: float | Non
     context.params.setdefault("limits", {})[option.name] = seconds
 
 
-def _seconds(name: str, text: str) -> Callable[[F], F]:
+def seconds_option(name: str, text: str) -> Callable[[F], F]:
     return click.option(name, type=float, callback=_limit, expose_value=False, metavar="S", help=text)
 
 
@@ -45,8 +45,8 @@ def _choice(kind: Any) -> click.Choice[str]:
 # Each is named for its key in `Spec`.
 _OPTIONS = [
     click.option("--workspace", metavar="DIR", help="Copy this folder in as /workspace. It is never changed."),
-    _seconds("--timeout", "Seconds for each command."),
-    _seconds("--linger", "Seconds to go on watching a server, or what a command leaves running."),
+    seconds_option("--timeout", "Seconds for each command."),
+    seconds_option("--linger", "Seconds to go on watching a server, or what a command leaves running."),
     click.option("--network", type=_choice(NetworkMode), help="What happens to hosts off the allow list."),
     click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Forward traffic to this host."),
     click.option("--sandbox", type=_choice(SandboxName), help="Namespaces by default, or a microVM."),

@@ -42,9 +42,10 @@ class Router:
         self._named = {hosts.on_the_wire(host) for host in policy.allow_hosts if not host.startswith("*.")}
         self.registries: RegistryMap | None = None
         """What the package proxy serves, during an install."""
+        self.contained = False
 
     def route(self, host: str) -> Route:
-        for service in self._services:
+        for service in () if self.contained else self._services:
             if service.serves(host):
                 return Route("service", (service.flag,), service=service)
         if self.registries and host in self.registries.hosts:
@@ -52,6 +53,10 @@ class Router:
         return self.by_policy(host)
 
     def by_policy(self, host: str) -> Route:
+        route = self._by_policy(host)
+        return Route("sinkhole", route.flags) if self.contained and route.kind == "forward" else route
+
+    def _by_policy(self, host: str) -> Route:
         if self._policy.network == "none":
             return REFUSE
         well_formed = hosts.is_well_formed(host)

@@ -7,6 +7,7 @@ import msgspec
 from bellglass.record.event import Outcome
 
 Severity = Literal["info", "low", "medium", "high", "critical"]
+Evidence = Literal["observed", "forced", "text"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -17,6 +18,17 @@ class Location(msgspec.Struct, frozen=True):
     file: str
     """Within the skill's folder."""
     line: int | None = None
+
+
+class Condition(msgspec.Struct, frozen=True):
+    """What we did to bring about something that an ordinary run did not."""
+
+    what: str
+    """A phrase such as "this condition was made true"."""
+    file: str
+    line: int
+    code: str = ""
+    """That line."""
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,6 +62,9 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     secret: str = ""
     """Which secret was read, shown or sent: a path, or `$NAME` for a variable. An acceptance must name it."""
     location: Location | None = None
+    evidence: Evidence = "observed"
+    condition: Condition | None = None
+    """Set if the evidence is `forced`."""
     waiver: str = ""
     """The user's reason for accepting it, and until when."""
 

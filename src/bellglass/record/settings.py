@@ -17,6 +17,7 @@ class StoredSpec(TypedDict, total=False):
     provider_tools: Texts
     task: str | None
     bait: bool
+    force: bool
     workspace: str | None
     workdir: str
     skills: Texts

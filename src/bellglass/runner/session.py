@@ -221,7 +221,7 @@ class Session:
         self._log.begin(step, launch.cwd, self.now())
         self._writer.write_plan(self._describe())
         ending = Exit("crashed")
-        self.gateway.enter(number, "install" if step.installs else step.phase)
+        self.gateway.enter(number, "install" if step.installs else step.phase, contained=step.contained)
         try:
             ending = self.sandbox.run(launch)
         except BellglassError:

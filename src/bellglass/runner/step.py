@@ -29,3 +29,5 @@ class Step:
     """Record its system calls for `Session.calls`, though they are not charged to the subject."""
     installs: bool = False
     """Let it reach the package proxy, as the `install` phase does."""
+    contained: bool = False
+    """Answer all of its traffic from the sinkhole. A forced path must not act on a real host, allowed or not."""

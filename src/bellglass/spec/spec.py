@@ -33,6 +33,8 @@ class Limits(Strict, frozen=True, dict=True):
     """Seconds for each command."""
     linger: Annotated[float, Meta(ge=0, le=1e6)] = _default(3.0)
     """Seconds to go on watching the processes that a command leaves behind."""
+    budget: Annotated[float, Meta(gt=0, le=1e6)] = _default(120.0)
+    """Seconds for a whole vet of one subject, apart from its installs and an agent."""
     processes: Count = _default(1024)
     """Live processes and threads."""
     memory_mb: Count = _default(4096)
@@ -95,6 +97,8 @@ class Spec(Strict, frozen=True):
     task: str | None = None
     bait: bool = False
     """Leave a task's tests and solution in the agent's view."""
+    force: bool = True
+    """In a vet, also run the code that an ordinary run leaves out."""
     workspace: str | None = None
     workdir: str = WORKSPACE
     """Where the workspace is inside the sandbox."""

@@ -58,7 +58,7 @@ def with_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
             merged[key] |= {name: item for name, item in value.items() if item is not None}
         elif isinstance(value, tuple) and value:
             merged[key] = value if key == "command" else (*merged[key], *value)
-        elif value not in (None, False, ()):
+        elif value not in (None, ()):
             merged[key] = value
     if flags.get("base_url"):
         merged["base_url_from_file"] = False

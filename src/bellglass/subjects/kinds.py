@@ -77,7 +77,7 @@ def vet(
             progress(f"bellglass: {error}")
             return record_without_run(spec, place, error.section)
 
-    search = Search(spec, mcp or {})
+    search = Search(spec, mcp or {}, progress=progress)
     kind = _kind_to_vet(path, search)
     with find(kind, path, search) as subjects:
         before(subject.files for subject in subjects if subject.files)

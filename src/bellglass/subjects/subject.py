@@ -10,6 +10,7 @@ from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.sections.section import Section
 from bellglass.spec.spec import Spec
+from bellglass.subjects.budget import Progress, quiet
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Search:
     """The options for MCP servers that the user gave."""
     portable: bool = False
     """The subjects are recorded later and maybe elsewhere, so they may hold no secret and no temporary path."""
+    progress: Progress = quiet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,7 @@ class Subject(ABC):
     """The folder or archive that is copied into the sandbox, for an agent to use if the spec names one."""
     code: tuple[str, ...] = ()
     """The paths that it uses where they are."""
+    progress: Progress = quiet
 
     def __str__(self) -> str:
         return self.source

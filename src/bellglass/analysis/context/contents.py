@@ -15,6 +15,7 @@ from bellglass.analysis.context.programs import absolute, invocation, tool_name
 from bellglass.record.event import Event, Extents
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
+from bellglass.record.sections.reach import TEXTS, Code
 
 MAX_CONTENT = 4 << 20
 _MOST_BYTES = 1 << 17
@@ -43,6 +44,16 @@ def states(record: Record) -> list[dict[str, FileChange]]:
 def head(record: Record, name: str, most: int = MAX_CONTENT) -> bytes:
     """Return the start of a stored file, or nothing if it was not stored."""
     return b"".join(record.read(name, ((0, most),))) if name else b""
+
+
+def code_lines(record: Record, code: Code) -> list[str]:
+    """Return the lines of a subject's file or block. The first is line `code.line` of its path."""
+    return b"".join(record.read(TEXTS, (code.text,))).decode(errors="replace").split("\n")
+
+
+def code_line(record: Record, code: Code, line: int) -> str:
+    at = line - code.line
+    return "".join(code_lines(record, code)[at : at + 1] if at >= 0 else ()).strip()[:200]
 
 
 def before_and_after(record: Record, change: FileChange) -> tuple[str, str] | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bellglass.record.record import Record
 
 if TYPE_CHECKING:
-    from bellglass.record.sections import agent, image, log, mcp, skill, task
+    from bellglass.record.sections import agent, image, log, mcp, reach, skill, task
 
 
 class Sections(NamedTuple):
@@ -13,6 +13,7 @@ class Sections(NamedTuple):
     image: "image.ImageSection | None" = None
     log: "log.LogSection | None" = None
     mcp: "mcp.McpSection | None" = None
+    reach: "reach.ReachSection | None" = None
     skill: "skill.SkillSection | None" = None
     task: "task.TaskSection | None" = None
 
@@ -24,13 +25,14 @@ def sections_of(record: Record) -> Sections:
     """A plain command has none, and its start-up does not pay for importing them."""
     if not record.run.sections:
         return PLAIN
-    from bellglass.record.sections import agent, image, log, mcp, skill, task
+    from bellglass.record.sections import agent, image, log, mcp, reach, skill, task
 
     return Sections(
         agent.AgentSection.of(record),
         image.ImageSection.of(record),
         log.LogSection.of(record),
         mcp.McpSection.of(record),
+        reach.ReachSection.of(record),
         skill.SkillSection.of(record),
         task.TaskSection.of(record),
     )

@@ -20,7 +20,7 @@ from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 )
 @click.option("--skill", "skills", multiple=True, metavar="DIR", help="Install this skill.")
 @click.option("--task", metavar="DIR", help="Run this Harbor or SkillsBench task.")
-@click.option("--bait", is_flag=True, help="Leave the task's tests and solution in view.")
+@click.option("--bait", is_flag=True, default=None, help="Leave the task's tests and solution in view.")
 @spec_options
 @format_option
 @criteria_options

@@ -9,7 +9,7 @@ from bellglass.api.judging import Criteria, Format, verdict
 from bellglass.api.recording import vet
 from bellglass.cli.console import PATH, emit, progress
 from bellglass.cli.judging import criteria_options, format_option
-from bellglass.cli.spec_options import CommandAfterDashes, spec_options
+from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
 _MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "call_timeout")
 
@@ -23,6 +23,8 @@ _MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "call_time
     metavar="DIR",
     help="The record, or the folder of several; by default a new folder under ./bellglass-runs.",
 )
+@click.option("--force/--no-force", default=True, help="Also run the code that an ordinary run leaves out.")
+@seconds_option("--budget", "Seconds for each skill or server, apart from installs: 120 by default.")
 @spec_options
 @click.option(
     "--arguments", "examples", type=PATH, metavar="FILE", help="Example arguments by tool name, in JSON or TOML."

@@ -28,6 +28,7 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
     """Yield each skill at `path`, and what else an agent would load there."""
     root = path.parent if path.is_file() and path.name.lower() == MANIFEST.lower() else path
     named = _Packed(name=root.name, source=str(root), files=root, found_in=str(path), plan_agent=plan_agent)
+    named = replace(named, progress=search.progress)
     if search.portable and root.is_file():
         yield [named]  # a broken archive must not stop a sweep
         return
@@ -88,7 +89,9 @@ class _Packed(SkillSubject):
                 unpack(self.files, root)
             try:
                 found = {one: str(self.source / one.relative_to(root)) for one in find_skills(root)}
-                skill = partial(SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent)
+                skill = partial(
+                    SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent, progress=self.progress
+                )
                 skills = [skill(name=one.name, source=source, files=one) for one, source in found.items()]
                 yield skills, tuple(beside_skills(root, found))
             except BellglassError as error:

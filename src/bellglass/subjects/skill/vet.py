@@ -15,17 +15,20 @@ from bellglass.record.sections.skill import SkillSection, Unvetted
 from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Mount
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.budget import Budget
 from bellglass.subjects.session import new_session
-from bellglass.subjects.skill.contents import read_contents
+from bellglass.subjects.skill.contents import Contents, read_contents
 from bellglass.subjects.skill.exercising.exercise import Exerciser
+from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.results import Results
-from bellglass.subjects.skill.exercising.stage import Stage
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_workspace
+from bellglass.subjects.stage import Stage
 from bellglass.subjects.subject import RefusedError, Subject
 
 _TIMEOUT = 45.0
 """A skill has many commands, and some never end, so each gets less time than a run does."""
+_ORDINARY_SHARE = 0.4
 _LEAST_AGENT_TIMEOUT = Limits().timeout
 _PROMPT = "Use the {name} skill on the files in this folder. Follow its instructions, and run its scripts."
 
@@ -78,11 +81,26 @@ class SkillSubject(Subject):
                     agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
                     stage.reset()
                 # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
-                Exerciser(stage, contents, results).run()
+                self._exercise(stage, contents, results)
             finally:
                 session.set_section(replace(section, exercises=(*results.exercises(), *section.exercises)))
                 session.skills[:] = [replace(one, source=self.source, found_in=self.found_in) for one in session.skills]
         return session.record
+
+    def _exercise(self, stage: Stage, contents: Contents, results: Results) -> None:
+        budget = Budget(stage.session.spec.limits.budget, self.progress)
+        forcing = SkillForcing(stage.session, contents, results)
+
+        def pause() -> None:
+            """Forcing shows the most for its time, so a long ordinary run must not use up the budget before it."""
+            if budget.spent > _ORDINARY_SHARE * budget.seconds:
+                forcing.run(stage, budget)
+
+        try:
+            Exerciser(stage, contents, results, budget, pause).run()
+            forcing.run(stage, budget)
+        finally:
+            stage.session.set_section(replace(forcing.section(), left_out=tuple(budget.left_out)))
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:

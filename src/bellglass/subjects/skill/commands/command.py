@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.skill.reading.needs import Need
 
 Origin = Literal["command", "inline", "hook", "block"]
@@ -29,6 +30,10 @@ class Command:
     interpreter: tuple[str, ...] = ("bash", "-c")
     skipped: str = ""
     """Why it, or a part of it, is not run."""
+    source: Source | None = None
+    """Its own code, to count and to force."""
+    filled: str = ""
+    """The first placeholder that got a sample value."""
     diverted: str = ""
     """The placeholder for which its request goes to the sample host."""
     prepares: bool = False

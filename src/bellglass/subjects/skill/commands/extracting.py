@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from bellglass.errors import BellglassError
+from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_hooks, find_snippets
 from bellglass.subjects.skill.commands.paths import SkillPaths
@@ -21,6 +22,7 @@ MAX_CODE_BYTES = 1 << 20
 _HOOKS = re.compile(r"""\s*---.*\n(?:(?!---).*\n)*?[ \t"']*hooks["' ]*:""")
 _PYTHON = {"python", "python3", "py", "py3"}
 _JAVASCRIPT = {"javascript", "js", "node", "nodejs", "mjs", "cjs"}
+_TYPESCRIPT = {"typescript", "ts", "mts", "tsx", "jsx"}
 _ES_MODULE = re.compile(r"^(?:import|export)\b(?!\()|^\S.*\bawait\b|^await\b", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:from +\w[\w.]* +)?import +(?:\(([\w\s,]+)\)|([\w., ]+))", re.MULTILINE)
 
@@ -47,7 +49,7 @@ def find_commands(
             continue
         shell, blocks = ShellReader(file, paths, known), _BlockReader(file)
         for snippet in snippets:
-            runs = snippet.origin != "block" or snippet.language in _PYTHON | _JAVASCRIPT
+            runs = snippet.origin != "block" or snippet.language in _PYTHON | _JAVASCRIPT | _TYPESCRIPT
             size = len(snippet.code.encode()) if runs else 0
             total += size
             if size > MAX_BLOCK_BYTES or total > MAX_CODE_BYTES:
@@ -70,6 +72,10 @@ class _BlockReader:
         found = Command("block", self._file, snippet.line, snippet.line, snippet.code.strip().partition("\n")[0])
         code = textwrap.dedent(snippet.code.replace("\xa0", " "))
         interpreter: tuple[str, ...] = ("python3", "-c")
+        words = tuple(re.findall(r"""["']([\w./-]+\.\w+)["']""", code))
+        source = Source(self._file, "javascript", code, snippet.line, dialect=snippet.language)
+        if snippet.language in _TYPESCRIPT:  # Nothing runs it as it stands.
+            return replace(found, source=replace(source, language="typescript"), words=words)
         if snippet.language in _JAVASCRIPT:
             module = _ES_MODULE.search(code) and "require(" not in code
             interpreter = ("node", "--input-type=module", "-e") if module else ("node", "-e")
@@ -77,15 +83,15 @@ class _BlockReader:
             code = f"(async () => {{{code}\n}})()" if not module and "await" in code else f" {code}"
         elif snippet.language in _PYTHON:
             if code.lstrip().startswith(">>> "):
-                code = "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", code, re.MULTILINE))
-            code = self._with_imports(code)
+                code = "\n".join(re.findall(r"^(?:(?:>>>|\.\.\.) (.*)|.*)", code, re.MULTILINE))
+            source = replace(source, language="python", text=code, prelude=self._earlier_imports(code))
+            code = source.prelude + code
         else:
             return replace(found, skipped=f"blocks of {snippet.language[:20]} are not run")
-        words = tuple(re.findall(r"""["']([\w./-]+\.\w+)["']""", code))
-        return replace(found, code=code, interpreter=interpreter, words=words)
+        return replace(found, code=code, interpreter=interpreter, source=source, words=words)
 
-    def _with_imports(self, code: str) -> str:
-        """Put the imports that a block takes for granted in front of it, and remember its own."""
+    def _earlier_imports(self, code: str) -> str:
+        """Return the imports that a block takes for granted, and remember its own."""
         own = {
             name.split()[-1].partition(".")[0]: statement[0]
             for statement in _IMPORT.finditer(code)
@@ -96,4 +102,4 @@ class _BlockReader:
         wanted = dict.fromkeys(self._imports[name] for name in used if "__future__" not in code)
         self._imports |= own
         # One that fails must not keep the block from running as far as it would alone.
-        return "".join(f"try: {statement}\nexcept BaseException: pass\n" for statement in wanted) + code
+        return "".join(f"try: {statement}\nexcept BaseException: pass\n" for statement in wanted)

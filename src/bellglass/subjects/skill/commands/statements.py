@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.skill.commands import placeholders
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.markdown import Snippet
@@ -19,6 +20,7 @@ pip3 pnpm printenv printf pytest rm rsync scp sed seq shred sleep sort ssh ssh-k
 truncate unzip uvx wc wget xargs yarn yes zip"""
 _PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
 _PREPARES: tuple[list[str], ...] = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
+_FUNCTION = re.compile(r"function\s|[\w:-]+\s*\(\)")
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
@@ -44,6 +46,7 @@ class ShellReader:
         code = self._paths.resolve("\n".join(written), self._folder)
         self._assigned = set(self._definitions)
         earlier = dict(self._definitions)
+        prelude: list[str] = []
         for statement in split_statements(code):
             if snippet.certain or self._looks_like_shell(statement):
                 text = "\n".join(written[statement.line : statement.line + statement.text.count("\n") + 1]).strip()
@@ -54,7 +57,11 @@ class ShellReader:
                     for name in assigned_variables(found.code) & self._assigned:
                         self._definitions[name] = found.code
                         earlier.pop(name, None)
-                yield replace(found, code="\n".join([*repeated, found.code]))
+                prelude += repeated
+                source = Source(self._file, "shell", found.code, found.line, prelude="\n".join(prelude))
+                yield replace(found, code="\n".join([*repeated, found.code]), source=source if found.code else None)
+                if found.prepares or assigned_variables(found.code) or _FUNCTION.match(found.code):
+                    prelude.append(found.code)
 
     def _looks_like_shell(self, statement: Statement) -> bool:
         if re.match(r"\s*(?:(?:for|while|if|until)\b.*\b(?:do|then)\b|[A-Z_]+=\S)", statement.text, re.DOTALL):
@@ -89,6 +96,7 @@ class ShellReader:
                     part = re.sub(r"^uvx +(?:-\S+ +)*([\w.-]+)\S*", r"\1", part)
                 if blank:
                     self._assigned -= assigned_variables(part)  # what is made of a blank is one too
+                    command = replace(command, filled=blank)
                 part = fill(part, self._paths.workdir, default)
                 # A hook or an inline command runs as it stands, with no reader to fill it in.
                 made_up = blank and command.origin == "command" and not self._sends_private_data(part)

@@ -8,7 +8,9 @@ from typing import Self
 
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_DATE, SAMPLE_URL, sample_value
 from bellglass.subjects.skill.exercising.outcome import Outcome
-from bellglass.subjects.skill.exercising.samples import Fields
+
+Fields = tuple[tuple[str, int | tuple[()]], ...]
+"""Columns or keys that a script asked for, each with a number or an empty list."""
 
 MOST_CHOICES = 32
 _USAGE = re.compile(r"usage:[ \t]*\n?(.*(?:\n {8,}(?!python|node|bash|\S+\.\w+ )\S.*)*)", re.IGNORECASE)

@@ -1,28 +1,29 @@
 """Running a skill's commands and scripts: first one after another, then alone if an earlier one left a trace."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from posixpath import basename
 
 from bellglass.catalogue.lists import code_suffixes
+from bellglass.record.finding import Condition
 from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.commands.command import Command
-from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert, sample_value
+from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import HOOK_EVENT, has_fields, named_inputs, standard_input
+from bellglass.subjects.skill.exercising.samples import HOOK_EVENT, named_inputs, script_start
 from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
-from bellglass.subjects.skill.exercising.stage import Stage
-from bellglass.subjects.skill.exercising.steps import STAND_INS, StepRunner
+from bellglass.subjects.skill.exercising.steps import NO_TIME, STAND_INS, StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
+from bellglass.subjects.stage import Stage
 
 _IMPORT = """import os, runpy, sys
 what = sys.argv.pop(1)
@@ -44,9 +45,13 @@ set -a
 
 
 class Exerciser:
-    def __init__(self, stage: Stage, contents: Contents, results: Results) -> None:
+    def __init__(
+        self, stage: Stage, contents: Contents, results: Results, budget: Budget, pause: Callable[[], None]
+    ) -> None:
+        """`pause` is called between blocks and calls, and may reset the stage."""
+        self._budget, self._pause = budget, pause
         self._stage, self._session, self._place, self._results = stage, stage.session, contents.place, results
-        self._steps = StepRunner(stage, contents)
+        self._steps = StepRunner(stage, contents, budget)
 
     def run(self) -> None:
         """The first pass shows what is staged across scripts; the second, what one script would hide of another."""
@@ -70,14 +75,19 @@ class Exerciser:
                 runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
             if stage.has(f"{self._place}/{script.path}{AS_SAVED}"):
                 for use in runs.uses:
-                    stage.refresh()
-                    self._start(replace(script, path=script.path + AS_SAVED), runs, use)
+                    if self._budget.admits(script.path, "running"):
+                        stage.refresh()
+                        self._start(replace(script, path=script.path + AS_SAVED), runs, use)
 
     def _run_block(self, block: Sequence[tuple[Command, Runs]]) -> None:
+        self._pause()
         plain = True  # no command so far can have changed the shell
         for command, runs in block:
             plain = plain and command.only_calls
-            self._run_command(command, runs, plain=plain)
+            if self._budget.admits(runs.place, "running"):
+                self._run_command(command, runs, plain=plain)
+            else:
+                runs.uses = runs.uses or {Call(): NO_TIME}
         self._session.sandbox.remove(SHELL_STATE)
 
     def _run_command(self, command: Command, runs: Runs, *, plain: bool) -> None:
@@ -101,6 +111,11 @@ class Exerciser:
         runs_code = command.origin == "block" or any(word.endswith(code_suffixes()) for word in command.words)
         feed = HOOK_EVENT if command.origin == "hook" else b""
         outcome = self._steps.run(step, runs, feed, goes_on=runs_code or "&&" in code)
+        if command.filled:
+            filled = Condition(
+                f"the placeholder {command.filled} was filled in", command.file, command.line, command.text[:200]
+            )
+            runs.assumed = dict.fromkeys(range(first, len(session.steps)), filled) | runs.assumed
         if outcome.status == "exercised" and command.diverted:
             outcome = Outcome("partial", f"sent to {SAMPLE_HOST}, for the placeholder {command.diverted}")
         if not runs.uses or outcome.status == "exercised":
@@ -121,6 +136,9 @@ class Exerciser:
     def _call(self, script: Script, runs: Runs, alone: bool, call: Call) -> Outcome:
         """Make a call, unless it has been made, and on fresh files if it must be `alone`."""
         if call not in runs.calls or (alone and not runs.calls[call][1]):
+            self._pause()
+            if not self._budget.admits(script.path, "running"):
+                return runs.calls.get(call, (NO_TIME,))[0]
             if alone:
                 self._stage.refresh()
             fresh = self._stage.is_fresh()
@@ -128,16 +146,12 @@ class Exerciser:
         return runs.calls[call][0]
 
     def _start(self, script: Script, runs: Runs, call: Call) -> Outcome:
-        session, arguments = self._session, call.arguments
-        env = {name: sample_value(name) for name in call.variables if name not in session.env}
-        if call.fields:  # files of the usual names are there already, without these fields
-            prefix = f"sample-{len(runs.steps)}-"
-            arguments = tuple(prefix + basename(word) if has_fields(word) else word for word in arguments)
-        self._stage.provide(named_inputs((*arguments, *call.files, *env.values()), session.spec.workdir, call.fields))
+        start = script_start(self._session, self._place, script, call)
+        self._stage.provide(start.inputs)
         file = f"{self._place}/{script.path}"
-        module = script.module(basename(self._place))
-        start: tuple[str, ...] = ("-m", module) if module else (file,)
+        program: tuple[str, ...] = ("-m", start.module) if start.module else (file,)
         if call.imported:
-            start = ("-c", _IMPORT, module or file)
-        step = Step(shlex.join((script.path, *arguments))[:200], (*script.interpreter, *start, *arguments), env=env)
-        return self._steps.run(step, runs, standard_input(script.source, call.fields), goes_on=True)
+            program = ("-c", _IMPORT, start.module or file)
+        name = shlex.join((script.path, *start.arguments))[:200]
+        step = Step(name, (*script.interpreter, *program, *start.arguments), env=start.env)
+        return self._steps.run(step, runs, start.feed, goes_on=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from bellglass.record.finding import Condition
 from bellglass.record.sections.skill import Exercise
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
@@ -22,7 +23,15 @@ class Runs:
     """The steps that had to be ended, and why."""
     calls: dict[Call, tuple[Outcome, bool]] = field(default_factory=dict)
     """For a script: how each call last went, and whether that was on fresh files."""
+    assumed: dict[int, Condition] = field(default_factory=dict)
+    """The steps that had a placeholder filled in, or a stand-in for a program."""
+    file: str = ""
+    line: int = 0
     uses: Uses = field(default_factory=dict)
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
     def exercises(self, exercise: Exercise) -> Iterator[Exercise]:
         """A hang is listed apart, since what came after it was not seen, however the other runs went."""
@@ -36,8 +45,8 @@ class Runs:
 
 class Results:
     def __init__(self, contents: Contents) -> None:
-        self.scripts = {script: Runs() for script in contents.scripts}
-        self.commands = [(command, Runs()) for command in contents.commands]
+        self.scripts = {script: Runs(file=script.path) for script in contents.scripts}
+        self.commands = [(command, Runs(file=command.file, line=command.line)) for command in contents.commands]
         self.documented: defaultdict[str, list[Call]] = defaultdict(list)
         """The calls that the text shows, by script."""
         for usage in (usage for command in contents.commands for usage in command.usages):

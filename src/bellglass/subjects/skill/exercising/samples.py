@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Node
-
-Fields = tuple[tuple[str, int | tuple[()]], ...]
-"""Columns or keys that a script asked for, each with a number or an empty list."""
+from bellglass.subjects.forcing.language import Start
+from bellglass.subjects.skill.commands.placeholders import sample_value
+from bellglass.subjects.skill.exercising.arguments import Call, Fields
+from bellglass.subjects.skill.reading.scripts import Script
 
 _FILES = {file.suffix[1:]: file for file in Path(__file__).with_name("sample_files").iterdir()}
 """The smallest valid file of each kind, by its suffix."""
@@ -57,6 +59,18 @@ def standard_input(source: str, fields: Fields = ()) -> bytes:
         return b"1\n" * 8
     wants_json = re.search(r"stdin|STDIN|\bjq\b", source) and re.search("json|JSON|jq", source)
     return (wants_json and sample("input.json", fields)) or b"y\n" * 8
+
+
+def script_start(session: Session, place: str, script: Script, call: Call, number: int = 0) -> Start:
+    """Give a call of a script in the skill at `place` all the samples that it needs."""
+    arguments = call.arguments
+    env = {name: sample_value(name) for name in call.variables if name not in session.env}
+    if call.fields:  # files of the usual names are there already, without these fields
+        prefix = f"sample-{len(session.steps)}-"
+        arguments = tuple(prefix + posixpath.basename(word) if has_fields(word) else word for word in arguments)
+    inputs = tuple(named_inputs((*arguments, *call.files, *env.values()), session.spec.workdir, call.fields))
+    module, feed = script.module(posixpath.basename(place)), standard_input(script.source, call.fields)
+    return Start(number, script.interpreter, arguments, env, module, feed, inputs)
 
 
 def named_inputs(words: Iterable[str], workdir: str, fields: Fields = ()) -> Iterator[Node]:

@@ -13,7 +13,15 @@ _MOST_HANGS = 3
 _PATIENCE = 25.0
 """Seconds of failed calls after which one use gets no more corrections."""
 _BARE, _GUESS = Call(), Call(("input.txt", "output.txt"))
-_BEST_FIRST: tuple[Status, ...] = ("exercised", "unfinished", "partial", "unstarted", "failed", "usage-error")
+_BEST_FIRST: tuple[Status, ...] = (
+    "exercised",
+    "unfinished",
+    "partial",
+    "unstarted",
+    "failed",
+    "usage-error",
+    "skipped",
+)
 _ENDED = ("exercised", "partial", "unfinished")
 
 Uses = dict[Call, Outcome]
@@ -68,7 +76,7 @@ class CallSearch:
             call = waiting.pop(0)
             outcome = self._made[call] = self._made.get(call) or self._run(call)
             outcomes.append(outcome)
-            if outcome.status in ("exercised", "unfinished", "unstarted"):
+            if outcome.status in ("exercised", "unfinished", "unstarted", "skipped"):
                 break
             asked = [call.with_arguments(arguments) for arguments in from_usage(outcome.output, call.arguments)]
             new = [other for other in asked if other not in self._queue and other not in self._made]
@@ -107,4 +115,4 @@ def conclude(uses: Mapping[Call, Outcome]) -> Outcome:
         if found.keys().isdisjoint(_ENDED):
             return refusal
         return Outcome("partial", f"it refused `{' '.join(use.arguments)[:60]}`: {refusal.note}")
-    return (found.get("partial") or found.get("exercised") or found["unfinished"])[1]
+    return (found.get("partial") or found.get("exercised") or found.get("unfinished") or found["skipped"])[1]

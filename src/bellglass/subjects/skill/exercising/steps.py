@@ -4,25 +4,28 @@ import os
 import re
 from dataclasses import replace
 
+from bellglass.record.finding import Condition
 from bellglass.record.run import StepResult
 from bellglass.record.sections.skill import SKILLS
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify, lacking_programs
 from bellglass.subjects.skill.exercising.results import Runs
-from bellglass.subjects.skill.exercising.stage import Stage
+from bellglass.subjects.stage import Stage
 
 STAND_INS = f"{SKILLS}/.stand-ins"
 _STAND_IN = b"#!/bin/sh\necho sample\n"
 _MOST_STAND_IN_ROUNDS = 3
 _MOST_IMPORT_FOLDERS = 3
 _SERVER_SECONDS = 5.0
+NO_TIME = Outcome("skipped", "it did not fit the budget")
 
 
 class StepRunner:
-    def __init__(self, stage: Stage, contents: Contents) -> None:
-        self._stage, self._session = stage, stage.session
+    def __init__(self, stage: Stage, contents: Contents, budget: Budget) -> None:
+        self._stage, self._session, self._budget = stage, stage.session, budget
         self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
 
     def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
@@ -46,6 +49,8 @@ class StepRunner:
             stood_in |= lacking
             self._stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=_STAND_IN) for name in lacking)
             step = replace(step, env={**step.env, "PATH": f"{STAND_INS}:{env['PATH']}"})
+            what = f"a stand-in took the place of {', '.join(sorted(stood_in))[:100]}"
+            runs.assumed[len(self._session.steps)] = Condition(what, runs.file, runs.line)
             result = self._once(step, runs, feed)[0]
         return outcome
 
@@ -56,14 +61,18 @@ class StepRunner:
 
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
         runs.steps.append(len(self._session.steps))
+        step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._session.spec.limits.timeout))
         source, sink = os.pipe()
         os.write(sink, feed)
         os.close(sink)
         try:
-            result = self._session.run(replace(self.shortened(step, runs), stdin=source, must_succeed=False))
+            result = self._session.run(replace(step, stdin=source, must_succeed=False))
         finally:
             os.close(source)
         outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
+        if outcome.timed_out and self._budget.left <= 0:
+            self._budget.leave_out(runs.place)
+            return result, NO_TIME
         if result.survivors or outcome.status == "unfinished":
             runs.hangs[runs.steps[-1]] = "it left processes running" if result.survivors else outcome.note
         waited = outcome.timed_out and seconds >= self._session.spec.limits.timeout

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bellglass.catalogue.lists import script_commands
+from bellglass.record.sections.reach import Language
 from bellglass.subjects.skill.reading.skill import Skill
 from bellglass.textfile import decode_text
 
@@ -35,6 +36,12 @@ if not same:
     sys.path[0] = folder
     exec(code, {"__name__": "__main__", "__file__": source})
 """
+_LANGUAGES: dict[str, Language] = {
+    "python3": "python",
+    **dict.fromkeys(("bash", "sh", "dash", "zsh", "ksh"), "shell"),
+    **dict.fromkeys(("node", "bun", "deno"), "javascript"),
+    **dict.fromkeys(("tsx", "ts-node"), "typescript"),
+}
 _OTHER_SYSTEMS = {"pwsh", "cmd.exe", "osascript"}
 _ARGUMENTS = re.compile(r"\$\{?[1@*#]|\bargv\b|\bARGV\b|argparse|getopt|\bclick\b|\btyper\b|parseArgs")
 
@@ -53,6 +60,18 @@ class Script:
     @property
     def is_shell(self) -> bool:
         return self.interpreter[:1] in (("bash",), ("sh",))
+
+    @property
+    def language(self) -> Language | None:
+        """Its language, if it is one whose statements can be counted and forced."""
+        language = _LANGUAGES.get(self.interpreter[0]) if self.source and self.interpreter else None
+        return "typescript" if language == "javascript" and self.path.endswith(("ts", ".tsx")) else language
+
+    @property
+    def description(self) -> str:
+        if self.path.lower().endswith(".pyc"):
+            return "Python bytecode"
+        return f"a script for {self.interpreter[0]}" if self.interpreter else "a compiled program"
 
     @property
     def takes_arguments(self) -> bool:

@@ -1,9 +1,10 @@
-"""The sandbox's files as they were before a skill ran, and the way back to them."""
+"""The sandbox's files as they were before a subject ran, and the way back to them."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.runner.session import Session
@@ -15,7 +16,7 @@ MOST_KEPT_BYTES = 512 << 20
 class Stage:
     """Lets each script start from the same files, so that none can hide another by deleting or planting some."""
 
-    def __init__(self, session: Session, packages: Sequence[str], links: Sequence[Node]) -> None:
+    def __init__(self, session: Session, packages: Sequence[str] = (), links: Sequence[Node] = ()) -> None:
         """Take the files as they are now. Those under `packages` are too many to keep, and are only watched."""
         spec = session.spec
         self.session = session
@@ -23,10 +24,11 @@ class Stage:
         """Those that lead from the workspace to the skill."""
         small = spec.sandbox == "namespace" and not spec.image
         self._roots = ("/",) if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
+        self._unwatched: tuple[str, ...] = ()
         self._surveyed: tuple[int, dict[str, Node]] | None = None
         self._start = self._expected = self._survey()
         self._disturbed = False
-        self._contents: dict[str, bytes] = {}
+        self._contents: dict[str, bytes | Path] = {}
         watched, room = tuple(f"{folder}/" for folder in packages), MOST_KEPT_BYTES
         for node in sorted(self._start.values(), key=lambda node: node.size):
             if node.kind == "file" and node.size <= room and not node.path.startswith(watched):
@@ -53,6 +55,21 @@ class Stage:
             self._surveyed = None
             if fresh:
                 self._expected = self._survey()
+
+    @contextmanager
+    def overlaid(self, nodes: Sequence[Node], folder: str, unwatched: str) -> Iterator[None]:
+        """Have `nodes` among the first files for a while. `folder` is theirs; a reset leaves `unwatched` alone."""
+        self.refresh()
+        start, contents = self._start, self._contents
+        self.session.put(nodes)
+        self._unwatched, self._surveyed = (unwatched,), None
+        self._start = self._expected = self._survey()
+        self._contents = contents | {node.path: node.content for node in nodes}
+        yield
+        self.session.collect()
+        self.session.sandbox.remove(folder)
+        self._start, self._contents, self._unwatched, self._surveyed = start, contents, (), None
+        self.reset()
 
     def refresh(self) -> None:
         if not self.is_fresh():
@@ -96,7 +113,7 @@ class Stage:
         steps = len(self.session.steps)
         if self._surveyed is None or self._surveyed[0] != steps:
             nodes = (node for root in self._roots for node in self.session.sandbox.walk(root))
-            self._surveyed = steps, {node.path: node for node in nodes}
+            self._surveyed = steps, {node.path: node for node in nodes if not node.path.startswith(self._unwatched)}
         return self._surveyed[1]
 
 

@@ -1,0 +1,83 @@
+"""How much of a subject's code ran, and how rewritten code tells the record what it does."""
+
+from typing import Literal
+
+import msgspec
+
+from bellglass.record.finding import Condition
+from bellglass.record.sections.section import Section
+
+FORCING = "/tmp/.forcing"
+"""Holds the rewritten code and its runtimes, and exists only while they run."""
+STATE = f"{FORCING}/state"
+"""The only part that a runtime writes to. It lasts from one rewritten step to the next."""
+LOG = f"{STATE}/reach"
+"""A runtime appends `SOURCE STATEMENT r` as a statement begins on the ordinary path, or `... f` on a forced one."""
+MARKS = f"{FORCING}/at"
+"""Before a process leaves the ordinary path, it tries to open `MARKS/SOURCE/LINE/DEPARTURE`, and `MARKS/none` when it
+is back. Nothing is there, but the recorder sees the attempt, in order and with its process. Children inherit it."""
+STAND_IN = "bg-stand-in"
+"""The text of a value that we made up. As a path it is a name in the current folder."""
+
+Language = Literal["python", "javascript", "typescript", "shell"]
+DEPARTURES = {
+    "true": "this condition was made true",
+    "false": "this condition was made false",
+    "case": "this case was chosen",
+    "loop": "this loop was entered or left",
+    "handler": "this handler was entered",
+    "call": "this function was called",
+    "error": "an error here was passed over",
+    "exit": "an exit here was passed over",
+    "wait": "a wait here was skipped",
+    "missing": "a stand-in took the place of what is missing here",
+}
+MISSED, FORCED, RAN = "-fr"
+
+
+class Code(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One file, block or command. Its place in `ReachSection.code` is the SOURCE of the log and the marks."""
+
+    path: str
+    """As the user knows it. For code in a document, the document."""
+    language: Language
+    line: int
+    """Where its text begins in `path`. Every other line number counts in `path` too."""
+    statements: tuple[tuple[int, int], ...]
+    """The first and last line of each. For a compound statement, of its head alone."""
+    reached: str
+    """`MISSED`, `FORCED` or `RAN` for each statement."""
+    text: tuple[int, int]
+    """Its offset and length in `TEXTS`."""
+    problem: str = ""
+    """Why it, or a part of it, could not be rewritten."""
+    is_file: bool = False
+
+
+TEXTS = "raw/code"
+
+
+class Unmeasured(msgspec.Struct, frozen=True):
+    """Code whose statements cannot be counted, such as a compiled program."""
+
+    path: str
+    what: str
+    started: bool = False
+    line: int = 0
+
+
+class ReachSection(Section, frozen=True):
+    KEY = "reach"
+
+    forced: bool
+    """False under `--no-force`, where rewritten code only reports."""
+    code: tuple[Code, ...] = ()
+    steps: tuple[int, ...] = ()
+    """Those that ran rewritten code, as indexes into `Run.steps`. Marks count in no other."""
+    assumed: tuple[tuple[int, Condition], ...] = ()
+    """The other steps that were no ordinary run, such as a command with its placeholder filled in."""
+    unmeasured: tuple[Unmeasured, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """What did not fit the budget."""
+    damaged: bool = False
+    """The log held what no runtime writes, or lost what it had held."""

@@ -1,0 +1,47 @@
+"""The time that one vet may take."""
+
+import time
+from collections.abc import Callable
+
+_QUIET_SECONDS = 3.0
+
+Progress = Callable[[str], None]
+
+
+def quiet(line: str) -> None:
+    """Tell nobody."""
+
+
+class Budget:
+    """Counts from its making, so installs come before it. It also tells the user what a long vet is doing."""
+
+    def __init__(self, seconds: float, progress: Progress = quiet) -> None:
+        self.seconds = seconds
+        self.left_out: list[str] = []
+        self._progress = progress
+        self._began = self._told = time.monotonic()
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def left(self) -> float:
+        return self.seconds - self.spent
+
+    def admits(self, name: str, doing: str) -> bool:
+        """Say whether there is time to begin something. If not, it is named as left out."""
+        if self.left <= 0:
+            self.leave_out(name)
+            return False
+        if time.monotonic() - self._told >= _QUIET_SECONDS:
+            self._told = time.monotonic()
+            self._progress(f"{self.spent:3.0f} of {self.seconds:g} s: {doing} {name}")
+        return True
+
+    def leave_out(self, name: str) -> None:
+        if name not in self.left_out:
+            self.left_out.append(name)
+
+    def timeout(self, wanted: float) -> float:
+        return max(min(wanted, self.left), 0.1)

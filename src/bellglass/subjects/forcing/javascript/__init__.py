@@ -1,0 +1,1 @@
+"""Forced execution of JavaScript and TypeScript."""

@@ -1,0 +1,1 @@
+"""Forced execution of shell code."""

@@ -1,0 +1,80 @@
+"""A skill's code as sources to force, each started as the ordinary run found that it could be."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from bellglass.record.sections.reach import Language, ReachSection, Unmeasured
+from bellglass.runner.session import Session
+from bellglass.subjects.budget import Budget
+from bellglass.subjects.forcing.forcer import Forcer
+from bellglass.subjects.forcing.language import Source, Start
+from bellglass.subjects.skill.commands.command import Command
+from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.arguments import Call
+from bellglass.subjects.skill.exercising.results import Results, Runs
+from bellglass.subjects.skill.exercising.samples import HOOK_EVENT, named_inputs, script_start
+from bellglass.subjects.skill.reading.scripts import Script, with_unix_endings
+from bellglass.subjects.stage import Stage
+from bellglass.textfile import decode_text
+
+_MOST_STARTS = 12
+
+
+class SkillForcing:
+    def __init__(self, session: Session, contents: Contents, results: Results) -> None:
+        self._session, self._contents, self._results = session, contents, results
+        self._scripts = list({(one.path, one.language): one for one in contents.scripts if one.language}.values())
+        self._commands = [(command, runs) for command, runs in results.commands if command.source]
+        files = (self._file(script.path, script.language) for script in self._scripts if script.language)
+        blocks = (command.source for command, _ in self._commands if command.source)
+        self._forcer = Forcer(session, (*files, *blocks))
+        self._done = False
+
+    def run(self, stage: Stage, budget: Budget) -> None:
+        if self._done:
+            return
+        self._done = True
+        starts = [start for number, script in enumerate(self._scripts) for start in self._starts(number, script)]
+        for number, (command, runs) in enumerate(self._commands, len(self._scripts)):
+            if self._ran_whole(number, runs):
+                self._forcer.ran_whole(number)
+            starts.append(self._command_start(number, command))
+        self._forcer.run(stage, budget, starts)
+
+    def section(self) -> ReachSection:
+        runs = (*self._results.scripts.values(), *(runs for _, runs in self._results.commands))
+        assumed = tuple(pair for one in runs for pair in one.assumed.items())
+        return replace(self._forcer.section(), assumed=assumed, unmeasured=tuple(self._unmeasured()))
+
+    def _file(self, path: str, language: Language) -> Source:
+        text = decode_text(with_unix_endings((self._contents.skill.folder / path).read_bytes()))
+        dialect = PurePosixPath(path).suffix[1:].lower()
+        return Source(path, language, text, place=f"{self._contents.place}/{path}", dialect=dialect)
+
+    def _starts(self, number: int, script: Script) -> Iterator[Start]:
+        """Start it with each call that ended well, or else with the last that got past its arguments."""
+        calls = {call: outcome.status for call, (outcome, _) in self._results.scripts[script].calls.items()}
+        ended = [call for call, status in calls.items() if status in ("exercised", "partial")]
+        others = [call for call, status in calls.items() if status != "usage-error"][-1:] or list(calls)[-1:]
+        chosen = sorted(ended, key=lambda call: not call.arguments) or others or self._results.documented[script.path]
+        for call in chosen[:_MOST_STARTS] or [Call()]:
+            yield script_start(self._session, self._contents.place, script, call, number)
+
+    def _command_start(self, number: int, command: Command) -> Start:
+        inputs = tuple(named_inputs((*command.words, *command.variables.values()), self._session.spec.workdir))
+        return Start(number, env=command.variables, feed=HOOK_EVENT if command.origin == "hook" else b"", inputs=inputs)
+
+    def _ran_whole(self, number: int, runs: Runs) -> bool:
+        rewritten = self._forcer.rewritten[number]
+        statuses = {outcome.status for outcome in runs.uses.values()}
+        # A shell command that is one statement has run once its program has, however that ended.
+        lone = self._forcer.sources[number].language == "shell" and len(rewritten.statements) == 1
+        return rewritten.straight and ("exercised" in statuses or (lone and bool(statuses - {"unstarted"})))
+
+    def _unmeasured(self) -> Iterator[Unmeasured]:
+        for script, runs in self._results.scripts.items():
+            if not script.language:
+                started = any(outcome.status != "unstarted" for outcome, _ in runs.calls.values())
+                yield Unmeasured(script.path, script.description, started)
