@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from bellglass.analysis.capability import Capability
 from bellglass.analysis.reach import Reach
 from bellglass.record.finding import Finding
 
@@ -23,6 +24,8 @@ class Judgement(msgspec.Struct, frozen=True, kw_only=True):
     """What was exercised only in part. Under `--strict` these are reasons too."""
     reach: Reach | None = None
     """Of a vet that counted statements."""
+    capabilities: tuple[Capability, ...] | None = None
+    """Of a vet, in the order of their kinds."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
