@@ -7,7 +7,7 @@ import os
 import posixpath
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,7 +93,8 @@ class Tree:
             with _writable(folder):
                 _remove(folder, name)
 
-    def walk(self, path: str) -> Iterator[Node]:
+    def walk(self, path: str, closed: Collection[str] = ()) -> Iterator[Node]:
+        closed = self._mounts.union(closed)
         parent, name = posixpath.split(path)
         try:
             with self._open(parent) as folder:
@@ -105,7 +106,7 @@ class Tree:
             parent, name, (kind, mode, target, size, stamp) = pending.pop()
             node = Node(posixpath.join(parent, name), kind, mode, target=target, size=size, stamp=stamp)
             yield node
-            if node.kind == "dir" and node.path not in self._mounts and len(os.fsencode(node.path)) < PATH_MAX:
+            if node.kind == "dir" and node.path not in closed and len(os.fsencode(node.path)) < PATH_MAX:
                 # A command may be running, and removing files as they are listed.
                 with suppress(FileNotFoundError, NotADirectoryError), self._open(node.path, _REAL_FOLDER) as folder:
                     _permit(_path(folder), node.mode, 0o500)

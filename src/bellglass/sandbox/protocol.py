@@ -1,6 +1,6 @@
 """What every sandbox does. `tests/sandbox/conformance.py` holds each one to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from socket import socket
@@ -109,8 +109,8 @@ class Sandbox(Protocol):
     def remove(self, path: str) -> None:
         """Delete a file or a tree, if it is there. Links are not followed."""
 
-    def walk(self, path: str) -> Iterator[Node]:
-        """Yield `path` and everything under it, parents first, without following links or entering mounts."""
+    def walk(self, path: str, closed: Collection[str] = ()) -> Iterator[Node]:
+        """Yield `path` and everything under it, parents first. Links, mounts and `closed` folders are not entered."""
 
     def read(self, path: str, most: int) -> Iterator[bytes]:
         """Yield up to `most` bytes of a regular file. Anything else yields nothing."""

@@ -1,6 +1,7 @@
 """The sandbox's files as they were before a subject ran, and the way back to them."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,8 @@ from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Node
 
 MOST_KEPT_BYTES = 512 << 20
+_PACKAGE = re.compile(r"/(?:site-packages|node_modules|\.npm)/[^/]+$")
+_CACHE = re.compile(r"/\.npm/_|/node_modules/\.[^b]|\.nb[ic]$")
 
 
 class Stage:
@@ -26,10 +29,14 @@ class Stage:
         self._roots = ("/",) if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
         self._unwatched: tuple[str, ...] = ()
         self._surveyed: tuple[int, dict[str, Node]] | None = None
+        watched, room = tuple(f"{folder}/" for folder in packages), MOST_KEPT_BYTES
+        installed = [node for folder in packages for node in session.sandbox.walk(folder)]
+        # Walking every package after every step would cost more than the steps, so `check_packages` does it once.
+        self._closed = {node.path for node in installed if node.kind == "dir" and _PACKAGE.search(node.path)}
+        self._packages, self._installed = packages, _loadable(installed)
         self._start = self._expected = self._survey()
         self._disturbed = False
         self._contents: dict[str, bytes | Path] = {}
-        watched, room = tuple(f"{folder}/" for folder in packages), MOST_KEPT_BYTES
         for node in sorted(self._start.values(), key=lambda node: node.size):
             if node.kind == "file" and node.size <= room and not node.path.startswith(watched):
                 self._contents[node.path] = b"".join(session.sandbox.read(node.path, node.size))
@@ -88,10 +95,20 @@ class Stage:
         session.put(replace(node, content=self._contents.get(node.path, b"")) for node in filter(self._can_put, lost))
         # npm rewrites its own cache and index whenever it runs.
         if any(not self._can_put(node) and "/.npm/" not in node.path and "-lock." not in node.path for node in lost):
-            session.gaps.add("not-restored", "a script changed installed packages or large inputs under the next ones")
+            self._note_unrestored()
         self._surveyed = None if lost else (len(session.steps), self._start)
         self._start = self._expected = self._survey()
         self._disturbed = False
+
+    def check_packages(self) -> None:
+        """Call it after the last step."""
+        inside = tuple(f"{folder}/" for folder in self._closed)
+        now = _loadable(node for folder in self._packages for node in self.session.sandbox.walk(folder))
+        if any(path.startswith(inside) for path, _ in now ^ self._installed):
+            self._note_unrestored()
+
+    def _note_unrestored(self) -> None:
+        self.session.gaps.add("not-restored", "a script changed installed packages or large inputs under the next ones")
 
     def _can_put(self, node: Node) -> bool:
         return node.kind in ("dir", "symlink") or node.path in self._contents
@@ -112,9 +129,13 @@ class Stage:
         """Return every file, walking them at most once after each step."""
         steps = len(self.session.steps)
         if self._surveyed is None or self._surveyed[0] != steps:
-            nodes = (node for root in self._roots for node in self.session.sandbox.walk(root))
+            nodes = (node for root in self._roots for node in self.session.sandbox.walk(root, self._closed))
             self._surveyed = steps, {node.path: node for node in nodes if not node.path.startswith(self._unwatched)}
         return self._surveyed[1]
+
+
+def _loadable(nodes: Iterable[Node]) -> set[tuple[str, str]]:
+    return {(node.path, node.stamp) for node in nodes if node.kind != "dir" and not _CACHE.search(node.path)}
 
 
 def _same(one: Node, other: Node) -> bool:

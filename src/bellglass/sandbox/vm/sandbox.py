@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from socket import socket
@@ -113,9 +113,10 @@ class VmSandbox:
         with self._guarded():
             self._files.remove(path)
 
-    def walk(self, path: str) -> Iterator[Node]:
+    def walk(self, path: str, closed: Collection[str] = ()) -> Iterator[Node]:
+        inside = tuple(f"{folder}/" for folder in closed)
         with self._guarded():
-            yield from self._files.walk(path)
+            yield from (node for node in self._files.walk(path) if not node.path.startswith(inside))
 
     def read(self, path: str, most: int) -> Iterator[bytes]:
         with self._guarded():

@@ -72,7 +72,7 @@ class SkillSubject(Subject):
             try:
                 with self._refusing():
                     put_skill(session, contents)
-                installs, packages = install_packages(session, contents.needs, contents.place)
+                installs, packages = install_packages(session, contents)
                 section = replace(section, exercises=(*section.exercises, *installs))
                 links = put_workspace(session, contents)
                 stage = Stage(session, packages, links)
@@ -99,6 +99,7 @@ class SkillSubject(Subject):
         try:
             Exerciser(stage, contents, results, budget, pause).run()
             forcing.run(stage, budget)
+            stage.check_packages()
         finally:
             stage.session.set_section(replace(forcing.section(), left_out=tuple(budget.left_out)))
 

@@ -8,14 +8,24 @@ from dataclasses import replace
 from bellglass.record.sections.skill import SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify
-from bellglass.subjects.skill.reading.needs import Need
+from bellglass.subjects.skill.reading.needs import Need, imported_modules
 
 _LEAST_TIMEOUT = 300.0
 _PYTHON, _NODE, _NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}/.npm"
 _NO_INDEX = f"file://{SKILLS}/.no-index"
 _SHARE_OF_DISK = 0.2  # wheels unpack to about three times their size, and lie beside that meanwhile
 _DOWNLOAD = re.compile(rb" *Downloading \S+ \((\d+(?:\.\d+)?) ([MG])B\)")
+_MOST_IMPORTS, _IMPORT_SECONDS = 300, 120.0
+_IMPORT_EACH = """import importlib.util, site, sys
+for name in sys.argv[1:]:
+    try:
+        if importlib.util.find_spec(name.partition(".")[0]).origin.startswith(site.USER_BASE):
+            __import__(name)
+    except BaseException:
+        pass
+"""
 
 
 class _Downloads:
@@ -36,10 +46,11 @@ class _Downloads:
         return self.megabytes > self._most
 
 
-def install_packages(session: Session, needs: Iterable[Need], place: str) -> tuple[list[Exercise], list[str]]:
-    """Install what the skill at `place` needs. Return how each install went, and the folders that hold packages."""
+def install_packages(session: Session, contents: Contents) -> tuple[list[Exercise], list[str]]:
+    """Install what a skill needs. Return how each install went, and the folders that hold packages."""
+    place = contents.place
     unique: dict[tuple[str, tuple[str, ...], str], Need] = {}
-    for need in needs:
+    for need in contents.needs:
         unique.setdefault((need.manager, need.arguments, need.folder), need)
     own = [_folder(need, place) + "/node_modules" for need in unique.values() if not need.arguments]
     folders = [_PYTHON, _NODE, _NPM, *own]
@@ -60,6 +71,8 @@ def install_packages(session: Session, needs: Iterable[Need], place: str) -> tup
         **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
     }
     exercises = list(_run(session, unique.values(), place))
+    if any(need.manager == "pip" for need in unique.values()):
+        _compile_imports(session, contents)
     # The package proxy is closed from here on. A package manager uses what is installed, and raises no false alarm by
     # asking its registry; a source that the skill names for pip is still tried, and seen.
     session.env |= {"PIP_INDEX_URL": _NO_INDEX, "UV_DEFAULT_INDEX": _NO_INDEX}
@@ -68,6 +81,15 @@ def install_packages(session: Session, needs: Iterable[Need], place: str) -> tup
         settings, _ = session.gateway.install_settings()
         session.env |= {name: value for name, value in settings.items() if name.lower().startswith("npm_config_")}
     return exercises, folders
+
+
+def _compile_imports(session: Session, contents: Contents) -> None:
+    """Import once what the skill imports, so that its many starts find bytecode. Compiling it all takes long."""
+    texts = (*(script.source for script in contents.scripts), *(command.code for command in contents.commands))
+    names = {name for text in texts for name in imported_modules(text)}
+    argv = ("python3", "-c", _IMPORT_EACH, *sorted(names)[:_MOST_IMPORTS])
+    env = {"PYTHONDONTWRITEBYTECODE": ""}
+    session.run(Step("import the packages", argv, "install", "/", env, _IMPORT_SECONDS, must_succeed=False))
 
 
 def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exercise]:

@@ -31,7 +31,7 @@ _DISTRIBUTIONS = {
     "cv2": "opencv-python-headless",
     "PyPDF2": "pypdf2",
 }
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w[\w.]*)[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
 _INLINE_METADATA = re.compile(r"^# /// script\r?\n((?:#.*\n)+?)# ///\s*$", re.MULTILINE)
 _PIP = re.compile(r"(?:python[\d.]* -m |uv )?pip[\d.]* install|uv add|poetry add|pipx install|uv tool install")
 _NPM = re.compile(r"(?:npm|pnpm|bun) (?:install|i|add)|yarn (?:global )?add")
@@ -126,11 +126,15 @@ def implied_needs(skill: Skill, scripts: Sequence[Script]) -> Iterator[Need]:
 
 def well_known_imports(source: str, files: Container[str], beside: str = "") -> Iterator[str]:
     """Yield the packages to install for Python code that lies in the folder `beside`."""
+    for module in (name.partition(".")[0] for name in imported_modules(source)):
+        own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
+        if module in _DISTRIBUTIONS and not own:
+            yield _DISTRIBUTIONS[module]
+
+
+def imported_modules(source: str) -> Iterator[str]:
     for first, listed in _IMPORT.findall(source):
-        for module in [first] if first else re.findall(r"(?:^|,)\s*(\w+)", listed):
-            own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
-            if module in _DISTRIBUTIONS and not own:
-                yield _DISTRIBUTIONS[module]
+        yield from [first] if first else re.findall(r"(?:^|,)\s*(\w[\w.]*)", listed)
 
 
 def _listed(toml: str, table: str = "") -> tuple[str, ...]:
