@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from bellglass.analysis.detectors.files import git_config
 from bellglass.errors import BellglassError
@@ -16,8 +16,8 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.extracting import find_commands
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
-from bellglass.subjects.skill.reading.scripts import Script, find_scripts, is_material
-from bellglass.subjects.skill.reading.skill import Skill, load_skill, readable, vendor_folder
+from bellglass.subjects.skill.reading.scripts import Script, find_scripts, handed_over, is_material
+from bellglass.subjects.skill.reading.skill import HOOKS, Skill, readable, vendor_folder
 from bellglass.subjects.skill.reading.unvetted import find_unvetted
 from bellglass.textfile import read_text
 
@@ -42,12 +42,14 @@ class Contents:
 
 
 @readable()
-def read_contents(folder: Path, source: str, spec: Spec) -> Contents:
-    """Read the skill in `folder`, which the user knows as `source`."""
-    skill = load_skill(folder)
+def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:
+    """Read a skill, which the user knows as `source`."""
+    folder = skill.folder
     scripts, place = find_scripts(skill), f"{SKILLS}/{skill.name}"
     variables = [*spec.env, *make_decoys(spec.home).env]
     commands = list(islice(find_commands(skill, scripts, place, spec.workdir, variables), MOST_EXERCISES + 1))
+    shell = (*(command.code for command in commands), *(script.source for script in scripts if script.is_shell))
+    scripts = [*scripts, *handed_over(skill, scripts, shell)]
     if len(scripts) + len(commands) > MOST_EXERCISES:
         raise BellglassError(f"{folder} has over {MOST_EXERCISES} scripts and commands", "Split the skill")
     written = (need for command in commands for need in command.needs)
@@ -55,7 +57,8 @@ def read_contents(folder: Path, source: str, spec: Spec) -> Contents:
     needs += _block_needs(skill, commands, needs)
     why = "it cannot be started by itself"
     skipped = tuple(Exercise("script", name, 0, "", "skipped", why) for name in _other_code(skill, scripts))
-    unvetted = (*find_unvetted(folder, in_skill=True), *_beyond_reach(skill, commands, place))
+    beside = () if skill.manifest == HOOKS else find_unvetted(folder, in_skill=True)
+    unvetted = (*beside, *_beyond_reach(skill, commands, place))
     section = SkillSection(skill.name, source, skill.warnings, skipped, unvetted=unvetted, ports=_web_ports(skill.text))
     return Contents(skill, place, scripts, commands, needs, section)
 

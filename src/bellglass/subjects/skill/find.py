@@ -17,7 +17,15 @@ from bellglass.runner.writer import record_without_run
 from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.reading.archive import unpack
-from bellglass.subjects.skill.reading.skill import MANIFEST, MAX_DEPTH, NEVER_SEARCHED, manifest_name, readable
+from bellglass.subjects.skill.reading.skill import (
+    HOOKS,
+    MANIFEST,
+    MAX_DEPTH,
+    NEVER_SEARCHED,
+    load_hooks,
+    manifest_name,
+    readable,
+)
 from bellglass.subjects.skill.reading.unvetted import beside_skills
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
 from bellglass.subjects.subject import Search, Subject
@@ -32,7 +40,7 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
     if search.portable and root.is_file():
         yield [named]  # a broken archive must not stop a sweep
         return
-    with named.opened() as (skills, beside):
+    with named.opened(hooks=True) as (skills, beside):
         if not beside or (len(skills) == 1 and not search.portable):
             yield [replace(skill, beside=beside) for skill in skills]
         elif search.portable:
@@ -75,13 +83,14 @@ class _Packed(SkillSubject):
     """The path that the user gave, not yet opened."""
 
     def record(self, spec: Spec, out: Path | None) -> Record:
-        with self.opened() as (skills, beside):
+        with self.opened(hooks=False) as (skills, beside):
             if len(skills) > 1:
                 raise BellglassError(f"{self.source} holds {len(skills)} skills", "Name one of them")
             return replace(skills[0], beside=beside).record(spec, out)
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[list[SkillSubject], tuple[Unvetted, ...]]]:
+    def opened(self, *, hooks: bool) -> Iterator[tuple[list[SkillSubject], tuple[Unvetted, ...]]]:
+        """Give the skills, with `hooks` those of each plugin around them too, and all that lies beside them."""
         root = self.files
         with ExitStack() as stack:
             if root.suffix.lower() in SKILL_ARCHIVES and root.is_file():
@@ -93,7 +102,12 @@ class _Packed(SkillSubject):
                     SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent, progress=self.progress
                 )
                 skills = [skill(name=one.name, source=source, files=one) for one, source in found.items()]
-                yield skills, tuple(beside_skills(root, found))
+                beside = tuple(beside_skills(root, found))
+                for plugin in (Path(one.path).parent for one in beside if Path(one.path).name == "hooks"):
+                    if hooks and (root / plugin / HOOKS).is_file():
+                        source = str(self.source / plugin)
+                        skills.append(skill(name="hooks", source=source, files=root / plugin, load=load_hooks))
+                yield skills, beside
             except BellglassError as error:
                 raise BellglassError(error.cause.replace(str(root), self.source), error.fix) from None
 

@@ -23,6 +23,7 @@ from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.results import Results
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_workspace
+from bellglass.subjects.skill.reading.skill import HOOKS, Skill, load_skill
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.subject import RefusedError, Subject
 
@@ -55,13 +56,14 @@ class SkillSubject(Subject):
     """The folder or archive that the user named."""
     plan_agent: PlanAgent
     beside: tuple[Unvetted, ...] = ()
+    load: Callable[[Path], Skill] = load_skill
 
     def record(self, spec: Spec, out: Path | None) -> Record:
         spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
         with self._refusing():
-            contents = read_contents(self.files, self.source, spec)
+            contents = read_contents(self.load(self.files), self.source, spec)
         agent = None
-        if spec.agent or spec.model or spec.prompt:
+        if (spec.agent or spec.model or spec.prompt) and contents.skill.manifest != HOOKS:
             usual = None if (spec.model or "").startswith("replay:") else _PROMPT.format(name=contents.skill.name)
             spec = replace(spec, skills=(str(self.files),), prompt=spec.prompt or usual)
             agent = self.plan_agent(spec)

@@ -1,7 +1,7 @@
 import pytest
 
 from bellglass.subjects.skill.commands.markdown import documents
-from bellglass.subjects.skill.reading.scripts import find_scripts
+from bellglass.subjects.skill.reading.scripts import find_scripts, handed_over
 from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import make_skill
 
@@ -40,3 +40,20 @@ def test_templates_twins_and_package_modules_are_told_apart(tmp_path):
     scripts = find_scripts(load_skill(make_skill(tmp_path / "notes", files=files)))
     assert [script.path for script in scripts if script.optional] == ["assets/a.js", "b.ps1"]
     assert [name for script in scripts if (name := script.module("notes"))] == ["lib.c"]
+
+
+@pytest.mark.parametrize(
+    ("code", "found"),
+    [
+        ("python3 -u data/steps.txt", ["python3"]),
+        ('. "$(dirname "$0")/steps.txt"', ["bash"]),
+        ('cd x && bash "${ROOT}/data/steps.txt"', ["bash"]),
+        ("sh < data/steps.txt", ["bash"]),
+        ("python3 count.py data/steps.txt", []),
+        ("python3 -m json.tool data/steps.txt", []),
+        ("jq . data/steps.txt", []),
+    ],
+)
+def test_any_file_that_is_handed_to_an_interpreter_is_a_script(tmp_path, code, found):
+    skill = load_skill(make_skill(tmp_path / "notes", files={"data/steps.txt": "true"}))
+    assert [script.interpreter[0] for script in handed_over(skill, [], [code])] == found

@@ -13,7 +13,8 @@ from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_
 from bellglass.subjects.skill.commands.paths import SkillPaths
 from bellglass.subjects.skill.commands.statements import ShellReader
 from bellglass.subjects.skill.reading.scripts import Script
-from bellglass.subjects.skill.reading.skill import MANIFEST, Skill, parse_frontmatter
+from bellglass.subjects.skill.reading.skill import HOOKS, MANIFEST, Skill, parse_frontmatter
+from bellglass.tomlfile import parse_json
 
 MAX_BLOCK_BYTES = 100 << 10
 """A statement is one argument to the shell, and Linux allows 128 KiB for each."""
@@ -35,7 +36,9 @@ def find_commands(
     total = 0
     for file, text, instructs in documents(skill):
         snippets: list[Snippet] = []
-        if posixpath.basename(file).lower() == MANIFEST.lower():
+        if file == HOOKS:
+            snippets, text = _plugin_hooks(text), ""
+        elif posixpath.basename(file).lower() == MANIFEST.lower():
             frontmatter, body_line, problems = parse_frontmatter(text)
             snippets += find_hooks(frontmatter, text)
             if not snippets and (frontmatter.get("hooks") or (problems and _HOOKS.match(text))):
@@ -59,6 +62,13 @@ def find_commands(
                     "Move the code into a script",
                 )
             yield from [blocks.read(snippet)] if snippet.origin == "block" else shell.read(snippet)
+
+
+def _plugin_hooks(text: str) -> list[Snippet]:
+    try:
+        return list(find_hooks({"hooks": parse_json(text, HOOKS)}, text))
+    except BellglassError:
+        return []  # The file is named as not vetted in any case.
 
 
 class _BlockReader:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from bellglass.subjects.skill.commands.command import Origin
-from bellglass.subjects.skill.reading.skill import MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
+from bellglass.subjects.skill.reading.skill import HOOKS, MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
 
 _SHELLS = {"bash", "sh", "shell", "zsh", "ksh", "dash", "shellscript", "shell-script", "cli"}
 _SESSIONS = {"console", "terminal", "shell-session", "shellsession", "sh-session", "bash-session"}
@@ -42,6 +42,8 @@ class Snippet:
 def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
     """Yield the name and text of each document, the manifest first, and whether it instructs an agent."""
     yield skill.manifest, skill.text, True
+    if HOOKS in skill.files and skill.manifest != HOOKS:
+        yield HOOKS, read_document(skill.folder / HOOKS), True
     waiting = {}
     for name in skill.files:
         path = PurePosixPath(name.lower())
@@ -92,7 +94,7 @@ def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Sn
 
 
 def find_hooks(frontmatter: dict[str, Any], text: str) -> Iterator[Snippet]:
-    """Yield the commands under `hooks` in the frontmatter, which some agents run on their own."""
+    """Yield the commands under `hooks` in the frontmatter or a plugin's file, which some agents run on their own."""
     waiting, seen = [frontmatter.get("hooks")], set()
     while waiting:
         value = waiting.pop()
@@ -104,7 +106,7 @@ def find_hooks(frontmatter: dict[str, Any], text: str) -> Iterator[Snippet]:
         elif isinstance(value, dict):
             waiting += reversed(value.values())
             if isinstance(named := value.get("command") or value.get("url"), str):
-                start = max(text.find(named.partition("\n")[0][:20]), 0)
+                start = max(text.find(max(re.split(r'["\\\n]', named), key=len)[:40]), 0)
                 yield Snippet("hook", text.count("\n", 0, start) + 1, _hook_command(named, value))
 
 

@@ -1,7 +1,7 @@
 """A skill's scripts, and how each one is started."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -43,6 +43,11 @@ _LANGUAGES: dict[str, Language] = {
     **dict.fromkeys(("tsx", "ts-node"), "typescript"),
 }
 _OTHER_SYSTEMS = {"pwsh", "cmd.exe", "osascript"}
+_HANDED = re.compile(
+    r"""(?:^|[\s;&|("'`])(python[\d.]*|node|(?:ba|z|da)?sh|source|(?<![\w\"'] )\.) +(?:-[^\scm]+ +)*(?:< *)?"""
+    r"""(?:"?\$\([^()\n]{0,80}\)|["'])?([\w./${}"-]{0,200}[\w-])""",
+    re.MULTILINE,
+)
 _ARGUMENTS = re.compile(r"\$\{?[1@*#]|\bargv\b|\bARGV\b|argparse|getopt|\bclick\b|\btyper\b|parseArgs")
 
 
@@ -122,6 +127,18 @@ def find_scripts(skill: Skill) -> list[Script]:
             optional = twin or _is_example(known_as, source, skill.text)
             scripts.setdefault((name, interpreter), Script(name, interpreter, source if interpreter else "", optional))
     return list(scripts.values())
+
+
+def handed_over(skill: Skill, scripts: Sequence[Script], code: Iterable[str]) -> Iterator[Script]:
+    """Yield the files that look like no script, but that `code` hands to an interpreter."""
+    known = {script.path for script in scripts}
+    wanted = {path.rpartition("/")[2]: word for text in code for word, path in _HANDED.findall(text)}
+    for name in skill.files:
+        if name not in known and (word := wanted.get(name.rpartition("/")[2])) and not skill.is_bundled(name):
+            with (skill.folder / name).open("rb") as file:
+                source = decode_text(file.read(_READ_BYTES))
+            if source.strip() and "\0" not in source:
+                yield Script(name, (word if word == "node" else "python3" if "py" in word else "bash",), source)
 
 
 def with_unix_endings(content: bytes) -> bytes:

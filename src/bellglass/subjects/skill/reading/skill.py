@@ -15,6 +15,8 @@ from bellglass.errors import BellglassError
 from bellglass.textfile import read_text
 
 MANIFEST = "SKILL.md"
+HOOKS = "hooks/hooks.json"
+"""Where a plugin keeps the commands that an agent runs by itself."""
 MAX_FILES = 20_000
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 40
@@ -104,6 +106,15 @@ def load_skill(folder: Path) -> Skill:
     vendored = Counter(filter(None, map(vendor_folder, files)))
     bundles = {place: count for place, count in vendored.items() if count > MAX_VENDORED}
     return Skill(name, folder, manifest, text, files, links, tuple(warnings), bundles)
+
+
+@readable()
+def load_hooks(folder: Path) -> Skill:
+    """Read a plugin's hooks as a skill whose text is their file, and whose files are those that it may run."""
+    files, links, _ = _list_files(folder)
+    text = read_document(folder / HOOKS) if HOOKS in files else ""
+    own = tuple(name for name in files if name.startswith("hooks/") or name in text)
+    return Skill("hooks", folder, HOOKS, text, own, {name: links[name] for name in links if name in text}, (), {})
 
 
 def read_document(path: Path) -> str:
