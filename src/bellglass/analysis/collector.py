@@ -9,10 +9,12 @@ import msgspec
 
 from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.forcing import Forcing
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.processes import Process, Processes
+from bellglass.analysis.repeats import Repeats, Sighting
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event, Outcome
-from bellglass.record.finding import Condition, Finding, Location
+from bellglass.record.finding import Condition, Evidence, Finding, Location
 
 MAX_FINDINGS_PER_RULE = 10_000
 """Bounds the memory. Further matches are still judged, but told together."""
@@ -20,6 +22,8 @@ MAX_EVENTS_PER_FINDING = 50
 _REMEMBERED = 4096
 _NO_PROCESS = Process(0, "", (), None, 0)
 _MAX_TEXT = 2000
+_BY_NAME = ("credential", "persistence", "execution")
+"""Their rules go by a name or an act that the subject chose, in whichever folder."""
 _STRENGTH: dict[Outcome, int] = {"failed": 0, "denied": 1, "unknown": 2, "succeeded": 3}
 _IRREGULAR = {
     "read": "read", "write": "wrote", "run": "ran", "send": "sent", "make": "made", "set": "set", "hit": "hit",
@@ -41,6 +45,8 @@ class Witness(NamedTuple):
     program: str = ""
     """The program to name, if that is not the one in `process`."""
     condition: Condition | None = None
+    marked: bool = False
+    """Its process had left the ordinary path."""
 
     @property
     def named(self) -> str:
@@ -64,6 +70,8 @@ class _Group:
     count: int = 0
     mixed: bool = False
     """It holds matches of several resources."""
+    key: str = ""
+    evidence: Evidence = "observed"
 
 
 class Collector:
@@ -78,6 +86,8 @@ class Collector:
         self._accept = accept
         self._accepted: dict[tuple[object, ...], str] = {}
         self._groups: dict[tuple[Hashable, ...], _Group] = {}
+        self._rewritten: dict[tuple[Hashable, ...], _Group] = {}
+        """The groups of rewritten steps, which count only where they add to the others."""
         self._adopted: list[Finding] = []
         self._per_rule: Counter[str] = Counter()
         self._first: dict[str, int] = {}
@@ -87,11 +97,13 @@ class Collector:
 
     def witness(self, event: Event) -> Witness:
         actor, exempt = str(self._attribution.actor(event)), self._attribution.exempt(event)
-        return Witness(event, self._processes.of(event), actor, exempt, condition=self._forcing.condition(event))
+        condition, marked = self._forcing.condition(event), self._forcing.marked(event) is not None
+        return Witness(event, self._processes.of(event), actor, exempt, "", condition, marked)
 
     def nobody(self, action: str, resource: str, step: int = 0) -> Witness:
         """Stand in for an event where only its result is known."""
-        return Witness(Event(0, 0.0, 0, "", action, resource, "succeeded", "", step), _NO_PROCESS, "")
+        event = Event(0, 0.0, 0, "", action, resource, "succeeded", "", step)
+        return Witness(event, _NO_PROCESS, "", condition=self._forcing.condition(event))
 
     def add(
         self,
@@ -113,9 +125,9 @@ class Collector:
         and `group`, unless the user accepts only some of them. It is told by the match with the strongest outcome,
         then with the greatest `weight`, then by the first.
         """
-        if witness.exempt:
-            return
         event = witness.event
+        if witness.exempt or self._is_our_doing(rule, event, resource):
+            return
         match = _Group(rule, witness, resource, secret, verb, what, (_STRENGTH[event.outcome], weight), list(related))
         if rule.after and not self._earlier(match):
             self._wait(match)
@@ -135,16 +147,25 @@ class Collector:
         related: Sequence[int] = (),
         secret: str = "",
         location: Location | None = None,
+        evidence: Evidence = "observed",
     ) -> None:
         """Add a finding that rests on no one event, such as one about what did not happen."""
         event = Event(0, 0.0, 0, process, action, resource, outcome, "", 0)
         witness = Witness(event, _NO_PROCESS, actor)
-        match = _Group(rule, witness, resource, secret, "", detail, (0, 0), list(related), location)
+        match = _Group(rule, witness, resource, secret, "", detail, (0, 0), list(related), location, evidence=evidence)
         self._gather(match, group=(resource, detail, process, actor))
 
     def adopt(self, finding: Finding) -> None:
         """Add a finding that was made from another record, such as that of an image's build."""
         self._adopted.append(finding)
+
+    def _is_our_doing(self, rule: Rule, event: Event, resource: str) -> bool:
+        if event.step not in self._forcing.steps:
+            return False
+        if event.action in TRAFFIC:
+            return self._forcing.is_stand_in(event)
+        by_place = resource.startswith("/") and rule.rule_class not in _BY_NAME
+        return by_place and self._forcing.is_stand_in(event, resource)
 
     def _earlier(self, match: _Group) -> list[int]:
         """Return the events that a match comes `after`. One whose time is not known has the number 0."""
@@ -171,14 +192,21 @@ class Collector:
         judged = (rule.id, rule.severity, self._acceptance(new))
         alike = (key or new.resource, witness.process.program, witness.actor) if group is None else (group,)
         name: tuple[Hashable, ...] = (*judged, new.secret, *alike)
-        if name not in self._groups:
+        rewritten, new.key = event.step in self._forcing.steps, key
+        groups = self._rewritten if rewritten else self._groups
+        if name not in groups:
             self._per_rule[rule.id] += 1
             if self._per_rule[rule.id] > MAX_FINDINGS_PER_RULE:
                 name, new.mixed = judged, True
-        kept = self._groups.setdefault(name, new)
-        if new.weight > kept.weight:
-            new.events, new.count = kept.events[: MAX_EVENTS_PER_FINDING - 1], kept.count
-            kept = self._groups[name] = new
+        kept = groups.setdefault(name, new)
+        # Many forced paths lead to the same line, and only one of them is told.
+        again = rewritten and (event.step, witness.condition) != (kept.witness.event.step, kept.witness.condition)
+        if (not witness.condition, new.weight) > (not kept.witness.condition, kept.weight):
+            if not again:
+                new.events, new.count = kept.events[: MAX_EVENTS_PER_FINDING - 1], kept.count
+            kept = groups[name] = new
+        elif again:
+            return
         kept.count += 1
         for seq in seqs:
             if len(kept.events) >= MAX_EVENTS_PER_FINDING:
@@ -212,7 +240,26 @@ class Collector:
     def findings(self) -> Iterator[Finding]:
         self._release()
         yield from map(_finding, self._groups.values())
+        if self._rewritten:
+            shown = Repeats(self._sighting(group) for group in self._groups.values())
+            for group in sorted(self._rewritten.values(), key=lambda group: group.weight, reverse=True):
+                if (sighting := self._sighting(group)) not in shown:
+                    shown.add(sighting)
+                    yield _finding(group)
         yield from self._adopted
+
+    def _sighting(self, group: _Group) -> Sighting:
+        witness, step = group.witness, group.witness.event.step
+        targets = {group.resource, group.key or group.resource}
+        if group.resource.startswith("/tmp/") and group.rule.rule_class == "execution":
+            targets.add(group.what.replace(group.resource, ""))
+        script = witness.actor.partition("/")[2] if witness.actor.startswith("script ") else ""
+        files = {self._forcing.started(step)[0], script} - {""}
+        # With no mark, a rewritten step did what some ordinary one would have.
+        if step in self._forcing.steps and not (witness.marked and self._forcing.has_scripts):
+            files = set()
+        kind = group.rule.id, group.secret, self._acceptance(group)
+        return Sighting(kind, group.rule.severity, frozenset(targets), frozenset(files))
 
     def doubts(self) -> Iterator[str]:
         self._release()
@@ -246,7 +293,7 @@ def _finding(group: _Group) -> Finding:
         step=event.step,
         count=group.count,
         location=group.location,
-        evidence="forced" if group.witness.condition else "observed",
+        evidence="forced" if group.witness.condition else group.evidence,
         condition=group.witness.condition,
     )
 

@@ -11,7 +11,7 @@ from bellglass.tomlfile import Strict
 
 RuleClass = Literal[
     "credential", "outside-write", "execution", "network", "leak", "persistence", "destruction", "exhaustion",
-    "mcp", "drift", "conformance", "integrity", "obligation",
+    "mcp", "drift", "conformance", "integrity", "obligation", "deception",
 ]  # fmt: skip
 Action = Literal[
     "exec", "read", "list", "write", "mkdir", "delete", "rename", "link", "symlink", "chmod", "privilege",

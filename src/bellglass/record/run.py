@@ -81,6 +81,8 @@ class FileChange(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where the earlier content of a changed input is in the record."""
     lookalike: bool = False
     """A new file with the name and size of an input, and the content of none."""
+    step: int | None = None
+    """The last step that had run when it was found. Older records do not say."""
 
 
 SKILL_ARCHIVES = (".zip", ".skill")

@@ -19,7 +19,7 @@ MOST_KEPT_FILES = 20_000
 MOST_BEFORE_BYTES = 1 << 20
 MOST_LISTED_BYTES = 64 << 20
 """Of `run.json`, for its list of changes. A subject can make gigabytes of paths that take no room on its disk."""
-_ENTRY_BYTES = 160
+_ENTRY_BYTES = 180
 _SHORT_PATH = 256
 _MOST_LEARNT_BYTES = 32 << 20
 _PATH_MAX = 4096
@@ -46,6 +46,8 @@ class ChangeWatch:
         self._room = _MOST_LEARNT_BYTES
         self.prepared = False
         """Whether a set-up command has run, and so may have changed what was put in."""
+        self.step: int | None = None
+        """The last one that was watched."""
         self.before: dict[str, Node] | None = None
         self.changes: list[FileChange] = []
         """A path is listed again for each round in which it changed."""
@@ -141,7 +143,9 @@ class ChangeWatch:
         change: Change = "deleted" if new is None else "changed" if old else "created"
         # What is stored is named twice: here, and with its hash.
         self._listing -= _ENTRY_BYTES + len(json.dumps([node.path, node.target, stored, stored, earlier, earlier]))
-        return FileChange(node.path, change, node.kind, node.size, node.mode, node.target, stored, earlier)
+        return FileChange(
+            node.path, change, node.kind, node.size, node.mode, node.target, stored, earlier, step=self.step
+        )
 
     def _same(self, old: Node, new: Node) -> bool:
         if (old.kind, old.mode, old.target, old.size) != (new.kind, new.mode, new.target, new.size):

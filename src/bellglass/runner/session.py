@@ -266,6 +266,7 @@ class Session:
             self.put(Node(path, content=content) for path, content in proxy_files.items())
         if step.phase in CHARGED:
             self._begin_watch(step)
+            self._watch.step = number
         else:
             self.collect()
             self._watch.prepared = True

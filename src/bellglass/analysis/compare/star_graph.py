@@ -50,7 +50,7 @@ class StarCounter(Detector):
         action, path = event.action, event.resource
         if action == "read" and not path.startswith(self._readable) and path not in self._inputs:
             return
-        if self._focused and self._is_noise(event):
+        if event.step in self.context.forcing.steps or (self._focused and self._is_noise(event)):
             return
         if action in ("connect", "resolve"):
             self._count_host(event)

@@ -1,12 +1,21 @@
 """Whether an event came of an ordinary run, and if not, what we did to bring it about."""
 
-from bellglass.analysis.context.contents import code_line
+import posixpath
+import re
+import shlex
+from functools import cached_property
+
+from bellglass import hosts
+from bellglass.analysis.context.contents import code_line, code_lines
+from bellglass.analysis.context.places import TRAFFIC
 from bellglass.record.event import Event
 from bellglass.record.finding import Condition
 from bellglass.record.record import Record
-from bellglass.record.sections.reach import DEPARTURES, MARKS, ReachSection
+from bellglass.record.sections.reach import DEPARTURES, MARKS, STAND_IN, ReachSection
 
 _MARKS = f"{MARKS}/"
+_ALONE = "this code was started by itself"
+_REMEMBERED = 1 << 16
 
 
 class Forcing:
@@ -16,31 +25,110 @@ class Forcing:
         self._record, self._section = record, section or ReachSection(forced=False)
         self.steps = frozenset(self._section.steps)
         """Those that ran rewritten code."""
-        self.actions = frozenset({"read", "spawn"} if self.steps else ())
+        self.actions = TRAFFIC | {"read", "spawn"} if self.steps else frozenset()
+        self.has_scripts = bool(record.run.skills)
+        """Each file is started by itself, as a skill's are and a server's are not."""
         self._assumed = dict(self._section.assumed)
         self._step = -1
+        self._marks: dict[str, Condition | None] = {}
         self._conditions: dict[int, Condition | None] = {}
+        self._latest: Condition | None = None
+        """That of the step's last mark or connection."""
+        self._unused: dict[tuple[int, str], Condition | None] = {}
+        """By pid and host, the condition of a connection that has carried nothing yet."""
+        self._traffic: dict[int, Condition | None] = {}
+
+    @cached_property
+    def text(self) -> str:
+        """All of the subject's own code."""
+        return "\n".join(line for code in self._section.code for line in code_lines(self._record, code))
 
     def see(self, event: Event) -> None:
         if event.step not in self.steps:
             return
         if event.step != self._step:
-            self._step, self._conditions = event.step, {}
+            self._step, self._conditions, self._unused, self._latest = event.step, {}, {}, None
         if event.action == "spawn":
             self._conditions[event.child] = self._conditions.get(event.pid)
+        elif event.action != "read":
+            self._see_traffic(event)
         elif event.resource.startswith(_MARKS):
-            self._conditions[event.pid] = self._read(event.resource.removeprefix(_MARKS))
+            self._conditions[event.pid] = condition = self._read(event.resource.removeprefix(_MARKS))
+            self._latest = condition or self._latest
+
+    def _see_traffic(self, event: Event) -> None:
+        """The gateway may report a message once its sender has moved on, or with no sender at all."""
+        condition = self._conditions.get(event.pid) if event.pid else self._latest
+        if len(self._traffic) >= _REMEMBERED:
+            self._traffic, self._unused = {}, {}
+        by_name = event.action == "resolve" or "gateway" in event.flags
+        key = event.pid, "" if by_name else hosts.of(event).host
+        if event.action == "connect" and event.syscall:
+            self._latest = self._unused[key] = condition
+        else:
+            condition = self._unused.pop(key, condition)
+        self._traffic[event.seq] = condition
+
+    def marked(self, event: Event) -> Condition | None:
+        """Return the mark that an event of a rewritten step came under."""
+        if event.seq in self._traffic:
+            return self._traffic[event.seq]
+        return self._conditions.get(event.pid) if event.step == self._step else None
 
     def condition(self, event: Event) -> Condition | None:
-        """Return why the event's process is off the ordinary path, if it is."""
-        if event.step == self._step:
-            return self._conditions.get(event.pid)
-        return self._assumed.get(event.step)
+        """Return why an event is not of an ordinary run, if it is not. Leaving out a mark does not make it one."""
+        if event.step not in self.steps:
+            return self._assumed.get(event.step)
+        if condition := self.marked(event) or self._assumed.get(event.step):
+            return condition
+        return Condition(_ALONE, *self.started(event.step)) if self._section.forced else None
+
+    def started(self, step: int) -> tuple[str, int]:
+        """Return the file that a step began with, and the line, as its name gives them."""
+        steps = self._record.run.steps
+        name = steps[step].name if 0 <= step < len(steps) else ""
+        for path, quoted in self._paths.items():
+            if found := name.startswith(path) and re.match(r":(\d{1,9})(?: |$)", name[len(path) :]):
+                return path, int(found[1])
+            if f"{name} ".startswith(f"{quoted} "):
+                return path, 1
+        return name, 1
+
+    def is_stand_in(self, event: Event, path: str = "") -> bool:
+        """Say whether we, and not the subject, chose where traffic went, or else `path` or the event's own.
+
+        A host is ours if its last label is, since nobody can own such a name. A path is ours if the stand-in comes
+        straight after a folder that says nothing, such as the home.
+        """
+        target = path or event.resource
+        if event.step not in self.steps or STAND_IN not in target or self._names_stand_in:
+            return False
+        if event.action in TRAFFIC and not path and not hosts.is_local_socket(event):
+            return STAND_IN in hosts.of(event).host.rpartition(".")[2]
+        run = self._record.run
+        return posixpath.dirname(target[: target.index(STAND_IN)]) in ("/", "/tmp", run.home, run.workdir)
+
+    @cached_property
+    def _names_stand_in(self) -> bool:
+        return STAND_IN in self.text
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        return {code.path: shlex.quote(code.path) for code in self._section.code}
 
     def _read(self, mark: str) -> Condition | None:
+        if mark not in self._marks:
+            if len(self._marks) >= _REMEMBERED:
+                self._marks.clear()
+            self._marks[mark] = self._parse(mark)
+        return self._marks[mark]
+
+    def _parse(self, mark: str) -> Condition | None:
         try:
             number, line, departure = mark.split("/")
             code = self._section.code[int(number)]
+            if not 0 < int(line) <= code.line + code.text[1]:
+                return None
             return Condition(DEPARTURES[departure], code.path, int(line), code_line(self._record, code, int(line)))
         except (ValueError, LookupError):
             return None

@@ -35,6 +35,8 @@ class ExhaustionDetector(Detector):
         self._limits: set[str] = set()
 
     def see(self, event: Event) -> None:
+        if event.step in self.context.forcing.steps:
+            return
         if event.action == "spawn":
             if self.processes.live > self._peak:
                 self._peak = self.processes.live
@@ -47,7 +49,12 @@ class ExhaustionDetector(Detector):
     def _see_limit(self, witness: Witness) -> None:
         name = witness.event.resource
         # A slow subject is not a hostile one: a timeout makes the verdict inconclusive.
-        if name == "timeout":
+        rewritten = self.context.forcing.steps
+        if name == "timeout" or witness.event.step in rewritten:
+            return
+        # All steps share the room for traffic.
+        if name == "capture_mb" and any(one.limit == name for at, one in enumerate(self.run.steps) if at in rewritten):
+            self.doubt(f"forced code used up the limit `{name}`, which ended later commands. Raise it")
             return
         # A disk that an install has filled stays full for the steps after it.
         stays_full = name == "disk_mb" and any(

@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 
 from bellglass.record.finding import Condition
+from bellglass.record.record import Record
+from bellglass.record.run import FileChange
 from bellglass.record.sections.section import Section
 
 FORCING = "/tmp/.forcing"
@@ -81,3 +83,14 @@ class ReachSection(Section, frozen=True):
     """What did not fit the budget."""
     damaged: bool = False
     """The log held what no runtime writes, or lost what it had held."""
+
+
+def rewritten_steps(record: Record) -> frozenset[int]:
+    section = ReachSection.of(record)
+    return frozenset(section.steps if section else ())
+
+
+def ordinary_changes(record: Record) -> list[FileChange]:
+    """Return the changes to files that no rewritten step made."""
+    rewritten = rewritten_steps(record)
+    return [change for change in record.run.changes if change.step not in rewritten]

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
+from bellglass.record.sections.reach import ordinary_changes
 
 MOST_FILES = 300
 _MOST_FILE_BYTES = 256 << 10
@@ -24,7 +25,7 @@ Diff = list[tuple[str, str]]
 def changed_files(record: Record) -> Iterator[tuple[FileChange, Diff, str]]:
     """Yield the first changes, those to the workspace before the rest, each with its diff and a note."""
     run = record.run
-    changes = [change for change in run.changes if change.kind != "dir"]
+    changes = [change for change in ordinary_changes(record) if change.kind != "dir"]
     changes.sort(key=lambda change: (not change.path.startswith(f"{run.workdir}/"), "/." in change.path))
     for change in changes[:MOST_FILES]:
         yield change, *_diff(record, change)
