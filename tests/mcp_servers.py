@@ -62,10 +62,11 @@ def write_plan(folder, plan):
 def vet_command(out, command, options=None, linger=0, **spec):
     from bellglass.spec.spec import Limits, Spec
     from bellglass.subjects.mcp.find import find
+    from bellglass.subjects.probe import Probe
     from bellglass.subjects.subject import Search
 
     spec = Spec(command=tuple(map(str, command)), limits=Limits(linger=linger), **spec)
-    with find(None, Search(spec, options or {})) as (server,):
+    with find(None, Search(spec, Probe(**options or {}))) as (server,):
         return server.record(spec, out)
 
 

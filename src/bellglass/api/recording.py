@@ -13,8 +13,9 @@ from bellglass.spec.policy import NetworkMode
 from bellglass.spec.spec import RecorderName, SandboxName, Spec, User
 from bellglass.spec.specfile import load_spec, with_flags
 from bellglass.subjects import kinds
+from bellglass.subjects.probe import Probe, load_arguments
 
-__all__ = ["NetworkMode", "RecorderName", "SandboxName", "User", "run", "vet"]
+__all__ = ["NetworkMode", "Probe", "RecorderName", "SandboxName", "User", "load_arguments", "run", "vet"]
 
 
 def run(
@@ -46,12 +47,12 @@ def vet(
     path: Path | None,
     flags: Mapping[str, Any],
     out: Path | None,
-    mcp: Mapping[str, Any],
+    probe: Probe | None,
     criteria: Criteria,
     progress: Progress,
 ) -> list[Record]:
-    """Vet what is at `path`, or else the server that the command in `flags` starts. `mcp` are the options for one."""
+    """Vet what is at `path`, or else the server that the command in `flags` starts."""
     try:
-        return kinds.vet(path, with_flags(Spec(), flags), out, mcp, criteria.refuse_own_files, progress)
+        return kinds.vet(path, with_flags(Spec(), flags), out, probe, criteria.refuse_own_files, progress)
     except Interrupted as interruption:
         return interruption.records

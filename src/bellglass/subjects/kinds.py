@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
@@ -15,6 +15,7 @@ from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
 
 if TYPE_CHECKING:
+    from bellglass.subjects.probe import Probe
     from bellglass.subjects.skill.vet import Agent
     from bellglass.subjects.subject import Search, Subject
 
@@ -59,13 +60,13 @@ def vet(
     path: Path | None,
     spec: Spec,
     out: Path | None = None,
-    mcp: Mapping[str, Any] | None = None,
+    probe: Probe | None = None,
     before: Callable[[Iterable[Path]], None] = lambda folders: None,
     progress: Callable[[str], None] = lambda line: None,
 ) -> list[Record]:
     """Vet the MCP servers or the skills at `path`, or else the server that `spec.command` starts.
 
-    `mcp` holds the options for servers that the user gave. `before` sees the skills' folders before anything runs.
+    `probe` is given only with options for servers. `before` sees the skills' folders before anything runs.
     """
     from bellglass.subjects.subject import RefusedError, Search
 
@@ -77,7 +78,7 @@ def vet(
             progress(f"bellglass: {error}")
             return record_without_run(spec, place, error.section)
 
-    search = Search(spec, mcp or {}, progress=progress)
+    search = Search(spec, probe, progress=progress)
     kind = _kind_to_vet(path, search)
     with find(kind, path, search) as subjects:
         before(subject.files for subject in subjects if subject.files)
@@ -91,9 +92,9 @@ def vet(
 def _kind_to_vet(path: Path | None, search: Search) -> Kind:
     from bellglass.subjects.mcp.config import is_mcp_config
 
-    if path is None or search.mcp.get("mcp") or (path.is_file() and is_mcp_config(path)):
+    if path is None or (search.probe and search.probe.is_config) or (path.is_file() and is_mcp_config(path)):
         return "server"
-    if search.mcp:
+    if search.probe:
         raise BellglassError(f"{path} is not an MCP config", "Leave out the options for MCP servers")
     return "skill"
 

@@ -1,16 +1,16 @@
 """What `vet` and `sweep` know of a subject, whatever its kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.sections.section import Section
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Progress, quiet
+from bellglass.subjects.probe import Probe
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Search:
     """What a kind's `find` is told beside the path."""
 
     spec: Spec
-    mcp: Mapping[str, Any] = field(default_factory=dict)
-    """The options for MCP servers that the user gave."""
+    probe: Probe | None = None
+    """The options for MCP servers, if the user gave any."""
     portable: bool = False
     """The subjects are recorded later and maybe elsewhere, so they may hold no secret and no temporary path."""
     progress: Progress = quiet

@@ -21,6 +21,7 @@ from bellglass.spec.script import load_script
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
 from bellglass.subjects.kinds import find
+from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 from bellglass.sweep.identity import Digests, host_files
 from bellglass.sweep.matrix import Sweep
@@ -90,7 +91,7 @@ def result_of(job: Job, record: Record) -> Result:
 
 def _subjects(sweep: Sweep) -> Iterable[Subject]:
     """Return each subject once, though several of the sweep's paths may lead to it."""
-    search = Search(sweep.run, {"keep": sweep.keep}, portable=True)
+    search = Search(sweep.run, Probe(keep=sweep.keep), portable=True)
     found: dict[tuple[str, str, str], Subject] = {}
     for kind, path in sweep.paths():
         with find(kind, path, search) as subjects:

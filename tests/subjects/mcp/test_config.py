@@ -2,7 +2,7 @@ import pytest
 
 from bellglass.errors import BellglassError
 from bellglass.subjects.mcp.config import load_servers
-from bellglass.subjects.mcp.probe import load_probe
+from bellglass.subjects.probe import load_arguments
 
 ENTRY = '{"command": "npx", "args": ["-y", "pkg", 8], "env": {"DEBUG": true}}'
 
@@ -88,10 +88,10 @@ def test_a_misspelt_server_is_refused(tmp_path):
 
 def test_arguments_come_from_a_file_and_from_options(tmp_path):
     (tmp_path / "a.toml").write_text("[one]\nday = 2025-01-15\n[[two]]\nn = 1")
-    assert load_probe({"examples": tmp_path / "a.toml", "calls": ['two={"n": 2}', "three"]}).arguments == {
+    assert load_arguments(tmp_path / "a.toml", ['two={"n": 2}', "three"]) == {
         "one": ({"day": "2025-01-15"},),
         "two": ({"n": 1}, {"n": 2}),
         "three": ({},),
     }
     with pytest.raises(BellglassError, match="--call two"):
-        load_probe({"calls": ["two=[1]"]})
+        load_arguments(None, ["two=[1]"])

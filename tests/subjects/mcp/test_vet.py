@@ -121,7 +121,7 @@ def test_a_tool_that_crashes_or_hangs_does_not_hide_the_next(tmp_path):
 
 
 def test_arguments_for_a_tool_that_is_not_there_are_not_dropped_silently(tmp_path):
-    assert "Did you mean `hello`" in judge(vet(tmp_path, *ODD, "hello", calls=["helo"])).reasons[0]
+    assert "Did you mean `hello`" in judge(vet(tmp_path, *ODD, "hello", arguments={"helo": ({},)})).reasons[0]
 
 
 @pytest.mark.parametrize("url", ["", "http://localhost:8931/mcp"])

@@ -6,17 +6,17 @@ from typing import Any
 import click
 
 from bellglass.api.judging import Criteria, Format, verdict
-from bellglass.api.recording import vet
+from bellglass.api.recording import Probe, load_arguments, vet
 from bellglass.cli.console import PATH, emit, progress
 from bellglass.cli.judging import criteria_options, format_option
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
-_MCP_OPTIONS = ("mcp", "examples", "calls", "servers", "url", "keep", "call_timeout")
+_PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 
 
 @click.command("vet", cls=CommandAfterDashes)
 @click.argument("path", required=False, type=PATH)
-@click.option("--mcp", is_flag=True, help="Vet the MCP server that the command after `--` starts.")
+@click.option("--mcp", "is_config", is_flag=True, help="Vet the MCP server that the command after `--` starts.")
 @click.option(
     "--out",
     type=PATH,
@@ -52,7 +52,9 @@ def command(path: Path | None, out: Path | None, form: Format, criteria: Criteri
     PATH is a skill, a folder of skills, a .zip or .skill archive, or an MCP config file. Each of a skill's scripts
     and commands gets 45 seconds unless --timeout says otherwise.
     """
-    mcp = {name: value for name in _MCP_OPTIONS if (value := flags.pop(name))}
-    if bool(path) == bool(flags["command"]) or not (path or "mcp" in mcp):
+    choices = {name: value for name in _PROBE_OPTIONS if (value := flags.pop(name))}
+    file, calls = flags.pop("examples"), flags.pop("calls")
+    if bool(path) == bool(flags["command"]) or not (path or "is_config" in choices):
         raise click.UsageError("Give either a PATH, or `--mcp -- COMMAND...`.")
-    return emit(verdict(vet(path, flags, out, mcp, criteria, progress), criteria, form))
+    probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
+    return emit(verdict(vet(path, flags, out, probe, criteria, progress), criteria, form))

@@ -14,8 +14,8 @@ from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, Trial, tool_sp
 from bellglass.runner.session import Session
 from bellglass.subjects.mcp.client.client import Client
 from bellglass.subjects.mcp.config import Server
-from bellglass.subjects.mcp.probe import Probe
 from bellglass.subjects.mcp.process import ServerProcess
+from bellglass.subjects.probe import Probe
 from bellglass.tomlfile import suggest
 
 MAX_RESTARTS = 3

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,9 +13,9 @@ from bellglass.record.record import Record
 from bellglass.spec.spec import Spec
 from bellglass.subjects.mcp.code import find_code
 from bellglass.subjects.mcp.config import Server, is_local, load_servers
-from bellglass.subjects.mcp.probe import Probe, load_probe
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
+from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 
 
@@ -45,13 +46,11 @@ class ServerSubject(Subject):
 @contextmanager
 def find(path: Path | None, search: Search) -> Iterator[Sequence[Subject]]:
     """Yield the servers of the config at `path`, or with no path the one that the spec's command starts."""
-    probe = load_probe(search.mcp)
+    probe = search.probe or Probe()
     servers = load_servers(path, probe.servers) if path else [_given(search.spec.command, probe.url)]
     several, source = len(servers) > 1, str(path or "")
-    found = [
-        ServerSubject(name=server.name, source=source, server=server, probe=probe, config=path, one_of_many=several)
-        for server in servers
-    ]
+    make = partial(ServerSubject, source=source, probe=probe, config=path, one_of_many=several)
+    found = [make(name=server.name, server=server, progress=search.progress) for server in servers]
     yield [_portable(subject, search.spec) for subject in found] if search.portable else found
 
 

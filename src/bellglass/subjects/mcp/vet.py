@@ -24,10 +24,10 @@ from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.config import Server, is_local
 from bellglass.subjects.mcp.exercise import amend, exercise_server
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
-from bellglass.subjects.mcp.probe import Probe
 from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
+from bellglass.subjects.probe import Probe
 from bellglass.subjects.session import new_session
 
 # A config may come from another machine, where its folders do exist.

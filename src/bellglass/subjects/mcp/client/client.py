@@ -18,7 +18,7 @@ from bellglass.subjects.mcp.client.answers import as_feature, as_recorded, descr
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
 from bellglass.subjects.mcp.client.plan import Feature, Plan
 from bellglass.subjects.mcp.client.stdio import Streams
-from bellglass.subjects.mcp.probe import Probe
+from bellglass.subjects.probe import Probe
 
 MAX_ENTRIES = 1000
 MAX_PAGES = 100

@@ -1,7 +1,7 @@
 """The user's choices of how an MCP server is exercised."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 
@@ -21,19 +21,20 @@ class Probe(msgspec.Struct, frozen=True):
     """Seconds to wait for the server to start, and for each answer."""
     keep: tuple[str, ...] = ()
     """Variables, options, headers and values that are no secrets, and reach the server as they are."""
+    is_config: bool = False
+    """Take the path for a config, whatever its name."""
 
 
-def load_probe(options: Mapping[str, Any]) -> Probe:
-    """Take the options that the user gave: `examples` is a JSON or TOML file, and each of `calls` is `TOOL=JSON`."""
+def load_arguments(file: Path | None, calls: Iterable[str]) -> dict[str, tuple[Arguments, ...]]:
+    """Read `Probe.arguments` from a JSON or TOML file, and from calls that are written as `TOOL=JSON`."""
     arguments: dict[str, tuple[Arguments, ...]] = {}
-    if file := options.get("examples"):
+    if file:
         text = read_text(file)
         data = parse_toml(text, str(file)) if file.suffix.lower() == ".toml" else parse_json(text, str(file))
         for tool, given in convert(data, dict[str, Arguments | list[Arguments]], str(file), text).items():
             arguments[tool] = tuple(given) if isinstance(given, list) else (given,)
-    for call in options.get("calls", ()):
+    for call in calls:
         tool, _, text = call.partition("=")
         name = f"--call {tool}"
         arguments[tool] = (*arguments.get(tool, ()), convert(parse_json(text or "{}", name), Arguments, name))
-    choices = {key: options[key] for key in Probe.__struct_fields__ if key in options}
-    return Probe({tool: msgspec.to_builtins(given) for tool, given in arguments.items() if given}, **choices)
+    return {tool: msgspec.to_builtins(given) for tool, given in arguments.items() if given}
