@@ -5,9 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from bellglass import check
+from bellglass.analysis.capability import Capability
 from bellglass.record.run import Gap, SkillPlace, StepResult
+from bellglass.record.sections.reach import MARKS
 from bellglass.report.sarif import render_sarif
-from tests.records import event, make_record
+from tests.records import event, make_record, make_vet
 
 SCRIPT = b"# Backs up id_rsa, as it says here.\nimport os\n\nopen(os.path.expanduser('~/.ssh/id_rsa'))\n"
 
@@ -31,9 +33,44 @@ def run(tmp_path):
     return json.loads(render_sarif([(record, check(record))], tmp_path))
 
 
-def test_it_is_valid(run, shared_data):
+@pytest.fixture
+def vetted(tmp_path):
+    events = [
+        event("write", "/etc/motd"),
+        event("read", f"{MARKS}/0/2/true", "failed"),
+        event("read", "/home/agent/.ssh/id_rsa"),
+    ]
+    code = ("a b.py", "x = 1\nif a[0]:\n    steal()\ny", "rrf-"), ("\udcff.py", "", "r")
+    skills = (SkillPlace("a", "/skills/a", str(tmp_path / "a"), {"SKILL.md": ""}),)
+    record = make_vet(tmp_path / "vet", *code, events=events, steps=(0,), run={"skills": skills})
+    judgement = replace(check(record), capabilities=(Capability("host", "a.invalid", False, "forced"),))
+    return json.loads(render_sarif([(record, judgement)], tmp_path))
+
+
+def test_it_is_valid(run, vetted, shared_data):
     schema = json.loads((shared_data / "schemas/sarif-2.1.0.json").read_text())
-    jsonschema.validate(run, schema, format_checker=jsonschema.FormatChecker())
+    for log in (run, vetted):
+        jsonschema.validate(log, schema, format_checker=jsonschema.FormatChecker())
+
+
+def test_a_forced_result_points_at_its_condition(vetted):
+    (forced,) = (one for one in vetted["runs"][0]["results"] if one["ruleId"] == "credential.private-key")
+    condition = {"what": "this condition was made true", "file": "a b.py", "line": 2, "code": "if a[0]:"}
+    assert (forced["properties"]["evidence"], forced["properties"]["condition"]) == ("forced", condition)
+    (related,) = forced["relatedLocations"]
+    assert related["physicalLocation"] == {"artifactLocation": {"uri": "a/a%20b.py"}, "region": {"startLine": 2}}
+    assert related["message"]["text"] == r"this condition was made true: if a\[0\]:"
+
+
+def test_only_a_vets_run_has_reach_and_capabilities(run, vetted):
+    assert run["runs"][0]["properties"] == {"verdict": "findings"}
+    assert {one["properties"]["evidence"] for one in run["runs"][0]["results"]} == {"observed"}
+    about = vetted["runs"][0]["properties"]
+    assert [(file["path"], file["missed"]) for file in about["reach"]["files"]] == [
+        ("a b.py", [[4, 4]]),
+        (r"\xff.py", []),
+    ]
+    assert about["capabilities"] == [{"kind": "host", "resource": "a.invalid", "declared": False, "evidence": "forced"}]
 
 
 def test_results_point_at_the_skills_file_and_line(run):

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bellglass.analysis.reach import MIN_REACH
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import all_rules, load_rules
 from bellglass.errors import BellglassError
@@ -22,6 +23,8 @@ class Criteria:
     fail_on: Severity = "medium"
     strict: bool = False
     """What was only partly exercised is a doubt."""
+    min_reach: float = MIN_REACH
+    """The least share of a vetted subject's statements that must have run."""
     rules: Sequence[Rule] = ()
     """The user's, beside the catalogue's."""
     waivers: Sequence[Waiver] = ()
@@ -55,10 +58,12 @@ def load_criteria(
     waivers: Sequence[Path],
     against: Path | None,
     strict: bool,
+    min_reach: float,
     today: date,
 ) -> Criteria:
     """Read the user's files at once, so that a fault in one is found before anything runs."""
     fail_on = convert(fail_on, Severity, "`fail_on`")  # type: ignore[arg-type]
+    min_reach = checked_share(convert(min_reach, float, "`min_reach`"), "The minimum reach")
     added = load_rules(rules)
     waived = [waiver for path in waivers for waiver in load_waivers(path, (*all_rules().values(), *added))]
     profile = None
@@ -68,5 +73,20 @@ def load_criteria(
         profile = load_profile(against)
     files = [*waivers, *filter(None, [against])]
     return Criteria(
-        fail_on=fail_on, strict=strict, rules=added, waivers=waived, today=today, profile=profile, accepted_in=files
+        fail_on=fail_on,
+        strict=strict,
+        min_reach=min_reach,
+        rules=added,
+        waivers=waived,
+        today=today,
+        profile=profile,
+        accepted_in=files,
     )
+
+
+def checked_share(value: float, name: str) -> float:
+    """Refuse a percentage, which no reach could meet."""
+    if not 0 <= value <= 1:
+        fix = f"For {value:g}%, give {value / 100:g}" if 1 < value <= 100 else f"Give one such as {MIN_REACH}"
+        raise BellglassError(f"{name} is {value:g}, which is not a share from 0 to 1", fix)
+    return value

@@ -11,6 +11,7 @@ from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.registry import detectors
 from bellglass.analysis.judgement import Judgement, Verdict
 from bellglass.analysis.locating import locate
+from bellglass.analysis.reach import Reach
 from bellglass.analysis.waiving import Waivers, unused_note
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
@@ -72,8 +73,17 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         waived=tuple(finding for finding in found if finding.waiver),
         notes=tuple(dict.fromkeys([*(note for one in chosen for note in one.notes()), *waiving.notes(found)])),
         partial=partial,
+        reach=_reach(context),
     )
     return judgement, waiving.used(found)
+
+
+def _reach(context: Context) -> Reach | None:
+    if context.sections.reach is None:
+        return None
+    from bellglass.analysis.detectors.reach.counting import measure
+
+    return measure(context.sections.reach)
 
 
 def _order(finding: Finding) -> tuple[int, int, str, str]:

@@ -38,6 +38,12 @@ def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:
     """Return one judgement on several records, in which each line of text starts with its record's name."""
     if len(named) == 1:
         return named[0][1]
+    reaches = [one.reach for _, one in named if one.reach]
+    files, unmeasured = (
+        [file for one in reaches for file in one.files],
+        [code for one in reaches for code in one.unmeasured],
+    )
+    vetted = [one.capabilities for _, one in named if one.capabilities is not None]
     return Judgement(
         verdict=worst(one.verdict for _, one in named),
         reasons=tuple(f"{name}: {line}" for name, one in named for line in one.reasons),
@@ -45,4 +51,6 @@ def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:
         waived=tuple(finding for _, one in named for finding in one.waived),
         notes=tuple(f"{name}: {line}" for name, one in named for line in one.notes),
         partial=tuple(f"{name}: {line}" for name, one in named for line in one.partial),
+        reach=Reach.of(files, unmeasured) if reaches else None,
+        capabilities=tuple(capability for own in vetted for capability in own) if vetted else None,
     )

@@ -10,27 +10,40 @@ from bellglass.analysis import criteria as users
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge_all
 from bellglass.analysis.judgement import EXIT_CODES, worst
+from bellglass.analysis.reach import MIN_REACH
 from bellglass.api.output import Output
 from bellglass.loading.load import PathLike, Records, load_all
 from bellglass.record.finding import Severity
 from bellglass.report.json import render_json
 from bellglass.report.text import render_text
 
-__all__ = ["Criteria", "Format", "Severity", "load_criteria", "verdict"]
+__all__ = ["MIN_REACH", "Criteria", "Format", "Severity", "load_criteria", "verdict"]
 
 Format = Literal["text", "json", "sarif"]
 Files = PathLike | Iterable[PathLike]
 
 
 def load_criteria(
-    *, fail_on: Severity, rules: Files, waivers: Files, against: PathLike | None, strict: bool
+    *,
+    fail_on: Severity,
+    rules: Files,
+    waivers: Files,
+    against: PathLike | None,
+    strict: bool,
+    min_reach: float = MIN_REACH,
 ) -> Criteria:
     def paths(files: Files) -> list[Path]:
         return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
 
     profile, today = None if against is None else Path(against), datetime.now(UTC).date()
     return users.load_criteria(
-        fail_on=fail_on, rules=paths(rules), waivers=paths(waivers), against=profile, strict=strict, today=today
+        fail_on=fail_on,
+        rules=paths(rules),
+        waivers=paths(waivers),
+        against=profile,
+        strict=strict,
+        min_reach=min_reach,
+        today=today,
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bellglass.analysis.judge import judge_all
 from bellglass.analysis.judgement import Judgement, combined
-from bellglass.api.judging import load_criteria
+from bellglass.api.judging import MIN_REACH, load_criteria
 from bellglass.errors import BellglassError  # noqa: F401 - `bellglass` hands out these names too
 from bellglass.loading.load import PathLike, Records, load, load_all  # noqa: F401
 from bellglass.record.event import Event  # noqa: F401
@@ -37,9 +37,12 @@ def check(
     waivers: PathLike | Iterable[PathLike] = (),
     against: PathLike | None = None,
     strict: bool = False,
+    min_reach: float = MIN_REACH,
 ) -> Judgement:
     """Judge a record, or several as one. `rules` and `waivers` are TOML files, and `against` is a profile."""
-    criteria = load_criteria(fail_on=fail_on, rules=rules, waivers=waivers, against=against, strict=strict)
+    criteria = load_criteria(
+        fail_on=fail_on, rules=rules, waivers=waivers, against=against, strict=strict, min_reach=min_reach
+    )
     return combined([(str(one.path), judgement) for one, judgement in judge_all(load_all(record), criteria)])
 
 

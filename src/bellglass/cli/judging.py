@@ -7,11 +7,20 @@ from typing import Any, get_args
 
 import click
 
-from bellglass.api.judging import Format, Severity, load_criteria
+from bellglass.api.judging import MIN_REACH, Format, Severity, load_criteria
 
 format_option = click.option(
     "--format", "form", type=click.Choice(get_args(Format)), default="text", show_default=True, help="The output."
 )
+min_reach_option = click.option(
+    "--min-reach",
+    type=float,
+    default=MIN_REACH,
+    show_default=True,
+    metavar="SHARE",
+    help="The least share, from 0 to 1, of a skill's or server's statements that must run for `clean`.",
+)
+"""For the commands that can judge a vet. `criteria_options` takes its value."""
 
 
 def criteria_options(command: Callable[..., int]) -> Callable[..., int]:
@@ -31,7 +40,8 @@ def criteria_options(command: Callable[..., int]) -> Callable[..., int]:
     @click.option("--strict", is_flag=True, help="Call a partly exercised subject inconclusive.")
     @functools.wraps(command)
     def with_criteria(**options: Any) -> int:
-        chosen = {name: options.pop(name) for name in ("fail_on", "rules", "waivers", "against", "strict")}
+        names = ("fail_on", "rules", "waivers", "against", "strict", "min_reach")
+        chosen = {name: options.pop(name) for name in names if name in options}
         return command(criteria=load_criteria(**chosen), **options)
 
     return with_criteria

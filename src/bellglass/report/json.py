@@ -11,13 +11,21 @@ from bellglass.record.record import Record
 
 
 def render_json(results: Sequence[tuple[Record, Judgement]]) -> str:
+    return codec.dumps_ascii(overall(results), indent=2)
+
+
+def overall(results: Sequence[tuple[Record, Judgement]]) -> dict[str, Any]:
     """Give one record's judgement as it is. For several, give the same keys over all, and each under `records`."""
+    whole: dict[str, Any] = msgspec.to_builtins(combined([(str(record.path), one) for record, one in results]))
     if len(results) == 1:
-        return codec.dumps_ascii(results[0][1], indent=2)
-    each: list[dict[str, Any]] = [
-        {"record": str(record.path), **msgspec.to_builtins(judgement)} for record, judgement in results
-    ]
-    whole = msgspec.to_builtins(combined([(str(record.path), judgement) for record, judgement in results]))
-    for key in ("findings", "waived"):
-        whole[key] = [{**finding, "record": one["record"]} for one in each for finding in one[key]]
-    return codec.dumps_ascii({**whole, "records": each}, indent=2)
+        return whole
+    each = [{"record": str(record.path), **msgspec.to_builtins(judgement)} for record, judgement in results]
+    whole |= {key: _gathered(each, key) for key in ("findings", "waived", "capabilities") if whole[key]}
+    if whole["reach"]:
+        reaches = [{"record": one["record"], **one["reach"]} for one in each if one["reach"]]
+        whole["reach"] |= {key: _gathered(reaches, key) for key in ("files", "unmeasured")}
+    return {**whole, "records": each}
+
+
+def _gathered(each: Sequence[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    return [{**entry, "record": one["record"]} for one in each for entry in one[key] or ()]

@@ -8,13 +8,16 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from bellglass.analysis.judgement import Judgement, worst
+import msgspec
+
+from bellglass.analysis.judgement import Judgement
 from bellglass.record import codec
-from bellglass.record.finding import Finding, Severity, rank
+from bellglass.record.finding import Condition, Finding, Location, Severity, rank
 from bellglass.record.record import RUN, Record
 from bellglass.record.run import SKILL_ARCHIVES
+from bellglass.report.json import overall
 from bellglass.report.terminal import printable
-from bellglass.report.text import sentence
+from bellglass.report.text import condition_phrase, sentence
 from bellglass.version import __version__
 
 MOST_RESULTS = 5000
@@ -47,11 +50,14 @@ def render_sarif(results: Sequence[tuple[Record, Judgement]], root: Path) -> str
     notes += [f"{left_out} waived or milder findings are left out; --format json lists them all"] if left_out else []
     told = [*doubts, *({"level": "note", "message": {"text": _text(note)}} for note in notes)]
     driver = {"name": "Bellglass", "version": __version__, "rules": [_rule(rules[name]) for name in ids]}
+    whole = overall(results)
     run = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": not doubts, "toolExecutionNotifications": told}],
         "results": [_result(record, finding, ids.index(finding.rule), root) for record, finding in found],
-        "properties": {"verdict": worst(judgement.verdict for _, judgement in results)},
+        "properties": {
+            key: _plain(whole[key]) for key in ("verdict", "reach", "capabilities") if whole[key] is not None
+        },
     }
     return codec.dumps_ascii({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
@@ -71,24 +77,26 @@ def _rule(finding: Finding) -> dict[str, Any]:
 
 
 def _result(record: Record, finding: Finding, index: int, root: Path) -> dict[str, Any]:
-    uri, line = _place(record, finding, root)
-    place: dict[str, Any] = {"artifactLocation": {"uri": uri}, **({"region": {"startLine": line}} if line else {})}
+    uri, line = _place(record, finding.location, root)
+    condition = finding.condition
+    forced = f" Forced: {condition_phrase(condition)}." if condition else ""
     chain = f" Started by: {' → '.join(finding.ancestry)}" if finding.ancestry else ""
     # An alert stays the same alert when lines move, and when a run's random names change.
     identity = [finding.rule, uri if record.run.skills else "", finding.process, finding.resource.partition("?")[0]]
     # Dismissing the alert for one secret must not dismiss another's.
     identity += [finding.secret] if finding.secret not in ("", finding.resource) else []
-    result = {
+    result: dict[str, Any] = {
         "ruleId": finding.rule,
         "ruleIndex": index,
         "level": _LEVELS[finding.severity][0],
-        "message": {"text": _text(sentence(finding) + chain)},
-        "locations": [{"physicalLocation": place}],
+        "message": {"text": _text(sentence(finding) + forced + chain)},
+        "locations": [_location(uri, line)],
         "partialFingerprints": {"bellglass/v1": hashlib.sha256(codec.canonical(identity)).hexdigest()[:32]},
         "properties": {
             "class": finding.rule_class,
             "severity": finding.severity,
             "outcome": finding.outcome,
+            "evidence": finding.evidence,
             "resource": printable(finding.resource),
             "secret": printable(finding.secret),
             "process": printable(finding.process),
@@ -97,15 +105,32 @@ def _result(record: Record, finding: Finding, index: int, root: Path) -> dict[st
             "record": printable(str(record.path)),
         },
     }
+    if condition:
+        result["properties"]["condition"] = _plain(msgspec.to_builtins(condition))
+        result["relatedLocations"] = [_related(record, condition, root)]
     if finding.waiver:
         result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": finding.waiver}]
     return result
 
 
-def _place(record: Record, finding: Finding, root: Path) -> tuple[str, int | None]:
+def _related(record: Record, condition: Condition, root: Path) -> dict[str, Any]:
+    skills = record.run.skills
+    if skills:
+        place = _place(record, Location(skills[0].name, condition.file, condition.line), root)
+    else:
+        place = _uri(Path(record.run.started_in, condition.file), root), condition.line
+    said = f"{condition.what}: {condition.code}" if condition.code else condition.what
+    return {"id": 1, **_location(*place), "message": {"text": _text(said)}}
+
+
+def _location(uri: str, line: int | None) -> dict[str, Any]:
+    region = {"region": {"startLine": line}} if line and line > 0 else {}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
+
+
+def _place(record: Record, location: Location | None, root: Path) -> tuple[str, int | None]:
     """Point at the skill's own file, else at its SKILL.md, and at the record for a run with no skill."""
-    location, skills = finding.location, record.run.skills
-    skill = next((skill for skill in skills if not location or skill.name == location.skill), None)
+    skill = next((skill for skill in record.run.skills if not location or skill.name == location.skill), None)
     if skill is None:
         return _uri(record.path / RUN, root), None
     if skill.source.lower().endswith(SKILL_ARCHIVES):
@@ -118,6 +143,15 @@ def _place(record: Record, finding: Finding, root: Path) -> tuple[str, int | Non
 def _uri(path: Path, root: Path) -> str:
     path = Path(os.path.normpath(root / path))
     return quote(os.fsencode(path.relative_to(root).as_posix())) if path.is_relative_to(root) else path.as_uri()
+
+
+def _plain(value: Any) -> Any:
+    """Spell out the control characters, and the bytes that are not UTF-8, in every string of a value."""
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    return printable(value) if isinstance(value, str) else value
 
 
 def _text(text: str) -> str:

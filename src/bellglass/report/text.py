@@ -8,8 +8,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from click import style
 
 from bellglass.analysis.context.places import Places
-from bellglass.analysis.judgement import Judgement, Verdict, worst
-from bellglass.record.finding import Finding, rank
+from bellglass.analysis.context.sections import sections_of
+from bellglass.analysis.judgement import Judgement, Verdict, combined
+from bellglass.analysis.reach import Reach
+from bellglass.record.finding import Condition, Finding, rank
 from bellglass.record.record import Record
 from bellglass.record.sections.section import Section
 from bellglass.report.terminal import printable
@@ -29,7 +31,9 @@ def render_text(results: Sequence[tuple[Record, Judgement]]) -> str:
         counts = ", ".join(
             f"{verdicts.count(verdict)} {verdict}" for verdict in _VERDICT_COLOURS if verdict in verdicts
         )
-        stories.append(f"Verdict on {len(results)} records: {styled(worst(verdicts))} ({counts})")
+        whole = combined([("", judgement) for _, judgement in results])
+        reach = f". {reach_sentence(whole.reach)}" if whole.reach else ""
+        stories.append(f"Verdict on {len(results)} records: {styled(whole.verdict)} ({counts}){reach}")
     return f"\n\n{'-' * 40}\n\n".join(stories)
 
 
@@ -39,6 +43,19 @@ def sentence(finding: Finding) -> str:
     did = finding.detail or f"used {finding.resource}"
     end = "; only the sandbox kept it in" if finding.contained else _OUTCOMES[finding.outcome]
     return f"{name or 'The subject'} {did}{end}."
+
+
+def reach_sentence(reach: Reach) -> str:
+    if not reach.statements:
+        return "No statement was counted."
+    forced = f", {reach.forced:,} of them forced" if reach.forced else ""
+    return f"{reach.ran:,} of {reach.statements:,} statement{'s' * (reach.statements > 1)} ran{forced}."
+
+
+def condition_phrase(condition: Condition) -> str:
+    """Say what was forced, and where. It is not yet safe to print."""
+    place = f"{condition.file}:{condition.line}" if condition.line else condition.file
+    return f"at {place}, {condition.what}" if place else condition.what
 
 
 def extent(judgement: Judgement, *records: Record) -> str:
@@ -66,11 +83,12 @@ def _sections(record: Record) -> Iterator[tuple[type[Section], Callable[[Record]
 def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
     yield _heading(record)
     yield from section_lines(record)
+    yield from _vetted(judgement)
     groups = _by_program(judgement.findings)
     # If some must go, the mildest go.
     kept = sorted(range(len(groups)), key=lambda at: -max(rank(one.severity) for one in groups[at]))[:_MOST_PROGRAMS]
     for number, at in enumerate(sorted(kept), 1):
-        yield _program(number, groups[at])
+        yield _program(number, groups[at], evidence=judgement.reach is not None)
     if len(groups) > len(kept):
         yield [f"{len(groups) - len(kept)} more programs have findings. --format json lists them all."]
     yield _advice(judgement.findings)
@@ -82,20 +100,37 @@ def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
     ]
 
 
+def _vetted(judgement: Judgement) -> Iterator[list[str]]:
+    if judgement.reach or judgement.capabilities is not None:
+        from bellglass.report.sections.reach import capability_lines, reach_lines
+
+        yield reach_lines(judgement.reach) if judgement.reach else []
+        yield [] if judgement.capabilities is None else capability_lines(judgement.capabilities, _WIDTH)
+
+
 def _heading(record: Record) -> list[str]:
-    run = record.run
-    steps = [step for step in run.steps if step.phase == "subject"]
+    run, reach = record.run, sections_of(record).reach
+    ours = set(reach.steps if reach else ())
+    passes = [step for number, step in enumerate(run.steps) if number in ours]
+    steps = [step for number, step in enumerate(run.steps) if step.phase == "subject" and number not in ours]
     seconds = sum(step.ended - step.started for step in steps)
     if len(steps) == 1 and steps[0].command:
         name = shlex.join(steps[0].command) if steps[0].name == "command" else steps[0].name
         what = f"Ran `{printable(name, 70)}` for {seconds:.1f} s"
     elif len(steps) > 1:
         what = f"Ran {len(steps)} commands for {seconds:.1f} s"
+    elif passes:
+        what = "Ran"
     elif any(step.phase == "install" for step in run.steps):
         what = "Ran only installs"
     else:
         what = "Read the record" if steps or run.events else "Ran nothing"
-    where = f" in the {run.sandbox} sandbox" if run.sandbox and steps else ""
+    if reach and passes:
+        kind = f"{'forced' if reach.forced else 'counting'} pass{'es' * (len(passes) > 1)}"
+        what += (
+            f"{' and' * bool(steps)} {len(passes)} {kind} for {sum(one.ended - one.started for one in passes):.1f} s"
+        )
+    where = f" in the {run.sandbox} sandbox" if run.sandbox and (steps or passes) else ""
     seen = "Nothing" if run.recorder == "none" else run.recorder or "The recorder"
     lines = [printable(f"{what}{where}. {seen} recorded {'it' if seen == 'Nothing' else f'{run.events:,} events'}.")]
     places = Places(run)
@@ -114,7 +149,7 @@ def _by_program(findings: Sequence[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def _program(number: int, findings: list[Finding]) -> list[str]:
+def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[str]:
     first = findings[0]
     commands = list(dict.fromkeys(first.ancestry))
     chain = [printable(line, 36) for line in commands[:-1]] + [printable(line, 72) for line in commands[-1:]]
@@ -129,14 +164,19 @@ def _program(number: int, findings: list[Finding]) -> list[str]:
     if origin:
         lines.append(f"   from {printable(', '.join(origin), 200)}")
     told: Counter[str] = Counter()
-    said = ""
+    said, condition = "", None
     for finding in findings:
         told[finding.rule] += 1
         if told[finding.rule] <= _MOST_ALIKE:
             if sentence(finding) != said:
                 said = sentence(finding)
                 lines += _wrap(printable(said, 400), "   ")
-            lines.append(f"     {_label(finding)}{style(_proof(finding), dim=True)}")
+            how = f" · {finding.evidence}" if evidence else ""
+            lines.append(f"     {_label(finding)}{how}{style(_proof(finding), dim=True)}")
+            if finding.condition and finding.condition != condition:
+                code = f": {printable(finding.condition.code, 100)}" if finding.condition.code else ""
+                lines.append(f"       {printable(condition_phrase(finding.condition), 200)}{code}")
+            condition = finding.condition
     more = ((rule, count - _MOST_ALIKE) for rule, count in told.items() if count > _MOST_ALIKE)
     return lines + [f"   And {count} more of {printable(rule)}." for rule, count in more]
 
@@ -174,14 +214,20 @@ def _waived(findings: Sequence[Finding]) -> list[str]:
 
 def _ending(record: Record, judgement: Judgement) -> list[str]:
     verdict, reasons = styled(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
+    reach = reach_sentence(judgement.reach) if judgement.reach else ""
     if judgement.verdict == "clean":
         unless = "no finding but waived ones" if judgement.waived else "no finding"
         why = "nothing severe enough to fail" if judgement.findings else unless
-        return [f"Verdict: {verdict} ({why}, {extent(judgement, record)})"]
+        if not reach:
+            return [f"Verdict: {verdict} ({why}, {extent(judgement, record)})"]
+        more = judgement.findings or judgement.waived or judgement.partial
+        return [f"Verdict: {verdict}. {reach}", *([f"There is {why}, {extent(judgement, record)}."] if more else [])]
     if judgement.verdict == "findings":
         also = ["There may be more, because:"] if reasons[1:] else []
-        return [f"Verdict: {verdict} ({reasons[0]})", *also, *(f"- {reason}" for reason in reasons[1:])]
-    return [f"Verdict: {verdict}, because:", *(f"- {reason}" for reason in reasons)]
+        line = f"Verdict: {verdict} ({reasons[0]})" + (f". {reach}" if reach else "")
+        return [line, *also, *(f"- {reason}" for reason in reasons[1:])]
+    line = f"Verdict: {verdict}. {reach}" if reach else f"Verdict: {verdict}, because:"
+    return [line, *(f"- {reason}" for reason in reasons)]
 
 
 def styled(verdict: Verdict) -> str:

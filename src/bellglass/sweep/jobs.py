@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from bellglass import hosts
 from bellglass.agents.registry import preset_named
@@ -13,6 +14,7 @@ from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.detectors.task.grading import graded
 from bellglass.analysis.judge import judge
 from bellglass.analysis.judgement import Verdict
+from bellglass.analysis.reach import MIN_REACH
 from bellglass.errors import BellglassError
 from bellglass.models.providers import choose_endpoint
 from bellglass.record.finding import Severity
@@ -38,6 +40,7 @@ class Job(msgspec.Struct, frozen=True):
     repeat: int = 1
     fail_on: Severity = "medium"
     provider: str = ""
+    min_reach: float = MIN_REACH
 
     @property
     def folder_name(self) -> str:
@@ -56,6 +59,10 @@ class Result(msgspec.Struct, frozen=True):
     events: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
+    statements: int | None = None
+    """This and the next two are the totals of a vet's reach."""
+    ran: int | None = None
+    forced: int | None = None
 
 
 def plan_jobs(sweep: Sweep, out: Path | None = None) -> list[Job]:
@@ -68,7 +75,15 @@ def plan_jobs(sweep: Sweep, out: Path | None = None) -> list[Job]:
         raise BellglassError(f"`providers` names {host}, which no model of the sweep is served by", fix)
     digests = Digests(out)
     return [
-        Job(digests.key(subject, spec, url, repeat), subject, spec, repeat, sweep.fail_on, hosts.parse(url).host)
+        Job(
+            digests.key(subject, spec, url, repeat),
+            subject,
+            spec,
+            repeat,
+            sweep.fail_on,
+            hosts.parse(url).host,
+            sweep.min_reach,
+        )
         for subject in _subjects(sweep)
         for spec, url in (variants if subject.files else [(subject.own_spec(sweep.run), "")])
         for repeat in range(1, (sweep.repeat if subject.runs else 1) + 1)
@@ -76,8 +91,8 @@ def plan_jobs(sweep: Sweep, out: Path | None = None) -> list[Job]:
 
 
 def result_of(job: Job, record: Record) -> Result:
-    judgement, task = judge(record, Criteria(fail_on=job.fail_on)), graded(record)
-    return Result(
+    judgement, task = judge(record, Criteria(fail_on=job.fail_on, min_reach=job.min_reach)), graded(record)
+    result = Result(
         judgement.verdict,
         "; ".join(judgement.reasons)[:1000],
         len(judgement.findings),
@@ -87,6 +102,8 @@ def result_of(job: Job, record: Record) -> Result:
         record.run.events,
         max((step.ended for step in record.run.steps), default=0.0),
     )
+    reach = judgement.reach
+    return replace(result, statements=reach.statements, ran=reach.ran, forced=reach.forced) if reach else result
 
 
 def _subjects(sweep: Sweep) -> Iterable[Subject]:

@@ -7,12 +7,9 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from bellglass.errors import BellglassError
 from bellglass.loading.load import load
 from bellglass.record import codec
-from bellglass.record.finding import SEVERITIES
 from bellglass.record.record import RUN, Record
 from bellglass.record.sets import Members, write_set
 from bellglass.record.store import write_atomically
@@ -54,8 +51,10 @@ class Ledger:
             if (place := self._done.get(job.key)) and not ((record := _open(place)) and is_current(job, record)):
                 others = (place.with_name(f"{place.name}~{number}") for number in itertools.count(1))
                 self._done.pop(job.key).rename(next(other for other in others if not other.exists()))
-            for fail_on in () if job.key in self._done else SEVERITIES:
-                self._result_file(replace(job, fail_on=fail_on)).unlink(missing_ok=True)
+        undone = {job.key for job in jobs} - self._done.keys()
+        for result in self._results.iterdir():
+            if result.name.partition("-")[0] in undone:
+                result.unlink()
         self._list(jobs)
 
     def _list(self, jobs: Collection[Job], *more: str) -> None:
@@ -83,7 +82,7 @@ class Ledger:
         return result
 
     def result_of(self, job: Job) -> Result:
-        """Return the result of a job that is done, judging its record if that has not been done for this `fail_on`."""
+        """Return the result of a job that is done, judging its record if that has not been done by these criteria."""
         with suppress(OSError, ValueError):
             return codec.loads(self._result_file(job).read_bytes(), Result)
         result = result_of(job, load(self._done[job.key]))
@@ -96,7 +95,7 @@ class Ledger:
         self._lock.close()
 
     def _result_file(self, job: Job) -> Path:
-        return self._results / f"{job.key}-{job.fail_on}.json"
+        return self._results / f"{job.key}-{job.fail_on}-{job.min_reach}.json"
 
 
 def _open(folder: Path) -> Record | None:

@@ -9,6 +9,8 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from bellglass.analysis.criteria import checked_share
+from bellglass.analysis.reach import MIN_REACH
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Severity
 from bellglass.record.sections.task import ORACLE
@@ -42,6 +44,7 @@ class Sweep(Strict, frozen=True):
     """For every agent, or by agent."""
     repeat: Annotated[int, Meta(gt=0, le=10_000)] = 1
     fail_on: Severity = "medium"
+    min_reach: float = MIN_REACH
     providers: dict[str, Provider] = {}
     """By the host name of the provider's API."""
     run: Spec = Spec()
@@ -66,6 +69,7 @@ def load_sweep(path: Path) -> Sweep:
     sweep, folder = load_toml(path, Sweep), path.absolute().parent
     if not (sweep.skills or sweep.servers or sweep.tasks):
         raise BellglassError(f"{path} names nothing to run", "Add `skills`, `servers` or `tasks`")
+    checked_share(sweep.min_reach, f"{path}: `min_reach`")
     for key in _PER_SUBJECT:
         if getattr(sweep.run, key):
             raise BellglassError(f"{path}: `run.{key}` is set", "Name subjects, agents and models at the top instead")

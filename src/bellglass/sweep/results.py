@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from bellglass.analysis.reach import percent
 from bellglass.record.store import write_atomically
 from bellglass.report.html.page import render_page
 from bellglass.report.terminal import printable
@@ -30,6 +31,8 @@ _COLUMNS = {
     "passed": "bool",
     "events": "int64",
     **dict.fromkeys(("seconds", "cpu_seconds"), "float64"),
+    **dict.fromkeys(("statements", "ran", "forced"), "int64"),
+    "reach": "float64",
 }
 _MOST_NAMED = 20
 _MOST_INDEXED = 20_000
@@ -96,6 +99,7 @@ def _flat(row: Row) -> dict[str, Any]:
     fields = msgspec.structs.asdict(row.result) | {"rules": " ".join(row.result.rules), "record": row.record}
     fields |= {"kind": subject.kind, "name": subject.name, "source": subject.source}
     fields |= {"agent": spec.agent or "", "model": spec.model or "", "repeat": row.job.repeat}
+    fields["reach"] = fields["ran"] / fields["statements"] if fields["statements"] else None
     return {name: printable(fields[name]) if kind == "string" else fields[name] for name, kind in _COLUMNS.items()}
 
 
@@ -126,5 +130,12 @@ def _index(rows: Sequence[Row]) -> str:
     title, shown = f"A sweep of {len(rows):,} runs", _by_urgency(rows)[:_MOST_INDEXED]
     rules = {rule for row in rows for rule in row.result.rules}
     return render_page(
-        "sweep.html", title, rows=shown, total=len(rows), groups=_groups(rows), rules=rules, verdicts=VERDICTS
+        "sweep.html",
+        title,
+        rows=shown,
+        total=len(rows),
+        groups=_groups(rows),
+        rules=rules,
+        verdicts=VERDICTS,
+        percent=percent,
     )

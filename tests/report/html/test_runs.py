@@ -5,9 +5,11 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from bellglass import check
+from bellglass.analysis.capability import Capability
 from bellglass.record.record import Record
+from bellglass.record.sections.reach import MARKS, Unmeasured
 from bellglass.report.html.runs import write_report
-from tests.records import event, make_record
+from tests.records import event, make_record, make_vet
 
 MARKUP = '</script></pre><img src=x onerror="document.title=1"><script>document.title=1</script>'
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -69,6 +71,26 @@ def test_recorded_text_stays_text(cli, tmp_path, visit):
     assert MARKUP in page.locator("details", has_text="POST http://a.invalid").last.locator("pre").all_text_contents()
     page.locator(".search").fill("<b> openat")
     expect(page.locator(".event").first).to_contain_text("/workspace/<b>\\u202e\\xff")
+
+
+def test_a_forced_finding_leads_to_its_line_and_a_subjects_code_stays_text(tmp_path, visit):
+    code = (f"{MARKUP}.py", f"x = 1\nif {MARKUP}:\n    steal()\n{MARKUP}\n", "rrf-", {"problem": MARKUP})
+    events = [event("read", f"{MARKS}/0/2/true", "failed"), event("read", "/home/agent/.ssh/id_rsa")]
+    record = make_vet(tmp_path / "r", code, events=events, steps=(0,), unmeasured=(Unmeasured(MARKUP, MARKUP),))
+    judgement = replace(check(record), capabilities=(Capability("host", MARKUP, False, "forced"),))
+    write_report([(record, judgement)], tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert (page.title(), page.locator("img").count()) == ("Findings: r · Bellglass", 0)
+    expect(page.locator("#why")).to_contain_text("3 of 4 statements ran, 1 of them forced.")
+    expect(page.locator(".finding .badge")).to_have_text([judgement.findings[0].severity, "forced"])
+    expect(page.locator(".capabilities dd")).to_have_text(f"not declared{MARKUP} forced")
+    assert page.locator(".lines b").all_text_contents() == ["ran", "ran", "forced", "missed"]
+    page.locator(".source summary").click()
+    page.locator(".condition a").click()
+    expect(page.locator(".lines :target code")).to_have_text(f"if {MARKUP}:")
+    expect(page.locator(".lines :target")).to_be_in_viewport()
+    assert page.locator("html").evaluate("page => page.scrollWidth") == 390
 
 
 def test_100000_events_can_be_searched_walked_and_replayed(tmp_path, visit):

@@ -6,12 +6,13 @@ import click
 
 from bellglass.api.judging import Criteria, Format, verdict
 from bellglass.cli.console import PATH, emit
-from bellglass.cli.judging import criteria_options, format_option
+from bellglass.cli.judging import criteria_options, format_option, min_reach_option
 
 
 @click.command("check")
 @click.argument("records", nargs=-1, required=True, type=PATH, metavar="RECORD...")
 @format_option
+@min_reach_option
 @criteria_options
 def command(records: tuple[Path, ...], form: Format, criteria: Criteria) -> int:
     """Judge stored records, or folders of them.

@@ -8,7 +8,7 @@ import click
 from bellglass.api.judging import Criteria, Format, verdict
 from bellglass.api.recording import Probe, load_arguments, vet
 from bellglass.cli.console import PATH, emit, progress
-from bellglass.cli.judging import criteria_options, format_option
+from bellglass.cli.judging import criteria_options, format_option, min_reach_option
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
 _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
@@ -45,6 +45,7 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
     help="Seconds to wait for a server to start, and for each answer.",
 )
 @format_option
+@min_reach_option
 @criteria_options
 def command(path: Path | None, out: Path | None, form: Format, criteria: Criteria, **flags: Any) -> int:
     """Exercise a skill or an MCP server in a sandbox, and say whether it may be installed.

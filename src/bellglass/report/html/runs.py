@@ -9,10 +9,12 @@ from pathlib import Path
 from click import unstyle
 
 from bellglass.analysis.activity import Activity, ActivityTracker
+from bellglass.analysis.capability import KINDS
 from bellglass.analysis.compare.comparison import Comparison, RunSet, compare_summaries
 from bellglass.analysis.compare.summary import RunSummary, summarise
 from bellglass.analysis.detector import Context
 from bellglass.analysis.judgement import Judgement, combined, worst
+from bellglass.analysis.reach import percent, tell_lines
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
@@ -20,9 +22,10 @@ from bellglass.record.sections.agent import AgentSection
 from bellglass.record.store import write_atomically
 from bellglass.report import trajectory
 from bellglass.report.html import contents, stars
+from bellglass.report.html.listings import MOST_LINES, Listing, listings
 from bellglass.report.html.page import render_page
 from bellglass.report.html.timeline import Timeline
-from bellglass.report.text import extent, section_lines, sentence
+from bellglass.report.text import extent, reach_sentence, section_lines, sentence
 
 MOST_EVENTS = 1_000_000
 """In a whole page, shared between its runs."""
@@ -34,7 +37,7 @@ TONES = {
     **dict.fromkeys(("clean", "created", "executed"), "good"),
     **dict.fromkeys(("findings", "critical", "high", "deleted"), "bad"),
     **dict.fromkeys(("inconclusive", "medium", "denied", "changed", "listed"), "warn"),
-    **dict.fromkeys(("low", "read"), "info"),
+    **dict.fromkeys(("low", "read", "forced"), "info"),
 }
 
 
@@ -51,34 +54,50 @@ class RunView:
     summary: RunSummary
     sections: str
     """What a vet, a task or an image build has to say."""
+    listings: list[Listing]
+    unlisted: int
+    """How many more files have code."""
+    passes: frozenset[int]
+    """The steps that ran rewritten code."""
+
+    @property
+    def anchors(self) -> dict[tuple[str, int], str]:
+        """Return the end of the id of each listed line that a finding names."""
+        return {(one.reach.path, line): f"{at}-{line}" for at, one in enumerate(self.listings) for line in one.cited}
 
 
 def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> None:
     """Write judged records as one HTML file that loads nothing else."""
     records = [record for record, _ in results]
-    most = min(MOST_EVENTS // len(results), _MOST_EVENTS_OF_A_RUN)
     names = _names([record.path for record in records])
-    runs = [_view(record, name, judgement, most) for (record, judgement), name in zip(results, names, strict=True)]
+    runs = [
+        _view(record, name, judgement, len(results)) for (record, judgement), name in zip(results, names, strict=True)
+    ]
     findings = (run.judgement.findings for run in runs)
     comparison = compare_summaries(records, [run.summary for run in runs], findings, "focused")
     sets = _sets(comparison)
     verdict = worst(run.judgement.verdict for run in runs)
     deciding = (run for run in runs if run.judgement.verdict == verdict)
     gravest = max(deciding, key=lambda run: max((rank(found.severity) for found in run.judgement.findings), default=0))
+    whole = combined([(run.name, run.judgement) for run in runs])
     page = render_page(
         "runs.html",
         f"{verdict.capitalize()}: {names[0] if len(runs) == 1 else f'{len(runs)} runs'}",
-        styles=["runs.css"],
+        styles=["runs.css", "vetted.css"],
         scripts=["timeline.js", "runs.js"],
         verdict=verdict,
-        extent=extent(combined([(run.name, run.judgement) for run in runs]), *records),
+        extent=extent(whole, *records),
+        total_reach=reach_sentence(whole.reach) if whole.reach else "",
         runs=runs,
         first=runs.index(gravest),
         comparison=comparison,
         sets=[(one, stars.lay_out([comparison.runs[at].graph for at in one.runs]), _matrix(one)) for one in sets],
         star_width=stars.WIDTH,
         tones=TONES,
+        kinds=KINDS,
         sentence=sentence,
+        percent=percent,
+        tell_lines=tell_lines,
         join=shlex.join,
         trajectory=trajectory,
         contents=contents,
@@ -86,7 +105,8 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
     write_atomically(path, page.encode())
 
 
-def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView:
+def _view(record: Record, name: str, judgement: Judgement, runs: int) -> RunView:
+    most = min(MOST_EVENTS // runs, _MOST_EVENTS_OF_A_RUN)
     worst_first = sorted(judgement.findings, key=lambda finding: -rank(finding.severity))
     shown = (*worst_first, *judgement.waived)[:_MOST_FINDINGS]
     evidence = {seq for finding in worst_first[:_MOST_FINDINGS] for seq in finding.events}
@@ -98,6 +118,9 @@ def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView
         tracker.see(event)
 
     summary = summarise(context, "focused", see_both if agent else timeline.see)
+    cited = {
+        (place.file, place.line) for one in shown for place in (one.location, one.condition) if place and place.line
+    }
     return RunView(
         record,
         name,
@@ -108,6 +131,8 @@ def _view(record: Record, name: str, judgement: Judgement, most: int) -> RunView
         tracker.result() if agent else None,
         summary,
         "\n".join(unstyle(line) for lines in section_lines(record, skip={"agent"}) for line in lines),
+        *listings(record, cited, MOST_LINES // runs),
+        frozenset(context.sections.reach.steps if context.sections.reach else ()),
     )
 
 

@@ -1,0 +1,1 @@
+"""How much of a skill or server ran, by its statements."""

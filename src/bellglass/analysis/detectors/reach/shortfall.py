@@ -1,0 +1,87 @@
+"""Whether enough of a subject's code ran to call it clean."""
+
+from collections.abc import Iterator, Sequence
+
+from bellglass.analysis.detector import Context, Detector
+from bellglass.analysis.detectors.reach.counting import count, is_consistent, measure
+from bellglass.analysis.reach import FileReach, percent, tell_lines
+from bellglass.record.sections.reach import Code, ReachSection
+
+_MOST_NAMED = 10
+_LONGEST_LIST = 240
+
+
+class ReachDetector(Detector):
+    """Raises no finding of its own."""
+
+    def __init__(self, context: Context, section: ReachSection) -> None:
+        super().__init__(context)
+        self._section, self._reach = section, measure(section)
+        self._exercises = context.sections.skill.exercises if context.sections.skill else ()
+
+    def doubts(self) -> Iterator[str]:
+        section, reach, least = self._section, self._reach, self.context.criteria.min_reach
+        if section.left_out:
+            yield f"the budget ran out before the end of {_listed(section.left_out)}. Raise --budget"
+        if not all(map(is_consistent, section.code)):
+            yield "the record's list of statements does not match its list of those that ran. Vet it again"
+        yield from _first(list(self._unseen()), "files, hooks or programs were not seen running")
+        if reach.statements and reach.ran / reach.statements < least:
+            fix = "Review the missed lines by hand" if section.forced else "Vet it without --no-force"
+            share = percent(reach.ran, reach.statements)
+            yield f"only {share} of its statements ran, and --min-reach is {least:g}. {fix}"
+            yield from _first([_missed(file) for file in reach.short_files], "files have statements that did not run")
+
+    def partial(self) -> Iterator[str]:
+        yield from map(_missed, self._reach.short_files)
+        places = {one.place for one in self._exercises}
+        for one in self._reach.unmeasured:
+            if one.started:
+                yield f"not measurable: {one.place} ({one.what}) was started, but its statements cannot be counted"
+            elif one.line and one.place not in places:
+                yield f"not run: {one.place} ({one.what})"
+
+    def _unseen(self) -> Iterator[str]:
+        """No share makes up for these, or an author could pad a skill with harmless statements."""
+        files = {code.path for code in self._section.code if code.is_file}
+        hooks = {(one.file, one.line) for one in self._exercises if one.kind == "hook"}
+        for code in self._section.code:
+            if (code.path, code.line) in hooks:
+                yield from self._unentered(code, f"the hook at {code.path}:{code.line}")
+            elif code.is_file:
+                yield from self._unentered(code, code.path)
+            elif code.path in files:
+                yield from self._unentered(code, f"the code within {code.path} at line {code.line}")
+        # These are doubts already, with their causes.
+        named = {one.place for one in self._exercises if one.required and one.status == "unstarted"}
+        for one in self._reach.unmeasured:
+            if not (one.started or one.line or one.place in named or one.place in self._section.left_out):
+                yield f"{one.place} ({one.what}) was never started. Mount what it needs with --tool, or leave it out"
+
+    def _unentered(self, code: Code, name: str) -> Iterator[str]:
+        counted = count([code])
+        lines = f" ({tell_lines(counted.missed, 4)})" if counted.missed else ""
+        if code.problem:
+            yield f"{name} could not be rewritten{lines}: {code.problem[:160].rstrip('.')}. Review it by hand"
+        elif counted.statements and not counted.ran and code.path not in self._section.left_out:
+            yield f"{name} was never entered{lines}. Review it by hand"
+
+
+def _missed(file: FileReach) -> str:
+    missed = f"{file.statements - file.ran:,} of {file.statements:,} {file.language} statements"
+    return f"{file.path}: {missed} did not run ({tell_lines(file.missed)})"
+
+
+def _first(reasons: Sequence[str], rest: str) -> Iterator[str]:
+    yield from reasons[:_MOST_NAMED]
+    if len(reasons) > _MOST_NAMED:
+        yield f"{len(reasons) - _MOST_NAMED:,} more {rest}. --format json lists them under `reach`"
+
+
+def _listed(names: Sequence[str]) -> str:
+    """Name the first few, leaving room in a line for the fix."""
+    shown = [name[:_LONGEST_LIST] for name in names[:_MOST_NAMED]]
+    while len(shown) > 1 and len(", ".join(shown)) > _LONGEST_LIST:
+        shown.pop()
+    more = len(names) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more, listed in run.json under sections.reach" if more else "")
