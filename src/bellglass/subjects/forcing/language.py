@@ -41,6 +41,8 @@ class Start:
     """Its standard input."""
     inputs: tuple[Node, ...] = ()
     """Sample files that it is given."""
+    serves: bool = False
+    """A client talks to it, and closes its standard input when done. Until then its ordinary path is not hanging."""
 
 
 @dataclass(frozen=True)
