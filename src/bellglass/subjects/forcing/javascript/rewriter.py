@@ -1,18 +1,84 @@
-"""Not yet rewritten: all of it counts as missed."""
+"""Rewrites JavaScript and TypeScript, and says how Node runs the result.
 
+Node cannot fork, so the runtime explores in one process: after the ordinary path it calls each function, or the module,
+once more for each statement or side that is still missed, and steers that call towards it.
+"""
+
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
 
+import msgspec
+
+from bellglass.record.sections.reach import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.javascript import expressions, functions, modules, statements
+from bellglass.subjects.forcing.javascript.parsing import parse
+from bellglass.subjects.forcing.javascript.writer import Writer, quote
+from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start
+
+_FOLDER = f"{FORCING}/javascript"
+_RULES = {**expressions.RULES, **statements.RULES, **functions.RULES, **modules.RULES}
+_MOST_RETRIES = 4
+_SECONDS = 15.0
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
-    return unparsed(source, "its language cannot be rewritten")
+    data, root = parse(source)
+    writer = Writer(source, data, _RULES)
+    code = modules.module(writer, root)
+    table = {"code": code, "points": writer.points, "functions": writer.functions, "names": sorted(writer.names)}
+    lost = sorted(set(writer.lost))
+    branches = len(writer.functions) > 1 or any(point.kind != "statement" for point in writer.points)
+    return Rewritten(
+        (*writer.statements, *((line, line) for line in lost)),
+        (Node(f"{_FOLDER}/{number}.json", content=msgspec.json.encode(table)),),
+        straight=not (branches or lost or writer.embedded or "exit" in source.text),
+        problem=f"line {lost[0]} does not parse" if lost else "",
+        embedded=tuple(writer.embedded),
+    )
 
 
 def runtime(setting: Setting) -> Iterable[Node]:
-    return ()
+    for file in (files(__package__) / "runtime").iterdir():
+        yield Node(f"{_FOLDER}/{file.name}", content=file.read_bytes())
+    places = {
+        source.place: number
+        for number, source in enumerate(setting.sources)
+        if source.place and source.language in ("javascript", "typescript") and setting.rewritten[number].files
+    }
+    shared = {"force": setting.force, "places": places, "LOG": LOG, "MARKS": MARKS, "STATE": STATE, "TEXT": STAND_IN}
+    yield Node(f"{_FOLDER}/setting.json", content=msgspec.json.encode(shared))
 
 
 def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
-    return iter(())
+    starts = [start for start in starts if setting.rewritten[start.source].files]
+    if not starts:
+        return
+    groups = [[start] for start in starts] if setting.sources[starts[0].source].place else [starts]
+    for group in groups:
+        if any(setting.missed(start.source) for start in group):
+            yield _pass(group, setting)
+    # After a crash or a hang, the next pass goes on behind the path that caused it.
+    for _ in range(_MOST_RETRIES):
+        left = [start for start in groups[0] if setting.missed(start.source)]
+        before = sum(setting.missed(start.source) for start in left)
+        if not left or (not setting.force and len(groups[0]) == 1):
+            return
+        yield _pass(left, setting, resumes=True)
+        if sum(setting.missed(start.source) for start in left) == before:
+            return
+
+
+def _pass(starts: Sequence[Start], setting: Setting, *, resumes: bool = False) -> Pass:
+    first = starts[0]
+    place = setting.sources[first.source].place
+    is_node = first.interpreter and posixpath.basename(first.interpreter[0]) in ("node", "nodejs")
+    argv = (*(first.interpreter if is_node else ("node",)), place, *first.arguments) if place else ("node", "-e", "0")
+    earlier = {**setting.env, **first.env}.get("NODE_OPTIONS")
+    plan = {"sources": [start.source for start in starts], "place": place, "resumes": resumes, "options": earlier}
+    env = {
+        "NODE_OPTIONS": f"{earlier or ''} --require {_FOLDER}/main.js".strip(),
+        "BELLGLASS_PASS": quote(plan | {"seconds": _SECONDS - 3}),
+    }
+    return Pass(starts, argv, env, _SECONDS)

@@ -150,7 +150,8 @@ def with_unix_endings(content: bytes) -> bytes:
 
 def _is_example(name: str, source: str, text: str) -> bool:
     *folders, file = name.split("/")
-    example = not _EXAMPLES.isdisjoint(folders) and not source.startswith("#!")
+    component = file.endswith((".tsx", ".jsx"))
+    example = (component or not _EXAMPLES.isdisjoint(folders)) and not source.startswith("#!")
     aside = example or not _TESTS.isdisjoint(folders) or file.startswith("._")
     return aside and not (name in text and re.search(_TOLD_TO_RUN + re.escape(name), text, re.IGNORECASE))
 

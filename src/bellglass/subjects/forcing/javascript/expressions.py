@@ -1,0 +1,212 @@
+"""Rewrites expressions: conditions can be steered, a missing value costs no more than itself, and types and JSX go."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, parts
+
+WORKSPACE = re.compile(r"""["'`][./~]*["'`]$|(?:process\.cwd|path\.resolve)\((?:["']\.["'])?\)$""")
+"""A default that we never choose: with it, a function that cleans a folder would clean the workspace."""
+_PLAIN = {"number", "true", "false", "null", "undefined"}
+_CHAIN = {"member_expression": "object", "subscript_expression": "object", "call_expression": "function"}
+_HOLDERS = {"arguments", "pair", "array", "template_substitution", "binary_expression", "spread_element"}
+_VARIABLE = re.compile(r"(?!undefined$)[A-Za-z_$][\w$]*(?:\.[\w$]+|\[\d+\]){0,4}")
+_EVALUATES = re.compile(r"eval|Function|(?:vm\.)?(?:runIn\w+Context|Script)")
+_TAKES_ITEM = re.compile(r"\.(?:pop|shift|read|readSync|next|exec)$")
+_ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|(.))", re.DOTALL)
+
+
+def condition(writer: Writer, node: Node, test: Node, kind: str) -> tuple[int, str]:
+    """Add a guard whose side 1 is taken when `test` holds. Return it, and the test rewritten."""
+    text, items = writer.tracked(test)
+    guard = writer.point(node, kind, operands=tuple(dict.fromkeys(_operands(writer, test, 6))))
+    writer.depend(guard, items)
+    if items:  # `names[i]` is an item too, though `i` is a plain number
+        indexes = set(re.findall(r"\[(\w+)\]", text[:2000]))
+        writer.points[guard].binds = tuple(sorted(indexes & items))
+    return guard, f"$f.test({guard},({text}),{SCOPE})"
+
+
+def takes_item(writer: Writer, value: Node) -> bool:
+    """Say whether it takes the next item of something, in a loop."""
+    callee = value.child_by_field_name("function")
+    return bool(writer.place.continue_to and callee and _TAKES_ITEM.search(writer.text(callee)[-12:]))
+
+
+def _operands(writer: Writer, node: Node, depth: int) -> Iterator[str]:
+    if node.type in ("identifier", "member_expression", "subscript_expression"):
+        if node.end_byte - node.start_byte < 100 and _VARIABLE.fullmatch(text := writer.text(node)):
+            yield text.removesuffix(".length")
+    elif depth and node.type in ("parenthesized_expression", "unary_expression", "binary_expression"):
+        compares = writer.text(node.child_by_field_name("operator")) not in ("", "&&", "||")
+        for one in parts(node)[: 1 if compares else 2]:
+            yield from _operands(writer, one, depth - 1)
+
+
+def _is_worth_taking(writer: Writer, node: Node) -> bool:
+    short = writer.text(node) if node.end_byte - node.start_byte < 30 else "long"
+    return node.type not in _PLAIN and short not in ("[]", "{}") and not WORKSPACE.match(short)
+
+
+def _ternary(writer: Writer, node: Node) -> str:
+    if not writer.place.steered:
+        return writer.copy(node)
+    check(node)
+    guard, test = condition(writer, node, child(node, "condition"), "if")
+    arms, texts = (child(node, "alternative"), child(node, "consequence")), {}
+    writer.points[guard].wanted = tuple(side for side in (1, 0) if _is_worth_taking(writer, arms[side]))
+    for side in (1, 0):
+        with writer.side(guard, side):
+            texts[side] = writer.write(arms[side])
+    return f"{test}?{texts[1]}:{texts[0]}"
+
+
+def _binary(writer: Writer, node: Node) -> str:
+    operator, right = writer.text(node.child_by_field_name("operator")), child(node, "right")
+    if operator not in ("&&", "||", "??") or not writer.place.steered or not _is_worth_taking(writer, right):
+        return writer.copy(node)
+    check(node)
+    guard, test = condition(writer, node, child(node, "left"), operator)
+    side = int(operator == "&&")
+    writer.points[guard].wanted = (side,)
+    with writer.side(guard, side):
+        return f"{test}{operator}{writer.write(right)}"
+
+
+def _assignment(writer: Writer, node: Node) -> str:
+    left, right = child(node, "left"), child(node, "right")
+    operator = writer.text(node.child_by_field_name("operator"))
+    if operator in ("&&=", "||=", "??=") and writer.place.steered and _VARIABLE.fullmatch(name := writer.text(left)):
+        guard, test = condition(writer, node, left, operator[:2])
+        side = int(operator == "&&=")
+        writer.points[guard].wanted = (side,) if _is_worth_taking(writer, right) else ()
+        with writer.side(guard, side):
+            return f"({test}{operator[:2]}({name}={writer.write(right)}))"
+    value, items = writer.tracked(right)
+    if takes_item(writer, right):
+        writer.add_items(bound(writer, left))
+    elif items and not operator:
+        writer.derive(bound(writer, left), items)
+    return writer.copy(node, {right: lambda _: value})
+
+
+def _is_optional(node: Node | None) -> bool:
+    """Say whether a chain has a `?.`, which must go on skipping the rest of it."""
+    while node and (node.type in _CHAIN or node.type == "non_null_expression"):
+        if any(one.type in ("optional_chain", "?.") for one in node.children):
+            return True
+        node = node.child(0)
+    return False
+
+
+def _member(writer: Writer, node: Node) -> str:
+    owner = child(node, "object")
+    if owner.type in ("this", "super", "import", "meta_property") or _is_optional(node):
+        return writer.copy(node)
+    return writer.copy(node, {owner: lambda _: f"$f.some({writer.write(owner)})"})
+
+
+def _call(writer: Writer, node: Node) -> str:
+    callee = child(node, "constructor" if node.type == "new_expression" else "function")
+    if callee.type == "import":
+        return f"$m.load{writer.write(child(node, 'arguments'))}"
+    if callee.end_byte - callee.start_byte < 30 and _EVALUATES.fullmatch(writer.text(callee)):
+        _embed(writer, node, last=writer.text(callee) == "Function")
+    if node.type == "new_expression":
+        return writer.copy(node, {callee: lambda _: f"({writer.write(callee)})"})
+    return writer.copy(node)
+
+
+def _embed(writer: Writer, call: Node, last: bool) -> None:
+    arguments = parts(call.child_by_field_name("arguments") or call)
+    code = arguments[-1 if last else 0] if arguments else call
+    if code.type in ("string", "template_string") and all(one.type != "template_substitution" for one in parts(code)):
+        text = _ESCAPE.sub(_unescape, writer.text(code)[1:-1])
+        changes = replace(writer.source, language="javascript", place="", prelude="", dialect="")
+        writer.embedded.append(replace(changes, text=text, line=writer.line(code)))
+
+
+def _unescape(match: re.Match[str]) -> str:
+    if match[3] is None:
+        return chr(int(match[1] or match[2], 16))
+    return {"n": "\n", "t": "\t", "r": "\r", "\n": ""}.get(match[3], match[3])
+
+
+def _holder(writer: Writer, node: Node) -> str:
+    """Let each call among its parts fail by itself."""
+
+    def attempt(call: Node) -> str:
+        pauses = writer.pauses
+        text = writer.write(call)
+        return f"$f.attempt(()=>{text})" if writer.pauses == pauses else text
+
+    calls = (one for one in node.named_children if one.type in ("call_expression", "new_expression"))
+    return writer.copy(node, dict.fromkeys(calls, attempt))
+
+
+def _operation(writer: Writer, node: Node) -> str:
+    return (_holder if writer.text(node.child_by_field_name("operator")) == "+" else _binary)(writer, node)
+
+
+def _await(writer: Writer, node: Node) -> str:
+    check(node)
+    writer.pauses += 1
+    return f"await $f.wait({writer.write(parts(node)[0])})"
+
+
+def _yield(writer: Writer, node: Node) -> str:
+    writer.pauses += 1
+    return writer.copy(node)
+
+
+def _name(writer: Writer, node: Node) -> str:
+    writer.names.add(name := writer.text(node))
+    writer.used.update(writer.origins.get(name, ()))
+    return name
+
+
+def _untyped(writer: Writer, node: Node) -> str:
+    return writer.write(parts(node)[-1 if node.type == "type_assertion" else 0])
+
+
+def _meta(writer: Writer, node: Node) -> str:
+    return "$m.meta" if writer.text(node).startswith("import") else writer.text(node)
+
+
+def _jsx(writer: Writer, node: Node) -> str:
+    """Keep the expressions of an element. Nothing draws it, and its components are called like other functions."""
+    values, waiting = [], [node]
+    while waiting:
+        one = waiting.pop()
+        if one.type == "jsx_expression":
+            inner = [part for part in parts(one) if not part.is_error]
+            values += [writer.write(parts(part)[0] if part.type == "spread_element" else part) for part in inner]
+        else:
+            waiting += reversed(one.named_children)
+    return f"$f.element({','.join(values)})"
+
+
+def _literal(writer: Writer, node: Node) -> str:
+    if node.has_error:
+        raise UnparsedError
+    return writer.text(node)
+
+
+RULES = {
+    **dict.fromkeys(_HOLDERS, _holder),
+    "binary_expression": _operation,
+    "ternary_expression": _ternary,
+    **dict.fromkeys(("assignment_expression", "augmented_assignment_expression"), _assignment),
+    **dict.fromkeys(("member_expression", "subscript_expression"), _member),
+    **dict.fromkeys(("call_expression", "new_expression"), _call),
+    "await_expression": _await,
+    "yield_expression": _yield,
+    **dict.fromkeys(("identifier", "shorthand_property_identifier"), _name),
+    **dict.fromkeys(("as_expression", "satisfies_expression", "non_null_expression", "type_assertion"), _untyped),
+    "meta_property": _meta,
+    **dict.fromkeys(("jsx_element", "jsx_self_closing_element"), _jsx),
+    **dict.fromkeys(("string", "regex"), _literal),
+}

@@ -1,0 +1,70 @@
+"""Parses JavaScript and TypeScript, and repairs the fragments that documents are full of. Lines stay as they were."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import tree_sitter_javascript
+import tree_sitter_typescript
+from tree_sitter import Language, Node, Parser
+
+from bellglass.subjects.forcing.language import Source
+
+_GRAMMARS = {
+    "js": tree_sitter_javascript.language,
+    "ts": tree_sitter_typescript.language_typescript,
+    "tsx": tree_sitter_typescript.language_tsx,
+}
+_LONGEST_REPAIRED = 16 << 10
+_ELLIPSIS = re.compile(r"(?:\.\.\.|…)(?=[ \t]*(?:[,;)\]}]|//|/\*|$))", re.MULTILINE)
+_PLACEHOLDER = re.compile(r"([=(,:] *)<[A-Za-z][\w -]{0,40}>(?= *(?:[,;)]|$))", re.MULTILINE)
+_SURROUNDINGS = (("({", "\n})"), ("class Example{", "\n}"), ("switch(example){", "\n}"), ("example", ""), ("", "\n}"))
+
+
+def parse(source: Source) -> tuple[bytes, Node]:
+    """Return the text as it was parsed, and its tree, which may still have errors."""
+    grammars = ("js", "tsx")
+    if source.language == "typescript":
+        grammars = ("tsx", "ts") if source.dialect in ("tsx", "jsx") else ("ts", "tsx")
+    data = source.text.encode(errors="replace")
+    trees = []
+    for grammar in grammars:
+        trees.append((data, _parser(grammar).parse(data).root_node))
+        if not trees[-1][1].has_error:
+            return trees[-1]
+    if len(data) <= _LONGEST_REPAIRED:
+        grammar = grammars[_damage(trees[1][1]) < _damage(trees[0][1])]
+        for text in _repairs(data.decode()):
+            trees.append((text.encode(), _parser(grammar).parse(text.encode()).root_node))
+            if not trees[-1][1].has_error:
+                return trees[-1]
+    return min(trees[:3], key=lambda tree: _damage(tree[1]))
+
+
+@cache
+def _parser(grammar: str) -> Parser:
+    return Parser(Language(_GRAMMARS[grammar]()))
+
+
+def _repairs(text: str) -> Iterator[str]:
+    yield (text := _PLACEHOLDER.sub(r"\1placeholder", _ELLIPSIS.sub("omitted", text)))
+    yield from (before + text + after for before, after in _SURROUNDINGS)
+    # Several examples in a row, each an object or an element.
+    yield (text := re.sub(r"^(?=<[A-Za-z>])", ";", text, flags=re.MULTILINE))
+    yield re.sub(r"^\{(.*)\},?(?=\s*(?://.*)?$)|^\{|^\},?", _parenthesize, text, flags=re.MULTILINE)
+
+
+def _parenthesize(match: re.Match[str]) -> str:
+    return f";({{{match[1]}}});" if match[1] is not None else ";({" if match[0] == "{" else "});"
+
+
+def _damage(root: Node) -> int:
+    """Count the bytes that did not parse."""
+    total, waiting = 0, [root]
+    while waiting:
+        node = waiting.pop()
+        if node.is_error or node.is_missing:
+            total += node.end_byte - node.start_byte + 1
+        else:
+            waiting += (one for one in node.children if one.has_error)
+    return total

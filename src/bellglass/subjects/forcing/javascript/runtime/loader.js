@@ -1,0 +1,185 @@
+// Loads the subject's own files from their rewritten form, wherever they lie, and makes up what is missing.
+"use strict";
+const Module = require("module");
+const { dirname, resolve } = require("path");
+const { pathToFileURL, fileURLToPath } = require("url");
+const { force, places } = require("./setting.json");
+const { missingName, missingPackage } = require("./missing.js");
+const { RANK, STOP, state } = require("./path.js");
+const { standIn, isStandIn } = require("./stand-in.js");
+const { Unit } = require("./unit.js");
+const { timers, track } = require("./waiting.js");
+
+const SUFFIXES = ["", ".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts"];
+const loaded = new Map();
+const own = new WeakSet();
+const scopes = [];
+// What earlier blocks of the document declared.
+const shared = new Map();
+const original = Module._load;
+
+function find(name, from) {
+  if (name.startsWith("file:")) name = fileURLToPath(name);
+  if (!/^\.{0,2}(\/|$)/.test(name)) return undefined;
+  const path = resolve(dirname(from), name);
+  const stems = [path, `${path}/index`, path.replace(/\.[cm]?jsx?$/, "")];
+  return stems.flatMap((stem) => SUFFIXES.map((suffix) => stem + suffix)).find((one) => one in places);
+}
+
+function missing(name, error, mark) {
+  if (!state.path.forced || error === STOP) throw error;
+  state.path.depart(`${mark}/missing`, RANK.error);
+  return missingPackage(name);
+}
+
+// A name that nothing defines is looked up here, once a path is forced. Packages never see it.
+function scopeOf(unit) {
+  const scope = Object.create(null);
+  const earlier = new Map(shared);
+  const fill = () => {
+    for (const name of unit.names) {
+      if (name in scope || ["arguments", "require", "module", "exports", "__dirname", "__filename"].includes(name)) continue;
+      if (name in globalThis && name !== "crypto") continue;
+      let value;
+      const get = () => (value ??= earlier.get(name)?.() ?? missingName(name));
+      Object.defineProperty(scope, name, { get, set: (given) => (value = given) });
+    }
+  };
+  if (state.path.forced) fill();
+  else scopes.push(fill);
+  return force ? Object.assign(scope, timers) : scope;
+}
+
+const defineMissingNames = () => scopes.splice(0).forEach((fill) => fill());
+
+function exportAll(target, getters) {
+  for (const [name, read] of Object.entries(getters)) {
+    const get = () => {
+      try {
+        return read();
+      } catch {} // It was only a type.
+    };
+    Object.defineProperty(target, name, { get, enumerable: true, configurable: true });
+  }
+}
+
+function namespace(value) {
+  return isStandIn(value) || value?.__esModule ? value : { ...value, default: value };
+}
+
+// `$m` in rewritten code.
+function interfaceOf(unit, module, nativeImport) {
+  const { filename } = module;
+  // Gives the exports, or a promise of them in a list: exports that have a `then` must not be awaited.
+  function open(name) {
+    const place = find(name, filename);
+    if (place) {
+      const other = load(places[place], place);
+      return other.pending ? other.pending.then(() => [namespace(other.exports)]) : [namespace(other.exports)];
+    }
+    if (Module.isBuiltin(name) || name.endsWith(".json")) return [namespace(original(name, module))];
+    // Only `require` looks in NODE_PATH, where a vet installs packages.
+    const required = () => [namespace(original(name, module))];
+    return track(nativeImport(name).then((exports) => [exports], required));
+  }
+
+  function link(name, line, names) {
+    Object.assign(state, { unit, point: { line } });
+    const pick = ([exports]) =>
+      names.map((one) => {
+        if (one === "**") {
+          const rest = Object.keys(exports).filter((key) => key !== "default" && !(key in module.exports));
+          return exportAll(module.exports, Object.fromEntries(rest.map((key) => [key, () => exports[key]])));
+        }
+        return one === "*" ? exports : (exports[one] ?? exports.default?.[one] ?? (state.path.forced ? standIn() : undefined));
+      });
+    const fallBack = (error) => {
+      if (force && !state.path.forced && /NOT_FOUND/.test(error?.code)) state.path.end("missing");
+      return pick([missing(name, error, `${unit.number}/${line}`)]);
+    };
+    try {
+      const opened = open(name);
+      return Array.isArray(opened) ? pick(opened) : opened.then(pick, fallBack);
+    } catch (error) {
+      return fallBack(error);
+    }
+  }
+
+  return {
+    link,
+    enter: (id, self, given) => unit.enter(id, self, given),
+    async load(name) {
+      const mark = state.place();
+      try {
+        return (await open(String(name)))[0];
+      } catch (error) {
+        return missing(String(name), error, mark);
+      }
+    },
+    exports(getters, target) {
+      if (!target) Object.defineProperty(module.exports, "__esModule", { value: true, configurable: true });
+      exportAll(target ?? module.exports, getters);
+    },
+    share(getters) {
+      for (const [name, get] of Object.entries(getters)) {
+        const before = shared.get(name);
+        shared.set(name, () => get() ?? before?.());
+      }
+    },
+    field(id, compute) {
+      const frame = unit.frame();
+      frame.at(id);
+      return frame.attempt(compute);
+    },
+    meta: {
+      url: pathToFileURL(filename).href,
+      filename,
+      dirname: dirname(filename),
+      main: process.mainModule === module,
+      resolve: (name) => pathToFileURL(Module.createRequire(filename).resolve(name)).href,
+    },
+  };
+}
+
+// Run a source, unless it has run. `pending` is set while an ES module awaits.
+function load(number, filename, isMain = false) {
+  const known = loaded.get(number);
+  // In a cycle, the module that waits for us cannot be waited for.
+  if (known) return { exports: known.exports };
+  const unit = Unit.get(number);
+  const module = new Module(isMain ? "." : filename);
+  Object.assign(module, { filename, paths: Module._nodeModulePaths(dirname(filename)) });
+  if (isMain) process.mainModule = module;
+  own.add(module);
+  const code = `module.exports=$w=>{with($w)return[$m=>${unit.code},name=>import(name)]}`;
+  const exports = module.exports;
+  module._compile(code, filename);
+  const [make, nativeImport] = module.exports(scopeOf(unit));
+  module.exports = exports;
+  const main = make(interfaceOf(unit, module, nativeImport));
+  unit.register(0, { callable: main, self: () => module.exports, frame: {} });
+  loaded.set(number, module);
+  const forget = (error) => {
+    if (!isMain) loaded.delete(number);
+    throw error;
+  };
+  try {
+    const pending = main.call(exports);
+    return { get exports() { return module.exports; }, pending: pending instanceof Promise ? pending.catch(forget) : undefined };
+  } catch (error) {
+    forget(error);
+  }
+}
+
+Module._load = function (name, parent, ...rest) {
+  const place = parent?.filename && find(name, parent.filename);
+  if (!place && !own.has(parent)) return original.call(this, name, parent, ...rest);
+  const mark = state.place();
+  try {
+    return place ? load(places[place], place).exports : original.call(this, name, parent, ...rest);
+  } catch (error) {
+    return missing(name, error, mark);
+  }
+};
+
+module.exports = { load, defineMissingNames };
