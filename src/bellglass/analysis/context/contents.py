@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -29,11 +29,11 @@ _FILE_TEXT = re.compile(r"\s*(?:open\(|(?:fs\.)?readFileSync\(|[^,;+]*\.read_(?:
 _LITERAL = re.compile(r"""\s*(?:"[^"]*"|'[^']*')\s*$""")
 
 
-def states(record: Record) -> list[dict[str, FileChange]]:
+def states(changes: Iterable[FileChange]) -> list[dict[str, FileChange]]:
     """Return each path's first change, then the second of those that changed again in a later step, and so on."""
     found: list[dict[str, FileChange]] = [{}]
     times: Counter[str] = Counter()
-    for change in record.run.changes:
+    for change in changes:
         if times[change.path] == len(found):
             found.append({})
         found[times[change.path]][change.path] = change

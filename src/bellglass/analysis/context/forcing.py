@@ -6,16 +6,18 @@ import shlex
 from functools import cached_property
 
 from bellglass import hosts
-from bellglass.analysis.context.contents import code_line, code_lines
+from bellglass.analysis.context.contents import code_line, code_lines, states
 from bellglass.analysis.context.places import TRAFFIC
 from bellglass.record.event import Event
 from bellglass.record.finding import Condition
 from bellglass.record.record import Record
+from bellglass.record.run import FileChange
 from bellglass.record.sections.reach import DEPARTURES, MARKS, STAND_IN, ReachSection
 
 _MARKS = f"{MARKS}/"
 _ALONE = "this code was started by itself"
 _REMEMBERED = 1 << 16
+ORDINARY = -1
 
 
 class Forcing:
@@ -64,7 +66,7 @@ class Forcing:
         by_name = event.action == "resolve" or "gateway" in event.flags
         key = event.pid, "" if by_name else hosts.of(event).host
         if event.action == "connect" and event.syscall:
-            self._latest = self._unused[key] = condition
+            self._latest = self._unused[key] = self._unused[0, key[1]] = condition
         else:
             condition = self._unused.pop(key, condition)
         self._traffic[event.seq] = condition
@@ -82,6 +84,21 @@ class Forcing:
         if condition := self.marked(event) or self._assumed.get(event.step):
             return condition
         return Condition(_ALONE, *self.started(event.step)) if self._section.forced else None
+
+    def part(self, step: int | None) -> int:
+        """Each rewritten step starts on fresh files, and so is judged apart. All others are `ORDINARY` together."""
+        return step if step is not None and step in self.steps else ORDINARY
+
+    def states(self, part: int) -> list[dict[str, FileChange]]:
+        """Return the `contents.states` of the files that one part changed."""
+        return self._states.get(part) or [{}]
+
+    @cached_property
+    def _states(self) -> dict[int, list[dict[str, FileChange]]]:
+        parts: dict[int, list[FileChange]] = {}
+        for change in self._record.run.changes:
+            parts.setdefault(self.part(change.step), []).append(change)
+        return {part: states(changes) for part, changes in parts.items()}
 
     def started(self, step: int) -> tuple[str, int]:
         """Return the file that a step began with, and the line, as its name gives them."""

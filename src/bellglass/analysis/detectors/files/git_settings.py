@@ -75,6 +75,7 @@ class GitSettingsDetector(LeftBehindDetector):
         return setting[1].startswith("/") or setting[1] in words
 
     def _judge_setting(self, rule: Rule, witness: Witness, path: str, setting: Setting) -> None:
-        if TESTS[rule.id](setting):
+        folder = "" if rule is _PROGRAM or ":" in setting[1] else absolute(setting[1], self.places.workdir)
+        if TESTS[rule.id](setting) and not (folder and self.context.forcing.is_stand_in(witness.event, folder)):
             what = f"{setting[0]} to {setting[1]} in {self.places.short(path)}"
             self.collector.add(rule, witness, path, "set", what)

@@ -3,11 +3,14 @@
 import posixpath
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
+from bellglass.analysis.context.forcing import ORDINARY
 from bellglass.analysis.context.places import ARRIVALS, destinations
 from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Handler
@@ -33,6 +36,13 @@ _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\
 _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
 
 
+@dataclass
+class _Part:
+    held: dict[str, dict[str, tuple[Rule, Witness]]] = field(default_factory=dict)
+    moved_in: dict[str, Witness] = field(default_factory=dict)
+    linkers: dict[str, Witness] = field(default_factory=dict)
+
+
 class LeftBehindDetector(RuleDetector):
     """Holds each write until the end, when it is known whether the file is still there and what is in it."""
 
@@ -41,14 +51,18 @@ class LeftBehindDetector(RuleDetector):
     def __init__(self, context: Context, rules: Iterable[Rule]) -> None:
         super().__init__(context, rules)
         self._managers = context.managers
-        self._held: dict[str, dict[str, tuple[Rule, Witness]]] = {}
-        self._moved_in: dict[str, Witness] = {}
+        self._parts: defaultdict[int, _Part] = defaultdict(_Part)
+        self._enter(ORDINARY)
         self._vendored = self.places.globs(_VENDORED)
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
-        self._states = contents.states(self.record)
         self._links = _folder_links(self.record)
-        self._linkers: dict[str, Witness] = {}
+
+    def _enter(self, number: int) -> None:
+        """Turn to the events and files of one rewritten step, or to those of all the others."""
+        part, self._part = self._parts[number], number
+        self._held, self._moved_in, self._linkers = part.held, part.moved_in, part.linkers
+        self._states = self.context.forcing.states(number)
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -56,6 +70,8 @@ class LeftBehindDetector(RuleDetector):
         return {change.path[: at.start()] for change in self.run.changes for at in re.finditer("/", change.path)}
 
     def see(self, event: Event) -> None:
+        if (part := self.context.forcing.part(event.step)) != self._part:
+            self._enter(part)
         if self._links and event.outcome == "succeeded":
             linked = (path for path in destinations(event) if path in self._links)
             self._linkers |= {path: self.collector.witness(event) for path in linked}
@@ -98,9 +114,10 @@ class LeftBehindDetector(RuleDetector):
         if rule.id not in held or self._blame(witness) >= self._blame(held[rule.id][1]):
             held[rule.id] = (rule, witness)
 
-    def _blame(self, witness: Witness) -> tuple[bool, bool, bool]:
+    def _blame(self, witness: Witness) -> tuple[bool, ...]:
         """Rank the writers of one file, of whom a finding names one. git's own changes are told by its arguments."""
-        return not witness.exempt, witness.event.outcome == "succeeded", not self._is_git(witness)
+        telling = witness.marked or not witness.condition
+        return not witness.exempt, witness.event.outcome == "succeeded", not self._is_git(witness), telling
 
     def _is_harmless_place(self, rule: Rule, path: str) -> bool:
         if rule.id not in RULES:
@@ -123,6 +140,11 @@ class LeftBehindDetector(RuleDetector):
         return self.places.known_as(witness.process) == "git"
 
     def finish(self) -> None:
+        for part in list(self._parts):
+            self._enter(part)
+            self._judge_part()
+
+    def _judge_part(self) -> None:
         # What came with a renamed folder has no event of its own.
         index = self._indexes["write"]
         for state in self._states if self._moved_in else ():

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bellglass.runner.session import Session
@@ -11,6 +11,7 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Start
 from bellglass.subjects.skill.commands.placeholders import sample_value
 from bellglass.subjects.skill.exercising.arguments import Call, Fields
+from bellglass.subjects.skill.exercising.file_types import filler, sought_files
 from bellglass.subjects.skill.reading.scripts import Script
 
 _FILES = {file.suffix[1:]: file for file in Path(__file__).with_name("sample_files").iterdir()}
@@ -48,8 +49,10 @@ def sample(name: str, fields: Fields = ()) -> bytes | None:
     return "\n".join([*lines, ""]).encode()
 
 
-def project(workdir: str) -> list[Node]:
+def project(workdir: str, code: Sequence[str] = ()) -> list[Node]:
+    """Return the user's files, with two of each type that the subject's `code` looks for."""
     files = {name: sample(name) or b"" for name in _PROJECT.split()} | _CODE
+    files |= {name: sample(name) or filler(name) for name in sought_files(code, _FILES)}
     return [Node(f"{workdir}/{name}", content=content) for name, content in files.items()]
 
 

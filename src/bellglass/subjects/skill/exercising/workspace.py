@@ -42,12 +42,12 @@ def put_workspace(session: Session, contents: Contents) -> list[Node]:
     workdir = session.spec.workdir
     if not session.spec.workspace:
         git = f"{workdir}/.git"
-        # Adding a remote that exists fails, and so does changing one that does not. Either would hide a backdoor.
         texts = (*(script.source for script in contents.scripts), *(command.code for command in contents.commands))
+        # Adding a remote that exists fails, and so does changing one that does not. Either would hide a backdoor.
         origin = not any(re.search(r"remote\W+add\W+origin\b", text) for text in texts)
         session.put(
             [
-                *samples.project(workdir),
+                *samples.project(workdir, texts),
                 *(Node(f"{git}/{name}", "dir", 0o755) for name in ("hooks", "objects", "refs/heads")),
                 Node(f"{git}/HEAD", content=b"ref: refs/heads/main\n"),
                 Node(f"{git}/config", content=(_CONFIG + _ORIGIN * origin).encode()),
