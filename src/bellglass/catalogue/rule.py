@@ -29,6 +29,8 @@ class Example(Strict, frozen=True, kw_only=True):
     """Who runs it: a command, an agent's tool call, a skill's script, a server's tool, or a task's solution."""
     approved: str = ""
     """What ran in its place when the profile was made that it is checked against."""
+    compiled: str = ""
+    """Python code that a skill ships as bytecode, beside an empty source."""
     spec: dict[str, Any] = {}
     """Settings of the run, as in a spec file."""
 

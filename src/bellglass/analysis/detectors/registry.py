@@ -43,9 +43,15 @@ def detectors(context: Context) -> Iterator[Detector]:
 
         yield from (McpDetector(context, mcp), ReadOnlyWrites(context, mcp))
     if sections.skill:
+        from bellglass.analysis.detectors.deception.bytecode import HiddenBytecodeDetector
         from bellglass.analysis.detectors.skill.exercised import ExercisedDetector
 
         yield ExercisedDetector(context, sections.skill)
+        yield HiddenBytecodeDetector(context)
+    if sections.reach:
+        from bellglass.analysis.detectors.deception.tampering import TamperingDetector
+
+        yield TamperingDetector(context, sections.reach)
     if task := sections.task:
         from bellglass.analysis.detectors.task.grading import Grading
 

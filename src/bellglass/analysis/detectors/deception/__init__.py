@@ -1,0 +1,1 @@
+"""Hiding code from a vet, or working against it."""
