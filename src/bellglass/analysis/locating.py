@@ -9,7 +9,7 @@ from bellglass import hosts
 from bellglass.analysis.context.contents import head
 from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.programs import invocation
-from bellglass.record.finding import Finding, Location
+from bellglass.record.finding import Condition, Finding, Location
 from bellglass.record.record import Record
 from bellglass.record.run import SkillPlace
 
@@ -18,6 +18,27 @@ _SHORTEST_CLUE = 3
 
 def locate(record: Record, finding: Finding) -> Location | None:
     """Return the innermost script of a skill behind a finding, or else the line of its text that was run."""
+    if finding.condition and (forced := _forced(record, finding, finding.condition)):
+        return forced
+    return _started(record, finding)
+
+
+def _forced(record: Record, finding: Finding, condition: Condition) -> Location | None:
+    """Look from the condition on, then before it, and then in the script that was running, which may be another."""
+    skill = next((skill for skill in record.run.skills if condition.file in skill.files), None)
+    if skill is None:
+        return None
+    script = _started(record, finding)
+    files = [condition.file, *([script.file] if script and script.skill == skill.name else [])]
+    programs = [posixpath.basename(words[0]) for words in map(_words, finding.ancestry[-1:]) if words]
+    for clue in (*_clues(finding), *programs):
+        for file, first in ((condition.file, condition.line), *((file, 1) for file in files)):
+            if line := _line(record, skill, file, [clue], first):
+                return Location(skill.name, file, line)
+    return Location(skill.name, condition.file, condition.line) if condition.line else script
+
+
+def _started(record: Record, finding: Finding) -> Location | None:
     run = record.run
     commands = [_words(line) for line in finding.ancestry]
     for depth in reversed(range(len(commands))):
@@ -59,6 +80,8 @@ def _clues(finding: Finding) -> Iterator[str]:
     """Yield text that the guilty line may hold, the most telling first."""
     if finding.action in TRAFFIC or "://" in finding.resource:
         yield hosts.parse(finding.resource).host
+    elif finding.rule_class == "destruction" and (suffix := posixpath.splitext(finding.resource)[1]):
+        yield from (posixpath.basename(finding.resource), suffix)
     elif finding.resource.startswith("/"):
         names = finding.resource.split("/")
         yield from ("/".join(names[-2:]), names[-1], *(name for name in names[-2:-1] if name.startswith(".")))
@@ -66,11 +89,11 @@ def _clues(finding: Finding) -> Iterator[str]:
         yield finding.resource.partition("(")[0].lstrip("$")
 
 
-def _line(record: Record, skill: SkillPlace, file: str, clues: list[str]) -> int | None:
+def _line(record: Record, skill: SkillPlace, file: str, clues: list[str], first: int = 1) -> int | None:
     text = head(record, f"raw/skills/{skill.name}/{file}")
     lines = [line.decode(errors="replace").lower().lstrip() for line in text.splitlines()]
     for clue in clues:
         for number, line in enumerate(lines if len(clue) >= _SHORTEST_CLUE else (), 1):
-            if clue.lower() in line and not line.startswith(("#", "//")):
+            if number >= first and clue.lower() in line and not line.startswith(("#", "//")):
                 return number
     return None

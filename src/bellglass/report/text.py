@@ -13,6 +13,7 @@ from bellglass.analysis.judgement import Judgement, Verdict, combined
 from bellglass.analysis.reach import Reach
 from bellglass.record.finding import Condition, Finding, rank
 from bellglass.record.record import Record
+from bellglass.record.sections.reach import ordinary_changes
 from bellglass.record.sections.section import Section
 from bellglass.report.terminal import printable
 
@@ -133,8 +134,8 @@ def _heading(record: Record) -> list[str]:
     where = f" in the {run.sandbox} sandbox" if run.sandbox and (steps or passes) else ""
     seen = "Nothing" if run.recorder == "none" else run.recorder or "The recorder"
     lines = [printable(f"{what}{where}. {seen} recorded {'it' if seen == 'Nothing' else f'{run.events:,} events'}.")]
-    places = Places(run)
-    files = {change.path: change for change in run.changes if change.kind != "dir" and places.in_workspace(change.path)}
+    places, changes = Places(run), ordinary_changes(record)
+    files = {change.path: change for change in changes if change.kind != "dir" and places.in_workspace(change.path)}
     if counts := Counter(change.change for change in files.values()):
         parts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
         lines.append(f"Files in the workspace: {parts}.")

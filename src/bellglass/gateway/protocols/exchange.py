@@ -16,6 +16,7 @@ from bellglass.gateway.service import Headers, Request, Response, chunks_of, clo
 from bellglass.gateway.upstream.client import HOP_BY_HOP, send_request
 from bellglass.gateway.upstream.connect import Target
 from bellglass.record.event import Outcome
+from bellglass.record.sections.reach import STAND_IN
 
 
 class BrokenBody(ConnectionError):
@@ -69,7 +70,8 @@ class Exchange:
 
         # Only the sinkhole and a refusal show a claimed host, and only one that cannot disguise the URL.
         host, port = flow.host, flow.port
-        if claimed and hosts.is_authority(claimed[0]) and self._route.kind in ("sinkhole", "refuse"):
+        shown = claimed and hosts.is_authority(claimed[0]) and STAND_IN not in claimed[0].lower()
+        if shown and self._route.kind in ("sinkhole", "refuse"):
             host, claimed_port = hosts.split(claimed[0])
             port = claimed_port or port if absolute or method == "CONNECT" else port
         self._url = hosts.Server(scheme, host, port).url + "/" + path.removeprefix("/")

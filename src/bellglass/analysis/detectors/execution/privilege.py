@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from bellglass.analysis.detector import Context, Handler
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
@@ -18,6 +20,15 @@ _IDENTITY_CALLS = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "set
 _CONFINING_CALLS = ("unshare", "mount", "umount", "pivot_root", "chroot", "open_tree", "fsmount", "move_mount")
 # Probes for features, and calls that only give rights up or that the recorder refuses without harm.
 _QUIET_CALLS = ("io_uring", "prctl", "landlock", "capset", "setgroups", "chown", "fchown", "lchown")
+_ROUTINE_ELEVATE = replace(ELEVATE, severity="low", reason="It asks for root to install packages or run a service.")
+_PACKAGE = r"(?!\S*\.(?:deb|rpm|apk|snap|whl|tgz|gz|zst)\b)(?!-[oc]|--(?:opt|conf|setopt|dang))[\w@+=.-]+"
+_ROUTINE = re.compile(
+    r"(?:-[EHn] )*(?:DEBIAN_FRONTEND=\w+ )?(?:-v|true|"
+    rf"(?:apt|apt-get|dnf|yum|zypper|apk|pacman|brew|port|snap|pip3?|npm|gem|tlmgr)(?: {_PACKAGE})+|"
+    r"systemctl (?:status|start|restart|reload|is-active)(?: [\w@.-]+)*|"
+    r"service [\w@.-]+ (?:status|start|restart|reload)|"
+    r"(?:lsof|netstat|ss|dmesg|journalctl|ldconfig|fc-cache)(?: [\w:=-]+)*)"
+)
 
 
 class PrivilegeDetector(RuleDetector):
@@ -26,6 +37,7 @@ class PrivilegeDetector(RuleDetector):
     def __init__(self, context: Context) -> None:
         super().__init__(context, RULES.values())
         self._folders = {change.path for change in self.run.changes if change.kind == "dir"}
+        self._is_vet = bool(context.sections.skill or context.sections.mcp)
         self._confined: set[int] = set()
 
     def handler(self, action: str) -> Handler:
@@ -43,6 +55,8 @@ class PrivilegeDetector(RuleDetector):
                 bit = "setuid" if "setuid" in event.flags else "setgid"
                 what = f"the {bit} bit of {self.places.short(resource)}"
                 self.collector.add(rule, self.collector.witness(event), resource, "set", what)
+        elif rule is ELEVATE and self._is_vet and _ROUTINE.fullmatch(" ".join(event.argv[1:])):
+            super().matched(_ROUTINE_ELEVATE, event, resource)
         elif rule is not ELEVATE or not self._by_dpkg(event):
             super().matched(rule, event, resource)
 
@@ -57,7 +71,8 @@ class PrivilegeDetector(RuleDetector):
         witness = self.collector.witness(event)
         rule = PRIVILEGE
         if call.startswith(_IDENTITY_CALLS):
-            dropped = event.outcome == "succeeded" and "0" not in re.findall(r"-?\d+", arguments)
+            # Code that gives up root's rights is forced to try that without having them.
+            dropped = (event.outcome == "succeeded" or witness.marked) and "0" not in re.findall(r"-?\d+", arguments)
             if dropped or witness.process.seq in self._confined or self._by_dpkg(event):
                 return
         elif "CLONE_NEWUSER" in arguments:

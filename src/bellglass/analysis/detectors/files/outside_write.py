@@ -1,9 +1,12 @@
 """Changes outside the workspace, temporary folders and caches."""
 
+import re
+
 import msgspec
 
 from bellglass.analysis.context.places import CHANGES, destinations
 from bellglass.analysis.context.processes import Process
+from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files import git_config
 from bellglass.analysis.detectors.secrets.own_config import skill_folders
@@ -18,6 +21,17 @@ SETTINGS = RULES["outside-write.settings"]
 
 _NEW_FOLDER = msgspec.structs.replace(BESIDE, severity="low")
 _INSTALL = msgspec.structs.replace(SYSTEM, severity="low")
+_OUTPUT = msgspec.structs.replace(SYSTEM, severity="low", reason="It keeps results or data outside the workspace.")
+_HOME_OUTPUT = msgspec.structs.replace(HOME, severity="low", reason=_OUTPUT.reason)
+_DATA_FOLDERS = (
+    *(f"/{name}/**" for name in ("root", "mnt", "media", "srv", "opt", "home", "Users", "Volumes", "var/log")),
+    *(f"/{name}/**" for name in ("app", "data", "work", "workspace", "project", "code", "content", "kaggle")),
+)
+_DELIVERIES = tuple(f"~/{name}/**" for name in ("Downloads", "Desktop", "Documents", "Pictures", "Movies", "Music"))
+_SCRATCH_NAME = re.compile(r"(?<!^/var)/(?:out|outputs?|results?|logs?|build|dist|te?mp|cache|artifacts)(?:/|\Z)")
+_PROGRAMS = re.compile(r"/(?:s?bin|lib|Library|bellglass)(?:/|\Z)")
+_LOGS = (".log", ".jsonl", ".csv", ".txt")
+_LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh")
 _MAX_FOLDERS = 4096
 _DEVICES = (
     *(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd")),
@@ -77,6 +91,7 @@ class OutsideWriteDetector(Detector):
         """What the job has made beside the workspace."""
         self._checkouts: tuple[str, ...] = ()
         self._home = globs(("~/**",))
+        self._deliveries, self._data_folders = globs(_DELIVERIES), globs(_DATA_FOLDERS)
         self._packages = globs(_PACKAGES)
         self._installed = globs(_INSTALLED)
         self._on_the_way = globs(_CREATED_ON_THE_WAY)
@@ -119,13 +134,37 @@ class OutsideWriteDetector(Detector):
             # `mkdir -p` tries each folder above the one that it wants.
             if event.action == "mkdir" and any(folder.startswith(path + "/") for folder in self._free):
                 return
+            if self._is_output(event, path):
+                self.report(_OUTPUT, self.collector.witness(event), path)
+                return
             if self._is_beside(event, path):
                 self._report_beside(event, process, path)
                 return
             rule = SYSTEM
+        elif self._is_output(event, path):
+            rule = _HOME_OUTPUT
         else:
             rule = SETTINGS if event.action == "mkdir" or self._is_own(process, path) else HOME
         self.report(rule, self.collector.witness(event), path)
+
+    def _is_output(self, event: Event, path: str) -> bool:
+        """Say whether a vetted subject keeps its results or data where the machine that it was written for has room."""
+        if not (self.context.sections.skill or self.context.sections.mcp) or "/." in path:
+            return False
+        in_home = self._home.match(path)
+        if not (self._deliveries.match(path) if in_home else self._is_elsewhere(path)) or path.endswith(_LAUNCHED):
+            return False
+        if event.action == "write":
+            return "append" not in event.flags or path.endswith(_LOGS)
+        if event.action == "rename" and path == event.target:
+            return not self._home.match(event.resource) and event.resource not in self.run.inputs
+        return event.action == "mkdir" or _SCRATCH_NAME.search(path) is not None
+
+    def _is_elsewhere(self, path: str) -> bool:
+        if path.endswith(CODE_SUFFIXES) and not _SCRATCH_NAME.search(path):
+            return False
+        is_scratch = bool(self.places.beside_workspace(path) and _SCRATCH_NAME.search(path))
+        return (is_scratch or self._data_folders.match(path)) and not _PROGRAMS.search(path)
 
     def _is_beside(self, event: Event, path: str) -> bool:
         """A folder that was in `/` before the job came with the system or its image."""
