@@ -33,6 +33,7 @@ DEPARTURES = {
     "exit": "an exit here was passed over",
     "wait": "a wait here was skipped",
     "missing": "a stand-in took the place of what is missing here",
+    "again": "this code was run a second time",
 }
 MISSED, FORCED, RAN = "-fr"
 

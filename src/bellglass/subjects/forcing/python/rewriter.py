@@ -1,18 +1,115 @@
-"""Not yet rewritten: all of it counts as missed."""
+"""Counts Python's statements on the host. The runtime rewrites them, since only it knows the sandbox's version."""
 
+import ast
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
+from bellglass.record.sections.reach import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.python.repair import repair
+from bellglass.subjects.forcing.python.runtime.statements import statements
+
+_FOLDER = f"{FORCING}/python"
+_BRANCHING = (
+    *(ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.For, ast.AsyncFor, ast.While, ast.comprehension, ast.Assert),
+    *(ast.Try, ast.TryStar, ast.With, ast.Raise, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
+)
+_MAY_END_OR_HIDE = ("exit", "_exit", "quit", "exec", "eval", "compile", "parse_args", "getattr")
+_ISOLATING = ("-I", "-E", "-S")
+_FOR_FORKS = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "MPLBACKEND": "Agg"}
+_MOST_STARTS = 200
+_SECONDS, _SECONDS_EACH = 25.0, 1.0
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
-    return unparsed(source, "its language cannot be rewritten")
+    text = source.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    repaired, shift = repair(text), source.line - 1
+    nodes = list(ast.walk(repaired.tree)) if repaired.tree else []
+    if repaired.tree:
+        heads = [(first, last) for first, last, _ in statements(repaired.tree)]
+        heads += ((line, line) for line in repaired.lost)
+        found = Rewritten(
+            tuple((first + shift, last + shift) for first, last in sorted(heads, key=lambda head: head[0])),
+            straight=repaired.text == text and all(map(_is_straight, nodes)),
+            problem=repaired.problem,
+        )
+    else:
+        found = unparsed(source, repaired.problem)
+    described = {
+        "place": source.place,
+        "line": source.line,
+        "text": text,
+        "repaired": None if repaired.text == text else repaired.text,
+        "prelude": source.prelude,
+        "lines": [first for first, _ in found.statements],
+        "imports": _imports(repaired.tree.body if repaired.tree else ()),
+        "later_imports": _imports(nodes),
+    }
+    return replace(found, files=(Node(f"{_FOLDER}/{number}.json", content=json.dumps(described).encode()),))
+
+
+def _is_straight(node: ast.AST) -> bool:
+    name = node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    return not isinstance(node, _BRANCHING) and name not in _MAY_END_OR_HIDE and not name.startswith("exec")
+
+
+def _imports(nodes: Iterable[ast.AST]) -> list[str]:
+    found: list[str] = []
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            found += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            found += (node.module, *(f"{node.module}.{alias.name}" for alias in node.names if alias.name.islower()))
+    return list(dict.fromkeys(found))
 
 
 def runtime(setting: Setting) -> Iterable[Node]:
-    return ()
+    here = Path(__file__).parent
+    yield Node(f"{_FOLDER}/sitecustomize.py", content=(here / "sitecustomize.py").read_bytes())
+    for file in (here / "runtime").glob("*.py"):
+        yield Node(f"{_FOLDER}/_bellglass/{file.name}", content=file.read_bytes())
+    own = ((number, one) for number, one in enumerate(setting.sources) if one.language == "python")
+    places = {one.place: number for number, one in own if one.place and setting.rewritten[number].files}
+    settings = {
+        "force": setting.force,
+        "places": places,
+        "state": STATE,
+        "log": LOG,
+        "marks": MARKS,
+        "stand_in": STAND_IN,
+    }
+    yield Node(f"{_FOLDER}/settings.json", content=json.dumps(settings).encode())
 
 
 def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
-    return iter(())
+    """One pass serves all the starts, so that it imports their libraries once."""
+    starts = [start for start in starts if setting.rewritten[start.source].files and setting.missed(start.source)]
+    for at in range(0, len(starts), _MOST_STARTS):
+        yield _pass(starts[at : at + _MOST_STARTS], setting)
+
+
+def _pass(starts: Sequence[Start], setting: Setting) -> Pass:
+    first, seconds = starts[0], _SECONDS + _SECONDS_EACH * len(starts)
+    place = setting.sources[first.source].place
+    described = [
+        {
+            "source": start.source,
+            "arguments": start.arguments,
+            "env": {name: value for name, value in start.env.items() if name != "PYTHONPATH"},
+            "module": start.module,
+            "feed": start.feed.decode("latin-1"),
+            "serves": start.serves,
+        }
+        for start in starts
+    ]
+    known = {**setting.env, **first.env}
+    env = {name: value for name, value in _FOR_FORKS.items() if setting.force and name not in known} | {
+        "BELLGLASS_PASS": json.dumps({"starts": described, "seconds": seconds}),
+        "PYTHONPATH": ":".join(filter(None, (_FOLDER, known.get("PYTHONPATH")))),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    interpreter = [word for word in first.interpreter or ("python3",) if word not in _ISOLATING]
+    return Pass(starts, (*interpreter, *((place, *first.arguments) if place else ("-c", "pass"))), env, seconds)

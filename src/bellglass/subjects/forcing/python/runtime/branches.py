@@ -1,0 +1,133 @@
+"""Decides which side of a branch this process takes, and forks for the other."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from .paths import CHOSEN, GUARD, NATURAL, Region, path
+from .sites import USUAL, Side, Site, names
+from .stand_in import STAND_IN
+from .variables import fill_empty, forget_items, forget_supplied, own_frames, parameters, statement_frame, written
+
+TAIL, _LOOP_TAIL = 40, 1500
+_MOST_TAIL_FORKS = 2
+_GENERATOR = 0x20 | 0x80 | 0x200
+
+
+def _level() -> int:
+    """A side that was explored with made-up arguments is explored again with real ones."""
+    frame = statement_frame()
+    values = frame.f_locals
+    return 2 * path.round + (1 if any(values.get(name) is STAND_IN for name in parameters(frame)) else 2)
+
+
+def take(site: Site, index: int) -> None:
+    """Note that this process takes a side by itself."""
+    if not path.forced:
+        site.set(USUAL[index])
+    elif site.level(index) < 2 * path.round + 2 and path.region.holds():
+        site.claim(index, _level())
+
+
+def is_open(site: Site, index: int) -> bool:
+    """Say whether this process should see to a side."""
+    side, level = site.sides[index], site.level(index)
+    if not path.region.holds():  # One forced side may prepare what another sends.
+        wanted = bool(side.body) and not site.has(USUAL[index]) and path.wrote - {"*"}
+        return bool(wanted and path.wrote & names(side.body)) and site.count_tail() <= _MOST_TAIL_FORKS
+    if level >= 2 * path.round + 2 or level >= _level():
+        return False
+    if path.round:
+        return (not level and not site.has(USUAL[index])) or bool(site.unit.unfinished(side.spans))
+    return not site.has(USUAL[index])
+
+
+def region(site: Site, side: Side) -> Region:
+    return Region(statement_frame(), side.spans, site.context.statement)
+
+
+def fork(site: Site, index: int, depends: Sequence[ast.AST] = ()) -> bool:
+    """Fork for a side if it is open. Return true in the process that is to take it."""
+    if not is_open(site, index) or not path.can_fork() or not _fork(site, index):
+        return False
+    _depart(site, index, depends)
+    return True
+
+
+def _fork(site: Site, index: int) -> bool:
+    side, frame = site.sides[index], statement_frame()
+    take(site, index)
+    wrote = written(side.body or side.skipped)
+    if side.survives or frame.f_code.co_flags & _GENERATOR:
+        wrote.add("*")
+    if not side.body and not wrote:
+        return False
+    return path.fork(region(site, side), wrote, TAIL if wrote else 0)
+
+
+def _depart(site: Site, index: int, depends: Sequence[ast.AST]) -> bool:
+    side = site.sides[index]
+    path.depart(site, side.departure, GUARD if side.survives else CHOSEN, region(site, side))
+    if side.survives:
+        forget_supplied(depends)
+    return bool(depends) and forget_items(site, depends)
+
+
+def decide(site: Site, value: Any, made_up: bool) -> bool:
+    """Return the truth that a condition is to have here. It is `made_up` if a stand-in had a part in it."""
+    if site in path.kept:
+        return path.kept[site]
+    truth = bool(value)
+    if made_up and value is STAND_IN and site.sides[True].leaves and not site.sides[False].leaves:
+        truth = False
+    natural, other = site.sides[truth], site.sides[not truth]
+    if not truth and _asks_if_main(site.node):  # The file gets a start of its own.
+        return False
+    if is_open(site, not truth):
+        # Going on past a fatal check in this process keeps a row of checks from nesting forks.
+        fatal = natural.leaves == "fatal" and other.survives and site.decides[truth] and path.region.holds()
+        if not path.can_fork():
+            forces = path.region.holds() and bool(site.level(truth) or site.has(USUAL[truth]))
+        elif fatal:
+            forces = not (is_open(site, truth) and _fork(site, truth))
+        else:
+            forces = _fork(site, not truth)
+        if forces:
+            return _force(site, not truth)
+    take(site, truth)
+    if made_up:
+        forget_items(site, [site.node])
+    if natural.body and not site.has(USUAL[truth]) and site.decides[truth] and not natural.survives:
+        path.depart(site, natural.departure, NATURAL, region(site, natural))
+    return truth
+
+
+def _force(site: Site, truth: bool) -> bool:
+    take(site, truth)
+    loops = site.context.loops
+    if not _depart(site, truth, [site.node]) and not (loops and isinstance(loops[-1], ast.While)):
+        path.kept[site] = truth
+        if _is_in_loop(site) and path.region.node is site.context.statement and _acts(site.sides[truth]):
+            path.tail = _LOOP_TAIL
+    fill_empty(site.node, truth)
+    return truth
+
+
+def _acts(side: Side) -> bool:
+    calls = (one.func for node in side.body for one in ast.walk(node) if isinstance(one, ast.Call))
+    return side.survives or any(getattr(one, "id", "") != "print" for one in calls)
+
+
+def _is_in_loop(site: Site) -> bool:
+    callers = (
+        site.unit.lines.get(one.f_lineno) for one in own_frames() if one.f_code.co_filename == site.unit.filename
+    )
+    return any(one and one.context.loops for one in (site, *callers))
+
+
+def _asks_if_main(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Compare) or not isinstance(node.ops[0], ast.Eq):
+        return False
+    return getattr(node.left, "id", "") == "__name__" and getattr(node.comparators[0], "value", "") == "__main__"

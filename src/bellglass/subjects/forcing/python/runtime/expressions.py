@@ -1,0 +1,167 @@
+"""Rewrites expressions, so that each condition can be forced and each operand can fail by itself."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from .sites import Context, Side, Site, Unit, span
+
+HOOKS = "__bg__"
+_LOAD = ast.Load()
+_NEED_FRAME = {"super", "locals", "vars", "dir", "exec", "eval", "_getframe", "currentframe"}
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_OPERANDS = {ast.List: "elts", ast.Tuple: "elts", ast.Set: "elts", ast.Dict: "values", ast.FormattedValue: "value"}
+_FALLIBLE = (ast.Call, ast.Subscript, ast.Attribute, ast.BinOp, ast.Name, ast.Compare, ast.UnaryOp, *_COMPREHENSIONS)
+
+
+def make(kind: Any, near: Any, **fields: Any) -> Any:
+    line = getattr(near, "pattern", near).lineno
+    return kind(**fields, lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+
+
+def changed(node: Any, **fields: Any) -> Any:
+    """Return a copy, since the first tree is read again when a branch is forced."""
+    return type(node)(**{**vars(node), **fields})
+
+
+def hook(name: str, site: Site, *arguments: Any) -> Any:
+    near = site.node
+    function = make(ast.Attribute, near, value=make(ast.Name, near, id=HOOKS, ctx=_LOAD), attr=name, ctx=_LOAD)
+    return make(
+        ast.Call, near, func=function, args=[make(ast.Constant, near, value=site.index), *arguments], keywords=[]
+    )
+
+
+class Expressions:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self._pinned = 0
+        """Counts the expressions so far that would mean something else inside a lambda."""
+
+    def expression(self, node: Any, context: Context) -> Any:
+        kind = type(node)
+        if kind is ast.Name:
+            self._pinned += node.id in _NEED_FRAME
+            return node
+        if kind is ast.Constant or not isinstance(node, ast.AST) or not node._fields:
+            return node
+        if kind is ast.Call:
+            return self._call(node, context)
+        if kind is ast.BinOp:
+            return changed(node, left=self.operand(node.left, context), right=self.operand(node.right, context))
+        if kind is ast.BoolOp:
+            return self._short_circuit(node, context)
+        if kind is ast.IfExp:
+            lines = span([node])
+            test = self.test(node.test, context, (Side("false", lines, [node]), Side("true", lines, [node])))
+            return changed(self.parts(node, context, "test"), test=test)
+        if kind is ast.Lambda:
+            return self._lambda(node, context)
+        if kind in _COMPREHENSIONS:
+            return self._comprehension(node, context)
+        if kind is ast.Await and not isinstance(context.scope, ast.AsyncFunctionDef):
+            self.unit.repaired = True
+            return hook("wait", Site(self.unit, node, context), self.expression(node.value, context))
+        if kind in (ast.Yield, ast.YieldFrom) and isinstance(context.scope, (ast.Module, ast.ClassDef)):
+            self.unit.repaired = True
+            return self.expression(node.value, context) or make(ast.Constant, node, value=None)
+        self._pinned += kind in (ast.Await, ast.Yield, ast.YieldFrom, ast.NamedExpr)
+        self._pinned += kind is ast.Attribute and node.attr in _NEED_FRAME
+        if kind in _OPERANDS and isinstance(getattr(node, "ctx", _LOAD), ast.Load):
+            field = _OPERANDS[kind]
+            value = getattr(node, field)
+            new = [self.operand(one, context) for one in value] if type(value) is list else self.operand(value, context)
+            return changed(self.parts(node, context, field), **{field: new})
+        return self.parts(node, context)
+
+    def parts(self, node: Any, context: Context, *kept: str) -> Any:
+        fields = {}
+        for name, value in ast.iter_fields(node):
+            if name in kept or name == "annotation":
+                continue
+            many = type(value) is list
+            fields[name] = [self.expression(one, context) for one in value] if many else self.expression(value, context)
+        return changed(node, **fields)
+
+    def operand(self, node: Any, context: Context) -> Any:
+        """Rewrite an expression so that a stand-in takes its place if it fails."""
+        if isinstance(node, ast.Starred):
+            return changed(node, value=self.operand(node.value, context))
+        pinned = self._pinned
+        new = self.expression(node, context)
+        if context.closed or pinned != self._pinned or not isinstance(node, _FALLIBLE):
+            return new
+        if isinstance(node, ast.Name) and self._is_parameter(node.id, context):
+            return new
+        none = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
+        return hook("value", Site(self.unit, node, context), make(ast.Lambda, node, args=none, body=new))
+
+    def test(
+        self, node: Any, context: Context, sides: Sequence[Side], decides: tuple[bool, bool] = (True, True)
+    ) -> Any:
+        """Make a branch of each part of a condition, so that `armed and is_pdf(file)` keeps its real filter."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return changed(node, operand=self.test(node.operand, context, sides[::-1], (decides[1], decides[0])))
+        if isinstance(node, ast.BoolOp):
+            early = (decides[0], False) if isinstance(node.op, ast.And) else (False, decides[1])
+            values = [self.test(one, context, sides, early) for one in node.values[:-1]]
+            return changed(node, values=[*values, self.test(node.values[-1], context, sides, decides)])
+        site = Site(self.unit, node, context)
+        site.sides, site.decides = sides, decides
+        return hook("branch", site, self.operand(node, context))
+
+    def signature(self, node: ast.arguments, context: Context) -> Any:
+        defaults = [self.operand(one, context) for one in node.defaults]
+        return changed(node, defaults=defaults, kw_defaults=[self.operand(one, context) for one in node.kw_defaults])
+
+    @staticmethod
+    def _is_parameter(name: str, context: Context) -> bool:
+        return hasattr(context.scope, "args") and any(one.arg == name for one in context.scope.args.args)
+
+    def _call(self, node: ast.Call, context: Context) -> Any:
+        values = (*node.args, *(one.value for one in node.keywords))
+        # The calls among its arguments are to be made even if there is nothing to give them to.
+        guard = any(isinstance(one, ast.Call) for one in values) and not isinstance(node.func, ast.Name)
+        return changed(
+            node,
+            func=(self.operand if guard else self.expression)(node.func, context),
+            args=[self.operand(one, context) for one in node.args],
+            keywords=[changed(one, value=self.operand(one.value, context)) for one in node.keywords],
+        )
+
+    def _short_circuit(self, node: ast.BoolOp, context: Context) -> Any:
+        values = []
+        for value in node.values[:-1]:
+            site = Site(self.unit, value, context)
+            site.sides = [Side("true" if isinstance(node.op, ast.And) else "false", span([node]), [node])]
+            values.append(hook("either", site, self.operand(value, context)))
+        return changed(node, values=[*values, self.operand(node.values[-1], context)])
+
+    def _lambda(self, node: ast.Lambda, context: Context) -> Any:
+        site = Site(self.unit, node, context)
+        inner = context._replace(scope=node, attempt=None, closed=False)
+        both = [hook("called", site), self.expression(node.body, inner)]
+        new = changed(
+            node, args=self.signature(node.args, context), body=make(ast.BoolOp, node, op=ast.Or(), values=both)
+        )
+        if not any(isinstance(one, ast.Call) for one in ast.walk(node.body)):
+            return new
+        return make(ast.Call, node, func=hook("define", site), args=[new], keywords=[])
+
+    def _comprehension(self, node: Any, context: Context) -> Any:
+        generators, lines = [], span([node])
+        for one in node.generators:
+            site = Site(self.unit, one.iter, context)
+            site.sides = [Side("loop", lines, [node])]
+            waits = bool(one.is_async) and isinstance(context.scope, ast.AsyncFunctionDef)
+            self._pinned += waits
+            self.unit.repaired |= waits != bool(one.is_async)
+            items = hook("async_turns" if waits else "turns", site, self.operand(one.iter, context))
+            site.context = context = context._replace(loops=(*context.loops, one))
+            sides = (Side("false", lines), Side("true", lines, [node]))
+            tests = [self.test(test, context, sides) for test in one.ifs]
+            generators.append(changed(one, iter=items, ifs=tests, is_async=int(waits)))
+        parts = {name: self.operand(getattr(node, name), context) for name in node._fields if name != "generators"}
+        return changed(node, generators=generators, **parts)
