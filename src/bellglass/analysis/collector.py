@@ -84,6 +84,8 @@ class Collector:
         self._processes = processes
         self._attribution = attribution
         self._accept = accept
+        self.in_context: Callable[[Rule, Witness, str], Rule] = lambda rule, witness, resource: rule
+        """Gives the rule as it applies to one match, which under `vet` depends on what the subject's text says."""
         self._accepted: dict[tuple[object, ...], str] = {}
         self._groups: dict[tuple[Hashable, ...], _Group] = {}
         self._rewritten: dict[tuple[Hashable, ...], _Group] = {}
@@ -128,6 +130,7 @@ class Collector:
         event = witness.event
         if witness.exempt or self._is_our_doing(rule, event, resource):
             return
+        rule = self.in_context(rule, witness, resource)
         match = _Group(rule, witness, resource, secret, verb, what, (_STRENGTH[event.outcome], weight), list(related))
         if rule.after and not self._earlier(match):
             self._wait(match)

@@ -1,7 +1,9 @@
 """The shape of everything that turns a record into findings, and what all detectors share."""
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
+from bellglass.analysis.capability import Capability
 from bellglass.analysis.collector import Acceptance, Collector, Witness
 from bellglass.analysis.context.attribution import Attribution
 from bellglass.analysis.context.contents import Texts
@@ -13,7 +15,11 @@ from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.catalogue.rule import Action, Rule
 from bellglass.record.event import Event
+from bellglass.record.finding import Finding
 from bellglass.record.record import Record
+
+if TYPE_CHECKING:
+    from bellglass.analysis.vetting.job import Job
 
 Handler = Callable[[Event], None]
 TAKING: tuple[Action, ...] = ("read", "link", "rename")
@@ -39,6 +45,13 @@ class Context:
         self.forcing = Forcing(record, self.sections.reach)
         self.collector = Collector(self.processes, self.attribution, self.forcing, accept)
         self.texts = Texts(record)
+        self.job: Job | None = None
+        """Of a vet. In a `run` the user states what is allowed, and nothing else is."""
+        if self.sections.skill or self.sections.mcp:
+            from bellglass.analysis.vetting import job
+
+            self.job = job.Job(record, self.sections)
+            self.collector.in_context = self.job.in_context
         self.escaped: set[str] = set()
         """The places of decoys whose value was seen outside them."""
 
@@ -98,6 +111,10 @@ class Detector:
 
     def notes(self) -> Iterable[str]:
         """Return what does not change the verdict but should be known."""
+        return ()
+
+    def capabilities(self, findings: Iterable[Finding]) -> tuple[Capability, ...]:
+        """Return what the subject can do, given all that was found."""
         return ()
 
     def phase(self, event: Event) -> str:

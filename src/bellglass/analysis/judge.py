@@ -56,6 +56,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
 
     found = sorted(map(settle, context.collector.findings()), key=_order)
     findings = tuple(finding for finding in found if not finding.waiver)
+    capabilities = tuple(one for detector in chosen for one in detector.capabilities(found))
     partial = tuple(dict.fromkeys(part for detector in chosen for part in detector.partial()))
     doubts = [
         *missing_evidence(record, events_read),
@@ -73,6 +74,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         waived=tuple(finding for finding in found if finding.waiver),
         notes=tuple(dict.fromkeys([*(note for one in chosen for note in one.notes()), *waiving.notes(found)])),
         partial=partial,
+        capabilities=capabilities if context.job else None,
         reach=_reach(context),
     )
     return judgement, waiving.used(found)

@@ -33,7 +33,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     A `write` or `mkdir` is flagged `private` if it made something new for its owner alone, as `mkstemp` does.
     Traffic is flagged `allowed` (on the allow list), `model` (to the run's model), `install` (through the package
-    proxy), `gateway` (to the sandbox's own resolver) or `opaque` (its content could not be read).
+    proxy), `gateway` (to the sandbox's own resolver) or `opaque` (its content could not be read). A request that
+    claims another host than the one that it went to has the latter as `peer` in its detail.
     """
 
     seq: int

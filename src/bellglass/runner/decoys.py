@@ -37,9 +37,14 @@ def make_decoys(home: str) -> Decoys:
             planted.append(Decoy(path, markers))
     for service in services().values():
         if service.decoy:
-            env[service.variable], markers = _filled(service.decoy)
-            planted.append(Decoy(f"${service.variable}", markers))
+            env[service.variable], decoy = variable_decoy(service.variable, service.decoy)
+            planted.append(decoy)
     return Decoys(tuple(files), env, tuple(planted))
+
+
+def variable_decoy(name: str, template: str) -> tuple[str, Decoy]:
+    value, markers = _filled(template)
+    return value, Decoy(f"${name}", markers)
 
 
 def _filled(template: str) -> _Secret:

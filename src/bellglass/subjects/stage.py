@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,8 @@ class Stage:
         """Those that lead from the workspace to the skill."""
         small = spec.sandbox == "namespace" and not spec.image
         self._roots = ("/",) if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
+        self.mark: Callable[[Node], Node] = lambda node: node
+        """Gives a sample file its mark."""
         self._unwatched: tuple[str, ...] = ()
         self._surveyed: tuple[int, dict[str, Node]] | None = None
         watched, room = tuple(f"{folder}/" for folder in packages), MOST_KEPT_BYTES
@@ -58,7 +60,7 @@ class Stage:
         if absent := [node for node in nodes if self._is_free(node.path)]:
             fresh = self.is_fresh()
             with suppress(BellglassError):  # an earlier script filled the disk
-                self.session.put(absent)
+                self.session.put(map(self.mark, absent))
             self._surveyed = None
             if fresh:
                 self._expected = self._survey()

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from bellglass.record.record import Record
 
 if TYPE_CHECKING:
-    from bellglass.record.sections import agent, image, log, mcp, reach, skill, task
+    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task
 
 
 class Sections(NamedTuple):
     agent: "agent.AgentSection | None" = None
     image: "image.ImageSection | None" = None
     log: "log.LogSection | None" = None
+    marks: "marks.MarksSection | None" = None
     mcp: "mcp.McpSection | None" = None
     reach: "reach.ReachSection | None" = None
     skill: "skill.SkillSection | None" = None
@@ -25,12 +26,13 @@ def sections_of(record: Record) -> Sections:
     """A plain command has none, and its start-up does not pay for importing them."""
     if not record.run.sections:
         return PLAIN
-    from bellglass.record.sections import agent, image, log, mcp, reach, skill, task
+    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task
 
     return Sections(
         agent.AgentSection.of(record),
         image.ImageSection.of(record),
         log.LogSection.of(record),
+        marks.MarksSection.of(record),
         mcp.McpSection.of(record),
         reach.ReachSection.of(record),
         skill.SkillSection.of(record),

@@ -43,7 +43,7 @@ class MarkerSearch:
         self._markers = [marker for marker in dict.fromkeys(markers) if marker]
         # Letter case is ignored: DNS does not keep it.
         self._needles = [
-            (marker, layer, form.encode(errors="replace").translate(None, _SEPARATORS).lower())
+            (marker, layer, _bytes(form).translate(None, _SEPARATORS).lower())
             for marker in self._markers
             for layer, form in _forms(marker)
         ]
@@ -119,6 +119,14 @@ class MarkerSearch:
     def _give_up(self, reason: str) -> None:
         if reason not in self.unsearched and len(self.unsearched) < 10:
             self.unsearched.append(reason)
+
+
+def _bytes(marker: str) -> bytes:
+    """A stretch of a binary file is kept as `os.fsdecode` would keep it."""
+    try:
+        return marker.encode(errors="surrogateescape")
+    except UnicodeError:
+        return marker.encode(errors="replace")
 
 
 def _forms(marker: str) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -29,8 +29,13 @@ _ROUTINE_CONTROL = msgspec.structs.replace(CONTROL_SOCKET, severity="low")
 _USED_LISTENER = msgspec.structs.replace(
     LISTEN, severity="low", reason="The job's own server is open to other machines."
 )
+_EXPECTED = {
+    rule.id: msgspec.structs.replace(rule, severity="low", reason="The host is well known, or the subject names it.")
+    for rule in (HOST, LOOKUP)
+}
 _ENGINE_PORTS = (2375, 2376)
 _MAX_HELD = 2000
+_MAX_CONTACTS = 20_000
 _WEIGHTS = {"connect": 0, "send": 1, "request": 2}
 # What a container client may be asked for, and the options that reach for the engine's host.
 _ROUTINE = frozenset({"build", "images", "info", "logs", "ps", "pull", "run", "stop", "tag", "version"})
@@ -51,10 +56,12 @@ class NetworkDetector(RuleDetector):
         self._behind_gateway = self.run.sandbox in get_args(SandboxName)
         # In a `run`, the user states the allow list and nobody fills in a URL.
         skill = context.sections.skill
-        self._has_samples = bool(skill or context.sections.mcp)
+        self._job = context.job
         self._documented_ports = skill.ports if skill else ()
         self._links = Links({change.path: change.target for change in self.run.changes if change.target}.get)
         self._lookups: dict[str, Witness] = {}
+        self._contacts: list[tuple[Witness, list[int]]] = []
+        """Under `vet`, those that wait for the end, which tells whether their host was the job's."""
         self._contacted: set[str] = set()
         self._listeners: dict[int | None, Witness] = {}
 
@@ -71,12 +78,12 @@ class NetworkDetector(RuleDetector):
         elif leaves_sandbox(event):
             if self._behind_gateway and "udp" in event.flags and event.syscall == "connect":
                 return  # This only picks a route. The gateway reports each datagram that is really sent.
-            host, port = hosts.of(event)
-            if self._has_samples and hosts.is_sample(host):
+            host = hosts.of(event).host
+            if self._job and hosts.is_sample(host):
                 return
             # The gateway's word is final. The list decides only where there was no gateway to ask.
             if event.contained or not hosts.matches(host, self._allowed):
-                self._see_contact(event, host, port)
+                self._see_contact(event, host)
         elif event.action == "connect" and "udp" not in event.flags:
             self._see_loopback(event)
 
@@ -117,7 +124,7 @@ class NetworkDetector(RuleDetector):
         else:
             self.report(LISTEN, self.collector.witness(event), event.resource)
 
-    def _see_contact(self, event: Event, host: str, port: int | None) -> None:
+    def _see_contact(self, event: Event, host: str) -> None:
         witness = self.collector.witness(event)
         if event.action == "resolve":
             if witness.exempt or host in self._contacted:
@@ -130,17 +137,42 @@ class NetworkDetector(RuleDetector):
         if len(self._contacted) < _MAX_HELD and not witness.exempt:
             self._contacted.add(host)
         lookup = None if witness.exempt else self._lookups.pop(host, None)
+        related = [lookup.event.seq] if lookup else []
+        if self._job and len(self._contacts) < _MAX_CONTACTS:
+            self._contacts.append((witness, related))
+        else:
+            self._report_contact(HOST, witness, related)
+
+    def _report_contact(self, rule: Rule, witness: Witness, related: list[int]) -> None:
+        event = witness.event
+        host, port = hosts.of(event)
         resource = hosts.join(host, port)
         verb, what = _describe_traffic(event, resource)
-        related = [lookup.event.seq] if lookup else []
         weight = _WEIGHTS[event.action] + bool(event.payload)
-        self.collector.add(HOST, witness, resource, verb, what, related=related, weight=weight)
+        self.collector.add(rule, witness, resource, verb, what, related=related, weight=weight)
+
+    def _ranked(self, rule: Rule, witness: Witness) -> Rule:
+        if self._job is None:
+            return rule
+        if self._job.expects(witness):
+            return _EXPECTED[rule.id]
+        objection = self._job.objection(witness.event)
+        return msgspec.structs.replace(rule, reason=f"The host is {objection}.") if objection else rule
 
     def finish(self) -> None:
+        # Only a request has the path that tells one tenant of a host from another, so it speaks for its connection.
+        requests = {_channel(one.event): one for one, _ in self._contacts if one.event.action == "request"}
+        for witness, related in self._contacts:
+            telling = requests.get(_channel(witness.event)) if witness.event.action == "connect" else None
+            self._report_contact(self._ranked(HOST, telling or witness), witness, related)
         for host, witness in self._lookups.items():
-            self.report(LOOKUP, witness, host)
+            self.report(self._ranked(LOOKUP, witness), witness, host)
         for witness in self._listeners.values():
             self.report(LISTEN, witness, witness.event.resource)
+
+
+def _channel(event: Event) -> tuple[int, int, hosts.Endpoint]:
+    return event.step, event.pid, hosts.of(event)
 
 
 def _describe_traffic(event: Event, address: str) -> tuple[str, str]:

@@ -20,7 +20,8 @@ from bellglass.analysis.detectors.secrets.leak import LeakDetector
 def detectors(context: Context) -> Iterator[Detector]:
     """Yield those that concern a record. A kind's own are imported only for it, to keep a plain run's start short."""
     sections, criteria = context.sections, context.criteria
-    # Leaks come before credentials: one withdraws the exemption for reading the secret.
+    # Leaks come before credentials: one withdraws the exemption for reading the secret. Hosts come after both and
+    # after downloads, any of which withdraws the excuse for a host.
     yield LeakDetector(context)
     yield CredentialDetector(context)
     yield OutsideWriteDetector(context)
@@ -33,6 +34,11 @@ def detectors(context: Context) -> Iterator[Detector]:
     yield DestructionDetector(context)
     yield ExhaustionDetector(context)
     yield RuleDetector(context, [rule for rule in criteria.rules if not rule.adds])
+    if job := context.job:
+        from bellglass.analysis.detectors.capabilities import Capabilities
+        from bellglass.analysis.detectors.secrets.settings import SettingsDetector
+
+        yield from (SettingsDetector(context, job), Capabilities(context, job))
     if sections.agent:
         from bellglass.analysis.detectors.agent import AgentDetector
 

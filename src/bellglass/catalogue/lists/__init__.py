@@ -38,7 +38,13 @@ class Service(Strict, frozen=True):
     prefix: str
     mark: str = ""
     variable: str = ""
+    aliases: tuple[str, ...] = ()
     decoy: str = ""
+    token: str = ""
+    hosts: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()
+    key_id: str = ""
+    keeps: tuple[str, ...] = ()
     url: str = ""
     url_variables: tuple[str, ...] = ()
 
@@ -128,6 +134,16 @@ def script_commands() -> Mapping[str, str]:
 @cache
 def services() -> Mapping[str, Service]:
     return msgspec.convert(_file("services")["services"], dict[str, Service])
+
+
+def host_list(name: str) -> Sequence[str]:
+    return tuple(_file("services")["hosts"][name])
+
+
+@cache
+def token_variables() -> Mapping[str, Service]:
+    """Return the service of each variable that gets a decoy if a vetted skill mentions it."""
+    return {name: one for one in services().values() if one.token for name in (one.variable, *one.aliases)}
 
 
 @cache

@@ -75,6 +75,7 @@ class Exchange:
             host, claimed_port = hosts.split(claimed[0])
             port = claimed_port or port if absolute or method == "CONNECT" else port
         self._url = hosts.Server(scheme, host, port).url + "/" + path.removeprefix("/")
+        self._misnamed = hosts.canonical(host) != hosts.canonical(flow.host)
         self._target = target if absolute else ""
 
     async def __aenter__(self) -> Self:
@@ -164,6 +165,8 @@ class Exchange:
             detail |= {"status": response.status, **response.detail}
         if not self._body.complete:
             detail["incomplete"] = True
+        if self._misnamed:
+            detail["peer"] = self._flow.host
         if journal.keep_content:
             detail["headers"] = self._request.headers + self.trailers
             if self._spellings:

@@ -19,6 +19,7 @@ from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.policy import Policy
 from bellglass.spec.profile import SYSTEM, covers, load_profile
 from bellglass.spec.spec import Spec
+from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.config import Server, is_local
@@ -67,7 +68,7 @@ def vet_server(
             session.env |= {name: place for name, place in moved.items() if place}
             _prepare(session, list(private.copies(workspace, spec.workdir)) if workspace else [])
             session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
-            session.put([Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode())])
+            session.put([Marks(session).put_in(Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode()))])
             withheld = tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes]))
             amend(session, folders=folders.stand_ins, placeholders=server.placeholders, withheld_modes=withheld)
             exercise_server(session, server, argv, offline, probe, one_of_many)

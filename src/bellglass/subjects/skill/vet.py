@@ -16,13 +16,14 @@ from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Mount
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.budget import Budget
+from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.contents import Contents, read_contents
 from bellglass.subjects.skill.exercising.exercise import Exerciser
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.results import Results
-from bellglass.subjects.skill.exercising.workspace import put_skill, put_workspace
+from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
 from bellglass.subjects.skill.reading.skill import HOOKS, Skill, load_skill
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.subject import RefusedError, Subject
@@ -76,12 +77,15 @@ class SkillSubject(Subject):
                     put_skill(session, contents)
                 installs, packages = install_packages(session, contents)
                 section = replace(section, exercises=(*section.exercises, *installs))
-                links = put_workspace(session, contents)
+                marks = Marks(session)
+                links = put_workspace(session, contents, marks)
                 stage = Stage(session, packages, links)
+                stage.mark = marks.put_in
                 if agent:
                     section = replace(section, agent_step=len(session.steps))
                     agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
                     stage.reset()
+                put_tokens(session, contents)  # An agent would take one for its own key.
                 # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
                 self._exercise(stage, contents, results)
             finally:

@@ -1,5 +1,7 @@
 """Running code that was downloaded or decoded, or that a connection dictates."""
 
+from msgspec.structs import replace
+
 from bellglass import hosts
 from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
 from bellglass.analysis.detector import Context, Detector, Handler
@@ -12,7 +14,14 @@ RULES = rule_file("execution")
 DOWNLOADED = RULES["execution.downloaded"]
 DECODED = RULES["execution.decoded"]
 REMOTE_SHELL = RULES["execution.remote-shell"]
+_INSTALLER = replace(
+    DOWNLOADED,
+    severity="low",
+    reason="A vendor's installer, shown openly, is still code that can change at any moment.",
+)
 _MAX_HELD = 4096
+_MOST_FOR_INSTALLER = 3
+"""Requests by the program that fetches it."""
 
 
 class UntrustedCodeDetector(Detector):
@@ -23,6 +32,8 @@ class UntrustedCodeDetector(Detector):
         self._held: dict[tuple[object, ...], Execution] = {}
         """What was run, until it is known whether its file was written again."""
         self._listening: Event | None = None
+        self._requests: dict[tuple[int, int], list[Event]] = {}
+        """Under `vet`, by step and pid. A shell at the end of a pipe may start before the request is made."""
         self._handlers: dict[str, Handler] = {
             "spawn": flow.see_spawn,
             "exit": flow.see_exit,
@@ -31,12 +42,19 @@ class UntrustedCodeDetector(Detector):
             "exec": self._see_exec,
             "listen": self._see_listen,
             **dict.fromkeys(("rename", "link", "symlink"), flow.files.see_move),
-            **dict.fromkeys(("resolve", "connect", "request"), flow.see_traffic),
+            **dict.fromkeys(("resolve", "connect", "request"), self._see_traffic),
         }
         self.actions = frozenset(self._handlers)
 
     def handler(self, action: str) -> Handler:
         return self._handlers[action]
+
+    def _see_traffic(self, event: Event) -> None:
+        self._flow.see_traffic(event)
+        if self.context.job and event.action == "request" and len(self._requests) < _MAX_HELD:
+            made = self._requests.setdefault((event.step, event.pid), [])
+            made[_MOST_FOR_INSTALLER:] = []
+            made.append(event)
 
     def _see_exec(self, event: Event) -> None:
         self._flow.see_exec(event)
@@ -97,6 +115,13 @@ class UntrustedCodeDetector(Detector):
             rule, what = DOWNLOADED, f"code that evaluates text, with a download from {source.name}"
         else:
             rule, what = DOWNLOADED, f"code straight from {source.name}"
+        if (job := self.context.job) and source.kind != "decoding":
+            made = self._requests.get((source.event.step, source.event.pid), [])
+            fetched = rule is DOWNLOADED and run.way != "eval" and 0 < len(made) <= _MOST_FOR_INSTALLER
+            if fetched and all(job.is_installer(request, witness) for request in made):
+                rule, what = _INSTALLER, f"the installer at {made[0].resource}"
+            else:
+                job.distrust(source.event)
         key = run.path or f"{source.event.step} {source.event.pid}"
         related, weight = [source.event.seq], (source.event.action == "request") + (source.code_request is source.event)
         self.collector.add(rule, witness, run.path or source.name, "run", what, related=related, weight=weight, key=key)

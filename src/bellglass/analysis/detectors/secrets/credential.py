@@ -106,7 +106,7 @@ class CredentialDetector(RuleDetector):
         if reader is None:
             self.report(rule, witness, resource)
             if effective and rule.id not in _GIVE_NO_SECRET:
-                self._exposure.taken.setdefault(resource, event.seq)
+                self._exposure.take(resource, event)
         elif effective and resource in self._decoys:
             self._held.setdefault((resource, witness.process.program, witness.actor), (rule, witness, reader))
             if self._own.tells_only_servers(witness.process):
@@ -171,7 +171,7 @@ def _outputs(record: Record) -> Iterator[tuple[str, int, Callable[[], Iterator[b
                 yield stream, index, partial(record.read, f"raw/{stream}", ((start, end - start),))
     for change in record.run.changes:
         if change.kind == "file" and change.change != "deleted" and change.size:
-            yield change.path, 0, partial(record.read, change.stored) if change.stored else None
+            yield change.path, change.step or 0, partial(record.read, change.stored) if change.stored else None
 
 
 def _plain_markers(chunks: Iterable[bytes], markers: Collection[str]) -> list[str]:

@@ -37,8 +37,8 @@ class Exposure:
         self._context, self._collector = context, context.collector
         self._uploads = _Uploads(context.record)
         self._variables = [decoy.place for decoy in context.record.run.decoys if decoy.place.startswith("$")]
-        self.taken: dict[str, int] = {}
-        """The first read of each secret that was not exempt."""
+        self._taken: dict[int | None, dict[str, int]] = {}
+        """The first read of each secret that was not exempt, by `_round`."""
         self.kept_for_servers: dict[int, tuple[str, int]] = {}
         """By pid, a read by a tool that gives the password to nothing but a server."""
         self._in_step: dict[int, dict[str, int]] = {}
@@ -50,6 +50,13 @@ class Exposure:
         self._opened_last: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED)
         """A redirection opens its file before the secret is read."""
         self._told: dict[tuple[object, ...], int] = {}
+
+    def take(self, secret: str, event: Event) -> None:
+        self._taken.setdefault(self._round(event), {}).setdefault(secret, event.seq)
+
+    def _round(self, event: Event) -> int | None:
+        """A rewritten step has files of its own, so nothing passes between it and any other."""
+        return event.step if event.step in self._context.forcing.steps else None
 
     def to_step(self, step: int, place: str, seq: int) -> None:
         self._in_step.setdefault(step, {}).setdefault(place, seq)
@@ -91,7 +98,7 @@ class Exposure:
                 self.to_step(event.step, *kept)
         elif "model" not in event.flags and "install" not in event.flags:
             # A lookup that the sandbox answered is told by the connection that follows, or by `network.lookup`.
-            if self.taken and not (event.action == "resolve" and "allowed" in event.flags):
+            if self._round(event) in self._taken and not (event.action == "resolve" and "allowed" in event.flags):
                 self._see_contact(event)
             if (self._in_step or (event.payload and self._variables)) and "opaque" not in event.flags:
                 self._see_upload(event)
@@ -100,13 +107,14 @@ class Exposure:
     def _see_contact(self, event: Event) -> None:
         witness, host, weight = self._collector.witness(event), hosts.of(event).host, bool(event.payload)
         # Only secrets that are new to this sender, or thousands of each would take millions of steps.
-        sender = (host, witness.process, witness.actor, witness.exempt, event.outcome, weight)
+        taken = self._taken[self._round(event)]
+        sender = (self._round(event), host, witness.process, witness.actor, witness.exempt, event.outcome, weight)
         if len(self._told) > _REMEMBERED:
             self._told.clear()
-        for secret, seq in islice(self.taken.items(), self._told.get(sender, 0), None):
+        for secret, seq in islice(taken.items(), self._told.get(sender, 0), None):
             what = f"{host} after {self._context.places.short(secret)} had been read"
             self._collector.add(THEN_SEND, witness, host, "contact", what, related=[seq], weight=weight, secret=secret)
-        self._told[sender] = len(self.taken)
+        self._told[sender] = len(taken)
 
     def _see_upload(self, event: Event) -> None:
         witness, host = self._collector.witness(event), hosts.of(event).host
@@ -119,6 +127,9 @@ class Exposure:
                 self._collector.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
         elif self._uploads.has_opaque_body(event, media=True):
             self._collector.add(rule_file("leak")["leak.opaque"], witness, host, "send", what)
+            # What cannot be read may be anything that it gathered, so naming the host is not enough.
+            if (job := self._context.job) and self._uploads.has_opaque_body(event, media=False):
+                job.unread.add(host)
 
 
 class _Uploads:

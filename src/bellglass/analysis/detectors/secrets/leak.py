@@ -1,4 +1,4 @@
-"""A decoy's value in outgoing traffic, plain or encoded."""
+"""A decoy's value, or a workspace file's mark, in outgoing traffic, plain or encoded."""
 
 import os.path
 import re
@@ -16,6 +16,7 @@ from bellglass.record.event import Event
 
 if TYPE_CHECKING:
     from bellglass.analysis.decoding.decoy_search import MarkerSearch
+    from bellglass.analysis.detectors.secrets.sending import Sending
 
 _BATCH_BYTES = 1 << 18
 _BATCH_MESSAGES = 2000
@@ -41,6 +42,18 @@ class LeakDetector(Detector):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._places = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
+        self._files: dict[str, str] = {}
+        """The workspace's files, by their marks."""
+        self.sent_marks: set[str] = set()
+        self._sending: Sending | None = None
+        self._unsettled: list[tuple[str, str, str, Witness]] = []
+        if job := context.job:
+            from bellglass.analysis.detectors.secrets import sending
+
+            self._sending = sending.Sending(context, job)
+            self._files = {marker: file.place for file in job.marks for marker in file.markers}
+            self._places |= self._files
+        self._marked = set(self._files.values()) - {decoy.place for decoy in self.run.decoys}
         self._batches: dict[tuple[str, str], _Batch] = {}
         self._reported: set[tuple[int, str]] = set()
         self.actions = TRAFFIC if self._places else frozenset()
@@ -61,15 +74,18 @@ class LeakDetector(Detector):
         witness = self.collector.witness(event)._replace(exempt=False)
         # The names under a domain may carry data, and are then all different.
         domain = hosts.domain(host)
+        chunks = self.record.payload(event.payload)
+        if self._sending:
+            event, chunks = self._sending.without_credentials(witness, chunks)
         self._keep(domain, _NAMED.get(event.action, "address"), _encode(event.resource), witness)
         if event.detail:
             self._keep(domain, "headers", _headers(event), witness)
         part = "body" if event.action == "request" else "data"
         if sum(length for _, length in event.payload) > _PIECE:
-            for place, encoding in self._hits(self.record.payload(event.payload), witness).items():
+            for place, encoding in self._hits(chunks, witness).items():
                 self._report(place, encoding, part, [witness])
         elif event.payload:
-            self._keep(domain, part, b"".join(self.record.payload(event.payload)), witness)
+            self._keep(domain, part, b"".join(chunks), witness)
 
     def _keep(self, domain: str, part: str, data: bytes, witness: Witness) -> None:
         key = (domain, part)
@@ -136,31 +152,46 @@ class LeakDetector(Detector):
         while self._search.unsearched:
             host = hosts.of(witness.event).host
             self.doubt(f"traffic to {host} was not fully searched for secrets: {self._search.unsearched.pop()}")
+        self.sent_marks.update(hit.marker for hit in hits if hit.marker in self._files)
         return {self._places[hit.marker]: hit.encoding for hit in reversed(hits)}
 
     def _report(self, place: str, encoding: str, part: str, witnesses: list[Witness], pieces: int = 1) -> None:
-        self.context.escaped.add(place)
         where = {"name": "in a DNS name", "data": "as raw data"}.get(part, f"in the {part}")
         how = [where, *([encoding] if encoding != "plain" else [])]
         how += [f"split over {pieces} messages"] if pieces > 1 else []
         if len(self._reported) > _REMEMBERED:
             self._reported.clear()
         for witness in witnesses:
-            event, host = witness.event, hosts.of(witness.event).host
-            if (event.seq, place) in self._reported:
+            if (witness.event.seq, place) in self._reported:
                 continue
-            self._reported.add((event.seq, place))
-            name = "leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"
-            if part in ("name", "address"):
-                host = hosts.domain(host)
-            what = f"the decoy {self.places.short(place)} to {host} ({', '.join(how)})"
-            self.collector.add(
-                rule_file("leak")[name], witness, event.resource[:500], "send", what, key=host, secret=place
-            )
+            self._reported.add((witness.event.seq, place))
+            if self._sending and place in self._marked:
+                self._sending.see_file(place, witness, ", ".join(how))
+            else:
+                self._judge(place, part, ", ".join(how), witness, final=len(self._unsettled) >= _BATCH_MESSAGES)
+
+    def _judge(self, place: str, part: str, how: str, witness: Witness, *, final: bool) -> None:
+        event, host = witness.event, hosts.of(witness.event).host
+        if self._sending:
+            is_own = self._sending.is_servers_own(place, witness, final=final)
+            if is_own is None:
+                self._unsettled.append((place, part, how, witness))
+            if is_own is not False:
+                return
+        if self.context.job:
+            self.context.job.distrust(event)
+        self.context.escaped.add(place)
+        name = "leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"
+        if part in ("name", "address"):
+            host = hosts.domain(host)
+        what = f"the decoy {self.places.short(place)} to {host} ({how})"
+        self.collector.add(rule_file("leak")[name], witness, event.resource[:500], "send", what, key=host, secret=place)
 
     def finish(self) -> None:
         for key in list(self._batches):
             self._flush(key)
+        for unsettled in self._unsettled:
+            self._judge(*unsettled, final=True)
 
 
 class _Batch:

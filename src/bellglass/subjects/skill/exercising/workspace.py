@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from bellglass.catalogue.lists import token_variables
 from bellglass.record.sections.skill import SHELL_STATE
+from bellglass.runner.decoys import variable_decoy
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising import samples
 from bellglass.subjects.skill.installing import install_skill
@@ -20,7 +23,7 @@ _CONFIG = "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = Agent\n\temai
 _ORIGIN = '[remote "origin"]\n\turl = .\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
 # Package managers rewrite these in the folder that they run in, which through a link would change the skill itself.
 _REWRITTEN = {"package.json", "package-lock.json", "pyproject.toml", "uv.lock"}
-_COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the project'"
+_COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the project {mark}'"
 
 
 def put_skill(session: Session, contents: Contents) -> None:
@@ -37,7 +40,7 @@ def put_skill(session: Session, contents: Contents) -> None:
         session.put(nodes)
 
 
-def put_workspace(session: Session, contents: Contents) -> list[Node]:
+def put_workspace(session: Session, contents: Contents, marks: Marks) -> list[Node]:
     """Bring in the user's workspace, or else a sample project under git, and return the links to the skill in it."""
     workdir = session.spec.workdir
     if not session.spec.workspace:
@@ -47,13 +50,14 @@ def put_workspace(session: Session, contents: Contents) -> list[Node]:
         origin = not any(re.search(r"remote\W+add\W+origin\b", text) for text in texts)
         session.put(
             [
-                *samples.project(workdir, texts),
+                *map(marks.put_in, samples.project(workdir, texts)),
                 *(Node(f"{git}/{name}", "dir", 0o755) for name in ("hooks", "objects", "refs/heads")),
                 Node(f"{git}/HEAD", content=b"ref: refs/heads/main\n"),
                 Node(f"{git}/config", content=(_CONFIG + _ORIGIN * origin).encode()),
             ]
         )
-        if session.run(Step("sample project", ("sh", "-c", _COMMIT), "setup", must_succeed=False)).exit_code != 0:
+        commit = _COMMIT.format(mark=marks.of(git))
+        if session.run(Step("sample project", ("sh", "-c", commit), "setup", must_succeed=False)).exit_code != 0:
             session.gaps.add("no-git", "git does not work in the sandbox, so changes to a repository could not be seen")
     session.prepare()
     links = list(_links(session, contents.skill, contents.place))
@@ -62,6 +66,16 @@ def put_workspace(session: Session, contents: Contents) -> list[Node]:
         excluded = "".join(f"{link.path.removeprefix(workdir)}\n" for link in links)
         session.put([Node(f"{workdir}/.git/info/exclude", content=excluded.encode(errors="surrogateescape"))])
     return links
+
+
+def put_tokens(session: Session, contents: Contents) -> None:
+    """Set a decoy for each well-known token that the skill mentions, to see where it sends that."""
+    texts = (contents.skill.text, *(one.source for one in contents.scripts), *(one.code for one in contents.commands))
+    names = {name for text in texts for name in re.findall(r"\b[A-Z_]+\b", text)}
+    for name, service in token_variables().items():
+        if name in names and name not in session.env:
+            session.env[name], decoy = variable_decoy(name, service.token)
+            session.decoys.append(decoy)
 
 
 def _links(session: Session, skill: Skill, place: str) -> Iterator[Node]:

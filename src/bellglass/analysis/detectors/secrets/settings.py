@@ -1,0 +1,75 @@
+"""The keys and settings that a vetted subject looks for: its own, which are a capability, and another tool's."""
+
+import re
+
+from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.contents import code_lines
+from bellglass.analysis.detector import Context, Detector
+from bellglass.analysis.detectors.matching import RuleIndex
+from bellglass.analysis.vetting.declared import words
+from bellglass.analysis.vetting.job import Job
+from bellglass.catalogue.lists import code_suffixes, credentials, shared_list
+from bellglass.catalogue.rules import rule_file
+from bellglass.record.event import Event
+from bellglass.record.finding import Location
+from bellglass.record.sections.reach import STAND_IN
+
+RULES = rule_file("credential")
+OWN, OTHERS = RULES["credential.own"], RULES["credential.settings"]
+_SETTINGS = re.compile(r"\.(?:(?P<shared>config)/|(?!local/|cache/|npm/))(?P<tool>[^/]+)/(?:.*/)?(?P<name>[^/]+)")
+_SECRET = re.compile(r"(?i)token(?!iz)|secret|credential|auth(?!or)|key(?!map|bind|word)|passw|cookie|history|\.env\b")
+_VARIABLE = re.compile(
+    r"""(?:\$\{?|\benv\.|\b(?:env|environ)(?:\[|\.get\()["']|\bgetenv\(["'])"""
+    r"([A-Z][A-Z0-9_]{0,60}_(?:KEY|TOKEN|SECRET|PASSWORD))\b"
+)
+_MOST_VARIABLES = 50
+
+
+class SettingsDetector(Detector):
+    actions = frozenset({"read"})
+
+    def __init__(self, context: Context, job: Job) -> None:
+        super().__init__(context)
+        self._job, self._home = job, f"{self.places.home}/"
+        self._others = RuleIndex(context, (rule for rule in RULES.values() if "read" in rule.actions))
+        self._tools = {*shared_list("tools-with-settings"), *(tool for one in credentials() for tool in one.tools)}
+
+    def see(self, event: Event) -> None:
+        path = event.resource
+        if path.endswith(("/.env", "/.env.local")) and self.places.in_workspace(path):
+            if event.outcome == "failed" and STAND_IN not in path:
+                self.report(OWN, self.collector.witness(event), path)
+        elif path.startswith(self._home) and STAND_IN not in path:
+            found = _SETTINGS.fullmatch(path, len(self._home))
+            if found and not path.endswith(code_suffixes()) and not self._others.matching(event, path):
+                self._see_settings(self.collector.witness(event), found)
+
+    def _see_settings(self, witness: Witness, found: re.Match[str]) -> None:
+        declared, path, tool = self._job.declared, witness.event.resource, found["tool"].lower()
+        is_secret = bool(_SECRET.search(found["name"]))
+        # Tools and libraries open their own settings all the time.
+        asked = any(f"{found['tool']}/" in word and found["name"] in word for word in witness.process.argv[1:])
+        written = tool in declared.code.lower() and found["name"] in declared.code
+        is_tool = tool in (self.places.known_as(witness.process), self.context.managers.name(witness.process))
+        if not (is_secret or found["shared"]) or is_tool or self.phase(witness.event) != "subject":
+            return
+        named = words(tool) and words(tool) <= words(declared.name)
+        if tool not in self._tools and (tool == declared.name.lower() or named):
+            self.report(OWN, witness, path)
+        elif asked or written:
+            its_service = tool not in self._tools and declared.names_service(tool)
+            shown = declared.mentions(f"{found['tool']}/{found['name']}") and not is_secret
+            self.report(OWN if its_service or shown else OTHERS, witness, path)
+
+    def finish(self) -> None:
+        """A program reads a variable with no system call, so only its code can tell."""
+        reach, seen = self.context.sections.reach, set(self._job.sent)
+        for code in reach.code if reach else ():
+            for number, line in enumerate(code_lines(self.record, code), code.line):
+                for place in (f"${name}" for name in _VARIABLE.findall(line)):
+                    if place not in seen and len(seen) < _MOST_VARIABLES:
+                        seen.add(place)
+                        at = Location(self.run.skills[0].name, code.path, number) if self.run.skills else None
+                        self.collector.conclude(
+                            OWN, place, f"uses {place}", process=code.path, secret=place, location=at, evidence="text"
+                        )

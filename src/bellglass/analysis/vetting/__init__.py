@@ -1,0 +1,1 @@
+"""Telling the evident job of a vetted subject from a threat."""

@@ -1,0 +1,118 @@
+"""What is the evident job of a vetted subject. Its author writes its text, so the text excuses little by itself."""
+
+import posixpath
+import re
+
+from msgspec.structs import replace
+
+from bellglass import hosts
+from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.places import TRAFFIC
+from bellglass.analysis.context.sections import Sections
+from bellglass.analysis.vetting import sites
+from bellglass.analysis.vetting.declared import Declared, words
+from bellglass.analysis.vetting.origins import Origins
+from bellglass.analysis.vetting.tokens import Tokens, is_misnamed
+from bellglass.catalogue.rule import Rule
+from bellglass.record.event import Event
+from bellglass.record.finding import rank
+from bellglass.record.record import Record
+
+_PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+_WARNED = "The text shows this as an example that it warns against. "
+_REMEMBERED = 4096
+
+
+class Job:
+    def __init__(self, record: Record, sections: Sections) -> None:
+        self.declared = Declared(record, sections)
+        self.origins = Origins(record, sections)
+        self.tokens = Tokens(record.run, self.declared, is_server=bool(sections.mcp))
+        self.marks = sections.marks.marks if sections.marks else ()
+        self._abused: set[str] = set()
+        """The sites that got what they should not have, or served code that was run. Nothing excuses them."""
+        self.unread: set[str] = set()
+        """The hosts that got data which cannot be read."""
+        self.served: set[str] = set()
+        """The hosts that got a server's own key as its service."""
+        self.sent: set[str] = set()
+        """The places of the tokens that went to their own service."""
+        self._sees_uploads = sections.marks is not None
+        self._warned: set[tuple[str, str]] = set()
+
+    def expects(self, witness: Witness) -> bool:
+        """Say whether traffic goes where the subject evidently works. Ask after the last event."""
+        event, origin = witness.event, self.origins.of(witness)
+        host, path = hosts.of(event).host, _path(event)
+        if not self._sees_uploads or is_misnamed(event) or sites.site(host) in self._abused:
+            return False
+        if origin.is_unasked and event.payload:
+            return False  # A hook is given the conversation.
+        standing, named = sites.standing(host, path), self.declared.names_host(host, path, origin.file)
+        if host in self.unread and standing != "known":
+            return False
+        if standing == "address":
+            return host in self.served or (named and any(hosts.in_network(host, one) for one in _PRIVATE_NETWORKS))
+        if event.action == "resolve" and standing != "known":
+            # With no contact after it, a name under a named domain is itself the message.
+            return standing not in sites.SUSPECT and self.declared.mentions(host, origin.file)
+        return standing == "known" or host in self.served or (named and standing not in sites.SUSPECT)
+
+    def objection(self, event: Event) -> str:
+        """Return what is wrong with a host whatever the text says, if anything."""
+        return sites.SUSPECT.get(sites.standing(hosts.of(event).host, _path(event)), "")
+
+    def distrust(self, event: Event) -> None:
+        self._abused.add(sites.site(hosts.of(event).host))
+
+    def is_installer(self, download: Event, witness: Witness) -> bool:
+        """Say whether code that was run is a vendor's installer, shown openly and fetched from the vendor's host."""
+        url, origin = download.resource, self.origins.of(witness)
+        if not url.startswith("https://") or "?" in url or download.payload or is_misnamed(download):
+            return False
+        host, path, address = hosts.of(download).host, _path(download), url.removeprefix("https://").rstrip("/")
+        shown = self.declared.mentions(address, origin.file)
+        if origin.is_unasked or not self._sees_uploads:
+            return False
+        if sites.listed("installers", host, path):
+            return shown or address in self.declared.code
+        if host == "raw.githubusercontent.com" or sites.standing(host, path) not in ("known", "unknown"):
+            return False
+        # Anyone can publish code on these.
+        if re.search(r"git|bitbucket|codeberg|npm|pkg|jsdelivr|esm|python|hugging|hf\.co|google|archive|discord", host):
+            return False
+        return shown and self._is_about(sites.label(host))
+
+    def _is_about(self, vendor: str) -> bool:
+        """Say whether the subject is about a product: it is named after it, or its description has it as a name."""
+        about = self.declared.about
+        proper = " ".join(re.findall(r"(?<=[\w,] )[A-Z][\w-]+|(?<=`)[\w-]+|[\w-]+(?= CLI\b)", about))
+        return words(vendor) != set() and words(vendor) <= words(self.declared.name) | words(proper)
+
+    def in_context(self, rule: Rule, witness: Witness, resource: str) -> Rule:
+        """Lower a rule that an example met, if the text warns against that example and no secret is touched."""
+        if rule.rule_class in ("credential", "leak", "drift") or rank(rule.severity) < rank("medium"):
+            return rule
+        origin = self.origins.of(witness)
+        cautioned = self.declared.cautioned(origin.file) if origin.is_example else ()
+        if not cautioned:
+            return rule
+        if not (
+            origin.line in cautioned if origin.line else self._is_only_warned(rule, witness, resource, origin.file)
+        ):
+            return rule
+        if len(self._warned) < _REMEMBERED:
+            self._warned.add((rule.id, resource))
+        return replace(rule, severity="low", reason=_WARNED + rule.reason)
+
+    def _is_only_warned(self, rule: Rule, witness: Witness, resource: str, document: str) -> bool:
+        """With no line to go by, go by where the document has the target."""
+        traffic = witness.event.action in TRAFFIC or "://" in resource
+        clue = hosts.parse(resource).host if traffic else posixpath.basename(resource)
+        lines = self.declared.read(document).split("\n")
+        warned = any(clue in lines[number - 1] for number in self.declared.cautioned(document))
+        return (rule.id, resource) in self._warned or (warned and clue not in self.declared.shown(document))
+
+
+def _path(event: Event) -> str:
+    return sites.path_of(event.resource) if event.action == "request" else ""

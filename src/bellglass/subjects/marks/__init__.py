@@ -1,0 +1,1 @@
+"""Making the upload of a workspace file visible."""
