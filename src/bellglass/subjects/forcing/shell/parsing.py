@@ -1,0 +1,128 @@
+"""Shell code as a syntax tree, with the gaps of tree-sitter's grammar worked around."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+_BASH = Language(tree_sitter_bash.language())
+_MOST_REPAIRS = 12
+_MOST_REPARSED_BYTES = 1 << 20
+# The parser reads a copy in which what it lacks is replaced by something as long that has the same structure.
+_DISGUISES: tuple[tuple[bytes, bytes], ...] = (
+    (rb"<>", b">>"),
+    (rb"\b(?:time|coproc)(?= +(?:[{(]|(?:if|for|while|until|case) ))", b""),
+    (rb"(?<=\w)#", b"0"),
+    (rb"(?<=[\w/.*])\$(?=[\"/|\s])", b"_"),
+    (rb"(?<=\s)<<<(?= ?[\"'$\w])", b"  <"),
+    (rb";;?&(?=\s+esac\b)", b";;"),
+    (rb"[\x00-\x08\x0b-\x1f\x80-\xff]", b"_"),
+)
+_CONTROL = re.compile(rb"&&|\|\||\(\s*\)|<<|(?:^|[;&|({`])\s*(?:if|elif|case|for|while|until|select|function)\s")
+_CHAINS = {"list", "pipeline", "redirected_statement", "negated_command", "heredoc_redirect"}
+_NAME = re.compile(rb"\$\{?[!#]?([A-Za-z_]\w*|[1-9@*])")
+
+
+@dataclass(frozen=True)
+class Parsed:
+    root: Node
+    unread: tuple[tuple[int, int], ...]
+    """The lines, as offsets, that it could not read and that may hide a branch."""
+
+
+def parse(code: bytes, start: int = 0) -> Parsed:
+    """Parse code that lies at offset `start`. A line that the grammar cannot read is taken for one plain command."""
+    for pattern, disguise in _DISGUISES:
+        code = re.sub(pattern, lambda found, new=disguise: new.ljust(len(found[0])), code)  # type: ignore[misc]
+    parser, copy = Parser(_BASH), bytearray(b" " * start + code + b"\n")
+    unread: list[tuple[int, int]] = []
+    root = parser.parse(bytes(copy)).root_node
+    for _ in range(min(_MOST_REPAIRS, _MOST_REPARSED_BYTES // len(copy))):
+        if not root.has_error:
+            break
+        at = min(max(_first_error(root), start), len(copy) - 1)
+        first, last = max(copy.rfind(b"\n", 0, at) + 1, start), copy.find(b"\n", at)
+        while copy[first - 2 : first] == b"\\\n":
+            first = max(copy.rfind(b"\n", 0, first - 1) + 1, start)
+        while copy[last - 1 : last] == b"\\" and last < len(copy) - 1:
+            last = copy.find(b"\n", last + 1)
+        line = bytes(copy[first:last])
+        if not line.strip(b": \t"):
+            break
+        if _CONTROL.search(line):
+            unread.append((first, last))
+        copy[first:last] = b":" * len(line)
+        root = parser.parse(bytes(copy)).root_node
+    return Parsed(root, tuple(unread))
+
+
+def _first_error(node: Node) -> int:
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    # What an error wraps was mostly read well: the trouble is at its last loose token.
+    loose = [child for child in node.children if not child.is_named] if node.is_error else []
+    return (loose[-1] if loose else node).start_byte
+
+
+def operands(statement: Node) -> list[tuple[Node | None, list[Node]]]:
+    """Split a statement at `&&` and `||` into each operator and what follows it. The tree groups these wrongly."""
+    found: list[tuple[Node | None, list[Node]]] = [(None, [])]
+    waiting = [statement]
+    while waiting:
+        node = waiting.pop()
+        if node.type in ("&&", "||"):
+            found.append((node, []))
+        elif node.type in _CHAINS:
+            waiting += reversed(node.children)
+        elif node.is_named and node.type != "comment":
+            found[-1][1].append(node)
+    return found
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(node.children)
+
+
+def names_in(code: bytes) -> set[str]:
+    """Return the variables that some code expands. `@` stands for any positional parameter."""
+    return {"@" if name in b"123456789@*" else name.decode() for name in _NAME.findall(code)}
+
+
+class Text:
+    """Source text, and the changes to it. None adds or removes a line."""
+
+    def __init__(self, text: str, first_line: int) -> None:
+        self.code = text.encode(errors="replace")
+        self._first_line = first_line
+        self._newlines = [found.start() for found in re.finditer(b"\n", self.code)]
+        self._edits: list[tuple[int, int, bytes]] = []
+
+    def __getitem__(self, node: Node) -> bytes:
+        return self.code[node.start_byte : node.end_byte]
+
+    def line(self, offset: int) -> int:
+        return self._first_line + bisect_left(self._newlines, offset)
+
+    def insert(self, offset: int, text: str) -> None:
+        self._edits.append((offset, offset, text.encode()))
+
+    def replace(self, start: int, end: int, text: str) -> None:
+        self._edits.append((start, end, text.encode() + b"\\\n" * self.code.count(b"\n", start, end)))
+
+    def spliced(self, offsets: list[int]) -> tuple[bytes, list[int]]:
+        """Return the changed text, and where each of `offsets` now is, before anything that was inserted there."""
+        parts, starts, growth, at = [], [], [0], 0
+        for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):
+            if start >= at:
+                parts += [self.code[at:start], text]
+                starts.append(start)
+                growth.append(growth[-1] + len(text) - (end - start))
+                at = end
+        moved = [offset + growth[bisect_left(starts, offset)] for offset in offsets]
+        return b"".join([*parts, self.code[at:]]), moved
