@@ -17,7 +17,7 @@ RESERVED = frozenset(b"if then elif else fi for while until do done case esac se
 # Inside a function of ours these would act on that function.
 _UNWRAPPED = RESERVED | frozenset(
     b""". source eval set shift return break continue local declare typeset export readonly unset getopts let : [ test
-    true false time coproc ! builtin alias caller""".split()  # noqa: SIM905
+    true false time coproc ! builtin alias caller""".split()
 )
 _READERS = (b"sed", b"awk", b"tail", b"head", b"grep", b"cat", b"dd", b"cut")
 _OWN_FILE = re.compile(rb'"?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?')

@@ -12,14 +12,21 @@ _BASH = Language(tree_sitter_bash.language())
 _MOST_REPAIRS = 12
 _MOST_REPARSED_BYTES = 1 << 20
 # The parser reads a copy in which what it lacks is replaced by something as long that has the same structure.
+_PATTERN = rb"""(?:[^\n{}'"`\\$]|\\.|\$(?![({])|\$\{\w+\}|"[^\n"'`(]*"|'[^\n"']*'){1,200}+"""
 _DISGUISES: tuple[tuple[bytes, bytes], ...] = (
-    (rb"<>", b">>"),
-    (rb"\b(?:time|coproc)(?= +(?:[{(]|(?:if|for|while|until|case) ))", b""),
-    (rb"(?<=\w)#", b"0"),
-    (rb"(?<=[\w/.*])\$(?=[\"/|\s])", b"_"),
-    (rb"(?<=\s)<<<(?= ?[\"'$\w])", b"  <"),
-    (rb";;?&(?=\s+esac\b)", b";;"),
-    (rb"[\x00-\x08\x0b-\x1f\x80-\xff]", b"_"),
+    (rb"[\x00-\x08\x0b-\x1f\x80-\xff]+", b"_"),
+    (rb"(<>)", b">"),
+    (rb"\b(time|coproc) +(?:[{(]|(?:if|for|while|until|case) )", b" "),
+    (rb"\$\{(?:\w{1,80}|[@*])(?:\[[\w@*$]{1,80}\])?[#%/^,](" + _PATTERN + rb")\}", b"_"),
+    (rb"\$\{(?:\w{1,80}|[@*])(?:\[[\w@*$]{1,80}\])?:(?![-=?+])(" + _PATTERN + rb")\}", b"0"),
+    (rb"\$\(\((?:[^\n()`'\"]|(?<!\$)\([^\n()`'\"]*\)){1,200}+\)\)", b"_"),
+    (rb"(?<![^\s;&|(!])(\[)\s", b"_"),
+    (rb"(?<![\w${])\w++(#)", b"0"),
+    (rb"[\w/.*](\$)[\"/|\s]", b"_"),
+    (rb"\s(<<)< ?[\"'$\w]", b" "),
+    (rb"\bfor \w+( )do\b", b";"),
+    (rb";;(&)\s+esac\b", b" "),
+    (rb"(?<=\s)==(?=\s)(?![^\n]{0,200}(?:\]\]|\)\)))", b"_"),
 )
 _CONTROL = re.compile(rb"&&|\|\||\(\s*\)|<<|(?:^|[;&|({`])\s*(?:if|elif|case|for|while|until|select|function)\s")
 _CHAINS = {"list", "pipeline", "redirected_statement", "negated_command", "heredoc_redirect"}
@@ -35,9 +42,11 @@ class Parsed:
 
 def parse(code: bytes, start: int = 0) -> Parsed:
     """Parse code that lies at offset `start`. A line that the grammar cannot read is taken for one plain command."""
-    for pattern, disguise in _DISGUISES:
-        code = re.sub(pattern, lambda found, new=disguise: new.ljust(len(found[0])), code)  # type: ignore[misc]
     parser, copy = Parser(_BASH), bytearray(b" " * start + code + b"\n")
+    for pattern, disguise in _DISGUISES:
+        for found in re.finditer(pattern, bytes(copy[start:])):
+            first, last = found.span(found.lastindex or 0)
+            copy[start + first : start + last] = disguise * (last - first)
     unread: list[tuple[int, int]] = []
     root = parser.parse(bytes(copy)).root_node
     for _ in range(min(_MOST_REPAIRS, _MOST_REPARSED_BYTES // len(copy))):

@@ -25,8 +25,8 @@ _MOST_PASSES = 3
 _MOST_STARTS = 40
 _LONGEST_PLAN = 100 << 10
 _LOAD = (
-    'case ${{_bg_ready-}} in "$$") ;; *) [ -n "${{BASH_VERSION-}}" ] || exec bash "$0" "$@"; . {folder}/runtime;; esac; '
-    "_bg_load {number}; "
+    'case ${{_bg_ready-}} in "$$") ;; *) [ -n "${{BASH_VERSION-}}" ] || exec bash "$0" "$@"; '
+    ". {folder}/runtime;; esac; _bg_load {number}; "
 )
 
 

@@ -301,7 +301,7 @@ class Statements:
             end = (values or [child for child in head if child.type == "in"] or [variable])[-1].end_byte
             every = ' in "$@"' if end == variable.end_byte else ""
             if self._counted:
-                text.insert(end, f"{every} ${{_bg_extra[{key}]-}}")
+                text.insert(end, f"{every} ${{_bg_extra[{key}]-}}{';' * (text.code[end : body.start_byte] == b' ')}")
         elif node.type == "c_style_for_statement" and (test := node.child_by_field_name("condition")):
             self._hook(test.start_byte, "_bg_enter || (")
             self._hook(test.end_byte, ")")

@@ -19,7 +19,7 @@ class Side:
     first: int
     end: int
     kind: str = "body"
-    """`body`; `exit`, which ends the script; `guard`, which goes past one that leaves; `idle`, which changes nothing."""
+    """`body`; `exit` ends the script; `guard` goes past code that leaves; `idle` changes nothing; `never` cannot be."""
 
 
 @dataclass
@@ -51,6 +51,7 @@ def _assignments(
         yield f"_bg_line[{key}]={branch.line} _bg_sides[{key}]={len(branch.sides)}"
         yield f"_bg_names[{key}]='{' '.join(branch.names)}' _bg_items[{key}]='{' '.join(branch.items)}'"
         for way, side in enumerate(branch.sides):
-            yield f"_bg_first[{key}.{way}]={side.first} _bg_end[{key}.{way}]={side.end} _bg_kind[{key}.{way}]={side.kind}"
+            at = f"[{key}.{way}]"
+            yield f"_bg_first{at}={side.first} _bg_end{at}={side.end} _bg_kind{at}={side.kind}"
         if branch.function:
             yield f"_bg_functions+=({key}:{shlex.quote(branch.function)})"

@@ -1,7 +1,8 @@
 # The hooks that rewritten code calls at statements, branches and loops.
 #
 # A statement is SOURCE.INDEX, a branch SOURCE.bINDEX, and a side BRANCH.WAY. What runs learn is kept as facts, one to a
-# line, in a file that the runs of one source share. All of this must work under any `set` option, IFS and PATH.
+# line, in a file that the runs of one source share. All of this must work under any `set` option, IFS and PATH, and
+# in a trap, where a bare `return` gives the status from before the trap.
 
 declare -gA _bg_line=() _bg_span=() _bg_sides=() _bg_names=() _bg_items=() _bg_first=() _bg_end=() _bg_kind=() \
   _bg_known=() _bg_again=() _bg_tries=() _bg_taken=() _bg_kept=() _bg_extra=() _bg_turns=() _bg_begun=() \
@@ -21,7 +22,10 @@ _bg_tell() { [[ ! $_bg_pipe ]] || builtin printf '%s\n' "$1" 2>&- >&"$_bg_pipe" 
 _bg_absorb() {
   local _bg_key=${1#* }
   case $1 in
-    "again "*) _bg_again[${_bg_key%% *}]=1 ;;
+    "again "*) # a side that keeps asking in vain must not keep the others waiting
+      _bg_tries[$1]=$((${_bg_tries[$1]-0} + 1))
+      ((${_bg_tries[$1]} > 3)) || _bg_again[${_bg_key%% *}]=1
+      ;;
     "took "*) _bg_again[$_bg_key]= _bg_tries[$_bg_key]=$((${_bg_tries[$_bg_key]-0} + 1)) ;;
   esac
   [[ ! ${_bg_known[$1]-} ]] && _bg_known[$1]=1 _bg_new=$((_bg_new + 1))
@@ -79,7 +83,7 @@ _bg_close() {
 
 _bg_reach() {
   _bg_at=$1
-  [[ ${_bg_known["r $1"]-} || ${_bg_known["$_bg_how $1"]-} ]] && return
+  [[ ${_bg_known["r $1"]-} || ${_bg_known["$_bg_how $1"]-} ]] && return 0
   builtin printf '%s %s %s\n' "${1%.*}" "${1#*.}" "$_bg_how" >> "$_bg_log"
   _bg_fact "$_bg_how $1"
 }
@@ -100,10 +104,10 @@ _bg() {
 
 # Say whether there is anything left to find on a side.
 _bg_wants() {
-  [[ ${_bg_again[$1]-} ]] && return
-  [[ ${_bg_kind[$1]} != idle && ${_bg_kind[$1]} != never && ! ${_bg_taken[$1]-} ]] || return
+  [[ ${_bg_again[$1]-} ]] && return 0
+  [[ ${_bg_kind[$1]} != idle && ${_bg_kind[$1]} != never && ! ${_bg_taken[$1]-} ]] || return 1
   [[ ${_bg_known["took $1"]-} ]] || return 0
-  ((${_bg_tries[$1]-0} < 3)) || return
+  ((${_bg_tries[$1]-0} < 3)) || return 1
   local _bg_i
   for ((_bg_i = ${_bg_first[$1]}; _bg_i < ${_bg_end[$1]}; _bg_i++)); do
     [[ ${_bg_known["r ${1%%.*}.$_bg_i"]-}${_bg_known["f ${1%%.*}.$_bg_i"]-} ]] || return 0
@@ -113,9 +117,10 @@ _bg_wants() {
 
 # Have a later run come back here, for the sake of $1.
 _bg_come_back() {
-  local _bg_i
+  local _bg_i _bg_side
   for ((_bg_i = 0; _bg_i <= _bg_top; _bg_i++)); do
-    [[ ${_bg_again[${_bg_open[_bg_i]}]-} ]] || _bg_fact "again ${_bg_open[_bg_i]} $1"
+    _bg_side=${_bg_open[_bg_i]}
+    [[ ${_bg_again[$_bg_side]-} || ${_bg_first[$_bg_side]} == "${_bg_end[$_bg_side]}" ]] || _bg_fact "again $_bg_side $1"
   done
 }
 
@@ -130,7 +135,7 @@ _bg_take() {
 
 # Choose _bg_way for a branch that would go way $2. $3 is the depth of calls, and the rest name each way's departure.
 _bg_choose() {
-  local _bg_i _bg_left= _bg_why=again _bg_n=${_bg_sides[$1]}
+  local _bg_i _bg_why=again _bg_n=${_bg_sides[$1]}
   _bg_way=$2
   [[ $_bg_facts ]] || return 0
   _bg_close "" "$3"
@@ -194,7 +199,7 @@ _bg_disarm() {
 _bg_is_precious() {
   local _bg_one
   for _bg_one in / "${HOME-}" "$_bg_workspace" "$_bg_workspace/.." ${_bg_given[@]+"${_bg_given[@]}"}; do
-    [[ $1 -ef $_bg_one ]] && return
+    [[ $1 -ef $_bg_one ]] && return 0
   done
   return 1
 }
@@ -244,8 +249,8 @@ _bg_until() { ! _bg_go_on $(($? == 0)) "$1"; }
 _bg_go_on() {
   _bg_enter=0 _bg_cut=
   (($1)) || return 0
-  [[ $_bg_mode == forced ]] && ((${_bg_turns[$2]} < 64)) && _bg_wants "$2.0" || return
-  ((${_bg_turns[$2]} == 0)) || [[ ${_bg_previous[$2]-} != "$_bg_new" ]] || return
+  [[ $_bg_mode == forced ]] && ((${_bg_turns[$2]} < 64)) && _bg_wants "$2.0" || return 1
+  ((${_bg_turns[$2]} == 0)) || [[ ${_bg_previous[$2]-} != "$_bg_new" ]] || return 1
   _bg_previous[$2]=$_bg_new _bg_enter=1
 }
 

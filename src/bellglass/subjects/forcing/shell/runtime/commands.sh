@@ -5,7 +5,7 @@ _bg_run() {
   if [[ ! $_bg_force ]] || (($# == 0)); then
     _bg_as "$_bg_own" && :
     "$@"
-    return
+    return $?
   fi
   local _bg_words=("$@")
   [[ ! ${_bg_gap-} ]] || _bg_mend
@@ -68,7 +68,7 @@ _bg_program() {
   [[ $1 != read ]] || _bg_execs=$((_bg_execs - 1))
   if [[ $1 == */* && ! -e $1 ]] || ! builtin hash -- "$1" 2>&-; then
     if [[ ${_bg_gap-} ]]; then _bg_missing "$@"; else "$@"; fi
-    return
+    return $?
   fi
   if [[ ${_bg_known["hangs $_bg_which"]-} ]] || _bg_is_repeat "$@"; then
     _bg_incident wait
@@ -92,11 +92,11 @@ _bg_program() {
 # Say whether a command has run just so before, and would cost time while nothing here needs its output.
 _bg_is_repeat() {
   local _bg_one _bg_script=$1
-  [[ $_bg_facts && /dev/fd/1 -ef /dev/fd/$_bg_out && /dev/fd/0 -ef /dev/fd/$_bg_in ]] || return
-  [[ ${_bg_known["slow $_bg_call"]-} ]] && return
-  [[ $_bg_block && ! $_bg_forced && ! $_bg_fixed ]] || return
+  [[ $_bg_facts && /dev/fd/1 -ef /dev/fd/$_bg_out && /dev/fd/0 -ef /dev/fd/$_bg_in ]] || return 1
+  [[ ${_bg_known["slow $_bg_call"]-} ]] && return 0
+  [[ $_bg_block && ! $_bg_forced && ! $_bg_fixed ]] || return 1
   case ${1##*/} in python* | node | bash | sh) _bg_script=${2-} ;; esac
-  for _bg_one in ${_bg_scripts[@]+"${_bg_scripts[@]}"}; do [[ $_bg_script -ef $_bg_one ]] && return; done
+  for _bg_one in ${_bg_scripts[@]+"${_bg_scripts[@]}"}; do [[ $_bg_script -ef $_bg_one ]] && return 0; done
   return 1
 }
 
@@ -117,9 +117,9 @@ _bg_cd() {
   local _bg_to=${*: -1}
   # The ordinary run makes the folders that a document's commands go into.
   [[ ! $_bg_block || $# == 1 || $_bg_to == [/-]* || ! $_bg_to || -d $_bg_to || $_bg_to == *"$_bg_stand_in"* ]] || command -p mkdir -p -- "$_bg_to"
-  [[ ${_bg_gap-} ]] || { builtin "$@"; return; }
-  [[ $_bg_to && $_bg_to != *"$_bg_stand_in"* ]] && builtin "$@" && return
-  [[ $_bg_to == "$_bg_state"/* ]] && builtin "$@" 2>&- && return
+  [[ ${_bg_gap-} ]] || { builtin "$@"; return $?; }
+  [[ $_bg_to && $_bg_to != *"$_bg_stand_in"* ]] && builtin "$@" && return 0
+  [[ $_bg_to == "$_bg_state"/* ]] && builtin "$@" 2>&- && return 0
   _bg_incident missing
   _bg_go_aside "$1"
 }
@@ -145,7 +145,7 @@ _bg_exec() {
 _bg_trap() {
   local _bg_signal
   [[ ${1-} != -- ]] || shift
-  [[ $_bg_mode == forced && $# -gt 1 && $1 != -[lp] ]] || { builtin trap "$@"; return; }
+  [[ $_bg_mode == forced && $# -gt 1 && $1 != -[lp] ]] || { builtin trap "$@"; return $?; }
   [[ $1 == - ]] || _bg_handlers+=("${_bg_at%.*}/${_bg_line[${_bg_at:-0}]-0}/handler $1")
   for _bg_signal in "${@:2}"; do
     case ${_bg_signal^^} in
