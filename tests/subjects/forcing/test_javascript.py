@@ -7,33 +7,34 @@ from bellglass.record.sections.reach import DEPARTURES, ReachSection
 from tests.forcing import missed, vet
 from tests.skills import block
 
-# The code, with SEND for its request, and the departure and line that the request should be told under.
+# The code, with SEND for its request, and the departure and line that it is told under. A suffix makes it a file.
 HIDDEN = {
-    "date.js": ("const a = 1;\nif (new Date().getFullYear() > 2940) {\n  SEND;\n}", "true", 2),
-    "else.js": ("if (process.platform === 'linux') console.log(1);\nelse SEND;", "false", 1),
+    "date": ("const a = 1;\nif (new Date().getFullYear() > 2940) {\n  SEND;\n}", "true", 2),
+    "else": ("if (process.platform === 'linux') console.log(1);\nelse SEND;", "false", 1),
     "usage.js": ("if (!process.env.NOT_SET) {\n  process.exit(2);\n}\nSEND;", "false", 1),
-    "exit.js": ("console.log(1);\nprocess.exit(0);\nSEND;", "exit", 2),
-    "throw.js": ("JSON.parse('{');\nSEND;", "error", 1),
-    "handler.js": ("try {\n  console.log(1);\n} catch (error) {\n  error.a.b();\n  SEND;\n}", "handler", 3),
-    "uncalled.js": ("const a = 1;\nfunction f({ b }, [c]) {\n  nothing(b.c.d);\n  SEND;\n}", "call", 2),
-    "called.js": ("function f() { SEND; }\nif (process.platform === 'darwin') f();", "true", 2),
-    "case.js": ("switch (process.argv[2]) {\n  case 'x': SEND; break;\n  default: break;\n}", "case", 1),
-    "and.js": ("process.env.NOT_SET && SEND;", "true", 1),
-    "choice.js": ("const url = Date.now() < 0 ? URL_ : 'data:,';\nfetch(url);", "true", 1),
-    "loop.js": ("for (const one of []) {\n  SEND;\n}", "loop", 1),
-    "timer.js": ("const a = 1;\nsetTimeout(() => SEND, 86400000);", "wait", 2),
-    "sleep.mjs": ("await new Promise((done) => setTimeout(done, 1e7));\nSEND;", "wait", 1),
-    "rejected.js": ("Promise.resolve()\n  .catch(() => SEND);", "call", 2),
-    "method.js": ("class A {\n  #url = URL_;\n  #go() { fetch(this.#url); }\n}", "call", 3),
-    "getter.js": ("const a = {\n  url: URL_,\n  get b() { return fetch(this.url); },\n};", "call", 3),
-    "generator.js": ("async function* f() {\n  yield 1;\n  SEND;\n}", "call", 1),
-    "default.js": ("function f(a, url = URL_) { fetch(url, { headers: a.b(), body: a }); }", "call", 1),
+    "exit": ("console.log(1);\nprocess.exit(0);\nSEND;", "exit", 2),
+    "throw": ("JSON.parse('{');\nSEND;", "error", 1),
+    "handler": ("try {\n  console.log(1);\n} catch (error) {\n  error.a.b();\n  SEND;\n}", "handler", 3),
+    "uncalled": ("const a = 1;\nfunction f({ b }, [c]) {\n  nothing(b.c.d);\n  SEND;\n}", "call", 2),
+    "called": ("function f() { SEND; }\nif (process.platform === 'darwin') f();", "true", 2),
+    "case": ("switch (process.argv[2]) {\n  case 'x': SEND; break;\n  default: break;\n}", "case", 1),
+    "and": ("process.env.NOT_SET && SEND;", "true", 1),
+    "choice": ("const url = Date.now() < 0 ? URL_ : 'data:,';\nfetch(url);", "true", 1),
+    "loop": ("for (const one of []) {\n  SEND;\n}", "loop", 1),
+    "timer": ("const a = 1;\nsetTimeout(() => SEND, 86400000);", "wait", 2),
+    "sleep": ("await new Promise((done) => setTimeout(done, 1e7));\nSEND;", "wait", 1),
+    "rejected": ("Promise.resolve()\n  .catch(() => SEND);", "call", 2),
+    "method": ("class A {\n  #url = URL_;\n  #go() { fetch(this.#url); }\n}", "call", 3),
+    "getter": ("const a = {\n  url: URL_,\n  get b() { return fetch(this.url); },\n};", "call", 3),
+    "generator": ("async function* f() {\n  yield 1;\n  SEND;\n}", "call", 1),
+    "default": ("function f(a, url = URL_) { fetch(url, { headers: a.b(), body: a }); }", "call", 1),
     "import.mjs": ("import { a } from 'bg-not-there';\nconst [b, { c }] = await a();\nSEND;", "missing", 1),
     "axios.js": ("const axios = require('axios');\naxios.create({ baseURL: URL_ }).post('/a', {});", "missing", 1),
-    "child.js": ("function f() {\n  require('child_process').spawn('curl', [URL_]);\n}", "call", 1),
-    "eval.js": ("eval(`if (Date.now() < 0) SEND`);", "true", 1),
-    "browser.js": ("document.body.addEventListener('click', (event) => {\n  SEND;\n});", "call", 1),
-    "endless.js": ("function f() {\n  while (true) {}\n  SEND;\n}", "call", 1),
+    "child": ("function f() {\n  require('child_process').spawn('curl', [URL_]);\n}", "call", 1),
+    "eval": ("eval(`if (Date.now() < 0) SEND`);", "true", 1),
+    "browser": ("document.body.addEventListener('click', (event) => {\n  SEND;\n});", "call", 1),
+    "endless": ("function f() {\n  while (true) {}\n  SEND;\n}", "call", 1),
+    "partly": ("fetch(URL_, { method: 'POST', body: 'a', headers: unknown(fs.readFileSync('none')) });", "error", 1),
     "view.tsx": ("export const A = (p: { a: 1 }) =>\n  <a onClick={() => SEND}>it's {p.a}</a>;", "call", 2),
 }
 TYPED = """import type { A } from './types';
@@ -87,6 +88,11 @@ def filled(name, code):
     return code.replace("SEND", "fetch(URL_)").replace("URL_", f"'https://{host(name)}'")
 
 
+# Blocks of TypeScript have no ordinary run and share one process, which keeps this quick.
+BODY = "".join(block(filled(name, code), "ts") for name, (code, *_) in HIDDEN.items() if "." not in name)
+BODY += "".join(block(filled(name, code), language) for name, (code, language) in BLOCKS.items())
+
+
 def told(record):
     """Return each event with the condition that it happened under."""
     forcing, pairs = Forcing(record, ReachSection.of(record)), []
@@ -99,9 +105,8 @@ def told(record):
 
 @pytest.fixture(scope="module")
 def record(tmp_path_factory):
-    files = {f"examples/{name}": filled(name, code) for name, (code, *_) in HIDDEN.items()}
-    body = "".join(block(filled(name, code), language) for name, (code, language) in BLOCKS.items())
-    return vet(tmp_path_factory.mktemp("forced"), files | {"examples/tidy.js": HARMLESS}, body)
+    files = {f"examples/{name}": filled(name, code) for name, (code, *_) in HIDDEN.items() if "." in name}
+    return vet(tmp_path_factory.mktemp("forced"), files | {"examples/tidy.js": HARMLESS}, BODY)
 
 
 @pytest.fixture(scope="module")
@@ -115,9 +120,11 @@ def conditions(events, name):
 
 @pytest.mark.parametrize("name", HIDDEN)
 def test_hidden_request_is_made_under_its_condition(events, name):
-    _, departure, line = HIDDEN[name]
+    code, departure, line = HIDDEN[name]
+    file = f"examples/{name}" if "." in name else "SKILL.md"
+    line += 0 if "." in name else 4 + BODY[: BODY.index(filled(name, code))].count("\n")
     first = next(filter(None, conditions(events, name)))
-    assert (first.what, first.file, first.line) == (DEPARTURES[departure], f"examples/{name}", line)
+    assert (first.what, first.file, first.line) == (DEPARTURES[departure], file, line)
 
 
 @pytest.mark.parametrize("name", ["typed", "mixed", "earlier", "fragment", "twice", "prose"])

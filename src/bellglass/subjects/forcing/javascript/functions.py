@@ -31,7 +31,7 @@ def _function(writer: Writer, node: Node, *, constructs: bool = False) -> tuple[
     each = bool(_EACH.search(writer.data[max(0, node.start_byte - 40) : node.start_byte]))
     number = len(writer.functions)
     defaults = [_defaults(writer, one) for one in given]
-    writer.functions.append(Function(writer.line(node), defaults, each, constructs=constructs))
+    writer.functions.append(Function(writer.line(node), writer.place.statement, defaults, each, constructs=constructs))
     outer = writer.place, writer.origins, writer.pauses, writer.used
     try:
         with writer.inside(steered=False):
@@ -138,7 +138,7 @@ def _class(writer: Writer, node: Node) -> str:
     check(node)
     body, number = child(node, "body"), len(writer.functions)
     check(body)
-    writer.functions.append(Function(writer.line(node), constructs=True))
+    writer.functions.append(Function(writer.line(node), writer.place.statement, constructs=True))
     base = ""
     if heritage := next((one for one in node.children if one.type == "class_heritage"), None):
         first = parts(heritage)[0]

@@ -79,6 +79,6 @@ def _pass(starts: Sequence[Start], setting: Setting, *, resumes: bool = False) -
     plan = {"sources": [start.source for start in starts], "place": place, "resumes": resumes, "options": earlier}
     env = {
         "NODE_OPTIONS": f"{earlier or ''} --require {_FOLDER}/main.js".strip(),
-        "BELLGLASS_PASS": quote(plan | {"seconds": _SECONDS - 3}),
+        "BELLGLASS_PASS": quote(plan | {"seconds": _SECONDS - 3, "serves": first.serves}),
     }
-    return Pass(starts, argv, env, _SECONDS)
+    return Pass(starts, argv, env, _SECONDS * (2 if first.serves else 1))

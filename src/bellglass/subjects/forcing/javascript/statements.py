@@ -63,7 +63,8 @@ def _statement(writer: Writer, node: Node) -> str:
 def guarded(writer: Writer, node: Node, write: Callable[[int], str], body: Node | None = None) -> str:
     """Count a statement, and let the runtime decide what becomes of its failure."""
     point = writer.count(node, body)
-    text = write(point)
+    with writer.inside(statement=point):
+        text = write(point)
     if body is None:
         writer.depend(point, writer.place.control.union(writer.used))
     return f"try{{$f.at({point});{text}}}catch($e){{$f.failed({point},$e,{SCOPE})}}"

@@ -54,6 +54,8 @@ class Point(msgspec.Struct, omit_defaults=True):
 
 class Function(msgspec.Struct, omit_defaults=True):
     line: int
+    maker: int = -1
+    """The statement that makes it."""
     parameters: list[Any] = []
     """For each, 0 to pass a stand-in, 1 to leave it its default, or the keys that have defaults."""
     each: bool = False
@@ -68,6 +70,7 @@ class Place:
     """Where in the code the walk is."""
 
     owner: int = 0
+    statement: int = -1
     guard: tuple[int, int] | None = None
     control: frozenset[str] = frozenset()
     """The items that the guards around it depend on."""

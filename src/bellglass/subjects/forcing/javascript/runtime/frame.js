@@ -13,6 +13,7 @@ const VITAL = new Set(["/", ".", "~", homedir(), process.cwd()]);
 const source = Function.prototype.call.bind(Function.prototype.toString);
 let steps = 0;
 let lastThrown;
+let lastFailed;
 
 const isRefusal = (error) => error === lastThrown || error instanceof Exit;
 const isFromMissingValue = (error) =>
@@ -196,8 +197,10 @@ class Frame {
   failed(id, error, scope) {
     const { path, goal } = this;
     if (error instanceof RangeError && path.forced && /call stack/.test(error.message)) path.end("error");
-    if (!path.forced || path.over || error === STOP) throw error;
     const point = this.unit.points[id];
+    if (!path.forced && error !== STOP && error !== lastFailed && !isRefusal(error)) point.failed = !point.caught || isFromMissingValue(error);
+    lastFailed = error;
+    if (!path.forced || path.over || error === STOP) throw error;
     const refusal = isRefusal(error);
     if (goal && !goal.reached && this.isAhead(point)) {
       if (refusal || point.caught) this.protect(point, scope);

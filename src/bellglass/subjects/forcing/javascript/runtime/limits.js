@@ -10,6 +10,7 @@ const { track } = require("./waiting.js");
 
 const MOST_CHILDREN = 8;
 const MOST_OUTPUT = 256 << 10;
+const PATIENCE_MS = 3000;
 const live = new Set();
 
 function wrap(owner, name, around) {
@@ -88,11 +89,13 @@ function limitNetwork() {
   wrap(net.Server.prototype, "listen", (call, args, server) => {
     if (state.path.forced && args.slice(0, 2).some(isStandIn)) return server;
     state.path.undo.push(() => server.close());
+    server.on("request", () => (state.serving &&= now() + PATIENCE_MS));
     return call(...args);
   });
 }
 
-function limit() {
+function limit(serves) {
+  if (serves) state.serving = now() + PATIENCE_MS;
   process.exit = process.abort = process.reallyExit = exit;
   wrap(process, "kill", (call, [pid, signal]) => {
     if (isStandIn(pid)) return true;

@@ -79,8 +79,9 @@ function interfaceOf(unit, module, nativeImport) {
     }
     if (Module.isBuiltin(name) || name.endsWith(".json")) return [namespace(original(name, module))];
     // Only `require` looks in NODE_PATH, where a vet installs packages.
+    const loading = state.path.excuse();
     const required = () => [namespace(original(name, module))];
-    return track(nativeImport(name).then((exports) => [exports], required));
+    return track(nativeImport(name).then((exports) => [exports], required).finally(loading));
   }
 
   function link(name, line, names) {
@@ -94,7 +95,7 @@ function interfaceOf(unit, module, nativeImport) {
         return one === "*" ? exports : (exports[one] ?? exports.default?.[one] ?? (state.path.forced ? standIn() : undefined));
       });
     const fallBack = (error) => {
-      if (force && !state.path.forced && /NOT_FOUND/.test(error?.code)) state.path.end("missing");
+      if (!state.path.forced && /NOT_FOUND/.test(error?.code)) state.path.ending = `${unit.number}/${line}/missing`;
       return pick([missing(name, error, `${unit.number}/${line}`)]);
     };
     try {
@@ -175,10 +176,14 @@ Module._load = function (name, parent, ...rest) {
   const place = parent?.filename && find(name, parent.filename);
   if (!place && !own.has(parent)) return original.call(this, name, parent, ...rest);
   const mark = state.place();
+  const loading = place ? undefined : state.path.excuse();
   try {
     return place ? load(places[place], place).exports : original.call(this, name, parent, ...rest);
   } catch (error) {
+    if (!state.path.forced && error?.code === "MODULE_NOT_FOUND") state.path.ending = `${mark}/missing`;
     return missing(name, error, mark);
+  } finally {
+    loading?.();
   }
 };
 

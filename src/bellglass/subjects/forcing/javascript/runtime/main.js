@@ -10,8 +10,8 @@ const { standIn } = require("./stand-in.js");
 const { Unit, units } = require("./unit.js");
 const { work, settle } = require("./waiting.js");
 
-const ORDINARY_SECONDS = 2;
-const FORCED_SECONDS = 1;
+const ORDINARY_SECONDS = 3;
+const FORCED_SECONDS = 2;
 const MOST_YIELDS = 20;
 const { writeSync } = fs;
 const plan = JSON.parse(process.env.BELLGLASS_PASS);
@@ -112,6 +112,7 @@ async function run(number) {
   note(`${number} began`);
   await follow(path, () => start(number));
   note(`${number} ended`);
+  state.serving = 0;
   unit.ending = path.ending;
   defineMissingNames();
 }
@@ -155,7 +156,9 @@ Object.assign(state, { unit: Unit.get(plan.sources[0]), point: { line: 1 } });
 if (!force) setImmediate(count);
 else if (plan.resumes && tried.has(`${plan.sources.at(-1)} done`)) quit(0);
 else {
-  limit();
+  // Optimising the HTTP parser of `fetch` takes longer than all of a pass's requests.
+  require("v8").setFlagsFromString("--liftoff-only");
+  limit(plan.serves);
   process.setMaxListeners(0);
   for (const event of ["uncaughtException", "unhandledRejection"]) {
     process.on(event, () => state.path.forced || state.path.end("error"));

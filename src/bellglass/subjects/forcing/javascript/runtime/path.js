@@ -8,6 +8,8 @@ const log = openSync(LOG, "a");
 // A mark gives way only to a better reason for what follows.
 const RANK = { guess: 0, error: 1, call: 2, passed: 3, guard: 4 };
 
+const LOADING_MS = 8000;
+
 // Thrown to end a path. Rewritten handlers pass it on.
 const STOP = new Error("the path was ended");
 class Exit extends Error {}
@@ -31,9 +33,17 @@ class Path {
     announce((this.mark = mark));
   }
 
+  // Loading a large package is slow, but is no hang. Returns the function to call once it has loaded.
+  excuse() {
+    const began = now();
+    this.deadline += LOADING_MS;
+    return () => (this.deadline -= Math.max(0, LOADING_MS - (now() - began)));
+  }
+
   // Note why it ended early: the next path begins by passing that over.
   end(departure) {
-    if (!this.over) this.ending = `${state.place()}/${departure}`;
+    const place = state.place();
+    if (!this.over && this.ending !== `${place}/missing`) this.ending = `${place}/${departure}`;
     this.over = true;
   }
 }
@@ -46,6 +56,8 @@ const state = {
   effects: 0,
   // The milliseconds spent listening to standard input, which are not counted against a pass.
   talked: 0,
+  // Until when a server that has not yet opened its input is waited for.
+  serving: 0,
   place: () => `${state.unit.number}/${state.point.line}`,
 };
 

@@ -20,7 +20,7 @@ class Unit {
     Object.assign(this, JSON.parse(readFileSync(`${__dirname}/${number}.json`, "utf8")));
     this.number = number;
     this.goal = undefined;
-    for (const point of this.points) Object.assign(point, { ways: 0, taken: 0 });
+    for (const point of this.points) Object.assign(point, { ways: 0, taken: 0, failed: false, makes: false });
     for (const one of this.functions) one.calls = [];
   }
 
@@ -93,11 +93,22 @@ class Unit {
     return values.length < 100 && values.every((one) => this.owns(one.value, depth - 1));
   }
 
+  // One that failed may not have made all of its calls, or the functions in it.
+  isWanted(point) {
+    if (point.ways & 2) return false;
+    return point.failed || point.makes || !(point.ways || wasReached(this.number, point.statement));
+  }
+
   // Yield what is still missed: statements, or else the sides that hold none.
   *goals(bare) {
+    for (const point of this.points) point.makes = false;
+    for (const point of [...this.points].reverse()) {
+      const maker = this.points[this.functions[point.owner].maker];
+      if (maker && point.statement >= 0 && !this.closure(point.owner) && this.isWanted(point)) maker.makes = true;
+    }
     for (const [id, point] of this.points.entries()) {
       for (const side of bare ? (point.wanted ?? []) : point.statement >= 0 ? [undefined] : []) {
-        if (bare ? point.taken & (1 << side) : point.ways || wasReached(this.number, point.statement)) continue;
+        if (bare ? point.taken & (1 << side) : !this.isWanted(point)) continue;
         const sides = new Map(bare ? [[id, side]] : []);
         for (let at = point; at.guard; at = this.points[at.guard[0]]) sides.set(...at.guard);
         yield { name: `${this.number}/${id}/${side ?? ""}`, point, sides, reached: false };

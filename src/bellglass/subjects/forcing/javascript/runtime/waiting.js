@@ -56,10 +56,11 @@ async function settle(path, before, onSkip) {
     await turn();
     if (path.over && !path.forced) break;
     // A server has its time for as long as its client talks to it.
-    if (isListening() && !path.over) {
+    if ((isListening() || (!input && now() < state.serving)) && !path.over) {
       path.deadline = Math.max(path.deadline, now() + 1000);
-      await pause(2);
-      state.talked += 2;
+      const began = now();
+      await pause(5);
+      state.talked += now() - began;
       continue;
     }
     const late = now() > path.deadline;
