@@ -23,7 +23,8 @@ def test_every_rule_is_listed_with_the_users_own(cli):
 
 def test_a_class_is_listed_by_itself(cli):
     listed = [rule["id"] for rule in json.loads(cli("rules", "leak", "--format", "json").stdout)["rules"]]
-    assert listed == ["leak.traffic", "leak.dns", "leak.model", "leak.opaque", "model-key-leak", "mcp-decoy-in-result"]
+    leaks = ["leak.traffic", "leak.dns", "leak.model", "leak.opaque", "leak.workspace"]
+    assert listed == [*leaks, "model-key-leak", "mcp-decoy-in-result"]
 
 
 def test_every_rule_is_explained():
