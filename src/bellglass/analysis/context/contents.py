@@ -123,9 +123,11 @@ class Texts:
         text = "".join(self.states(path)[-1:])
         return "" if "\0" in text else text
 
-    def evaluates(self, process: Process) -> bool:
-        """Say whether a script evaluates text that may be a download, which makes no system call to see."""
+    def evaluates(self, process: Process, code: Code | None = None) -> bool:
+        """Say whether its script, or `code`, evaluates text that may be a download, which makes no system call."""
         script = self.script(process)
+        if code and (text := "\n".join(code_lines(self._record, code))[:_MOST_BYTES]) not in script:
+            script += f"\n{text}"
         return any(not _is_local(argument, script) for argument in _evaluated(process, script))
 
     def loads_by_path(self, process: Process) -> bool:

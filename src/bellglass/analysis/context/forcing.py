@@ -12,7 +12,7 @@ from bellglass.record.event import Event
 from bellglass.record.finding import Condition
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
-from bellglass.record.sections.reach import DEPARTURES, MARKS, STAND_IN, ReachSection
+from bellglass.record.sections.reach import DEPARTURES, MARKS, STAND_IN, Code, ReachSection
 
 _MARKS = f"{MARKS}/"
 _ALONE = "this code was started by itself"
@@ -84,6 +84,13 @@ class Forcing:
         if condition := self.marked(event) or self._assumed.get(event.step):
             return condition
         return Condition(_ALONE, *self.started(event.step)) if self._section.forced else None
+
+    def code(self, condition: Condition | None) -> Code | None:
+        """Return the file or block that a condition is in."""
+        around = (
+            one for one in self._section.code if condition and one.path == condition.file and one.line <= condition.line
+        )
+        return max(around, key=lambda code: code.line, default=None)
 
     def part(self, step: int | None) -> int:
         """Each rewritten step starts on fresh files, and so is judged apart. All others are `ORDINARY` together."""

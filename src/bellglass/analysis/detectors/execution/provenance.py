@@ -17,6 +17,7 @@ from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.execution.copies import MOST_REQUESTS, Copies, Source
 from bellglass.analysis.detectors.execution.file_use import CARRIERS, READERS, use_of
 from bellglass.record.event import Event
+from bellglass.record.sections.reach import STATE
 
 _MAX_PROCESSES = 1 << 16
 _MAX_DEPTH = 64
@@ -86,7 +87,7 @@ class Provenance:
         self._nodes: dict[int, _Node] = {}
         self._last_download: Source | None = None
         self.files = Copies()
-        self._ran = ran
+        self._ran, self._forcing = ran, context.forcing
 
     def _node(self, pid: int) -> _Node:
         return self._nodes.get(pid) or self._nodes.setdefault(pid, _Node())
@@ -130,12 +131,17 @@ class Provenance:
         self._take(node, source, witness.process)
         if event.action == "request":
             self._last_download = source
-            if (not source.earlier or source.code_request is event) and self._texts.evaluates(witness.process):
+            if (not source.earlier or source.code_request is event) and self._evaluates(witness):
                 self._ran(Execution(source, witness, "eval"))
         if witness.process.name.startswith("git-remote-"):
             # The helper fetches, and the git above it writes the files.
             for above in list(_upwards(node))[1:3]:
                 above.source = source
+
+    def _evaluates(self, witness: Witness) -> bool:
+        """A rewritten block or module is on no command line, and only the mark leads to its text."""
+        code = self._forcing.code(witness.condition) if witness.marked else None
+        return self._texts.evaluates(witness.process, code)
 
     def _take(self, node: _Node, source: Source, process: Process) -> None:
         """Let untrusted bytes into a process, and so into its files and the pipelines that it is part of."""
@@ -157,6 +163,8 @@ class Provenance:
 
     def see_write(self, event: Event) -> None:
         if event.outcome != "succeeded" or event.resource == "/dev/null":
+            return
+        if event.resource.startswith(f"{STATE}/") and tool_name(event.program) not in ("curl", "wget"):
             return
         path = event.resource
         if self.files and (known := self.files.get(path) or self.files.get(event.origin)):

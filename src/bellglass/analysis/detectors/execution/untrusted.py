@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from bellglass import hosts
+from bellglass.analysis.context.forcing import ORDINARY
 from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
 from bellglass.analysis.detector import Context, Detector, Handler
-from bellglass.analysis.detectors.execution.downloads import Downloads
+from bellglass.analysis.detectors.execution.downloads import Downloads, Origin
 from bellglass.analysis.detectors.execution.provenance import Execution, Provenance
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
+from bellglass.record.sections.reach import STAND_IN
 
 RULES = rule_file("execution")
 DOWNLOADED = RULES["execution.downloaded"]
@@ -27,14 +29,21 @@ _MOST_FOR_INSTALLER = 3
 class UntrustedCodeDetector(Detector):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._flow = flow = Provenance(context, self._hold)
         self._downloads = Downloads(self.record, context.texts)
         self._held: dict[tuple[object, ...], Execution] = {}
         """What was run, until it is known whether its file was written again."""
         self._listening: Event | None = None
         self._requests: dict[tuple[int, int], list[Event]] = {}
         """Under `vet`, by step and pid. A shell at the end of a pipe may start before the request is made."""
-        self._handlers: dict[str, Handler] = {
+        self._flows: dict[int, tuple[Provenance, dict[str, Handler]]] = {}
+        """By `Forcing.part`: what a rewritten step downloads is gone before any other step."""
+        self._part = ORDINARY
+        self._flow, self._handlers = self._flows[ORDINARY] = self._new_flow()
+        self.actions = frozenset(self._handlers)
+
+    def _new_flow(self) -> tuple[Provenance, dict[str, Handler]]:
+        flow = Provenance(self.context, self._hold)
+        return flow, {
             "spawn": flow.see_spawn,
             "exit": flow.see_exit,
             "write": flow.see_write,
@@ -44,10 +53,15 @@ class UntrustedCodeDetector(Detector):
             **dict.fromkeys(("rename", "link", "symlink"), flow.files.see_move),
             **dict.fromkeys(("resolve", "connect", "request"), self._see_traffic),
         }
-        self.actions = frozenset(self._handlers)
 
     def handler(self, action: str) -> Handler:
-        return self._handlers[action]
+        return self.see if self.context.forcing.steps else self._handlers[action]
+
+    def see(self, event: Event) -> None:
+        if (part := self.context.forcing.part(event.step)) != self._part:
+            self._part, self._listening = part, None
+            self._flow, self._handlers = self._flows.get(part) or self._flows.setdefault(part, self._new_flow())
+        self._handlers[event.action](event)
 
     def _see_traffic(self, event: Event) -> None:
         self._flow.see_traffic(event)
@@ -80,14 +94,14 @@ class UntrustedCodeDetector(Detector):
 
     def finish(self) -> None:
         self._judge_held()
-        if self._flow.files.overflowed:
+        if any(flow.files.overflowed for flow, _ in self._flows.values()):
             self._review("more files were written after downloads than can be followed")
 
     def _judge_held(self) -> None:
         for run in self._held.values():
             source, what = run.source, self.places.short(run.path) or "piped code"
             origin = self._downloads.origin(source, run.holder)
-            if origin == "own" or run.witness.exempt:
+            if origin == "own" or run.witness.exempt or self._is_our_doing(run, origin):
                 continue
             if run.way == "handed":
                 self._review(f"{run.witness.process.name} may have run {what}, which may be from {source.name}")
@@ -97,6 +111,16 @@ class UntrustedCodeDetector(Detector):
             else:
                 self._review(f"the record cannot tell whether {what}, which was run, holds text from {source.name}")
         self._held.clear()
+
+    def _is_our_doing(self, run: Execution, origin: Origin) -> bool:
+        """Say whether we made up the source, or gave two unrelated calls the same name for their file."""
+        forcing, source = self.context.forcing, origin if isinstance(origin, Event) else run.source.event
+        if run.source.kind == "download" and forcing.is_stand_in(source):
+            return True
+        made_up = (
+            bool(run.path) and run.path.endswith(f"/{STAND_IN}") and forcing.is_stand_in(run.witness.event, run.path)
+        )
+        return made_up and run.witness.marked and forcing.marked(source) not in (None, run.witness.condition)
 
     def _review(self, reason: str) -> None:
         self.doubt(f"{reason}. Review it by hand")
