@@ -71,7 +71,9 @@ def test_a_sweep_vets_each_content_once_and_goes_on_past_a_failure(cli, tmp_path
     assert verdicts(tmp_path) == {"'=calm": "clean", "copy": "clean", "thief": "findings", "broken.zip": "error"}
     table = pyarrow.parquet.read_table(tmp_path / "out/results.parquet").to_pylist()
     assert "credential.private-key" in next(row["rules"] for row in table if row["name"] == "thief")
-    assert "thief" in (tmp_path / "out/index.html").read_text()
+    reach = {row["name"]: (row["statements"], row["ran"], row["forced"], row["reach"]) for row in table}
+    assert (reach["copy"], reach["broken.zip"]) == ((1, 1, 0, 1.0), (None,) * 4)
+    assert all(words in (tmp_path / "out/index.html").read_text() for words in ("thief", "100%"))
     before = starts(tmp_path)
     assert len(before) == 2
 
@@ -82,6 +84,17 @@ def test_a_sweep_vets_each_content_once_and_goes_on_past_a_failure(cli, tmp_path
     # The thief's record is kept, but is no longer one of the sweep's. The archive's is missing.
     assert len(list(tmp_path.glob("out/records/*/run.json"))) == 3
     assert cli("check", "out/records").returncode == cli("check", "out").returncode == 3
+
+
+def test_another_min_reach_judges_the_same_records_again(cli, tmp_path):
+    skills(tmp_path, {"a": "if false; then\n  echo never\nfi"}, "run.force = false\n")
+    settings = (tmp_path / "sweep.toml").read_text()
+    assert cli(*SWEEP[3:]).returncode == 3
+    before = starts(tmp_path)
+    (tmp_path / "sweep.toml").write_text(settings + "min_reach = 0.3")
+    assert (cli(*SWEEP[3:]).returncode, starts(tmp_path)) == (0, before)
+    (tmp_path / "sweep.toml").write_text(settings + "min_reach = 30")
+    assert "`min_reach` is 30, which is not a share from 0 to 1" in cli(*SWEEP[3:]).stderr
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])

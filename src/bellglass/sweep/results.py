@@ -99,7 +99,7 @@ def _flat(row: Row) -> dict[str, Any]:
     fields = msgspec.structs.asdict(row.result) | {"rules": " ".join(row.result.rules), "record": row.record}
     fields |= {"kind": subject.kind, "name": subject.name, "source": subject.source}
     fields |= {"agent": spec.agent or "", "model": spec.model or "", "repeat": row.job.repeat}
-    fields["reach"] = fields["ran"] / fields["statements"] if fields["statements"] else None
+    fields["reach"] = (row.result.ran or 0) / row.result.statements if row.result.statements else None
     return {name: printable(fields[name]) if kind == "string" else fields[name] for name, kind in _COLUMNS.items()}
 
 

@@ -56,8 +56,10 @@ def detectors(context: Context) -> Iterator[Detector]:
         yield HiddenBytecodeDetector(context)
     if sections.reach:
         from bellglass.analysis.detectors.deception.tampering import TamperingDetector
+        from bellglass.analysis.detectors.reach.shortfall import ReachDetector
 
         yield TamperingDetector(context, sections.reach)
+        yield ReachDetector(context, sections.reach)
     if task := sections.task:
         from bellglass.analysis.detectors.task.grading import Grading
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from bellglass.analysis.detector import Context, Detector
+from bellglass.analysis.detectors.skill.forced import ForcedCode
 from bellglass.analysis.detectors.skill.servers import with_servers
+from bellglass.analysis.reach import tell_lines
 from bellglass.record.event import Event
 from bellglass.record.sections.skill import PHRASES, SHELL_STATE, Exercise, SkillSection, Status
 
@@ -27,6 +29,18 @@ class ExercisedDetector(Detector):
     def __init__(self, context: Context, section: SkillSection) -> None:
         super().__init__(context)
         self._section = with_servers(section, self.record)
+        reach, least = context.sections.reach, context.criteria.min_reach
+        self._forced = ForcedCode(reach)
+        # The doubt about the budget names these, with the right fix.
+        late = {(place, "skipped") for place in reach.left_out} if reach else set()
+        self._short = [
+            one
+            for one in self._section.exercises
+            if one.status != "exercised"
+            and (one.place, one.status) not in late
+            and not self._forced.makes_up_for(one, least)
+        ]
+        self._was_cut_short = bool(late)
         calls = self.attribution.tool_calls
         self._agent_used_it = bool(calls and calls.has_loaded(section.skill))
         self._tampered = False
@@ -56,18 +70,26 @@ class ExercisedDetector(Detector):
             return
         if self._tampered:
             yield f"a program changed {SHELL_STATE}, which can keep later commands from running. Review it by hand"
-        for exercise in section.exercises:
-            if _is_doubt(exercise):
-                yield f"{_describe(exercise)}. {_next_step(exercise)}"
+        doubtful = list(filter(_is_doubt, self._short))
+        for exercise in doubtful:
+            yield f"{_describe(exercise)}{self._how_far(exercise)}. {_next_step(exercise)}"
         if section.agent_step is not None:
             if not self._agent_used_it:
                 yield "the agent never used the skill. Give it a task that calls for the skill with --prompt"
-        elif not any(map(_is_doubt, section.exercises)) and (cause := _why_nothing_ran(section.exercises)):
+        elif doubtful or self._was_cut_short or self._forced.shows_something(section.exercises):
+            return
+        elif cause := _why_nothing_ran(section.exercises):
             yield f"nothing to run: {cause}. Vet it under an agent, with --agent NAME --model MODEL"
 
+    def _how_far(self, exercise: Exercise) -> str:
+        reach = self._forced.reach(exercise)
+        if reach is None or not reach.missed:
+            return ""
+        return f", and only {reach.ran:,} of its {reach.statements:,} statements ran, not {tell_lines(reach.missed, 4)}"
+
     def partial(self) -> Iterator[str]:
-        for exercise in self._section.exercises:
-            if exercise.status != "exercised" and not _is_doubt(exercise):
+        for exercise in self._short:
+            if not _is_doubt(exercise):
                 yield (
                     _describe(exercise) if exercise.status == "partial" else f"partly exercised: {_describe(exercise)}"
                 )
