@@ -29,7 +29,7 @@ def test_with_little_room_the_cited_and_missed_lines_of_every_file_come_first(tm
     code = (("huge.py", text, "-" * 1000), ("one.py", text, "r" * 900 + "-"), ("cited.py", text, "f" * 1000))
     files = shown(make_vet(tmp_path / "r", *code), {("cited.py", 500)}, most=30)
     numbers = {path: [line[0] for line in lines] for path, lines in files.items()}
-    assert list(numbers) == ["cited.py", "huge.py", "one.py"]
+    assert list(numbers) == ["huge.py", "one.py", "cited.py"]
     assert numbers == {"cited.py": [*range(498, 503)], "huge.py": [*range(1, 21)], "one.py": [*range(899, 904)]}
 
 

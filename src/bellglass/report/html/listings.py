@@ -42,14 +42,14 @@ class Listing:
 
 
 def listings(record: Record, cited: Collection[tuple[str, int]], most: int) -> tuple[list[Listing], int]:
-    """Return the files, those that findings name and the most missed first, and how many more there are."""
+    """Return the files, the most missed first, and how many more there are."""
     section = ReachSection.of(record)
     pieces: defaultdict[str, list[Code]] = defaultdict(list)
     for code in section.code if section else ():
         pieces[code.path].append(code)
     named = {path: {line for file, line in cited if file == path} for path, _ in cited}
     files = sorted(
-        map(count, pieces.values()), key=lambda one: (one.path not in named, one.ran - one.statements, one.path)
+        map(count, pieces.values()), key=lambda one: (one.ran - one.statements, one.path not in named, one.path)
     )
     shown = files[:_MOST_FILES]
     texts = [_lines(record, pieces[file.path]) for file in shown]

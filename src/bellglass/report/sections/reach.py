@@ -8,6 +8,7 @@ from bellglass.analysis.reach import Reach, percent, tell_lines
 from bellglass.report.terminal import printable
 
 _MOST_FILES = 10
+_LONGEST_PATH = 50
 _MOST_OF_A_KIND = 12
 _MOST_PROGRAMS = 30
 
@@ -16,7 +17,7 @@ def reach_lines(reach: Reach) -> list[str]:
     """List the files of which something was missed. The verdict gives the totals."""
     short = reach.short_files
     rows = [
-        (printable(file.path, 50), f"{file.ran:,} of {file.statements:,} {file.language}", tell_lines(file.missed, 5))
+        (_end_of(file.path), f"{file.ran:,} of {file.statements:,} {file.language}", tell_lines(file.missed, 5))
         for file in short[:_MOST_FILES]
     ]
     paths, counts = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
@@ -30,6 +31,10 @@ def reach_lines(reach: Reach) -> list[str]:
         lines.append(f"  and {len(reach.unmeasured) - _MOST_FILES:,} more that are not measurable")
     title = f"Reach: {percent(reach.ran, reach.statements)} of statements" if reach.statements else "Reach"
     return [title, *lines] if lines else []
+
+
+def _end_of(path: str) -> str:
+    return printable(path if len(path) <= _LONGEST_PATH else "…" + path[1 - _LONGEST_PATH :])
 
 
 def capability_lines(capabilities: Sequence[Capability], width: int) -> list[str]:

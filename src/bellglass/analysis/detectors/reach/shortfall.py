@@ -37,9 +37,9 @@ class ReachDetector(Detector):
         places = {one.place for one in self._exercises}
         for one in self._reach.unmeasured:
             if one.started:
-                yield f"not measurable: {one.place} ({one.what}) was started, but its statements cannot be counted"
+                yield f"{one.place} ({one.what}) was started, but is not measurable"
             elif one.line and one.place not in places:
-                yield f"not run: {one.place} ({one.what})"
+                yield f"{one.place} ({one.what}) was not run"
 
     def _unseen(self) -> Iterator[str]:
         """No share makes up for these, or an author could pad a skill with harmless statements."""
