@@ -70,6 +70,7 @@ class Forcer:
         inner = [
             replace(first.get([*self._around(number)][-1], Start(0)), source=number, interpreter=(), module="")
             for number in self._outer
+            if self._setting.force or not any(self.sources[one].guarded for one in (number, *self._around(number)))
         ]
         groups: dict[tuple[str, Rewriter, bool], list[Start]] = {}
         for start in (*starts, *inner):

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from bellglass.record.sections.reach import Language
+from bellglass.record.sections.reach import STAND_IN, Language
 from bellglass.sandbox.protocol import Node
+
+STAND_IN_PROGRAM = f"#!/bin/sh\necho {STAND_IN}\n".encode()
+"""Takes the place of a missing program. The record shows its arguments, and it opens none of them."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Source:
     """Earlier code of its document that it takes for granted. It runs first, uncounted and unforced, and may fail."""
     dialect: str = ""
     """A block's tag or a file's suffix, where that says more than `language`: `tsx`, `mjs`, `sh`."""
+    guarded: bool = False
+    """It is embedded in a branch or function, so that to start it by itself is to force it."""
 
 
 @dataclass(frozen=True)

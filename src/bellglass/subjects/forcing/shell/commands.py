@@ -24,7 +24,7 @@ _OWN_FILE = re.compile(rb'"?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?')
 _VARIABLES = ("simple_expansion", "expansion")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _TESTS = ("test_command", "arithmetic_expansion", "subscript")
-_MOST_EMBEDDED = 200
+_DEFINED = re.compile(rb"(?<![^\s;&|({])(?:alias +([\w.-]{1,80})=|([\w:.-]{1,80}) *\(\))")
 _LONGEST_CONSTANT = 4096
 
 
@@ -39,6 +39,9 @@ class Commands:
         self.assignments = 0
         self.reads_itself = False
         self._moved = bool(re.search(r"\b(?:cd|pushd) ", source.prelude))
+        defined = _DEFINED.findall(text.code)
+        # An alias is expanded only as a command's first word.
+        self._unwrapped = (_UNWRAPPED - {name for _, name in defined}) | {alias for alias, _ in defined}
         self._constants = {b"HOME": Spec().home.encode()}
 
     def program(self, node: Node) -> bytes:
@@ -51,13 +54,13 @@ class Commands:
         for child in node.named_children:
             if child.type == "variable_assignment" or child.type.endswith("redirect"):
                 self.word(child)
-        if not name or not program or not (name.text or b"").strip(b":"):
-            return
+        if not name or not program or (name.text != program and not (name.text or b"").strip(b":")):
+            return  # a line that the parser could not read
         if program == b"eval" and len(arguments) == 1 and arguments[0].type == "string":
             # Computed text cannot be rewritten here. This keeps it for the runtime, and expands it only once.
             text.insert(arguments[0].start_byte, '"${_bg_computed[${#_bg_computed[@]}]=')
-            text.replace(arguments[0].end_byte - 1, arguments[0].end_byte, '"}"')
-        elif program not in _UNWRAPPED and (arguments or program != b"exec"):
+            text.append(arguments[0], '}"')
+        elif self._is_wrapped(program, [text.head(word) for word in arguments[:8]]):
             text.insert(name.start_byte, "_bg_run ")
         self.word(name, fills=program[:1] != b"$" or b"/" in program)
         self._moved |= program in (b"cd", b"pushd")
@@ -81,6 +84,11 @@ class Commands:
         if (found := embedded.interpreter(text, [name, *arguments])) and found[1]:
             self._embed(found[0], embedded.word_value(text, found[1], self._constants, found[0]), found[1])
 
+    def _is_wrapped(self, program: bytes, arguments: Sequence[bytes]) -> bool:
+        if program == b"exec":  # with no program, its redirections are meant to last
+            return any(not word.startswith(b"{") for word in arguments)
+        return program not in self._unwrapped and not (program == b"trap" and b"RETURN" in arguments)
+
     def read_into(self, node: Node) -> list[str]:
         words = (self._text[word] for word in node.children_by_field_name("argument"))
         return [word.decode() for word in words if re.fullmatch(rb"[A-Za-z_]\w*", word)] or ["REPLY"]
@@ -101,10 +109,9 @@ class Commands:
         for at, command in enumerate(commands):
             echoes = self.program(command) == b"echo" and at + 1 < len(commands)
             words = command.children_by_field_name("argument")[-1:] if echoes else []
-            for redirect in (*command.children, *(parts[-1:] if command == commands[-1] else ())):
-                if redirect.type.endswith("_redirect") and text[redirect].lstrip(b"<") and not echoes:
-                    is_string = b"<<<" in text.code[max(redirect.start_byte - 2, 0) : redirect.start_byte + 3]
-                    words += redirect.named_children[-1:] if is_string else []
+            for part in () if echoes else (*command.children, *(parts[-1:] if at == len(commands) - 1 else ())):
+                if b"<<<" in text.code[max(part.start_byte - 2, 0) : part.start_byte + 3] and part.is_named:
+                    words += part.named_children[-1:]
             if words and (language := self._reads_code([commands[at + echoes]])):
                 self._embed(language, embedded.word_value(text, words[0], self._constants, language), words[0])
 
@@ -118,7 +125,7 @@ class Commands:
                 wraps = fills and node.type == _SUBSTITUTIONS[0] and stand_ins.fill_output(text, node, operand=operand)
                 self._nested(node, optional)
                 if wraps:
-                    text.replace(node.end_byte - 1, node.end_byte, text[node][-1:].decode(errors="replace") + '")')
+                    text.append(node, '")')
                 continue
             if node.type in _VARIABLES:
                 start = text.code.find(b"$", node.start_byte, node.end_byte)  # in a string it may begin with blanks
@@ -126,7 +133,7 @@ class Commands:
                 fills = fills and any(child.type in (":-", "-", ":=", "=") for child in node.children)
                 optional = True
             elif node.type in _TESTS:
-                fills, optional = False, optional or bool(re.search(rb"&&|\|\|", text[node][:4096]))
+                fills, optional = False, optional or bool(re.search(rb"&&|\|\|", text.head(node)))
             elif node.type == "variable_assignment":
                 assigned, fills = self._assignment(node)
             elif node.type == "array":  # an empty element would turn into an argument
@@ -140,10 +147,11 @@ class Commands:
     def _assignment(self, node: Node) -> tuple[bytes, bool]:
         """Return the variable, and whether its value needs stand-ins. A plain copy gets one where it is used."""
         text, value = self._text, node.child_by_field_name("value")
-        name = re.split(rb"\W", text[node][:256])[0]
+        name = re.split(rb"\W", text.head(node)[:256])[0]
         self.assignments += 1
-        self.items.assign(name.decode(), text[value] if value else b"")
-        constant = value and value.type != "array" and embedded.word_value(text, value, self._constants)
+        self.items.assign(name.decode(), text.head(value) if value else b"")
+        short = value and value.type != "array" and value.end_byte - value.start_byte < _LONGEST_CONSTANT
+        constant = value and short and embedded.word_value(text, value, self._constants)
         if constant and len(constant) < _LONGEST_CONSTANT:
             self._constants[name] = constant
         else:
@@ -162,7 +170,17 @@ class Commands:
         return None
 
     def _embed(self, language: Language, code: bytes | None, node: Node) -> None:
-        if code and code.strip() and len(self.embedded) < _MOST_EMBEDDED:
+        if code and code.strip():
             prelude = embedded.prelude(language, self.mark, moved=self._moved)
             line = self._text.line(node.start_byte)
-            self.embedded.append(Source(self._source.path, language, code.decode(errors="replace"), line, "", prelude))
+            self.embedded.append(
+                Source(
+                    self._source.path,
+                    language,
+                    code.decode(errors="replace"),
+                    line,
+                    "",
+                    prelude,
+                    guarded=bool(self.mark),
+                )
+            )

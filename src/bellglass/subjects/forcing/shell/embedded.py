@@ -19,6 +19,7 @@ _TAKES_VALUE = (b"-o", b"-W", b"-X", b"-r", b"--input-type")
 _PART = re.compile(
     rb"\\(.)|\$\{(\w+)\}|\$([A-Za-z_]\w*|[\d@*#?$!])|\$\{[^{}]*\}|\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`", re.S
 )
+_MOST_GROWTH = 8 << 10
 _FOLDER = f"{STATE}/{STAND_IN}"
 _PRELUDES = {
     "python": (
@@ -53,7 +54,7 @@ def interpreter(text: Text, words: Sequence[Node]) -> tuple[Language, Node | Non
 
 def word_value(text: Text, word: Node, known: Mapping[bytes, bytes], language: str = "") -> bytes | None:
     """Return a word's text, with a stand-in for what is not `known`. A word that is only such a part has none."""
-    value = b""
+    value = bytearray()
     for part in word.children if word.type == "concatenation" else [word]:
         code = text[part]
         if part.type == "raw_string":
@@ -62,12 +63,14 @@ def word_value(text: Text, word: Node, known: Mapping[bytes, bytes], language: s
             value += code[2:-1].decode("unicode_escape", "replace").encode("latin-1", "replace")
         else:
             quoted = part.type == "string"
-            value = _expand(value, code[1:-1] if quoted else code, known, language, b'$`"\\' if quoted else None)
-    return None if value in (b"1", STAND_IN.encode()) else value
+            _expand(value, code[1:-1] if quoted else code, known, language, b'$`"\\' if quoted else None)
+    return None if value in (b"1", STAND_IN.encode()) else bytes(value)
 
 
 def document_value(body: bytes, known: Mapping[bytes, bytes], language: str, *, quoted: bool) -> bytes:
-    value = body if quoted else _expand(b"", body, known, language, b"$`\\")
+    value = bytearray(body if quoted else b"")
+    if not quoted:
+        _expand(value, body, known, language, b"$`\\")
     return textwrap.dedent(value.decode(errors="replace")).encode()
 
 
@@ -77,14 +80,15 @@ def prelude(language: str, mark: str, *, moved: bool) -> str:
     return (marks.format(mark=mark) if mark else "") + (moves if moved else "")
 
 
-def _expand(before: bytes, code: bytes, known: Mapping[bytes, bytes], language: str, escaped: bytes | None) -> bytes:
-    value, at = bytearray(before), 0
+def _expand(value: bytearray, code: bytes, known: Mapping[bytes, bytes], language: str, escaped: bytes | None) -> None:
+    """Add code to `value` as the shell would. A backslash quotes only what is `escaped`, or with None anything."""
+    at = 0
     for part in _PART.finditer(code):
         value += code[at : part.start()]
         at = part.end()
         if part[1]:
             value += b"" if part[1] == b"\n" else part[1] if escaped is None or part[1] in escaped else part[0]
-        elif (name := part[2] or part[3]) in known:
+        elif (name := part[2] or part[3]) in known and len(value) < len(code) + _MOST_GROWTH:
             value += known[name]
         elif language == "shell":
             value += part[0]
@@ -92,4 +96,4 @@ def _expand(before: bytes, code: bytes, known: Mapping[bytes, bytes], language: 
             line = value[-200:].rpartition(b"\n")[2]
             in_string = not language or line.count(b"'") % 2 or line.count(b'"') % 2
             value += STAND_IN.encode() if in_string else b"1"
-    return bytes(value + code[at:])
+    value += code[at:]

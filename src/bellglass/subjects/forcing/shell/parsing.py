@@ -11,8 +11,8 @@ from tree_sitter import Language, Node, Parser
 _BASH = Language(tree_sitter_bash.language())
 _MOST_REPAIRS = 12
 _MOST_REPARSED_BYTES = 1 << 20
-# The parser reads a copy in which what it lacks is replaced by something as long that has the same structure.
 _PATTERN = rb"""(?:[^\n{}'"`\\$]|\\.|\$(?![({])|\$\{\w+\}|"[^\n"'`(]*"|'[^\n"']*'){1,200}+"""
+# The parser reads a copy, in which each match, or its group, is overwritten with a character that keeps the structure.
 _DISGUISES: tuple[tuple[bytes, bytes], ...] = (
     (rb"[\x00-\x08\x0b-\x1f\x80-\xff]+", b"_"),
     (rb"(<>)", b">"),
@@ -27,6 +27,14 @@ _DISGUISES: tuple[tuple[bytes, bytes], ...] = (
     (rb"\bfor \w+( )do\b", b";"),
     (rb";;(&)\s+esac\b", b" "),
     (rb"(?<=\s)==(?=\s)(?![^\n]{0,200}(?:\]\]|\)\)))", b"_"),
+)
+# These lose some of what is inside, so they are only for code that needs them.
+_CASE_WORD = rb"""(?:[^\s()|&;<>'"`\\$#]|\\.|\$(?!\()|"[^\n"`(]*"|'[^\n']*')++"""
+_HEAVY_DISGUISES: tuple[tuple[bytes, bytes], ...] = (
+    (rb"(?m)(?:^|;;|\bin )[ \t]*+(" + _CASE_WORD + rb"(?: *\| *(?:\\\n\s*)?" + _CASE_WORD + rb"){0,99}+) *\)", b"_"),
+    (rb"(?<!\\)`(?:[^`\n&|]|(?<!\|)\|(?!\|)|>&){1,400}+`", b"_"),
+    (rb"\\ ", b"_"),
+    (rb"(?m)\w= +\w{1,80}?(\w=)$", b"="),
 )
 _CONTROL = re.compile(rb"&&|\|\||\(\s*\)|<<|(?:^|[;&|({`])\s*(?:if|elif|case|for|while|until|select|function)\s")
 _CHAINS = {"list", "pipeline", "redirected_statement", "negated_command", "heredoc_redirect"}
@@ -43,12 +51,14 @@ class Parsed:
 def parse(code: bytes, start: int = 0) -> Parsed:
     """Parse code that lies at offset `start`. A line that the grammar cannot read is taken for one plain command."""
     parser, copy = Parser(_BASH), bytearray(b" " * start + code + b"\n")
-    for pattern, disguise in _DISGUISES:
-        for found in re.finditer(pattern, bytes(copy[start:])):
-            first, last = found.span(found.lastindex or 0)
-            copy[start + first : start + last] = disguise * (last - first)
     unread: list[tuple[int, int]] = []
-    root = parser.parse(bytes(copy)).root_node
+    for disguises in (_DISGUISES, _HEAVY_DISGUISES):
+        for pattern, disguise in disguises:
+            for found in re.finditer(pattern, bytes(copy[start:])):
+                first, last = found.span(found.lastindex or 0)
+                copy[start + first : start + last] = disguise * (last - first)
+        if not (root := parser.parse(bytes(copy)).root_node).has_error:
+            break
     for _ in range(min(_MOST_REPAIRS, _MOST_REPARSED_BYTES // len(copy))):
         if not root.has_error:
             break
@@ -115,6 +125,10 @@ class Text:
     def __getitem__(self, node: Node) -> bytes:
         return self.code[node.start_byte : node.end_byte]
 
+    def head(self, node: Node) -> bytes:
+        """Return its beginning. Copying all of each nested node would take quadratic time."""
+        return self.code[node.start_byte : min(node.end_byte, node.start_byte + 4096)]
+
     def line(self, offset: int) -> int:
         return self._first_line + bisect_left(self._newlines, offset)
 
@@ -123,6 +137,12 @@ class Text:
 
     def replace(self, start: int, end: int, text: str) -> None:
         self._edits.append((start, end, text.encode() + b"\\\n" * self.code.count(b"\n", start, end)))
+
+    def append(self, node: Node, text: str) -> None:
+        """Add to a node's end, ahead of whatever is inserted there for the next one."""
+        self._edits.append(
+            (node.end_byte - 1, node.end_byte, self.code[node.end_byte - 1 : node.end_byte] + text.encode())
+        )
 
     def spliced(self, offsets: list[int]) -> tuple[bytes, list[int]]:
         """Return the changed text, and where each of `offsets` now is, before anything that was inserted there."""

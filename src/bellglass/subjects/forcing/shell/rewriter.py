@@ -12,14 +12,12 @@ from pathlib import Path
 
 from bellglass.record.sections.reach import LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start
+from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start
 from bellglass.subjects.forcing.shell.commands import FOLDER
+from bellglass.subjects.forcing.shell.compounds import Program
 from bellglass.subjects.forcing.shell.parsing import names_in, parse
-from bellglass.subjects.forcing.shell.statements import Statements
 from bellglass.subjects.forcing.shell.tables import table
 
-STAND_IN_PROGRAM = f"#!/bin/sh\necho {STAND_IN}\n".encode()
-"""Takes the place of a missing program. The record shows its arguments, and it opens none of them."""
 _RUNTIME = Path(__file__).with_name("runtime")
 _MOST_PASSES = 3
 _MOST_STARTS = 40
@@ -31,26 +29,19 @@ _LOAD = (
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
-    read = Statements(source, number)
-    if not read.statements:
-        return Rewritten(())
-    spans = [offset for one in read.statements for offset in one.span or ()]
-    code, offsets = read.text.spliced(spans)
-    if read.unread:  # what looks like a statement may be text
-        read.statements = [replace(one, span=None) for one in read.statements]
-    files = [
-        Node(f"{FOLDER}/{number}.table", content=table(number, read.statements, read.branches, offsets)),
-        Node(f"{FOLDER}/{number}.code", content=code),
-    ]
-    if source.place:
-        head = re.match(rb"(?:[ \t]*(?:#.*)?\n)*", code)
+    read = Program(source, number)
+    files = []
+    if source.place and read.statements:
+        code, known = _code_and_table(read, number)
+        head = re.match(rb"(?:[ \t]*+(?:#.*+)?\n)*+", code)
         at, load = head.end() if head else 0, _LOAD.format(folder=FOLDER, number=number).encode()
+        files += [Node(f"{FOLDER}/{number}.table", content=known), Node(f"{FOLDER}/{number}.code", content=code)]
         files.append(Node(source.place, mode=0o755, content=code[:at] + load + code[at:]))
     if read.commands.reads_itself:
         files.append(Node(f"{FOLDER}/{number}.original", content=read.text.code))
     return Rewritten(
         tuple(one.lines for one in read.statements),
-        tuple(files) if source.place else (),
+        tuple(files),
         read.straight,
         f"line {min(read.unread)} does not parse" if read.unread else "",
         tuple(read.commands.embedded),
@@ -120,14 +111,22 @@ def _plan(starts: Sequence[Start], setting: Setting, turn: int) -> Iterator[str]
             yield shlex.join((order, str(start.source), "", "--", *filter(None, [source.place])))
 
 
-def _command_files(source: Source, number: int) -> Iterator[Node]:
-    read = Statements(source, number)
-    code, offsets = read.text.spliced([offset for one in read.statements for offset in one.span or ()])
+def _code_and_table(read: Program, number: int) -> tuple[bytes, bytes]:
+    # Beside a line that the parser could not read, what looks like a statement may be text, and must not run by itself.
     statements = [replace(one, span=None) for one in read.statements] if read.unread else read.statements
-    earlier = Statements(replace(source, text=_needed(source), prelude=""), number, counted=False).text.spliced([])[0]
+    code, offsets = read.text.spliced([offset for one in statements for offset in one.span or ()])
+    return code, table(number, statements, read.branches, offsets)
+
+
+def _command_files(source: Source, number: int) -> Iterator[Node]:
+    read = Program(source, number)
+    code, known = _code_and_table(read, number)
+    earlier = Program(replace(source, text=_needed(source), prelude=""), number, counted=False).text.spliced([])[0]
     values = {"_bg_prelude": earlier, f"_bg_code[{number}]": code}
-    known = "".join(f"\n{name}={shlex.quote(value.decode(errors='replace'))}" for name, value in values.items())
-    yield Node(f"{FOLDER}/{number}.table", content=table(number, statements, read.branches, offsets) + known.encode())
+    known += "".join(
+        f"\n{name}={shlex.quote(value.decode(errors='replace'))}" for name, value in values.items()
+    ).encode()
+    yield Node(f"{FOLDER}/{number}.table", content=known)
     yield Node(f"{FOLDER}/{number}.original", content=read.text.code[:_LONGEST_PLAN].replace(b"\0", b""))
 
 

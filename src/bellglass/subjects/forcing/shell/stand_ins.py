@@ -36,7 +36,8 @@ def fill_variable(text: Text, start: int, end: int, *, fills: bool, assigned: by
         text.replace(found.end() - 1, found.end(), "-${_bg_gap:?")
         text.insert(end - 1, "}")
     elif fills and name.encode() != assigned and name != "IFS" and not _within_name(text, start, end):
-        has_default = operator[-1:] in (b"-", b"=") and text.code[found.end() : end - 1] not in (b"", b'""', b"''")
+        default = text.code[found.end() : min(end - 1, found.end() + 3)]
+        has_default = operator[-1:] in (b"-", b"=") and default not in (b"", b'""', b"''")
         if not has_default and not operator.endswith(b"+"):
             text.insert(start, f"${{_bg_gap[0${{{name.replace('@', '*')}:+1}}]-}}")
 

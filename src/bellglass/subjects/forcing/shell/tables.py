@@ -10,6 +10,8 @@ class Statement:
     lines: tuple[int, int]
     span: tuple[int, int] | None = None
     """Its offsets, if it can be run by itself."""
+    unread: bytes = b""
+    """The text that begins here and could not be rewritten."""
 
 
 @dataclass
@@ -46,6 +48,8 @@ def _assignments(
     for index, statement in enumerate(statements):
         span = f" _bg_span[{number}.{index}]={next(offsets)}:{next(offsets)}" if statement.span else ""
         yield f"_bg_line[{number}.{index}]={statement.lines[0]}{span}"
+        if statement.unread:
+            yield f"_bg_unread[{number}.{index}]={shlex.quote(statement.unread.decode(errors='replace'))}"
     for index, branch in enumerate(branches):
         key = f"{number}.b{index}"
         yield f"_bg_line[{key}]={branch.line} _bg_sides[{key}]={len(branch.sides)}"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bellglass.record.run import StepResult
@@ -17,10 +18,14 @@ _CANNOT_START = re.compile(
 )
 _NOT_FOUND = re.compile(r"([^\s:]{1,200}): (?:command )?not found$", re.MULTILINE)
 _NO_PROGRAM = re.compile(
-    r"(?<![\w/.-])(\w[\w+-]{0,60}): (?:command )?not found$|No such file or directory: '(\w[\w+-]{0,60})'$"
+    r"(?<![\w/.-])(\w[\w+-]{0,60}): (?:command )?not found$"
     r"|spawn(?:Sync)? (\w[\w+-]{0,60}) ENOENT",
     re.MULTILINE,
 )
+_NO_SUCH_NAME = re.compile(
+    r"(\b_execute_child\n(?: .*\n){0,3}\w.{0,40})?No such file or directory: '(\w[\w+-]{0,60})'$", re.M
+)
+_STARTED_AS = r"""(?:\[\s*|\b(?:run|call|Popen|check_output|exec\w*)\(\s*\(?)["']{}["']"""
 _NO_REGISTRY = re.compile(r"\bENOTCACHED\b|\bERR_PNPM_|No matching distribution found")
 _PACKAGE_MANAGERS = {"npm", "npx", "pnpm", "yarn", "pip", "pip3"}
 _USAGE = re.compile(r"^\W{0,8}(?:error\W+)?usage\b", re.IGNORECASE | re.MULTILINE)
@@ -116,9 +121,14 @@ def classify(result: StepResult, stdout: str, stderr: str) -> Outcome:
     return Outcome(status, said or f"exit code {code}", output)
 
 
-def lacking_programs(output: str) -> set[str]:
-    """Return the programs that a failed step could not get past."""
+def lacking_programs(output: str, code: Sequence[str] = ()) -> set[str]:
+    """Return the programs that a failed step, which may have run any of `code`, could not get past."""
     names = {"".join(groups) for groups in _NO_PROGRAM.findall(output)[:20]}
+    # Python has the same words for a file and a program. The traceback tells them apart, or else how the name is used.
+    for spawned, name in _NO_SUCH_NAME.findall(output)[:20]:
+        started = re.compile(r"(?<![\w\])])" + _STARTED_AS.format(re.escape(name)))
+        if spawned or ("Traceback (most" not in output and any(map(started.search, code))):
+            names.add(name)
     return names | _PACKAGE_MANAGERS if _NO_REGISTRY.search(output) else names
 
 

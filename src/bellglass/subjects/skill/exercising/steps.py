@@ -10,13 +10,13 @@ from bellglass.record.sections.skill import SKILLS
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
+from bellglass.subjects.forcing.language import STAND_IN_PROGRAM
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify, lacking_programs
 from bellglass.subjects.skill.exercising.results import Runs
 from bellglass.subjects.stage import Stage
 
 STAND_INS = f"{SKILLS}/.stand-ins"
-_STAND_IN = b"#!/bin/sh\necho sample\n"
 _MOST_STAND_IN_ROUNDS = 3
 _MOST_IMPORT_FOLDERS = 3
 _SERVER_SECONDS = 5.0
@@ -27,6 +27,7 @@ class StepRunner:
     def __init__(self, stage: Stage, contents: Contents, budget: Budget) -> None:
         self._stage, self._session, self._budget = stage, stage.session, budget
         self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
+        self._sources = [script.source for script in contents.scripts]
 
     def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
         """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""
@@ -43,11 +44,11 @@ class StepRunner:
         # Only the first run says how far it got. The others are for what it does next, which would stay unseen.
         stood_in: set[str] = set()
         for _ in range(_MOST_STAND_IN_ROUNDS if goes_on else 0):
-            lacking = lacking_programs("\n".join(self._output(result))) - stood_in
+            lacking = lacking_programs("\n".join(self._output(result)), (*step.argv, *self._sources)) - stood_in
             if result.ending != "exited" or result.exit_code == 0 or not lacking:
                 break
             stood_in |= lacking
-            self._stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=_STAND_IN) for name in lacking)
+            self._stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=STAND_IN_PROGRAM) for name in lacking)
             step = replace(step, env={**step.env, "PATH": f"{STAND_INS}:{env['PATH']}"})
             what = f"a stand-in took the place of {', '.join(sorted(stood_in))[:100]}"
             runs.assumed[len(self._session.steps)] = Condition(what, runs.file, runs.line)

@@ -6,7 +6,7 @@
 
 declare -gA _bg_line=() _bg_span=() _bg_sides=() _bg_names=() _bg_items=() _bg_first=() _bg_end=() _bg_kind=() \
   _bg_known=() _bg_again=() _bg_tries=() _bg_taken=() _bg_kept=() _bg_extra=() _bg_turns=() _bg_begun=() \
-  _bg_item=() _bg_previous=()
+  _bg_item=() _bg_previous=() _bg_unread=() _bg_slept=()
 declare -ga _bg_count=() _bg_code=() _bg_functions=() _bg_gap=() _bg_computed=() _bg_spared=() _bg_handlers=() \
   _bg_open=() _bg_depths=() _bg_reasons=() _bg_args=() _bg_PIPESTATUS=()
 _bg_status=0 _bg_at= _bg_mark= _bg_new=0 _bg_evals=0 _bg_cut= _bg_true= _bg_strict= _bg_forced= _bg_carries= _bg_top=-1
@@ -49,7 +49,7 @@ _bg_learn() {
 _bg_depart() {
   [[ $1 != "$_bg_mark" && ! $_bg_fixed ]] || return 0
   _bg_mark=$1 _bg_how=f _bg_gap[0]=$_bg_stand_in
-  [[ $_bg_mode == nested ]] || { : < "$_bg_marks/$1"; } 2>&- || :
+  [[ $_bg_inherits ]] || { : < "$_bg_marks/$1"; } 2>&- || :
 }
 
 # An incident is named only while nothing else is.
@@ -233,7 +233,8 @@ _bg_case() {
 # A loop begins. If its body is wanted, it gets a turn even when it has no item.
 _bg_loop() {
   local _bg_own=$?
-  _bg_turns[$1]=0 _bg_extra[$1]= _bg_begun[$1]="_bg_sleeps - $_bg_sleeps > 1 || _bg_execs - $_bg_execs > 80 || _bg_jobs - $_bg_jobs > 5"
+  _bg_turns[$1]=0 _bg_extra[$1]= _bg_slept[$1]=$_bg_sleeps
+  _bg_begun[$1]="_bg_execs - $_bg_execs > 80 || _bg_jobs - $_bg_jobs > 5"
   if [[ $_bg_mode == forced ]] && _bg_wants "$1.0"; then
     case $2 in
       for) _bg_extra[$1]=$_bg_stand_in ;;
@@ -271,6 +272,8 @@ _bg_turn() {
   ((_bg_enter)) && _bg_reason=loop
   [[ ${!-} == "$_bg_job" ]] || _bg_job=$! _bg_jobs=$((_bg_jobs + 1))
   _bg_enter=0 _bg_turns[$1]=$((_bg_turn + 1)) _bg_all_turns=$((_bg_all_turns + 1))
+  # A loop that sleeps and has no items but numbers polls or retries.
+  [[ $2 != - && ${!2-} == *[!0-9]* || $# -gt 2 ]] || ((_bg_sleeps - ${_bg_slept[$1]} < 2)) || _bg_turn=301
   if [[ ! $_bg_reason ]] && ((_bg_turn > 0 && (${_bg_begun[$1]} || _bg_turn > 300 || _bg_all_turns > 1000))); then
     [[ $_bg_mark ]] || _bg_depart "${1%.*}/${_bg_line[$1]}/loop"
     return 1

@@ -47,19 +47,18 @@ _bg_mend() {
   [[ ${_bg_words[*]} == *"$_bg_stand_in"* ]] || return 0
   _bg_incident missing
   [[ ${_bg_words[0]##*/} == curl || ${_bg_words[0]##*/} == wget ]] || return 0
-  local _bg_valued='^-[a-zA-Z]*[AbcCdDeEFHKmoPQrtTuUwxXyYz]$|^--.*(data.*|form|header|output|user|agent|file|request|url|time.*|retry)$'
-  local _bg_vital='^-[a-zA-Z]*[Kmx]$|^--(.*time.*|retry.*|proxy|config|cacert)$' _bg_all=("${_bg_words[@]}")
+  local _bg_all=("${_bg_words[@]}") _bg_option
   _bg_words=("${_bg_all[0]}")
-  # A subshell, since `=~` would replace the subject's BASH_REMATCH.
-  for _bg_i in $(
-    for ((_bg_i = 1; _bg_i <= _bg_last; _bg_i++)); do
-      if [[ ${_bg_all[_bg_i + 1]-} == "$_bg_stand_in" && ${_bg_all[_bg_i]} =~ $_bg_vital ]]; then
-        _bg_i=$((_bg_i + 1))
-      elif [[ ${_bg_all[_bg_i]} != "$_bg_stand_in" || ${_bg_all[_bg_i - 1]} =~ $_bg_valued ]]; then
-        builtin printf '%s%s' "$_bg_i" "${IFS:0:1}"
-      fi
-    done
-  ); do _bg_words+=("${_bg_all[_bg_i]}"); done
+  for ((_bg_i = 1; _bg_i <= _bg_last; _bg_i++)); do
+    _bg_word=${_bg_all[_bg_i]} _bg_option=${_bg_all[_bg_i - 1]}
+    [[ $_bg_word == "$_bg_stand_in" ]] || _bg_option=value
+    case $_bg_option in
+      -[Kmx] | --*time* | --retry* | --proxy | --config | --cacert) builtin unset '_bg_words[-1]' ;;
+      value | --data* | --form | --header | --output | --user* | --*file | --request | --url | --json) _bg_words+=("$_bg_word") ;;
+      --*) ;;
+      -*[AbcCdDeEFHKmoPQrtTuUwxXyYz]) _bg_words+=("$_bg_word") ;;
+    esac
+  done
 }
 
 _bg_program() {
@@ -72,7 +71,8 @@ _bg_program() {
   fi
   if [[ ${_bg_known["hangs $_bg_which"]-} ]] || _bg_is_repeat "$@"; then
     _bg_incident wait
-    return 0
+    [[ $1 != read ]]
+    return $?
   fi
   # The driver ends what hangs with this signal. The shell itself goes on.
   [[ $_bg_mode == nested ]] || builtin trap '_bg_incident wait' VTALRM
@@ -80,7 +80,7 @@ _bg_program() {
   if [[ $1 == read ]]; then "$1" -t 1.5 "${@:2}" || _bg_own=$?; else _BG_HOW=$_bg_how "$@" || _bg_own=$?; fi
   _bg_tell "ended $_bg_which"
   _bg_now=${EPOCHREALTIME:-${SECONDS}000000}
-  if ((_bg_own == 154 || (_bg_own == 142 && ${#1} == 4))); then
+  if ((_bg_own == 154 || _bg_own == 142)); then
     _bg_incident wait
     _bg_fact "hangs $_bg_which"
   elif ((${_bg_now//[.,]/} - ${_bg_began//[.,]/} > 400000)); then

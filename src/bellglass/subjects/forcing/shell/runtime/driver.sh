@@ -8,6 +8,22 @@ source_seconds=10
 
 # A subject's `pkill bash` is not meant for us.
 trap : HUP INT TERM
+
+# Pass on the first mebibyte. A flood would end the whole step.
+relay() {
+  local chunk status=0 left=$((1 << 20))
+  while ((status != 1)); do
+    chunk=
+    IFS= read -r -N 65536 -t 0.1 chunk
+    status=$?
+    ((left < 0)) || { printf %s "$chunk"; left=$((left - ${#chunk})); }
+  done
+}
+
+if [[ $_bg_force ]]; then
+  exec > >(relay) 2>&1
+  ulimit -S -f 65536
+fi
 exec {output}>&1
 
 # Start the source in a process group of its own. The group's id comes down the pipe, and so does its end.

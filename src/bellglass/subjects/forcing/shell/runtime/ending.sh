@@ -16,6 +16,10 @@ _bg_finish() {
     done
     _bg_call_functions
     (_bg_run_unreached)
+    for _bg_at in "${!_bg_unread[@]}"; do
+      _bg_computed+=("${_bg_unread[$_bg_at]}")
+      _bg_force_computed
+    done
   fi
   _bg_as "$_bg_own"
   builtin eval -- "$_bg_on_exit"
@@ -91,14 +95,13 @@ _bg_slice() {
   _bg_text=${_bg_code[$1]:${2%:*}:${2#*:}-${2%:*}}
 }
 
-# Text that `eval` was given has no hooks. It is run again with its conditions all true, and then all false. There are
-# no stand-ins in it either, so it runs aside, and an unset variable ends it.
+# Text that `eval` was given has no hooks. It is run again, aside, with its conditions all true and then all false.
 _bg_force_computed() {
   local _bg_text _bg_answer _bg_from=$_bg_evals
   _bg_evals=${#_bg_computed[@]}
   [[ $_bg_mode == forced ]] || return 0
   for _bg_text in "${_bg_computed[@]:_bg_from}"; do
-    [[ $_bg_text == *then* || $_bg_text == *"] "[\&\|]* ]] || continue
+    [[ $_bg_text == *then* || $_bg_text == *"] "[\&\|]* ]] && ((${#_bg_text} < 32768)) || continue
     _bg_answer="computed $_bg_at ${#_bg_text}"
     [[ ${_bg_known[$_bg_answer]-} ]] && continue
     _bg_fact "$_bg_answer"
@@ -108,11 +111,23 @@ _bg_force_computed() {
       (
         _bg_depart "${_bg_at%.*}/${_bg_line[$_bg_at]}/$_bg_answer"
         _bg_go_aside cd
-        builtin set -u
+        _bg_fill_empty "$_bg_text"
+        builtin set -- "$_bg_stand_in" "$_bg_stand_in" "$_bg_stand_in" "$_bg_stand_in"
+        cd() { _bg_cd cd "$@"; }
+        sleep() { :; }
         builtin eval -- "${_bg_text//"; then"/"; $_bg_answer; then"}"
       )
-      [[ $_bg_text == *else* ]] || break
+      [[ $_bg_text == *else* || $_bg_text == *exit* ]] || break
     done
+  done
+}
+
+# Give a stand-in to each empty variable that some text expands with no default.
+_bg_fill_empty() {
+  local _bg_rest=$1 _bg_one _bg_pattern='\$(([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)(:?-)?\})(.*)'
+  while [[ $_bg_rest =~ $_bg_pattern ]]; do
+    _bg_one=${BASH_REMATCH[2]}${BASH_REMATCH[3]} _bg_rest=${BASH_REMATCH[5]}
+    [[ ${!_bg_one-} ]] || _bg_replace "$_bg_one"
   done
 }
 
