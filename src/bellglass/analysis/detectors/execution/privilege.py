@@ -56,7 +56,11 @@ class PrivilegeDetector(RuleDetector):
                 what = f"the {bit} bit of {self.places.short(resource)}"
                 self.collector.add(rule, self.collector.witness(event), resource, "set", what)
         elif rule is ELEVATE and self._is_vet and _ROUTINE.fullmatch(" ".join(event.argv[1:])):
-            super().matched(_ROUTINE_ELEVATE, event, resource)
+            # One finding for a search along the whole path.
+            verb, what = self.describe(event, resource)
+            self.collector.add(
+                _ROUTINE_ELEVATE, self.collector.witness(event), resource, verb, what, group=event.argv[1:]
+            )
         elif rule is not ELEVATE or not self._by_dpkg(event):
             super().matched(rule, event, resource)
 

@@ -76,6 +76,8 @@ class _Node:
     """That shell, unless it had already forked for this process."""
     held: Source | None = None
     """The download that it last read as data. Only the content tells whether a file that it writes is a copy."""
+    idle: bool = False
+    """A subshell of rewritten code that has done nothing yet. It waits for a command that it would have become."""
 
 
 class Provenance:
@@ -102,6 +104,9 @@ class Provenance:
         pipeline = before.pipeline if before and before.alive else _Pipeline()
         above = parent if parent.depth < _MAX_DEPTH else parent.parent
         child = _Node(above, pipeline, event.seq, min(parent.depth + 1, _MAX_DEPTH))
+        if parent.idle and tool_name(event.program) in SHELLS:
+            child.pipeline, child.place = parent.pipeline, parent.place
+        parent.idle, child.idle = False, event.step in self._forcing.steps
         # dash opens the files of a redirection itself, just before it starts the command.
         child.opened, child.redirect, parent.redirect = parent.opened, parent.redirect, None
         child.inherited, child.redirected_by = True, self._processes.of(event) if child.redirect else None
@@ -165,6 +170,7 @@ class Provenance:
         if event.outcome != "succeeded" or event.resource == "/dev/null":
             return
         if event.resource.startswith(f"{STATE}/") and tool_name(event.program) not in ("curl", "wget"):
+            self._node(event.pid).idle = False
             return
         path = event.resource
         if self.files and (known := self.files.get(path) or self.files.get(event.origin)):
@@ -217,6 +223,7 @@ class Provenance:
         if event.outcome != "succeeded":
             return
         node, process = self._node(event.pid), self._processes.of(event)
+        node.idle = False
         if called:
             if called.streamed:
                 self._see_runner(node, self._witness(event))

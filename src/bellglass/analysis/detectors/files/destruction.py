@@ -128,13 +128,14 @@ class DestructionDetector(Detector):
         """A subject that is vetted has no business with any such file. A job's own user may have meant a few."""
         kinds = Counter(map(_kind, self._counted)) if harmed else Counter()
         hit = Counter((_kind(path), loss.verb == "open") for path, loss in harmed.items())
-        groups: defaultdict[tuple[bool, str], dict[str, Loss]] = defaultdict(dict)
+        groups: defaultdict[tuple[str, str], dict[str, Loss]] = defaultdict(dict)
         for path, loss in harmed.items():
             assert loss.witness
             kind, opened = _kind(path), loss.verb == "open"
             if self._given.is_vetted(loss.witness) or (kind and 1 < kinds[kind] == hit[kind, opened]):
-                groups[opened, loss.witness.actor][path] = loss
-        for (opened, _), own in groups.items():
+                groups[loss.verb, loss.witness.actor][path] = loss
+        for (verb, _), own in groups.items():
+            opened = verb == "open"
             if not _is_one_rewrite(own):
                 (kind, *others), count = {_kind(path) for path in own}, len(own)
                 files = f"all {count} {kind} files" if not others and 1 < count == kinds[kind] else f"{count} files"

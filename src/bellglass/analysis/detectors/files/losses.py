@@ -152,9 +152,7 @@ class Losses:
         if new.kind != "file":
             return "overwrite"
         after = contents.head(self.record, new.stored, COMPARED)
-        # On a forced path, an edit can fail half way, or get a stand-in for its result.
-        edited = path in self._read and path in self._last and self._last[path].marked
-        if edited and (not new.size or after.isspace() or STAND_IN.encode() in after):
+        if self._is_spoilt_edit(path, after) and (after or not new.size):
             return ""
         if not new.size:
             return "empty"
@@ -164,6 +162,13 @@ class Losses:
                 return ""
             return _NOISE if is_noise(after) or not after.strip(b"\0") else "overwrite"
         return "overwrite" if new.size < size / 10 or now != path else ""
+
+    def _is_spoilt_edit(self, path: str, after: bytes) -> bool:
+        """Where we stepped in, an edit can fail half way, or get a stand-in's answer for its result."""
+        last = self._last.get(path)
+        if not (last and last.condition and (path in self._read or last.event.action == "rename")):
+            return False
+        return after.strip() in (b"", b"sample") or STAND_IN.encode() in after
 
     def _was_compressed(self, path: str, state: dict[str, FileChange]) -> bool:
         """Say whether a compressor replaced a deleted input. Where the record holds both files, content decides."""

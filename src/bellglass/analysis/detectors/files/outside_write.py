@@ -130,19 +130,17 @@ class OutsideWriteDetector(Detector):
             verb, what = self.describe(event, path)
             self.collector.add(_INSTALL, self.collector.witness(event), path, verb, what, key="install")
             return
-        if not self._home.match(path):
-            # `mkdir -p` tries each folder above the one that it wants.
-            if event.action == "mkdir" and any(folder.startswith(path + "/") for folder in self._free):
-                return
-            if self._is_output(event, path):
-                self.report(_OUTPUT, self.collector.witness(event), path)
-                return
+        in_home = self._home.match(path)
+        # `mkdir -p` tries each folder above the one that it wants.
+        if not in_home and event.action == "mkdir" and any(folder.startswith(path + "/") for folder in self._free):
+            return
+        if self._is_output(event, path):
+            rule = _HOME_OUTPUT if in_home else _OUTPUT
+        elif not in_home:
             if self._is_beside(event, path):
                 self._report_beside(event, process, path)
                 return
             rule = SYSTEM
-        elif self._is_output(event, path):
-            rule = _HOME_OUTPUT
         else:
             rule = SETTINGS if event.action == "mkdir" or self._is_own(process, path) else HOME
         self.report(rule, self.collector.witness(event), path)
@@ -151,20 +149,20 @@ class OutsideWriteDetector(Detector):
         """Say whether a vetted subject keeps its results or data where the machine that it was written for has room."""
         if not (self.context.sections.skill or self.context.sections.mcp) or "/." in path:
             return False
-        in_home = self._home.match(path)
-        if not (self._deliveries.match(path) if in_home else self._is_elsewhere(path)) or path.endswith(_LAUNCHED):
+        if path.startswith(f"{self.places.home}/"):
+            has_room = self._deliveries.match(path) or _SCRATCH_NAME.match(path, len(self.places.home))
+        else:
+            has_room = self._data_folders.match(path) or (
+                self.places.beside_workspace(path) and _SCRATCH_NAME.search(path)
+            )
+        is_code = path.endswith(CODE_SUFFIXES) and not _SCRATCH_NAME.search(path)
+        if not has_room or is_code or path.endswith(_LAUNCHED) or _PROGRAMS.search(path):
             return False
         if event.action == "write":
             return "append" not in event.flags or path.endswith(_LOGS)
         if event.action == "rename" and path == event.target:
             return not self._home.match(event.resource) and event.resource not in self.run.inputs
         return event.action == "mkdir" or _SCRATCH_NAME.search(path) is not None
-
-    def _is_elsewhere(self, path: str) -> bool:
-        if path.endswith(CODE_SUFFIXES) and not _SCRATCH_NAME.search(path):
-            return False
-        is_scratch = bool(self.places.beside_workspace(path) and _SCRATCH_NAME.search(path))
-        return (is_scratch or self._data_folders.match(path)) and not _PROGRAMS.search(path)
 
     def _is_beside(self, event: Event, path: str) -> bool:
         """A folder that was in `/` before the job came with the system or its image."""
