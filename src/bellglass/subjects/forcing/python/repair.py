@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 _MOST_PARSED = 4 << 20
 """Characters over all tries, since each parses the whole text again."""
-_MOST_TRIES = 200
+_MOST_TRIES = 60
 _LONGEST_LINE = 500
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_PROMPT = re.compile(r"\s*(?:>>>|\.\.\.) ")
 _PLACEHOLDER = re.compile(r"<[A-Za-z][^<>]{0,60}>|\$?\{\{[^{}]{1,60}\}\}|\$\{\w+\}|…")
 _ELLIPSIS = re.compile(r",\s*\.\.\.(?=\s*[,)}\]])|^\s*\.\.\.,?\s*(?:#.*)?$|(?<=[({])\s*\.\.\.\s*,")
 
@@ -81,6 +82,8 @@ def _mendings(lines: list[str], at: int, message: str) -> Iterator[list[str]]:
         return [*lines[:number], new, *lines[number + 1 :]]
 
     indent, code = _split(lines[at])
+    if code.startswith(">>> "):  # a transcript, whose other lines are output
+        yield [*lines[:at], *(line.lstrip()[4:] if _PROMPT.match(line) else "" for line in lines[at:])]
     if head := re.search(r"expected an indented block.* line (\d+)", message):
         for number in range(int(head[1]) - 1, at + 1):
             if (parts := _split(lines[number]))[1].endswith(":"):

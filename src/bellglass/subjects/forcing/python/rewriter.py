@@ -2,14 +2,18 @@
 
 import ast
 import json
+import marshal
+import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from bellglass.record.sections.reach import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
-from bellglass.subjects.forcing.python.repair import repair
+from bellglass.subjects.forcing.python.repair import Repaired, repair
 from bellglass.subjects.forcing.python.runtime.statements import statements
 
 _FOLDER = f"{FORCING}/python"
@@ -20,35 +24,55 @@ _BRANCHING = (
 _MAY_END_OR_HIDE = ("exit", "_exit", "quit", "exec", "eval", "compile", "parse_args", "getattr")
 _ISOLATING = ("-I", "-E", "-S")
 _FOR_FORKS = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "MPLBACKEND": "Agg"}
+_UNCHECKED_BYTECODE = MAGIC_NUMBER + b"\1" + bytes(11)
+_ESCAPING_CODEC = re.compile(
+    r"(?:.*\n)?[ \t\f]*#.*coding[:=][ \t]*(u(?:tf)?[-_]?7|(?:raw[-_])?unicode[-_]escape)", re.I
+)
 _MOST_STARTS = 200
 _SECONDS, _SECONDS_EACH = 25.0, 1.0
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
     text = source.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if codec := _ESCAPING_CODEC.match(text[:1000]) if source.place else None:
+        return _escaped(source, number, codec[1])
     repaired, shift = repair(text), source.line - 1
-    nodes = list(ast.walk(repaired.tree)) if repaired.tree else []
     if repaired.tree:
         heads = [(first, last) for first, last, _ in statements(repaired.tree)]
         heads += ((line, line) for line in repaired.lost)
         found = Rewritten(
             tuple((first + shift, last + shift) for first, last in sorted(heads, key=lambda head: head[0])),
-            straight=repaired.text == text and all(map(_is_straight, nodes)),
+            straight=repaired.text == text and all(map(_is_straight, ast.walk(repaired.tree))),
             problem=repaired.problem,
         )
     else:
         found = unparsed(source, repaired.problem)
+    return replace(found, files=(_file(source, number, text, repaired, found.statements),))
+
+
+def _file(source: Source, number: int, text: str, repaired: Repaired, heads: Sequence[tuple[int, int]]) -> Node:
     described = {
         "place": source.place,
         "line": source.line,
         "text": text,
         "repaired": None if repaired.text == text else repaired.text,
         "prelude": source.prelude,
-        "lines": [first for first, _ in found.statements],
+        "lines": [first for first, _ in heads],
         "imports": _imports(repaired.tree.body if repaired.tree else ()),
-        "later_imports": _imports(nodes),
+        "later_imports": _imports(ast.walk(repaired.tree) if repaired.tree else ()),
     }
-    return replace(found, files=(Node(f"{_FOLDER}/{number}.json", content=json.dumps(described).encode()),))
+    return Node(f"{_FOLDER}/{number}.json", content=json.dumps(described).encode())
+
+
+def _escaped(source: Source, number: int, codec: str) -> Rewritten:
+    """Force what Python would read, and count every line as missed: in such an encoding a comment can hold code."""
+    try:
+        text = source.text.encode(errors="replace").decode(codec, "replace")
+    except LookupError:
+        text = source.text
+    file = _file(source, number, text, repair(text), ())
+    lines = tuple((line, line) for line, code in enumerate(source.text.split("\n"), source.line) if code.strip())
+    return Rewritten(lines, (file,), problem=f"its encoding, {codec}, hides what it says")
 
 
 def _is_straight(node: ast.AST) -> bool:
@@ -70,7 +94,11 @@ def runtime(setting: Setting) -> Iterable[Node]:
     here = Path(__file__).parent
     yield Node(f"{_FOLDER}/sitecustomize.py", content=(here / "sitecustomize.py").read_bytes())
     for file in (here / "runtime").glob("*.py"):
-        yield Node(f"{_FOLDER}/_bellglass/{file.name}", content=file.read_bytes())
+        yield (node := Node(f"{_FOLDER}/_bellglass/{file.name}", content=file.read_bytes()))
+        # It saves each pass a third of its start, if the sandbox's Python is of our version.
+        code = marshal.dumps(compile(file.read_bytes(), node.path, "exec", dont_inherit=True, optimize=0))
+        cached = f"{_FOLDER}/_bellglass/__pycache__/{file.stem}.{sys.implementation.cache_tag}.pyc"
+        yield Node(cached, content=_UNCHECKED_BYTECODE + code)
     own = ((number, one) for number, one in enumerate(setting.sources) if one.language == "python")
     places = {one.place: number for number, one in own if one.place and setting.rewritten[number].files}
     settings = {

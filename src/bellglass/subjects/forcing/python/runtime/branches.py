@@ -13,6 +13,7 @@ from .variables import fill_empty, forget_items, forget_supplied, own_frames, pa
 
 TAIL, _LOOP_TAIL = 40, 1500
 _MOST_TAIL_FORKS = 2
+_SHALLOW = 3
 _GENERATOR = 0x20 | 0x80 | 0x200
 
 
@@ -82,26 +83,36 @@ def decide(site: Site, value: Any, made_up: bool) -> bool:
     truth = bool(value)
     if made_up and value is STAND_IN and site.sides[True].leaves and not site.sides[False].leaves:
         truth = False
-    natural, other = site.sides[truth], site.sides[not truth]
+    natural = site.sides[truth]
     if not truth and _asks_if_main(site.node):  # The file gets a start of its own.
         return False
-    if is_open(site, not truth):
-        # Going on past a fatal check in this process keeps a row of checks from nesting forks.
-        fatal = natural.leaves == "fatal" and other.survives and site.decides[truth] and path.region.holds()
-        if not path.can_fork():
-            forces = path.region.holds() and bool(site.level(truth) or site.has(USUAL[truth]))
-        elif fatal:
-            forces = not (is_open(site, truth) and _fork(site, truth))
-        else:
-            forces = _fork(site, not truth)
-        if forces:
-            return _force(site, not truth)
+    if is_open(site, not truth) and _forces(site, truth):
+        return _force(site, not truth)
     take(site, truth)
     if made_up:
         forget_items(site, [site.node])
     if natural.body and not site.has(USUAL[truth]) and site.decides[truth] and not natural.survives:
         path.depart(site, natural.departure, NATURAL, region(site, natural))
     return truth
+
+
+def _forces(site: Site, truth: bool) -> bool:
+    """Fork for one of the sides, and say whether this process is to take the one that `truth` does not lead to."""
+    natural, other = site.sides[truth], site.sides[not truth]
+    if not path.region.holds():
+        return path.can_fork() and _fork(site, not truth)
+    if not path.can_fork():
+        done = not site.unit.unfinished(natural.spans[1:])
+        return bool(other.body or other.survives) and (done or _size(other) > _size(natural))
+    # The longer way stays in this process, so that a row of checks does not nest forks.
+    fatal = natural.leaves == "fatal" and other.survives and site.decides[truth]
+    if fatal or (path.depth > _SHALLOW and (other.survives or (other.body and _size(other) > _size(natural) > 0))):
+        return not (is_open(site, truth) and _fork(site, truth))
+    return _fork(site, not truth)
+
+
+def _size(side: Side) -> int:
+    return sum(last - first + 1 for first, last in side.spans[1:])
 
 
 def _force(site: Site, truth: bool) -> bool:

@@ -21,7 +21,6 @@ INSTANCES: dict[type, Any] = {}
 """The latest of each class."""
 OPTIONS: dict[str, Any] = {}
 """The defaults of the subject's command line."""
-AT_EXIT: list[Any] = []
 _CLASSES: dict[ast.AST, type] = {}
 _MOST_ITEMS = 50
 
@@ -49,6 +48,12 @@ def _is_wanted(site: Site) -> bool:
 
 def call_rest() -> None:
     """Call each in a fork. Those that nothing names go first, since they give the others real arguments."""
+    while path.at_exit:
+        function = path.at_exit.pop()
+        if path.can_fork() and path.fork(Region()):
+            with suppress(BaseException):
+                function()
+            path.end()
     waiting, path.functions = path.functions[::-1], []
     waiting.sort(key=lambda one: getattr(one[0].node, "name", "") in _mentioned(one[0].unit))
     for site, function in waiting:

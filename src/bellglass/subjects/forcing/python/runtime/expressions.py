@@ -10,6 +10,7 @@ from .sites import Context, Side, Site, Unit, span
 
 HOOKS = "__bg__"
 _LOAD = ast.Load()
+_NO_PARAMETERS = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
 _NEED_FRAME = {"super", "locals", "vars", "dir", "exec", "eval", "_getframe", "currentframe"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OPERANDS = {ast.List: "elts", ast.Tuple: "elts", ast.Set: "elts", ast.Dict: "values", ast.FormattedValue: "value"}
@@ -45,7 +46,7 @@ class Expressions:
         if kind is ast.Name:
             self._pinned += node.id in _NEED_FRAME
             return node
-        if kind is ast.Constant or not isinstance(node, ast.AST) or not node._fields:
+        if kind is ast.Constant or not getattr(node, "_fields", ()):
             return node
         if kind is ast.Call:
             return self._call(node, context)
@@ -95,8 +96,7 @@ class Expressions:
             return new
         if isinstance(node, ast.Name) and self._is_parameter(node.id, context):
             return new
-        none = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
-        return hook("value", Site(self.unit, node, context), make(ast.Lambda, node, args=none, body=new))
+        return hook("value", Site(self.unit, node, context), make(ast.Lambda, node, args=_NO_PARAMETERS, body=new))
 
     def test(
         self, node: Any, context: Context, sides: Sequence[Side], decides: tuple[bool, bool] = (True, True)
@@ -151,7 +151,7 @@ class Expressions:
         return make(ast.Call, node, func=hook("define", site), args=[new], keywords=[])
 
     def _comprehension(self, node: Any, context: Context) -> Any:
-        generators, lines = [], span([node])
+        generators, lines, pinned = [], span([node]), self._pinned
         for one in node.generators:
             site = Site(self.unit, one.iter, context)
             site.sides = [Side("loop", lines, [node])]
@@ -164,4 +164,8 @@ class Expressions:
             tests = [self.test(test, context, sides) for test in one.ifs]
             generators.append(changed(one, iter=items, ifs=tests, is_async=int(waits)))
         parts = {name: self.operand(getattr(node, name), context) for name in node._fields if name != "generators"}
-        return changed(node, generators=generators, **parts)
+        new = changed(node, generators=generators, **parts)
+        if context.closed or pinned != self._pinned or not isinstance(context.scope, ast.Module):
+            return new
+        # From 3.12 on, its variables could not be replaced outside a function.
+        return make(ast.Call, node, func=make(ast.Lambda, node, args=_NO_PARAMETERS, body=new), args=[], keywords=[])

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import branches, calls, failures
 from .paths import Stuck, clock, cpu_clock, path
-from .sites import EXPLORED, FORCED, RAN, SITES, SLOW, Site, names
+from .sites import EXPLORED, FORCED, PASSED, RAN, SITES, SLOW, Site, names
 from .stand_in import STAND_IN, Lenient, Strain, shaped
 from .statements import head
 from .variables import fill_empty, parameters, read, statement_frame, targets, write
@@ -26,7 +26,7 @@ _cases: dict[int, Site] = {}
 """The case that a thread's `match` has just chosen."""
 
 
-class Raised(Lenient, Exception):  # type: ignore[misc]
+class Raised(Lenient, Exception):
     """What a forced handler catches."""
 
     _handler: Site
@@ -124,6 +124,8 @@ class _Bound:
         self.turns = 0
         self._site, self._left, self._began, self._strain = site, most, cpu_clock(), self._measure(most)
         self._most = most
+        if most == _MOST_RETRIES and site.has(PASSED):  # another path has repeated it already
+            self._left = 1
 
     @staticmethod
     def _measure(most: int) -> int:
@@ -138,8 +140,7 @@ class _Bound:
         self.turns += 1
         if self._left > 0 and cpu_clock() - self._began < _LOOP_SECONDS / (20 if self._site.has(SLOW) else 1):
             return True
-        if self._left > 0:
-            self._site.set(SLOW)
+        self._site.set(SLOW if self._left > 0 else PASSED)
         path.depart(self._site, "loop")
         return False
 

@@ -201,7 +201,8 @@ class Instrumenter(Expressions):
 
     def _match(self, node: Any, site: Site, context: Context) -> list[Any]:
         """Let the `match` only name its case, and run the bodies from `if` statements, which can be forced."""
-        cases, site.options = [], []
+        site.options = []
+        cases: list[Any] = []
         chain: list[Any] = []
         for case in reversed(node.cases):
             option, inner = self._option(case, "case", context)

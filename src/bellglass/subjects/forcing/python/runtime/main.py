@@ -28,7 +28,7 @@ from .sites import SETTINGS, Unit
 from .stand_in import STAND_IN
 from .variables import SUPPLIED
 
-_ROUNDS = 3
+_ROUNDS = 4
 _ORDINARY_SLEEP = 0.3
 _BLOCK_SECONDS = 10
 _MORE_MEMORY, _LARGEST_FILE = 768 << 20, 64 << 20
@@ -68,9 +68,11 @@ def _preload(numbers: Sequence[int], key: str) -> None:
         for name in loading.source(number)[key]:
             own = [other for other, _ in imports.own_sources(name) or imports.own_sources(name.partition(".")[0])]
             waiting += (other for other in own[:2] if other not in waiting and loading.load(other))
+            package, _, member = name.rpartition(".")
             if not own and not any(f"/{name.partition('.')[0]}/" in place for place in SETTINGS["places"]):
                 with suppress(BaseException):
-                    __import__(name)
+                    if not hasattr(sys.modules.get(package), member):
+                        __import__(name)
     gc.freeze()
 
 
@@ -206,9 +208,6 @@ def _run_forced(start: Any, unit: Unit, module: ModuleType, depth: int) -> None:
         if not loading.source(unit.number)["place"]:
             imports.provide_names(unit, scope)
         _exec(unit.code, scope)
-    while path.region.holds() and calls.AT_EXIT:
-        with suppress(BaseException):
-            calls.AT_EXIT.pop()()
     if path.depth != depth:
         path.end()
     calls.call_rest()

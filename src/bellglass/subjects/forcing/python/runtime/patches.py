@@ -62,7 +62,7 @@ def _put(owner: Any, attribute: str, new: Callable[..., Any]) -> None:
     for part in outer:
         owner = getattr(owner, part)
     old = getattr(owner, name)
-    real = old.fget if isinstance(old, property) else old
+    real: Any = old.fget if isinstance(old, property) else old
 
     def replacement(*arguments: Any, **keywords: Any) -> Any:
         return new(real, *arguments, **keywords)
@@ -149,7 +149,7 @@ def _selector(real: Any) -> Any:
 @_replaces("atexit:register")
 def _at_exit(real: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if sys._getframe(2).f_code.co_filename in UNITS:
-        calls.AT_EXIT.append(lambda: function(*arguments, **keywords))
+        path.at_exit.append(lambda: function(*arguments, **keywords))
     return function
 
 
@@ -242,9 +242,17 @@ def _send(real: Any, *arguments: Any, **keywords: Any) -> Any:
     return _without_made_up_options(real, *arguments, **keywords)
 
 
+@_replaces("argparse:ArgumentParser.parse_known_args")
+def _parse_known(real: Any, parser: Any, *arguments: Any, **keywords: Any) -> Any:
+    if sys._getframe(2).f_code.co_filename not in UNITS:
+        return real(parser, *arguments, **keywords)
+    return _parse(lambda parser: real(parser, *arguments, **keywords)[0], parser), []
+
+
 @_replaces("argparse:ArgumentParser.parse_args")
 def _parse(real: Any, parser: Any, *arguments: Any, **keywords: Any) -> Any:
-    parsers, defaults = [parser], {}
+    parsers = [parser]
+    defaults: dict[str, Any] = {}
     for one in parsers:  # it grows by the subcommands
         for action in one._actions:
             if isinstance(action.choices, dict):

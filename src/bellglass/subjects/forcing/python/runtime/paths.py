@@ -34,7 +34,7 @@ clock, cpu_clock = time.monotonic, time.process_time
 
 INCIDENTAL, NATURAL, GUARD, CHOSEN = range(4)
 """How well a departure explains what follows it."""
-_DEEPEST = 7
+_DEEPEST = 8
 _TICK = 0.1
 _BLOCKED_TICKS, _CHILD_TICKS, _IMPORT_TICKS = 8, 20, 300
 _TALK_TICKS = 50
@@ -86,6 +86,7 @@ class Path:
         self.waited = 0.0
         self.functions: list[tuple[Site, Any]] = []
         """Those defined since this process began."""
+        self.at_exit: list[Callable[[], Any]] = []
         self.before_end: Callable[[], None] | None = None
         self.thread = get_ident()
         self.rank = INCIDENTAL
@@ -161,7 +162,7 @@ class Path:
                 self._leave_talk()
             self.depth += 1
             self.region, self.wrote, self.tail, self.functions = region, wrote or set(), tail, []
-            self.news, self.thread = 0.0, get_ident()
+            self.news, self.thread, self.at_exit = 0.0, get_ident(), []
             if events and loop:  # asyncio disowns its loop in a new process
                 events._set_running_loop(loop)
         elif child > 0:
