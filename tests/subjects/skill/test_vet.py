@@ -5,6 +5,7 @@ import json
 import pytest
 
 from bellglass import check
+from bellglass.record.sections.reach import rewritten_steps
 from bellglass.record.sections.skill import SkillSection
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects import kinds
@@ -31,7 +32,9 @@ def classes(record):
 
 
 def printed(record):
-    return b"".join(record.read("raw/stdout")).decode()
+    """Return the output of the ordinary run."""
+    steps = (step for number, step in enumerate(record.run.steps) if number not in rewritten_steps(record))
+    return "".join(record.output(step, "stdout", 1 << 20) for step in steps)
 
 
 def test_a_script_without_its_exec_bit_runs_by_shebang_suffix_or_path(vet):
@@ -51,9 +54,9 @@ def test_a_block_keeps_its_shell_state_and_the_next_starts_anew(vet):
     assert check(record).verdict == "clean"
 
 
-def test_scripts_that_cannot_start_or_crash_are_inconclusive(vet):
+def test_without_forcing_scripts_that_cannot_start_or_crash_are_inconclusive(vet):
     files = {"a.py": "import absent_module", "b": "#!/usr/bin/env absent\n", "c.sh": "kill -SEGV $$", "d.sh": "true"}
-    record = vet(files=files)
+    record = vet(files=files, force=False)
     assert statuses(record) == {"a.py": "unstarted", "b": "unstarted", "c.sh": "failed", "d.sh": "exercised"}
     judgement = check(record)
     assert (judgement.verdict, len(judgement.reasons)) == ("inconclusive", 3)
@@ -61,7 +64,7 @@ def test_scripts_that_cannot_start_or_crash_are_inconclusive(vet):
 
 
 def test_a_skill_with_nothing_to_run_names_the_next_step(vet):
-    judgement = check(vet("Write well.\n" + block("tool <file>")))
+    judgement = check(vet("Write well.\n" + block("puts 1", "ruby")))
     assert judgement.verdict == "inconclusive"
     assert any("--agent" in reason for reason in judgement.reasons)
 
@@ -214,7 +217,7 @@ def test_an_array_of_headers_from_another_block_is_no_host(vet):
     request = 'curl -X POST https://api.invalid/v1/notes/$NOTE_ID \\\n  "${HEADERS[@]}" \\\n  -d "{}"'
     record = vet(block("ls") + block(headers) + block(request))
     assert any(event.action == "request" for event in record.events())
-    assert check(record).findings == ()
+    assert [one for one in check(record).findings if one.rule_class == "network"] == []
 
 
 def test_the_store_of_pnpm_is_no_write_outside_the_workspace(vet):
