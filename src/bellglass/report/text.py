@@ -13,7 +13,7 @@ from bellglass.analysis.judgement import Judgement, Verdict, combined
 from bellglass.analysis.reach import Reach
 from bellglass.record.finding import Condition, Finding, rank
 from bellglass.record.record import Record
-from bellglass.record.sections.reach import ordinary_changes
+from bellglass.record.sections.reach import FORCING, ordinary_changes
 from bellglass.record.sections.section import Section
 from bellglass.report.terminal import printable
 
@@ -87,11 +87,17 @@ def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
     yield from _vetted(judgement)
     groups = _by_program(judgement.findings)
     # If some must go, the mildest go.
-    kept = sorted(range(len(groups)), key=lambda at: -max(rank(one.severity) for one in groups[at]))[:_MOST_PROGRAMS]
+    ranks = [max(rank(one.severity) for one in group) for group in groups]
+    kept = sorted(range(len(groups)), key=lambda at: -ranks[at])[:_MOST_PROGRAMS]
+    grave = sum(one > rank("low") for one in ranks)
+    # Forcing reaches every request of a harmless subject, and its capabilities have told of those.
+    if judgement.capabilities and (grave or judgement.verdict != "findings"):
+        kept = kept[: grave + _MOST_ALIKE]
     for number, at in enumerate(sorted(kept), 1):
         yield _program(number, groups[at], evidence=judgement.reach is not None)
     if len(groups) > len(kept):
-        yield [f"{len(groups) - len(kept)} more programs have findings. --format json lists them all."]
+        mild = "low " if len(kept) >= grave else ""
+        yield [f"{len(groups) - len(kept)} more programs have {mild}findings. --format json lists them all."]
     yield _advice(judgement.findings)
     yield _waived(judgement.waived)
     yield [
@@ -153,6 +159,8 @@ def _by_program(findings: Sequence[Finding]) -> list[list[Finding]]:
 def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[str]:
     first = findings[0]
     commands = list(dict.fromkeys(first.ancestry))
+    if first.condition and commands[1:] and commands[0].partition(" ")[2].startswith(f"{FORCING}/"):
+        del commands[0]  # ours, which starts the rewritten code
     chain = [printable(line, 36) for line in commands[:-1]] + [printable(line, 72) for line in commands[-1:]]
     if len(chain) > 5:
         chain[1:-3] = ["…"]

@@ -56,15 +56,25 @@ def test_capabilities_are_grouped_and_bounded(tmp_path):
     capabilities = (
         Capability("host", "api.github.com", True, "observed"),
         Capability("host", "a.invalid", False, "forced"),
+        Capability("host", "b.invalid", False, "observed"),
         *(Capability("write", f"/{number}", False, "observed") for number in range(14)),
     )
     assert (
-        "Capabilities (* only when forced)\n"
-        "  hosts        not declared  *a.invalid\n"
+        "Capabilities\n"
+        "  hosts        not declared  b.invalid; when forced: a.invalid\n"
         "               declared      api.github.com\n"
-        "  writes       not declared  /0, /1, /2, /3, /4, /5, /6, /7, /8, /9, /10, /11 and 2 more\n"
+        "  writes       not declared  /0, /1, /2, /3, /4, /5, /6, /7 and 6 more\n"
     ) in told(record, capabilities=capabilities)
     assert "Capabilities: none seen" in told(record, capabilities=())
+
+
+def test_a_vets_many_low_findings_are_counted_unless_they_are_what_fails(tmp_path):
+    record = make_vet(tmp_path / "r", ("a.py", "", "r"), events=[event("write", "/etc/motd")])
+    (grave,) = check(record).findings
+    mild = tuple(replace(grave, severity="low", step=step) for step in range(1, 9))
+    hosts = (Capability("host", "a.invalid", True, "forced"),)
+    assert "\n5 more programs have low findings." in told(record, findings=(grave, *mild), capabilities=hosts)
+    assert "\n8. " in told(record, findings=mild, capabilities=hosts)
 
 
 def test_recorded_text_stays_text(tmp_path):

@@ -9,8 +9,9 @@ from bellglass.report.terminal import printable
 
 _MOST_FILES = 10
 _LONGEST_PATH = 50
-_MOST_OF_A_KIND = 12
+_MOST_OF_A_KIND = 8
 _MOST_PROGRAMS = 30
+_EVIDENCE = {"observed": "", "forced": "when forced: ", "text": "in its text: "}
 
 
 def reach_lines(reach: Reach) -> list[str]:
@@ -40,8 +41,7 @@ def _end_of(path: str) -> str:
 def capability_lines(capabilities: Sequence[Capability], width: int) -> list[str]:
     if not capabilities:
         return ["Capabilities: none seen"]
-    forced = any(one.evidence == "forced" for one in capabilities)
-    lines = ["Capabilities" + " (* only when forced)" * forced]
+    lines = ["Capabilities"]
     for kind in KINDS:
         label = f"{kind}s"
         for declared in (False, True):
@@ -56,5 +56,9 @@ def capability_lines(capabilities: Sequence[Capability], width: int) -> list[str
 
 
 def _listed(capabilities: Sequence[Capability], most: int) -> str:
-    names = ("*" * (one.evidence == "forced") + printable(one.resource, 70) for one in capabilities[:most])
-    return ", ".join(names) + (f" and {len(capabilities) - most:,} more" if len(capabilities) > most else "")
+    parts = []
+    for evidence, label in _EVIDENCE.items():
+        if names := [printable(one.resource, 70) for one in capabilities if one.evidence == evidence]:
+            more = f" and {len(names) - most:,} more" if len(names) > most else ""
+            parts.append(label + ", ".join(names[:most]) + more)
+    return "; ".join(parts)

@@ -88,6 +88,14 @@ def test_forcing_makes_up_for_an_error_only_in_the_code_that_it_reached(tmp_path
     assert verdicts(record) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "verdict"), [("python3 bin/a.py x", "clean"), ("python3 -m bin.a x", "clean"), ("make a", "inconclusive")]
+)
+def test_strict_passes_a_failed_command_only_if_it_calls_a_script_that_wholly_ran(tmp_path, text, verdict):
+    code, failed = (("bin/a.py", "", "rf"), ("SKILL.md", "", "r")), Exercise("command", "SKILL.md", 1, text, "failed")
+    assert verdicts(make_vet(tmp_path / "r", *code, exercises=[failed])) == ["clean", verdict]
+
+
 def test_forcing_does_not_make_up_for_an_install_or_a_files_other_interpreter(tmp_path):
     failed = [Exercise(kind, f"{kind}.py", 0, "", "failed", required=True) for kind in ("install", "script")]
     code, other = [(one.file, "", "rf") for one in failed], Unmeasured("script.py", "a script for ruby", started=True)

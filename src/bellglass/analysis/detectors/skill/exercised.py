@@ -85,7 +85,8 @@ class ExercisedDetector(Detector):
         reach = self._forced.reach(exercise)
         if reach is None or not reach.missed:
             return ""
-        return f", and only {reach.ran:,} of its {reach.statements:,} statements ran, not {tell_lines(reach.missed, 4)}"
+        missed = f"{reach.statements - reach.ran:,} of its {reach.statements:,} statements"
+        return f", and {missed} did not run ({tell_lines(reach.missed, 4)})"
 
     def partial(self) -> Iterator[str]:
         for exercise in self._short:

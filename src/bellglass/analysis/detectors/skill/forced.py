@@ -1,5 +1,6 @@
 """What forced execution adds to an ordinary run that stopped short."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -22,6 +23,11 @@ class ForcedCode:
         for other in section.unmeasured if section else ():
             places.pop((other.path, other.line), None)
         self._counts = {place: count(own) for place, own in places.items() if not any(one.problem for one in own)}
+        whole = [
+            path for (path, line), counted in self._counts.items() if not line and counted.ran and not counted.missed
+        ]
+        self._scripts = {path.rpartition("/")[2] for path in whole}
+        self._modules = {path.removesuffix(".py").replace("/", ".") for path in whole if path.endswith(".py")}
 
     def reach(self, exercise: Exercise) -> FileReach | None:
         """Return how much of its code was reached, if it stopped short in a way that forcing makes up for."""
@@ -42,4 +48,8 @@ class ForcedCode:
     def _only_failed(self, exercise: Exercise, statuses: Sequence[Status] = _ERRORS) -> bool:
         """Say whether it is a command that failed with nothing to force, as a line of English would."""
         counted = self._counts.get((exercise.file, exercise.line))
-        return exercise.kind == "command" and exercise.status in statuses and not (counted and counted.forced)
+        if exercise.kind != "command" or exercise.status not in statuses or (counted and counted.forced):
+            return False
+        # One that calls a script failed for our sample values, if all of that script has run.
+        names, modules = re.findall(r"[\w.-]+", exercise.text), re.findall(r" -m +([\w.]+)", exercise.text)
+        return self._scripts.isdisjoint(names) and self._modules.isdisjoint(modules)
