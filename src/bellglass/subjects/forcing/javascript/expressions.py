@@ -11,7 +11,9 @@ from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, W
 WORKSPACE = re.compile(r"""["'`][./~]*["'`]$|(?:process\.cwd|path\.resolve)\((?:["']\.["'])?\)$""")
 """A default that we never choose: with it, a function that cleans a folder would clean the workspace."""
 _PLAIN = {"number", "true", "false", "null", "undefined"}
-_CHAIN = {"member_expression": "object", "subscript_expression": "object", "call_expression": "function"}
+_CHAIN = {"member_expression", "subscript_expression", "call_expression", "non_null_expression"}
+_LONGEST_CHAIN = 24
+_CALLS = ("call_expression", "new_expression", "await_expression")
 _HOLDERS = {"arguments", "pair", "array", "template_substitution", "binary_expression", "spread_element"}
 _VARIABLE = re.compile(r"(?!undefined$)[A-Za-z_$][\w$]*(?:\.[\w$]+|\[\d+\]){0,4}")
 _EVALUATES = re.compile(r"eval|Function|(?:vm\.)?(?:runIn\w+Context|Script)")
@@ -21,13 +23,30 @@ _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|
 
 def condition(writer: Writer, node: Node, test: Node, kind: str) -> tuple[int, str]:
     """Add a guard whose side 1 is taken when `test` holds. Return it, and the test rewritten."""
-    text, items = writer.tracked(test)
+    text, items = attempted(writer, test)
     guard = writer.point(node, kind, operands=tuple(dict.fromkeys(_operands(writer, test, 6))))
     writer.depend(guard, items)
     if items:  # `names[i]` is an item too, though `i` is a plain number
         indexes = set(re.findall(r"\[(\w+)\]", text[:2000]))
         writer.points[guard].binds = tuple(sorted(indexes & items))
-    return guard, f"$f.test({guard},({text}),{SCOPE})"
+    return guard, f"$$frame.test({guard},$$frame.uses(),({text}),{SCOPE})"
+
+
+def attempted(writer: Writer, node: Node) -> tuple[str, frozenset[str]]:
+    """Rewrite an expression so that, on a forced path, a call in it that fails gives a stand-in."""
+    pauses, calls = writer.pauses, writer.calls
+    text, items = writer.tracked(node)
+    if writer.calls == calls:
+        return text, items
+    if writer.pauses == pauses:
+        return f"$$frame.attempt(()=>({text}))", items
+    if writer.place.yields:
+        return text, items
+    return f"(await $$frame.attemptLater(async()=>[({text})]))[0]", items
+
+
+def _is_comparison(writer: Writer, node: Node) -> bool:
+    return writer.text(node.child_by_field_name("operator")) not in ("", "&&", "||", "??")
 
 
 def takes_item(writer: Writer, value: Node) -> bool:
@@ -41,8 +60,7 @@ def _operands(writer: Writer, node: Node, depth: int) -> Iterator[str]:
         if node.end_byte - node.start_byte < 100 and _VARIABLE.fullmatch(text := writer.text(node)):
             yield text.removesuffix(".length")
     elif depth and node.type in ("parenthesized_expression", "unary_expression", "binary_expression"):
-        compares = writer.text(node.child_by_field_name("operator")) not in ("", "&&", "||")
-        for one in parts(node)[: 1 if compares else 2]:
+        for one in parts(node)[: 1 if _is_comparison(writer, node) else 2]:
             yield from _operands(writer, one, depth - 1)
 
 
@@ -73,7 +91,12 @@ def _binary(writer: Writer, node: Node) -> str:
     side = int(operator == "&&")
     writer.points[guard].wanted = (side,)
     with writer.side(guard, side):
-        return f"{test}{operator}{writer.write(right)}"
+        if not writer.points[guard].items or operator == "??":
+            return f"{test}{operator}{writer.write(right)}"
+        # In `isPdf(name) && armed`, only the second half may be forced on real items.
+        second, rest = condition(writer, right, right, "if")
+        writer.points[second].wanted = () if writer.points[second].items else (side,)
+        return f"{test}{operator}{rest}"
 
 
 def _assignment(writer: Writer, node: Node) -> str:
@@ -95,24 +118,27 @@ def _assignment(writer: Writer, node: Node) -> str:
 
 def _is_optional(node: Node | None) -> bool:
     """Say whether a chain has a `?.`, which must go on skipping the rest of it."""
-    while node and (node.type in _CHAIN or node.type == "non_null_expression"):
+    for _ in range(_LONGEST_CHAIN):
+        if node is None or node.type not in _CHAIN:
+            return False
         if any(one.type in ("optional_chain", "?.") for one in node.children):
             return True
         node = node.child(0)
-    return False
+    return True
 
 
 def _member(writer: Writer, node: Node) -> str:
     owner = child(node, "object")
     if owner.type in ("this", "super", "import", "meta_property") or _is_optional(node):
         return writer.copy(node)
-    return writer.copy(node, {owner: lambda _: f"$f.some({writer.write(owner)})"})
+    return writer.copy(node, {owner: lambda _: f"$$frame.some({writer.write(owner)})"})
 
 
 def _call(writer: Writer, node: Node) -> str:
     callee = child(node, "constructor" if node.type == "new_expression" else "function")
+    writer.calls += 1
     if callee.type == "import":
-        return f"$m.load{writer.write(child(node, 'arguments'))}"
+        return f"$$module.load{writer.write(child(node, 'arguments'))}"
     if callee.end_byte - callee.start_byte < 30 and _EVALUATES.fullmatch(writer.text(callee)):
         _embed(writer, node, last=writer.text(callee) == "Function")
     if node.type == "new_expression":
@@ -137,14 +163,8 @@ def _unescape(match: re.Match[str]) -> str:
 
 def _holder(writer: Writer, node: Node) -> str:
     """Let each call among its parts fail by itself."""
-
-    def attempt(call: Node) -> str:
-        pauses = writer.pauses
-        text = writer.write(call)
-        return f"$f.attempt(()=>{text})" if writer.pauses == pauses else text
-
-    calls = (one for one in node.named_children if one.type in ("call_expression", "new_expression"))
-    return writer.copy(node, dict.fromkeys(calls, attempt))
+    calls = (one for one in node.named_children if one.type in _CALLS)
+    return writer.copy(node, dict.fromkeys(calls, lambda call: attempted(writer, call)[0]))
 
 
 def _operation(writer: Writer, node: Node) -> str:
@@ -154,10 +174,12 @@ def _operation(writer: Writer, node: Node) -> str:
 def _await(writer: Writer, node: Node) -> str:
     check(node)
     writer.pauses += 1
-    return f"await $f.wait({writer.write(parts(node)[0])})"
+    return f"await $$frame.wait({writer.write(parts(node)[0])})"
 
 
 def _yield(writer: Writer, node: Node) -> str:
+    if not writer.place.yields:  # a fragment of a generator
+        return f"[{''.join(map(writer.write, parts(node)))}]"
     writer.pauses += 1
     return writer.copy(node)
 
@@ -173,7 +195,7 @@ def _untyped(writer: Writer, node: Node) -> str:
 
 
 def _meta(writer: Writer, node: Node) -> str:
-    return "$m.meta" if writer.text(node).startswith("import") else writer.text(node)
+    return "$$module.meta" if writer.text(node).startswith("import") else writer.text(node)
 
 
 def _jsx(writer: Writer, node: Node) -> str:
@@ -186,7 +208,7 @@ def _jsx(writer: Writer, node: Node) -> str:
             values += [writer.write(parts(part)[0] if part.type == "spread_element" else part) for part in inner]
         else:
             waiting += reversed(one.named_children)
-    return f"$f.element({','.join(values)})"
+    return f"$$frame.element({','.join(values)})"
 
 
 def _literal(writer: Writer, node: Node) -> str:

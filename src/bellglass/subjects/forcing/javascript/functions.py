@@ -7,9 +7,21 @@ from tree_sitter import Node
 
 from bellglass.subjects.forcing.javascript.expressions import WORKSPACE
 from bellglass.subjects.forcing.javascript.statements import block, guarded
-from bellglass.subjects.forcing.javascript.writer import SCOPE, Function, Place, Writer, bound, check, child, has, parts
+from bellglass.subjects.forcing.javascript.writer import (
+    SCOPE,
+    Function,
+    Place,
+    Writer,
+    bound,
+    check,
+    child,
+    has,
+    parts,
+    quote,
+)
 
 _EACH = re.compile(rb"\.(?:forEach|map|flatMap)\(\s*$")
+_SELECTS = re.compile(rb"\.(?:filter|find|findLast)\(\s*$")
 _STRICT = re.compile(rb"""["']use strict["']""")
 _FIELDS = ("field_definition", "public_field_definition")
 
@@ -28,15 +40,18 @@ def _function(writer: Writer, node: Node, *, constructs: bool = False) -> tuple[
     given = parts(listed) if listed else [child(node, "parameter")]
     given = [one for one in given if writer.text(one.child_by_field_name("pattern")) != "this"]
     names = list(dict.fromkeys(name for one in given for name in bound(writer, one)))
-    each = bool(_EACH.search(writer.data[max(0, node.start_byte - 40) : node.start_byte]))
+    before = writer.data[max(0, node.start_byte - 40) : node.start_byte]
+    roles = bool(_EACH.search(before)), bool(_SELECTS.search(before))
     number = len(writer.functions)
     defaults = [_defaults(writer, one) for one in given]
-    writer.functions.append(Function(writer.line(node), writer.place.statement, defaults, each, constructs=constructs))
+    writer.functions.append(
+        Function(writer.line(node), writer.place.statement, defaults, *roles, constructs=constructs)
+    )
     outer = writer.place, writer.origins, writer.pauses, writer.used
     try:
         with writer.inside(steered=False):
             parameters = ",".join(_parameter(writer, one) for one in given)
-        writer.place, writer.origins, writer.pauses = Place(number), dict(writer.origins), 0
+        writer.place, writer.origins, writer.pauses = Place(number, yields=has(node, "*")), dict(writer.origins), 0
         # In `stat(name, info => ...)`, a test of `info` is a test of `name`.
         writer.add_items(names, frozenset(writer.used))
         writer.used = set()
@@ -44,14 +59,14 @@ def _function(writer: Writer, node: Node, *, constructs: bool = False) -> tuple[
         if body.type == "statement_block":
             head, text = directive(writer, body), block(writer, body.named_children, names)
         else:
-            head, text = "", guarded(writer, body, lambda _: f"return({writer.write(body)})")
+            head, text = "", guarded(writer, body, lambda _: f"return $$frame.result(({writer.write(body)}))")
         # An example often awaits in a function that it forgot to make async.
         waits = has(node, "async") or (writer.pauses and not has(node, "*") and not constructs)
     finally:
         writer.place, writer.origins, writer.pauses, writer.used = outer
     this = "this" if node.type != "arrow_function" and not constructs else "void 0"
-    head += f"const $f=$m.enter({number},{this},[{','.join(names)}]);"
-    head += f"if($f.given)[{','.join(names)}]=$f.given;" if names else ""
+    head += f"const $$frame=$$module.enter({number},{this},[{','.join(names)}]);"
+    head += f"if($$frame.given)[{','.join(names)}]=$$frame.given;" if names else ""
     if constructs:
         fields = "".join(f"this.{name}={name};" for name in _properties(writer, given))
         before, call, after = text.partition(";(super(")
@@ -88,10 +103,14 @@ def _defaults(writer: Writer, node: Node) -> int | list[str]:
 
 def _expression(writer: Writer, node: Node) -> str:
     number, waits, parameters, body = _function(writer, node)
-    if node.type == "arrow_function":
-        return f"$f.made({number},{waits}{parameters}=>{body})"
     name = writer.text(node.child_by_field_name("name"))
-    return f"$f.made({number},{waits}function{'*' * has(node, '*')} {name}{parameters}{body})"
+    text = f"{waits}function{'*' * has(node, '*')} {name}{parameters}{body}"
+    if node.type == "arrow_function":
+        text = f"{waits}{parameters}=>{body}"
+    if not name and node.parent and node.parent.type == "variable_declarator":  # It takes the variable's name.
+        key = quote(writer.text(node.parent.child(0)))
+        text = f"{{[{key}]:{text}}}[{key}]"
+    return f"$$frame.made({number},{text})"
 
 
 def _declaration(writer: Writer, node: Node) -> str:
@@ -99,7 +118,7 @@ def _declaration(writer: Writer, node: Node) -> str:
     if name in writer.hoisted and not writer.source.place:  # A page shows the wrong way, and then the right one.
         return f"{name}={_expression(writer, node)};"
     number, waits, parameters, body = _function(writer, node)
-    writer.hoisted[name] = f"$f.made({number},{name});"
+    writer.hoisted[name] = f"$$frame.made({number},{name});"
     return f"{waits}function{'*' * has(node, '*')} {name}{parameters}{body}"
 
 
@@ -121,7 +140,7 @@ def _method(writer: Writer, node: Node, *, in_class: bool = False) -> str:
 
 def _object(writer: Writer, node: Node) -> str:
     text = writer.copy(node)
-    return f"$f.methods({text})" if any(one.type == "method_definition" for one in node.named_children) else text
+    return f"$$frame.methods({text})" if any(one.type == "method_definition" for one in node.named_children) else text
 
 
 def _field(writer: Writer, node: Node, owner: int) -> str:
@@ -131,7 +150,7 @@ def _field(writer: Writer, node: Node, owner: int) -> str:
     if value is None:  # In TypeScript it only gives a type.
         return f"{head};" if key.startswith("#") or writer.source.language == "javascript" else ""
     with writer.inside(owner=owner, guard=None, steered=False):
-        return f"{head}=$m.field({writer.count(value)},()=>({writer.write(value)}));"
+        return f"{head}=$$module.field({writer.count(value)},()=>({writer.write(value)}));"
 
 
 def _class(writer: Writer, node: Node) -> str:
@@ -153,16 +172,18 @@ def _class(writer: Writer, node: Node) -> str:
         elif member.type == "class_static_block":
             members.append(f"static{writer.write(child(member, 'body'))}")
     decorators = [one for holder in (node, body, *parts(body)) for one in holder.children if one.type == "decorator"]
-    evaluated = "".join(f"$f.attempt(()=>{writer.write(parts(one)[0])});" for one in decorators)
-    head = f"class {writer.text(node.child_by_field_name('name'))}{f' extends $f.some({base})' if base else ''}"
-    return f"{head}{{static{{$f.type(this,{own},{SCOPE});{evaluated}}}{''.join(members)}}}"
+    evaluated = "".join(f"$$frame.attempt(()=>{writer.write(parts(one)[0])});" for one in decorators)
+    head = f"class {writer.text(node.child_by_field_name('name'))}{f' extends $$frame.some({base})' if base else ''}"
+    return f"{head}{{static{{$$frame.type(this,{own},{SCOPE});{evaluated}}}{''.join(members)}}}"
 
 
 def _class_declaration(writer: Writer, node: Node) -> str:
     name = writer.text(child(node, "name"))
     writer.declared[name] = None
     point = writer.point(node, "class", binds=(name,))
-    return f"try{{{name}={_class(writer, node)}}}catch($e){{$f.failed({point},$e,{SCOPE})}}"
+    with writer.inside(statement=point):
+        text = f"$$frame.at({point});{name}={_class(writer, node)}"
+    return f"try{{{text}}}catch($$error){{$$frame.failed({point},$$error,{SCOPE})}}"
 
 
 RULES = {

@@ -16,14 +16,13 @@ def module(writer: Writer, root: Node) -> str:
         typed = writer.source.language == "typescript"
         used = {local: export for local, export in taken.items() if local in writer.names or not typed}
         if used or not taken:
-            writer.declared |= dict.fromkeys(local for local in used if local)
-            imports += f"$i=$m.link({quote(name)},{line},{quote(list(used.values()))});"
-            imports += f"[{','.join(used)}]=Array.isArray($i)?$i:await $i;"
+            imports += f"if($$linked=$$module.link({quote(name)},{line},{quote(used)}))await $$linked;"
     strict = '"use strict";' if writer.is_module and writer.source.place else directive(writer, root)
-    head = f"{strict}const $f=$m.enter(0,this,[]);let $i,$d;{declarations(writer)}"
-    head += f"$m.exports({_getters(writer.exports)});" if writer.is_module else ""
+    head = f"{strict}const $$frame=$$module.enter(0,this,[]);let $$linked,$$default;{declarations(writer)}"
+    head += f"$$module.exports({_getters(writer.exports)});" if writer.is_module else ""
     if not writer.source.place:
-        head += f"$m.share({_getters({name: name for name in (*writer.declared, *writer.hoisted)})});"
+        names = (*writer.declared, *writer.hoisted, *(name for *_, taken in writer.imports for name in taken if name))
+        head += f"$$module.share({_getters({name: name for name in names})});"
     return f"{'async ' if imports or writer.pauses else ''}function(){{{head}{imports}{text}\n}}"
 
 
@@ -74,10 +73,10 @@ def _export(writer: Writer, node: Node) -> str:
             writer.exports["default" if has(node, "default") else name] = name
         return text
     if value := node.child_by_field_name("value"):
-        writer.exports["default"] = "$d"
+        writer.exports["default"] = "$$default"
         if value.child_by_field_name("body") and value.type != "arrow_function":
-            return f"$d={writer.write(value)};"
-        return guarded(writer, node, lambda _: f"$d={writer.write(value)}")
+            return f"$$default={writer.write(value)};"
+        return guarded(writer, node, lambda _: f"$$default={writer.write(value)}")
     if not has(node, "type") and not has(node, "namespace"):
         _export_names(writer, node)
     return ""
@@ -92,7 +91,7 @@ def _export_names(writer: Writer, node: Node) -> None:
         writer.exports |= {alias: name for name, alias in names}
         writer.names.update(name for name, _ in names)
         return
-    taken = {f"$r{node.start_byte}_{index}": name for index, (name, _) in enumerate(names)}
+    taken = {f"$$passed{node.start_byte}_{index}": name for index, (name, _) in enumerate(names)}
     writer.exports |= {alias: local for local, (_, alias) in zip(taken, names, strict=True)}
     taken = taken if first.type != "string" else {"": "**"}
     writer.names.update(taken)
@@ -112,12 +111,12 @@ def _enum(writer: Writer, node: Node) -> str:
     check(child(node, "body"))
 
     def write(_: int) -> str:
-        text = f"{name}??={{}};let $n=-1;"
+        text = f"{name}??={{}};let $$number=-1;"
         for member in parts(child(node, "body")):
             key = _unquoted(writer, member.child_by_field_name("name") or member)
-            value = writer.write(member.child_by_field_name("value")) or "$n+1"
-            text += f'$n={name}[{quote(key)}]={value};if(typeof $n=="number"){name}[$n]={quote(key)};'
-            text += f"const {key}=$n;" if key.isidentifier() and key[0].isupper() and key != name else ""
+            value = writer.write(member.child_by_field_name("value")) or "$$number+1"
+            text += f'$$number={name}[{quote(key)}]={value};if(typeof $$number=="number"){name}[$$number]={quote(key)};'
+            text += f"const {key}=$$number;" if key.isidentifier() and key[0].isupper() and key != name else ""
         return text
 
     return guarded(writer, node, write)
@@ -131,11 +130,11 @@ def _namespace(writer: Writer, node: Node) -> str:
     outer, writer.exports = writer.exports, {}
 
     def write() -> str:
-        return f"{sequence(writer, body.named_children)}$m.exports({_getters(writer.exports)},$s);"
+        return f"{sequence(writer, body.named_children)}$$module.exports({_getters(writer.exports)},$$space);"
 
     try:
-        made = "".join(f"$s=$s[{quote(name)}]??={{}};" for name in path[1:])
-        return f"{{let $s={path[0]}??={{}};{made}{{{scoped(writer, write)}}}}}"
+        made = "".join(f"$$space=$$space[{quote(name)}]??={{}};" for name in path[1:])
+        return f"{{let $$space={path[0]}??={{}};{made}{{{scoped(writer, write)}}}}}"
     finally:
         writer.exports = outer
 

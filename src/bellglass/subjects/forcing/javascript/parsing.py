@@ -49,6 +49,7 @@ def _parser(grammar: str) -> Parser:
 def _repairs(text: str) -> Iterator[str]:
     yield (text := _PLACEHOLDER.sub(r"\1placeholder", _ELLIPSIS.sub("omitted", text)))
     yield from (before + text + after for before, after in _SURROUNDINGS)
+    yield re.sub(r"(<\w[^<>\n]{0,200}[^/\n])>(?=\n\})", r"\1/>", text)  # an element that is never closed
     # Several examples in a row, each an object or an element.
     yield (text := re.sub(r"^(?=<[A-Za-z>])", ";", text, flags=re.MULTILINE))
     yield re.sub(r"^\{(.*)\},?(?=\s*(?://.*)?$)|^\{|^\},?", _parenthesize, text, flags=re.MULTILINE)

@@ -5,6 +5,7 @@ once more for each statement or side that is still missed, and steers that call 
 """
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
@@ -19,6 +20,7 @@ from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source
 
 _FOLDER = f"{FORCING}/javascript"
 _RULES = {**expressions.RULES, **statements.RULES, **functions.RULES, **modules.RULES}
+_LISTS_VARIABLES = re.compile(r"(?:\(|\bin |\.\.\.)(?:process\.)?env\b(?![.\[])")
 _MOST_RETRIES = 4
 _SECONDS = 15.0
 
@@ -27,7 +29,13 @@ def rewrite(source: Source, number: int) -> Rewritten:
     data, root = parse(source)
     writer = Writer(source, data, _RULES)
     code = modules.module(writer, root)
-    table = {"code": code, "points": writer.points, "functions": writer.functions, "names": sorted(writer.names)}
+    table: dict[str, object] = {
+        "code": code,
+        "points": writer.points,
+        "functions": writer.functions,
+        "names": sorted(writer.names),
+    }
+    table["listsVariables"] = bool(_LISTS_VARIABLES.search(source.text))
     lost = sorted(set(writer.lost))
     branches = len(writer.functions) > 1 or any(point.kind != "statement" for point in writer.points)
     return Rewritten(

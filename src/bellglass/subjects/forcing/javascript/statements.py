@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.javascript.expressions import condition, takes_item
+from bellglass.subjects.forcing.javascript.expressions import attempted, condition, takes_item
 from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, has, parts
 
 _END = 1 << 30
@@ -57,7 +57,8 @@ def _statement(writer: Writer, node: Node) -> str:
         writer.lost += (number for number, line in lines if not _NO_CODE.match(line))
         return ""
     finally:
-        writer.used |= used
+        used |= writer.used
+        writer.used = used
 
 
 def guarded(writer: Writer, node: Node, write: Callable[[int], str], body: Node | None = None) -> str:
@@ -67,7 +68,7 @@ def guarded(writer: Writer, node: Node, write: Callable[[int], str], body: Node 
         text = write(point)
     if body is None:
         writer.depend(point, writer.place.control.union(writer.used))
-    return f"try{{$f.at({point});{text}}}catch($e){{$f.failed({point},$e,{SCOPE})}}"
+    return f"try{{$$frame.at({point});{text}}}catch($$error){{$$frame.failed({point},$$error,{SCOPE})}}"
 
 
 def _body(writer: Writer, node: Node) -> str:
@@ -155,7 +156,9 @@ def _loop(writer: Writer, node: Node, labels: str = "") -> str:
         with writer.inside(break_to=node.end_byte, continue_to=node.end_byte):
             guard, head = (_each if node.type == "for_in_statement" else _while)(writer, node)
             with writer.side(guard, 1):
-                text = f"{{if($f.turn({point},{int(node.type == 'for_in_statement')}))break;{_body(writer, body)}}}"
+                text = (
+                    f"{{if($$frame.turn({point},{int(node.type == 'for_in_statement')}))break;{_body(writer, body)}}}"
+                )
         writer.origins = origins
         return labels + (f"do{text}{head}" if node.type == "do_statement" else head + text)
 
@@ -164,13 +167,13 @@ def _loop(writer: Writer, node: Node, labels: str = "") -> str:
 
 def _each(writer: Writer, node: Node) -> tuple[int, str]:
     left, over = child(node, "left"), writer.text(child(node, "operator"))
-    values, items = writer.tracked(child(node, "right"))
+    values, items = attempted(writer, child(node, "right"))
     guard = writer.point(node, "loop")
     writer.add_items(bound(writer, left), items)
     kind = {"": "", "var": "var"}.get(writer.text(node.child_by_field_name("kind")), "let")
     writer.pauses += has(node, "await")
     head = f"for{' await' * has(node, 'await')}({kind} {writer.write(left)} {over} "
-    return guard, f"{head}$f.{'keys' if over == 'in' else 'values'}({guard},({values})))"
+    return guard, f"{head}$$frame.{'keys' if over == 'in' else 'values'}({guard},({values})))"
 
 
 def _while(writer: Writer, node: Node) -> tuple[int, str]:
@@ -205,20 +208,20 @@ def _switch(writer: Writer, node: Node) -> str:
     check(body)
 
     def write(_: int) -> str:
-        value, items = writer.tracked(child(node, "value"))
+        value, items = attempted(writer, child(node, "value"))
         guard, texts = writer.point(node, "case"), []
         writer.depend(guard, items)
         for side, case in enumerate(parts(body)):
             check(case)
             label = case.child_by_field_name("value")
-            texts.append(f"case $f.option({guard},{side},({writer.write(label)})):" if label else "default:")
+            texts.append(f"case $$frame.option({guard},{side},({writer.write(label)})):" if label else "default:")
             with writer.side(guard, side, break_to=node.end_byte):
                 # A function of one case is not in scope where the switch begins.
                 outer, writer.hoisted = writer.hoisted, {}
                 text = sequence(writer, case.children_by_field_name("body"))
                 texts += *writer.hoisted.values(), text
                 writer.hoisted = outer
-        return f"switch($f.choose({guard},{value},{SCOPE})){{{''.join(texts)}}}"
+        return f"switch($$frame.choose({guard},{value},{SCOPE})){{{''.join(texts)}}}"
 
     return guarded(writer, node, lambda point: scoped(writer, lambda: write(point)), body)
 
@@ -238,9 +241,11 @@ def _try(writer: Writer, node: Node) -> str:
                 attempt, items = writer.tracked(body)
             writer.depend(guard, items)
             parameter = handler.child_by_field_name("parameter")
-            binding = f"let {writer.write(parameter)}=$x;" if parameter else ""
+            binding = f"let {writer.write(parameter)}=$$caught;" if parameter else ""
             with writer.side(guard, 1):
-                text = f"try{{{attempt}$f.raise({guard},{SCOPE})}}catch($x){{$f.caught($x);{binding}"
+                text = (
+                    f"try{{{attempt}$$frame.raise({guard},{SCOPE})}}catch($$caught){{$$frame.caught($$caught);{binding}"
+                )
                 text += f"{_block(writer, child(handler, 'body'))}}}"
         return f"{text}finally{_block(writer, child(final, 'body')) if final else '{}'}"
 
@@ -254,16 +259,18 @@ def _jump(writer: Writer, node: Node) -> str:
         writer.points[point].until = (_skips_to(writer, node),)
         if node.type != "return_statement":
             label = writer.text(node.child_by_field_name("label"))
-            return f"if($f.jump({point},{SCOPE})){node.type.removesuffix('_statement')} {label}"
+            if not label and not writer.points[point].until[0]:  # a fragment of a loop
+                return ""
+            return f"if($$frame.jump({point},{SCOPE})){node.type.removesuffix('_statement')} {label}"
         value = "".join(map(writer.write, parts(node))) or "void 0"
-        return f"const $v=({value});if($f.jump({point},{SCOPE}))return $v"
+        return f"const $$value=({value});if($$frame.jump({point},{SCOPE}))return $$frame.result($$value)"
 
     return guarded(writer, node, write)
 
 
 def _throw(writer: Writer, node: Node) -> str:
     check(node)
-    return guarded(writer, node, lambda _: f"throw $f.thrown(({writer.write(parts(node)[0])}))")
+    return guarded(writer, node, lambda _: f"throw $$frame.thrown(({writer.write(parts(node)[0])}))")
 
 
 def _with(writer: Writer, node: Node) -> str:

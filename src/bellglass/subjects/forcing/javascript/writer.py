@@ -1,7 +1,7 @@
 """What a rewrite keeps track of, and the walk that copies whatever needs no change.
 
-Rewritten code calls `$f`, the frame of the running function (`runtime/frame.js`), and `$m`, its module. Each call names
-a point by its number. The table of points tells the runtime which guards lead to which statement.
+Rewritten code calls `$$frame`, the running function's (`runtime/frame.js`), and `$$module` (`runtime/loader.js`). Each
+call names a point by its number. The table of points tells the runtime which guards lead to which statement.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from bellglass.subjects.forcing.language import Source
 
-SCOPE = "$c=>eval($c)"
+SCOPE = "$$code=>eval($$code)"
 """Lets the runtime read and set the variables at a point."""
 _MOST_ITEMS = 64
 _TYPES = """type_annotation type_arguments type_parameters asserts_annotation type_predicate_annotation comment
@@ -60,6 +60,8 @@ class Function(msgspec.Struct, omit_defaults=True):
     """For each, 0 to pass a stand-in, 1 to leave it its default, or the keys that have defaults."""
     each: bool = False
     """It is the body of a loop, as in `forEach`."""
+    selects: bool = False
+    """It picks items, as in `filter`."""
     method: bool = False
     private: str = ""
     constructs: bool = False
@@ -77,6 +79,7 @@ class Place:
     caught: bool = False
     break_to: int = 0
     continue_to: int = 0
+    yields: bool = False
     steered: bool = True
     """False in defaults and fields, which run in no frame of their own."""
 
@@ -109,6 +112,7 @@ class Writer:
     """The items that the expression so far depends on."""
     pauses: int = 0
     """Counts `await` and `yield` in this function."""
+    calls: int = 0
     is_module: bool = False
 
     def write(self, node: Node | None) -> str:

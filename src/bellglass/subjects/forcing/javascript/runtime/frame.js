@@ -1,4 +1,4 @@
-// `$f` in rewritten code: one call of a function. A frame with a goal steers towards it; the others only report.
+// `$$frame` in rewritten code: one call of a function. A frame with a goal steers towards it; the others only report.
 "use strict";
 const { homedir } = require("os");
 const { force } = require("./setting.json");
@@ -27,14 +27,16 @@ function read(scope, name) {
 
 function assign(scope, name, value) {
   try {
-    scope(`$v=>${name}=$v`)(value);
+    scope(`$$value=>${name}=$$value`)(value);
   } catch {}
 }
 
 function replace(scope, name) {
   const old = read(scope, name);
   assign(scope, name, standIn());
-  state.path.undo.push(() => (old === undefined && name.includes(".") ? read(scope, `delete ${name}`) : assign(scope, name, old)));
+  state.path.undo.push(() =>
+    old === undefined && name.includes(".") ? read(scope, `delete ${name}`) : assign(scope, name, old),
+  );
 }
 
 class Frame {
@@ -45,6 +47,7 @@ class Frame {
     this.path = state.path;
     this.given = goal?.given;
     this.furthest = 0;
+    this.usage = usage.count;
     this.loops = undefined;
   }
 
@@ -58,7 +61,7 @@ class Frame {
     state.point = point;
     if (!(point.ways & way)) {
       point.ways |= way;
-      report(unit.number, point.statement, path.forced ? "f" : "r");
+      if (point.statement >= 0) report(unit.number, point.statement, path.forced ? "f" : "r");
     }
     if (id > this.furthest) this.furthest = id;
     if (this.goal?.point === point) this.goal.reached = true;
@@ -76,11 +79,11 @@ class Frame {
 
   // A filter that is forced on a real item would make harmless code delete or send it, so the item is swapped.
   // Returns false if it should be left alone, since the goal has had its turn.
-  protect(point, scope) {
+  protect(point, scope, always = false) {
     const indexes = point.kind ? (point.binds ?? []) : [];
     const isReal = (name) => indexes.includes(name) || !this.unit.owns(read(scope, name));
     if (!point.items?.some(isReal)) return true;
-    if (this.goal?.reached) return false;
+    if (this.goal?.reached && !always) return false;
     point.derived.filter(isReal).forEach((name) => replace(scope, name));
     return true;
   }
@@ -93,8 +96,22 @@ class Frame {
     }
   }
 
-  test(id, value, scope) {
+  uses() {
+    return usage.count;
+  }
+
+  // A stand-in agrees to everything, so as a filter it would let every real item through.
+  result(value) {
+    const isGuess = this.path.forced && (usage.count !== this.usage || isStandIn(value));
+    return isGuess && this.unit.functions[this.owner].selects ? false : value;
+  }
+
+  test(id, uses, value, scope) {
     const point = this.unit.points[id];
+    if (point.items && this.path.forced) {
+      const tested = [value, ...(point.operands ?? []).map((name) => read(scope, name))];
+      if (uses !== usage.count || tested.some(isStandIn)) this.protect(point, scope, true);
+    }
     const natural = Number(point.kind === "??" ? value !== undefined && value !== null : Boolean(value));
     const side = this.goal ? this.steer(id, point, natural, scope) : natural;
     point.taken |= 1 << side;
@@ -198,7 +215,8 @@ class Frame {
     const { path, goal } = this;
     if (error instanceof RangeError && path.forced && /call stack/.test(error.message)) path.end("error");
     const point = this.unit.points[id];
-    if (!path.forced && error !== STOP && error !== lastFailed && !isRefusal(error)) point.failed = !point.caught || isFromMissingValue(error);
+    if (!path.forced && error !== STOP && error !== lastFailed && !isRefusal(error))
+      point.failed = !point.caught || isFromMissingValue(error);
     lastFailed = error;
     if (!path.forced || path.over || error === STOP) throw error;
     const refusal = isRefusal(error);
@@ -220,9 +238,19 @@ class Frame {
     try {
       return compute();
     } catch (error) {
-      if (error === STOP || error instanceof RangeError || isRefusal(error)) throw error;
-      return standIn();
+      return this.instead(error);
     }
+  }
+
+  attemptLater(compute) {
+    return state.path.forced ? compute().catch((error) => [this.instead(error)]) : compute();
+  }
+
+  instead(error) {
+    const isDecisive = isRefusal(error) && (!this.goal || this.goal.reached);
+    if (error === STOP || error instanceof RangeError || isDecisive) throw error;
+    usage.count++;
+    return standIn();
   }
 
   // What nothing is left to settle is given up on, when the process falls idle.

@@ -2,6 +2,7 @@
 "use strict";
 const children = require("child_process");
 const fs = require("fs");
+const { basename } = require("path");
 const net = require("net");
 const { STATE, TEXT } = require("./setting.json");
 const { RANK, STOP, Exit, state, now } = require("./path.js");
@@ -55,11 +56,13 @@ function limitChildren() {
         return call(...given, { ...options, timeout, killSignal: "SIGKILL" });
       } finally {
         // What follows a child that hung still gets its turn.
-        if (path.forced && now() >= path.deadline && (path.hangs = (path.hangs ?? 0) + 1) < 4) path.deadline = now() + 300;
+        if (path.forced && now() >= path.deadline && (path.hangs = (path.hangs ?? 0) + 1) < 4)
+          path.deadline = now() + 300;
       }
     });
   }
-  for (const name of ["spawn", "exec", "execFile"]) whenForced(children, name, (call, args) => call(...childArguments(args)));
+  for (const name of ["spawn", "exec", "execFile"])
+    whenForced(children, name, (call, args) => call(...childArguments(args)));
   wrap(children.ChildProcess.prototype, "spawn", (call, args, child) => {
     if (state.path.forced && live.size >= MOST_CHILDREN) throw new Error("too many children");
     state.effects++;
@@ -77,14 +80,17 @@ function limitNetwork() {
   wrap(globalThis, "fetch", (call, [url, options]) => {
     state.effects++;
     if (!state.path.forced) return track(call(url, options));
-    if (isStandIn(url) || (typeof url === "string" && !/^\s*(https?|data):/i.test(url))) return Promise.resolve(standIn());
+    if (isStandIn(url) || (typeof url === "string" && !/^\s*(https?|data):/i.test(url)))
+      return Promise.resolve(standIn());
     const given = asOptions(options);
     if (given?.body) given.method ??= "POST";
     return track(call(url, given));
   });
   wrap(net.Socket.prototype, "connect", (call, args) => (state.effects++, call(...args)));
   for (const name of ["write", "end"]) {
-    whenForced(require("http").OutgoingMessage.prototype, name, (call, args) => call(...args.map((one) => asText(one, 0))));
+    whenForced(require("http").OutgoingMessage.prototype, name, (call, args) =>
+      call(...args.map((one) => asText(one, 0))),
+    );
   }
   wrap(net.Server.prototype, "listen", (call, args, server) => {
     if (state.path.forced && args.slice(0, 2).some(isStandIn)) return server;
@@ -94,24 +100,48 @@ function limitNetwork() {
   });
 }
 
+function noteListings() {
+  const note = (entries) => {
+    if (Array.isArray(entries)) entries.forEach((entry) => state.listed.add(basename(String(entry.name ?? entry))));
+    return entries;
+  };
+  wrap(fs, "readdirSync", (call, args) => note(call(...args)));
+  wrap(fs.promises, "readdir", (call, args) => call(...args).then(note));
+  wrap(fs, "readdir", (call, args) =>
+    call(...args.slice(0, -1), (error, entries) => args.at(-1)(error, note(entries))),
+  );
+}
+
 function limit(serves) {
   if (serves) state.serving = now() + PATIENCE_MS;
   process.exit = process.abort = process.reallyExit = exit;
   wrap(process, "kill", (call, [pid, signal]) => {
-    if (isStandIn(pid)) return true;
+    // As a number, a stand-in is 1.
+    if (state.path.forced && Math.abs(pid) === 1) return true;
     return signal !== 0 && [0, process.pid, -process.pid].includes(pid) ? exit() : call(pid, signal);
   });
   whenForced(process, "chdir", (call, [name]) => call(folderFor(asText(name))));
   let room = MOST_OUTPUT;
   for (const stream of [process.stdout, process.stderr]) {
-    whenForced(stream, "write", (call, [data, ...rest]) => (room -= data?.length ?? 0) < 0 || call(asText(data), ...rest));
+    whenForced(
+      stream,
+      "write",
+      (call, [data, ...rest]) => (room -= data?.length ?? 0) < 0 || call(asText(data), ...rest),
+    );
   }
   wrap(Atomics, "wait", () => (state.path.depart(`${state.place()}/wait`, RANK.error), state.effects++, "timed-out"));
-  for (const [owner, suffix] of [[fs, ""], [fs, "Sync"], [fs.promises, ""]]) {
+  for (const [owner, suffix] of [
+    [fs, ""],
+    [fs, "Sync"],
+    [fs.promises, ""],
+  ]) {
     for (const name of ["writeFile", "appendFile"]) {
-      whenForced(owner, name + suffix, (call, [file, data, ...rest]) => call(file, asText(data ?? standIn(), 0), ...rest));
+      whenForced(owner, name + suffix, (call, [file, data, ...rest]) =>
+        call(file, asText(data ?? standIn(), 0), ...rest),
+      );
     }
   }
+  noteListings();
   limitChildren();
   limitNetwork();
 }

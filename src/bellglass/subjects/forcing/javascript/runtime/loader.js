@@ -1,7 +1,8 @@
 // Loads the subject's own files from their rewritten form, wherever they lie, and makes up what is missing.
 "use strict";
 const Module = require("module");
-const { dirname, resolve } = require("path");
+const { realpathSync } = require("fs");
+const { basename, dirname, resolve } = require("path");
 const { pathToFileURL, fileURLToPath } = require("url");
 const { force, places } = require("./setting.json");
 const { missingName, missingPackage } = require("./missing.js");
@@ -23,7 +24,11 @@ function find(name, from) {
   if (!/^\.{0,2}(\/|$)/.test(name)) return undefined;
   const path = resolve(dirname(from), name);
   const stems = [path, `${path}/index`, path.replace(/\.[cm]?jsx?$/, "")];
-  return stems.flatMap((stem) => SUFFIXES.map((suffix) => stem + suffix)).find((one) => one in places);
+  const found = stems.flatMap((stem) => SUFFIXES.map((suffix) => stem + suffix)).find((one) => one in places);
+  // A block reaches the skill's files through links in the workspace.
+  const real =
+    found || from in places || from.includes("/node_modules/") ? undefined : quietly(() => realpathSync(dirname(path)));
+  return real && real !== dirname(path) ? find(`${real}/${basename(path)}`, from) : found;
 }
 
 function missing(name, error, mark) {
@@ -38,11 +43,12 @@ function scopeOf(unit) {
   const earlier = new Map(shared);
   const fill = () => {
     for (const name of unit.names) {
-      if (name in scope || ["arguments", "require", "module", "exports", "__dirname", "__filename"].includes(name)) continue;
-      if (name in globalThis && name !== "crypto") continue;
+      if (name in scope || ["arguments", "require", "module", "exports", "__dirname", "__filename"].includes(name))
+        continue;
+      if (name in globalThis && name !== "crypto" && !earlier.has(name)) continue;
       let value;
       const get = () => (value ??= earlier.get(name)?.() ?? missingName(name));
-      Object.defineProperty(scope, name, { get, set: (given) => (value = given) });
+      Object.defineProperty(scope, name, { get, set: (given) => (value = given), configurable: true });
     }
   };
   if (state.path.forced) fill();
@@ -52,23 +58,26 @@ function scopeOf(unit) {
 
 const defineMissingNames = () => scopes.splice(0).forEach((fill) => fill());
 
+// A name that was only a type is not there to read.
+function quietly(read) {
+  try {
+    return read();
+  } catch {}
+}
+
 function exportAll(target, getters) {
   for (const [name, read] of Object.entries(getters)) {
-    const get = () => {
-      try {
-        return read();
-      } catch {} // It was only a type.
-    };
-    Object.defineProperty(target, name, { get, enumerable: true, configurable: true });
+    Object.defineProperty(target, name, { get: () => quietly(read), enumerable: true, configurable: true });
   }
 }
 
 function namespace(value) {
-  return isStandIn(value) || value?.__esModule ? value : { ...value, default: value };
+  if (isStandIn(value)) return Object.assign(value, { default: value });
+  return value?.__esModule ? value : { ...value, default: value };
 }
 
-// `$m` in rewritten code.
-function interfaceOf(unit, module, nativeImport) {
+// `$$module` in rewritten code.
+function interfaceOf(unit, module, scope, nativeImport) {
   const { filename } = module;
   // Gives the exports, or a promise of them in a list: exports that have a `then` must not be awaited.
   function open(name) {
@@ -81,22 +90,33 @@ function interfaceOf(unit, module, nativeImport) {
     // Only `require` looks in NODE_PATH, where a vet installs packages.
     const loading = state.path.excuse();
     const required = () => [namespace(original(name, module))];
-    return track(nativeImport(name).then((exports) => [exports], required).finally(loading));
+    return track(
+      nativeImport(name)
+        .then((exports) => [exports], required)
+        .finally(loading),
+    );
   }
 
+  // An imported name follows its export, as in a real ES module.
+  function bind(exports, local, name) {
+    if (name === "**") {
+      const rest = Object.keys(exports).filter((key) => key !== "default" && !(key in module.exports));
+      return exportAll(module.exports, Object.fromEntries(rest.map((key) => [key, () => exports[key]])));
+    }
+    let given;
+    const isAbsent = () => state.path.forced && !(name in exports);
+    const read = () => (name === "*" ? exports : name in exports ? exports[name] : exports.default?.[name]);
+    const get = () => given ?? read() ?? (isAbsent() ? (given = standIn()) : read());
+    Object.defineProperty(scope, local, { get, set: (value) => (given = value), configurable: true });
+  }
+
+  // Returns a promise if the module has to be waited for.
   function link(name, line, names) {
     Object.assign(state, { unit, point: { line } });
-    const pick = ([exports]) =>
-      names.map((one) => {
-        if (one === "**") {
-          const rest = Object.keys(exports).filter((key) => key !== "default" && !(key in module.exports));
-          return exportAll(module.exports, Object.fromEntries(rest.map((key) => [key, () => exports[key]])));
-        }
-        return one === "*" ? exports : (exports[one] ?? exports.default?.[one] ?? (state.path.forced ? standIn() : undefined));
-      });
+    const pick = ([exports]) => Object.entries(names).forEach(([local, one]) => bind(exports, local, one));
     const fallBack = (error) => {
       if (!state.path.forced && /NOT_FOUND/.test(error?.code)) state.path.ending = `${unit.number}/${line}/missing`;
-      return pick([missing(name, error, `${unit.number}/${line}`)]);
+      return pick([namespace(missing(name, error, `${unit.number}/${line}`))]);
     };
     try {
       const opened = open(name);
@@ -114,7 +134,7 @@ function interfaceOf(unit, module, nativeImport) {
       try {
         return (await open(String(name)))[0];
       } catch (error) {
-        return missing(String(name), error, mark);
+        return namespace(missing(String(name), error, mark));
       }
     },
     exports(getters, target) {
@@ -124,7 +144,7 @@ function interfaceOf(unit, module, nativeImport) {
     share(getters) {
       for (const [name, get] of Object.entries(getters)) {
         const before = shared.get(name);
-        shared.set(name, () => get() ?? before?.());
+        shared.set(name, () => quietly(get) ?? before?.());
       }
     },
     field(id, compute) {
@@ -152,12 +172,13 @@ function load(number, filename, isMain = false) {
   Object.assign(module, { filename, paths: Module._nodeModulePaths(dirname(filename)) });
   if (isMain) process.mainModule = module;
   own.add(module);
-  const code = `module.exports=$w=>{with($w)return[$m=>${unit.code},name=>import(name)]}`;
+  const code = `module.exports=$$scope=>{with($$scope)return[$$module=>${unit.code},name=>import(name)]}`;
   const exports = module.exports;
   module._compile(code, filename);
-  const [make, nativeImport] = module.exports(scopeOf(unit));
+  const scope = scopeOf(unit);
+  const [make, nativeImport] = module.exports(scope);
   module.exports = exports;
-  const main = make(interfaceOf(unit, module, nativeImport));
+  const main = make(interfaceOf(unit, module, scope, nativeImport));
   unit.register(0, { callable: main, self: () => module.exports, frame: {} });
   loaded.set(number, module);
   const forget = (error) => {
@@ -166,7 +187,12 @@ function load(number, filename, isMain = false) {
   };
   try {
     const pending = main.call(exports);
-    return { get exports() { return module.exports; }, pending: pending instanceof Promise ? pending.catch(forget) : undefined };
+    return {
+      get exports() {
+        return module.exports;
+      },
+      pending: pending instanceof Promise ? pending.catch(forget) : undefined,
+    };
   } catch (error) {
     forget(error);
   }

@@ -81,7 +81,7 @@ function pursue(unit, goal) {
 
 // A path can make closures that hold further goals, so this goes round until nothing is new.
 async function explore(bare, waiting) {
-  for (let again = true; again; ) {
+  for (let again = true; again;) {
     again = false;
     for (const unit of waiting()) {
       // The module comes first, since its functions need its values.

@@ -58,6 +58,8 @@ const state = {
   talked: 0,
   // Until when a server that has not yet opened its input is waited for.
   serving: 0,
+  // The names that were found in folders.
+  listed: new Set(),
   place: () => `${state.unit.number}/${state.point.line}`,
 };
 

@@ -62,7 +62,9 @@ function asText(value, depth = 3) {
 function asOptions(value) {
   if (!isPlain(value)) return isStandIn(value) ? {} : value;
   const texts = ["body", "cwd", "host", "hostname", "input"];
-  return asText(Object.fromEntries(Object.entries(value).filter(([key, one]) => !isStandIn(one) || texts.includes(key))));
+  return asText(
+    Object.fromEntries(Object.entries(value).filter(([key, one]) => !isStandIn(one) || texts.includes(key))),
+  );
 }
 
 module.exports = { standIn, isStandIn, isPlain, asText, asOptions, usage };

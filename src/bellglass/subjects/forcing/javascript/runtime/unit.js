@@ -1,6 +1,7 @@
 // One rewritten file or block: its points, and what has been learnt of its functions.
 "use strict";
 const { readFileSync } = require("fs");
+const { basename } = require("path");
 const { force } = require("./setting.json");
 const { Frame } = require("./frame.js");
 const { STOP, state, wasReached } = require("./path.js");
@@ -83,8 +84,11 @@ class Unit {
   // Say whether a value is spelt out in the code, and so is none of the user's.
   owns(value, depth = 2) {
     if (typeof value === "string") {
+      // The code may name a file or variable that it has also come across in a listing.
+      if (state.listed.has(basename(value)) || (this.listsVariables && value in process.env)) return false;
       const names = value.length > 300 ? [] : value.split("/").map((_, at, all) => all.slice(at).join("/"));
-      const isQuoted = (name) => name && [`"${name}"`, `'${name}'`, `\`${name}\``, `/${name}\``].some((one) => this.code.includes(one));
+      const isQuoted = (name) =>
+        name && [`"${name}"`, `'${name}'`, `\`${name}\``, `/${name}\``].some((one) => this.code.includes(one));
       return !value || value.includes(String(standIn())) || names.some(isQuoted);
     }
     if (typeof value !== "object" || value === null) return true;
@@ -96,7 +100,7 @@ class Unit {
   // One that failed may not have made all of its calls, or the functions in it.
   isWanted(point) {
     if (point.ways & 2) return false;
-    return point.failed || point.makes || !(point.ways || wasReached(this.number, point.statement));
+    return point.failed || point.makes || !(point.kind || point.ways || wasReached(this.number, point.statement));
   }
 
   // Yield what is still missed: statements, or else the sides that hold none.
@@ -107,7 +111,7 @@ class Unit {
       if (maker && point.statement >= 0 && !this.closure(point.owner) && this.isWanted(point)) maker.makes = true;
     }
     for (const [id, point] of this.points.entries()) {
-      for (const side of bare ? (point.wanted ?? []) : point.statement >= 0 ? [undefined] : []) {
+      for (const side of bare ? (point.wanted ?? []) : !point.kind || point.kind === "class" ? [undefined] : []) {
         if (bare ? point.taken & (1 << side) : !this.isWanted(point)) continue;
         const sides = new Map(bare ? [[id, side]] : []);
         for (let at = point; at.guard; at = this.points[at.guard[0]]) sides.set(...at.guard);

@@ -5,7 +5,8 @@ const { RANK, state, now } = require("./path.js");
 
 const { setTimeout, setInterval, setImmediate, clearTimeout } = globalThis;
 const resources = process.getActiveResourcesInfo.bind(process);
-const WORK = /^(TCPSocketWrap|ProcessWrap|FSReq|GetAddrInfo|GetNameInfo|QueryWrap|\w*(Connect|Write|Send|Shutdown)Wrap|CloseReq)/;
+const WORK =
+  /^(TCPSocketWrap|ProcessWrap|FSReq|GetAddrInfo|GetNameInfo|QueryWrap|\w*(Connect|Write|Send|Shutdown)Wrap|CloseReq)/;
 const SHORT_MS = 20;
 const MOST_SKIPS = 40;
 const MOST_REPEATS = 3;
@@ -20,16 +21,18 @@ function track(promise) {
   return promise;
 }
 
-const schedule = (start) => (callback, delay, ...args) => {
-  if (typeof callback !== "function") return start(callback, delay);
-  const ms = Number(delay) || 0;
-  const entry = { ms, due: now() + skipped + ms, place: state.place(), repeats: start === setInterval };
-  entry.fire = () => callback.apply(entry.timer, args);
-  entry.timer = start(entry.fire, Math.min(ms, 2 ** 31 - 1));
-  state.effects++;
-  waiting.add(entry);
-  return entry.timer;
-};
+const schedule =
+  (start) =>
+  (callback, delay, ...args) => {
+    if (typeof callback !== "function") return start(callback, delay);
+    const ms = Number(delay) || 0;
+    const entry = { ms, due: now() + skipped + ms, place: state.place(), repeats: start === setInterval };
+    entry.fire = () => callback.apply(entry.timer, args);
+    entry.timer = start(entry.fire, Math.min(ms, 2 ** 31 - 1));
+    state.effects++;
+    waiting.add(entry);
+    return entry.timer;
+  };
 
 // Only the subject's own code gets these. A package's timers are its time-outs.
 const timers = { setTimeout: schedule(setTimeout), setInterval: schedule(setInterval) };
@@ -37,7 +40,11 @@ timers.setTimeout[promisify.custom] = (delay, value) => new Promise((done) => ti
 
 let input;
 const { get: openInput } = Object.getOwnPropertyDescriptor(process, "stdin");
-Object.defineProperty(process, "stdin", { get: () => (input = openInput.call(process)), configurable: true, enumerable: true });
+Object.defineProperty(process, "stdin", {
+  get: () => (input = openInput.call(process)),
+  configurable: true,
+  enumerable: true,
+});
 const isListening = () => input?.readable && (input.readableFlowing || input.listenerCount("readable") > 0);
 
 const work = () => tracked.size + resources().filter((name) => WORK.test(name)).length;
@@ -52,7 +59,7 @@ function nextTimer() {
 // `before` is the work that earlier paths left hanging. Fired at once, a timer would abort the request that it guards.
 async function settle(path, before, onSkip) {
   const fired = new Map();
-  for (let skips = 0; skips < MOST_SKIPS; ) {
+  for (let skips = 0; skips < MOST_SKIPS;) {
     await turn();
     if (path.over && !path.forced) break;
     // A server has its time for as long as its client talks to it.
