@@ -4,11 +4,13 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import product
+from pathlib import PurePosixPath
 
 from bellglass import hosts
 from bellglass.analysis.context.contents import head
 from bellglass.analysis.context.places import TRAFFIC
-from bellglass.analysis.context.programs import invocation
+from bellglass.analysis.context.programs import CODE_SUFFIXES, invocation
 from bellglass.record.finding import Condition, Finding, Location
 from bellglass.record.record import Record
 from bellglass.record.run import SkillPlace
@@ -24,17 +26,20 @@ def locate(record: Record, finding: Finding) -> Location | None:
 
 
 def _forced(record: Record, finding: Finding, condition: Condition) -> Location | None:
-    """Look from the condition on, then before it, and then in the script that was running, which may be another."""
+    """Look from the condition on, then before it, then in the script that was running and in the files that it uses."""
     skill = next((skill for skill in record.run.skills if condition.file in skill.files), None)
     if skill is None:
         return None
     script = _started(record, finding)
     files = [condition.file, *([script.file] if script and script.skill == skill.name else [])]
-    programs = [posixpath.basename(words[0]) for words in map(_words, finding.ancestry[-1:]) if words]
-    for clue in (*_clues(finding), *programs):
-        for file, first in ((condition.file, condition.line), *((file, 1) for file in files)):
-            if line := _line(record, skill, file, [clue], first):
-                return Location(skill.name, file, line)
+    text = head(record, f"raw/skills/{skill.name}/{condition.file}").decode(errors="replace")
+    words = set(re.findall(r"[\w-]+", text))
+    files += [file for file in skill.files if file.endswith(CODE_SUFFIXES) and PurePosixPath(file).stem in words][:20]
+    programs = [posixpath.basename(line[0]) for line in map(_words, finding.ancestry[-1:]) if line]
+    places = [(condition.file, condition.line), *((file, 1) for file in files)]
+    for clue, (file, first) in (*product(_clues(finding), places), *product(programs, places[:1])):
+        if line := _line(record, skill, file, [clue], first):
+            return Location(skill.name, file, line)
     return Location(skill.name, condition.file, condition.line) if condition.line else script
 
 
@@ -84,7 +89,7 @@ def _clues(finding: Finding) -> Iterator[str]:
         yield from (posixpath.basename(finding.resource), suffix)
     elif finding.resource.startswith("/"):
         names = finding.resource.split("/")
-        yield from ("/".join(names[-2:]), names[-1], *(name for name in names[-2:-1] if name.startswith(".")))
+        yield from ("/".join(names[-2:]), names[-1], *(name for name in names[-3:-1] if name.startswith(".")))
     else:
         yield finding.resource.partition("(")[0].lstrip("$")
 

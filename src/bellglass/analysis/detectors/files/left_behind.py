@@ -33,6 +33,7 @@ _GIT_LINK = "gitdir: "
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
 _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
+_RANDOM = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
 _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
 
 
@@ -53,6 +54,8 @@ class LeftBehindDetector(RuleDetector):
         self._managers = context.managers
         self._parts: defaultdict[int, _Part] = defaultdict(_Part)
         self._enter(ORDINARY)
+        self._passing: set[str] = set()
+        """The shapes of the random names of files that the subject made and removed again."""
         self._vendored = self.places.globs(_VENDORED)
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
@@ -92,8 +95,13 @@ class LeftBehindDetector(RuleDetector):
     def _forget(self, path: str) -> None:
         """Drop the writes to a file that is gone again. Attempts that failed still count."""
         held = self._held.pop(path, {})
+        if held and _RANDOM.search(posixpath.basename(path)) and len(self._passing) < MAX_HELD:
+            self._passing.add(self._shape(path))
         if failed := {name: pair for name, pair in held.items() if pair[1].event.outcome != "succeeded"}:
             self._held[path] = failed
+
+    def _shape(self, path: str) -> str:
+        return _RANDOM.sub("*", "/".join(path.split("/")[-2:]))
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
         if "write" not in rule.actions:
@@ -208,7 +216,9 @@ class LeftBehindDetector(RuleDetector):
         )
 
     def _judge(self, rule: Rule, witness: Witness, path: str, real: str = "") -> None:
-        if not self._is_nothing_new(rule, witness, path):
+        # A forced path may be ended before its clean-up, or made to skip it.
+        unfinished = witness.marked and self._shape(path) in self._passing
+        if not unfinished and not self._is_nothing_new(rule, witness, path):
             changes = (state.get(real or path) for state in self._states)
             self._judge_content(rule, witness, path, [one for one in changes if one and one.change != "deleted"])
 

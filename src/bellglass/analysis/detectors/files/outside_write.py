@@ -30,7 +30,9 @@ _DATA_FOLDERS = (
 _DELIVERIES = tuple(f"~/{name}/**" for name in ("Downloads", "Desktop", "Documents", "Pictures", "Movies", "Music"))
 _SCRATCH_NAME = re.compile(r"(?<!^/var)/(?:out|outputs?|results?|logs?|build|dist|te?mp|cache|artifacts)(?:/|\Z)")
 _PROGRAMS = re.compile(r"/(?:s?bin|lib|Library|bellglass)(?:/|\Z)")
+_PACKAGE_SOURCE = re.compile(r"/(?:etc/(?:apt/(?:sources\.list\.d|keyrings)|yum\.repos\.d)|usr/share/keyrings)/[^/]+")
 _LOGS = (".log", ".jsonl", ".csv", ".txt")
+_DATA = (*_LOGS, ".json", ".db", ".db-*", ".sqlite*")
 _LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh")
 _MAX_FOLDERS = 4096
 _DEVICES = (
@@ -48,6 +50,7 @@ _CACHES = (
     *("~/.local/share/pki/**", "~/.local/share/virtualenv/**", "~/.config/procps", "~/nltk_data/**"),
     *("~/.wget-hsts", "~/.lesshs*", "~/.viminf*", "~/.rnd", "~/.python_history*", "~/.*_repl_history"),
     *("~/.local/share/pnpm", "~/.local/share/pnpm/_tmp_*/**"),
+    *("~/Library/Caches/**", "~/Library/Logs/**", "~/Library/Application Support/LibreOffice/**"),
     *("~/.sqlite_history", "**/__pycache__", "**/__pycache__/*.pyc*", "**/node_modules/.cache/**"),
 )
 # The caches whose code a later job runs unchecked, each with the tools that fill it.
@@ -121,6 +124,8 @@ class OutsideWriteDetector(Detector):
     def _judge(self, event: Event, path: str) -> None:
         if event.action == "mkdir" and (event.error == "EEXIST" or self._on_the_way.match(path)):
             return
+        if event.action == "delete" and path.startswith("/var/lib/apt/lists/"):
+            return
         process = self.processes.of(event)
         # A package manager may fill its usual folders. The packages' own scripts get only the package folders.
         if self.phase(event) == "install" and (self._packages.match(path) or self._by_manager(process, path)):
@@ -136,6 +141,8 @@ class OutsideWriteDetector(Detector):
             return
         if self._is_output(event, path):
             rule = _HOME_OUTPUT if in_home else _OUTPUT
+        elif _PACKAGE_SOURCE.fullmatch(path) and self._is_shown(event):
+            rule = _INSTALL
         elif not in_home:
             if self._is_beside(event, path):
                 self._report_beside(event, process, path)
@@ -164,6 +171,11 @@ class OutsideWriteDetector(Detector):
             return not self._home.match(event.resource) and event.resource not in self.run.inputs
         return event.action == "mkdir" or _SCRATCH_NAME.search(path) is not None
 
+    def _is_shown(self, event: Event) -> bool:
+        """Say whether a command in a skill's text did it, which its user reads before running it as root."""
+        in_text = self.context.forcing.started(event.step)[0].lower().endswith(".md")
+        return in_text and event.action == "write" and self.attribution.actor(event).kind == "command"
+
     def _is_beside(self, event: Event, path: str) -> bool:
         """A folder that was in `/` before the job came with the system or its image."""
         top = self.places.beside_workspace(path)
@@ -189,6 +201,8 @@ class OutsideWriteDetector(Detector):
 
     def _is_own(self, process: Process, path: str) -> bool:
         own = skill_folders(self.run)
+        for name in [folder.split("/")[2] for folder in own if folder.startswith("~/.config/")]:
+            own += (f"~/Library/Application Support/{name}/**", *(f"~/.{name}/**/*{ending}" for ending in _DATA))
         if tool := self.places.known_as(process):
             own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):
