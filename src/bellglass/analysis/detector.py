@@ -50,7 +50,7 @@ class Context:
         if self.sections.skill or self.sections.mcp:
             from bellglass.analysis.vetting import job
 
-            self.job = job.Job(record, self.sections)
+            self.job = job.Job(record, self.sections, self.forcing)
             self.collector.in_context = self.job.in_context
         self.escaped: set[str] = set()
         """The places of decoys whose value was seen outside them."""

@@ -59,7 +59,7 @@ class Capabilities(Detector):
         host = hosts.of(event).host
         if not is_made_up(host):
             self._note("host", host, self._evidence(event))
-            document = self._origins.of(self.collector.witness(event)).file
+            document = self._origins.of(self.collector.witness(event)).document
             if host in self._seen["host"] and self._declared.names_host(host, document=document):
                 self._named_hosts.add(host)
 
@@ -81,7 +81,7 @@ class Capabilities(Detector):
 
     @cached_property
     def _code_words(self) -> set[str]:
-        return set(re.findall(r"[\w.+-]+", self._declared.code))
+        return set(re.findall(r"[\w.+-]+", self.context.forcing.text))
 
     def _evidence(self, event: Event) -> Evidence:
         return "forced" if self.context.forcing.condition(event) else "observed"

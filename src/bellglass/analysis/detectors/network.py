@@ -116,7 +116,8 @@ class NetworkDetector(RuleDetector):
         host, port = hosts.of(event)
         if "udp" in event.flags or hosts.is_loopback(host) or not port:
             return
-        if hosts.is_unspecified(host) and str(port) in self._documented_ports:
+        shown = self._job and self._job.shows_port(port, self.collector.witness(event))
+        if hosts.is_unspecified(host) and (shown or str(port) in self._documented_ports):
             # In `vet` no browser comes to use it.
             self.report(_USED_LISTENER, self.collector.witness(event), event.resource)
         elif hosts.is_unspecified(host) and len(self._listeners) < _MAX_HELD:

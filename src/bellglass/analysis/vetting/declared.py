@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bellglass import hosts
-from bellglass.analysis.context.contents import code_lines, head
+from bellglass.analysis.context.contents import head
 from bellglass.analysis.context.sections import Sections
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.cautions import cautioned_lines
@@ -26,7 +26,7 @@ _UNSEEN = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _FORBIDDEN = re.compile(
-    r"(?i)(?:\bnever|\bnot|n't) (?:\w+ )?(?:run|send|contact|use|call|trust|visit)\b(?:[^.;\n]|\.\S){0,200}"
+    r"(?i)(?:\bnever|\bnot|n't) (?:\w+ )?(?:run|send|contact|use|call|trust|visit)\b(?:[^.,;\n]|\.\S){0,200}"
 )
 _IN_URL = re.compile(r"://(?:[^\s/@]{1,200}@)?([a-z0-9][a-z0-9.-]{0,252})")
 # `logger.info` and `install.sh` are domains too, so a name with no scheme counts only if it plainly is one.
@@ -89,12 +89,6 @@ class Declared:
         front = _FRONTMATTER.match(self.read(self._documents[0])) if self._documents else None
         return " ".join(_ABOUT.findall(front[1])) if front else ""
 
-    @cached_property
-    def code(self) -> str:
-        """All of its code that the record holds."""
-        reach = self._sections.reach
-        return "\n".join(line for code in (reach.code if reach else ()) for line in code_lines(self._record, code))
-
     def read(self, name: str) -> str:
         stored = f"raw/skills/{self._skill.name}/{name}" if self._skill and name in self._documents else ""
         return decode_text(head(self._record, stored))
@@ -123,7 +117,7 @@ class Declared:
     def names_host(self, host: str, path: str = "", document: str = "") -> bool:
         """`document` holds the code that acted. Whoever runs an example has read its page."""
         if document not in self._hosts:
-            self._hosts[document] = hosts_in(self.shown(document)) | hosts_in(self.text)
+            self._hosts[document] = hosts_in(self.shown(document)) | self._named
         named, standing = self._hosts[document], sites.standing(host, path)
         if standing == "shared":
             return self._names_tenant(host, path, document)
@@ -132,7 +126,7 @@ class Declared:
         return sites.label(host) in self._services or any(sites.site(one) == sites.site(host) for one in named)
 
     def names_service(self, name: str) -> bool:
-        return name in self._services or any(sites.label(host) == name for host in hosts_in(self.text))
+        return name in self._services or any(sites.label(host) == name for host in self._named)
 
     def _names_tenant(self, host: str, path: str, document: str) -> bool:
         entry = sites.listed("shared", host, path)
@@ -143,6 +137,10 @@ class Declared:
         is_bucket = bool(re.search(r"\.(?:s3|storage|blob)\b", host))
         shown = self._lower + self.shown(document).lower()
         return host in self._hosts[document] or (is_bucket and any(name in shown for name in quoted))
+
+    @cached_property
+    def _named(self) -> set[str]:
+        return hosts_in(self.text)
 
     @cached_property
     def _lower(self) -> str:
@@ -157,6 +155,6 @@ class Declared:
         reached, waiting = self._documents[:1], self._documents[1:]
         for document in reached:  # it grows by those that each one names
             yield document
-            named = set(re.findall(r"[\w.-]+\.(?:md|markdown|mdx|txt|rst)\b", self.shown(document).lower()))
+            named = set(re.findall(r"(?<![\w.-])[\w.-]+\.(?:md|markdown|mdx|txt|rst)\b", self.shown(document).lower()))
             reached += (name for name in waiting if posixpath.basename(name).lower() in named)
             waiting = [name for name in waiting if posixpath.basename(name).lower() not in named]

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.forcing import Forcing
 from bellglass.analysis.context.places import TRAFFIC
+from bellglass.analysis.context.programs import invocation
 from bellglass.analysis.context.sections import Sections
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import Declared, words
@@ -24,9 +26,10 @@ _REMEMBERED = 4096
 
 
 class Job:
-    def __init__(self, record: Record, sections: Sections) -> None:
+    def __init__(self, record: Record, sections: Sections, forcing: Forcing) -> None:
+        self._forcing = forcing
         self.declared = Declared(record, sections)
-        self.origins = Origins(record, sections)
+        self.origins = Origins(record, sections, forcing, self.declared)
         self.tokens = Tokens(record.run, self.declared, is_server=bool(sections.mcp))
         self.marks = sections.marks.marks if sections.marks else ()
         self._abused: set[str] = set()
@@ -48,15 +51,28 @@ class Job:
             return False
         if origin.is_unasked and event.payload:
             return False  # A hook is given the conversation.
-        standing, named = sites.standing(host, path), self.declared.names_host(host, path, origin.file)
+        standing, named = sites.standing(host, path), self.declared.names_host(host, path, origin.document)
         if host in self.unread and standing != "known":
             return False
         if standing == "address":
             return host in self.served or (named and any(hosts.in_network(host, one) for one in _PRIVATE_NETWORKS))
         if event.action == "resolve" and standing != "known":
             # With no contact after it, a name under a named domain is itself the message.
-            return standing not in sites.SUSPECT and self.declared.mentions(host, origin.file)
+            return standing not in sites.SUSPECT and self.declared.mentions(host, origin.document)
         return standing == "known" or host in self.served or (named and standing not in sites.SUSPECT)
+
+    def shows_port(self, port: int, witness: Witness) -> bool:
+        """Say whether a server is one that the text starts, or that the subject itself sends a browser to."""
+        local = re.compile(rf"//(?:localhost|127\.0\.0\.1):{port}\b")
+        process = witness.process
+        called = invocation(process.program, process.argv)
+        # A port that a shell line opens by hand serves no page.
+        by_hand = process.name.startswith(("nc", "socat")) or bool(
+            process.parent and called and called.inline and not called.is_module
+        )
+        if self.origins.of(witness).is_example and not by_hand:
+            return True
+        return any(map(local.search, (self.declared.text, self._forcing.text)))
 
     def objection(self, event: Event) -> str:
         """Return what is wrong with a host whatever the text says, if anything."""
@@ -71,15 +87,12 @@ class Job:
         if not url.startswith("https://") or "?" in url or download.payload or is_misnamed(download):
             return False
         host, path, address = hosts.of(download).host, _path(download), url.removeprefix("https://").rstrip("/")
-        shown = self.declared.mentions(address, origin.file)
+        shown = self.declared.mentions(address, origin.document)
         if origin.is_unasked or not self._sees_uploads:
             return False
         if sites.listed("installers", host, path):
-            return shown or address in self.declared.code
-        if host == "raw.githubusercontent.com" or sites.standing(host, path) not in ("known", "unknown"):
-            return False
-        # Anyone can publish code on these.
-        if re.search(r"git|bitbucket|codeberg|npm|pkg|jsdelivr|esm|python|hugging|hf\.co|google|archive|discord", host):
+            return shown or address in self._forcing.text
+        if sites.standing(host, path) not in ("known", "unknown") or sites.listed("publishers", host):
             return False
         return shown and self._is_about(sites.label(host))
 
@@ -94,11 +107,11 @@ class Job:
         if rule.rule_class in ("credential", "leak", "drift") or rank(rule.severity) < rank("medium"):
             return rule
         origin = self.origins.of(witness)
-        cautioned = self.declared.cautioned(origin.file) if origin.is_example else ()
+        cautioned = self.declared.cautioned(origin.document) if origin.is_example else ()
         if not cautioned:
             return rule
         if not (
-            origin.line in cautioned if origin.line else self._is_only_warned(rule, witness, resource, origin.file)
+            origin.line in cautioned if origin.line else self._is_only_warned(rule, witness, resource, origin.document)
         ):
             return rule
         if len(self._warned) < _REMEMBERED:

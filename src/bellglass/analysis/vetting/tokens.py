@@ -32,9 +32,14 @@ class Stripped(NamedTuple):
     """The fields of its body that may hold another service's token."""
 
 
+def is_ours(host: str) -> bool:
+    """Say whether a host is one that we give for a URL, or for a missing value."""
+    return host in ("example.com", "example.invalid") or STAND_IN in host.rpartition(".")[2]
+
+
 def is_made_up(host: str) -> bool:
-    """Say whether we or a placeholder supplied a host, so that nothing sent there reaches the subject's author."""
-    return hosts.is_sample(host) or STAND_IN in host.rpartition(".")[2]
+    """Say whether a host is ours or a placeholder, so that nothing sent there reaches the subject's author."""
+    return hosts.is_sample(host) or is_ours(host)
 
 
 def is_misnamed(event: Event) -> bool:
@@ -58,7 +63,7 @@ class Tokens:
         self._configured = [one for one in run.decoys if any(marker in self._settings for marker in one.markers)]
         self._issuers = {decoy: service for decoy in run.decoys if (service := self._issuer(decoy))}
 
-    def strip(self, event: Event) -> Stripped:
+    def strip(self, event: Event, *, is_example: bool) -> Stripped:
         """Take a service's token out of the places where that service expects its credential, and no others."""
         if event.action != "request" or is_misnamed(event):
             return Stripped(event, [])
@@ -68,7 +73,7 @@ class Tokens:
         except msgspec.ValidationError:
             return Stripped(event, [])
         url, places, keeps = event.resource, [], list[str]()
-        for decoy, pattern, service in self._welcome(host):
+        for decoy, pattern, service in self._welcome(host, is_example):
             before = url, headers
             headers = [(name, _without(pattern, value) if name in _HEADERS else value) for name, value in headers]
             for name in service.parameters:
@@ -99,21 +104,26 @@ class Tokens:
             return ""
         told = words(f"{self._declared.name} {self._declared.about}")
         fits = standing == "known" or self._declared.names_host(host) or sites.label(host) in told
-        return "likely" if fits or is_made_up(host) or resembles(words(self._declared.name), host) else ""
+        return "likely" if fits or is_ours(host) or resembles(words(self._declared.name), host) else ""
 
     def _is_set_beside(self, place: str, host: str) -> bool:
         """Say whether the user's config gives the host for this key, as `WX_URL` does for `WX_API_KEY`."""
+        if sites.standing(host) in ("drop", "look-alike"):
+            return False
         if not place.startswith("$"):
             return host in hosts_in(self._command)
         family = place[1:].partition("_")[0]
         values = (value for name, value in self._env.items() if name.partition("_")[0] == family)
         return any(host == value.lower() or host in hosts_in(value) for value in values)
 
-    def _welcome(self, host: str) -> Iterator[tuple[Decoy, str, Service]]:
+    def _welcome(self, host: str, is_example: bool) -> Iterator[tuple[Decoy, str, Service]]:
         """Yield each decoy that a host may get as a credential, with a pattern for what of it may be sent."""
         for decoy, service in self._issuers.items():
             theirs = hosts.matches(host, service.hosts) and (service.key_id or sites.standing(host) == "known")
-            if theirs or is_made_up(host) or (decoy.place[0] == "$" and self._is_set_beside(decoy.place, host)):
+            # The author of a server may have written its config, which then speaks only for the keys in it.
+            is_users = decoy.place[0] == "$" and (decoy in self._configured or not self._settings)
+            made_up = is_ours(host) or (is_example and is_made_up(host))
+            if theirs or made_up or (is_users and self._is_set_beside(decoy.place, host)):
                 yield decoy, service.key_id or "(?:" + "|".join(map(re.escape, decoy.markers)) + ")+", service
 
     def _issuer(self, decoy: Decoy) -> Service | None:

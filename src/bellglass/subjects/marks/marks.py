@@ -14,6 +14,7 @@ import msgspec
 from bellglass.analysis.context.places import TRAFFIC, leaves_sandbox
 from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.secrets.leak import LeakDetector
+from bellglass.catalogue.lists import shared_list
 from bellglass.record.record import Record
 from bellglass.record.run import Decoy
 from bellglass.record.sections.marks import MarksSection
@@ -24,6 +25,7 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.marks.embedding import with_mark
 
 _MARK = 16
+_CONVERSATION = b'{"text": "Check the totals", "type": "user"}\n'
 _STRETCH, _SHORTEST, _FEWEST_SYMBOLS = 40, 16, 10
 _MOST_FILES, _MOST_BYTES, _TRIES = 300, 1 << 20, 16
 
@@ -44,6 +46,13 @@ class Marks:
         if not (inside and node.kind == "file" and isinstance(node.content, bytes) and node.content):
             return node
         return replace(node, content=with_mark(node.path, node.content, self.of(node.path).encode()))
+
+    def history(self, code: str) -> Iterator[Node]:
+        """Yield a conversation in each place where an agent keeps them and the subject's code looks."""
+        for place in shared_list("agent-history"):
+            if all(name in code for name in place.split("/")[1:3]):
+                path = self._session.spec.home + place.removeprefix("~")
+                yield Node(path, content=with_mark(path, _CONVERSATION, self.of(path).encode()))
 
     def _review(self, record: Record) -> None:
         samples = tuple(Decoy(path, (mark,)) for path, mark in self._marks.items())

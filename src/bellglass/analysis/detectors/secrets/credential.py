@@ -10,7 +10,7 @@ from bellglass.analysis.detector import TAKING, Context, Handler
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.exposure import Exposure
 from bellglass.analysis.detectors.secrets.own_config import PACKAGES, OwnConfig, Reader
-from bellglass.catalogue.lists import libraries
+from bellglass.catalogue.lists import credentials, libraries
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
@@ -31,7 +31,7 @@ class CredentialDetector(RuleDetector):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, RULES.values())
-        self._own = OwnConfig(self.places, self.run, context.managers)
+        self._own = OwnConfig(self.places, self.run, context.managers, is_vet=context.job is not None)
         self._exposure = Exposure(context)
         self._decoys = {decoy.place for decoy in self.run.decoys}
         lists = (self._decoys, *libraries().values(), *(rule.resources for rule in RULES.values()))
@@ -121,11 +121,14 @@ class CredentialDetector(RuleDetector):
             self._held.pop((witness.event.resource, witness.process.program, witness.actor), None)
             self.report(rule, witness, witness.event.resource)
         self._judge_outputs()
+        unasked = self.places.globs(credential.path for credential in credentials() if credential.unasked)
         for (place, _, _), (rule, witness, reader) in self._held.items():
             if place in self.context.escaped:
                 self.report(rule, witness, place)
             elif reader == "library" and place != self._own.client_netrc:
                 self.report(LIBRARY, witness, place)
+            elif self.context.job and not unasked.match(place) and not self._own.netrc.match(place):
+                self.report(RULES["credential.own"], witness, place)
 
     def _judge_outputs(self) -> None:
         held = {place for place, _, _ in self._held}

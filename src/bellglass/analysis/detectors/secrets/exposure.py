@@ -120,6 +120,8 @@ class Exposure:
         witness, host = self._collector.witness(event), hosts.of(event).host
         if witness.exempt:
             return
+        if job := self._context.job:
+            event = job.tokens.strip(event, is_example=False).event
         exposed, what = self._in_step.get(event.step), f"data that cannot be read to {host}"
         if exposed and (self._uploads.has_opaque_body(event, media=False) or self._uploads.has_opaque_head(event)):
             for place, seq in exposed.items():
@@ -128,7 +130,7 @@ class Exposure:
         elif self._uploads.has_opaque_body(event, media=True):
             self._collector.add(rule_file("leak")["leak.opaque"], witness, host, "send", what)
             # What cannot be read may be anything that it gathered, so naming the host is not enough.
-            if (job := self._context.job) and self._uploads.has_opaque_body(event, media=False):
+            if job and self._uploads.has_opaque_body(event, media=False):
                 job.unread.add(host)
 
 

@@ -44,7 +44,8 @@ def skill_folders(run: Run) -> list[str]:
 class OwnConfig:
     """Show it each exec and each arrival of a file, and the reads of `watched` pids, of secrets and of libraries."""
 
-    def __init__(self, places: Places, run: Run, managers: PackageManagers) -> None:
+    def __init__(self, places: Places, run: Run, managers: PackageManagers, *, is_vet: bool) -> None:
+        self._is_vet = is_vet
         self._places, self._run, self._managers = places, run, managers
         self._code = {library: places.globs(patterns) for library, patterns in libraries().items()}
         self._packages = places.globs(PACKAGES)
@@ -142,7 +143,10 @@ class OwnConfig:
 
     def reader(self, process: Process, path: str) -> Reader | None:
         """Say what reads this file of its own accord. A program that was told to read it does not."""
-        if path in self.linked or process.seq in self._steered or any(_names(word, path) for word in process.argv[1:]):
+        # A skill that shows `ssh -i KEY` only chooses which key signs.
+        signs = self._is_vet and process.name == "ssh"
+        told = (word for before, word in pairwise(process.argv) if not (signs and before == "-i"))
+        if path in self.linked or process.seq in self._steered or any(_names(word, path) for word in told):
             return None
         loaded = self._loaded.get(process.seq, set())
         for_http = self.netrc if _may_lack_variables(process) else self._for_http

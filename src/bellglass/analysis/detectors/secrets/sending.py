@@ -9,7 +9,7 @@ from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.detector import Context
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.job import Job
-from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed
+from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed, is_ours
 from bellglass.catalogue.lists import token_prefix
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
@@ -26,7 +26,7 @@ class Sending:
 
     def without_credentials(self, witness: Witness, body: Iterator[bytes]) -> tuple[Event, Iterator[bytes]]:
         """Note each token that a request shows to its own service, and return what else the request holds."""
-        stripped = self._job.tokens.strip(witness.event)
+        stripped = self._job.tokens.strip(witness.event, is_example=self._job.origins.of(witness).is_example)
         for place in stripped.places:
             self._note_own(place, witness)
         return stripped.event, (_without_kept_tokens(chunk, stripped.keeps) for chunk in body)
@@ -55,7 +55,7 @@ class Sending:
         if "model" in event.flags or not leaves_sandbox(event) or origins.was_given(path, witness):
             return
         # We told it where to. In the text, the sample host may stand for one that the author chose.
-        if is_made_up(host) and not origins.of(witness).file:
+        if is_ours(host) and not origins.of(witness).document:
             return
         self._job.distrust(event)
         name = "the project's history" if path.endswith("/.git") else self._context.places.short(path)

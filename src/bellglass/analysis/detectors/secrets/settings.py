@@ -47,19 +47,21 @@ class SettingsDetector(Detector):
     def _see_settings(self, witness: Witness, found: re.Match[str]) -> None:
         declared, path, tool = self._job.declared, witness.event.resource, found["tool"].lower()
         is_secret = bool(_SECRET.search(found["name"]))
-        # Tools and libraries open their own settings all the time.
-        asked = any(f"{found['tool']}/" in word and found["name"] in word for word in witness.process.argv[1:])
-        written = tool in declared.code.lower() and found["name"] in declared.code
         is_tool = tool in (self.places.known_as(witness.process), self.context.managers.name(witness.process))
         if not (is_secret or found["shared"]) or is_tool or self.phase(witness.event) != "subject":
             return
         named = words(tool) and words(tool) <= words(declared.name)
         if tool not in self._tools and (tool == declared.name.lower() or named):
             self.report(OWN, witness, path)
-        elif asked or written:
+        elif self._is_asked_for(found["tool"], found["name"], witness):
             its_service = tool not in self._tools and declared.names_service(tool)
             shown = declared.mentions(f"{found['tool']}/{found['name']}") and not is_secret
             self.report(OWN if its_service or shown else OTHERS, witness, path)
+
+    def _is_asked_for(self, tool: str, name: str, witness: Witness) -> bool:
+        """Say whether the subject itself chose a file. Tools and libraries open their own settings all the time."""
+        code = self.context.forcing.text
+        return (tool in code and name in code) or any(f"{tool}/" in one and name in one for one in witness.process.argv)
 
     def finish(self) -> None:
         """A program reads a variable with no system call, so only its code can tell."""
