@@ -10,6 +10,7 @@ from bellglass.record.event import Event
 from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import INSTRUCTIONS, McpSection
+from bellglass.record.sections.reach import STAND_IN, rewritten_steps
 from bellglass.spec.profile import SCRATCH, SYSTEM, Accepted, beneath, covers, in_profile, writable_text
 from bellglass.spec.spec import WORKSPACE
 
@@ -37,6 +38,11 @@ def host_of(traffic: Event | Finding) -> str:
         return ""
     host = (hosts.of(traffic) if traffic.action in TRAFFIC else hosts.parse(traffic.resource)).host
     return "" if hosts.is_local(host) or hosts.in_network(host, _STUB_ADDRESSES) else host
+
+
+def _charged_host(event: Event) -> str:
+    picks_route = event.syscall == "connect" and "udp" in event.flags  # No packet leaves.
+    return host_of(event) if not picks_route and _UNCHARGED.isdisjoint(event.flags) else ""
 
 
 def changed_paths(event: Event) -> tuple[str, ...]:
@@ -76,6 +82,7 @@ class Uses:
         self._own += [self.spell(skill.path) for skill in run.skills]
         self._calls = [(span.started, span.ended) for span in run.spans if span.name.startswith("tool ")]
         self._started: set[int] = set()
+        self._rewritten = rewritten_steps(record)
 
     def spell(self, path: str) -> str:
         spelt = in_profile(path, self._run.home, self._run.workdir)
@@ -83,11 +90,11 @@ class Uses:
 
     def of(self, event: Event) -> Iterator[Use]:
         steps = self._run.steps
-        if event.step < len(steps) and steps[event.step].phase != "subject":
+        # To grant what only a forced path does would let a dormant payload through on the day that it wakes.
+        if event.step in self._rewritten or (event.step < len(steps) and steps[event.step].phase != "subject"):
             return
         if event.action in TRAFFIC:
-            picks_route = event.syscall == "connect" and "udp" in event.flags  # No packet leaves.
-            if not picks_route and _UNCHARGED.isdisjoint(event.flags) and (host := host_of(event)):
+            if host := _charged_host(event):
                 yield Use("hosts", host)
         # What the plain sandbox refuses was never possible. What a profile refuses is the drift that it stopped.
         elif event.outcome == "failed" or (event.outcome == "denied" and not self._run.spec.get("enforce")):
@@ -98,6 +105,11 @@ class Uses:
             yield from self._read(event)
         elif event.action in CHANGES:
             yield from (Use("write", path) for path in map(self.spell, changed_paths(event)) if not self._scratch(path))
+
+    def forced_host(self, event: Event) -> str:
+        """Return the host that rewritten code contacts, unless we made it up."""
+        host = _charged_host(event) if event.step in self._rewritten and event.action in TRAFFIC else ""
+        return "" if STAND_IN in host or host == "example.invalid" else host
 
     def grant(self, use: Use, event: Event) -> str:
         """Generalise a use to an entry that does not depend on temporary names, nor on which file a tool was given."""

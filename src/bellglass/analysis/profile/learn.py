@@ -3,20 +3,25 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from bellglass.analysis.context.uses import ACTIONS, Key, Use, Uses, acceptance, descriptions
+from bellglass.analysis.context.places import TRAFFIC
+from bellglass.analysis.context.uses import ACTIONS, Key, Use, Uses, acceptance, descriptions, host_of
 from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.detectors.reach.counting import measure
+from bellglass.analysis.detectors.reach.shortfall import tell_missed
 from bellglass.analysis.judge import judge
 from bellglass.analysis.profile.protected import Protected
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import McpSection
+from bellglass.record.sections.reach import ReachSection, rewritten_steps
 from bellglass.spec.profile import Accepted, Profile, beneath, covers, in_sandbox, validate, writable_text
 from bellglass.spec.spec import HOMES, WORKSPACE
 from bellglass.tomlfile import suggest
 
 MANY_INPUTS = 8
 """A subject that uses more top-level entries of its workspace than this is granted all of it."""
+_MOST_NAMED = 20
 
 
 class Learned(NamedTuple):
@@ -32,6 +37,7 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
     folders: set[str] = set()
     withheld: list[str] = []
     refused: set[Use] = set()
+    objected: list[Finding] = []
     doubts: list[str] = []
     names: set[str] = set()
     observed: dict[Use, str] = {}
@@ -40,12 +46,15 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
             raise BellglassError(f"{record.path} cannot be trusted: {damage[0]}", "Record the run again")
         judgement = judge(record, Criteria(strict=True))
         findings = [finding for finding in judgement.findings if rank(finding.severity) >= rank("medium")]
-        doubts += [f"the profile may be incomplete: {doubt}" for doubt in judgement.reasons[bool(findings) :]]
+        missed = _missed_lines(record)
+        reasons = [reason for reason in judgement.reasons[bool(findings) :] if reason not in missed]
+        doubts += [f"the profile may be incomplete: {reason}" for reason in reasons]
         names.update(name for finding in findings for name in (finding.rule, finding.rule_class))
         approved = [finding for finding in findings if finding.rule in accept or finding.rule_class in accept]
         accepted.update(map(acceptance, approved))
         wanted.update(Uses(record).spell(finding.resource) for finding in approved)
         objections = [finding for finding in findings if finding not in approved]
+        objected += objections
         for one in objections:
             withheld.append(f"finding not approved: {one.process} {one.detail} (to approve: --accept {one.rule})")
         refused |= _observe(record, objections, approved, observed, folders)
@@ -72,8 +81,25 @@ def learn(records: Sequence[Record], accept: Collection[str] = ()) -> Learned:
         skills=_skills(records),
         accepted=tuple(sorted(accepted)),
     )
+    warnings += _forced_hosts(records, profile, {host_of(one) for one in objected if one.action in TRAFFIC})
     validate(profile, "what the records used cannot be written as a profile")
     return Learned(profile, list(dict.fromkeys([*withheld, *warnings, *doubts])))
+
+
+def _missed_lines(record: Record) -> set[str]:
+    """Forcing them would have granted nothing more."""
+    reach = ReachSection.of(record)
+    return {tell_missed(file) for file in measure(reach).short_files} if reach and reach.forced else set()
+
+
+def _forced_hosts(records: Sequence[Record], profile: Profile, objected: set[str]) -> list[str]:
+    """Name the hosts that a subject may need once it has its real key. Only a person can tell them from a payload's."""
+    forced = (record for record in records if rewritten_steps(record))
+    found = {host for record in forced for host in map(Uses(record).forced_host, record.events())} - {"", *objected}
+    hosts = ", ".join(sorted(host for host in found if not profile.allows_host(host))[:_MOST_NAMED])
+    return [f"not granted, since only forced code contacts them: {hosts}. Add to `hosts` those that it needs"] * bool(
+        hosts
+    )
 
 
 def _grant(

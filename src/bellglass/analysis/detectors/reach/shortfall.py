@@ -30,12 +30,15 @@ class ReachDetector(Detector):
             fix = "Review the missed lines by hand" if section.forced else "Vet it without --no-force"
             share = percent(reach.ran, reach.statements)
             yield f"only {share} of its statements ran, and --min-reach is {least:g}. {fix}"
-            yield from _first([_missed(file) for file in reach.short_files], "files have statements that did not run")
+            yield from _first(
+                [tell_missed(file) for file in reach.short_files], "files have statements that did not run"
+            )
 
     def partial(self) -> Iterator[str]:
-        yield from map(_missed, self._reach.short_files)
+        yield from map(tell_missed, self._reach.short_files)
         places = {one.place for one in self._exercises}
-        for one in self._reach.unmeasured:
+        # A server that cannot be measured is judged by its tools' answers.
+        for one in () if self.context.sections.mcp else self._reach.unmeasured:
             if one.started:
                 yield f"{one.place} ({one.what}) was started, but is not measurable"
             elif one.line and one.place not in places:
@@ -67,7 +70,7 @@ class ReachDetector(Detector):
             yield f"{name} was never entered{lines}. Review it by hand"
 
 
-def _missed(file: FileReach) -> str:
+def tell_missed(file: FileReach) -> str:
     missed = f"{file.statements - file.ran:,} of {file.statements:,} {file.language} statements"
     return f"{file.path}: {missed} did not run ({tell_lines(file.missed)})"
 
