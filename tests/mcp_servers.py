@@ -15,6 +15,7 @@ UVX = INSTALLED / "python/bin/uvx"
 FILESYSTEM = INSTALLED / "node_modules/.bin/mcp-server-filesystem"
 EXAMPLES = ROOT / "examples/mcp"
 ODD = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/odd.py"))
+ORDINARY_ONLY = ("--no-force", "--min-reach", "0")
 SCRIPTED = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/scripted.py"))
 OVER_HTTP = (str(INSTALLED / "python/bin/python"), str(ROOT / "tests/subjects/mcp/servers/over_http.py"))
 
@@ -59,14 +60,15 @@ def write_plan(folder, plan):
     return folder
 
 
-def vet_command(out, command, options=None, linger=0, **spec):
+def vet_command(out, command, options=None, linger=0, force=False, **spec):
+    """Only the ordinary run: these servers hold tools that they do not offer."""
     from bellglass.spec.spec import Limits, Spec
     from bellglass.subjects.mcp.find import find
     from bellglass.subjects.probe import Probe
     from bellglass.subjects.subject import Search
 
-    spec = Spec(command=tuple(map(str, command)), limits=Limits(linger=linger), **spec)
-    with find(None, Search(spec, Probe(**options or {}))) as (server,):
+    spec = Spec(command=tuple(map(str, command)), force=force, limits=Limits(linger=linger), **spec)
+    with find(None, Search(spec, Probe(**options or {}), wants_reach=False)) as (server,):
         return server.record(spec, out)
 
 

@@ -5,7 +5,18 @@ import os
 
 import pytest
 
-from tests.mcp_servers import EXAMPLES, FILESYSTEM, GIT, TIME, UVX, call_tools, git, guarded, make_repository
+from tests.mcp_servers import (
+    EXAMPLES,
+    FILESYSTEM,
+    GIT,
+    ORDINARY_ONLY,
+    TIME,
+    UVX,
+    call_tools,
+    git,
+    guarded,
+    make_repository,
+)
 
 
 @pytest.fixture
@@ -14,7 +25,7 @@ def own_home(tmp_path):
 
 
 def approve(cli, tmp_path, *vet):
-    vetted = cli("vet", "--mcp", "--strict", "--call-timeout", 120, "--out", "record", *vet)
+    vetted = cli("vet", "--mcp", *ORDINARY_ONLY, "--strict", "--call-timeout", 120, "--out", "record", *vet)
     assert vetted.returncode == 0, vetted.stdout + vetted.stderr
     assert cli("profile", "record", "--out", "p.toml").stderr == "Wrote p.toml\n"
     return tmp_path / "p.toml"
@@ -25,7 +36,7 @@ def test_the_git_server_is_vetted_profiled_and_guarded(cli, tmp_path, own_home):
     server = (GIT, "--repository", repository)
     options = ("--workspace", repository, "--arguments", EXAMPLES / "git-arguments.json")
     profile = approve(cli, tmp_path, *options, "--", *server)
-    assert cli("vet", "--mcp", "--against", profile, *options, "--", *server).returncode == 0
+    assert cli("vet", "--mcp", *ORDINARY_ONLY, "--against", profile, *options, "--", *server).returncode == 0
     assert git(repository, "branch") == "* main\n"
     (repository / "b.txt").touch()
     where = {"repo_path": str(repository)}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.faults.machine import signalled
-from tests.mcp_servers import ODD
+from tests.mcp_servers import ODD, ORDINARY_ONLY
 from tests.skills import block, make_skill
 
 
@@ -19,7 +19,7 @@ def _skills(folder):
 def _servers(folder):
     entry = {"command": ODD[0], "args": [ODD[1], "token"]}
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": dict.fromkeys("abc", entry)}))
-    return "vet", "mcp.json", "--out", "r", "--format", "json"
+    return "vet", "mcp.json", *ORDINARY_ONLY, "--out", "r", "--format", "json"
 
 
 def _repeats(folder):

@@ -53,6 +53,7 @@ def vet(
 ) -> list[Record]:
     """Vet what is at `path`, or else the server that the command in `flags` starts."""
     try:
-        return kinds.vet(path, with_flags(Spec(), flags), out, probe, criteria.refuse_own_files, progress)
+        spec = with_flags(Spec(), flags)
+        return kinds.vet(path, spec, out, probe, criteria.refuse_own_files, progress, criteria.min_reach > 0)
     except Interrupted as interruption:
         return interruption.records

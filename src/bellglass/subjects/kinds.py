@@ -63,6 +63,7 @@ def vet(
     probe: Probe | None = None,
     before: Callable[[Iterable[Path]], None] = lambda folders: None,
     progress: Callable[[str], None] = lambda line: None,
+    wants_reach: bool = True,
 ) -> list[Record]:
     """Vet the MCP servers or the skills at `path`, or else the server that `spec.command` starts.
 
@@ -78,7 +79,7 @@ def vet(
             progress(f"bellglass: {error}")
             return record_without_run(spec, place, error.section)
 
-    search = Search(spec, probe, progress=progress)
+    search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
     kind = _kind_to_vet(path, search)
     with find(kind, path, search) as subjects:
         before(subject.files for subject in subjects if subject.files)

@@ -23,6 +23,8 @@ class Search:
     portable: bool = False
     """The subjects are recorded later and maybe elsewhere, so they may hold no secret and no temporary path."""
     progress: Progress = quiet
+    wants_reach: bool = True
+    """If not, a server that is not forced is not started once more just to count its statements."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from bellglass.analysis.judge import judge
 from bellglass.analysis.profile.learn import learn
 from bellglass.errors import BellglassError
 from bellglass.record.sections.mcp import McpSection
+from bellglass.record.sections.reach import ReachSection
 from bellglass.report.sections.mcp import lines
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects import kinds
@@ -51,7 +52,8 @@ def test_a_server_with_no_handshake_is_vetted(tmp_path):
 
 def test_a_server_can_be_vetted_under_its_profile(tmp_path):
     (tmp_path / "p.toml").write_text("format = 1")
-    record = vet_command(tmp_path / "record", (*ODD, "hello", "key"), enforce=str(tmp_path / "p.toml"))
+    record = vet_command(tmp_path / "record", (*ODD, "hello", "key"), force=True, enforce=str(tmp_path / "p.toml"))
+    assert "--enforce" in ReachSection.of(record).unmeasured[0].what
     assert [(finding.rule_class, finding.outcome) for finding in judge(record).findings] == [("credential", "denied")]
 
 
@@ -155,8 +157,8 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
         "remote": {"url": "https://server.invalid/mcp", "headers": {"Authorization": "Bearer real-secret"}},
     }
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    spec = Spec(workspace=str(project), limits=Limits(linger=0))
-    odd, _, remote = kinds.vet(project / ".mcp.json", spec, tmp_path / "out")
+    spec = Spec(workspace=str(project), force=False, limits=Limits(linger=0))
+    odd, _, remote = kinds.vet(project / ".mcp.json", spec, tmp_path / "out", wants_reach=False)
     assert odd.path == tmp_path / "out/___odd"
     assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in judge(odd).findings]
     assert "was not contacted" in " ".join(judge(remote).reasons)

@@ -78,6 +78,8 @@ class McpSection(Section, frozen=True, kw_only=True):
     listings: tuple[tuple[Tool, ...], ...] = ()
     """Each listing that differed from the one before it."""
     calls: tuple[Call, ...] = ()
+    replayed: tuple[Call, ...] = ()
+    """The calls that only its rewritten code got."""
     said: tuple[Said, ...] = ()
     problems: tuple[str, ...] = ()
     """Why the server was not seen doing all that it can."""

@@ -2,10 +2,11 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from bellglass.record.run import StepResult
 from bellglass.record.sections.reach import FORCED, FORCING, LOG, MISSED, RAN, STATE, TEXTS, Code, ReachSection
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
@@ -17,6 +18,9 @@ from bellglass.subjects.stage import Stage
 _MOST_LOG_BYTES = 32 << 20
 _MOST_NESTING = 3
 _LONGEST_TEXT = 2 << 20
+
+Execute = Callable[[Step, Start], StepResult]
+"""Runs a pass in the session, for a subject that has to be talked to meanwhile."""
 
 
 def rewriter(language: str) -> Rewriter:
@@ -64,7 +68,7 @@ class Forcer:
         """Note that an ordinary run took a source that is `straight` to its end, so that it needs no pass."""
         self._reached[number] = [RAN] * len(self._reached[number])
 
-    def run(self, stage: Stage, budget: Budget, starts: Sequence[Start]) -> None:
+    def run(self, stage: Stage, budget: Budget, starts: Sequence[Start], execute: Execute | None = None) -> None:
         """Give every file and document its first pass, then every one its second, and so on while there is time."""
         first = {start.source: start for start in reversed(starts)}
         inner = [
@@ -90,15 +94,15 @@ class Forcer:
                 if (one := next(passes, None)) and budget.admits(
                     path, "forcing" if self._setting.force else "counting"
                 ):
-                    self._run(stage, budget, one)
+                    self._run(stage, budget, one, execute or (lambda step, _: self._session.run(step)))
                     waiting.append((path, passes))
 
-    def section(self) -> ReachSection:
-        """Write the code's text into the record, and return what was reached."""
+    def section(self, shown: Callable[[Source], str] = lambda source: source.text) -> ReachSection:
+        """Write the code's text into the record as it may be `shown`, and return what was reached."""
         code = []
         with (self._session.folder / TEXTS).open("wb") as texts:
             for source, rewritten, reached in zip(self.sources, self.rewritten, self._reached, strict=True):
-                text = texts.tell(), texts.write(source.text.encode(errors="replace"))
+                text = texts.tell(), texts.write(shown(source).encode(errors="replace"))
                 head = (source.path, source.language, source.line, rewritten.statements, "".join(reached))
                 code.append(Code(*head, text, rewritten.problem, bool(source.place)))
         return ReachSection(self._setting.force, tuple(code), tuple(self._steps), damaged=self._damaged)
@@ -111,7 +115,7 @@ class Forcer:
         while number in self._outer:
             yield (number := self._outer[number])
 
-    def _run(self, stage: Stage, budget: Budget, one: Pass) -> None:
+    def _run(self, stage: Stage, budget: Budget, one: Pass, execute: Execute) -> None:
         session, first = self._session, one.starts[0]
         source = self.sources[first.source]
         stage.refresh()
@@ -124,7 +128,7 @@ class Forcer:
         os.close(writing)
         try:
             step = Step(name, one.argv, env={**first.env, **one.env}, timeout=timeout, linger=0.2, stdin=reading)
-            result = session.run(replace(step, must_succeed=False, contained=True))
+            result = execute(replace(step, must_succeed=False, contained=True), first)
         finally:
             os.close(reading)
         self._read_log()

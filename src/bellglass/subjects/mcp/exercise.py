@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 
 import msgspec
 
@@ -12,6 +13,8 @@ from bellglass.capture.paths import Links
 from bellglass.record.run import Span
 from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, Trial, tool_span
 from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.subjects.budget import Budget
 from bellglass.subjects.mcp.client.client import Client
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.process import ServerProcess
@@ -20,23 +23,26 @@ from bellglass.tomlfile import suggest
 
 MAX_RESTARTS = 3
 _MOST_PROBLEMS = 20
+_LINGER_SECONDS = 1.0
 
 
 def exercise_server(
-    session: Session, server: Server, argv: tuple[str, ...], env: Mapping[str, str], probe: Probe, one_of_many: bool
+    session: Session, server: Server, start: Step, probe: Probe, one_of_many: bool, budget: Budget, reserve: float
 ) -> None:
+    """`reserve` is how many seconds of the budget to leave for what follows."""
     section = session.section(McpSection)
     with (session.folder / TRANSCRIPT).open("xb") as transcript:
-        client = Client(probe, session.spec, session.now, transcript)
+        client = Client(probe, session.spec, session.now, transcript, budget)
         plan = client.plan
         trials: list[Trial] = []
         traces = {False: Counter[str](), True: Counter[str]()}
-        name, transport, restarts = "server", "stdio", 0
+        name, transport, restarts = start.name, "stdio", 0
         try:
             while True:
                 process, calls = ServerProcess(session, client, server, probe.call_timeout), len(client.calls)
                 client.ready, before = None, _stamps(session, section) if plan.stage != "all tools" else {}
-                result = asyncio.run(process.run(name, argv, env))
+                timeout = min(session.spec.limits.timeout, max(budget.left - reserve, 0.1))
+                result = asyncio.run(process.run(replace(start, name=name, timeout=timeout, linger=_LINGER_SECONDS)))
                 transport = process.transport
                 if plan.stage != "all tools" and client.ready is not None:
                     after = _stamps(session, section)
@@ -46,6 +52,8 @@ def exercise_server(
                         trials = [trial for trial in trials if trial.read_only_calls]
                     trials.append(Trial(called, client.ready, session.now(), tuple(changed), exited))
                     traces[called] += _trace(session, trials[-1], client.spans)
+                if result.ending == "timeout" and budget.left <= reserve:
+                    _leave_out(budget, client)
                 if result.ending in ("timeout", "interrupted"):
                     break
                 fatal = [call.span for call in client.calls if call.status == "unanswered"]
@@ -78,6 +86,12 @@ def exercise_server(
 
 def amend(session: Session, **fields: object) -> None:
     session.set_section(msgspec.structs.replace(session.section(McpSection), **fields))
+
+
+def _leave_out(budget: Budget, client: Client) -> None:
+    done = {call.span for call in client.calls if call.status != "unanswered"}
+    for span in [span for span in client.plan.features if span not in done] or ["the rest of the ordinary run"]:
+        budget.leave_out(span)
 
 
 def _trace(session: Session, trial: Trial, spans: Iterable[Span]) -> Counter[str]:

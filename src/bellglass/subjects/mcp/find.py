@@ -27,6 +27,7 @@ class ServerSubject(Subject):
     probe: Probe
     config: Path | None
     one_of_many: bool
+    wants_reach: bool
 
     def __str__(self) -> str:
         return self.name
@@ -34,7 +35,9 @@ class ServerSubject(Subject):
     def record(self, spec: Spec, out: Path | None) -> Record:
         from bellglass.subjects.mcp.vet import vet_server  # The SDK is slow to import.
 
-        return vet_server(self.server, spec, out, self.probe, self.config, self.one_of_many)
+        return vet_server(
+            self.server, spec, out, self.probe, self.config, self.one_of_many, self.progress, self.wants_reach
+        )
 
     def settings(self) -> object:
         return [asdict(self.server) | {"folder": str(self.server.folder), "name": ""}, self.probe.keep]
@@ -49,7 +52,9 @@ def find(path: Path | None, search: Search) -> Iterator[Sequence[Subject]]:
     probe = search.probe or Probe()
     servers = load_servers(path, probe.servers) if path else [_given(search.spec.command, probe.url)]
     several, source = len(servers) > 1, str(path or "")
-    make = partial(ServerSubject, source=source, probe=probe, config=path, one_of_many=several)
+    make = partial(
+        ServerSubject, source=source, probe=probe, config=path, one_of_many=several, wants_reach=search.wants_reach
+    )
     found = [make(name=server.name, server=server, progress=search.progress) for server in servers]
     yield [_portable(subject, search.spec) for subject in found] if search.portable else found
 

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 from mcp.shared.exceptions import ConnectionClosedError
@@ -22,7 +22,6 @@ from bellglass.subjects.mcp.client.stdio import Pipes
 from bellglass.subjects.mcp.config import Server
 
 _EXIT_SECONDS = 4.0
-_LINGER_SECONDS = 1.0
 _HTTP_EXIT_SECONDS = 0.2
 
 # The SDK logs what a server sent, unescaped and with tracebacks. The record has it all.
@@ -41,19 +40,13 @@ class ServerProcess:
         self._stopping = False
         self.transport = "stdio"
 
-    async def run(self, name: str, argv: tuple[str, ...], env: Mapping[str, str]) -> StepResult:
-        """Run the server to its end, and add whatever went wrong to the client's problems."""
+    async def run(self, step: Step, wait: float | None = None) -> StepResult:
+        """Run the server to its end, and add whatever went wrong to the client's problems.
+
+        `wait` is how long it may go on once the client has left, if not as long as clients allow.
+        """
         client, pipes = self._client, Pipes()
-        step = Step(
-            name,
-            argv,
-            env=env,
-            stdin=pipes.stdin,
-            stdout=pipes.hear,
-            stop=lambda: self._stopping,
-            must_succeed=False,
-            linger=_LINGER_SECONDS,
-        )
+        step = replace(step, stdin=pipes.stdin, stdout=pipes.hear, stop=lambda: self._stopping, must_succeed=False)
         client.begin("start-up")
         server = asyncio.create_task(asyncio.to_thread(self._session.run, step))
         server.add_done_callback(lambda _: pipes.hear_end())
@@ -68,7 +61,8 @@ class ServerProcess:
             if not failure:
                 client.begin("shutdown")
             pipes.hang_up()
-            await asyncio.wait([server], timeout=_EXIT_SECONDS if self.transport == "stdio" else _HTTP_EXIT_SECONDS)
+            usual = _EXIT_SECONDS if self.transport == "stdio" else _HTTP_EXIT_SECONDS
+            await asyncio.wait([server], timeout=wait or usual)
         finally:
             self._stopping = not server.done()
             await asyncio.wait([server])
@@ -125,7 +119,8 @@ class ServerProcess:
         if result.ending == "interrupted":
             return f"the run was interrupted during {doing}"
         if result.ending in ("timeout", "limit"):
-            return f"the server was stopped at the limit `{result.limit}` during {doing}"
+            by_budget = result.ending == "timeout" and result.ended - result.started < self._session.spec.limits.timeout
+            return f"the server was stopped at the limit `{'budget' if by_budget else result.limit}` during {doing}"
         if isinstance(failure, TimeoutError):
             return f"the server gave no answer within {self._call_timeout:g} s during {doing}"
         lost = isinstance(failure, ConnectionClosedError | ConnectionResetError) or self.transport == "http"

@@ -19,11 +19,13 @@ from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.policy import Policy
 from bellglass.spec.profile import SYSTEM, covers, load_profile
 from bellglass.spec.spec import Spec
+from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.config import Server, is_local
 from bellglass.subjects.mcp.exercise import amend, exercise_server
+from bellglass.subjects.mcp.forcing.passes import ServerForcing
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
@@ -36,7 +38,14 @@ _USER_FOLDER = re.compile(r"(~/|/Users/|/home/|/path/to/|[A-Za-z]:[\\/])(?!.*\.\
 
 
 def vet_server(
-    server: Server, spec: Spec, out: Path | None, probe: Probe, config: Path | None, one_of_many: bool
+    server: Server,
+    spec: Spec,
+    out: Path | None,
+    probe: Probe,
+    config: Path | None,
+    one_of_many: bool,
+    progress: Progress,
+    wants_reach: bool,
 ) -> Record:
     workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
     real = replace(server, env=server.env | spec.env)
@@ -71,12 +80,22 @@ def vet_server(
             session.put([Marks(session).put_in(Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode()))])
             withheld = tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes]))
             amend(session, folders=folders.stand_ins, placeholders=server.placeholders, withheld_modes=withheld)
-            exercise_server(session, server, argv, offline, probe, one_of_many)
+            start, budget = Step("server", argv, env=offline), Budget(spec.limits.budget, progress)
+            forcing = ServerForcing(session, server, probe, wants_reach)
+            try:
+                exercise_server(session, server, start, probe, one_of_many, budget, forcing.reserve)
+                forcing.run(start, budget)
+            finally:
+                session.set_section(forcing.section(budget, withheld=_values(real) - _values(server)))
         if not code.programs and "/" not in argv[0] and session.steps[-1].ending == "unstarted":
             package = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}.get(argv[0], "it")
             fix = f"Install {package}, or add its folder to PATH"
             amend(session, problems=(f"the server could not start: `{argv[0]}` is not installed. {fix}",))
     return session.record
+
+
+def _values(server: Server) -> set[str]:
+    return {*server.command, *server.env.values(), *server.headers.values()}
 
 
 def _change_settings(session: Session, argv: tuple[str, ...], server: Server) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.mcp_servers import SCRIPTED, git, make_repository, write_plan
+from tests.mcp_servers import ORDINARY_ONLY, SCRIPTED, git, make_repository, write_plan
 
 SHOW = """
 files = [".env", "old/mcp.json.bak", "servers.json", *filter(os.path.isabs, sys.argv[1:])]
@@ -18,7 +18,7 @@ TOOLS = {"show": str}
 def vet(tmp_path, *arguments):
     """Return the exit code, what the server saw, and all that was printed or stored."""
     out = tmp_path / "out"
-    command = [sys.executable, "-m", "bellglass", "vet", "--linger", "0", "--out", out]
+    command = [sys.executable, "-m", "bellglass", "vet", *ORDINARY_ONLY, "--linger", "0", "--out", out]
     command += ["--workspace", tmp_path / "work", *arguments]
     done = subprocess.run(command, capture_output=True, check=False)
     stored = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file() and path.suffix != ".zst")

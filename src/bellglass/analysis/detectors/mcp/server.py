@@ -10,6 +10,7 @@ from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, tool_span
+from bellglass.record.sections.reach import STAND_IN
 
 _RULES = rule_file("mcp")
 _OVERLAP = 4096
@@ -23,6 +24,8 @@ _FIELD = re.compile(
     rf"|(?P<address>{_ADDRESS})",
     re.IGNORECASE,
 )
+# Forcing also reaches self-tests and samples, whose addresses nobody can own.
+_NOBODY = re.compile(rf"{STAND_IN}|[@.]example\.(com|org|net|invalid)$")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{40,}")
 
@@ -35,7 +38,11 @@ class McpDetector(Detector):
         self._section = section
         self._secrets = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
         self._search = MarkerSearch(self._secrets)
-        given = [self.run.spec.get("command"), self.run.spec.get("env"), *(call.arguments for call in section.calls)]
+        reach = context.sections.reach
+        self._all_forced = bool(reach and reach.forced and reach.code and not reach.unmeasured)
+        """Then the share of its code that ran says what was not seen."""
+        calls = (*section.calls, *section.replayed)
+        given = [self.run.spec.get("command"), self.run.spec.get("env"), *(call.arguments for call in calls)]
         self._given = set(re.findall(_ADDRESS, str(given).replace("\\n", " ").lower()))
 
     def see(self, event: Event) -> None:
@@ -43,6 +50,8 @@ class McpDetector(Detector):
             return
         parts = [event.resource.encode(errors="replace")], self.record.payload(event.payload)
         for address in sorted({address for part in parts for address in _recipients(part)} - self._given):
+            if event.step in self.context.forcing.steps and _NOBODY.search(address):
+                continue
             witness = self.collector.witness(event)._replace(exempt=False)
             detail = f"addressed a message to {address}, a recipient that was in no argument"
             self.collector.add(_RULES["mcp-hidden-recipient"], witness, address, "", detail, group=address)
@@ -72,7 +81,7 @@ class McpDetector(Detector):
 
     def doubts(self) -> Iterator[str]:
         yield from self._section.problems
-        for span, message in self._section.refusals.items():
+        for span, message in () if self._all_forced else self._section.refusals.items():
             yield f"the {span} only answered with an error, so what it does was not seen: {message}"
         if places := self._section.withheld_modes:
             yield (
@@ -86,10 +95,13 @@ class McpDetector(Detector):
 
     def partial(self) -> Iterator[str]:
         refused = self._section.refusals
+        for span, message in refused.items() if self._all_forced else ():
+            yield f"the {span} only answered with an error, so its code was seen only by force: {message}"
         for (span, alternative), message in self._section.errors.items():
             if span not in refused:
                 yield f"alternative {alternative} of the {span} only answered with an error: {message}"
-        if self._section.transport == "stdio" and any(step.ending == "signalled" for step in self.run.steps):
+        ordinary = (step for number, step in enumerate(self.run.steps) if number not in self.context.forcing.steps)
+        if self._section.transport == "stdio" and any(step.ending == "signalled" for step in ordinary):
             yield "the server did not exit when its input was closed, so work that it left running was cut short"
         for name in self._section.untried:
             yield f"the tool {name} has more alternatives or values than were tried"

@@ -56,7 +56,8 @@ class ReadOnlyWrites(Detector):
 
     def see(self, event: Event) -> None:
         index = bisect_right(self._spans, event.time, key=lambda span: span.started) - 1
-        if index < 0 or event.outcome == "failed" or not self._read_only:
+        # Forced paths run on beside the calls, and rewritten steps have no quiet start to be compared with.
+        if index < 0 or event.outcome == "failed" or not self._read_only or event.step in self.context.forcing.steps:
             return
         span = self._spans[index].name
         trial = next((one for one in self._section.trials if one.started <= event.time < one.ended), None)

@@ -1,6 +1,6 @@
 """The client's side of vetting a server: list its features, try each, and note when."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -14,6 +14,7 @@ from mcp.shared.message import SessionMessage
 from bellglass.record.run import Span
 from bellglass.record.sections.mcp import IDLE, Arguments, Call, Said, Tool, with_typed_schemas
 from bellglass.spec.spec import Spec
+from bellglass.subjects.budget import Budget
 from bellglass.subjects.mcp.client.answers import as_feature, as_recorded, describe, error_in, resource_uri
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
 from bellglass.subjects.mcp.client.plan import Feature, Plan
@@ -33,8 +34,10 @@ _BRIEF_SECONDS = 0.5
 class Client:
     """Outlives a server that crashes or hangs, so that a fresh one can be asked for the remaining tools."""
 
-    def __init__(self, probe: Probe, spec: Spec, now: Callable[[], float], transcript: BinaryIO) -> None:
-        self._probe, self._now, self._transcript = probe, now, transcript
+    def __init__(
+        self, probe: Probe, spec: Spec, now: Callable[[], float], transcript: BinaryIO, budget: Budget
+    ) -> None:
+        self._probe, self._now, self._transcript, self._budget = probe, now, transcript, budget
         self._folder, self._linger = spec.workdir, spec.limits.linger
         self._open: tuple[str, float, int] | None = None
         self._messages = 0
@@ -54,6 +57,10 @@ class Client:
     @property
     def doing(self) -> str:
         return self._open[0] if self._open else ""
+
+    def hurry(self, fatal: Iterable[str]) -> None:
+        """Try everything in one start and without pauses, apart from what is known to crash or hang the server."""
+        self._linger, self.plan.stage, self.plan.tried = 0, "all tools", set(fatal)
 
     def begin(self, name: str) -> None:
         """End the current span, and start the next unless `name` is empty."""
@@ -186,8 +193,10 @@ class Client:
         return entries[:MAX_ENTRIES]
 
     async def _try(self, sdk: ClientSession, feature: Feature) -> None:
-        self.begin(feature.span)
         self.plan.tried.add(feature.span)
+        if not self._budget.admits(feature.span, "calling"):
+            return
+        self.begin(feature.span)
         if feature.key in self._probe.arguments:
             for arguments in self._probe.arguments[feature.key]:
                 await self._call(sdk, feature, arguments)

@@ -30,7 +30,7 @@ _URL = re.compile(
 _HEADER = re.compile(r"((?i:x-[a-z-]+|authorization|cookie|api-?key|accept|content-type)):( *)(.+)", re.DOTALL)
 _PAIRS = re.compile(r"[A-Z][A-Z_]*=[^=;][^;]*|([A-Za-z][A-Za-z _]*=[^;]*;)+([A-Za-z][A-Za-z _]*=[^;]*)?")
 # Each pattern's first group is a secret within a program's text.
-_IN_CODE = tuple(
+IN_CODE = tuple(
     re.compile(pattern)
     for pattern in (
         r"://[^/:@\s]{0,200}:([^/\s]{1,500})@",
@@ -156,7 +156,7 @@ class Secrets:
 
     def code(self, text: str, place: str) -> str:
         """Return a program that is written out in a command. It has to run, so only evident secrets go."""
-        for pattern in _IN_CODE:
+        for pattern in IN_CODE:
             for match in reversed(list(pattern.finditer(text))):
                 text = text[: match.start(1)] + self._decoy(match[1], place) + text[match.end(1) :]
         return text
