@@ -166,7 +166,8 @@ class Collector:
         if event.step not in self._forcing.steps:
             return False
         if event.action in TRAFFIC:
-            return self._forcing.is_stand_in(event)
+            # A recipient is the subject's choice, whoever chose the mail server.
+            return rule.id != "mcp-hidden-recipient" and self._forcing.is_stand_in(event)
         by_place = resource.startswith("/") and rule.rule_class not in _BY_NAME
         return by_place and self._forcing.is_stand_in(event, resource)
 
