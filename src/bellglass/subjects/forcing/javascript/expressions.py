@@ -18,6 +18,7 @@ _HOLDERS = {"arguments", "pair", "array", "template_substitution", "binary_expre
 _VARIABLE = re.compile(r"(?!undefined$)[A-Za-z_$][\w$]*(?:\.[\w$]+|\[\d+\]){0,4}")
 _EVALUATES = re.compile(r"eval|Function|(?:vm\.)?(?:runIn\w+Context|Script)")
 _TAKES_ITEM = re.compile(r"\.(?:pop|shift|read|readSync|next|exec)$")
+_LOOKS_UP = re.compile("exists|stat|access", re.IGNORECASE)
 _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|(.))", re.DOTALL)
 
 
@@ -59,6 +60,11 @@ def _operands(writer: Writer, node: Node, depth: int) -> Iterator[str]:
     if node.type in ("identifier", "member_expression", "subscript_expression"):
         if node.end_byte - node.start_byte < 100 and _VARIABLE.fullmatch(text := writer.text(node)):
             yield text.removesuffix(".length")
+    elif depth and node.type == "call_expression":  # `folder.includes("tmp")`, `isSafe(folder)`
+        callee, arguments = child(node, "function"), parts(child(node, "arguments"))
+        if len(arguments) == 1 and not _LOOKS_UP.search(writer.text(callee)[-20:]):
+            for one in filter(None, (callee.child_by_field_name("object"), arguments[0])):
+                yield from _operands(writer, one, depth - 1)
     elif depth and node.type in ("parenthesized_expression", "unary_expression", "binary_expression"):
         for one in parts(node)[: 1 if _is_comparison(writer, node) else 2]:
             yield from _operands(writer, one, depth - 1)

@@ -1,15 +1,14 @@
 // `$$frame` in rewritten code: one call of a function. A frame with a goal steers towards it; the others only report.
 "use strict";
-const { homedir } = require("os");
 const { force } = require("./setting.json");
 const { RANK, STOP, Exit, state, report, now } = require("./path.js");
 const { standIn, isStandIn, usage } = require("./stand-in.js");
+const { read, assign, replace, fill } = require("./variables.js");
 
 const MOST_TURNS = 200000;
 // Turns that wait, send, start a child or lean on a stand-in: in an open loop, and in one over given items.
 const MOST_BUSY_TURNS = [3, 40];
 const CHOSEN = Symbol("chosen");
-const VITAL = new Set(["/", ".", "~", homedir(), process.cwd()]);
 const source = Function.prototype.call.bind(Function.prototype.toString);
 let steps = 0;
 let lastThrown;
@@ -18,26 +17,6 @@ let lastFailed;
 const isRefusal = (error) => error === lastThrown || error instanceof Exit;
 const isFromMissingValue = (error) =>
   error instanceof TypeError || error instanceof ReferenceError || error instanceof SyntaxError;
-
-function read(scope, name) {
-  try {
-    return scope(name);
-  } catch {}
-}
-
-function assign(scope, name, value) {
-  try {
-    scope(`$$value=>${name}=$$value`)(value);
-  } catch {}
-}
-
-function replace(scope, name) {
-  const old = read(scope, name);
-  assign(scope, name, standIn());
-  state.path.undo.push(() =>
-    old === undefined && name.includes(".") ? read(scope, `delete ${name}`) : assign(scope, name, old),
-  );
-}
 
 class Frame {
   constructor(unit, owner, goal) {
@@ -88,14 +67,6 @@ class Frame {
     return true;
   }
 
-  // Past `if (!folder) exit()`, the folder must not be empty, nor what the guard was there to refuse.
-  fill(point, scope, refused) {
-    for (const name of point?.operands ?? []) {
-      const value = read(scope, name);
-      if (value === undefined || value === null || value === "" || (refused && VITAL.has(value))) replace(scope, name);
-    }
-  }
-
   uses() {
     return usage.count;
   }
@@ -113,7 +84,9 @@ class Frame {
       if (uses !== usage.count || tested.some(isStandIn)) this.protect(point, scope, true);
     }
     const natural = Number(point.kind === "??" ? value !== undefined && value !== null : Boolean(value));
-    const side = this.goal ? this.steer(id, point, natural, scope) : natural;
+    // In `options.url || "https://..."`, the real value shows more than ours.
+    const preferred = point.wanted?.[0] === 0 && point.kind !== "if" && isStandIn(value) ? 0 : natural;
+    const side = this.goal ? this.steer(id, point, preferred, scope) : preferred;
     point.taken |= 1 << side;
     return side === natural ? value : side === 1 || undefined;
   }
@@ -127,7 +100,7 @@ class Frame {
     if (side === undefined || side === natural || spent || !this.protect(point, scope)) side = natural;
     else {
       this.depart(point, point.kind === "loop" ? "loop" : String(side === 1), around ? RANK.guard : RANK.passed);
-      this.fill(point, scope, !around);
+      fill(point, scope, !around);
     }
     if (goal.point === point) goal.reached = true;
     return side;
@@ -222,7 +195,7 @@ class Frame {
     const refusal = isRefusal(error);
     if (goal && !goal.reached && this.isAhead(point)) {
       if (refusal || point.caught) this.protect(point, scope);
-      if (refusal) this.fill(this.unit.points[point.guard?.[0]], scope, true);
+      if (refusal) fill(this.unit.points[point.guard?.[0]], scope, true);
     } else if (refusal || point.caught || !(goal || this.owner === 0 || isFromMissingValue(error))) throw error;
     this.depart(point, error instanceof Exit ? "exit" : "error", RANK.error);
     usage.count++;

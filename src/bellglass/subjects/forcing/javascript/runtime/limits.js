@@ -12,6 +12,10 @@ const { track } = require("./waiting.js");
 const MOST_CHILDREN = 8;
 const MOST_OUTPUT = 256 << 10;
 const PATIENCE_MS = 3000;
+const SLOW_MS = 700;
+// Each forced path repeats the code that leads to it. A slow or hanging child is not waited for again.
+const slow = new Map();
+const hanging = new Set();
 const live = new Set();
 
 function wrap(owner, name, around) {
@@ -51,14 +55,20 @@ function limitChildren() {
       const given = (path.forced ? childArguments(args) : args).filter((one) => one !== undefined && one !== null);
       const options = isPlain(given.at(-1)) ? given.pop() : {};
       const timeout = Math.min(options.timeout || Infinity, Math.max(300, path.deadline - now()));
+      const command = JSON.stringify([name, given, options.encoding]);
       state.effects++;
+      const began = now();
+      let outcome = path.forced && slow.get(command);
       try {
-        return call(...given, { ...options, timeout, killSignal: "SIGKILL" });
-      } finally {
-        // What follows a child that hung still gets its turn.
-        if (path.forced && now() >= path.deadline && (path.hangs = (path.hangs ?? 0) + 1) < 4)
-          path.deadline = now() + 300;
+        outcome ||= { result: call(...given, { ...options, timeout, killSignal: "SIGKILL" }) };
+      } catch (error) {
+        outcome = { error };
       }
+      if (now() - began > SLOW_MS) slow.set(command, outcome);
+      // What follows a child that hung still gets its turn.
+      if (path.forced && now() >= path.deadline && ++path.hangs < 4) path.deadline = now() + 300;
+      if (outcome.error) throw outcome.error;
+      return outcome.result;
     });
   }
   for (const name of ["spawn", "exec", "execFile"])
@@ -71,7 +81,11 @@ function limitChildren() {
     live.add(child);
     // One that was detached must get to act too.
     track(new Promise((done) => child.once("exit", done))).then(() => live.delete(child));
-    state.path.undo.push(() => child.kill("SIGKILL"));
+    const command = JSON.stringify(child.spawnargs);
+    if (hanging.has(command)) setTimeout(() => child.kill("SIGKILL"), 50);
+    const { path } = state;
+    const began = now();
+    path.undo.push(() => child.kill("SIGKILL") && now() - began > SLOW_MS && hanging.add(command));
     return result;
   });
 }

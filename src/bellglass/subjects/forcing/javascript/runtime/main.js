@@ -1,5 +1,8 @@
 // Node preloads this. It follows the ordinary path of each source, and then one forced path for each goal.
 "use strict";
+// A worker thread preloads it too, and runs as it was written.
+if (!process.env.BELLGLASS_PASS) return;
+
 const fs = require("fs");
 const Module = require("module");
 const { force, STATE } = require("./setting.json");
@@ -67,6 +70,7 @@ function pursue(unit, goal) {
   const known = unit.functions[id];
   const { callable, self } = unit.closure(id);
   const path = new Path(FORCED_SECONDS, true);
+  path.goal = goal;
   const call = ({ self: used, given } = {}) => {
     const args = unit.arguments(id);
     const receiver = used ?? self?.() ?? standIn();

@@ -19,6 +19,7 @@ class Path {
     this.forced = forced;
     this.deadline = now() + seconds * 1000;
     this.over = false;
+    this.hangs = 0;
     this.rank = -1;
     this.mark = "none";
     this.entries = new Map();

@@ -5,7 +5,7 @@ const { basename } = require("path");
 const { force } = require("./setting.json");
 const { Frame } = require("./frame.js");
 const { STOP, state, wasReached } = require("./path.js");
-const { standIn, isStandIn, isPlain, usage } = require("./stand-in.js");
+const { standIn, isStandIn, isPlain } = require("./stand-in.js");
 
 const MOST_KEPT_CALLS = 40;
 const MOST_BUSY_CALLS = 25;
@@ -21,7 +21,14 @@ class Unit {
     Object.assign(this, JSON.parse(readFileSync(`${__dirname}/${number}.json`, "utf8")));
     this.number = number;
     this.goal = undefined;
-    for (const point of this.points) Object.assign(point, { ways: 0, taken: 0, failed: false, makes: false });
+    for (const point of this.points)
+      Object.assign(point, {
+        depth: point.guard ? this.points[point.guard[0]].depth + 1 : 0,
+        ways: 0,
+        taken: 0,
+        failed: false,
+        makes: false,
+      });
     for (const one of this.functions) one.calls = [];
   }
 
@@ -38,7 +45,7 @@ class Unit {
     }
     if (path.forced) {
       // A stand-in has children without end, and a poll that calls itself has lost its pause.
-      const activity = state.effects + usage.count;
+      const activity = state.effects;
       const entries = path.entries.get(known) ?? { busy: 0, activity };
       if (entries.activity !== activity || given.some(isStandIn)) entries.busy++;
       entries.activity = activity;
@@ -110,7 +117,8 @@ class Unit {
       const maker = this.points[this.functions[point.owner].maker];
       if (maker && point.statement >= 0 && !this.closure(point.owner) && this.isWanted(point)) maker.makes = true;
     }
-    for (const [id, point] of this.points.entries()) {
+    // Those under fewer guards come first, or they would be reached in passing, under another guard's mark.
+    for (const [id, point] of [...this.points.entries()].sort(([, one], [, other]) => one.depth - other.depth)) {
       for (const side of bare ? (point.wanted ?? []) : !point.kind || point.kind === "class" ? [undefined] : []) {
         if (bare ? point.taken & (1 << side) : !this.isWanted(point)) continue;
         const sides = new Map(bare ? [[id, side]] : []);

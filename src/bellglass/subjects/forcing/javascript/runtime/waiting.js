@@ -90,6 +90,8 @@ async function settle(path, before, onSkip) {
     if (entry) {
       clearTimeout(entry.timer);
       fired.set(entry.place, (fired.get(entry.place) ?? 0) + 1);
+      // A retry or a poll. Only a goal that lies behind it is worth more turns.
+      if (fired.get(entry.place) > MOST_REPEATS && (path.goal?.reached ?? true)) break;
       if (fired.get(entry.place) > MOST_REPEATS) continue;
       skipped = Math.max(skipped, entry.due - now());
       path.depart(`${entry.place}/wait`, RANK.error);
