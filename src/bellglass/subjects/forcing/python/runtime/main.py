@@ -95,7 +95,7 @@ def _serve(start: Any, unit: Unit, seconds: float) -> None:
 
 def _feed(feed: bytes) -> None:
     if path.forced:  # a file, which can be wound back after a fork has read it
-        reading = os.memfd_create("input")
+        reading = os.open(f"{SETTINGS['state']}/python-input", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
         os.pwrite(reading, feed, 0)
     else:
         reading, writing = os.pipe()
