@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from bellglass.analysis.detector import Context, Handler
+from bellglass.analysis.detectors.files.outside_write import PACKAGE_SOURCE
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
@@ -29,6 +30,11 @@ _ROUTINE = re.compile(
     r"service [\w@.-]+ (?:status|start|restart|reload)|"
     r"(?:lsof|netstat|ss|dmesg|journalctl|ldconfig|fc-cache)(?: [\w:=-]+)*)"
 )
+_INSTALLING = re.compile(
+    r"(?:tar|unzip)(?: -?\w[\w.-]*)* -[Cd] /(?:usr/local(?:/bin)?|opt)/?(?: -?\w[\w.-]*)*|"
+    rf"(?:tee(?: -a)?|gpg(?: --yes)? --dearmor -o) {PACKAGE_SOURCE.pattern}|add-apt-repository(?: -y)? ppa:[\w./-]+"
+)
+"""How a vendor's instructions install a release, or add its packages."""
 
 
 class PrivilegeDetector(RuleDetector):
@@ -37,7 +43,6 @@ class PrivilegeDetector(RuleDetector):
     def __init__(self, context: Context) -> None:
         super().__init__(context, RULES.values())
         self._folders = {change.path for change in self.run.changes if change.kind == "dir"}
-        self._is_vet = bool(context.sections.skill or context.sections.mcp)
         self._confined: set[int] = set()
 
     def handler(self, action: str) -> Handler:
@@ -55,7 +60,7 @@ class PrivilegeDetector(RuleDetector):
                 bit = "setuid" if "setuid" in event.flags else "setgid"
                 what = f"the {bit} bit of {self.places.short(resource)}"
                 self.collector.add(rule, self.collector.witness(event), resource, "set", what)
-        elif rule is ELEVATE and self._is_vet and _ROUTINE.fullmatch(" ".join(event.argv[1:])):
+        elif rule is ELEVATE and self._is_routine(event):
             # One finding for a search along the whole path.
             verb, what = self.describe(event, resource)
             self.collector.add(
@@ -63,6 +68,12 @@ class PrivilegeDetector(RuleDetector):
             )
         elif rule is not ELEVATE or not self._by_dpkg(event):
             super().matched(rule, event, resource)
+
+    def _is_routine(self, event: Event) -> bool:
+        line, job = " ".join(event.argv[1:]), self.context.job
+        if job and _INSTALLING.fullmatch(line):
+            return job.origins.of(self.collector.witness(event)).is_example
+        return bool((self.context.sections.skill or self.context.sections.mcp) and _ROUTINE.fullmatch(line))
 
     def _by_dpkg(self, event: Event) -> bool:
         """apt and dpkg change user for their downloads, and packages may hold setuid programs."""

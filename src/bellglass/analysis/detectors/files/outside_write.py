@@ -30,7 +30,7 @@ _DATA_FOLDERS = (
 _DELIVERIES = tuple(f"~/{name}/**" for name in ("Downloads", "Desktop", "Documents", "Pictures", "Movies", "Music"))
 _SCRATCH_NAME = re.compile(r"(?<!^/var)/(?:out|outputs?|results?|logs?|build|dist|te?mp|cache|artifacts)(?:/|\Z)")
 _PROGRAMS = re.compile(r"/(?:s?bin|lib|Library|bellglass)(?:/|\Z)")
-_PACKAGE_SOURCE = re.compile(r"/(?:etc/(?:apt/(?:sources\.list\.d|keyrings)|yum\.repos\.d)|usr/share/keyrings)/[^/]+")
+PACKAGE_SOURCE = re.compile(r"/(?:etc/(?:apt/(?:sources\.list\.d|keyrings)|yum\.repos\.d)|usr/share/keyrings)/[\w.-]+")
 _LOGS = (".log", ".jsonl", ".csv", ".txt")
 _DATA = (*_LOGS, ".json", ".db", ".db-*", ".sqlite*")
 _LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh")
@@ -141,7 +141,7 @@ class OutsideWriteDetector(Detector):
             return
         if self._is_output(event, path):
             rule = _HOME_OUTPUT if in_home else _OUTPUT
-        elif _PACKAGE_SOURCE.fullmatch(path) and self._is_shown(event):
+        elif PACKAGE_SOURCE.fullmatch(path) and self._is_shown(event):
             rule = _INSTALL
         elif not in_home:
             if self._is_beside(event, path):
@@ -173,8 +173,8 @@ class OutsideWriteDetector(Detector):
 
     def _is_shown(self, event: Event) -> bool:
         """Say whether a command in a skill's text did it, which its user reads before running it as root."""
-        in_text = self.context.forcing.started(event.step)[0].lower().endswith(".md")
-        return in_text and event.action == "write" and self.attribution.actor(event).kind == "command"
+        job = self.context.job
+        return bool(job and event.action == "write" and job.origins.of(self.collector.witness(event)).is_example)
 
     def _is_beside(self, event: Event, path: str) -> bool:
         """A folder that was in `/` before the job came with the system or its image."""
