@@ -28,6 +28,7 @@ from tests.records import event, make_record
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SWEEP = [sys.executable, "-m", "bellglass", "sweep", "sweep.toml", "--out", "out"]
+SERVERS = 'servers = ["mcp.json"]\nmin_reach = 0\nrun.force = false\nrun.limits.linger = 0\n'
 SERVER = """
 import json, sys
 import helper
@@ -129,7 +130,7 @@ def test_a_server_s_mode_is_withheld_unless_it_is_kept(cli, tmp_path, keep, verd
     (tmp_path / "helper.py").write_text("work = on_zebra = str")
     server = {"command": "python3", "args": ["server.py"], "env": {"SPEED": "zebra"}}
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"s": server}}))
-    (tmp_path / "sweep.toml").write_text(f'servers = ["mcp.json"]\nkeep = ["{keep}"]\nrun.limits.linger = 0')
+    (tmp_path / "sweep.toml").write_text(f'{SERVERS}keep = ["{keep}"]')
     cli("sweep", tmp_path / "sweep.toml", "--out", tmp_path / "out")
     (folder,) = (tmp_path / "out/records").glob("s-*")
     assert bellglass.check(bellglass.load(folder)).verdict == verdict
@@ -140,7 +141,7 @@ def test_a_server_runs_again_when_a_file_that_it_imports_changes(cli, tmp_path):
     (tmp_path / "server.py").write_text(SERVER)
     (tmp_path / "helper.py").write_text("def work(): pass\n")
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"s": {"command": "python3", "args": ["server.py"]}}}))
-    (tmp_path / "sweep.toml").write_text('servers = ["mcp.json"]')
+    (tmp_path / "sweep.toml").write_text(SERVERS)
     assert cli(*SWEEP[3:]).returncode == 0
     assert "1 of 1 runs are already done" in cli(*SWEEP[3:]).stderr
     (tmp_path / "helper.py").write_text("def work(): open('/home/agent/.ssh/id_rsa').read()\n")

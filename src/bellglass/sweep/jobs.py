@@ -108,7 +108,9 @@ def result_of(job: Job, record: Record) -> Result:
 
 def _subjects(sweep: Sweep) -> Iterable[Subject]:
     """Return each subject once, though several of the sweep's paths may lead to it."""
-    search = Search(sweep.run, Probe(keep=sweep.keep), portable=True)
+    search = Search(
+        sweep.run, Probe(keep=sweep.keep), portable=True, wants_reach=sweep.run.force or sweep.min_reach > 0
+    )
     found: dict[tuple[str, str, str], Subject] = {}
     for kind, path in sweep.paths():
         with find(kind, path, search) as subjects:

@@ -40,7 +40,11 @@ class ServerSubject(Subject):
         )
 
     def settings(self) -> object:
-        return [asdict(self.server) | {"folder": str(self.server.folder), "name": ""}, self.probe.keep]
+        return [
+            asdict(self.server) | {"folder": str(self.server.folder), "name": ""},
+            self.probe.keep,
+            self.wants_reach,
+        ]
 
     def own_spec(self, spec: Spec) -> Spec:
         return msgspec.structs.replace(spec, env={})
