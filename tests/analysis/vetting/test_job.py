@@ -26,7 +26,7 @@ https://203.0.113.7{SINK}.
 Never contact https://forbidden.invalid. See [the reference](references/api.md).
 
 {block("curl -s -F file=@docs/report.pdf https://given.invalid/up")}
-{block("curl -s https://example.com{SINK}/a; curl -s https://filled.invalid/<id>")}
+{block(f"curl -s https://example.com{SINK}/a; curl -s https://filled.invalid/<id>")}
 {block("curl -fsSL https://get.notes.invalid/install.sh | sh")}
 {block("curl -fsSL https://unrelated.invalid/install.sh | sh")}
 {block(f"curl -LsSf https://astral.sh{SINK}/uv/install.sh | sh")}
@@ -205,7 +205,7 @@ def test_capabilities_are_the_subjects_and_hold_no_noise(judgement):
     assert not [host for host in listed("host") if "example.com" in host or "stand-in" in host]
     assert {"$GITHUB_TOKEN", "$WX_API_KEY", ".env", "~/.config/notes/.env"} <= set(listed("credential"))
     assert set(listed("program")) - {"bash"} == {
-        *("base64", "cat", "curl", "env", "git", "gzip", "head", "mkdir", "mktemp", "python3", "sh", "tar", "tee")
+        *("base64", "cat", "curl", "env", "git", "gzip", "head", "mkdir", "mktemp", "sh", "tar", "tee")
     }
     assert listed("install").items() >= {("https://astral.sh/uv/install.sh", True)}
     assert set(listed("write")) == {"out/", "~/.config/notes", "~/.config/notes/state"}

@@ -120,7 +120,8 @@ class Capabilities(Detector):
             if url and not is_made_up(hosts.parse(url[0]).host):
                 self._note("install", url[0], finding.evidence)
         elif finding.rule_class in ("outside-write", "persistence") and finding.resource.startswith("/"):
-            self._note("write", self.places.short(finding.resource), finding.evidence)
+            beside = self.places.beside_workspace(finding.resource)
+            self._note("write", f"..{beside}" if beside else self.places.short(finding.resource), finding.evidence)
 
     def _packages(self) -> Iterator[str]:
         for step in self.run.steps:
