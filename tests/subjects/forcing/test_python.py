@@ -44,6 +44,11 @@ def guarded():
         return
     send("guard")
 guarded()
+def search():
+    for item in (1, 2):
+        return item
+    send("after-loop")
+search()
 """
 OBSTACLES = """
 import not_installed
@@ -202,7 +207,8 @@ BLOCKS = (
 )
 HOSTS = """date ternary and for while comprehension case handler two-steps computed guard error with argument sleep
 blocked retry exit method default nested generator coroutine timer lambda option token relative sibling earlier-block
-fragment after-prose checks chain every-sales every-customers listed-one process at-exit after-exec"""
+fragment after-prose checks chain every-sales every-customers listed-one process at-exit after-exec
+after-loop"""
 
 
 @pytest.fixture(scope="module")

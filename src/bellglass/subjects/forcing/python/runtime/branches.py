@@ -78,9 +78,12 @@ def _depart(site: Site, index: int, depends: Sequence[ast.AST]) -> bool:
 
 def decide(site: Site, value: Any, made_up: bool) -> bool:
     """Return the truth that a condition is to have here. It is `made_up` if a stand-in had a part in it."""
-    if site in path.kept:
-        return path.kept[site]
     truth = bool(value)
+    if site in path.kept:
+        if made_up or truth != path.kept[site]:  # this time it may be asked about a loop's item
+            forget_items(site, [site.node])
+            fill_empty(site.node, path.kept[site])
+        return path.kept[site]
     if made_up and value is STAND_IN and site.sides[True].leaves and not site.sides[False].leaves:
         truth = False
     natural = site.sides[truth]

@@ -150,8 +150,14 @@ def _reads_input(site: Site) -> bool:
 
 
 def _skips(site: Site) -> bool:
-    """Say whether this process leaves a loop at once, for the sake of its `else`."""
-    return bool(site.following and site.following.sides and branches.fork(site.following, 0))
+    """Say whether this process leaves a loop at once, for the sake of its `else` or of what follows it."""
+    loop = site.following
+    if not loop or not loop.sides:
+        return False
+    if loop.node.orelse or (loop.following and loop.following.unfinished() and path.round):
+        return branches.fork(loop, 0)
+    loop.claim(0, 1)  # most loops end by themselves
+    return False
 
 
 def again(index: int, result: Any) -> bool:

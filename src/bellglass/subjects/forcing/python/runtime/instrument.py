@@ -151,6 +151,8 @@ class Instrumenter(Expressions):
         fields = {**vars(node), "body": self.block(node.body, inside), "orelse": self.block(node.orelse, context)}
         if node.orelse:  # so that it runs even if every path breaks out
             site.sides = [Side("loop", span([node]), node.orelse)]
+        elif any(isinstance(one, ast.Return) for one in ast.walk(node)):
+            site.sides = [Side("loop", ((node.lineno, node.lineno), (node.end_lineno + 1, context.end)), survives=True)]
         site.options, entry.following = [entry], site
         if isinstance(node, ast.While):
             return ast.While(**{**fields, "test": hook("again", entry, self.operand(node.test, context))})

@@ -138,7 +138,7 @@ def forget_items(site: Site, nodes: Sequence[ast.AST]) -> bool:
         found = [*found, (group, items)] if items & used else []
     for group, items in found:
         for frame in group:
-            for name in items & frame.f_locals.keys():
+            for name in items.intersection(frame.f_locals):
                 write(frame, name)
     return bool(found)
 
