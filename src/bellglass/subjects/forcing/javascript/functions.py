@@ -69,9 +69,9 @@ def _function(writer: Writer, node: Node, *, constructs: bool = False) -> tuple[
     head += f"if($$frame.given)[{','.join(names)}]=$$frame.given;" if names else ""
     if constructs:
         fields = "".join(f"this.{name}={name};" for name in _properties(writer, given))
-        before, call, after = text.partition(";(super(")
+        first, call, after = text.partition(";(super(")
         if fields and call:
-            text = f"{before};(()=>{{{fields}}})(super({after}"
+            text = f"{first};(()=>{{{fields}}})(super({after}"
         else:
             head += fields
     return number, "async " if waits else "", f"({parameters})", f"{{{head}{text}/*{number}*/}}"

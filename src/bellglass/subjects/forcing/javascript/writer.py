@@ -125,11 +125,12 @@ class Writer:
 
     def copy(self, node: Node, changed: Mapping[Node, Callable[[Node], str]] | None = None) -> str:
         """Return its text with its children rewritten."""
-        parts, at = [], node.start_byte
+        texts: list[str] = []
+        at = node.start_byte
         for child in node.children:
-            parts += self.data[at : child.start_byte].decode(), (changed or {}).get(child, self.write)(child)
+            texts += self.data[at : child.start_byte].decode(), (changed or {}).get(child, self.write)(child)
             at = child.end_byte
-        return "".join(parts) + self.data[at : node.end_byte].decode()
+        return "".join(texts) + self.data[at : node.end_byte].decode()
 
     def text(self, node: Node | None) -> str:
         return self.data[node.start_byte : node.end_byte].decode() if node else ""

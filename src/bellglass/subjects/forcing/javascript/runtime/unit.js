@@ -2,7 +2,7 @@
 "use strict";
 const { readFileSync } = require("fs");
 const { basename } = require("path");
-const { force } = require("./setting.json");
+const { force, TEXT } = require("./setting.json");
 const { Frame } = require("./frame.js");
 const { STOP, state, wasReached } = require("./path.js");
 const { standIn, isStandIn, isPlain } = require("./stand-in.js");
@@ -96,7 +96,7 @@ class Unit {
       const names = value.length > 300 ? [] : value.split("/").map((_, at, all) => all.slice(at).join("/"));
       const isQuoted = (name) =>
         name && [`"${name}"`, `'${name}'`, `\`${name}\``, `/${name}\``].some((one) => this.code.includes(one));
-      return !value || value.includes(String(standIn())) || names.some(isQuoted);
+      return !value || value.includes(TEXT) || names.some(isQuoted);
     }
     if (typeof value !== "object" || value === null) return true;
     if (!depth || !(Array.isArray(value) || isPlain(value))) return false;
