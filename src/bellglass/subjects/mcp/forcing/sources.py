@@ -18,7 +18,7 @@ _LONGEST_BUNDLE = 200 << 10
 _INLINES_PACKAGES = re.compile(r"node_modules/|__commonJS|__webpack_require__|__toESM")
 _NOT_FOR_RUNNING = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|fixtures|examples?|docs?|benchmarks?|static|assets|public|templates|_?vendor"
-    r"|node_modules)/|(^|/)(test_[^/]*|conftest\.py)$|[._-](test|spec|min)\.\w+$"
+    r"|node_modules)/|(^|/)(test_[^/]*|conftest\.py|__main__\.py)$|[._-](test|spec|min)\.\w+$"
 )
 _DECLARATION = re.compile(r"\.d\.[cm]?ts$")
 _BUILD = re.compile(r"(?<![^/])(dist|build|lib|out|src|cjs|esm?|commonjs|module|umd|browser)/|(\.cjs|\.esm)?\.\w+$")
