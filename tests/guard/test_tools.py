@@ -9,7 +9,7 @@ from mcp_types import Tool
 
 from bellglass.record.sections.mcp import tool_digest, with_typed_schemas
 from bellglass.subjects.mcp.client.answers import as_recorded
-from tests.mcp_servers import ROOT, guarded
+from tests.mcp_servers import ORDINARY_ONLY, ROOT, guarded
 
 SERVER = ("/usr/bin/python3", str(ROOT / "tests/subjects/mcp/servers/versioned.py"))
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -23,7 +23,7 @@ def bellglass(folder, *args):
 def vet(folder, version, *options):
     config = {"mcpServers": {"s": {"command": SERVER[0], "args": SERVER[1:], "env": {"VERSION": version}}}}
     (folder / "config.json").write_text(json.dumps(config))
-    return bellglass(folder, "vet", "config.json", *options)
+    return bellglass(folder, "vet", "config.json", *ORDINARY_ONLY, *options)
 
 
 @pytest.fixture(scope="module")
