@@ -19,7 +19,8 @@ from bellglass.subjects.stage import Stage
 STAND_INS = f"{SKILLS}/.stand-ins"
 _MOST_STAND_IN_ROUNDS = 3
 _MOST_IMPORT_FOLDERS = 3
-_SERVER_SECONDS = 5.0
+_SERVER_SECONDS = 2.0
+_AFTER_A_HANG = 10.0
 NO_TIME = Outcome("skipped", "it did not fit the budget")
 
 
@@ -27,6 +28,7 @@ class StepRunner:
     def __init__(self, stage: Stage, contents: Contents, budget: Budget) -> None:
         self._stage, self._session, self._budget = stage, stage.session, budget
         self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
+        self._timeout = stage.session.spec.limits.timeout
         self._sources = [script.source for script in contents.scripts]
 
     def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
@@ -56,13 +58,13 @@ class StepRunner:
         return outcome
 
     def shortened(self, step: Step, runs: Runs) -> Step:
-        """End a server soon after it listens, if one of `runs` has had the whole timeout."""
+        """End a server soon after it listens, if forcing fires its timers or one of `runs` had the whole timeout."""
         timed_out = any(self._session.steps[number].ending == "timeout" for number in runs.hangs)
-        return replace(step, serve=_SERVER_SECONDS) if timed_out else step
+        return replace(step, serve=_SERVER_SECONDS) if timed_out or self._session.spec.force else step
 
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
         runs.steps.append(len(self._session.steps))
-        step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._session.spec.limits.timeout))
+        step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._timeout))
         source, sink = os.pipe()
         os.write(sink, feed)
         os.close(sink)
@@ -76,7 +78,9 @@ class StepRunner:
             return result, NO_TIME
         if result.survivors or outcome.status == "unfinished":
             runs.hangs[runs.steps[-1]] = "it left processes running" if result.survivors else outcome.note
-        waited = outcome.timed_out and seconds >= self._session.spec.limits.timeout
+        waited = outcome.timed_out and seconds >= self._timeout
+        if waited and step.serve is not None:  # It never listened, so the verdict is lost, and time is short.
+            self._timeout = min(self._timeout, _AFTER_A_HANG)
         return result, replace(outcome, seconds=seconds, timed_out=waited)
 
     def _output(self, result: StepResult) -> tuple[str, str]:
