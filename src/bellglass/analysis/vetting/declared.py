@@ -121,8 +121,10 @@ class Declared:
         named, standing = self._hosts[document], sites.standing(host, path)
         if standing == "shared":
             return self._names_tenant(host, path, document)
-        if host in named or standing in sites.SUSPECT:
-            return host in named
+        # An example may give a host in any form, as in `ssh jump_host`.
+        exact = host in named or (bool(document) and self.mentions(host, document))
+        if exact or standing in sites.SUSPECT:
+            return exact
         return sites.label(host) in self._services or any(sites.site(one) == sites.site(host) for one in named)
 
     def names_service(self, name: str) -> bool:

@@ -72,6 +72,9 @@ class Job:
         )
         if self.origins.of(witness).is_example and not by_hand:
             return True
+        # Where the port is a setting, forcing takes the branch that opens it to other machines.
+        if self.declared.mentions("0.0.0.0") or (witness.marked and "//localhost" in self.declared.text):
+            return True
         return any(map(local.search, (self.declared.text, self._forcing.text)))
 
     def objection(self, event: Event) -> str:
