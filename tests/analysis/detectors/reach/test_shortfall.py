@@ -65,16 +65,19 @@ def test_what_cannot_be_measured_is_partial_but_a_program_must_start(tmp_path, o
 
 def test_what_did_not_fit_the_budget_is_named_once_with_the_fix(tmp_path):
     late = [Exercise("script", "a.py", 0, "", "skipped", "it did not fit the budget", required=True)]
-    left_out = ("a.py", *(f"{'long/' * 20}{number}" for number in range(99)))
+    left_out = ("a.py:3", "a.py", *(f"{'long/' * 20}{number}" for number in range(99)))
     (only,) = check(make_vet(tmp_path / "r", PADDING, ("a.py", "", "-"), exercises=late, left_out=left_out)).reasons
     assert only.startswith("the budget ran out before the end of a.py, long/")
-    assert only.endswith("and 97 more, listed in run.json under sections.reach. Raise --budget")
+    assert only.endswith("and 98 more, listed in run.json under sections.reach. Raise --budget")
 
 
 @pytest.mark.parametrize(
     ("status", "marks", "forced", "expected"),
     [
-        *((status, "rf", True, ["clean"] * 2) for status in ("usage-error", "failed", "unstarted", "partial")),
+        *(
+            (status, "rf", True, ["clean"] * 2)
+            for status in ("usage-error", "failed", "unstarted", "partial", "skipped")
+        ),
         ("failed", "rffffffff-", True, ["clean", "inconclusive"]),
         ("failed", "r---", True, ["inconclusive"] * 2),
         ("failed", "rr", False, ["inconclusive"] * 2),

@@ -83,7 +83,10 @@ def _first(reasons: Sequence[str], rest: str) -> Iterator[str]:
 
 def _listed(names: Sequence[str]) -> str:
     """Name the first few, leaving room in a line for the fix."""
-    shown = [name[:_LONGEST_LIST] for name in names[:_MOST_NAMED]]
+    named = set(names)
+    # Many lines of a document that is named as a whole must not crowd out the scripts.
+    first = sorted(names, key=lambda name: name.rpartition(":")[0] in named)[:_MOST_NAMED]
+    shown = [name[:_LONGEST_LIST] for name in first]
     while len(shown) > 1 and len(", ".join(shown)) > _LONGEST_LIST:
         shown.pop()
     more = len(names) - len(shown)

@@ -34,7 +34,8 @@ class ForcedCode:
         counted = self._counts.get((exercise.file, exercise.line))
         if counted is None or exercise.kind == "install" or self._only_failed(exercise):
             return None
-        return counted if exercise.status in (*_ERRORS, "unstarted") else None
+        only_forced = (exercise.kind, exercise.status) == ("script", "skipped")
+        return counted if only_forced or exercise.status in (*_ERRORS, "unstarted") else None
 
     def makes_up_for(self, exercise: Exercise, share: float) -> bool:
         """Say whether that share of its own statements ran. What ran in other files shows nothing of this one."""
