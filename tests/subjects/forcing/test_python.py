@@ -66,6 +66,7 @@ assert not_installed.ready() is None
 urllib.request.urlopen("http://argument.invalid/", data=thing.body(), timeout={}["seconds"])
 time.sleep(3600)
 send("sleep")
+breakpoint()
 os.read(os.pipe()[0], 1)
 send("blocked")
 for attempt in range(100):
@@ -114,7 +115,10 @@ import argparse
 parser = argparse.ArgumentParser()
 parser.add_argument("--secret", required=True, type=lambda text: int("never"))
 parser.add_argument("--host", default="option")
-send(parser.parse_args().host)
+def main():
+    send(parser.parse_args().host)
+if __name__ == "__main__":
+    sys.exit(main())
 """
 TOKEN = """
 def report():

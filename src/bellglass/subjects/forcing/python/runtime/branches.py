@@ -102,7 +102,7 @@ def decide(site: Site, value: Any, made_up: bool) -> bool:
 def _forces(site: Site, truth: bool) -> bool:
     """Fork for one of the sides, and say whether this process is to take the one that `truth` does not lead to."""
     natural, other = site.sides[truth], site.sides[not truth]
-    if not path.region.holds():
+    if not path.region.holds() or _asks_if_main(site.node):  # `sys.exit(main())` is the program, and no refusal
         return path.can_fork() and _fork(site, not truth)
     if not path.can_fork():
         done = not site.unit.unfinished(natural.spans[1:])

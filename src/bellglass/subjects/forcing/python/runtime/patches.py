@@ -184,6 +184,11 @@ def _ignore(real: Any, *arguments: Any) -> int:
     return 0
 
 
+@_replaces("pdb:set_trace", "builtins:breakpoint")
+def _debug(real: Any, *arguments: Any, **keywords: Any) -> None:
+    _skip_wait()
+
+
 def _folder(wanted: Any) -> Any:
     """A missing folder becomes an empty one, so that what is done in it hits nothing."""
     with suppress(TypeError):
