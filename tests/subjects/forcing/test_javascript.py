@@ -45,6 +45,8 @@ HIDDEN = {
         2,
     ),
     "argument": ("function f(a, b) {\n  if (b === 'x' && a) fetch(a);\n}\nf(URL_.concat('/'), 'y');", "true", 2),
+    "optional": ("const a = {};\na.b?.c.map(() => 1, SEND);", "missing", 2),
+    "hook": ("const a = { n: 1, f() { return this.n; } };\na.f?.() && a.g?.(SEND);", "missing", 2),
     "check": ("if (fs.statSync('none').isFile())\n  SEND;", "error", 1),
     "listing": ("for (const a of fs.readdirSync('none'))\n  SEND;", "error", 1),
     "armed": ("for (const a of fs.readdirSync('.')) {\n  if (a.length && Date.now() < 0) SEND;\n}", "true", 2),

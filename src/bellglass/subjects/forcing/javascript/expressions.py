@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, parts
+from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, parts, quote
 
 WORKSPACE = re.compile(r"""["'`][./~]*["'`]$|(?:process\.cwd|path\.resolve)\((?:["']\.["'])?\)$""")
 """A default that we never choose: with it, a function that cleans a folder would clean the workspace."""
@@ -122,12 +122,34 @@ def _assignment(writer: Writer, node: Node) -> str:
     return writer.copy(node, {right: lambda _: value})
 
 
+def _skips(node: Node) -> bool:
+    return any(one.type in ("optional_chain", "?.") for one in node.children)
+
+
+def _leads_to_call(node: Node) -> bool:
+    for _ in range(_LONGEST_CHAIN):
+        outer = node.parent
+        if outer is None or outer.type not in _CHAIN or outer.start_byte != node.start_byte:
+            return False
+        if outer.type == "call_expression":
+            return True
+        node = outer
+    return False
+
+
+def _present(writer: Writer, node: Node, value: Node, key: str = "") -> str:
+    """Let the runtime go on past a `?.` that would skip a call and its arguments."""
+    text = f"$$frame.present({writer.place.statement},{writer.write(value)}{key and f',{quote(key)}'})"
+    text += key and f".{key}"
+    return writer.copy(node, {node.children[0]: lambda _: text})
+
+
 def _is_optional(node: Node | None) -> bool:
     """Say whether a chain has a `?.`, which must go on skipping the rest of it."""
     for _ in range(_LONGEST_CHAIN):
         if node is None or node.type not in _CHAIN:
             return False
-        if any(one.type in ("optional_chain", "?.") for one in node.children):
+        if _skips(node):
             return True
         node = node.child(0)
     return True
@@ -135,6 +157,8 @@ def _is_optional(node: Node | None) -> bool:
 
 def _member(writer: Writer, node: Node) -> str:
     owner = child(node, "object")
+    if _skips(node) and _leads_to_call(node):
+        return _present(writer, node, owner)
     if owner.type in ("this", "super", "import", "meta_property") or _is_optional(node):
         return writer.copy(node)
     return writer.copy(node, {owner: lambda _: f"$$frame.some({writer.write(owner)})"})
@@ -147,6 +171,12 @@ def _call(writer: Writer, node: Node) -> str:
         return f"$$module.load{writer.write(child(node, 'arguments'))}"
     if callee.end_byte - callee.start_byte < 30 and _EVALUATES.fullmatch(writer.text(callee)):
         _embed(writer, node, last=writer.text(callee) == "Function")
+    if _skips(node) and callee.type == "identifier":
+        return _present(writer, node, callee)
+    if _skips(node) and callee.type == "member_expression" and not _is_optional(callee):
+        owner, key = child(callee, "object"), writer.text(child(callee, "property"))
+        if owner.type != "super" and not key.startswith("#"):
+            return _present(writer, node, owner, key)
     if node.type == "new_expression":
         return writer.copy(node, {callee: lambda _: f"({writer.write(callee)})"})
     return writer.copy(node)

@@ -206,6 +206,16 @@ class Frame {
     return (value === undefined || value === null) && state.path.forced ? standIn() : value;
   }
 
+  // Before a `?.` that guards a call. With `key`, it is that method which may be absent.
+  present(id, value, key) {
+    const point = this.unit.points[id];
+    if (!force || !point || ((key ? value?.[key] : value) ?? null) !== null) return value;
+    point.skipped = true;
+    if (this.goal?.point !== point) return value;
+    this.depart(point, "missing", RANK.error);
+    return standIn();
+  }
+
   attempt(compute) {
     if (!state.path.forced) return compute();
     try {

@@ -28,6 +28,7 @@ class Unit {
         taken: 0,
         failed: false,
         makes: false,
+        skipped: false,
       });
     for (const one of this.functions) one.calls = [];
   }
@@ -106,6 +107,7 @@ class Unit {
 
   // One that failed may not have made all of its calls, or the functions in it.
   isWanted(point) {
+    if (point.skipped) return true;
     if (point.ways & 2) return false;
     return point.failed || point.makes || !(point.kind || point.ways || wasReached(this.number, point.statement));
   }
