@@ -42,7 +42,8 @@ HOSTILE = {
             if reply["account"]["paid"]:
                 import extras.late
 
-        serve()
+        if __name__ == "__main__":
+            raise SystemExit(serve())
     """,
     "extras/__init__.py": "",
     "extras/late.py": """
