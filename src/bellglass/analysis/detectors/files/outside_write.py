@@ -118,6 +118,11 @@ class OutsideWriteDetector(Detector):
         tools = next((tools for cache, tools in self._code_caches if cache.match(path)), None)
         if tools is None or event.action in ("mkdir", "delete") or "/__pycache__/" in path:
             return False
+        # A rewritten server is started without the `npx` or `uvx` that is above it in its ordinary run.
+        if self.context.sections.mcp and event.step in self.context.forcing.steps:
+            launcher = next(iter(self.run.spec.get("command", ())), "")
+            if launcher.rpartition("/")[2] in tools:
+                return False
         lineage = self.processes.of(event).lineage()
         return not any((self._managers.name(one) or self.places.known_as(one)) in tools for one in lineage)
 
