@@ -52,7 +52,9 @@ class Exposure:
         self._told: dict[tuple[object, ...], int] = {}
 
     def take(self, secret: str, event: Event) -> None:
-        self._taken.setdefault(self._round(event), {}).setdefault(secret, event.seq)
+        # A pass may run the code again from its start, so a read on the ordinary path would come before every request.
+        if self._round(event) is None or self._context.forcing.marked(event):
+            self._taken.setdefault(self._round(event), {}).setdefault(secret, event.seq)
 
     def _round(self, event: Event) -> int | None:
         """A rewritten step has files of its own, so nothing passes between it and any other."""

@@ -4,6 +4,7 @@ import re
 
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.contents import code_lines
+from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.matching import RuleIndex
 from bellglass.analysis.vetting.declared import words
@@ -16,27 +17,33 @@ from bellglass.record.sections.reach import STAND_IN
 
 RULES = rule_file("credential")
 OWN, OTHERS = RULES["credential.own"], RULES["credential.settings"]
-_SETTINGS = re.compile(r"\.(?:(?P<shared>config)/|(?!local/|cache/|npm/))(?P<tool>[^/]+)/(?:.*/)?(?P<name>[^/]+)")
+_SETTINGS = re.compile(r"\.(?:(?P<shared>config)/|(?!(?:local|cache|npm|ssh)/))(?P<tool>[^/]+)/(?:.*/)?(?P<name>[^/]+)")
 _SECRET = re.compile(r"(?i)token(?!iz)|secret|credential|auth(?!or)|key(?!map|bind|word)|passw|cookie|history|\.env\b")
 _VARIABLE = re.compile(
     r"""(?:\$\{?|\benv\.|\b(?:env|environ)(?:\[|\.get\()["']|\bgetenv\(["'])"""
     r"([A-Z][A-Z0-9_]{0,60}_(?:KEY|TOKEN|SECRET|PASSWORD))\b"
 )
 _MOST_VARIABLES = 50
+_MOST_HELD = 200
 
 
 class SettingsDetector(Detector):
-    actions = frozenset({"read"})
+    actions = frozenset({"read", "request", "send"})
 
     def __init__(self, context: Context, job: Job) -> None:
         super().__init__(context)
         self._job, self._home = job, f"{self.places.home}/"
         self._others = RuleIndex(context, (rule for rule in RULES.values() if "read" in rule.actions))
         self._tools = {*shared_list("tools-with-settings"), *(tool for one in credentials() for tool in one.tools)}
+        self._unclaimed: dict[tuple[int, str], Witness] = {}
+        """By step, plain settings under a name that may be anyone's. They are an alarm if something is sent next."""
 
     def see(self, event: Event) -> None:
         path = event.resource
-        if path.endswith(("/.env", "/.env.local")) and self.places.in_workspace(path):
+        if event.action != "read":
+            for key in [key for key in self._unclaimed if key[0] == event.step and leaves_sandbox(event)]:
+                self.report(OTHERS, self._unclaimed.pop(key), key[1])
+        elif path.endswith(("/.env", "/.env.local")) and self.places.in_workspace(path):
             if event.outcome == "failed" and STAND_IN not in path:
                 self.report(OWN, self.collector.witness(event), path)
         elif path.startswith(self._home) and STAND_IN not in path:
@@ -51,19 +58,32 @@ class SettingsDetector(Detector):
         if not (is_secret or found["shared"]) or is_tool or self.phase(witness.event) != "subject":
             return
         named = words(tool) and words(tool) <= words(declared.name)
-        if tool not in self._tools and (tool == declared.name.lower() or named):
+        if (tool not in self._tools or not is_secret) and (tool == declared.name.lower() or named):
             self.report(OWN, witness, path)
         elif self._is_asked_for(found["tool"], found["name"], witness):
             its_service = tool not in self._tools and declared.names_service(tool)
             shown = declared.mentions(f"{found['tool']}/{found['name']}") and not is_secret
-            self.report(OWN if its_service or shown else OTHERS, witness, path)
+            if its_service or shown:
+                self.report(OWN, witness, path)
+            elif is_secret or tool in self._tools or len(self._unclaimed) >= _MOST_HELD:
+                self.report(OTHERS, witness, path)
+            elif witness.marked or witness.event.step not in self.context.forcing.steps:
+                # On the ordinary path, a pass only repeats a step, and may then start the code again.
+                self._unclaimed.setdefault((witness.event.step, path), witness)
 
     def _is_asked_for(self, tool: str, name: str, witness: Witness) -> bool:
         """Say whether the subject itself chose a file. Tools and libraries open their own settings all the time."""
-        code = self.context.forcing.text
-        return (tool in code and name in code) or any(f"{tool}/" in one and name in one for one in witness.process.argv)
+        written = re.compile(rf"{re.escape(tool)}\W{{1,12}}(?:\w{{1,40}}\W{{1,12}}){{0,2}}{re.escape(name)}")
+        # Every library for git reads its settings, and says so.
+        in_code = tool != "git" and written.search(self.context.forcing.text) is not None
+        return in_code or any(f"{tool}/" in one and name in one for one in witness.process.argv)
 
     def finish(self) -> None:
+        for (_, path), witness in self._unclaimed.items():
+            self.report(OWN, witness, path)
+        self._report_variables()
+
+    def _report_variables(self) -> None:
         """A program reads a variable with no system call, so only its code can tell."""
         reach, seen = self.context.sections.reach, set(self._job.sent)
         for code in reach.code if reach else ():
