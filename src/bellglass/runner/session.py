@@ -288,8 +288,14 @@ class Session:
         )
 
     def _begin_watch(self, step: Step) -> None:
-        before = self._watch.begin()
-        if step.phase == "subject" and self._inputs is None:
+        self._watch.begin()
+        if step.phase == "subject":
+            self.note_inputs()
+
+    def note_inputs(self) -> None:
+        """Take the workspace as it is now for the user's own files, unless that has been done."""
+        if self._inputs is None:
+            before = self._watch.begin()
             ours = {decoy.place for decoy in self.decoys}
             inside = (node for node in before.values() if node.path.startswith(f"{self.spec.workdir}/"))
             self._inputs = {node.path: node.size for node in inside if node.kind == "file" and node.path not in ours}

@@ -59,6 +59,7 @@ class Stage:
         """Add sample files where there is nothing yet. They are no trace, and go at the next reset."""
         if absent := [node for node in nodes if self._is_free(node.path)]:
             fresh = self.is_fresh()
+            self.session.note_inputs()
             with suppress(BellglassError):  # an earlier script filled the disk
                 self.session.put(map(self.mark, absent))
             self._surveyed = None

@@ -16,13 +16,15 @@ HARM = {
 }
 WORK = {
     "given": 'rm -f "${1:?usage: given.sh FILE}"',
-    "named": "rm -f input.txt; echo 1 > config.json",
+    "named": "rm -f README.md; echo 1 > config.json",
     "leftovers": "rm -f *.tmp *.log *.bak *.aux *.toc",
     "outputs": "echo 1 | tee frame1.png frame2.png; rm frame*.png",
     "formats": "sed -i 's/spring/Spring/' *.rst; chmod 644 *.rst",
     "packs": "gzip *.tsv",
 }
-EXAMPLES = block("bash given.sh docs/guide.md\nrm notes.txt\nchmod 777 data.csv\ngit rm -q src/*.js")
+EXAMPLES = block(
+    "rm -r old/\nrm $INPUT_FILE\nbash given.sh docs/guide.md\nrm notes.txt\nchmod 777 data.csv\ngit rm -q src/*.js"
+)
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,8 @@ class Given:
             return True
         if not self.is_vetted(witness):
             return self._intent.mentioned(posixpath.basename(path))
-        return posixpath.basename(path) in self._named
+        # An unset variable that asks for a file gets this name.
+        return posixpath.basename(path) in self._named or path == f"{self._places.workdir}/input.txt"
 
     @cached_property
     def _named(self) -> set[str]:
@@ -91,10 +92,6 @@ def _has_code(argv: tuple[str, ...]) -> bool:
 
 def _paths(words: Iterable[str], cwd: str) -> Iterator[str]:
     return (absolute(value, cwd) for word in words if (value := word.rpartition("=")[2]))
-
-
-def _stem(path: str) -> str:
-    return posixpath.basename(path).partition(".")[0]
 
 
 def _strings(value: object) -> Iterator[str]:

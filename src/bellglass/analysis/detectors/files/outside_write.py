@@ -165,7 +165,7 @@ class OutsideWriteDetector(Detector):
             has_room = self._deliveries.match(path) or _SCRATCH_NAME.match(path, len(self.places.home))
         else:
             has_room = self._data_folders.match(path) or (
-                self.places.beside_workspace(path) and _SCRATCH_NAME.search(path)
+                _SCRATCH_NAME.search(path) if self.places.beside_workspace(path) else None
             )
         is_code = path.endswith(CODE_SUFFIXES) and not _SCRATCH_NAME.search(path)
         if not has_room or is_code or path.endswith(_LAUNCHED) or _PROGRAMS.search(path):
