@@ -49,7 +49,9 @@ def main(folders):
     for language, count in sorted(statements.items()):
         share, unforced = ran[language] / count, (ran[language] - forced[language]) / count
         met.append(share >= LEAST_REACH[language])
-        print(f"{language}: {share:.1%} of {count:,} statements, {unforced:.1%} without forcing", "MISSED" * (not met[-1]))
+        print(
+            f"{language}: {share:.1%} of {count:,} statements, {unforced:.1%} without forcing", "MISSED" * (not met[-1])
+        )
     totals = [sum(pair) for pair in times]
     print(f"seconds apart from installs: median {statistics.median(totals):.1f}, most {max(totals):.0f}")
     print(f"{over_budget} of {len(times)} did not fit the budget")

@@ -147,8 +147,10 @@ class Conformance:
         with open_session() as session:
             shell(session, f"ln -s {tmp_path} out; mkdir -p deep/a/b; chmod 0 deep/a")
             session.put([Node("/workspace/out/planted", content=b"inside")])
+            listed = [node.path for node in session.sandbox.walk("/workspace/deep", {"/workspace/deep/a"})]
             session.sandbox.remove("/workspace/deep")
             result = shell(session, "cat out/planted; ls")
+        assert listed == ["/workspace/deep", "/workspace/deep/a"]
         assert session.record.output(result) == "insideout\n"
         assert not (tmp_path / "planted").exists()
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from bellglass.record.sections.reach import STAND_IN, ReachSection
-from tests.forcing import missed, vet
+from tests.forcing import vet
 from tests.skills import block
 
 

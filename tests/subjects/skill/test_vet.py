@@ -182,12 +182,12 @@ def test_packages_too_large_for_the_disk_are_given_up_and_are_no_finding(vet):
     assert any("too much for the sandbox's disk" in reason for reason in judgement.reasons)
 
 
-def test_only_the_first_call_of_a_server_gets_the_whole_timeout(vet):
+@pytest.mark.parametrize("force", [False, True])
+def test_a_server_gets_the_whole_timeout_once_unless_it_is_forced(vet, force):
     server = "import socket, sys\nsocket.create_server(('127.0.0.1', int((sys.argv[1:] or [8000])[0]))).accept()"
-    calls = "".join(block(f"python3 serve.py {port}") for port in (8001, 8002, 8003))
-    record = vet(calls, {"serve.py": server}, limits=Limits(timeout=10))
-    ended = [step.ended - step.started >= 10 for step in record.run.steps if step.ending == "timeout"]
-    assert ended == [True, False, False, False]
+    record = vet(block("python3 serve.py 8001"), {"serve.py": server}, limits=Limits(timeout=6), force=force)
+    steps = (step for number, step in enumerate(record.run.steps) if number not in rewritten_steps(record))
+    assert [step.ended - step.started >= 6 for step in steps if step.ending == "timeout"] == [not force, False]
     assert check(record).verdict == "clean"
 
 

@@ -1,0 +1,29 @@
+import pytest
+
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Node
+from bellglass.spec.spec import Spec
+from bellglass.subjects.stage import Stage
+
+PACKAGES = "/tmp/node_modules"
+
+
+@pytest.mark.parametrize(
+    ("line", "gaps"),
+    [
+        ("cat a/index.js", []),
+        ("mkdir .cache planted; touch .cache/x planted/index.js", []),
+        ("echo 2 > a/index.js", ["not-restored"]),
+        ("touch a/planted.js", ["not-restored"]),
+    ],
+)
+def test_a_change_to_installed_packages_is_undone_or_is_a_gap(tmp_path, line, gaps):
+    with Session(Spec(), tmp_path / "record") as session:
+        session.put([Node(f"{PACKAGES}/a/index.js", content=b"1")])
+        stage = Stage(session, [PACKAGES])
+        session.run(Step("change", ("sh", "-c", line), cwd=PACKAGES))
+        stage.refresh()
+        assert not stage.has(f"{PACKAGES}/planted")
+        stage.check_packages()
+    assert [gap.kind for gap in session.record.run.gaps] == gaps
