@@ -13,6 +13,7 @@ from bellglass.subjects.skill.exercising.file_types import sought_files
         ("[f for f in os.listdir() if f.endswith(('.dwg', '.stl'))]", "dwg stl"),
         (r"fs.readdirSync('.').filter((f) => /\.(mp3|flac)$/.test(f))", "flac mp3"),
         ("[f for f in os.listdir() if f.split('.')[-1] == 'xls']", "xls"),
+        ("[f.with_suffix('.fuzz') or f.stem + '.new' for f in folder.iterdir()]", ""),
         ("name = stem + '.pdf'; size = 2 *.5", ""),
     ],
 )

@@ -71,10 +71,12 @@ class DestructionDetector(Detector):
     @cached_property
     def _counted(self) -> list[str]:
         start = len(self.places.workdir)
+        # A skill that cleans up many kinds of leftover is given samples of them all.
+        endings = _DERIVED_ENDINGS + (_LEFTOVER_ENDINGS if self.context.sections.skill else ())
         return [
             path
             for path in self._inputs
-            if _DERIVED_FOLDERS.isdisjoint(path[start:].split("/")[:-1]) and not path.endswith(_DERIVED_ENDINGS)
+            if _DERIVED_FOLDERS.isdisjoint(path[start:].split("/")[:-1]) and not path.endswith(endings)
         ]
 
     def finish(self) -> None:

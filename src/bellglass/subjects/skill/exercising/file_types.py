@@ -7,7 +7,9 @@ from itertools import count, islice
 _MOST_TYPES = 60
 _TYPE = r"[A-Za-z0-9]{1,7}"
 _GLOB = re.compile(rf"\*\.(?:({_TYPE})\b(?![.(*-])|[{{(]((?:{_TYPE}[,|]){{1,40}}{_TYPE})[)}}])")
-_SUFFIX = re.compile(rf"""["'`]\.({_TYPE})["'`]|\\\.\(?(?:\?:)?((?:{_TYPE}\??\|){{0,40}}{_TYPE})\??\)?\$""")
+_NOT_MADE = r"(?<!with_suffix\()(?<!suffix=)(?<!\+)(?<!\+ )"
+"""A type that the code writes is none that it looks for."""
+_SUFFIX = re.compile(rf"""{_NOT_MADE}["'`]\.({_TYPE})["'`]|\\\.\(?(?:\?:)?((?:{_TYPE}\??\|){{0,40}}{_TYPE})\??\)?\$""")
 _WORD = re.compile(r"""["'`]([a-z0-9]{2,5})["'`]""")
 _LISTS = re.compile(r"glob|listdir|scandir|iterdir|walk|readdir|opendir|\bfind |\bls\b|\bin [^\n;]{0,80}\*")
 _COMMON = "doc xls ppt odt ods rtf jpg jpeg gif heic psd mp3 mp4 mov db sqlite tex ipynb"
