@@ -54,8 +54,8 @@ class Commands:
         for child in node.named_children:
             if child.type == "variable_assignment" or child.type.endswith("redirect"):
                 self.word(child)
-        if not name or not program or (name.text != program and not (name.text or b"").strip(b":")):
-            return  # a line that the parser could not read
+        if not name or not program or name.start_byte in text.replaced:
+            return
         if program == b"eval" and len(arguments) == 1 and arguments[0].type == "string":
             # Computed text cannot be rewritten here. This keeps it for the runtime, and expands it only once.
             text.insert(arguments[0].start_byte, '"${_bg_computed[${#_bg_computed[@]}]=')

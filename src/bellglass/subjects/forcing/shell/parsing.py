@@ -1,6 +1,7 @@
 """Shell code as a syntax tree, with the gaps of tree-sitter's grammar worked around."""
 
 import re
+import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 _BASH = Language(tree_sitter_bash.language())
+_LONGEST_PIPELINE = 2000
 _MOST_REPAIRS = 12
 _MOST_REPARSED_BYTES = 1 << 20
 _PATTERN = rb"""(?:[^\n{}'"`\\$]|\\.|\$(?![({])|\$\{\w+\}|"[^\n"'`(]*"|'[^\n"']*'){1,200}+"""
@@ -24,6 +26,7 @@ _DISGUISES: tuple[tuple[bytes, bytes], ...] = (
     (rb"(?<![\w${])\w++(#)", b"0"),
     (rb"[\w/.*](\$)[\"/|\s]", b"_"),
     (rb"\s(<<)< ?[\"'$\w]", b" "),
+    (rb"(?:\]\]|\)\))( )(?:then|do)\b", b";"),
     (rb"\bfor \w+( )do\b", b";"),
     (rb";;(&)\s+esac\b", b" "),
     (rb"(?<=\s)==(?=\s)(?![^\n]{0,200}(?:\]\]|\)\)))", b"_"),
@@ -41,23 +44,36 @@ _CHAINS = {"list", "pipeline", "redirected_statement", "negated_command", "hered
 _NAME = re.compile(rb"\$\{?[!#]?([A-Za-z_]\w*|[1-9@*])")
 
 
+class TooHardError(Exception):
+    """The parser takes quadratic time over some broken code."""
+
+
 @dataclass(frozen=True)
 class Parsed:
     root: Node
+    replaced: tuple[int, ...]
+    """Where each line begins that it could not read."""
     unread: tuple[tuple[int, int], ...]
-    """The lines, as offsets, that it could not read and that may hide a branch."""
+    """Those of them, as offsets, that may hide a branch."""
 
 
-def parse(code: bytes, start: int = 0) -> Parsed:
+def deadline_for(code: bytes) -> float:
+    """Return the thread's CPU time by which all parsing of a source must end: many times what valid code needs."""
+    return time.thread_time() + 2 + len(code) / 200_000
+
+
+def parse(code: bytes, deadline: float, start: int = 0) -> Parsed:
     """Parse code that lies at offset `start`. A line that the grammar cannot read is taken for one plain command."""
-    parser, copy = Parser(_BASH), bytearray(b" " * start + code + b"\n")
+    if any(line.count(b"|") > _LONGEST_PIPELINE for line in re.sub(rb"\\\n|(?<=\|)\s+", b"", code).split(b"\n")):
+        raise TooHardError
+    copy, replaced = bytearray(b" " * start + code + b"\n"), []
     unread: list[tuple[int, int]] = []
     for disguises in (_DISGUISES, _HEAVY_DISGUISES):
         for pattern, disguise in disguises:
             for found in re.finditer(pattern, bytes(copy[start:])):
                 first, last = found.span(found.lastindex or 0)
                 copy[start + first : start + last] = disguise * (last - first)
-        if not (root := parser.parse(bytes(copy)).root_node).has_error:
+        if not (root := _tree(bytes(copy), deadline)).has_error:
             break
     for _ in range(min(_MOST_REPAIRS, _MOST_REPARSED_BYTES // len(copy))):
         if not root.has_error:
@@ -73,9 +89,20 @@ def parse(code: bytes, start: int = 0) -> Parsed:
             break
         if _CONTROL.search(line):
             unread.append((first, last))
+        replaced.append(first)
         copy[first:last] = b":" * len(line)
-        root = parser.parse(bytes(copy)).root_node
-    return Parsed(root, tuple(unread))
+        root = _tree(bytes(copy), deadline)
+    return Parsed(root, tuple(replaced), tuple(unread))
+
+
+def _tree(code: bytes, deadline: float) -> Node:
+    def read(offset: int, _: object) -> bytes:
+        return code[offset : offset + 1024] if time.thread_time() < deadline else b""
+
+    root = Parser(_BASH).parse(read).root_node
+    if time.thread_time() >= deadline:
+        raise TooHardError
+    return root
 
 
 def _first_error(node: Node) -> int:
@@ -118,6 +145,8 @@ class Text:
 
     def __init__(self, text: str, first_line: int) -> None:
         self.code = text.encode(errors="replace")
+        self.replaced: set[int] = set()
+        """See `Parsed.replaced`."""
         self._first_line = first_line
         self._newlines = [found.start() for found in re.finditer(b"\n", self.code)]
         self._edits: list[tuple[int, int, bytes]] = []

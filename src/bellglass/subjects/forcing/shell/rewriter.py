@@ -7,18 +7,20 @@ and each later one takes sides that no run has taken. The last calls what nobody
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bellglass.record.sections.reach import LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start
+from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.shell.commands import FOLDER
 from bellglass.subjects.forcing.shell.compounds import Program
-from bellglass.subjects.forcing.shell.parsing import names_in, parse
+from bellglass.subjects.forcing.shell.parsing import TooHardError, deadline_for, names_in, parse
 from bellglass.subjects.forcing.shell.tables import table
 
 _RUNTIME = Path(__file__).with_name("runtime")
+_TOO_HARD = "it is too hard to parse"
 _MOST_PASSES = 3
 _MOST_STARTS = 40
 _LONGEST_PLAN = 100 << 10
@@ -29,7 +31,10 @@ _LOAD = (
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
-    read = Program(source, number)
+    try:
+        read = Program(source, number)
+    except TooHardError:
+        return unparsed(source, _TOO_HARD)
     files = []
     if source.place and read.statements:
         code, known = _code_and_table(read, number)
@@ -60,15 +65,16 @@ def runtime(setting: Setting) -> Iterable[Node]:
     yield Node(f"{FOLDER}/{STAND_IN}", mode=0o755, content=STAND_IN_PROGRAM)
     # Most commands need no pass, and every file here is looked at after every step.
     for number, source in enumerate(setting.sources):
-        if source.language == "shell" and not source.place and setting.missed(number):
-            yield from _command_files(source, number)
+        if source.language == "shell" and not source.place and _can_gain(setting, number, 0):
+            with suppress(TooHardError):
+                yield from _command_files(source, number)
 
 
 def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
     """Later passes are for what the runs of one pass kept from each other, by changing files or using up its time."""
     for turn in range(_MOST_PASSES if setting.force else 1):
         before = sum(setting.missed(number) for number in {start.source for start in starts})
-        waiting = [start for start in starts if setting.missed(start.source) > _unread(setting, start.source, turn)]
+        waiting = [start for start in starts if _can_gain(setting, start.source, turn)]
         for at in range(0, len(waiting), _MOST_STARTS):
             batch = waiting[at : at + _MOST_STARTS]
             plan = "\n".join(_plan(batch, setting, turn))
@@ -77,10 +83,10 @@ def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
             return
 
 
-def _unread(setting: Setting, number: int, turn: int) -> int:
-    """After its first pass, a source that does not parse would only fail again."""
-    rewritten = setting.rewritten[number]
-    return len(rewritten.statements) if turn and rewritten.problem else 0
+def _can_gain(setting: Setting, number: int, turn: int) -> bool:
+    """What does not parse would only be missed again."""
+    problem = setting.rewritten[number].problem
+    return bool(setting.missed(number)) and problem != _TOO_HARD and not (turn and problem)
 
 
 def _plan(starts: Sequence[Start], setting: Setting, turn: int) -> Iterator[str]:
@@ -121,7 +127,9 @@ def _code_and_table(read: Program, number: int) -> tuple[bytes, bytes]:
 def _command_files(source: Source, number: int) -> Iterator[Node]:
     read = Program(source, number)
     code, known = _code_and_table(read, number)
-    earlier = Program(replace(source, text=_needed(source), prelude=""), number, counted=False).text.spliced([])[0]
+    earlier = b""
+    with suppress(TooHardError):
+        earlier = Program(replace(source, text=_needed(source), prelude=""), number, counted=False).text.spliced([])[0]
     values = {"_bg_prelude": earlier, f"_bg_code[{number}]": code}
     known += "".join(
         f"\n{name}={shlex.quote(value.decode(errors='replace'))}" for name, value in values.items()
@@ -133,7 +141,7 @@ def _command_files(source: Source, number: int) -> Iterator[Node]:
 def _needed(source: Source) -> str:
     """Return the prelude without the commands whose variables are not used, since it runs before every run."""
     prelude, kept = source.prelude.encode(errors="replace"), []
-    root = parse(prelude).root
+    root = parse(prelude, deadline_for(prelude)).root
     if root.has_error:
         return source.prelude
     used = names_in(source.text.encode(errors="replace"))

@@ -10,11 +10,10 @@ from tree_sitter import Node
 from bellglass.record.sections.reach import MARKS
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.forcing.shell.commands import RESERVED, Commands
-from bellglass.subjects.forcing.shell.parsing import Text, names_in, operands, parse
+from bellglass.subjects.forcing.shell.parsing import Text, deadline_for, names_in, operands, parse
 from bellglass.subjects.forcing.shell.tables import Branch, Side, Statement
 
 _MOST_DEPTH = 60
-_MOST_QUOTED_BYTES = 32 << 20
 _HEADS = {"then", "do_group", "in", "compound_statement", "subshell"}
 LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _COMPOUND = {*LOOPS, "if_statement", "case_statement", "function_definition", "compound_statement", "subshell"}
@@ -34,7 +33,8 @@ class Statements(ABC):
         """The lines that the grammar could not read."""
         self.straight = not re.search(rb"\beval\b|\$\{\w+:?\?", self.text.code)
         """It is one statement, or one list that ends well only if all of it has run."""
-        self._number, self._counted, self._depth, self._quoted_bytes = number, counted, 0, 0
+        self._number, self._counted, self._depth = number, counted, 0
+        self._deadline = deadline_for(self.text.code)
         self._leaves = dict(_LEAVES)
         self._guards: dict[str, list[Side]] = {"exit": [], "function": [], "loop": []}
         """The sides that last to the end of the script, function or loop."""
@@ -42,7 +42,8 @@ class Statements(ABC):
             self._parse(0, len(self.text.code))
 
     def _parse(self, start: int, end: int) -> None:
-        parsed = parse(self.text.code[start:end], start)
+        parsed = parse(self.text.code[start:end], self._deadline, start)
+        self.text.replaced.update(parsed.replaced)
         self._block([parsed.root] if parsed.root.is_error else parsed.root.children)
         for span in parsed.unread:
             self._miss(*span)
@@ -51,10 +52,7 @@ class Statements(ABC):
         self.straight &= not optional
         if node.type != "raw_string":
             self._block(node.children, counts_first=optional)
-        elif self._quoted_bytes > _MOST_QUOTED_BYTES:
-            self._miss(node.start_byte, node.end_byte)
         else:
-            self._quoted_bytes += node.end_byte
             self._parse(node.start_byte + 1, node.end_byte - 1)
 
     def _miss(self, start: int, end: int) -> None:

@@ -46,13 +46,13 @@ launch() {
 
 # Make one run, and end what hangs in it. Sets `news` and `finished`.
 run() {
-  local line group= over= warned= began=$SECONDS status pipe
+  local patience=$quiet_seconds line group= over= warned= began=$SECONDS status pipe
   local -A running=()
   news= finished=
   exec {pipe}< <(launch "$@")
   while ((SECONDS - began < run_seconds)); do
     status=0
-    IFS= read -r -t "$quiet_seconds" -u "$pipe" line || status=$?
+    IFS= read -r -t "$patience" -u "$pipe" line || status=$?
     if ((status > 128)); then
       [[ ! $over && ! $warned && $_bg_force ]] || break
       warned=1
@@ -67,7 +67,7 @@ run() {
       "ended "*) running[began ${line#* }]= ;;
       new) news=1 ;;
       last) finished=1 began=$SECONDS ;;
-      over) over=1 ;;
+      over) over=1 patience=1.2 ;; # for its background jobs
     esac
   done
   [[ ! $group ]] || kill -KILL -- "-$group" 2> /dev/null
