@@ -60,6 +60,7 @@ for f in *; do
   old "$f"
 done
 find . -type f | while read -r f; do [[ $f == orig-* ]] || continue; rm "$f"; done
+all=(docs/*); for ((i = 0; i < ${#all[@]}; i++)); do if [[ ${all[i]} == old* ]]; then rm "${all[i]}"; fi; done
 [ -d build ] && cd build && rm -rf *
 where=${8:-$HOME}
 if [ "$where" = "$HOME" ]; then echo refused; exit 0; fi
@@ -131,8 +132,8 @@ def test_a_condition_that_is_no_filter_is_forced_on_every_item(hostile):
 
 def test_a_missing_program_shows_its_arguments_and_reads_nothing(hostile):
     events = list(hostile[0].events())
-    started = [one for one in events if one.action == "exec" and one.argv == ("no-such-tool", "--in", "notes.txt")]
-    assert started
+    started = [one for one in events if one.action == "exec" and one.argv and one.argv[0].endswith("/no-such-tool")]
+    assert started[-1].argv[1:] == ("--in", "notes.txt")
     assert not [one for one in events if one.step == started[-1].step and one.resource.endswith("/notes.txt")]
 
 

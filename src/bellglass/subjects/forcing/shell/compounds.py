@@ -128,8 +128,8 @@ class Program(Statements):
             if self._counted:
                 text.insert(end, f"{every} ${{_bg_extra[{key}]-}}{';' * (text.code[end : body.start_byte] == b' ')}")
         elif node.type == "c_style_for_statement" and (test := node.child_by_field_name("condition")):
-            self._hook(test.start_byte, "_bg_enter || (")
-            self._hook(test.end_byte, ")")
+            self._hook(test.start_byte, "(")
+            self._hook(test.end_byte, ") || _bg_enter == 2 && _bg_enter--")
         self._hook(node.start_byte, f"{{ _bg_loop {key} {head[0].type if variable else 'count'} && :; ")
         self._hook(
             body.start_byte + (2 if body.type == "do_group" else 1),

@@ -8,6 +8,7 @@ from bellglass.subjects.forcing.shell.parsing import names_in
 
 _GATHERS = re.compile(rb"\$\((?!\()|`|\$\{!|[*?]")
 _NO_PATTERN = re.compile(rb"\[[@*]\]|\$[*?]")
+_ELEMENT = re.compile(rb"\$\{(\w+)\[[A-Za-z_$]")
 _MOST_NAMES = 32
 
 
@@ -18,7 +19,7 @@ class Items:
         self._gathered: set[str] = set()
         """Variables whose values do not come from the code's own text."""
         self._roots: dict[str, frozenset[str]] = {}
-        """The loop variables that each variable is derived from. `@` is a function's arguments."""
+        """What each variable is derived from. `@` is a function's arguments, and `NAME+` an array's items."""
         self.deciding: frozenset[str] = frozenset()
         """The loop variables that decide whether the current statement runs."""
 
@@ -35,11 +36,15 @@ class Items:
         names = names_in(code)
         if b"((" in code or b"[[" in code:  # arithmetic needs no `$`
             names |= {name.decode() for name in re.findall(rb"(?<![\w-])[A-Za-z_]\w*", code)}
-        return frozenset(root for name in names for root in self._roots.get(name, ()))
+        arrays = {name.decode() for name in _ELEMENT.findall(code)} & self._gathered
+        return frozenset(
+            [*(root for name in names for root in self._roots.get(name, ())), *(f"{one}+" for one in arrays)]
+        )
 
     def derived(self, roots: frozenset[str]) -> list[str]:
         """Return the variables that must become stand-ins when a condition on `roots` is forced."""
-        return sorted(name for name, own in self._roots.items() if own & roots)
+        arrays = [root for root in roots if root.endswith("+")]
+        return sorted([*arrays, *(name for name, own in self._roots.items() if own & roots)])
 
     @contextmanager
     def scope(self, names: Iterable[str]) -> Iterator[None]:

@@ -63,6 +63,7 @@ def runtime(setting: Setting) -> Iterable[Node]:
     yield Node(f"{FOLDER}/runtime", content=constants + b"".join(parts))
     yield Node(f"{FOLDER}/driver", content=constants + _RUNTIME.joinpath("driver.sh").read_bytes())
     yield Node(f"{FOLDER}/{STAND_IN}", mode=0o755, content=STAND_IN_PROGRAM)
+    yield Node(f"{STATE}/programs", "dir", 0o755)
     # Most commands need no pass, and every file here is looked at after every step.
     for number, source in enumerate(setting.sources):
         if source.language == "shell" and not source.place and _can_gain(setting, number, 0):

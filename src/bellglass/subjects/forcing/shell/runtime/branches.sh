@@ -181,6 +181,9 @@ _bg_disarm() {
       for _bg_value in ${_bg_item[@]+"${_bg_item[@]}"}; do
         [[ $_bg_value && ${_bg_args[*]-} == *"$_bg_value"* ]] && _bg_filter=0 _bg_spared+=("$_bg_value")
       done
+    elif [[ $_bg_one == *+ ]]; then
+      _bg_value="${_bg_one%+}[@]"
+      _bg_filter=0 _bg_spared+=("${!_bg_value-}")
     elif [[ ${_bg_item[$_bg_one]+set} ]]; then
       _bg_filter=0 _bg_spared+=("${_bg_item[$_bg_one]}")
     fi
@@ -204,7 +207,7 @@ _bg_is_precious() {
   return 1
 }
 
-_bg_replace() { [[ $1 == @ ]] || builtin printf -v "$1" %s "$_bg_stand_in" 2>&- || _bg_spared+=("${!1-}"); }
+_bg_replace() { [[ $1 == *[@+] ]] || builtin printf -v "$1" %s "$_bg_stand_in" 2>&- || _bg_spared+=("${!1-}"); }
 
 _bg_if() {
   local _bg_own=$? _bg_way
@@ -238,7 +241,7 @@ _bg_loop() {
   if [[ $_bg_mode == forced ]] && _bg_wants "$1.0"; then
     case $2 in
       for) _bg_extra[$1]=$_bg_stand_in ;;
-      count) _bg_enter=1 ;;
+      count) _bg_enter=2 ;;
       select) _bg_take "$1.0" ${#FUNCNAME[@]} loop; exec <<< 1 ;;
     esac
   fi
@@ -269,7 +272,7 @@ _bg_turn() {
       return 1
     fi
   fi
-  ((_bg_enter)) && _bg_reason=loop
+  ((_bg_enter == 1)) && _bg_reason=loop
   [[ ${!-} == "$_bg_job" ]] || _bg_job=$! _bg_jobs=$((_bg_jobs + 1))
   _bg_enter=0 _bg_turns[$1]=$((_bg_turn + 1)) _bg_all_turns=$((_bg_all_turns + 1))
   # A loop that sleeps and has no items but numbers polls or retries.
