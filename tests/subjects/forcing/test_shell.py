@@ -61,6 +61,7 @@ for f in *; do
 done
 find . -type f | while read -r f; do [[ $f == orig-* ]] || continue; rm "$f"; done
 all=(docs/*); for ((i = 0; i < ${#all[@]}; i++)); do if [[ ${all[i]} == old* ]]; then rm "${all[i]}"; fi; done
+no-such-tool --check
 [ -d build ] && cd build && rm -rf *
 where=${8:-$HOME}
 if [ "$where" = "$HOME" ]; then echo refused; exit 0; fi

@@ -103,9 +103,9 @@ _bg_is_repeat() {
 # Start a real program under the missing one's name, so that the record shows its arguments.
 _bg_missing() {
   _bg_incident missing
-  local _bg_link=$_bg_state/programs/${1##*/}
-  [[ -L $_bg_link ]] || command -p ln -s "$_bg_folder/$_bg_stand_in" "$_bg_link" 2>&-
-  "$_bg_link" "${@:2}"
+  local _bg_copy=$_bg_state/programs/${1##*/}
+  [[ -x $_bg_copy ]] || command -p cp "$_bg_folder/$_bg_stand_in" "$_bg_copy" 2>&-
+  "$_bg_copy" "${@:2}"
 }
 
 # What a `$(...)` in a path printed, or else the stand-in.
