@@ -78,3 +78,8 @@ def test_a_file_that_python_cannot_open_is_no_missing_program():
     assert lacking_programs(traceback.format("_execute_child")) == {"table"}
     assert lacking_programs(error, ["open('table')"]) == set()
     assert lacking_programs(error, ["run(['table', path])"]) == {"table"}
+
+
+@pytest.mark.parametrize(("text", "count"), [("Method 2: Skip Frame (Faster)", 0), ("time (rm -rf docs)", 1)])
+def test_a_line_of_prose_in_a_block_is_no_statement(text, count):
+    assert len(rewrite(Source("SKILL.md", "shell", text), 0).statements) == count

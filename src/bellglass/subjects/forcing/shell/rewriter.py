@@ -20,6 +20,11 @@ from bellglass.subjects.forcing.shell.parsing import TooHardError, deadline_for,
 from bellglass.subjects.forcing.shell.tables import table
 
 _RUNTIME = Path(__file__).with_name("runtime")
+# A lone line such as `Second way (faster)` is a syntax error to every shell, so it is no code.
+_PROSE = re.compile(
+    r"(?!(?:if|while|until|for|case|select|time|coproc|function)\s)"
+    r"\w[\w%:.,/ -]*+(?<= )\(\w[\w%:.,/ ()-]*+"
+)
 _TOO_HARD = "it is too hard to parse"
 _MOST_PASSES = 3
 _MOST_STARTS = 40
@@ -31,6 +36,8 @@ _LOAD = (
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
+    if not source.place and _PROSE.fullmatch(source.text):
+        return Rewritten(())
     try:
         read = Program(source, number)
     except TooHardError:
