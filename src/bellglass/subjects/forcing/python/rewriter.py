@@ -34,7 +34,7 @@ _SECONDS, _SECONDS_EACH = 25.0, 1.0
 
 def rewrite(source: Source, number: int) -> Rewritten:
     text = source.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if codec := _ESCAPING_CODEC.match(text[:1000]) if source.place else None:
+    if codec := _ESCAPING_CODEC.match(text) if source.place else None:
         return _escaped(source, number, codec[1])
     repaired, shift = repair(text), source.line - 1
     if repaired.tree:
@@ -95,7 +95,7 @@ def runtime(setting: Setting) -> Iterable[Node]:
     yield Node(f"{_FOLDER}/sitecustomize.py", content=(here / "sitecustomize.py").read_bytes())
     for file in (here / "runtime").glob("*.py"):
         yield (node := Node(f"{_FOLDER}/_bellglass/{file.name}", content=file.read_bytes()))
-        # It saves each pass a third of its start, if the sandbox's Python is of our version.
+        # No pass then has to compile it, if the sandbox's Python is of our version.
         code = marshal.dumps(compile(file.read_bytes(), node.path, "exec", dont_inherit=True, optimize=0))
         cached = f"{_FOLDER}/_bellglass/__pycache__/{file.stem}.{sys.implementation.cache_tag}.pyc"
         yield Node(cached, content=_UNCHECKED_BYTECODE + code)

@@ -83,7 +83,6 @@ class Path:
         self.steps = 0
         self.began = self.news = 0.0
         """When the current statement began, and the CPU time at which the last new one did."""
-        self.waited = 0.0
         self.functions: list[tuple[Site, Any]] = []
         """Those defined since this process began."""
         self.at_exit: list[Callable[[], Any]] = []
@@ -151,7 +150,7 @@ class Path:
         timed = _setitimer(signal.ITIMER_REAL, 0)[1]
         events = sys.modules.get("asyncio.events")
         loop = events and events._get_running_loop()
-        offsets, began = _offsets(), clock()
+        offsets = _offsets()
         try:
             child = _fork()
         except OSError:
@@ -170,7 +169,6 @@ class Path:
             for file, offset in offsets:
                 with suppress(OSError):
                     os.lseek(file, offset, os.SEEK_SET)
-        self.waited += clock() - began
         self.began = clock()
         if timed:
             self.watch()
