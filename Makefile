@@ -23,6 +23,7 @@ demo: .venv/codex.done
 	$(BIN)/bellglass demo
 
 test: .venv/test.done .venv/agents.done .venv/mcp-servers.done | test-packages
+	$(BIN)/python -m compileall -q src  # Hundreds of tests start Bellglass, also where Python may not write bytecode.
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
 
 test-sandbox: .venv/base.done
