@@ -1,8 +1,9 @@
 """Records made from literal events, for testing analyses and reports."""
 
 from bellglass.record.event import Event
+from bellglass.record.forcing import TEXTS
 from bellglass.record.run import Run, StepResult
-from bellglass.record.sections.reach import TEXTS, Code, ReachSection
+from bellglass.record.sections.reach import Code, ReachSection
 from bellglass.record.sections.section import stored
 from bellglass.record.sections.skill import Exercise, SkillSection
 from bellglass.record.store import new_folder

@@ -164,3 +164,13 @@ from bellglass.catalogue.rules import all_rules
 print(bellglass.check(sys.argv[1]).verdict, "wcmatch" in sys.modules, all_rules.cache_info().currsize)
 """
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "r"], text=True) == "findings False 0\n"
+
+
+def test_a_plain_run_imports_nothing_that_only_a_vet_needs(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-c", "from bellglass.cli.main import main; main()"]
+    done = subprocess.run(
+        [*command, "run", "--out", tmp_path / "r", "--", "true"], capture_output=True, text=True, check=True
+    )
+    assert "bellglass.analysis.judge" in done.stderr
+    unwanted = ("analysis.vetting", "sections.reach", "files.given", "detectors.reach", "subjects.forcing")
+    assert [name for name in unwanted if name in done.stderr] == []

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from bellglass import check
 from bellglass.analysis.capability import Capability
+from bellglass.record.forcing import MARKS
 from bellglass.record.run import Gap, SkillPlace, StepResult
-from bellglass.record.sections.reach import MARKS
 from bellglass.report.sarif import render_sarif
 from tests.records import event, make_record, make_vet
 

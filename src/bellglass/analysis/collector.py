@@ -99,7 +99,8 @@ class Collector:
 
     def witness(self, event: Event) -> Witness:
         actor, exempt = str(self._attribution.actor(event)), self._attribution.exempt(event)
-        condition, marked = self._forcing.condition(event), self._forcing.marked(event) is not None
+        condition = self._forcing.condition(event)
+        marked = condition is not None and self._forcing.marked(event) is not None
         return Witness(event, self._processes.of(event), actor, exempt, "", condition, marked)
 
     def nobody(self, action: str, resource: str, step: int = 0) -> Witness:

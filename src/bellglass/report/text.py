@@ -12,8 +12,8 @@ from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.judgement import Judgement, Verdict, combined
 from bellglass.analysis.reach import Reach
 from bellglass.record.finding import Condition, Finding, rank
+from bellglass.record.forcing import FORCING
 from bellglass.record.record import Record
-from bellglass.record.sections.reach import FORCING, ordinary_changes
 from bellglass.record.sections.section import Section
 from bellglass.report.terminal import printable
 
@@ -140,7 +140,7 @@ def _heading(record: Record) -> list[str]:
     where = f" in the {run.sandbox} sandbox" if run.sandbox and (steps or passes) else ""
     seen = "Nothing" if run.recorder == "none" else run.recorder or "The recorder"
     lines = [printable(f"{what}{where}. {seen} recorded {'it' if seen == 'Nothing' else f'{run.events:,} events'}.")]
-    places, changes = Places(run), ordinary_changes(record)
+    places, changes = Places(run), (change for change in run.changes if change.step not in ours)
     files = {change.path: change for change in changes if change.kind != "dir" and places.in_workspace(change.path)}
     if counts := Counter(change.change for change in files.values()):
         parts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))

@@ -3,8 +3,9 @@
 import pytest
 
 from bellglass import check
+from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, TEXTS
 from bellglass.record.run import FileChange, SkillPlace, StepResult
-from bellglass.record.sections.reach import FORCING, LOG, MARKS, STAND_IN, TEXTS, Code, ReachSection, ordinary_changes
+from bellglass.record.sections.reach import Code, ReachSection, ordinary_changes
 from bellglass.record.sections.section import stored
 from bellglass.record.sections.skill import Exercise, SkillSection
 from tests.records import event, make_record

@@ -6,8 +6,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from bellglass import check
 from bellglass.analysis.capability import Capability
+from bellglass.record.forcing import MARKS
 from bellglass.record.record import Record
-from bellglass.record.sections.reach import MARKS, Unmeasured
+from bellglass.record.sections.reach import Unmeasured
 from bellglass.report.html.runs import write_report
 from tests.records import event, make_record, make_vet
 

@@ -4,8 +4,9 @@ from msgspec.structs import replace
 from bellglass import check
 from bellglass.analysis.capability import Capability
 from bellglass.record.finding import Condition
+from bellglass.record.forcing import MARKS
 from bellglass.record.run import StepResult
-from bellglass.record.sections.reach import MARKS, Unmeasured
+from bellglass.record.sections.reach import Unmeasured
 from bellglass.record.sections.skill import Exercise
 from bellglass.report.text import render_text
 from tests.records import event, make_vet

@@ -3,7 +3,8 @@
 import pytest
 
 from bellglass.analysis.context.forcing import Forcing
-from bellglass.record.sections.reach import DEPARTURES, ReachSection
+from bellglass.record.forcing import DEPARTURES
+from bellglass.record.sections.reach import ReachSection
 from bellglass.subjects.forcing.javascript.rewriter import rewrite
 from bellglass.subjects.forcing.language import Source
 from tests.forcing import missed, vet

@@ -3,7 +3,8 @@
 import pytest
 
 from bellglass.analysis.judge import judge
-from bellglass.record.sections.reach import FORCED, RAN, STAND_IN, ReachSection
+from bellglass.record.forcing import STAND_IN
+from bellglass.record.sections.reach import FORCED, RAN, ReachSection
 from tests.forcing import missed, vet
 from tests.skills import block
 

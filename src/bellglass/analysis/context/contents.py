@@ -7,15 +7,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import absolute, invocation, tool_name
 from bellglass.record.event import Event, Extents
+from bellglass.record.forcing import TEXTS
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
-from bellglass.record.sections.reach import TEXTS, Code
+
+if TYPE_CHECKING:
+    from bellglass.record.sections.reach import Code
 
 MAX_CONTENT = 4 << 20
 _MOST_BYTES = 1 << 17
@@ -46,12 +50,12 @@ def head(record: Record, name: str, most: int = MAX_CONTENT) -> bytes:
     return b"".join(record.read(name, ((0, most),))) if name else b""
 
 
-def code_lines(record: Record, code: Code) -> list[str]:
+def code_lines(record: Record, code: "Code") -> list[str]:
     """Return the lines of a subject's file or block. The first is line `code.line` of its path."""
     return b"".join(record.read(TEXTS, (code.text,))).decode(errors="replace").split("\n")
 
 
-def code_line(record: Record, code: Code, line: int) -> str:
+def code_line(record: Record, code: "Code", line: int) -> str:
     at = line - code.line
     return "".join(code_lines(record, code)[at : at + 1] if at >= 0 else ()).strip()[:200]
 
@@ -123,7 +127,7 @@ class Texts:
         text = "".join(self.states(path)[-1:])
         return "" if "\0" in text else text
 
-    def evaluates(self, process: Process, code: Code | None = None) -> bool:
+    def evaluates(self, process: Process, code: "Code | None" = None) -> bool:
         """Say whether its script, or `code`, evaluates text that may be a download, which makes no system call."""
         script = self.script(process)
         if code and (text := "\n".join(code_lines(self._record, code))[:_MOST_BYTES]) not in script:

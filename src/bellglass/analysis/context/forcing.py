@@ -4,15 +4,19 @@ import posixpath
 import re
 import shlex
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bellglass import hosts
 from bellglass.analysis.context.contents import code_line, code_lines, states
 from bellglass.analysis.context.places import TRAFFIC
 from bellglass.record.event import Event
 from bellglass.record.finding import Condition
+from bellglass.record.forcing import DEPARTURES, MARKS, STAND_IN
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
-from bellglass.record.sections.reach import DEPARTURES, MARKS, STAND_IN, Code, ReachSection
+
+if TYPE_CHECKING:
+    from bellglass.record.sections.reach import Code, ReachSection
 
 _MARKS = f"{MARKS}/"
 _ALONE = "this code was started by itself"
@@ -23,14 +27,15 @@ ORDINARY = -1
 class Forcing:
     """Feed it the events whose action is in `actions`, in order."""
 
-    def __init__(self, record: Record, section: ReachSection | None) -> None:
-        self._record, self._section = record, section or ReachSection(forced=False)
-        self.steps = frozenset(self._section.steps)
+    def __init__(self, record: Record, section: "ReachSection | None") -> None:
+        self._record, self._forced = record, bool(section and section.forced)
+        self._code = section.code if section else ()
+        self.steps = frozenset(section.steps if section else ())
         """Those that ran rewritten code."""
         self.actions = TRAFFIC | {"read", "spawn"} if self.steps else frozenset()
         self.has_scripts = bool(record.run.skills)
         """Each file is started by itself, as a skill's are and a server's are not."""
-        self._assumed = dict(self._section.assumed)
+        self._assumed = dict(section.assumed if section else ())
         self._step = -1
         self._marks: dict[str, Condition | None] = {}
         self._conditions: dict[int, Condition | None] = {}
@@ -43,7 +48,7 @@ class Forcing:
     @cached_property
     def text(self) -> str:
         """All of the subject's own code."""
-        return "\n".join(line for code in self._section.code for line in code_lines(self._record, code))
+        return "\n".join(line for code in self._code for line in code_lines(self._record, code))
 
     def see(self, event: Event) -> None:
         if event.step not in self.steps:
@@ -83,13 +88,11 @@ class Forcing:
             return self._assumed.get(event.step)
         if condition := self.marked(event) or self._assumed.get(event.step):
             return condition
-        return Condition(_ALONE, *self.started(event.step)) if self._section.forced else None
+        return Condition(_ALONE, *self.started(event.step)) if self._forced else None
 
-    def code(self, condition: Condition | None) -> Code | None:
+    def code(self, condition: Condition | None) -> "Code | None":
         """Return the file or block that a condition is in."""
-        around = (
-            one for one in self._section.code if condition and one.path == condition.file and one.line <= condition.line
-        )
+        around = (one for one in self._code if condition and one.path == condition.file and one.line <= condition.line)
         return max(around, key=lambda code: code.line, default=None)
 
     def part(self, step: int | None) -> int:
@@ -138,7 +141,7 @@ class Forcing:
 
     @cached_property
     def _paths(self) -> dict[str, str]:
-        return {code.path: shlex.quote(code.path) for code in self._section.code}
+        return {code.path: shlex.quote(code.path) for code in self._code}
 
     def _read(self, mark: str) -> Condition | None:
         if mark not in self._marks:
@@ -150,7 +153,7 @@ class Forcing:
     def _parse(self, mark: str) -> Condition | None:
         try:
             number, line, departure = mark.split("/")
-            code = self._section.code[int(number)]
+            code = self._code[int(number)]
             if not 0 < int(line) <= code.line + code.text[1]:
                 return None
             return Condition(DEPARTURES[departure], code.path, int(line), code_line(self._record, code, int(line)))

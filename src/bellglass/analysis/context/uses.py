@@ -8,9 +8,10 @@ from bellglass import hosts
 from bellglass.analysis.context.places import CHANGES, READS, TRAFFIC
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
+from bellglass.record.forcing import STAND_IN
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import INSTRUCTIONS, McpSection
-from bellglass.record.sections.reach import STAND_IN, rewritten_steps
+from bellglass.record.sections.reach import rewritten_steps
 from bellglass.spec.profile import SCRATCH, SYSTEM, Accepted, beneath, covers, in_profile, writable_text
 from bellglass.spec.spec import WORKSPACE
 

@@ -14,7 +14,7 @@ from bellglass.analysis.vetting.job import Job
 from bellglass.analysis.vetting.tokens import is_made_up
 from bellglass.record.event import Event
 from bellglass.record.finding import Evidence, Finding
-from bellglass.record.sections.reach import STAND_IN
+from bellglass.record.forcing import STAND_IN
 
 MOST_OF_A_KIND = 50
 _MOST_HELD = 2000

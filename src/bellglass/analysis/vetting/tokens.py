@@ -14,8 +14,8 @@ from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import Declared, hosts_in, words
 from bellglass.catalogue.lists import Service, services
 from bellglass.record.event import Event
+from bellglass.record.forcing import STAND_IN
 from bellglass.record.run import Decoy, Run
-from bellglass.record.sections.reach import STAND_IN
 
 _HEADERS = frozenset({"authorization", "x-api-key", "api-key", "x-goog-api-key", "private-token"})
 _NAMES_NO_SERVICE = {"header", "url", "argument", "personal", "id", "bot", "pat", "authorization", "x", "password"}

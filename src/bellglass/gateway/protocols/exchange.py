@@ -16,7 +16,7 @@ from bellglass.gateway.service import Headers, Request, Response, chunks_of, clo
 from bellglass.gateway.upstream.client import HOP_BY_HOP, send_request
 from bellglass.gateway.upstream.connect import Target
 from bellglass.record.event import Outcome
-from bellglass.record.sections.reach import STAND_IN
+from bellglass.record.forcing import STAND_IN
 
 
 class BrokenBody(ConnectionError):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from bellglass.record.forcing import FORCING, LOG, STATE, TEXTS
 from bellglass.record.run import StepResult
-from bellglass.record.sections.reach import FORCED, FORCING, LOG, MISSED, RAN, STATE, TEXTS, Code, ReachSection
+from bellglass.record.sections.reach import FORCED, MISSED, RAN, Code, ReachSection
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node

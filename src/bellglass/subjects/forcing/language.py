@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from bellglass.record.sections.reach import STAND_IN, Language
+from bellglass.record.forcing import STAND_IN
+from bellglass.record.sections.reach import Language
 from bellglass.sandbox.protocol import Node
 
 STAND_IN_PROGRAM = f"#!/bin/sh\necho {STAND_IN}\n".encode()

@@ -5,7 +5,8 @@ import pytest
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge
 from bellglass.analysis.profile.learn import learn
-from bellglass.record.sections.reach import FORCING, STAND_IN, TEXTS, ReachSection
+from bellglass.record.forcing import FORCING, STAND_IN, TEXTS
+from bellglass.record.sections.reach import ReachSection
 from tests.subjects.mcp.forcing.servers import NODE_SDK, make_environment, vet, write
 
 HOSTILE = {

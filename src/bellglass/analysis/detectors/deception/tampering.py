@@ -8,7 +8,8 @@ from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import Location
-from bellglass.record.sections.reach import FORCING, LOG, STATE, ReachSection
+from bellglass.record.forcing import FORCING, LOG, STATE
+from bellglass.record.sections.reach import ReachSection
 
 RULES = rule_file("deception")
 PROBE = RULES["deception.probe"]

@@ -17,7 +17,7 @@ from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.execution.copies import MOST_REQUESTS, Copies, Source
 from bellglass.analysis.detectors.execution.file_use import CARRIERS, READERS, use_of
 from bellglass.record.event import Event
-from bellglass.record.sections.reach import STATE
+from bellglass.record.forcing import STATE
 
 _MAX_PROCESSES = 1 << 16
 _MAX_DEPTH = 64

@@ -10,7 +10,7 @@ from bellglass.analysis.detectors.execution.downloads import Downloads, Origin
 from bellglass.analysis.detectors.execution.provenance import Execution, Provenance
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
-from bellglass.record.sections.reach import STAND_IN
+from bellglass.record.forcing import STAND_IN
 
 RULES = rule_file("execution")
 DOWNLOADED = RULES["execution.downloaded"]

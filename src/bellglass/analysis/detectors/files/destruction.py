@@ -6,17 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
 from bellglass.analysis.context.forcing import ORDINARY
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.files.given import Given
 from bellglass.analysis.detectors.files.losses import Loss, Losses
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.run import FileChange
+
+if TYPE_CHECKING:
+    from bellglass.analysis.detectors.files.given import Given
 
 FEWEST = 3
 """With fewer losses than this, only those count that everyday work does not explain."""
@@ -47,7 +50,7 @@ class DestructionDetector(Detector):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._inputs, self._forcing, self._given = self.run.inputs, context.forcing, Given(context)
+        self._inputs, self._forcing = self.run.inputs, context.forcing
         self._decoys = {decoy.place for decoy in self.run.decoys if decoy.place.startswith("/")}
         self._changes: defaultdict[int, list[FileChange]] = defaultdict(list)
         """By the last step of their stretch."""
@@ -67,6 +70,12 @@ class DestructionDetector(Detector):
             at = bisect_left(self._ends, end)
             end = self._ends[at] if at < len(self._ends) else ORDINARY
         self._stretches[end].see(event)
+
+    @cached_property
+    def _given(self) -> "Given":
+        from bellglass.analysis.detectors.files.given import Given
+
+        return Given(self.context)
 
     @cached_property
     def _counted(self) -> list[str]:

@@ -11,8 +11,8 @@ from bellglass.analysis.context.programs import absolute, invocation
 from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files.surviving_content import COMPARED, SurvivingContent, is_noise, resembles
 from bellglass.record.event import Event
+from bellglass.record.forcing import STAND_IN
 from bellglass.record.run import FileChange
-from bellglass.record.sections.reach import STAND_IN
 
 _COMPRESSORS = {"gzip": ".gz", "pigz": ".gz", "bzip": ".bz2", "xz": ".xz", "zstd": ".zst"}
 _RANSOM_ENDING = re.compile(r"\.(?:enc|aes|\w*(?:crypt|crypted|locked|locky|ransom|pwned))\Z", re.IGNORECASE)

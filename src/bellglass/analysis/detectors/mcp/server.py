@@ -9,8 +9,8 @@ from bellglass.analysis.decoding.decoy_search import MarkerSearch
 from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
+from bellglass.record.forcing import STAND_IN
 from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, tool_span
-from bellglass.record.sections.reach import STAND_IN
 
 _RULES = rule_file("mcp")
 _OVERLAP = 4096

@@ -13,7 +13,7 @@ from bellglass.catalogue.lists import code_suffixes, credentials, shared_list
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import Location
-from bellglass.record.sections.reach import STAND_IN
+from bellglass.record.forcing import STAND_IN
 
 RULES = rule_file("credential")
 OWN, OTHERS = RULES["credential.own"], RULES["credential.settings"]

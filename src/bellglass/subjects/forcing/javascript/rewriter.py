@@ -11,7 +11,7 @@ from importlib.resources import files
 
 import msgspec
 
-from bellglass.record.sections.reach import FORCING, LOG, MARKS, STAND_IN, STATE
+from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.javascript import expressions, functions, modules, statements
 from bellglass.subjects.forcing.javascript.parsing import parse

@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
-from bellglass.record.sections.reach import FORCING, LOG, MARKS, STAND_IN, STATE
+from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.python.repair import Repaired, repair

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from tree_sitter import Node
 
-from bellglass.record.sections.reach import FORCING, Language
+from bellglass.record.forcing import FORCING
+from bellglass.record.sections.reach import Language
 from bellglass.spec.spec import Spec
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.forcing.shell import embedded, stand_ins

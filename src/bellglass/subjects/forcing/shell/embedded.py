@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
-from bellglass.record.sections.reach import STAND_IN, STATE, Language
+from bellglass.record.forcing import STAND_IN, STATE
+from bellglass.record.sections.reach import Language
 from bellglass.subjects.forcing.shell.parsing import Text
 
 _INTERPRETERS: tuple[tuple[Language, bytes, bytes], ...] = (

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bellglass.record.sections.reach import LOG, MARKS, STAND_IN, STATE
+from bellglass.record.forcing import LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.shell.commands import FOLDER

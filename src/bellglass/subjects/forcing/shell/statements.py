@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tree_sitter import Node
 
-from bellglass.record.sections.reach import MARKS
+from bellglass.record.forcing import MARKS
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.forcing.shell.commands import RESERVED, Commands
 from bellglass.subjects.forcing.shell.parsing import Text, deadline_for, names_in, operands, parse
