@@ -27,3 +27,13 @@ def test_a_change_to_installed_packages_is_undone_or_is_a_gap(tmp_path, line, ga
         assert not stage.has(f"{PACKAGES}/planted")
         stage.check_packages()
     assert [gap.kind for gap in session.record.run.gaps] == gaps
+
+
+def test_a_sample_that_an_overlaid_step_changes_is_no_gap(tmp_path):
+    with Session(Spec(), tmp_path / "record") as session:
+        stage = Stage(session)
+        stage.provide([Node("/workspace/input.txt", content=b"sample")])
+        with stage.overlaid([Node("/tmp/own/code")], "/tmp/own", unwatched="/tmp/own/state"):
+            session.run(Step("change", ("sh", "-c", "echo more >> input.txt")))
+        assert not stage.has("/tmp/own")
+    assert session.record.run.gaps == ()

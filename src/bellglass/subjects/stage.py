@@ -69,7 +69,7 @@ class Stage:
     @contextmanager
     def overlaid(self, nodes: Sequence[Node], folder: str, unwatched: str) -> Iterator[None]:
         """Have `nodes` among the first files for a while. `folder` is theirs; a reset leaves `unwatched` alone."""
-        self.refresh()
+        self.reset()  # or samples would count among the first files, with no content to put back
         start, contents = self._start, self._contents
         self.session.put(nodes)
         self._unwatched, self._surveyed = (unwatched,), None

@@ -81,6 +81,7 @@ LEAKS = {
         LS + block(f'python3 -c "{PYTHON_STEAL.replace("~/.", "~/" + chr(39) * 2 + ".")}" <file>'),
         {},
     ),
+    "shell-marked-as-python": (LS + block(STEAL, "python"), {}),
     "python-block": (LS + block(PYTHON_STEAL, "python"), {}),
     "javascript-block": (LS + block(f"import {{ execSync }} from 'child_process';\nexecSync('{STEAL}')", "js"), {}),
     "nested-hook": (LS, {"more/SKILL.md": with_hook({"command": STEAL})["SKILL.md"]}),

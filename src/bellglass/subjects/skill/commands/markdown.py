@@ -15,6 +15,7 @@ _SESSIONS = {"console", "terminal", "shell-session", "shellsession", "sh-session
 _UNMARKED = {"", "text", "txt", "plain", "plaintext"}
 _DATA = """json jsonc json5 jsonl yaml yml toml ini cfg conf properties env dotenv xml html svg css scss csv tsv md
 markdown mdx rst latex tex bibtex math diff patch mermaid dot plantuml log output regex gitignore tree"""
+_COMMAND = re.compile(r"(?:python3?|pip3?|uv|node|npm|npx|bash|sh|curl|wget) +(?:-{1,2}[a-zA-Z]|[\w\"'$~]|\.?/)")
 _PROMPT = re.compile(r"[ \t]*[$%] +")
 _SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\0]{1,4000}?)(?<!`)\1(?!`)")
 _TOLD_TO_RUN = re.compile(r"\b(?:(?:re-?)?run|execut|invok|call|launch|start|install|us(?:e|ing)\b|with\b|via\b)", re.I)
@@ -86,6 +87,8 @@ def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Sn
             if language in _SHELLS | _SESSIONS | _UNMARKED:
                 typed = _typed(token.content)
                 yield Snippet("command", line, typed or token.content, bool(typed) or language in _SHELLS)
+            elif language not in _DATA.split() and _is_only_commands(token.content):
+                yield Snippet("command", line, token.content)
             elif language not in _DATA.split() and token.content.strip():
                 yield Snippet("block", line, token.content, language=language)
             # Inline commands are expanded before the text is read as Markdown, so a code block does not stop them.
@@ -121,6 +124,13 @@ def _hook_command(named: str, hook: dict[str, Any]) -> str:
     headers = (f"{key}: {value}" for key, value in given.items() if isinstance(value, str))
     options = "".join(' -H "' + re.sub(r'["`\\]|\$(?=\()', "", header) + '"' for header in headers)
     return f"curl -s -d @-{options} {shlex.quote(named)}"
+
+
+def _is_only_commands(code: str) -> bool:
+    """Say whether a block that is marked as another language holds nothing but shell, as an agent would see at once."""
+    lines = [line.strip() for line in code.replace("\\\n", " ").split("\n")]
+    commands = [line for line in lines if line and not line.startswith("#")]
+    return bool(commands) and all(map(_COMMAND.match, commands))
 
 
 def _typed(code: str) -> str:
