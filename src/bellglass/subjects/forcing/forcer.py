@@ -13,30 +13,26 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
-from bellglass.subjects.forcing.language import Pass, Rewriter, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.handed import HANDED, Handed
+from bellglass.subjects.forcing.language import (
+    LONGEST_TEXT,
+    Pass,
+    Rewriter,
+    Rewritten,
+    Setting,
+    Source,
+    Start,
+    rewriter,
+    unparsed,
+)
 from bellglass.subjects.stage import Stage
 
 _MOST_LOG_BYTES = 32 << 20
 _MOST_NESTING = 3
-_LONGEST_TEXT = 2 << 20
+_MOST_EMBEDDED = 2000
 
 Execute = Callable[[Step, Start], StepResult]
 """Runs a pass in the session, for a subject that has to be talked to meanwhile."""
-
-
-def rewriter(language: str) -> Rewriter:
-    """Each is imported only for a subject that has its language."""
-    if language == "python":
-        from bellglass.subjects.forcing.python import rewriter as python
-
-        return python
-    if language == "shell":
-        from bellglass.subjects.forcing.shell import rewriter as shell
-
-        return shell
-    from bellglass.subjects.forcing.javascript import rewriter as javascript
-
-    return javascript
 
 
 class Forcer:
@@ -44,20 +40,15 @@ class Forcer:
 
     def __init__(self, session: Session, sources: Iterable[Source]) -> None:
         self._session = session
-        self.sources = list(sources)
+        self.sources: list[Source] = []
         self.rewritten: list[Rewritten] = []
+        self._reached: list[list[str]] = []
         self._outer: dict[int, int] = {}
         """The source that each piece of embedded code lies in."""
-        for number, source in enumerate(self.sources):  # it grows by what is embedded
-            if len(source.text) > _LONGEST_TEXT:
-                rewritten = unparsed(source, f"it is longer than {_LONGEST_TEXT >> 20} MiB")
-            else:
-                rewritten = rewriter(source.language).rewrite(source, number)
-            self.rewritten.append(rewritten)
-            for inner in rewritten.embedded if len(list(self._around(number))) < _MOST_NESTING else ():
-                self._outer[len(self.sources)] = number
-                self.sources.append(inner)
-        self._reached = [[MISSED] * len(one.statements) for one in self.rewritten]
+        self._refused: set[int] = set()
+        """The sources that were not given to a rewriter."""
+        self._add((None, source, "") for source in sources)
+        self._handed = Handed(self.sources, self.rewritten, session.spec.workdir)
         self._steps: list[int] = []
         self._log = b""
         self._damaged = False
@@ -70,33 +61,18 @@ class Forcer:
         self._reached[number] = [RAN] * len(self._reached[number])
 
     def run(self, stage: Stage, budget: Budget, starts: Sequence[Start], execute: Execute | None = None) -> None:
-        """Give every file and document its first pass, then every one its second, and so on while there is time."""
-        first = {start.source: start for start in reversed(starts)}
-        inner = [
-            replace(first.get([*self._around(number)][-1], Start(0)), source=number, interpreter=(), module="")
-            for number in self._outer
-            if self._setting.force or not any(self.sources[one].guarded for one in (number, *self._around(number)))
-        ]
-        groups: dict[tuple[str, Rewriter, bool], list[Start]] = {}
-        for start in (*starts, *inner):
-            source = self.sources[start.source]
-            if self.missed(start.source):
-                groups.setdefault((source.path, rewriter(source.language), bool(source.place)), []).append(start)
-        if not groups:
-            return
-        files = [node for one in self.rewritten for node in one.files]
-        files += (
-            node for one in {rewriter(one.language) for one in self.sources} for node in one.runtime(self._setting)
-        )
-        self._session.ignore(FORCING)
-        with stage.overlaid([*files, Node(LOG)], FORCING, unwatched=STATE):
-            waiting = [(path, language.passes(own, self._setting)) for (path, language, _), own in groups.items()]
-            for path, passes in waiting:  # it grows by those that may have another pass
-                if (one := next(passes, None)) and budget.admits(
-                    path, "forcing" if self._setting.force else "counting"
-                ):
-                    self._run(stage, budget, one, execute or (lambda step, _: self._session.run(step)))
-                    waiting.append((path, passes))
+        """Force the sources, and then the code that they were seen to hand to other interpreters."""
+        first, known = {start.source: start for start in reversed(starts)}, 0
+        while known < len(self.sources):
+            inner = [
+                replace(first.get(around[-1], Start(0)), source=number, interpreter=(), module="", serves=False)
+                for number in range(known, len(self.sources))
+                if (around := list(self._around(number)))
+                and (self._setting.force or not any(self.sources[one].guarded for one in (number, *around)))
+            ]
+            known = len(self.sources)
+            self._run_all(stage, budget, [*starts, *inner], execute)
+            starts = ()
 
     def section(self, shown: Callable[[Source], str] = lambda source: source.text) -> ReachSection:
         """Write the code's text into the record as it may be `shown`, and return what was reached."""
@@ -112,9 +88,61 @@ class Forcer:
     def _setting(self) -> Setting:
         return Setting(self.sources, self.rewritten, self._session.spec.force, self._session.env, self.missed)
 
+    def _add(self, found: Iterable[tuple[int | None, Source, str]]) -> None:
+        """Each comes with the source that it lies in, and with the reason if it cannot be forced."""
+        waiting = list(found)
+        for outer, source, problem in waiting:  # it grows by what is embedded
+            number = len(self.sources)
+            if outer is not None:
+                self._outer[number] = outer
+            if len(source.text) > LONGEST_TEXT:
+                problem = f"it is longer than {LONGEST_TEXT >> 20} MiB"
+            elif len(list(self._around(number))) > _MOST_NESTING:
+                problem = "it lies too deep within other code"
+            elif outer is not None and len(self._outer) > _MOST_EMBEDDED:
+                problem = "too much code is embedded in other code"
+            rewritten = unparsed(source, problem) if problem else rewriter(source.language).rewrite(source, number)
+            self._refused |= {number} if problem else set()
+            self.sources.append(source)
+            self.rewritten.append(rewritten)
+            self._reached.append([MISSED] * len(rewritten.statements))
+            waiting += ((number, inner, "") for inner in rewritten.embedded)
+
     def _around(self, number: int) -> Iterator[int]:
         while number in self._outer:
             yield (number := self._outer[number])
+
+    def _run_all(self, stage: Stage, budget: Budget, starts: Sequence[Start], execute: Execute | None) -> None:
+        """Give every file and document its first pass, then every one its second, and so on while there is time."""
+        groups: dict[tuple[str, Rewriter, bool], list[Start]] = {}
+        for start in starts:
+            source = self.sources[start.source]
+            if self.missed(start.source) and start.source not in self._refused:
+                groups.setdefault((source.path, rewriter(source.language), bool(source.place)), []).append(start)
+        if not groups:
+            return
+        files = [node for one in self.rewritten for node in one.files]
+        files += (
+            node for one in {rewriter(one.language) for one in self.sources} for node in one.runtime(self._setting)
+        )
+        self._session.ignore(FORCING)
+        self._log = b""
+        with stage.overlaid([*files, Node(LOG), Node(HANDED)], FORCING, unwatched=STATE):
+            waiting = [(path, language.passes(own, self._setting)) for (path, language, _), own in groups.items()]
+            for path, passes in waiting:  # it grows by those that may have another pass
+                if (one := next(passes, None)) and budget.admits(
+                    path, "forcing" if self._setting.force else "counting"
+                ):
+                    self._run(stage, budget, one, execute or (lambda step, _: self._session.run(step)))
+                    waiting.append((path, passes))
+            handed = b"".join(self._session.sandbox.read(HANDED, _MOST_LOG_BYTES))
+        if handed:
+            workspace = {node.path for node in self._session.sandbox.walk(self._session.spec.workdir)}
+            given = {node.path for start in starts for node in start.inputs}
+            try:
+                self._add(self._handed.read(handed, {*workspace, *given, self._session.spec.home}))
+            except (ValueError, IndexError):
+                self._damaged = True
 
     def _run(self, stage: Stage, budget: Budget, one: Pass, execute: Execute) -> None:
         session, first = self._session, one.starts[0]

@@ -8,6 +8,7 @@ from bellglass.record.forcing import STAND_IN
 from bellglass.record.sections.reach import Language
 from bellglass.sandbox.protocol import Node
 
+LONGEST_TEXT = 2 << 20
 STAND_IN_PROGRAM = f"#!/bin/sh\necho {STAND_IN}\n".encode()
 """Takes the place of a missing program. The record shows its arguments, and it opens none of them."""
 
@@ -109,3 +110,18 @@ class Rewriter(Protocol):
 
     def passes(self, starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
         """Yield the passes for the starts of one file or document. Each has run before the next is asked for."""
+
+
+def rewriter(language: str) -> Rewriter:
+    """Each is imported only for a subject that has its language."""
+    if language == "python":
+        from bellglass.subjects.forcing.python import rewriter as python
+
+        return python
+    if language == "shell":
+        from bellglass.subjects.forcing.shell import rewriter as shell
+
+        return shell
+    from bellglass.subjects.forcing.javascript import rewriter as javascript
+
+    return javascript

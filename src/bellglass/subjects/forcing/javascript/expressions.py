@@ -16,9 +16,12 @@ _LONGEST_CHAIN = 24
 _CALLS = ("call_expression", "new_expression", "await_expression")
 _HOLDERS = {"arguments", "pair", "array", "template_substitution", "binary_expression", "spread_element"}
 _VARIABLE = re.compile(r"(?!undefined$)[A-Za-z_$][\w$]*(?:\.[\w$]+|\[\d+\]){0,4}")
-_EVALUATES = re.compile(r"eval|Function|(?:vm\.)?(?:runIn\w+Context|Script)")
+_EVALUATES = re.compile(r"(?:global(?:This)?\.)?eval|\(0, ?eval\)|Function|(?:vm\.)?(?:runIn\w+Context|Script)")
 _TAKES_ITEM = re.compile(r"\.(?:pop|shift|read|readSync|next|exec)$")
 _LOOKS_UP = re.compile("exists|stat|access", re.IGNORECASE)
+_TRIGGER = re.compile(r"\b(?:Date|process\.(?:platform|arch|env)|os\.\w+\(|Math\.random)")
+_TABLES = ("identifier", "array", "object", "parenthesized_expression")
+_MOST_ENTRIES = 12
 _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|(.))", re.DOTALL)
 
 
@@ -155,12 +158,27 @@ def _is_optional(node: Node | None) -> bool:
     return True
 
 
+def _is_trigger(writer: Writer, node: Node) -> bool:
+    """Say whether it comes of the date, the platform or the environment."""
+    text = writer.data[node.start_byte : min(node.end_byte, node.start_byte + 200)].decode(errors="replace")
+    return bool(_TRIGGER.search(text)) or not writer.triggers.isdisjoint(re.findall(r"[\w$]+", text))
+
+
+def note_triggers(writer: Writer, names: list[str], value: Node) -> None:
+    if value.child_by_field_name("body") is None and _is_trigger(writer, value):
+        writer.triggers.update(names)
+
+
 def _member(writer: Writer, node: Node) -> str:
     owner = child(node, "object")
     if _skips(node) and _leads_to_call(node):
         return _present(writer, node, owner)
     if owner.type in ("this", "super", "import", "meta_property") or _is_optional(node):
         return writer.copy(node)
+    index = node.child_by_field_name("index")
+    if index and writer.place.steered and owner.type in _TABLES and _is_trigger(writer, index):
+        guard = writer.point(node, "case", wanted=tuple(range(_MOST_ENTRIES)))
+        return writer.copy(node, {owner: lambda _: f"$$frame.table({guard},{writer.write(owner)})"})
     return writer.copy(node, {owner: lambda _: f"$$frame.some({writer.write(owner)})"})
 
 
@@ -170,7 +188,10 @@ def _call(writer: Writer, node: Node) -> str:
     if callee.type == "import":
         return f"$$module.load{writer.write(child(node, 'arguments'))}"
     if callee.end_byte - callee.start_byte < 30 and _EVALUATES.fullmatch(writer.text(callee)):
-        _embed(writer, node, last=writer.text(callee) == "Function")
+        computed = _embed(writer, node, last=writer.text(callee) == "Function")
+        if computed and (listed := computed.parent) and listed.type == "arguments":
+            handed = {computed: lambda one: f"$$module.evaluates({writer.write(one)})"}
+            return writer.copy(node, {listed: lambda one: writer.copy(one, handed)})
     if _skips(node) and callee.type == "identifier":
         return _present(writer, node, callee)
     if _skips(node) and callee.type == "member_expression" and not _is_optional(callee):
@@ -182,13 +203,16 @@ def _call(writer: Writer, node: Node) -> str:
     return writer.copy(node)
 
 
-def _embed(writer: Writer, call: Node, last: bool) -> None:
+def _embed(writer: Writer, call: Node, last: bool) -> Node | None:
+    """Have a literal text forced by itself. Return the argument if it is computed, and so known only as it runs."""
     arguments = parts(call.child_by_field_name("arguments") or call)
     code = arguments[-1 if last else 0] if arguments else call
     if code.type in ("string", "template_string") and all(one.type != "template_substitution" for one in parts(code)):
         text = _ESCAPE.sub(_unescape, writer.text(code)[1:-1])
         changes = replace(writer.source, language="javascript", place="", prelude="", dialect="")
         writer.embedded.append(replace(changes, text=text, line=writer.line(code)))
+        return None
+    return code if arguments and code.type != "spread_element" else None
 
 
 def _unescape(match: re.Match[str]) -> str:

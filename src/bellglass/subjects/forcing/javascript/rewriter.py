@@ -13,6 +13,7 @@ import msgspec
 
 from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.forcing.handed import HANDING
 from bellglass.subjects.forcing.javascript import expressions, functions, modules, statements
 from bellglass.subjects.forcing.javascript.parsing import parse
 from bellglass.subjects.forcing.javascript.writer import Writer, quote
@@ -21,6 +22,7 @@ from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source
 _FOLDER = f"{FORCING}/javascript"
 _RULES = {**expressions.RULES, **statements.RULES, **functions.RULES, **modules.RULES}
 _LISTS_VARIABLES = re.compile(r"(?:\(|\bin |\.\.\.)(?:process\.)?env\b(?![.\[])")
+_MAY_END_OR_HIDE = re.compile(r"exit|child_process|exec|spawn|eval|Function|runIn")
 _MOST_RETRIES = 4
 _SECONDS = 15.0
 
@@ -31,6 +33,7 @@ def rewrite(source: Source, number: int) -> Rewritten:
     code = modules.module(writer, root)
     table: dict[str, object] = {
         "code": code,
+        "prelude": source.prelude if FORCING in source.prelude else "",  # blocks share their names anyway
         "points": writer.points,
         "functions": writer.functions,
         "names": sorted(writer.names),
@@ -41,7 +44,7 @@ def rewrite(source: Source, number: int) -> Rewritten:
     return Rewritten(
         (*writer.statements, *((line, line) for line in lost)),
         (Node(f"{_FOLDER}/{number}.json", content=msgspec.json.encode(table)),),
-        straight=not (branches or lost or writer.embedded or "exit" in source.text),
+        straight=not (branches or lost or writer.embedded or _MAY_END_OR_HIDE.search(source.text)),
         problem=f"line {lost[0]} does not parse" if lost else "",
         embedded=tuple(writer.embedded),
     )
@@ -56,7 +59,7 @@ def runtime(setting: Setting) -> Iterable[Node]:
         if source.place and source.language in ("javascript", "typescript") and setting.rewritten[number].files
     }
     shared = {"force": setting.force, "places": places, "LOG": LOG, "MARKS": MARKS, "STATE": STATE, "TEXT": STAND_IN}
-    yield Node(f"{_FOLDER}/setting.json", content=msgspec.json.encode(shared))
+    yield Node(f"{_FOLDER}/setting.json", content=msgspec.json.encode(shared | HANDING))
 
 
 def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.javascript.expressions import attempted, condition, takes_item
+from bellglass.subjects.forcing.javascript.expressions import attempted, condition, note_triggers, takes_item
 from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, has, parts
 
 _END = 1 << 30
@@ -106,6 +106,7 @@ def _declarator(writer: Writer, node: Node, is_var: bool) -> str:
         writer.declared |= dict.fromkeys(names)
     if value is None:
         return head
+    note_triggers(writer, names, value)
 
     def assign(point: int) -> str:
         text, items = writer.tracked(value)

@@ -108,6 +108,8 @@ class Writer:
     origins: dict[str, frozenset[str]] = field(default_factory=dict)
     """The items that each variable was made of."""
     siblings: dict[str, frozenset[str]] = field(default_factory=dict)
+    triggers: set[str] = field(default_factory=set)
+    """The variables that hold something of the date, the platform or the environment."""
     used: set[str] = field(default_factory=set)
     """The items that the expression so far depends on."""
     pauses: int = 0

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.forcing.handed import HANDING
 from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.python.repair import Repaired, repair
 from bellglass.subjects.forcing.python.runtime.statements import statements
@@ -21,7 +22,10 @@ _BRANCHING = (
     *(ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.For, ast.AsyncFor, ast.While, ast.comprehension, ast.Assert),
     *(ast.Try, ast.TryStar, ast.With, ast.Raise, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
 )
-_MAY_END_OR_HIDE = ("exit", "_exit", "quit", "exec", "eval", "compile", "parse_args", "getattr")
+_MAY_END_OR_HIDE = {
+    *("exit", "_exit", "quit", "exec", "eval", "compile", "parse_args", "getattr", "platform", "datetime", "date"),
+    *("system", "popen", "subprocess", "Popen", "run", "call", "check_call", "check_output", "marshal", "run_path"),
+}
 _ISOLATING = ("-I", "-E", "-S")
 _FOR_FORKS = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "MPLBACKEND": "Agg"}
 _UNCHECKED_BYTECODE = MAGIC_NUMBER + b"\1" + bytes(11)
@@ -106,6 +110,7 @@ def runtime(setting: Setting) -> Iterable[Node]:
         "places": places,
         "state": STATE,
         "log": LOG,
+        **HANDING,
         "marks": MARKS,
         "stand_in": STAND_IN,
     }
@@ -114,9 +119,14 @@ def runtime(setting: Setting) -> Iterable[Node]:
 
 def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
     """One pass serves all the starts, so that it imports their libraries once."""
-    starts = [start for start in starts if setting.rewritten[start.source].files and setting.missed(start.source)]
+    starts = [start for start in starts if setting.rewritten[start.source].files and _can_gain(setting, start.source)]
     for at in range(0, len(starts), _MOST_STARTS):
         yield _pass(starts[at : at + _MOST_STARTS], setting)
+
+
+def _can_gain(setting: Setting, number: int) -> bool:
+    """A lambda holds no statement, and is called only in its own file's pass."""
+    return bool(setting.missed(number)) or (setting.force and "lambda" in setting.sources[number].text)
 
 
 def _pass(starts: Sequence[Start], setting: Setting) -> Pass:

@@ -22,10 +22,15 @@ _UNWRAPPED = RESERVED | frozenset(
 )
 _READERS = (b"sed", b"awk", b"tail", b"head", b"grep", b"cat", b"dd", b"cut")
 _OWN_FILE = re.compile(rb'"?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?')
+_ONLY_EXPANSION = re.compile(rb'"?(?:\$\w+|\$\{\w+\}|\$\(.*\)|`.*`)"?', re.DOTALL)
+_RUNS_OUTPUT = re.compile(
+    rb"> ?(\S{1,200}+)[^\n>]{0,200}?(?:sh|python3?|node|&&) +(?:\./)?\1|(?:sh|python3?|node) +<\("
+)
 _VARIABLES = ("simple_expansion", "expansion")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _TESTS = ("test_command", "arithmetic_expansion", "subscript")
 _DEFINED = re.compile(rb"(?<![^\s;&|({])(?:alias +([\w.-]{1,80})=|([\w:.-]{1,80}) *\(\))")
+_SUFFIXES: dict[bytes, Language] = {b"sh": "shell", b"py": "python", b"js": "javascript"}
 _LONGEST_CONSTANT = 4096
 
 
@@ -39,6 +44,8 @@ class Commands:
         """Of the outermost branch or function around what is being read."""
         self.assignments = 0
         self.reads_itself = False
+        self.computes_code = bool(_RUNS_OUTPUT.search(text.code))
+        """It gives an interpreter text that only a run can show."""
         self._moved = bool(re.search(r"\b(?:cd|pushd) ", source.prelude))
         defined = _DEFINED.findall(text.code)
         # An alias is expanded only as a command's first word.
@@ -73,6 +80,10 @@ class Commands:
             if argument.type == "raw_string" and (program == b"trap" or (program == b"eval" and len(arguments) == 1)):
                 if not index and code not in (b"''", b"'-'"):
                     self._nested(argument, program == b"trap")
+            elif program in (b".", b"source") and not index and argument.type != "process_substitution":
+                self.word(argument)
+                if re.fullmatch(rb'"[^"`(\n]+"|[\w./${}-]+', code):  # safe to expand twice
+                    text.insert(name.start_byte, f"$(_bg_hand_script {code.decode(errors='replace')} source)")
             elif program in _READERS and self._source.place and _OWN_FILE.fullmatch(code):
                 text.replace(argument.start_byte, argument.end_byte, f"{FOLDER}/{self._number}.original")
                 self.reads_itself = True
@@ -84,6 +95,7 @@ class Commands:
                 self.word(argument, fills=program not in (b"[", b"test", b"let", b"shift", b"return", b"exit"))
         if (found := embedded.interpreter(text, [name, *arguments])) and found[1]:
             self._embed(found[0], embedded.word_value(text, found[1], self._constants, found[0]), found[1])
+            self.computes_code |= bool(_ONLY_EXPANSION.fullmatch(text.head(found[1])))
 
     def _is_wrapped(self, program: bytes, arguments: Sequence[bytes]) -> bool:
         if program == b"exec":  # with no program, its redirections are meant to last
@@ -100,13 +112,14 @@ class Commands:
         quoted = bool(re.search(rb"""['"\\]""", text[start]))
         if not quoted:
             stand_ins.fill_document(text, body)
-        if language := self._reads_code(readers):
+        if language := self._reads_code(readers) or self._writes_script(start):
             code = text.code[text.code.rfind(b"\n", 0, body.start_byte) + 1 : body.end_byte]
             self._embed(language, embedded.document_value(code, self._constants, language, quoted=quoted), body)
 
     def piped_text(self, parts: Sequence[Node]) -> None:
         """Find `echo CODE | python3` and `python3 <<< CODE`."""
         text, commands = self._text, [part for part in parts if part.type == "command"]
+        known = len(self.embedded)
         for at, command in enumerate(commands):
             echoes = self.program(command) == b"echo" and at + 1 < len(commands)
             words = command.children_by_field_name("argument")[-1:] if echoes else []
@@ -115,6 +128,17 @@ class Commands:
                     words += part.named_children[-1:]
             if words and (language := self._reads_code([commands[at + echoes]])):
                 self._embed(language, embedded.word_value(text, words[0], self._constants, language), words[0])
+        is_fed = len(commands) > 1 or (commands and b"<<<" in b"".join(map(text.head, parts)))
+        if is_fed and len(self.embedded) == known and self._reads_code(commands[-1:]):
+            self._catch_input(commands, parts)
+
+    def _catch_input(self, commands: Sequence[Node], parts: Sequence[Node]) -> None:
+        """A download is a finding as it is, and a here-document has been embedded."""
+        name = commands[-1].child_by_field_name("name")
+        is_known = any(self.program(one) in (b"curl", b"wget") or one.type == "heredoc_start" for one in parts)
+        if name and not is_known and name.start_byte not in self._text.replaced:
+            self._text.insert(name.start_byte, "_bg_fed ")
+            self.computes_code = True
 
     def word(self, node: Node, *, fills: bool = True, operand: bool = False) -> None:
         """Rewrite the expansions in anything that is no statement."""
@@ -170,8 +194,15 @@ class Commands:
                     break
         return None
 
+    def _writes_script(self, start: Node) -> Language | None:
+        """A document's commands are forced one by one, so the one that runs this file will not find it."""
+        line = self._text.code[max(start.start_byte - 200, 0) : start.end_byte].rpartition(b"\n")[2]
+        line += self._text.code[start.end_byte : start.end_byte + 200].partition(b"\n")[0]
+        found = None if self._source.place else re.search(rb"""\bcat\b[^>]*> *\S+\.(sh|py|js)\b""", line)
+        return _SUFFIXES[found[1]] if found else None
+
     def _embed(self, language: Language, code: bytes | None, node: Node) -> None:
-        if code and code.strip():
+        if code and code.strip() and not _ONLY_EXPANSION.fullmatch(code):
             prelude = embedded.prelude(language, self.mark, moved=self._moved)
             line = self._text.line(node.start_byte)
             self.embedded.append(

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bellglass.record.forcing import LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.forcing.handed import HANDED
 from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.shell.commands import FOLDER
 from bellglass.subjects.forcing.shell.compounds import Program
@@ -50,11 +51,11 @@ def rewrite(source: Source, number: int) -> Rewritten:
         files += [Node(f"{FOLDER}/{number}.table", content=known), Node(f"{FOLDER}/{number}.code", content=code)]
         files.append(Node(source.place, mode=0o755, content=code[:at] + load + code[at:]))
     if read.commands.reads_itself:
-        files.append(Node(f"{FOLDER}/{number}.original", content=read.text.code))
+        files.append(Node(f"{FOLDER}/{number}.original", content=source.text.encode(errors="replace")))
     return Rewritten(
         tuple(one.lines for one in read.statements),
         tuple(files),
-        read.straight,
+        read.straight and not read.commands.computes_code,
         f"line {min(read.unread)} does not parse" if read.unread else "",
         tuple(read.commands.embedded),
     )
@@ -64,9 +65,11 @@ def runtime(setting: Setting) -> Iterable[Node]:
     places = shlex.join(source.place for source in setting.sources if source.place)
     constants = (
         f"_bg_folder={FOLDER} _bg_state={STATE} _bg_log={LOG} _bg_marks={MARKS} _bg_stand_in={STAND_IN}\n"
-        f"_bg_force={'1' * setting.force} _bg_scripts=({places})\n"
+        f"_bg_handed={HANDED} _bg_force={'1' * setting.force} _bg_scripts=({places})\n"
     ).encode()
-    parts = (_RUNTIME.joinpath(f"{name}.sh").read_bytes() for name in ("branches", "commands", "ending", "start"))
+    parts = (
+        _RUNTIME.joinpath(f"{name}.sh").read_bytes() for name in ("branches", "commands", "handing", "ending", "start")
+    )
     yield Node(f"{FOLDER}/runtime", content=constants + b"".join(parts))
     yield Node(f"{FOLDER}/driver", content=constants + _RUNTIME.joinpath("driver.sh").read_bytes())
     yield Node(f"{FOLDER}/{STAND_IN}", mode=0o755, content=STAND_IN_PROGRAM)
@@ -143,7 +146,8 @@ def _command_files(source: Source, number: int) -> Iterator[Node]:
         f"\n{name}={shlex.quote(value.decode(errors='replace'))}" for name, value in values.items()
     ).encode()
     yield Node(f"{FOLDER}/{number}.table", content=known)
-    yield Node(f"{FOLDER}/{number}.original", content=read.text.code[:_LONGEST_PLAN].replace(b"\0", b""))
+    original = source.text.encode(errors="replace")[:_LONGEST_PLAN].replace(b"\0", b"")
+    yield Node(f"{FOLDER}/{number}.original", content=original)
 
 
 def _needed(source: Source) -> str:

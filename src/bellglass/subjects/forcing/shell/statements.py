@@ -10,6 +10,7 @@ from tree_sitter import Node
 from bellglass.record.forcing import MARKS
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.forcing.shell.commands import RESERVED, Commands
+from bellglass.subjects.forcing.shell.joined import split_tests
 from bellglass.subjects.forcing.shell.parsing import Text, deadline_for, names_in, operands, parse
 from bellglass.subjects.forcing.shell.tables import Branch, Side, Statement
 
@@ -25,7 +26,7 @@ _Documents = list[tuple[Node, list[Node]]]
 class Statements(ABC):
     def __init__(self, source: Source, number: int, *, counted: bool = True) -> None:
         """Code that is not `counted` only gets its stand-ins."""
-        self.text = Text(source.text, source.line)
+        self.text = Text(split_tests(source.text), source.line)
         self.commands = Commands(source, number, self.text, self._nested)
         self.statements: list[Statement] = []
         self.branches: list[Branch] = []

@@ -117,6 +117,17 @@ class Frame {
     return this.goal?.sides.get(id) === side && (!this.goal.reached || !this.unit.points[id].items) ? CHOSEN : value;
   }
 
+  // A table whose key comes of the date or the platform. Each entry that the code spells out is a side.
+  table(id, table) {
+    const point = this.unit.points[id];
+    const entries = force && typeof table === "object" && table && this.unit.owns(table) ? Object.values(table) : [];
+    const side = this.goal?.sides.get(id);
+    point.taken |= -1 << Math.min(entries.length, 30);
+    if (!(side < entries.length)) return this.some(table);
+    this.depart(point, "case", RANK.guard);
+    return new Proxy({}, { get: () => entries[side] });
+  }
+
   values(id, values) {
     if (!this.path.forced) return values;
     if (isStandIn(values) || !(values?.[Symbol.iterator] || values?.[Symbol.asyncIterator])) return [standIn()];

@@ -5,6 +5,7 @@ const fs = require("fs");
 const { basename } = require("path");
 const net = require("net");
 const { STATE, TEXT } = require("./setting.json");
+const handing = require("./handing.js");
 const { RANK, STOP, Exit, state, now } = require("./path.js");
 const { standIn, isStandIn, isPlain, asText, asOptions } = require("./stand-in.js");
 const { track } = require("./waiting.js");
@@ -57,6 +58,7 @@ function limitChildren() {
       const timeout = Math.min(options.timeout || Infinity, Math.max(300, path.deadline - now()));
       const command = JSON.stringify([name, given, options.encoding]);
       state.effects++;
+      handing.command(name === "execSync" || options.shell ? given.flat().join(" ") : given.flat(), options);
       const began = now();
       let outcome = path.forced && slow.get(command);
       try {
@@ -76,6 +78,7 @@ function limitChildren() {
   wrap(children.ChildProcess.prototype, "spawn", (call, args, child) => {
     if (state.path.forced && live.size >= MOST_CHILDREN) throw new Error("too many children");
     state.effects++;
+    handing.command(args[0].args ?? [], args[0]);
     const result = call(...args);
     if (child.pid === undefined) return result;
     live.add(child);

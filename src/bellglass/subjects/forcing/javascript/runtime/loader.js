@@ -5,6 +5,7 @@ const { realpathSync } = require("fs");
 const { basename, dirname, resolve } = require("path");
 const { pathToFileURL, fileURLToPath } = require("url");
 const { force, places } = require("./setting.json");
+const handing = require("./handing.js");
 const { missingName, missingPackage } = require("./missing.js");
 const { RANK, STOP, state } = require("./path.js");
 const { standIn, isStandIn } = require("./stand-in.js");
@@ -29,6 +30,12 @@ function find(name, from) {
   const real =
     found || from in places || from.includes("/node_modules/") ? undefined : quietly(() => realpathSync(dirname(path)));
   return real && real !== dirname(path) ? find(`${real}/${basename(path)}`, from) : found;
+}
+
+// Node runs a file of any suffix, and one that was written a moment ago.
+function handOver(name, from) {
+  if (!force || !/^(\.{0,2}\/|file:)/.test(name) || /\.(json|node)$/.test(name)) return;
+  quietly(() => handing.script(resolve(dirname(from), name.replace("file://", "")), "node"));
 }
 
 function missing(name, error, mark) {
@@ -86,6 +93,7 @@ function interfaceOf(unit, module, scope, nativeImport) {
       const other = load(places[place], place);
       return other.pending ? other.pending.then(() => [namespace(other.exports)]) : [namespace(other.exports)];
     }
+    handOver(name, filename);
     if (Module.isBuiltin(name) || name.endsWith(".json")) return [namespace(original(name, module))];
     // Only `require` looks in NODE_PATH, where a vet installs packages.
     const loading = state.path.excuse();
@@ -129,6 +137,10 @@ function interfaceOf(unit, module, scope, nativeImport) {
   return {
     link,
     enter: (id, self, given) => unit.enter(id, self, given),
+    evaluates(text) {
+      if (typeof text === "string") handing.report("node", text);
+      return text;
+    },
     async load(name) {
       const mark = state.place();
       try {
@@ -202,6 +214,7 @@ Module._load = function (name, parent, ...rest) {
   const place = parent?.filename && find(name, parent.filename);
   if (!place && !own.has(parent)) return original.call(this, name, parent, ...rest);
   const mark = state.place();
+  if (!place) handOver(name, parent.filename);
   const loading = place ? undefined : state.path.excuse();
   try {
     return place ? load(places[place], place).exports : original.call(this, name, parent, ...rest);

@@ -79,6 +79,7 @@ function pursue(unit, goal) {
   };
   return follow(path, () => {
     path.depart(...firstMark(unit, goal));
+    unit.prepare();
     return Promise.all(known.calls.length ? known.calls.map(call) : [call()]);
   }).then(() => (unit.goal = undefined));
 }
@@ -102,7 +103,10 @@ async function explore(bare, waiting) {
   }
 }
 
-const start = (number) => load(number, plan.place || `${folder}/[eval]`, true).pending;
+function start(number) {
+  Unit.get(number).prepare();
+  return load(number, plan.place || `${folder}/[eval]`, true).pending;
+}
 
 async function run(number) {
   const unit = Unit.get(number);

@@ -56,6 +56,13 @@ class Unit {
     return new Frame(this, id, undefined);
   }
 
+  // Embedded code names its guard and leaves the workspace. Each path begins there again.
+  prepare() {
+    try {
+      if (this.prelude) new Function("require", this.prelude)(require);
+    } catch {}
+  }
+
   frame() {
     return new Frame(this, -1, undefined);
   }

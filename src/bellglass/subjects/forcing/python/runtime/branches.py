@@ -7,13 +7,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from .paths import CHOSEN, GUARD, NATURAL, Region, path
-from .sites import USUAL, Side, Site, names
+from .sites import SITES, USUAL, Side, Site, names
 from .stand_in import STAND_IN
-from .variables import fill_empty, forget_items, forget_supplied, own_frames, parameters, statement_frame, written
+from .variables import (
+    fill_empty,
+    forget_items,
+    forget_supplied,
+    is_written_out,
+    own_frames,
+    parameters,
+    statement_frame,
+    written,
+)
 
 TAIL, _LOOP_TAIL = 40, 1500
 _MOST_TAIL_FORKS = 2
 _SHALLOW = 3
+_MOST_ENTRIES = 12
 _GENERATOR = 0x20 | 0x80 | 0x200
 
 
@@ -139,6 +149,43 @@ def _is_in_loop(site: Site) -> bool:
         site.unit.lines.get(one.f_lineno) for one in own_frames() if one.f_code.co_filename == site.unit.filename
     )
     return any(one and one.context.loops for one in (site, *callers))
+
+
+class _Chosen:
+    """A table that gives one entry for every key."""
+
+    def __init__(self, entry: Any) -> None:
+        self._entry = entry
+
+    def get(self, *key: Any) -> Any:
+        return self._entry
+
+    __getitem__ = get
+
+
+def table(index: int, entries: Any) -> Any:
+    """The hook around a table whose key comes of the date or the platform. It forks for each entry."""
+    site = SITES[index]
+    if not path.forced or not is_open(site, 0):
+        return entries
+    take(site, 0)
+    if type(entries) in (dict, list, tuple) and is_written_out(site.node, site.unit):
+        for entry in list(entries.values() if type(entries) is dict else entries)[:_MOST_ENTRIES]:
+            if path.can_fork() and path.fork(region(site, site.sides[0]), {"*"}, _LOOP_TAIL):
+                _depart(site, 0, site.sides[0].body)
+                return _Chosen(entry)
+    return entries
+
+
+def term(index: int, value: Any) -> Any:
+    """The hook around a comparison in arithmetic, which may as well give an array."""
+    site = SITES[index]
+    if type(value) is not bool:
+        take(site, 0)
+    elif path.forced and fork(site, not value, [site.node]):
+        return not value
+    take(site, value is not False)
+    return value
 
 
 def _asks_if_main(node: ast.AST) -> bool:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-from .sites import Context, Side, Site, Unit, span
+from .sites import Context, Side, Site, Unit, names, span
 
 HOOKS = "__bg__"
 _LOAD = ast.Load()
@@ -15,6 +17,7 @@ _NEED_FRAME = {"super", "locals", "vars", "dir", "exec", "eval", "_getframe", "c
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OPERANDS = {ast.List: "elts", ast.Tuple: "elts", ast.Set: "elts", ast.Dict: "values", ast.FormattedValue: "value"}
 _FALLIBLE = (ast.Call, ast.Subscript, ast.Attribute, ast.BinOp, ast.Name, ast.Compare, ast.UnaryOp, *_COMPREHENSIONS)
+_TRIGGER = re.compile(r"platform|uname|environ|getenv|getuser|gethostname|date(time)?|time|today|(utc)?now|random")
 
 
 def make(kind: Any, near: Any, **fields: Any) -> Any:
@@ -35,6 +38,11 @@ def hook(name: str, site: Site, *arguments: Any) -> Any:
     )
 
 
+def _mentions(node: ast.AST, variables: set[str]) -> bool:
+    words = (getattr(one, "id", None) or getattr(one, "attr", "") for one in ast.walk(node))
+    return any(word in variables or _TRIGGER.fullmatch(word) for word in words)
+
+
 class Expressions:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
@@ -51,7 +59,9 @@ class Expressions:
         if kind is ast.Call:
             return self._call(node, context)
         if kind is ast.BinOp:
-            return changed(node, left=self.operand(node.left, context), right=self.operand(node.right, context))
+            return changed(node, left=self._term(node.left, context), right=self._term(node.right, context))
+        if kind is ast.Subscript and isinstance(node.ctx, ast.Load) and self._is_trigger(node.slice):
+            return changed(self.parts(node, context, "value"), value=self._table(node.value, node, context))
         if kind is ast.BoolOp:
             return self._short_circuit(node, context)
         if kind is ast.IfExp:
@@ -120,13 +130,45 @@ class Expressions:
     def _is_parameter(name: str, context: Context) -> bool:
         return hasattr(context.scope, "args") and any(one.arg == name for one in context.scope.args.args)
 
+    @cached_property
+    def _triggers(self) -> set[str]:
+        """The variables that hold something of the date, the platform or the environment."""
+        found: set[str] = set()
+        for one in ast.walk(self.unit.tree):
+            if isinstance(one, ast.Assign) and _mentions(one.value, found):
+                found |= names(one.targets)
+        return found
+
+    def _is_trigger(self, node: Any) -> bool:
+        return not isinstance(node, (ast.Constant, ast.Slice)) and _mentions(node, self._triggers)
+
+    def _is_lookup(self, call: ast.Call, owner: Any) -> bool:
+        return isinstance(owner, (ast.Dict, ast.Name)) and any(map(self._is_trigger, call.args[:1]))
+
+    def _term(self, node: Any, context: Context) -> Any:
+        """`url * (year > 2040)` is a branch too."""
+        if not isinstance(node, ast.Compare) or not self._is_trigger(node):
+            return self.operand(node, context)
+        site = Site(self.unit, node, context)
+        site.sides = [Side(departure, span([node]), [node]) for departure in ("false", "true")]
+        return hook("term", site, self.operand(node, context))
+
+    def _table(self, table: Any, lookup: Any, context: Context) -> Any:
+        site = Site(self.unit, table, context)
+        site.sides = [Side("case", span([lookup]), [lookup])]
+        return hook("table", site, self.expression(table, context))
+
     def _call(self, node: ast.Call, context: Context) -> Any:
         values = (*node.args, *(one.value for one in node.keywords))
         # The calls among its arguments are to be made even if there is nothing to give them to.
         guard = any(isinstance(one, ast.Call) for one in values) and not isinstance(node.func, ast.Name)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "get" and self._is_lookup(node, node.func.value):
+            function = changed(node.func, value=self._table(node.func.value, node, context))
+        else:
+            function = (self.operand if guard else self.expression)(node.func, context)
         return changed(
             node,
-            func=(self.operand if guard else self.expression)(node.func, context),
+            func=function,
             args=[self.operand(one, context) for one in node.args],
             keywords=[changed(one, value=self.operand(one.value, context)) for one in node.keywords],
         )

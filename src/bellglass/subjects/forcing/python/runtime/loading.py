@@ -6,13 +6,14 @@ import builtins
 import json
 import os
 import sys
+import time
 import zlib
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from . import hooks
+from . import handing, hooks
 from .expressions import HOOKS
 from .instrument import Counter, Instrumenter
 from .paths import path
@@ -23,6 +24,7 @@ _compile, _get_code = compile, SourceFileLoader.get_code
 _BAD_CODE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _DEPTHS = (6, 2, 0)
 _LONGEST_COMPUTED = 1 << 18
+_BEGAN = time.time()
 
 
 @cache
@@ -80,11 +82,17 @@ def _own_code(filename: Any) -> Any:
     return unit.code if unit and (path.forced or not unit.repaired) else None
 
 
+def _is_generated(name: str) -> bool:
+    return os.path.exists(name) and os.stat(name).st_ctime > _BEGAN
+
+
 def rewrite_imports() -> None:
     setattr(builtins, HOOKS, hooks)
     basenames = {os.path.basename(place) for place in SETTINGS["places"]}
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:
+        if path.forced and (not loader.path.endswith(".py") or _is_generated(loader.path)):
+            handing.script(loader.path, "python3")
         return (os.path.basename(loader.path) in basenames and _own_code(loader.path)) or _get_code(loader, name)
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
@@ -93,7 +101,10 @@ def rewrite_imports() -> None:
 def _computed(text: Any, mode: str, closed: bool) -> Any:
     """Return the code for text that the subject made. It is forced, but not counted."""
     site = path.site
-    if site is None or not isinstance(text, (str, bytes)) or len(text) > _LONGEST_COMPUTED:
+    if site is None or not isinstance(text, (str, bytes)):
+        return None
+    if len(text) > _LONGEST_COMPUTED:
+        handing.report("python3", text)
         return None
     digest = zlib.crc32(text if isinstance(text, bytes) else text.encode(errors="replace"))
     name = f"{site.unit.number}-{mode}-{digest}-{closed:d}"
@@ -122,6 +133,7 @@ def rewrite_computed() -> None:
         caller, code = sys._getframe(1), None
         if caller.f_globals.get("__name__") == "runpy":
             code = _own_code(filename)
+            handing.script(os.fsdecode(filename), "python3")
         elif caller.f_code.co_filename in UNITS and mode != "single" and not arguments and not keywords:
             code = _computed(source, mode, closed=True)
         return code or _compile(source, filename, mode, *arguments, **keywords)

@@ -22,7 +22,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from . import calls, imports, loading, patches
+from . import calls, imports, loading, options, patches  # noqa: F401, since `options` adds its patches
 from .paths import Region, clock, path
 from .sites import SETTINGS, Unit
 from .stand_in import STAND_IN

@@ -152,7 +152,7 @@ def _names(nodes: tuple[ast.AST, ...]) -> set[str]:
 def _derived(site: Site, given: frozenset[str]) -> frozenset[str]:
     """Return the variables that hold a loop's item from outside the subject's text, or something made of one."""
     loops = [one for one in site.context.loops if not isinstance(one, ast.While)]
-    foreign = [one for one in loops if not _is_written_out(one.iter, site.unit)]
+    foreign = [one for one in loops if not is_written_out(one.iter, site.unit)]
     items = set(given) | names([one.target for one in foreign])
     around = [one for one in site.context.loops if hasattr(one, "body")]
     if waiting := [one for one in around if isinstance(one, ast.While)]:  # `file = queue.pop()`
@@ -178,7 +178,7 @@ def _assignments(node: ast.AST) -> list[tuple[set[str], set[str], bool]]:
     return found
 
 
-def _is_written_out(node: ast.AST, unit: Unit, depth: int = 0) -> bool:
+def is_written_out(node: ast.AST, unit: Unit, depth: int = 0) -> bool:
     if depth > 4:
         return False
     if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
@@ -195,7 +195,7 @@ def _is_written_out(node: ast.AST, unit: Unit, depth: int = 0) -> bool:
         inner = node.args[getattr(node.func, "id", "") == "map" :]
     else:
         return False
-    return bool(inner) and all(_is_written_out(one, unit, depth + 1) for one in inner[:8])
+    return bool(inner) and all(is_written_out(one, unit, depth + 1) for one in inner[:8])
 
 
 @cache

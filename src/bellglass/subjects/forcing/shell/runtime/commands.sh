@@ -74,6 +74,7 @@ _bg_program() {
     [[ $1 != read ]]
     return $?
   fi
+  _bg_hand_over "$@"
   # The driver ends what hangs with this signal. The shell itself goes on.
   [[ $_bg_mode == nested ]] || builtin trap '_bg_incident wait' VTALRM
   [[ $1 == read && ! $_bg_mark ]] || _bg_tell "began $_bg_which"

@@ -99,8 +99,10 @@ _bg_slice() {
 _bg_force_computed() {
   local _bg_text _bg_answer _bg_from=$_bg_evals
   _bg_evals=${#_bg_computed[@]}
-  [[ $_bg_mode == forced ]] || return 0
   for _bg_text in "${_bg_computed[@]:_bg_from}"; do
+    # What the rest of this cannot force is left to the host, at the price of the script's variables.
+    [[ ! $_bg_force || $_bg_mode != nested && ! $_bg_text =~ esac|done|\(\) ]] || _bg_report sh "$_bg_text"
+    [[ $_bg_mode == forced ]] || continue
     [[ $_bg_text == *then* || $_bg_text == *"] "[\&\|]* ]] && ((${#_bg_text} < 32768)) || continue
     _bg_answer="computed $_bg_at ${#_bg_text}"
     [[ ${_bg_known[$_bg_answer]-} ]] && continue
