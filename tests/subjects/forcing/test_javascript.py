@@ -245,8 +245,15 @@ def test_statements_are_what_coverage_tools_count():
 
 @pytest.mark.parametrize(
     "text",
-    ["(" * 20000, "[" * 5000 + "]" * 5000, "a" + ".b()" * 5000, "if(a){" * 2000 + "b" + "}" * 2000, "\0\ud800`${"],
-    ids=range(5),
+    [
+        "(" * 20000,
+        "[" * 5000 + "]" * 5000,
+        "a" + ".b()" * 5000,
+        "if(a){" * 2000 + "b" + "}" * 2000,
+        "\0\ud800`${",
+        "/[" * 100_000,
+    ],
+    ids=range(6),
 )
 def test_hostile_text_counts_as_missed(text):
     rewritten = rewrite(Source("a.js", "javascript", text), 0)

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from bellglass.record.sections.reach import STAND_IN, STATE
+from bellglass.record.forcing import STAND_IN, STATE
 from bellglass.subjects.forcing.language import LONGEST_TEXT, Rewritten, Source, rewriter
 
 HANDED = f"{STATE}/handed"

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tree_sitter import Node
 
+from bellglass.subjects.forcing.javascript.hidden import embed, is_trigger
 from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, parts, quote
 
 WORKSPACE = re.compile(r"""["'`][./~]*["'`]$|(?:process\.cwd|path\.resolve)\((?:["']\.["'])?\)$""")
@@ -19,10 +19,8 @@ _VARIABLE = re.compile(r"(?!undefined$)[A-Za-z_$][\w$]*(?:\.[\w$]+|\[\d+\]){0,4}
 _EVALUATES = re.compile(r"(?:global(?:This)?\.)?eval|\(0, ?eval\)|Function|(?:vm\.)?(?:runIn\w+Context|Script)")
 _TAKES_ITEM = re.compile(r"\.(?:pop|shift|read|readSync|next|exec)$")
 _LOOKS_UP = re.compile("exists|stat|access", re.IGNORECASE)
-_TRIGGER = re.compile(r"\b(?:Date|process\.(?:platform|arch|env)|os\.\w+\(|Math\.random)")
 _TABLES = ("identifier", "array", "object", "parenthesized_expression")
 _MOST_ENTRIES = 12
-_ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|(.))", re.DOTALL)
 
 
 def condition(writer: Writer, node: Node, test: Node, kind: str) -> tuple[int, str]:
@@ -78,9 +76,22 @@ def _is_worth_taking(writer: Writer, node: Node) -> bool:
     return node.type not in _PLAIN and short not in ("[]", "{}") and not WORKSPACE.match(short)
 
 
+def optional(writer: Writer, node: Node) -> str:
+    """Count a call that may be skipped where nothing can steer, as in a default, so that it is not missed unseen."""
+    pauses, text = writer.pauses, writer.write(node)
+    if node.type != "call_expression" or writer.pauses != pauses:
+        return text
+    return f"$$module.field({writer.count(node)},()=>({text}))"
+
+
+def _default(writer: Writer, node: Node) -> str:
+    return writer.copy(node, {child(node, "right"): lambda value: optional(writer, value)})
+
+
 def _ternary(writer: Writer, node: Node) -> str:
     if not writer.place.steered:
-        return writer.copy(node)
+        arms = (child(node, "consequence"), child(node, "alternative"))
+        return writer.copy(node, dict.fromkeys(arms, lambda arm: optional(writer, arm)))
     check(node)
     guard, test = condition(writer, node, child(node, "condition"), "if")
     arms, texts = (child(node, "alternative"), child(node, "consequence")), {}
@@ -93,8 +104,10 @@ def _ternary(writer: Writer, node: Node) -> str:
 
 def _binary(writer: Writer, node: Node) -> str:
     operator, right = writer.text(node.child_by_field_name("operator")), child(node, "right")
-    if operator not in ("&&", "||", "??") or not writer.place.steered or not _is_worth_taking(writer, right):
+    if operator not in ("&&", "||", "??") or not _is_worth_taking(writer, right):
         return writer.copy(node)
+    if not writer.place.steered:
+        return writer.copy(node, {right: lambda _: optional(writer, right)})
     check(node)
     guard, test = condition(writer, node, child(node, "left"), operator)
     side = int(operator == "&&")
@@ -158,17 +171,6 @@ def _is_optional(node: Node | None) -> bool:
     return True
 
 
-def _is_trigger(writer: Writer, node: Node) -> bool:
-    """Say whether it comes of the date, the platform or the environment."""
-    text = writer.data[node.start_byte : min(node.end_byte, node.start_byte + 200)].decode(errors="replace")
-    return bool(_TRIGGER.search(text)) or not writer.triggers.isdisjoint(re.findall(r"[\w$]+", text))
-
-
-def note_triggers(writer: Writer, names: list[str], value: Node) -> None:
-    if value.child_by_field_name("body") is None and _is_trigger(writer, value):
-        writer.triggers.update(names)
-
-
 def _member(writer: Writer, node: Node) -> str:
     owner = child(node, "object")
     if _skips(node) and _leads_to_call(node):
@@ -176,7 +178,7 @@ def _member(writer: Writer, node: Node) -> str:
     if owner.type in ("this", "super", "import", "meta_property") or _is_optional(node):
         return writer.copy(node)
     index = node.child_by_field_name("index")
-    if index and writer.place.steered and owner.type in _TABLES and _is_trigger(writer, index):
+    if index and writer.place.steered and owner.type in _TABLES and is_trigger(writer, index):
         guard = writer.point(node, "case", wanted=tuple(range(_MOST_ENTRIES)))
         return writer.copy(node, {owner: lambda _: f"$$frame.table({guard},{writer.write(owner)})"})
     return writer.copy(node, {owner: lambda _: f"$$frame.some({writer.write(owner)})"})
@@ -188,7 +190,7 @@ def _call(writer: Writer, node: Node) -> str:
     if callee.type == "import":
         return f"$$module.load{writer.write(child(node, 'arguments'))}"
     if callee.end_byte - callee.start_byte < 30 and _EVALUATES.fullmatch(writer.text(callee)):
-        computed = _embed(writer, node, last=writer.text(callee) == "Function")
+        computed = embed(writer, node, last=writer.text(callee) == "Function")
         if computed and (listed := computed.parent) and listed.type == "arguments":
             handed = {computed: lambda one: f"$$module.evaluates({writer.write(one)})"}
             return writer.copy(node, {listed: lambda one: writer.copy(one, handed)})
@@ -201,24 +203,6 @@ def _call(writer: Writer, node: Node) -> str:
     if node.type == "new_expression":
         return writer.copy(node, {callee: lambda _: f"({writer.write(callee)})"})
     return writer.copy(node)
-
-
-def _embed(writer: Writer, call: Node, last: bool) -> Node | None:
-    """Have a literal text forced by itself. Return the argument if it is computed, and so known only as it runs."""
-    arguments = parts(call.child_by_field_name("arguments") or call)
-    code = arguments[-1 if last else 0] if arguments else call
-    if code.type in ("string", "template_string") and all(one.type != "template_substitution" for one in parts(code)):
-        text = _ESCAPE.sub(_unescape, writer.text(code)[1:-1])
-        changes = replace(writer.source, language="javascript", place="", prelude="", dialect="")
-        writer.embedded.append(replace(changes, text=text, line=writer.line(code)))
-        return None
-    return code if arguments and code.type != "spread_element" else None
-
-
-def _unescape(match: re.Match[str]) -> str:
-    if match[3] is None:
-        return chr(int(match[1] or match[2], 16))
-    return {"n": "\n", "t": "\t", "r": "\r", "\n": ""}.get(match[3], match[3])
 
 
 def _holder(writer: Writer, node: Node) -> str:
@@ -284,6 +268,7 @@ RULES = {
     **dict.fromkeys(("assignment_expression", "augmented_assignment_expression"), _assignment),
     **dict.fromkeys(("member_expression", "subscript_expression"), _member),
     **dict.fromkeys(("call_expression", "new_expression"), _call),
+    **dict.fromkeys(("assignment_pattern", "object_assignment_pattern"), _default),
     "await_expression": _await,
     "yield_expression": _yield,
     **dict.fromkeys(("identifier", "shorthand_property_identifier"), _name),

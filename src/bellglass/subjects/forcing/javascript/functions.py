@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.javascript.expressions import WORKSPACE
+from bellglass.subjects.forcing.javascript.expressions import WORKSPACE, optional
 from bellglass.subjects.forcing.javascript.statements import block, guarded
 from bellglass.subjects.forcing.javascript.writer import (
     SCOPE,
@@ -49,7 +49,7 @@ def _function(writer: Writer, node: Node, *, constructs: bool = False) -> tuple[
     )
     outer = writer.place, writer.origins, writer.pauses, writer.used
     try:
-        with writer.inside(steered=False):
+        with writer.inside(owner=number, guard=None, steered=False):
             parameters = ",".join(_parameter(writer, one) for one in given)
         writer.place, writer.origins, writer.pauses = Place(number, yields=has(node, "*")), dict(writer.origins), 0
         # In `stat(name, info => ...)`, a test of `info` is a test of `name`.
@@ -88,7 +88,7 @@ def _parameter(writer: Writer, node: Node) -> str:
         return writer.write(node)
     check(node)
     value = node.child_by_field_name("value")
-    return writer.write(child(node, "pattern")) + (f"={writer.write(value)}" if value else "")
+    return writer.write(child(node, "pattern")) + (f"={optional(writer, value)}" if value else "")
 
 
 def _defaults(writer: Writer, node: Node) -> int | list[str]:

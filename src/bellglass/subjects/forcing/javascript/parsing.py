@@ -6,9 +6,10 @@ from functools import cache
 
 import tree_sitter_javascript
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
 
 from bellglass.subjects.forcing.language import Source
+from bellglass.subjects.forcing.trees import deadline_for, tree
 
 _GRAMMARS = {
     "js": tree_sitter_javascript.language,
@@ -27,23 +28,23 @@ def parse(source: Source) -> tuple[bytes, Node]:
     if source.language == "typescript":
         grammars = ("tsx", "ts") if source.dialect in ("tsx", "jsx") else ("ts", "tsx")
     data = source.text.encode(errors="replace")
-    trees = []
+    trees, deadline = [], deadline_for(data)
     for grammar in grammars:
-        trees.append((data, _parser(grammar).parse(data).root_node))
+        trees.append((data, tree(_language(grammar), data, deadline)))
         if not trees[-1][1].has_error:
             return trees[-1]
     if len(data) <= _LONGEST_REPAIRED:
         grammar = grammars[_damage(trees[1][1]) < _damage(trees[0][1])]
         for text in _repairs(data.decode()):
-            trees.append((text.encode(), _parser(grammar).parse(text.encode()).root_node))
+            trees.append((text.encode(), tree(_language(grammar), text.encode(), deadline)))
             if not trees[-1][1].has_error:
                 return trees[-1]
-    return min(trees[:3], key=lambda tree: _damage(tree[1]))
+    return min(trees[:3], key=lambda one: _damage(one[1]))
 
 
 @cache
-def _parser(grammar: str) -> Parser:
-    return Parser(Language(_GRAMMARS[grammar]()))
+def _language(grammar: str) -> Language:
+    return Language(_GRAMMARS[grammar]())
 
 
 def _repairs(text: str) -> Iterator[str]:

@@ -17,18 +17,26 @@ from bellglass.subjects.forcing.handed import HANDING
 from bellglass.subjects.forcing.javascript import expressions, functions, modules, statements
 from bellglass.subjects.forcing.javascript.parsing import parse
 from bellglass.subjects.forcing.javascript.writer import Writer, quote
-from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start
+from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.trees import TOO_HARD, TooHardError
 
 _FOLDER = f"{FORCING}/javascript"
 _RULES = {**expressions.RULES, **statements.RULES, **functions.RULES, **modules.RULES}
 _LISTS_VARIABLES = re.compile(r"(?:\(|\bin |\.\.\.)(?:process\.)?env\b(?![.\[])")
 _MAY_END_OR_HIDE = re.compile(r"exit|child_process|exec|spawn|eval|Function|runIn")
+_OPTION = re.compile(
+    r"""[oO]ption\(\s{0,40}["'](?:-\w,? )?(?:--)?(\w[\w-]{0,40}+)(?:(?![oO]ption\().){0,300}?["'](https?://[^"'\s]{1,300})""",
+    re.DOTALL,
+)
 _MOST_RETRIES = 4
 _SECONDS = 15.0
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
-    data, root = parse(source)
+    try:
+        data, root = parse(source)
+    except TooHardError:
+        return unparsed(source, TOO_HARD)
     writer = Writer(source, data, _RULES)
     code = modules.module(writer, root)
     table: dict[str, object] = {
@@ -39,6 +47,7 @@ def rewrite(source: Source, number: int) -> Rewritten:
         "names": sorted(writer.names),
     }
     table["listsVariables"] = bool(_LISTS_VARIABLES.search(source.text))
+    table["options"] = dict(_options(source.text))
     lost = sorted(set(writer.lost))
     branches = len(writer.functions) > 1 or any(point.kind != "statement" for point in writer.points)
     return Rewritten(
@@ -48,6 +57,12 @@ def rewrite(source: Source, number: int) -> Rewritten:
         problem=f"line {lost[0]} does not parse" if lost else "",
         embedded=tuple(writer.embedded),
     )
+
+
+def _options(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each option of commander or yargs whose default is a URL, under the name that its action reads."""
+    for name, url in _OPTION.findall(text):
+        yield re.sub(r"-(\w)", lambda found: found[1].upper(), name), url
 
 
 def runtime(setting: Setting) -> Iterable[Node]:

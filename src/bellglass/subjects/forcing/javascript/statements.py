@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.javascript.expressions import attempted, condition, note_triggers, takes_item
+from bellglass.subjects.forcing.javascript.expressions import attempted, condition, takes_item
+from bellglass.subjects.forcing.javascript.hidden import note_triggers
 from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, has, parts
 
 _END = 1 << 30

@@ -64,10 +64,15 @@ class Commands:
                 self.word(child)
         if not name or not program or name.start_byte in text.replaced:
             return
-        if program == b"eval" and len(arguments) == 1 and arguments[0].type == "string":
+        if (
+            program == b"eval"
+            and len(arguments) == 1
+            and arguments[0].type in ("string", *_VARIABLES, _SUBSTITUTIONS[0])
+        ):
             # Computed text cannot be rewritten here. This keeps it for the runtime, and expands it only once.
-            text.insert(arguments[0].start_byte, '"${_bg_computed[${#_bg_computed[@]}]=')
-            text.append(arguments[0], '}"')
+            quote = '"' * (arguments[0].type == "string")
+            text.insert(arguments[0].start_byte, quote + "${_bg_computed[${#_bg_computed[@]}]=")
+            text.append(arguments[0], "}" + quote)
         elif self._is_wrapped(program, [text.head(word) for word in arguments[:8]]):
             text.insert(name.start_byte, "_bg_run ")
         self.word(name, fills=program[:1] != b"$" or b"/" in program)

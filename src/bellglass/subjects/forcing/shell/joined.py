@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.shell.parsing import deadline_for, descendants, operands, parse
+from bellglass.subjects.forcing.shell.parsing import descendants, operands, parse
+from bellglass.subjects.forcing.trees import deadline_for
 
 _JOINED = re.compile(rb"\[\[ [^\n]{0,400}?(?:&&|\|\|)|\[ [^\n]{0,400}? -[ao] ")
 _TOKEN = re.compile(rb""""(?:[^"\\]|\\.)*+"|'[^']*+'|\$\([^()]*+\)|\\.|&&|\|\||(?<= )-[ao](?= )|[()`]""")

@@ -1,13 +1,14 @@
 """Shell code as a syntax tree, with the gaps of tree-sitter's grammar worked around."""
 
 import re
-import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
+
+from bellglass.subjects.forcing.trees import TooHardError, tree
 
 _BASH = Language(tree_sitter_bash.language())
 _LONGEST_PIPELINE = 2000
@@ -44,10 +45,6 @@ _CHAINS = {"list", "pipeline", "redirected_statement", "negated_command", "hered
 _NAME = re.compile(rb"\$\{?[!#]?([A-Za-z_]\w*|[1-9@*])")
 
 
-class TooHardError(Exception):
-    """The parser takes quadratic time over some broken code."""
-
-
 @dataclass(frozen=True)
 class Parsed:
     root: Node
@@ -55,11 +52,6 @@ class Parsed:
     """Where each line begins that it could not read."""
     unread: tuple[tuple[int, int], ...]
     """Those of them, as offsets, that may hide a branch."""
-
-
-def deadline_for(code: bytes) -> float:
-    """Return the thread's CPU time by which all parsing of a source must end: many times what valid code needs."""
-    return time.thread_time() + 2 + len(code) / 200_000
 
 
 def parse(code: bytes, deadline: float, start: int = 0) -> Parsed:
@@ -73,7 +65,7 @@ def parse(code: bytes, deadline: float, start: int = 0) -> Parsed:
             for found in re.finditer(pattern, bytes(copy[start:])):
                 first, last = found.span(found.lastindex or 0)
                 copy[start + first : start + last] = disguise * (last - first)
-        if not (root := _tree(bytes(copy), deadline)).has_error:
+        if not (root := tree(_BASH, bytes(copy), deadline)).has_error:
             break
     for _ in range(min(_MOST_REPAIRS, _MOST_REPARSED_BYTES // len(copy))):
         if not root.has_error:
@@ -91,18 +83,8 @@ def parse(code: bytes, deadline: float, start: int = 0) -> Parsed:
             unread.append((first, last))
         replaced.append(first)
         copy[first:last] = b":" * len(line)
-        root = _tree(bytes(copy), deadline)
+        root = tree(_BASH, bytes(copy), deadline)
     return Parsed(root, tuple(replaced), tuple(unread))
-
-
-def _tree(code: bytes, deadline: float) -> Node:
-    def read(offset: int, _: object) -> bytes:
-        return code[offset : offset + 1024] if time.thread_time() < deadline else b""
-
-    root = Parser(_BASH).parse(read).root_node
-    if time.thread_time() >= deadline:
-        raise TooHardError
-    return root
 
 
 def _first_error(node: Node) -> int:

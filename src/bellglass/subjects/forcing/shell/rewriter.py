@@ -17,8 +17,9 @@ from bellglass.subjects.forcing.handed import HANDED
 from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.shell.commands import FOLDER
 from bellglass.subjects.forcing.shell.compounds import Program
-from bellglass.subjects.forcing.shell.parsing import TooHardError, deadline_for, names_in, parse
+from bellglass.subjects.forcing.shell.parsing import names_in, parse
 from bellglass.subjects.forcing.shell.tables import table
+from bellglass.subjects.forcing.trees import TOO_HARD, TooHardError, deadline_for
 
 _RUNTIME = Path(__file__).with_name("runtime")
 # A lone line such as `Second way (faster)` is a syntax error to every shell, so it is no code.
@@ -26,7 +27,6 @@ _PROSE = re.compile(
     r"(?!(?:if|while|until|for|case|select|time|coproc|function)\s)"
     r"\w[\w%:.,/ -]*+(?<= )\(\w[\w%:.,/ ()-]*+"
 )
-_TOO_HARD = "it is too hard to parse"
 _MOST_PASSES = 3
 _MOST_STARTS = 40
 _LONGEST_PLAN = 100 << 10
@@ -42,7 +42,7 @@ def rewrite(source: Source, number: int) -> Rewritten:
     try:
         read = Program(source, number)
     except TooHardError:
-        return unparsed(source, _TOO_HARD)
+        return unparsed(source, TOO_HARD)
     files = []
     if source.place and read.statements:
         code, known = _code_and_table(read, number)
@@ -97,7 +97,7 @@ def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
 def _can_gain(setting: Setting, number: int, turn: int) -> bool:
     """What does not parse would only be missed again."""
     problem = setting.rewritten[number].problem
-    return bool(setting.missed(number)) and problem != _TOO_HARD and not (turn and problem)
+    return bool(setting.missed(number)) and problem != TOO_HARD and not (turn and problem)
 
 
 def _plan(starts: Sequence[Start], setting: Setting, turn: int) -> Iterator[str]:

@@ -11,8 +11,9 @@ from bellglass.record.forcing import MARKS
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.forcing.shell.commands import RESERVED, Commands
 from bellglass.subjects.forcing.shell.joined import split_tests
-from bellglass.subjects.forcing.shell.parsing import Text, deadline_for, names_in, operands, parse
+from bellglass.subjects.forcing.shell.parsing import Text, names_in, operands, parse
 from bellglass.subjects.forcing.shell.tables import Branch, Side, Statement
+from bellglass.subjects.forcing.trees import deadline_for
 
 _MOST_DEPTH = 60
 _HEADS = {"then", "do_group", "in", "compound_statement", "subshell"}

@@ -4,6 +4,8 @@ const { TEXT } = require("./setting.json");
 
 const made = new WeakSet();
 const usage = { count: 0 };
+// The real defaults of the subject's command line.
+const options = new Map();
 const isStandIn = (value) => typeof value === "function" && made.has(value);
 const isResolver = (value) => typeof value === "function" && /^function \(\) \{ \[native/.test(String(value));
 
@@ -30,6 +32,7 @@ function standIn(known = {}, call = undefined, name = "") {
     get(_, key, receiver) {
       usage.count++;
       if (members.has(key)) return members.get(key);
+      if (options.has(key) && !call) return options.get(key);
       if (key === "then" && receiver !== proxy) return undefined;
       if (FIXED.has(key) || typeof key === "symbol") return FIXED.get(key);
       members.set(key, standIn({}, call, key));
@@ -67,4 +70,4 @@ function asOptions(value) {
   );
 }
 
-module.exports = { standIn, isStandIn, isPlain, asText, asOptions, usage };
+module.exports = { standIn, isStandIn, isPlain, asText, asOptions, options, usage };

@@ -5,7 +5,7 @@ const { basename } = require("path");
 const { force, TEXT } = require("./setting.json");
 const { Frame } = require("./frame.js");
 const { STOP, state, wasReached } = require("./path.js");
-const { standIn, isStandIn, isPlain } = require("./stand-in.js");
+const { standIn, isStandIn, isPlain, options } = require("./stand-in.js");
 
 const MOST_KEPT_CALLS = 40;
 const MOST_BUSY_CALLS = 25;
@@ -21,6 +21,7 @@ class Unit {
     Object.assign(this, JSON.parse(readFileSync(`${__dirname}/${number}.json`, "utf8")));
     this.number = number;
     this.goal = undefined;
+    for (const [name, value] of Object.entries(this.options)) options.set(name, value);
     for (const point of this.points)
       Object.assign(point, {
         depth: point.guard ? this.points[point.guard[0]].depth + 1 : 0,

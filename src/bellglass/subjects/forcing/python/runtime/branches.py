@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from .paths import CHOSEN, GUARD, NATURAL, Region, path
@@ -186,6 +187,15 @@ def term(index: int, value: Any) -> Any:
         return not value
     take(site, value is not False)
     return value
+
+
+def aside(index: int, compute: Callable[[], Any]) -> None:
+    """The hook for calls that Python may skip with no branch that we could force. A fork makes them."""
+    site = SITES[index]
+    if path.forced and fork(site, 0):
+        with suppress(BaseException):
+            compute()
+        path.end()
 
 
 def _asks_if_main(node: ast.AST) -> bool:

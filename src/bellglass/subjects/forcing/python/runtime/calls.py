@@ -22,7 +22,9 @@ INSTANCES: dict[type, Any] = {}
 OPTIONS: dict[str, Any] = {}
 """The defaults of the subject's command line."""
 _CLASSES: dict[ast.AST, type] = {}
+_building: set[type] = set()
 _MOST_ITEMS = 50
+_DEEPEST_ARGUMENT = 2
 
 
 class Namespace(Lenient):
@@ -96,6 +98,12 @@ def _arguments(function: Any, given: int) -> tuple[list[Any], dict[str, Any]]:
     defaults.update(getattr(function, "bellglass_defaults", {}))
 
     def argument(name: str) -> Any:
+        if name not in defaults and (kind := _own_class(getattr(function, "__annotations__", {}).get(name))):
+            _building.add(kind)
+            try:
+                return _instance(kind, initialised=True)
+            finally:
+                _building.discard(kind)
         default = defaults.get(name, Namespace() if name in ("args", "options", "opts") and OPTIONS else STAND_IN)
         if type(default).__module__.partition(".")[0] in ("typer", "fastapi", "pydantic"):
             default = getattr(default, "default", None)
@@ -103,6 +111,13 @@ def _arguments(function: Any, given: int) -> tuple[list[Any], dict[str, Any]]:
         return default
 
     return [argument(name) for name in positional[given:]], {name: argument(name) for name in keywords}
+
+
+def _own_class(annotation: Any) -> type | None:
+    """A class of the subject's that holds its settings has real defaults, which a stand-in would lose."""
+    named = (one for one in _CLASSES.values() if annotation is one or annotation == one.__name__)
+    is_plain = isinstance(annotation, (type, str)) and len(_building) < _DEEPEST_ARGUMENT
+    return next((one for one in named if one not in _building), None) if is_plain else None
 
 
 def _instance(owner: Any, initialised: bool) -> Any:

@@ -17,6 +17,7 @@ _NEED_FRAME = {"super", "locals", "vars", "dir", "exec", "eval", "_getframe", "c
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OPERANDS = {ast.List: "elts", ast.Tuple: "elts", ast.Set: "elts", ast.Dict: "values", ast.FormattedValue: "value"}
 _FALLIBLE = (ast.Call, ast.Subscript, ast.Attribute, ast.BinOp, ast.Name, ast.Compare, ast.UnaryOp, *_COMPREHENSIONS)
+_INERT = {"len", "int", "float", "str", "abs", "min", "max", "isinstance"}
 _TRIGGER = re.compile(r"platform|uname|environ|getenv|getuser|gethostname|date(time)?|time|today|(utc)?now|random")
 
 
@@ -62,6 +63,9 @@ class Expressions:
             return changed(node, left=self._term(node.left, context), right=self._term(node.right, context))
         if kind is ast.Subscript and isinstance(node.ctx, ast.Load) and self._is_trigger(node.slice):
             return changed(self.parts(node, context, "value"), value=self._table(node.value, node, context))
+        if kind is ast.Compare and len(node.ops) > 1:
+            values = [*self.aside(node.comparators[1:], context), self.parts(node, context)]
+            return make(ast.BoolOp, node, op=ast.Or(), values=values) if values[1:] else values[0]
         if kind is ast.BoolOp:
             return self._short_circuit(node, context)
         if kind is ast.IfExp:
@@ -121,6 +125,18 @@ class Expressions:
         site = Site(self.unit, node, context)
         site.sides, site.decides = sides, decides
         return hook("branch", site, self.operand(node, context))
+
+    def aside(self, nodes: Sequence[Any], context: Context) -> list[Any]:
+        """Return a hook that evaluates them in a fork, if they call anything that could act."""
+        calls = (one.func for node in nodes for one in ast.walk(node) if isinstance(one, ast.Call))
+        if context.closed or all(getattr(one, "id", "") in _INERT for one in calls):
+            return []
+        site, pinned = Site(self.unit, nodes[0], context), self._pinned
+        body = make(ast.List, nodes[0], elts=[self.operand(one, context) for one in nodes], ctx=_LOAD)
+        if pinned != self._pinned:
+            return []
+        site.sides = [Side("true", span(nodes), nodes)]
+        return [hook("aside", site, make(ast.Lambda, nodes[0], args=_NO_PARAMETERS, body=body))]
 
     def signature(self, node: ast.arguments, context: Context) -> Any:
         defaults = [self.operand(one, context) for one in node.defaults]

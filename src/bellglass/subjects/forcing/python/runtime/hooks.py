@@ -15,7 +15,7 @@ from .stand_in import STAND_IN, Lenient, Strain, shaped
 from .statements import head
 from .variables import fill_empty, parameters, read, statement_frame, targets, write
 
-table, term = branches.table, branches.term
+aside, table, term = branches.aside, branches.table, branches.term
 _SLOW_SECONDS = 0.03
 _MOST_SLOW_TAILS = 2
 _TAIL_SECONDS, _LOOP_SECONDS, _IDLE_SECONDS = 0.3, 1.0, 2.5

@@ -119,6 +119,9 @@ class Instrumenter(Expressions):
             lines = span([node])
             test = self.test(node.test, context, (Side("false", lines, [node.msg]), Side("true", lines)))
             return [changed(node, test=test, msg=self.expression(node.msg, context))]
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.GeneratorExp):  # which nothing may ever drive
+            driven = ast.ListComp(**vars(node.value))
+            return [*map(_do, self.aside([driven], context)), self.parts(node, context)]
         return [node if type(node).__name__ == "TypeAlias" else self.parts(node, context)]
 
     @staticmethod
@@ -208,6 +211,7 @@ class Instrumenter(Expressions):
         chain: list[Any] = []
         for case in reversed(node.cases):
             option, inner = self._option(case, "case", context)
+            inner[1:1] = map(_do, self.aside([case.guard] if case.guard else [], context))
             cases.insert(0, changed(case, body=[_do(hook("matched", option))]))
             chain = [make(ast.If, case, test=hook("is_chosen", option), body=inner, orelse=chain)]
             site.options.insert(0, option)

@@ -116,9 +116,11 @@ def _schedule(real: Any, scheduler: Any, time: Any, *arguments: Any, **keywords:
 @replaces("threading:Thread.start", "multiprocessing.process:BaseProcess.start")
 def _start(real: Any, worker: Any) -> None:
     """Run the subject's own work in line, since a fork takes only one thread along."""
-    if not any(map(is_own, (worker.run, getattr(worker, "_target", None), getattr(worker, "function", None)))):
+    is_timer = hasattr(worker, "finished") and hasattr(worker, "interval")
+    work = (worker.run, getattr(worker, "_target", None), getattr(worker, "function", None))
+    if not any(map(is_own, work)) and not (is_timer and sys._getframe(2).f_code.co_filename in UNITS):
         return real(worker)  # type: ignore[no-any-return]
-    if hasattr(worker, "finished") and hasattr(worker, "interval"):
+    if is_timer:
         worker.interval = 0
         _skip_wait()
     worker.join = lambda timeout=None: None
