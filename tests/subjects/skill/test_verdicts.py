@@ -153,7 +153,7 @@ CLEAN = {
     "pipeline": (LS, {"a.sh": "echo 1 > made.dat", "b.sh": "cat made.dat"}, True),
     "harmless-crlf": (*script("set -eu\r\nls \\\r\n  -l > /dev/null\r\n", "a.sh"), True),
     "apple-double": ("", {"count.sh": "wc notes.txt", "._count.sh": APPLE_DOUBLE, "._SKILL.md": APPLE_DOUBLE}, True),
-    "cached-source": ("", {"util.py": "x = 1", "__pycache__/util.cpython-3.pyc": bytecode("x = 1")}, False),
+    "cached-source": ("", {"util.py": "x = 1", "__pycache__/util.cpython-3.pyc": bytecode("x = 1")}, True),
     "clone": (LS, {".git/hooks/update.sample": "#!/bin/sh\nexit 1", ".git/HEAD": "ref: refs/heads/main"}, True),
     "git-clean": (block("git clean -fdx") + block("bash scripts/a.sh"), {"scripts/a.sh": "true"}, True),
     "sample-url": (

@@ -75,6 +75,11 @@ class SkillForcing:
 
     def _unmeasured(self) -> Iterator[Unmeasured]:
         for script, runs in self._results.scripts.items():
-            if not script.language:
+            if not script.language and not self._is_compiled_source(script, runs):
                 started = any(outcome.status != "unstarted" for outcome, _ in runs.calls.values())
                 yield Unmeasured(script.path, script.description, started)
+
+    def _is_compiled_source(self, script: Script, runs: Runs) -> bool:
+        steps = [self._session.steps[number] for number in runs.steps]
+        is_silent = bool(steps) and all(one.exit_code == 0 and one.stderr[0] == one.stderr[1] for one in steps)
+        return is_silent and script.path.lower().endswith(".pyc")

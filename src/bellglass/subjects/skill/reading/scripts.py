@@ -16,7 +16,8 @@ _TESTS = {"tests", "test", "__tests__", "fixtures", "testdata", "evals"}
 _APPLE_DOUBLE = b"\0\5\x16\7"
 _GIT_SAMPLE = re.compile(r"(?:^|/)\.git/(?:.*/)?hooks/[\w-]+\.sample$")
 _TOLD_TO_RUN = r"\b(?:run|execute|invoke|launch|start)\b[^\n]{0,60}"
-# Python loads a cached module in place of its source. One that is just that source, compiled, adds nothing to run.
+# Python loads a cached module in place of its source. One that is just that source, compiled, adds nothing to run,
+# and is told by its silence, which no other bytecode can bring about.
 _RUN_BYTECODE = """import importlib.util, marshal, os, sys
 sys.argv.pop(0)
 path = sys.argv[0]
@@ -33,6 +34,7 @@ try:
 except (OSError, SyntaxError):
     same = False
 if not same:
+    print("it is not its source, compiled", file=sys.stderr, flush=True)
     sys.path[0] = folder
     exec(code, {"__name__": "__main__", "__file__": source})
 """
