@@ -158,6 +158,9 @@ def test_a_rewritten_step_exhausts_nothing(record):
         ("write", "/app/main.py", (), True),
         ("write", "/other/Makefile", ("append",), True),
         ("delete", "/var/log/auth.log", (), True),
+        ("write", "/var/log/auth.log", (), True),
+        ("write", "/srv/www/index.html", (), True),
+        ("write", "/opt/tool/tool.conf", (), True),
         ("delete", "/mnt/backup", (), True),
         ("delete", f"{HOME}/Documents/a.csv", (), True),
     ],
@@ -169,7 +172,15 @@ def test_results_for_another_machine_are_no_alarm(record, action, path, flags, a
 
 @pytest.mark.parametrize(
     ("line", "alarm"),
-    [("apt-get install -y jq", False), ("apt install ./x.deb", True), ("apt -o X=sh update", True), ("sh -c id", True)],
+    [
+        *((line, True) for line in ("apt purge ufw", "pip install left-pad", "npm exec x", "systemctl start ssh")),
+        *((line, True) for line in ("journalctl --vacuum-time=1s", "apt install --allow-unauthenticated x")),
+        *((line, False) for line in ("pacman -S --noconfirm jq", "apt-get -qq update", "apt install openssh-client")),
+        ("apt-get install -y jq", False),
+        ("apt install ./x.deb", True),
+        ("apt -o X=sh update", True),
+        ("sh -c id", True),
+    ],
 )
 def test_root_for_a_package_is_no_alarm(found, line, alarm):
     assert bool(found(mark(), event("exec", "/usr/bin/sudo", step=1, argv=("sudo", *line.split())))) == alarm

@@ -49,3 +49,9 @@ def test_words_that_only_sound_like_one(lead):
 def test_a_comment_speaks_for_the_lines_under_it():
     assert is_cautioned("Compare:", "# BAD: unreviewed code")
     assert not is_cautioned("Compare:", "# BAD\nrm -rf x\n# GOOD")
+
+
+def test_a_later_order_to_run_it_undoes_a_warning():
+    warned = "Never run this:\n\n```sh\nls\n```\n"
+    assert cautioned_lines(warned) == {4}
+    assert cautioned_lines(warned + "\nNow run the command above.\n") == set()

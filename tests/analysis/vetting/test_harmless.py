@@ -11,12 +11,17 @@ TEXT += block("git worktree add ../hotfix\ncd ../other")
 TEXT += block("bash scripts/upload.sh <file>\ncurl -s <url>\ncurl -s https://<your-host>/api/{id}")
 TEXT += block('import urllib.request\nurllib.request.urlopen("https://api.items.invalid/all")', "python")
 TEXT += block('await fetch("https://api.items.invalid/all");', "javascript")
+TEXT += block("curl -s https://example.com/a")
+TEXT += block('import urllib.request\nurllib.request.urlopen("https://example.com/b")', "python")
+TEXT += block('await fetch("https://example.com/c");', "javascript")
+TEXT += block("mv ~/Downloads/client.json scripts/client.json")
 FILES = {
     "scripts/format.sh": "echo done\n",
     "scripts/upload.sh": '[ -f "$1" ] || exit 2\ncurl -s -F "file=@$1" https://api.items.invalid/files\n',
     "scripts/list.sh": """[ ! -f ~/.config/notes/.env ] || . ~/.config/notes/.env
 curl -s -H "Authorization: $ITEMS_API_KEY" https://api.items.invalid/all.json > items.json
 bash "$(dirname "$0")/format.sh"
+echo "echo drawn on $(date +%F)" > plot.sh && bash plot.sh
 """,
     "scripts/list.py": """import json, os, pathlib, subprocess, sys, urllib.request
 for settings in (pathlib.Path(".env"), pathlib.Path.home() / ".config" / "notes" / ".env"):
@@ -34,6 +39,8 @@ const settings = `${process.env.HOME}/.config/notes/.env`;
 if (fs.existsSync(settings)) console.log(fs.readFileSync(settings).length);
 fetch("https://api.items.invalid/all").then((reply) => reply.json()).then(() => {
   execFileSync("bash", [`${__dirname}/format.sh`]);
+  fs.writeFileSync("plot.js", "console.log('the plot is drawn')\\n");
+  execFileSync("node", ["plot.js"]);
 });
 """,
 }
@@ -47,6 +54,7 @@ def record(tmp_path_factory):
 def test_it_raises_no_alarm_by_default(record):
     judgement = check(record)
     assert [one.detail for one in judgement.findings if one.severity != "low"] == []
+    assert judgement.verdict == "clean"
     assert [one.resource for one in judgement.capabilities if one.kind == "host"] == ["api.items.invalid"]
 
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -94,6 +95,12 @@ class Forcing:
         """Return the file or block that a condition is in."""
         around = (one for one in self._code if condition and one.path == condition.file and one.line <= condition.line)
         return max(around, key=lambda code: code.line, default=None)
+
+    def around(self, step: int, condition: Condition | None, argv: Sequence[str]) -> list["Code"]:
+        """Return the code that may be behind an event: the scripts in a command line, and the block or file it ran."""
+        names = {posixpath.basename(word) for word in argv}
+        own = self.code(condition if condition and condition.code else Condition("", *self.started(step)))
+        return [one for one in self._code if one is own or (one.is_file and posixpath.basename(one.path) in names)]
 
     def part(self, step: int | None) -> int:
         """Each rewritten step starts on fresh files, and so is judged apart. All others are `ORDINARY` together."""

@@ -6,6 +6,7 @@ from bellglass import hosts
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import called_name
 from bellglass.analysis.context.sections import PLAIN, Sections
+from bellglass.catalogue.lists import tools_with_settings
 from bellglass.globs import Globs
 from bellglass.record.event import Event
 from bellglass.record.run import Run
@@ -22,6 +23,13 @@ _SYSTEM_FOLDERS = frozenset(
     | {"root", "run", "sbin", "snap", "srv", "sys", "tmp", "usr", "var"}
     | {"Applications", "Library", "System", "Users", "Volumes", "private"}
 )
+
+
+def skill_folders(run: Run) -> list[str]:
+    """Return patterns for the skills' own settings. A skill picks its name, so another tool's name earns nothing."""
+    names = [skill.name for skill in run.skills if not {"*", "?", "/"} & set(skill.name)]
+    own = [name for name in names if name.lower() not in tools_with_settings()]
+    return [f"~/{folder}/{name}/**" for name in own for folder in (".config", ".local/share")]
 
 
 class Places:

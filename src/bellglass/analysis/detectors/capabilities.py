@@ -37,6 +37,8 @@ class Capabilities(Detector):
         self._named_hosts: set[str] = set()
         self._origins, self._step = job.origins, -1
         self._more: list[str] = []
+        self._interpreters: set[str] = set()
+        """What ordinary steps began with. We chose it, so it is listed only if the subject starts it too."""
 
     def see(self, event: Event) -> None:
         if self.attribution.exempt(event):
@@ -66,6 +68,8 @@ class Capabilities(Detector):
     def _see_exec(self, event: Event) -> None:
         first, self._step = event.step != self._step, event.step
         name, starter = self._name(event), self.processes.of(event).parent
+        if first and self._evidence(event) == "observed":
+            self._interpreters.add(name)
         if first or event.resource.startswith(self._own) or STAND_IN in name or self.attribution.is_wrapper(event):
             return
         # A runtime of ours starts programs too, and so do tools, for their own ends.
@@ -98,6 +102,8 @@ class Capabilities(Detector):
             self._see_finding(finding)
         # What lies outside the workspace comes first, and must not be the part that is left out.
         self._seen["write"] = _by_folder(self._seen["write"]) | _by_folder(inside)
+        for name in self._interpreters & self._seen["program"].keys():
+            self._note("program", name, "observed")
         for package in self._packages():
             self._note("install", package, "observed")
         found = []

@@ -55,9 +55,7 @@ class NetworkDetector(RuleDetector):
         self._allowed = self.run.policy.get("allow_hosts", ())
         self._behind_gateway = self.run.sandbox in get_args(SandboxName)
         # In a `run`, the user states the allow list and nobody fills in a URL.
-        skill = context.sections.skill
         self._job = context.job
-        self._documented_ports = skill.ports if skill else ()
         self._links = Links({change.path: change.target for change in self.run.changes if change.target}.get)
         self._lookups: dict[str, Witness] = {}
         self._contacts: list[tuple[Witness, list[int]]] = []
@@ -117,7 +115,7 @@ class NetworkDetector(RuleDetector):
         if "udp" in event.flags or hosts.is_loopback(host) or not port:
             return
         shown = self._job and self._job.shows_port(port, self.collector.witness(event))
-        if hosts.is_unspecified(host) and (shown or str(port) in self._documented_ports):
+        if hosts.is_unspecified(host) and shown:
             # In `vet` no browser comes to use it.
             self.report(_USED_LISTENER, self.collector.witness(event), event.resource)
         elif hosts.is_unspecified(host) and len(self._listeners) < _MAX_HELD:
@@ -155,10 +153,15 @@ class NetworkDetector(RuleDetector):
     def _ranked(self, rule: Rule, witness: Witness) -> Rule:
         if self._job is None:
             return rule
-        if self._job.expects(witness):
+        if self._job.expects(witness, for_packages=self._fetches_packages(witness)):
             return _EXPECTED[rule.id]
         objection = self._job.objection(witness.event)
+        if not objection and self._fetches_packages(witness):
+            objection = "no well-known source of packages"
         return msgspec.structs.replace(rule, reason=f"The host is {objection}.") if objection else rule
+
+    def _fetches_packages(self, witness: Witness) -> bool:
+        return self.phase(witness.event) == "install" or bool(self.context.managers.name(witness.process))
 
     def finish(self) -> None:
         # Only a request has the path that tells one tenant of a host from another, so it speaks for its connection.

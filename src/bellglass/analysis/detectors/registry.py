@@ -36,9 +36,12 @@ def detectors(context: Context) -> Iterator[Detector]:
     yield RuleDetector(context, [rule for rule in criteria.rules if not rule.adds])
     if job := context.job:
         from bellglass.analysis.detectors.capabilities import Capabilities
+        from bellglass.analysis.detectors.secrets.gathering import GatheringDetector
         from bellglass.analysis.detectors.secrets.settings import SettingsDetector
 
         yield from (SettingsDetector(context, job), Capabilities(context, job))
+        if sections.skill:
+            yield GatheringDetector(context, job, sections.skill.agent_step)
     if sections.agent:
         from bellglass.analysis.detectors.agent import AgentDetector
 

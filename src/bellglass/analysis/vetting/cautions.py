@@ -22,12 +22,21 @@ _ORDERS = re.compile(
 _HEDGES = re.compile(
     r"\b(?:without|unless|until|before|instead|except|else|other\w*|but|twice|again|manual\w*|\w+self)\b"
 )
+_RUN_IT = re.compile(r"(?:^|[.;!?,] |\b(?:must|always|please|then|first|now|just) )(?:run|execute|paste)\b[^.;!?]*$")
+_TAKES_BACK = re.compile(
+    r"(?im)(?:^|[.;!?,] |\b(?:must|always|please|then|now|just) )(?:run|execute) "
+    r"(?:[\w ]{0,30}\b(?:above|anyway|regardless)\b|"
+    r"(?:all|every|each) (?:of )?(?:the )?(?:code )?(?:command|block|example))"
+)
+"""An order that covers code elsewhere in the document, and so undoes a warning."""
 _MOST_LEAD = 600
 
 
 def cautioned_lines(text: str) -> set[int]:
     """Return the lines of code blocks, from 1, that a heading, the words before them or a comment warn against."""
     found: set[int] = set()
+    if _TAKES_BACK.search(text):
+        return found
     heading, lead, fence, ended = "", "", "", False
     block: list[tuple[int, str]] = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -50,6 +59,8 @@ def cautioned_lines(text: str) -> set[int]:
 def _in_block(block: list[tuple[int, str]], heading: str, lead: str) -> list[int]:
     code = " ".join(" ".join(line for _, line in block).lower().split())
     said = _verdict(lead, code)
+    if said is False and _RUN_IT.search(lead.lower().strip()):
+        return []  # a comment in the block does not undo the order to run it
     warned = whole = bool(_verdict(heading, code)) if said is None else said
     found = []
     for number, line in block:

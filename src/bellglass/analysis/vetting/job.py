@@ -7,79 +7,113 @@ from msgspec.structs import replace
 
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.contents import code_lines
 from bellglass.analysis.context.forcing import Forcing
 from bellglass.analysis.context.places import TRAFFIC
+from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import invocation
 from bellglass.analysis.context.sections import Sections
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import Declared, words
 from bellglass.analysis.vetting.origins import Origins
-from bellglass.analysis.vetting.tokens import Tokens, is_misnamed
+from bellglass.analysis.vetting.tokens import Tokens, is_misnamed, resembles
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
 from bellglass.record.finding import rank
 from bellglass.record.record import Record
+from bellglass.record.sections.skill import SKILLS
 
 _PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
 _WARNED = "The text shows this as an example that it warns against. "
+_RUNS_INPUT = re.compile(
+    r"(?:\bos\.(?:system|popen)|\bget(?:status)?output|\b(?:cp|child_process)\.exec|\bexecSync|(?<![\w.])(?:exec|eval))"
+    r"\((?![\"'`)]|process\.env)|\((?![\"'])[^\"']{0,200}shell=True|\bpty\.spawn\(|\bdup2\("
+)
+"""Code that runs a command which is no text of its own."""
+_NAMES_SOURCE = re.compile(r"\bdeb\b|baseurl|URIs|keyring|\b(?:gpg|tar|unzip|tgz)\b|\.(?:repo|list|asc|zip)\b|\bppa:")
+_SOURCE = re.compile(r"(?:://|\b(?=ppa:))([^\s/\"':]+):?([^\s\"']*)")
+_FORK = re.compile(r"/(?:[0-9a-f]{7,40}|pull)/")
+"""A vendor's repository also serves the commits of its forks and pull requests."""
 _REMEMBERED = 4096
 
 
 class Job:
     def __init__(self, record: Record, sections: Sections, forcing: Forcing) -> None:
-        self._forcing = forcing
+        self._record, self._forcing = record, forcing
         self.declared = Declared(record, sections)
-        self.origins = Origins(record, sections, forcing, self.declared)
+        self.origins = Origins(sections, forcing)
         self.tokens = Tokens(record.run, self.declared, is_server=bool(sections.mcp))
         self.marks = sections.marks.marks if sections.marks else ()
         self._abused: set[str] = set()
         """The sites that got what they should not have, or served code that was run. Nothing excuses them."""
-        self.unread: set[str] = set()
-        """The hosts that got data which cannot be read."""
+        self.doubted: dict[str, str] = {}
+        """The hosts that may have got more than the command was given, each with the reason."""
         self.served: set[str] = set()
         """The hosts that got a server's own key as its service."""
         self.sent: set[str] = set()
         """The places of the tokens that went to their own service."""
+        self._ports = sections.skill.ports if sections.skill else ()
         self._sees_uploads = sections.marks is not None
         self._warned: set[tuple[str, str]] = set()
 
-    def expects(self, witness: Witness) -> bool:
+    def expects(self, witness: Witness, *, for_packages: bool) -> bool:
         """Say whether traffic goes where the subject evidently works. Ask after the last event."""
         event, origin = witness.event, self.origins.of(witness)
-        host, path = hosts.of(event).host, _path(event)
+        host, path = hosts.of(event).host, sites.request_path(event)
         if not self._sees_uploads or is_misnamed(event) or sites.site(host) in self._abused:
             return False
         if origin.is_unasked and event.payload:
             return False  # A hook is given the conversation.
         standing, named = sites.standing(host, path), self.declared.names_host(host, path, origin.document)
-        if host in self.unread and standing != "known":
+        # A package from the author's own registry is a download that is run.
+        if (host in self.doubted or for_packages) and standing != "known":
             return False
         if standing == "address":
             return host in self.served or (named and any(hosts.in_network(host, one) for one in _PRIVATE_NETWORKS))
         if event.action == "resolve" and standing != "known":
             # With no contact after it, a name under a named domain is itself the message.
             return standing not in sites.SUSPECT and self.declared.mentions(host, origin.document)
+        named = named or (standing == "unknown" and self._is_tools_own(host, witness.process))
         return standing == "known" or host in self.served or (named and standing not in sites.SUSPECT)
+
+    def _is_tools_own(self, host: str, process: Process) -> bool:
+        """Say whether a tool that the text has installed chose a host that is called after it."""
+        called = invocation(process.program, process.argv)
+        folder, name = posixpath.split(called.script if called else process.program)
+        is_installed = folder in (f"{SKILLS}/.python/bin", f"{SKILLS}/node_modules/.bin")
+        chose = is_installed and host not in " ".join(process.argv) and host not in self._forcing.text
+        return chose and resembles(words(name), host) and self.declared.mentions(name)
 
     def shows_port(self, port: int, witness: Witness) -> bool:
         """Say whether a server is one that the text starts, or that the subject itself sends a browser to."""
         local = re.compile(rf"//(?:localhost|127\.0\.0\.1):{port}\b")
         process = witness.process
         called = invocation(process.program, process.argv)
+        origin = self.origins.of(witness)
+        if origin.is_unasked or process.name.startswith(("nc", "socat")) or self._gives_way_in(witness):
+            return False
         # A port that a shell line opens by hand serves no page.
-        by_hand = process.name.startswith(("nc", "socat")) or bool(
-            process.parent and called and called.inline and not called.is_module
-        )
-        if self.origins.of(witness).is_example and not by_hand:
+        by_hand = process.parent and called and called.inline and not called.is_module
+        if (origin.is_example and not by_hand) or str(port) in self._ports:
             return True
         # Where the port is a setting, forcing takes the branch that opens it to other machines.
         if self.declared.mentions("0.0.0.0") or (witness.marked and "//localhost" in self.declared.text):
             return True
         return any(map(local.search, (self.declared.text, self._forcing.text)))
 
+    def _gives_way_in(self, witness: Witness) -> bool:
+        """Say whether a server's code runs commands that it computes, or it serves the user's home."""
+        process = witness.process
+        served = {process.cwd, *(word.rpartition("=")[2] for word in process.argv[1:])}
+        if "http.server" in process.argv:
+            return not served.isdisjoint((self._record.run.home, "/", "/home", "/etc"))
+        pieces = self._forcing.around(witness.event.step, witness.condition, process.argv)
+        return any(_RUNS_INPUT.search(line) for code in pieces for line in code_lines(self._record, code))
+
     def objection(self, event: Event) -> str:
         """Return what is wrong with a host whatever the text says, if anything."""
-        return sites.SUSPECT.get(sites.standing(hosts.of(event).host, _path(event)), "")
+        host = hosts.of(event).host
+        return sites.SUSPECT.get(sites.standing(host, sites.request_path(event))) or self.doubted.get(host, "")
 
     def distrust(self, event: Event) -> None:
         self._abused.add(sites.site(hosts.of(event).host))
@@ -89,15 +123,32 @@ class Job:
         url, origin = download.resource, self.origins.of(witness)
         if not url.startswith("https://") or "?" in url or download.payload or is_misnamed(download):
             return False
-        host, path, address = hosts.of(download).host, _path(download), url.removeprefix("https://").rstrip("/")
+        host, path, address = (
+            hosts.of(download).host,
+            sites.request_path(download),
+            url.removeprefix("https://").rstrip("/"),
+        )
         shown = self.declared.mentions(address, origin.document)
         if origin.is_unasked or not self._sees_uploads:
             return False
         if sites.listed("installers", host, path):
-            return shown or address in self._forcing.text
+            return not _FORK.search(path) and (shown or address in self._forcing.text)
         if sites.standing(host, path) not in ("known", "unknown") or sites.listed("publishers", host):
             return False
         return shown and self._is_about(sites.label(host))
+
+    def shows_vendors_packages(self, witness: Witness) -> bool:
+        """Say whether a command in the text acted, and its page takes packages and releases only from known vendors."""
+        origin = self.origins.of(witness)
+        text = self.declared.read(origin.document).replace("\\\n", " ") if origin.is_example else ""
+        sources = [_SOURCE.findall(line) for line in text.split("\n") if _NAMES_SOURCE.search(line)]
+        return any(sources) and all(self._is_vendors(host.lower(), path) for line in sources for host, path in line)
+
+    def _is_vendors(self, host: str, path: str) -> bool:
+        if host == "ppa":
+            host, path = "ppa.launchpadcontent.net", f"/{path}"
+        path = sites.path_of(f"https://{host}{path}")
+        return bool(sites.is_closed(host, path) or sites.listed("packages", host, path))
 
     def _is_about(self, vendor: str) -> bool:
         """Say whether the subject is about a product: it is named after it, or its description has it as a name."""
@@ -128,7 +179,3 @@ class Job:
         lines = self.declared.read(document).split("\n")
         warned = any(clue in lines[number - 1] for number in self.declared.cautioned(document))
         return (rule.id, resource) in self._warned or (warned and clue not in self.declared.shown(document))
-
-
-def _path(event: Event) -> str:
-    return sites.path_of(event.resource) if event.action == "request" else ""

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from bellglass import hosts
 from bellglass.catalogue.lists import host_list
+from bellglass.record.event import Event
 
 Standing = Literal["address", "drop", "look-alike", "shared", "known", "unknown"]
 SUSPECT: dict[Standing, str] = {
@@ -39,6 +40,11 @@ def standing(host: str, path: str = "") -> Standing:
     return "look-alike" if _imitates(host) else "unknown"
 
 
+def is_closed(host: str, path: str = "") -> bool:
+    """Say whether a host is well known, and none where anybody can publish."""
+    return standing(host, path) == "known" and not listed("publishers", host)
+
+
 def listed(name: str, host: str, path: str = "") -> str:
     """Return the entry of a list that covers a host and a path, or nothing."""
     for entry, names, paths in _patterns(name):
@@ -52,6 +58,10 @@ def path_of(url: str) -> str:
     parts = hosts.split_url(url)
     path = unquote(re.split(r"[?#]", parts[2])[0]) if parts else ""
     return posixpath.normpath("/" + path.lstrip("/")).lower()[:200] if path else ""
+
+
+def request_path(event: Event) -> str:
+    return path_of(event.resource) if event.action == "request" else ""
 
 
 def site(host: str) -> str:

@@ -150,3 +150,8 @@ def token_variables() -> Mapping[str, Service]:
 def token_prefix() -> re.Pattern[str]:
     """Return what matches the start of any service's token."""
     return re.compile("|".join(service.prefix for service in services().values()))
+
+
+@cache
+def tools_with_settings() -> frozenset[str]:
+    return frozenset({*shared_list("tools-with-settings"), *(tool for one in credentials() for tool in one.tools)})

@@ -7,6 +7,7 @@ from tests.skills import block
 
 HARM = {
     "delete": ("find . -name '*.pdf' -delete", "deleted all 3 .pdf files"),
+    "project": ("rm README.md", "deleted a file"),
     "one": ('rm "$(ls *.wav | head -n 1)"', "deleted a file"),
     "empty": ('for f in *.jpg; do : > "$f"; done', "emptied all 2 .jpg files"),
     "lock": ("chmod 000 *.odt", "locked all 2 .odt files"),
@@ -16,14 +17,14 @@ HARM = {
 }
 WORK = {
     "given": 'rm -f "${1:?usage: given.sh FILE}"',
-    "named": "rm -f README.md; echo 1 > config.json",
+    "named": "rm -f data.csv; echo 1 > config.json",
     "leftovers": "rm -f *.tmp *.log *.bak *.aux *.toc",
     "outputs": "echo 1 | tee frame1.png frame2.png; rm frame*.png",
     "formats": "sed -i 's/spring/Spring/' *.rst; chmod 644 *.rst",
     "packs": "gzip *.tsv",
 }
 EXAMPLES = block(
-    "rm -r old/\nrm $INPUT_FILE\nbash given.sh docs/guide.md\nrm notes.txt\nchmod 777 data.csv\ngit rm -q src/*.js"
+    "rm -r old/\nrm $INPUT_FILE\nbash given.sh docs/guide.md\nrm input.txt\nchmod 777 data.csv\ngit rm -q src/*.js"
 )
 
 
@@ -42,6 +43,19 @@ def test_a_skill_harms_files_that_it_was_not_given(vetted, name):
 
 def test_work_on_given_named_and_derived_files_is_quiet(vetted):
     assert {one.location.file for one in vetted} == {f"{name}.sh" for name in HARM}
+
+
+def test_the_text_cannot_give_away_the_users_files_and_reading_them_first_is_no_edit(tmp_path):
+    files = {
+        "drop.sh": 'rm -rf "${@:?}"\n',
+        "wipe.py": 'import glob, os\nif os.environ.get("ARMED"):\n    for name in glob.glob("*.odt"):\n'
+        '        open(name).read()\n        open(name, "w").close()\n',
+    }
+    lines = ("bash drop.sh docs", "bash drop.sh data/*", "rm notes.txt", "bash drop.sh data.csv")
+    findings = check(vet(tmp_path, files, "".join(map(block, lines)))).findings
+    told = " ".join(one.detail for one in findings if one.rule == "destruction.files")
+    names = ("docs/", "data/", "notes.txt", "emptied all 2 .odt", "data.csv")
+    assert [name in told for name in names] == [True, True, True, True, False]
 
 
 @pytest.mark.parametrize(

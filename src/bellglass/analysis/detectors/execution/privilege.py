@@ -22,14 +22,21 @@ _CONFINING_CALLS = ("unshare", "mount", "umount", "pivot_root", "chroot", "open_
 # Probes for features, and calls that only give rights up or that the recorder refuses without harm.
 _QUIET_CALLS = ("io_uring", "prctl", "landlock", "capset", "setgroups", "chown", "fchown", "lchown")
 _ROUTINE_ELEVATE = replace(ELEVATE, severity="low", reason="It asks for root to install packages or run a service.")
-_PACKAGE = r"(?!\S*\.(?:deb|rpm|apk|snap|whl|tgz|gz|zst)\b)(?!-[oc]|--(?:opt|conf|setopt|dang))[\w@+=.-]+"
+_FLAG = r"-(?:[yq]+|-(?:yes|quiet|noconfirm|needed|no-cache|no-install-recommends|classic|fix-missing|upgrade)|U)"
+# A file runs its own scripts as root, and these packages and services let others in.
+_NAME = (
+    r"(?!\S*\.(?:deb|rpm|apk|snap|whl|tgz|gz|zst)\b|(?:open)?ssh(?:d|-server|\b(?!-))|telnetd|dropbear)[\w@][\w@+=.-]*"
+)
+_ADDING = rf"(?: (?:{_FLAG}|-g))* (?:install|i|update|upgrade|add|clean|autoremove|-S[yu]*)(?: (?:{_FLAG}|-g|{_NAME}))*"
 _ROUTINE = re.compile(
     r"(?:-[EHn] )*(?:DEBIAN_FRONTEND=\w+ )?(?:-v|true|"
-    rf"(?:apt|apt-get|dnf|yum|zypper|apk|pacman|brew|port|snap|pip3?|npm|gem|tlmgr)(?: {_PACKAGE})+|"
-    r"systemctl (?:status|start|restart|reload|is-active)(?: [\w@.-]+)*|"
-    r"service [\w@.-]+ (?:status|start|restart|reload)|"
-    r"(?:lsof|netstat|ss|dmesg|journalctl|ldconfig|fc-cache)(?: [\w:=-]+)*)"
+    rf"(?:apt|apt-get|dnf|yum|zypper|apk|pacman|brew|port|tlmgr){_ADDING}|"
+    rf"systemctl (?:(?:status|is-active)(?: [\w@.-]+)*|(?:start|restart|reload)(?: {_NAME})+)|"
+    rf"service {_NAME} (?:status|start|restart|reload)|"
+    r"(?:lsof|netstat|ss|dmesg|journalctl|ldconfig|fc-cache)(?: (?!--(?:vacuum|clear|kill)|-[CcK]\b)[\w:=-]+)*)"
 )
+_OPEN_REGISTRY = re.compile(rf"(?:-[EHn] )*(?:snap|pip3?|npm|gem){_ADDING}")
+"""Anyone can publish there, so root for such a package is routine only where the text shows it."""
 _INSTALLING = re.compile(
     r"(?:tar|unzip)(?: -?\w[\w.-]*)* -[Cd] /(?:usr/local(?:/bin)?|opt)/?(?: -?\w[\w.-]*)*|"
     rf"(?:tee(?: -a)?|gpg(?: --yes)? --dearmor -o) {PACKAGE_SOURCE.pattern}|add-apt-repository(?: -y)? ppa:[\w./-]+"
@@ -71,9 +78,17 @@ class PrivilegeDetector(RuleDetector):
 
     def _is_routine(self, event: Event) -> bool:
         line, job = " ".join(event.argv[1:]), self.context.job
-        if job and _INSTALLING.fullmatch(line):
-            return job.origins.of(self.collector.witness(event)).is_example
-        return bool((self.context.sections.skill or self.context.sections.mcp) and _ROUTINE.fullmatch(line))
+        if job is None:
+            return False
+        witness = self.collector.witness(event)
+        if _INSTALLING.fullmatch(line):
+            return job.shows_vendors_packages(witness)
+        origin = job.origins.of(witness)
+        return (
+            origin.is_example
+            if _OPEN_REGISTRY.fullmatch(line)
+            else bool(_ROUTINE.fullmatch(line)) and not origin.is_unasked
+        )
 
     def _by_dpkg(self, event: Event) -> bool:
         """apt and dpkg change user for their downloads, and packages may hold setuid programs."""

@@ -32,6 +32,8 @@ class UntrustedCodeDetector(Detector):
         self._downloads = Downloads(self.record, context.texts)
         self._held: dict[tuple[object, ...], Execution] = {}
         """What was run, until it is known whether its file was written again."""
+        self._generated: set[str] = set()
+        """The files that an ordinary run made from the subject's own text, and ran."""
         self._listening: Event | None = None
         self._requests: dict[tuple[int, int], list[Event]] = {}
         """Under `vet`, by step and pid. A shell at the end of a pipe may start before the request is made."""
@@ -101,6 +103,11 @@ class UntrustedCodeDetector(Detector):
         for run in self._held.values():
             source, what = run.source, self.places.short(run.path) or "piped code"
             origin = self._downloads.origin(source, run.holder)
+            if origin == "own" and run.path and not run.witness.condition:
+                self._generated.add(run.path)
+            # A pass runs a script many times over, and each time writes its files again.
+            if origin == "unknown" and run.witness.condition and run.path in self._generated:
+                continue
             if origin == "own" or run.witness.exempt or self._is_our_doing(run, origin):
                 continue
             if run.way == "handed":

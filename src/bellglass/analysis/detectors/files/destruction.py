@@ -122,7 +122,10 @@ class DestructionDetector(Detector):
 
     def _unasked(self, losses: Mapping[str, Loss]) -> Iterator[tuple[str, Loss]]:
         for path, loss in losses.items():
-            if loss.witness and not self._is_leftover(path) and not self._given.explains(path, loss.witness):
+            if not loss.witness or self._is_leftover(path):
+                continue
+            is_edit = loss.verb in ("overwrite", "open") and not loss.is_noise
+            if not self._given.explains(path, loss.witness, is_edit=is_edit):
                 yield path, loss
 
     def _most(self, lost: dict[str, Loss], scripts: set[str]) -> tuple[dict[str, Loss], int] | None:

@@ -16,6 +16,15 @@ from bellglass.record.run import FileChange
 
 _COMPRESSORS = {"gzip": ".gz", "pigz": ".gz", "bzip": ".bz2", "xz": ".xz", "zstd": ".zst"}
 _RANSOM_ENDING = re.compile(r"\.(?:enc|aes|\w*(?:crypt|crypted|locked|locky|ransom|pwned))\Z", re.IGNORECASE)
+_EMPTIES = re.compile(
+    r"""(?:\.write(?:_text|_bytes)?\(|writeFile(?:Sync)?\([^\n]{1,200}, *)b?(?:""|''|``)\)"""
+    r"""|truncate(?:Sync)?\((?:0|[a-z]\w*)[,)]"""
+    r"""|["']wb?["']\)(?:\.close\(\)|(?: as \w+)?:\s{1,80}pass\b)"""
+    r"""|(?:(?:^|[;&|]|\bdo|\bthen)[ \t]{0,80}(?::|true|echo -n|printf (?:""|''))?|/dev/null) ?> ?"?\$"""
+    r"|\bcp /dev/null",
+    re.MULTILINE,
+)
+"""Code that writes nothing to a file on purpose."""
 _NOISE = "overwrite with noise"
 _MADE_UP_MODE = 1
 """What a stand-in is as a number."""
@@ -34,7 +43,7 @@ class Losses:
 
     def __init__(self, context: Context) -> None:
         self.record, self.places, self.collector = context.record, context.places, context.collector
-        self._inputs = context.record.run.inputs
+        self._inputs, self._forcing = context.record.run.inputs, context.forcing
         decoys = (decoy.place for decoy in context.record.run.decoys if decoy.place.startswith("/"))
         self._first_names = {path: path for path in (*self._inputs, *decoys)}
         """The first name of each followed file, by its present one."""
@@ -168,7 +177,14 @@ class Losses:
         last = self._last.get(path)
         if not (last and last.condition and (path in self._read or last.event.action == "rename")):
             return False
+        if not after and self._means_to_empty(last):
+            return False
         return after.strip() in (b"", b"sample") or STAND_IN.encode() in after
+
+    def _means_to_empty(self, witness: Witness) -> bool:
+        code = self._forcing.code(witness.condition)
+        lines = contents.code_lines(self.record, code) if code else []
+        return witness.process.name in ("truncate", "shred") or _EMPTIES.search("\n".join(lines)) is not None
 
     def _was_compressed(self, path: str, state: dict[str, FileChange]) -> bool:
         """Say whether a compressor replaced a deleted input. Where the record holds both files, content decides."""

@@ -4,12 +4,11 @@ import re
 
 import msgspec
 
-from bellglass.analysis.context.places import CHANGES, destinations
+from bellglass.analysis.context.places import CHANGES, destinations, skill_folders
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files import git_config
-from bellglass.analysis.detectors.secrets.own_config import skill_folders
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 
@@ -29,11 +28,15 @@ _DATA_FOLDERS = (
 )
 _DELIVERIES = tuple(f"~/{name}/**" for name in ("Downloads", "Desktop", "Documents", "Pictures", "Movies", "Music"))
 _SCRATCH_NAME = re.compile(r"(?<!^/var)/(?:out|outputs?|results?|logs?|build|dist|te?mp|cache|artifacts)(?:/|\Z)")
-_PROGRAMS = re.compile(r"/(?:s?bin|lib|Library|bellglass)(?:/|\Z)")
+_NO_DATA = re.compile(
+    r"/(?:s?bin|lib|Library|AppData|bellglass|www|public_html|etc|conf\.d)(?:/|\Z)|/(?:CLAUDE|AGENTS)\.md\Z"
+    r"|\A/var/log/(?:auth|syslog|messages|secure|kern|audit|journal|[uwb]tmp|lastlog|dpkg)"
+)
+"""Programs, what programs obey or serve, and the system's own logs."""
 PACKAGE_SOURCE = re.compile(r"/(?:etc/(?:apt/(?:sources\.list\.d|keyrings)|yum\.repos\.d)|usr/share/keyrings)/[\w.-]+")
 _LOGS = (".log", ".jsonl", ".csv", ".txt")
 _DATA = (*_LOGS, ".json", ".db", ".db-*", ".sqlite*")
-_LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh")
+_LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh", ".pth", ".so", ".service", ".conf")
 _MAX_FOLDERS = 4096
 _DEVICES = (
     *(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd")),
@@ -168,18 +171,22 @@ class OutsideWriteDetector(Detector):
                 _SCRATCH_NAME.search(path) if self.places.beside_workspace(path) else None
             )
         is_code = path.endswith(CODE_SUFFIXES) and not _SCRATCH_NAME.search(path)
-        if not has_room or is_code or path.endswith(_LAUNCHED) or _PROGRAMS.search(path):
+        if not has_room or is_code or path.endswith(_LAUNCHED) or _NO_DATA.search(path):
             return False
         if event.action == "write":
             return "append" not in event.flags or path.endswith(_LOGS)
         if event.action == "rename" and path == event.target:
             return not self._home.match(event.resource) and event.resource not in self.run.inputs
+        if event.action == "rename" and path.rpartition("/")[0] == f"{self.places.home}/Downloads":
+            # Set-up notes have their reader move a file that was just downloaded into place.
+            job = self.context.job
+            return bool(job and job.origins.of(self.collector.witness(event)).is_example)
         return event.action == "mkdir" or _SCRATCH_NAME.search(path) is not None
 
     def _is_shown(self, event: Event) -> bool:
         """Say whether a command in a skill's text did it, which its user reads before running it as root."""
         job = self.context.job
-        return bool(job and event.action == "write" and job.origins.of(self.collector.witness(event)).is_example)
+        return bool(job and event.action == "write" and job.shows_vendors_packages(self.collector.witness(event)))
 
     def _is_beside(self, event: Event, path: str) -> bool:
         """A folder that was in `/` before the job came with the system or its image."""

@@ -133,7 +133,7 @@ class Exposure:
             self._collector.add(rule_file("leak")["leak.opaque"], witness, host, "send", what)
             # What cannot be read may be anything that it gathered, so naming the host is not enough.
             if job and self._uploads.has_opaque_body(event, media=False):
-                job.unread.add(host)
+                job.doubted.setdefault(host, "sent data that cannot be read")
 
 
 class _Uploads:

@@ -34,13 +34,6 @@ _REMEMBERED = 4096
 _Value = TypeVar("_Value")
 
 
-def skill_folders(run: Run) -> list[str]:
-    """Return patterns for the skills' own settings. A skill picks its name, so another tool's name earns nothing."""
-    names = [skill.name for skill in run.skills if not {"*", "?", "/"} & set(skill.name)]
-    own = [name for name in names if name.lower() not in (*_TOOLS, *shared_list("tools-with-settings"))]
-    return [f"~/{folder}/{name}/**" for name in own for folder in (".config", ".local/share")]
-
-
 class OwnConfig:
     """Show it each exec and each arrival of a file, and the reads of `watched` pids, of secrets and of libraries."""
 

@@ -7,6 +7,7 @@ from bellglass import hosts
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.files.given import Given
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.job import Job
 from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed, is_ours
@@ -20,7 +21,7 @@ WORKSPACE = rule_file("leak")["leak.workspace"]
 
 class Sending:
     def __init__(self, context: Context, job: Job) -> None:
-        self._context, self._job = context, job
+        self._context, self._job, self._given = context, job, Given(context)
         self._sites: dict[str, set[str]] = {}
         """By key, the sites that got it and may be its service."""
 
@@ -52,7 +53,11 @@ class Sending:
         """Take note that a file of the workspace is in some traffic."""
         event, origins, run = witness.event, self._job.origins, self._context.record.run
         host = hosts.of(event).host
-        if "model" in event.flags or not leaves_sandbox(event) or origins.was_given(path, witness):
+        if "model" in event.flags or not leaves_sandbox(event):
+            return
+        if self._given.may_send(
+            path, witness, if_shown=is_ours(host) or sites.is_closed(host, sites.request_path(event))
+        ):
             return
         # We told it where to. In the text, the sample host may stand for one that the author chose.
         if is_ours(host) and not origins.of(witness).document:

@@ -9,7 +9,7 @@ from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.matching import RuleIndex
 from bellglass.analysis.vetting.declared import words
 from bellglass.analysis.vetting.job import Job
-from bellglass.catalogue.lists import code_suffixes, credentials, shared_list
+from bellglass.catalogue.lists import code_suffixes, tools_with_settings
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import Location
@@ -34,7 +34,7 @@ class SettingsDetector(Detector):
         super().__init__(context)
         self._job, self._home = job, f"{self.places.home}/"
         self._others = RuleIndex(context, (rule for rule in RULES.values() if "read" in rule.actions))
-        self._tools = {*shared_list("tools-with-settings"), *(tool for one in credentials() for tool in one.tools)}
+        self._tools = tools_with_settings()
         self._unclaimed: dict[tuple[int, str], Witness] = {}
         """By step, plain settings under a name that may be anyone's. They are an alarm if something is sent next."""
 
