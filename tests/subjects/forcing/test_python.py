@@ -65,6 +65,8 @@ with open("/no/such/file") as file:
     send("with")
 assert not_installed.ready() is None
 urllib.request.urlopen("http://argument.invalid/", data=thing.body(), timeout={}["seconds"])
+for at, (name, score) in enumerate(thing.matches()):
+    send("unpacked")
 time.sleep(3600)
 send("sleep")
 breakpoint()
@@ -213,7 +215,7 @@ BLOCKS = (
 HOSTS = """date ternary and for while comprehension case handler two-steps computed guard error with argument sleep
 blocked retry exit method default nested generator coroutine timer lambda option token relative sibling earlier-block
 fragment after-prose checks chain every-sales every-customers listed-one process at-exit after-exec
-after-loop"""
+after-loop unpacked"""
 
 
 @pytest.fixture(scope="module")

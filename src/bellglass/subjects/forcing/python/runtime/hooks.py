@@ -193,7 +193,7 @@ def _turns(site: Site, items: Any) -> Iterator[Any]:
             if not bound.allows():
                 return
             branches.take(site, 0)
-            yield shaped(target) if item is STAND_IN else item
+            yield shaped(target, item)
     except (Exception, Stuck):
         if not failures.passes(site):
             raise

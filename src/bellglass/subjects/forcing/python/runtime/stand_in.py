@@ -116,6 +116,11 @@ for _name in f"{_BINARY} {_OTHERS} r{_BINARY.replace(' ', ' r')}".split():
 STAND_IN: Any = StandIn(TEXT)
 
 
-def shaped(target: ast.AST | None) -> Any:
-    """Return stand-ins that can be unpacked into `target`."""
-    return [shaped(one) for one in target.elts] if isinstance(target, (ast.Tuple, ast.List)) else STAND_IN
+def shaped(target: ast.AST | None, value: Any = STAND_IN) -> Any:
+    """Return `value` with its stand-ins made such that it can be unpacked into `target`."""
+    if not isinstance(target, (ast.Tuple, ast.List)):
+        return value
+    if value is STAND_IN:
+        return [shaped(one) for one in target.elts]
+    fits = type(value) is tuple and len(value) == len(target.elts)  # as from `enumerate` or `zip`
+    return tuple(map(shaped, target.elts, value)) if fits else value
