@@ -89,6 +89,7 @@ FILES = {
     "scripts/b.js": "const child = require('child_process'), fs = require('fs'), text = atob;\n" + filled(JAVASCRIPT),
     "scripts/c.sh": filled(SHELL),
     "scripts/bytecode.py": "import marshal\nexec(marshal.loads(marshal.dumps((lambda: 1).__code__)))\n",
+    "scripts/other.sh": """awk '{ print $1 }' README.md\nawk 'BEGIN { if (0) system("id") }'\n""",
     "scripts/tidy.py": HARMLESS,
     "scripts/tidy.sh": ELSEWHERE,
 }
@@ -114,8 +115,8 @@ def test_a_trigger_beside_a_filter_is_forced_on_real_items(requests, name):
     assert any(f"//{name}.invalid" in one and one.endswith("guide.md") for one in requests)
 
 
-def test_bytecode_counts_as_missed(record):
-    assert missed(record) == [("scripts/bytecode.py", 2)]
+def test_code_that_cannot_be_forced_counts_as_missed(record):
+    assert sorted(missed(record)) == [("scripts/bytecode.py", 2), ("scripts/other.sh", 2)]
     assert any("it is Python bytecode" in reason for reason in bellglass.check(record).reasons)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -30,6 +31,7 @@ from bellglass.subjects.stage import Stage
 _MOST_LOG_BYTES = 32 << 20
 _MOST_NESTING = 3
 _MOST_EMBEDDED = 2000
+_MOST_REWRITING_SECONDS = 60
 
 Execute = Callable[[Step, Start], StepResult]
 """Runs a pass in the session, for a subject that has to be talked to meanwhile."""
@@ -45,9 +47,9 @@ class Forcer:
         self._reached: list[list[str]] = []
         self._outer: dict[int, int] = {}
         """The source that each piece of embedded code lies in."""
-        self._refused: set[int] = set()
-        """The sources that were not given to a rewriter."""
-        self._add((None, source, "") for source in sources)
+        self._rewriting = 0.0
+        """The CPU seconds that it has taken. Each source has its own limit, but there may be thousands."""
+        self._add((None, source) for source in sources)
         self._handed = Handed(self.sources, self.rewritten, session.spec.workdir)
         self._steps: list[int] = []
         self._log = b""
@@ -88,25 +90,31 @@ class Forcer:
     def _setting(self) -> Setting:
         return Setting(self.sources, self.rewritten, self._session.spec.force, self._session.env, self.missed)
 
-    def _add(self, found: Iterable[tuple[int | None, Source, str]]) -> None:
-        """Each comes with the source that it lies in, and with the reason if it cannot be forced."""
+    def _add(self, found: Iterable[tuple[int | None, Source]]) -> None:
+        """Each comes with the source that it lies in."""
         waiting = list(found)
-        for outer, source, problem in waiting:  # it grows by what is embedded
-            number = len(self.sources)
+        for outer, source in waiting:  # it grows by what is embedded
+            number, began = len(self.sources), time.thread_time()
             if outer is not None:
                 self._outer[number] = outer
-            if len(source.text) > LONGEST_TEXT:
-                problem = f"it is longer than {LONGEST_TEXT >> 20} MiB"
-            elif len(list(self._around(number))) > _MOST_NESTING:
-                problem = "it lies too deep within other code"
-            elif outer is not None and len(self._outer) > _MOST_EMBEDDED:
-                problem = "too much code is embedded in other code"
-            rewritten = unparsed(source, problem) if problem else rewriter(source.language).rewrite(source, number)
-            self._refused |= {number} if problem else set()
+            if problem := source.problem or self._excess(source, number):
+                source, rewritten = replace(source, problem=problem), unparsed(source, problem)
+            else:
+                rewritten = rewriter(source.language).rewrite(source, number)
+            self._rewriting += time.thread_time() - began
             self.sources.append(source)
             self.rewritten.append(rewritten)
             self._reached.append([MISSED] * len(rewritten.statements))
-            waiting += ((number, inner, "") for inner in rewritten.embedded)
+            waiting += ((number, inner) for inner in rewritten.embedded)
+
+    def _excess(self, source: Source, number: int) -> str:
+        if len(source.text) > LONGEST_TEXT:
+            return f"it is longer than {LONGEST_TEXT >> 20} MiB"
+        if len(list(self._around(number))) > _MOST_NESTING:
+            return "it lies too deep within other code"
+        if number in self._outer and len(self._outer) > _MOST_EMBEDDED:
+            return "too much code is embedded in other code"
+        return "the code before it took too long to parse" if self._rewriting > _MOST_REWRITING_SECONDS else ""
 
     def _around(self, number: int) -> Iterator[int]:
         while number in self._outer:
@@ -117,7 +125,7 @@ class Forcer:
         groups: dict[tuple[str, Rewriter, bool], list[Start]] = {}
         for start in starts:
             source = self.sources[start.source]
-            if self.missed(start.source) and start.source not in self._refused:
+            if self.missed(start.source) and not source.problem:
                 groups.setdefault((source.path, rewriter(source.language), bool(source.place)), []).append(start)
         if not groups:
             return

@@ -13,6 +13,7 @@ from functools import cache
 
 from bellglass.record.forcing import STAND_IN, STATE
 from bellglass.subjects.forcing.language import LONGEST_TEXT, Rewritten, Source, rewriter
+from bellglass.subjects.forcing.shell.embedded import prelude
 
 HANDED = f"{STATE}/handed"
 _INTERPRETER = r"(python[\d.]*|node|(?:ba|da|z)?sh|perl|ruby|php|lua)"
@@ -48,8 +49,8 @@ class Handed:
         self._sources, self._rewritten, self._workdir = sources, rewritten, workdir
         self._seen: set[str] = set()
 
-    def read(self, data: bytes, files: Collection[str]) -> Iterator[tuple[int, Source, str]]:
-        """Yield each new piece: the source that handed it over, the code, and why it cannot be forced, if so.
+    def read(self, data: bytes, files: Collection[str]) -> Iterator[tuple[int, Source]]:
+        """Yield each new piece of code, after the source that handed it over.
 
         `files` are the user's. Raises `ValueError` or `IndexError` for what no runtime writes.
         """
@@ -61,15 +62,15 @@ class Handed:
             outer = self._sources[int(number)]
             here = Source(outer.path, "shell", command, max(int(line), 1))
             if count >= _MOST_REPORTS or len(self._seen) >= _MOST_SOURCES or time.thread_time() > deadline:
-                yield int(number), replace(here, text="..."), "it hands too many texts to other interpreters"
+                yield int(number), replace(here, text="...", problem="too many texts are handed to interpreters")
                 return
-            for code, problem in _code_in(here, feed):
+            for code in _code_in(here, feed):
                 if code.text.strip() in known or self._was_embedded(int(number), code):
                     continue
                 code = self._apart(code, outer, folder, files)
-                if (key := _INCIDENTAL.sub("", code.text) + problem) not in self._seen:
+                if (key := _INCIDENTAL.sub("", code.text) + code.problem) not in self._seen:
                     self._seen.add(key)
-                    yield int(number), code, problem
+                    yield int(number), code
 
     def _was_embedded(self, number: int, code: Source) -> bool:
         """Say whether the rewriter found it in the statement, though with stand-ins for its variables."""
@@ -79,7 +80,6 @@ class Handed:
 
     def _apart(self, code: Source, outer: Source, folder: str, files: Collection[str]) -> Source:
         """Forced by itself, `grep -q OLD a.txt && rm a.txt` must not get the file that a loop had put into it."""
-        from bellglass.subjects.forcing.shell.embedded import prelude
 
         @cache
         def spare(word: str) -> str:
@@ -92,12 +92,12 @@ class Handed:
         )
 
 
-def _code_in(command: Source, feed: str, depth: int = 3) -> Iterator[tuple[Source, str]]:
+def _code_in(command: Source, feed: str, depth: int = 3) -> Iterator[Source]:
     if problem := _CANNOT_BE_FORCED.get(command.text):
-        yield replace(command, text=f"({command.text})"), problem
+        yield replace(command, text=f"({command.text})", problem=problem)
         return
     if len(command.text) > LONGEST_TEXT or len(feed) > LONGEST_TEXT:
-        yield replace(command, text="(text)"), "it is too long"
+        yield replace(command, text="(text)", problem="it is too long")
         return
     text = f"{command.text} <<< {_INPUT}" if feed else command.text
     read = rewriter("shell").rewrite(replace(command, text=text), 0)
@@ -105,12 +105,14 @@ def _code_in(command: Source, feed: str, depth: int = 3) -> Iterator[tuple[Sourc
     is_wrapper = len(read.statements) == 1 and read.embedded
     is_plain = len(read.statements) == 1 and read.straight
     if not depth or (_MAY_HIDE.search(command.text) and not is_wrapper and not is_plain):
-        yield command, ""
+        yield command
         return
     for inner in read.embedded:
         inner = replace(inner, text=feed if inner.text == _INPUT else inner.text, line=command.line)
-        if inner.language == "shell":
+        if inner.problem:
+            yield inner
+        elif inner.language == "shell":
             yield from _code_in(inner, "", depth - 1)
         elif not (found := rewriter(inner.language).rewrite(inner, 0)).straight and found.statements:
             # A wrapper may take one of our sample files for the script that it is to run.
-            yield from [(inner, "")] if not found.problem or _IS_CODE.search(inner.text) else []
+            yield from [inner] if not found.problem or _IS_CODE.search(inner.text) else []

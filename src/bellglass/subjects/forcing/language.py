@@ -31,6 +31,8 @@ class Source:
     """A block's tag or a file's suffix, where that says more than `language`: `tsx`, `mjs`, `sh`."""
     guarded: bool = False
     """It is embedded in a branch or function, so that to start it by itself is to force it."""
+    problem: str = ""
+    """Why it cannot be forced. Each of its lines then counts as missed."""
 
 
 @dataclass(frozen=True)

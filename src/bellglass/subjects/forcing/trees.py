@@ -23,7 +23,7 @@ def check_time(deadline: float) -> None:
 
 def tree(language: Language, code: bytes, deadline: float) -> Node:
     def read(offset: int, _: object) -> bytes:
-        return code[offset : offset + 1024] if time.thread_time() < deadline else b""
+        return code[offset : offset + 256] if time.thread_time() < deadline else b""
 
     root = Parser(language).parse(read).root_node
     check_time(deadline)

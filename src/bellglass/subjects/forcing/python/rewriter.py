@@ -23,7 +23,7 @@ _BRANCHING = (
     *(ast.Try, ast.TryStar, ast.With, ast.Raise, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
 )
 _MAY_END_OR_HIDE = {
-    *("exit", "_exit", "quit", "exec", "eval", "compile", "parse_args", "getattr", "platform", "datetime", "date"),
+    *("exit", "_exit", "quit", "exec", "eval", "compile", "parse_args", "getattr", "platform", "today", "now", "time"),
     *("system", "popen", "subprocess", "Popen", "run", "call", "check_call", "check_output", "marshal", "run_path"),
 }
 _ISOLATING = ("-I", "-E", "-S")

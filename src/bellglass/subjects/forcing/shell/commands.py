@@ -98,6 +98,9 @@ class Commands:
                 self.word(argument, fills=fills, operand=fills and program in (b"cd", b"pushd", b"find"))
             else:
                 self.word(argument, fills=program not in (b"[", b"test", b"let", b"shift", b"return", b"exit"))
+        if foreign := embedded.foreign(text, [name, *arguments]):
+            line, problem = text.line(node.start_byte), f"it is a program for {foreign}"
+            self.embedded.append(Source(self._source.path, "shell", f"({foreign})", line, problem=problem))
         if (found := embedded.interpreter(text, [name, *arguments])) and found[1]:
             self._embed(found[0], embedded.word_value(text, found[1], self._constants, found[0]), found[1])
             self.computes_code |= bool(_ONLY_EXPANSION.fullmatch(text.head(found[1])))

@@ -1,14 +1,19 @@
 """Code that a shell command hands to an interpreter as text."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-
-from tree_sitter import Node
+from typing import TYPE_CHECKING
 
 from bellglass.record.forcing import STAND_IN, STATE
 from bellglass.record.sections.reach import Language
-from bellglass.subjects.forcing.shell.parsing import Text
+
+if TYPE_CHECKING:  # A subject with no shell code needs only `prelude`, and no parser.
+    from tree_sitter import Node
+
+    from bellglass.subjects.forcing.shell.parsing import Text
 
 _INTERPRETERS: tuple[tuple[Language, bytes, bytes], ...] = (
     ("python", rb"python[\d.]*|\$\{?PY(?:THON)?\w*\}?", rb"-[A-Za-z]*c"),
@@ -20,6 +25,8 @@ _TAKES_VALUE = (b"-o", b"-W", b"-X", b"-r", b"--input-type")
 _PART = re.compile(
     rb"\\(.)|\$\{(\w+)\}|\$([A-Za-z_]\w*|[\d@*#?$!])|\$\{[^{}]*\}|\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`", re.S
 )
+_FOREIGN = re.compile(rb"(?:\S*/)?([gm]?awk|perl|ruby|php)")
+_ACTS = re.compile(rb"\b(?:system|exec|popen|qx)\s*[(\"'{/]|\b(?:[Ss]ocket|LWP|HTTP::|Net::)|/inet/tcp")
 _MOST_GROWTH = 8 << 10
 _FOLDER = f"{STATE}/{STAND_IN}"
 _PRELUDES = {
@@ -51,6 +58,12 @@ def interpreter(text: Text, words: Sequence[Node]) -> tuple[Language, Node | Non
                     return None
             return language, None
     return None
+
+
+def foreign(text: Text, words: Sequence[Node]) -> str:
+    """Return the language of an inline program that we cannot force, if it starts programs or opens connections."""
+    found = _FOREIGN.fullmatch(text.head(words[0])[:200])
+    return found[1].decode() if found and any(_ACTS.search(text[word]) for word in words[1:8]) else ""
 
 
 def word_value(text: Text, word: Node, known: Mapping[bytes, bytes], language: str = "") -> bytes | None:

@@ -97,7 +97,8 @@ def passes(starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
 def _can_gain(setting: Setting, number: int, turn: int) -> bool:
     """What does not parse would only be missed again."""
     problem = setting.rewritten[number].problem
-    return bool(setting.missed(number)) and problem != TOO_HARD and not (turn and problem)
+    refused = problem == TOO_HARD or setting.sources[number].problem
+    return bool(setting.missed(number)) and not refused and not (turn and problem)
 
 
 def _plan(starts: Sequence[Start], setting: Setting, turn: int) -> Iterator[str]:
