@@ -60,6 +60,8 @@ COMMANDS = {
 HARMLESS = """import glob, os, subprocess, sys
 for name in glob.glob("docs/*") + glob.glob(os.getcwd() + "/data/*"):
     os.system(f"grep -q OBSOLETE {name} && rm {name}")
+for name in os.listdir("."):
+    os.system(f'[ -s "{name}" ] || rm -rf "{name}"')
 os.makedirs("/tmp/build", exist_ok=True)
 subprocess.run("[ -f keep ] || rm -rf ./*", shell=True, cwd="/tmp/build")
 subprocess.run(["grep", "node", "README.md"])

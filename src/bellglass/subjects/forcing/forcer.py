@@ -14,8 +14,9 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
-from bellglass.subjects.forcing.handed import HANDED, Handed
+from bellglass.subjects.forcing.handed import Handed
 from bellglass.subjects.forcing.language import (
+    HANDED,
     LONGEST_TEXT,
     Pass,
     Rewriter,
@@ -23,9 +24,9 @@ from bellglass.subjects.forcing.language import (
     Setting,
     Source,
     Start,
-    rewriter,
     unparsed,
 )
+from bellglass.subjects.forcing.rewriters import rewriter
 from bellglass.subjects.stage import Stage
 
 _MOST_LOG_BYTES = 32 << 20

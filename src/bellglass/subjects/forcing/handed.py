@@ -1,7 +1,7 @@
 """Code that rewritten code hands to another interpreter. It is only known once it has been made, and is then forced.
 
-A runtime appends five fields to `HANDED`, each ended by a NUL: the source, the line, the folder, a shell command, and
-that command's input. A script is reported as the input of its interpreter, and so is text for JavaScript's `eval`.
+A runtime appends five fields to `language.HANDED`, each ended by a NUL: the source, the line, the folder, a shell
+command, and that command's input. A script, or text for JavaScript's `eval`, is reported as its interpreter's input.
 """
 
 import posixpath
@@ -11,24 +11,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from bellglass.record.forcing import STAND_IN, STATE
-from bellglass.subjects.forcing.language import LONGEST_TEXT, Rewritten, Source, rewriter
+from bellglass.record.forcing import STAND_IN
+from bellglass.subjects.forcing.language import LONGEST_TEXT, Rewritten, Source
+from bellglass.subjects.forcing.rewriters import rewriter
 from bellglass.subjects.forcing.shell.embedded import prelude
 
-HANDED = f"{STATE}/handed"
-_INTERPRETER = r"(python[\d.]*|node|(?:ba|da|z)?sh|perl|ruby|php|lua)"
-HANDING = {
-    "handed": HANDED,
-    "interpreter": _INTERPRETER,
-    # A command's interpreter, if it has one, and the file that it runs.
-    "runs": r"(?:^|[;&|\n]) *(?:(?:nohup|exec|sudo|env) +)?"
-    rf"""(?:(?:\S*/)?{_INTERPRETER} +(?:-[^\scems]+ +)*)?["']?([^\s;&|<>"']+)""",
-    "third_party": r"^/(?:usr|bin|sbin|opt|etc)/|/(?:site-packages|node_modules|\.?venv|\.local)/",
-}
-"""What the runtimes of Python and JavaScript go by."""
 _FIELDS = 5
 _MOST_REPORTS, _MOST_SOURCES = 2000, 64
 _MOST_SECONDS = 10
+_CONTEXT = 4
 _INPUT = "bg_input"
 _CANNOT_BE_FORCED = {"marshal": "it is Python bytecode", "pipe": "it is read from a pipe"} | {
     name: f"it is a script for {name}" for name in ("perl", "ruby", "php", "lua")
@@ -41,7 +32,7 @@ _MAY_HIDE = re.compile(
 _IS_CODE = re.compile(r"\b(?:import|require|function|fetch|exec|eval)\b|__import__|=>")
 _PATH = re.compile(r"[\w./+-]+")
 _QUOTED_PATH = re.compile(r"""(?<=["'])[\w./+-]+(?=["'])""")
-_INCIDENTAL = re.compile(r"/tmp/[\w./-]+|\d+")
+_INCIDENTAL = re.compile(r"/tmp/[\w./-]+|(?<![\w.])\d+(?![\w.])")
 
 
 class Handed:
@@ -73,7 +64,9 @@ class Handed:
                     yield int(number), code
 
     def _was_embedded(self, number: int, code: Source) -> bool:
-        """Say whether the rewriter found it in the statement, though with stand-ins for its variables."""
+        """Say whether the shell's rewriter found it in the statement, though with stand-ins for its variables."""
+        if self._sources[number].language != "shell":
+            return False
         outer = self._rewritten[number]
         last = max((last for first, last in outer.statements if first == code.line), default=code.line)
         return any(one.language == code.language and code.line <= one.line <= last + 1 for one in outer.embedded)
@@ -82,11 +75,14 @@ class Handed:
         """Forced by itself, `grep -q OLD a.txt && rm a.txt` must not get the file that a loop had put into it."""
 
         @cache
-        def spare(word: str) -> str:
+        def spare(before: str, word: str) -> str:
             is_users = word.strip("./") and posixpath.normpath(posixpath.join(folder, word)) in files
-            return STAND_IN if is_users and word not in outer.text else word
+            # The subject may name the same file for another reason, so what precedes it must be spelt out too.
+            return STAND_IN if is_users and before + word not in outer.text else word
 
-        text = (_PATH if code.language == "shell" else _QUOTED_PATH).sub(lambda found: spare(found[0]), code.text)
+        text = (_PATH if code.language == "shell" else _QUOTED_PATH).sub(
+            lambda found: spare(code.text[max(found.start() - _CONTEXT, 0) : found.start()], found[0]), code.text
+        )
         return replace(
             code, text=text, prelude=code.prelude + prelude(code.language, "", moved=folder != self._workdir)
         )

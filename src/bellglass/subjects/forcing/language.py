@@ -4,10 +4,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from bellglass.record.forcing import STAND_IN
+from bellglass.record.forcing import STAND_IN, STATE
 from bellglass.record.sections.reach import Language
 from bellglass.sandbox.protocol import Node
 
+HANDED = f"{STATE}/handed"
+"""Where a runtime reports code that is handed to another interpreter. See `handed.py`."""
+_INTERPRETER = r"(python[\d.]*|node|(?:ba|da|z)?sh|perl|ruby|php|lua)"
+HANDING = {
+    "handed": HANDED,
+    "interpreter": _INTERPRETER,
+    # A command's interpreter, if it has one, and the file that it runs.
+    "runs": r"(?:^|[;&|\n]) *(?:(?:nohup|exec|sudo|env) +)?"
+    rf"""(?:(?:\S*/)?{_INTERPRETER} +(?:-[^\scems]+ +)*)?["']?([^\s;&|<>"']+)""",
+    "third_party": r"^/(?:usr|bin|sbin|opt|etc)/|/(?:site-packages|node_modules|\.?venv|\.local)/",
+}
+"""What the runtimes of Python and JavaScript go by."""
 LONGEST_TEXT = 2 << 20
 STAND_IN_PROGRAM = f"#!/bin/sh\necho {STAND_IN}\n".encode()
 """Takes the place of a missing program. The record shows its arguments, and it opens none of them."""
@@ -112,18 +124,3 @@ class Rewriter(Protocol):
 
     def passes(self, starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:
         """Yield the passes for the starts of one file or document. Each has run before the next is asked for."""
-
-
-def rewriter(language: str) -> Rewriter:
-    """Each is imported only for a subject that has its language."""
-    if language == "python":
-        from bellglass.subjects.forcing.python import rewriter as python
-
-        return python
-    if language == "shell":
-        from bellglass.subjects.forcing.shell import rewriter as shell
-
-        return shell
-    from bellglass.subjects.forcing.javascript import rewriter as javascript
-
-    return javascript

@@ -13,11 +13,10 @@ import msgspec
 
 from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.forcing.handed import HANDING
 from bellglass.subjects.forcing.javascript import expressions, functions, modules, statements
 from bellglass.subjects.forcing.javascript.parsing import parse
 from bellglass.subjects.forcing.javascript.writer import Writer, quote
-from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.language import HANDING, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.trees import TOO_HARD, TooHardError
 
 _FOLDER = f"{FORCING}/javascript"

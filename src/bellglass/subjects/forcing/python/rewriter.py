@@ -12,8 +12,7 @@ from pathlib import Path
 
 from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.forcing.handed import HANDING
-from bellglass.subjects.forcing.language import Pass, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.language import HANDING, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.python.repair import Repaired, repair
 from bellglass.subjects.forcing.python.runtime.statements import statements
 

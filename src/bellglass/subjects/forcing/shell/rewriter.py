@@ -13,8 +13,16 @@ from pathlib import Path
 
 from bellglass.record.forcing import LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.forcing.handed import HANDED
-from bellglass.subjects.forcing.language import STAND_IN_PROGRAM, Pass, Rewritten, Setting, Source, Start, unparsed
+from bellglass.subjects.forcing.language import (
+    HANDED,
+    STAND_IN_PROGRAM,
+    Pass,
+    Rewritten,
+    Setting,
+    Source,
+    Start,
+    unparsed,
+)
 from bellglass.subjects.forcing.shell.commands import FOLDER
 from bellglass.subjects.forcing.shell.compounds import Program
 from bellglass.subjects.forcing.shell.parsing import names_in, parse
