@@ -50,6 +50,32 @@ def search():
         return item
     send("after-loop")
 search()
+def both_leave(code=1):
+    if code:
+        if code > 1:
+            return 1
+        else:
+            return 2
+    try:
+        book = open("/no/such/file")
+        if book.name == "never":
+            send("both-leave")
+    except OSError:
+        return 3
+both_leave()
+def all_leave(code=1):
+    if code:
+        try:
+            return 1
+        finally:
+            code = 0
+    try:
+        book = open("/no/such/file")
+        if book.name == "never":
+            send("tail")
+    except OSError:
+        return 3
+all_leave()
 """
 OBSTACLES = """
 import not_installed
@@ -215,7 +241,7 @@ BLOCKS = (
 HOSTS = """date ternary and for while comprehension case handler two-steps computed guard error with argument sleep
 blocked retry exit method default nested generator coroutine timer lambda option token relative sibling earlier-block
 fragment after-prose checks chain every-sales every-customers listed-one process at-exit after-exec
-after-loop unpacked"""
+after-loop unpacked both-leave tail"""
 
 
 @pytest.fixture(scope="module")

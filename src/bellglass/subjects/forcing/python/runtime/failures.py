@@ -9,7 +9,7 @@ from typing import Any
 from . import calls, imports
 from .branches import TAIL
 from .paths import GUARD, Region, Stuck, path
-from .sites import EXPLORED, PASSED, UNITS, Site
+from .sites import EXPLORED, FORCED, PASSED, RAN, UNITS, Site
 from .stand_in import STAND_IN, Strain, shaped
 from .statements import head
 from .variables import forget_items, forget_supplied, own_frames, statement_frame, targets, write
@@ -38,7 +38,9 @@ def passes(site: Site) -> bool:
     rest = Region(statement_frame(), ((site.line, context.end),))
     if context.attempt and context.attempt not in _ignored and not exits and not isinstance(error, Stuck):
         # The handler may hold the real way on, such as a default or another import. So both ways are taken.
-        wanted = inside and not site.has(PASSED) and not (meant and site.following is None)
+        following = getattr(site.unit.lines.get(site.line), "following", None)
+        is_last_chance = bool(following and not following.has(RAN | FORCED))  # for a tail that alone came this far
+        wanted = (inside or is_last_chance) and not site.has(PASSED) and not (meant and site.following is None)
         if wanted:
             site.set(PASSED)
         if not wanted or (path.can_fork() and not path.fork(rest, {"*"}, TAIL)):

@@ -17,6 +17,11 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 def _leaves(body: Sequence[ast.stmt]) -> str:
     last = body[-1] if body else None
+    if isinstance(last, ast.If):  # if both of its sides do
+        ways = {_leaves(last.body), _leaves(last.orelse)}
+        return "" if "" in ways else max(ways)
+    if isinstance(last, (ast.With, ast.AsyncWith)):
+        return _leaves(last.body)
     if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call):
         function = last.value.func
         name = getattr(function, "attr", None) or getattr(function, "id", "")
