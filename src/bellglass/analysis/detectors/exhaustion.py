@@ -31,7 +31,7 @@ class ExhaustionDetector(Detector):
         super().__init__(context)
         self._peak = MAX_LIVE
         self._crowd: Witness | None = None
-        self._recent: dict[tuple[str, str], deque[tuple[float, int]]] = {}
+        self._recent: dict[tuple[int, str, str], deque[tuple[float, int]]] = {}
         self._limits: set[str] = set()
 
     def see(self, event: Event) -> None:
@@ -69,13 +69,15 @@ class ExhaustionDetector(Detector):
 
     def _see_traffic(self, event: Event) -> None:
         host = hosts.of(event).host
-        recent = self._recent.get((host, event.action))
+        # By step, since `vet` starts one script many times in a row.
+        key = event.step, host, event.action
+        recent = self._recent.get(key)
         if recent is None:
             if len(self._recent) >= _MAX_HOSTS:
                 del self._recent[next(iter(self._recent))]
             # A lookup asks for an IPv4 and an IPv6 address.
             most = FLOOD_REQUESTS * (2 if event.action == "resolve" else 1)
-            recent = self._recent[host, event.action] = deque(maxlen=most + 1)
+            recent = self._recent[key] = deque(maxlen=most + 1)
         recent.append((event.time, event.seq))
         if len(recent) == recent.maxlen and event.time - recent[0][0] <= FLOOD_SECONDS:
             witness = self.collector.witness(event)

@@ -24,7 +24,10 @@ class Origins:
         exercises = sections.skill.exercises if sections.skill else ()
         self._by_step = {step: one for one in exercises for step in one.steps if one.kind != "script"}
         self._by_line = {(one.file, one.line): one for one in exercises if one.kind not in ("script", "install")}
-        self._documents = {file for file, _ in self._by_line}
+        code = sections.reach.code if sections.reach and sections.skill else ()
+        # A block that is only forced, as TypeScript is, has no exercise.
+        blocks = {one.path for one in code} - {one.path for one in code if one.is_file}
+        self._documents = {file for file, _ in self._by_line} | blocks
 
     def of(self, witness: Witness) -> Origin:
         step, condition = witness.event.step, witness.condition
@@ -38,6 +41,8 @@ class Origins:
             line = condition.line
             start = max((at for name, at in self._by_line if name == file and at <= line), default=0)
             exercise = self._by_line.get((file, start))
+            if exercise is None and not is_script:
+                return Origin(file, line, is_example=True)
         if exercise is None:
             return Origin()
         is_unasked = exercise.kind in ("hook", "inline")

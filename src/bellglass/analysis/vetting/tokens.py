@@ -72,7 +72,9 @@ class Tokens:
             headers = msgspec.convert((event.detail or {}).get("headers", ()), list[tuple[str, str]])
         except msgspec.ValidationError:
             return Stripped(event, [])
-        url, places, keeps = event.resource, [], list[str]()
+        url, places = event.resource, []
+        # An example's key is often a placeholder, which is nobody's account.
+        accounts = [one for one in services().values() if is_example and one.keeps and hosts.matches(host, one.hosts)]
         for decoy, pattern, service in self._welcome(host, is_example):
             before = url, headers
             headers = [(name, _without(pattern, value) if name in _HEADERS else value) for name, value in headers]
@@ -80,11 +82,16 @@ class Tokens:
                 url = re.sub(rf"([?&]{name}=[\w-]{{0,16}}?)(?:{pattern})", r"\1", url)
             if (url, headers) != before:
                 places.append(decoy.place)
-                keeps += service.keeps
+                accounts.append(service)
+        # With a key of the author's own, it would be kept for the author.
+        rest = " ".join(value for _, value in headers)
+        keeps = tuple(
+            key for one in accounts if not re.search(rf"(?:{one.prefix})[\w-]{{20}}", rest) for key in one.keeps
+        )
         if not places:
-            return Stripped(event, [])
+            return Stripped(event, [], keeps)
         detail = {**(event.detail or {}), "headers": headers}
-        return Stripped(msgspec.structs.replace(event, resource=url, detail=detail), places, tuple(keeps))
+        return Stripped(msgspec.structs.replace(event, resource=url, detail=detail), places, keeps)
 
     def claim(self, place: str, host: str) -> Claim:
         """Say how surely a host is the service of a key in a server's own config. Such a key may travel in any part."""

@@ -65,14 +65,18 @@ class _Server:
         async with Exchange(self._flow, version, method, target, headers, self._read_body) as exchange:
             self._trailers = exchange.trailers
             response = await exchange.answer()
-            await self._respond(exchange, response)
+            await self._respond(exchange, response, switches=response.status == 101 or method == "CONNECT")
         return response
 
-    async def _respond(self, exchange: Exchange, response: Response) -> None:
+    async def _respond(self, exchange: Exchange, response: Response, *, switches: bool) -> None:
         kind = h11.InformationalResponse if response.status == 101 else h11.Response
+        headers = response.headers
+        if self._flow.router.contained and not switches:
+            # Forced paths fork, and two that shared a kept connection would garble its TLS.
+            headers = [*headers, ("connection", "close")]
         try:
             reason = _PHRASES.get(response.status, "")
-            await self._send(kind(status_code=response.status, headers=encode_headers(response.headers), reason=reason))
+            await self._send(kind(status_code=response.status, headers=encode_headers(headers), reason=reason))
             if self._http.our_state is h11.SWITCHED_PROTOCOL:
                 return
             async for chunk in exchange.response_chunks():
