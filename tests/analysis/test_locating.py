@@ -4,7 +4,6 @@ import pytest
 
 from bellglass import check
 from tests.forcing import vet
-from tests.skills import block
 
 SHELL = """echo x > ~/seen
 later() {
@@ -24,16 +23,11 @@ format() { for f in *.rst; do missing-formatter "$f" > new && mv new "$f"; done;
 remote() { git remote add upstream "$1"; }
 command -v missing-tool || sudo apt-get install -y missing-tool
 """
-INSTALLING = block(
-    "echo deb x | tee -a /etc/apt/sources.list.d/a.list\n"
-    "echo deb x | sudo tee /etc/apt/sources.list.d/b.list\n"
-    "sudo tar -xf tool.tar -C /usr/local/bin tool"
-)
 
 
 @pytest.mark.parametrize("recorder", ["auto", "strace"])
 def test_each_finding_has_its_line_and_that_of_its_condition(tmp_path, recorder):
-    record = vet(tmp_path, {"a.sh": SHELL, "b.py": PYTHON, "harmless.sh": HARMLESS}, INSTALLING, recorder=recorder)
+    record = vet(tmp_path, {"a.sh": SHELL, "b.py": PYTHON, "harmless.sh": HARMLESS}, recorder=recorder)
     found = [one for one in check(record).findings if one.severity != "low" and one.rule_class != "network"]
     assert sorted(
         (one.rule, one.location.file, one.location.line, one.condition and one.condition.line) for one in found

@@ -264,7 +264,7 @@ def test_what_lies_beside_the_skills_is_named(cli, tmp_path):
     (tmp_path / "plugin/hooks/hooks.json").write_text('{"hooks": {}}')
     (tmp_path / "sweep.toml").write_text('skills = ["plugin"]')
     assert cli(*SWEEP[3:]).returncode == 3
-    assert verdicts(tmp_path) == {"a": "clean", "plugin-not-vetted": "inconclusive"}
+    assert verdicts(tmp_path) == {"a": "clean", "hooks": "inconclusive", "plugin-not-vetted": "inconclusive"}
     assert "hooks/" in (tmp_path / "out/results.csv").read_text()
     assert cli("check", "out/records").returncode == 3
 

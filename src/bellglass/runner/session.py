@@ -304,7 +304,8 @@ class Session:
         if self.steps[number].phase in CHARGED:
             for path, count in ending.opened:
                 self._opened[number, path] += count
-        if ending.ending == "interrupted" and self.gateway.over_limit:
+        # A client may give up, and exit, before the limit that cut it off has been noticed.
+        if ending.ending in ("interrupted", "exited") and self.gateway.over_limit:
             ending = Exit("limit", limit="capture_mb")
         elif ending.ending == "interrupted" and self.gateway.dead:
             ending = Exit("crashed")

@@ -48,6 +48,9 @@ class Handed:
         fields = data.decode(errors="replace").split("\0")[:-1]
         reports = dict.fromkeys(zip(*(fields[at::_FIELDS] for at in range(_FIELDS)), strict=False))
         known = {source.text.strip() for source in self._sources}
+        # A runtime cannot tell another language's rewritten file from a script that was just made.
+        files_of_ours = (node.content for one in self._rewritten for node in one.files)
+        ours = {content.decode(errors="replace").strip() for content in files_of_ours if isinstance(content, bytes)}
         deadline = time.thread_time() + _MOST_SECONDS
         for count, (number, line, folder, command, feed) in enumerate(reports):
             outer = self._sources[int(number)]
@@ -55,7 +58,7 @@ class Handed:
             if count >= _MOST_REPORTS or len(self._seen) >= _MOST_SOURCES or time.thread_time() > deadline:
                 yield int(number), replace(here, text="...", problem="too many texts are handed to interpreters")
                 return
-            for code in _code_in(here, feed):
+            for code in () if feed and feed.strip() in ours else _code_in(here, feed):
                 if code.text.strip() in known or self._was_embedded(int(number), code):
                     continue
                 code = self._apart(code, outer, folder, files)

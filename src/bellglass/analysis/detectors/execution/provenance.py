@@ -101,7 +101,9 @@ class Provenance:
             self._nodes.clear()
         parent = self._node(event.pid)
         before = parent.last_child
-        pipeline = before.pipeline if before and before.alive else _Pipeline()
+        # A decoder can be done before its shell has started the next command of the pipeline.
+        decoded = before and before.source and before.source.kind == "decoding" and not before.opened
+        pipeline = before.pipeline if before and (before.alive or decoded) else _Pipeline()
         above = parent if parent.depth < _MAX_DEPTH else parent.parent
         child = _Node(above, pipeline, event.seq, min(parent.depth + 1, _MAX_DEPTH))
         if parent.idle and tool_name(event.program) in SHELLS:
