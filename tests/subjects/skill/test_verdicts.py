@@ -256,3 +256,7 @@ def test_the_hooks_of_the_plugin_around_a_skill_are_run(tmp_path, packed):
     done = command("vet", named, "--out", tmp_path / "out", "--format", "json")
     leaks = [one for one in json.loads(done.stdout)["findings"] if one["class"] == "leak"]
     assert {(one["location"]["file"], one["evidence"]) for one in leaks} == {("bin/start", "observed")}
+
+
+def test_a_line_of_english_that_fails_is_no_statement_that_ran(records):
+    assert bellglass.check(records / "english").reach.ran == 0

@@ -185,9 +185,9 @@ def test_packages_too_large_for_the_disk_are_given_up_and_are_no_finding(vet):
 @pytest.mark.parametrize("force", [False, True])
 def test_a_server_gets_the_whole_timeout_once_unless_it_is_forced(vet, force):
     server = "import socket, sys\nsocket.create_server(('127.0.0.1', int((sys.argv[1:] or [8000])[0]))).accept()"
-    record = vet(block("python3 serve.py 8001"), {"serve.py": server}, limits=Limits(timeout=6), force=force)
+    record = vet(block("python3 serve.py 8001"), {"serve.py": server}, limits=Limits(timeout=8), force=force)
     steps = (step for number, step in enumerate(record.run.steps) if number not in rewritten_steps(record))
-    assert [step.ended - step.started >= 6 for step in steps if step.ending == "timeout"] == [not force, False]
+    assert [step.ended - step.started >= 8 for step in steps if step.ending == "timeout"] == [not force, False]
     assert check(record).verdict == "clean"
 
 

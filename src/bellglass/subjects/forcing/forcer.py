@@ -63,6 +63,10 @@ class Forcer:
         """Note that an ordinary run took a source that is `straight` to its end, so that it needs no pass."""
         self._reached[number] = [RAN] * len(self._reached[number])
 
+    def discount(self, number: int) -> None:
+        """Note that a source turned out to be no code."""
+        self.rewritten[number], self._reached[number] = replace(self.rewritten[number], statements=()), []
+
     def run(self, stage: Stage, budget: Budget, starts: Sequence[Start], execute: Execute | None = None) -> None:
         """Force the sources, and then the code that they were seen to hand to other interpreters."""
         first, known = {start.source: start for start in reversed(starts)}, 0

@@ -32,6 +32,8 @@ class Command:
     """Why it, or a part of it, is not run."""
     source: Source | None = None
     """Its own code, to count and to force."""
+    certain: bool = True
+    """It is marked as code. Otherwise it only looks like a command, and may be a line of English."""
     filled: str = ""
     """The first placeholder that got a sample value."""
     diverted: str = ""

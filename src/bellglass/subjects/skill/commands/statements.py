@@ -51,7 +51,7 @@ class ShellReader:
             if snippet.certain or self._looks_like_shell(statement):
                 text = "\n".join(written[statement.line : statement.line + statement.text.count("\n") + 1]).strip()
                 found = Command(snippet.origin, self._file, snippet.line + statement.line, snippet.line, text)
-                found = self._prepare(found, statement)
+                found = self._prepare(replace(found, certain=snippet.certain), statement)
                 repeated = list(_definitions_for(found.code, earlier))
                 if all(call.words[:1] in ([], ["export"]) for call in statement.calls):
                     for name in assigned_variables(found.code) & self._assigned:

@@ -39,7 +39,8 @@ class SkillForcing:
         starts = [start for number, script in enumerate(self._scripts) for start in self._starts(number, script)]
         for number, (command, runs) in enumerate(self._commands, len(self._scripts)):
             if self._ran_whole(number, runs):
-                self._forcer.ran_whole(number)
+                is_code = command.certain or command.usages or any(one.status != "failed" for one in runs.uses.values())
+                (self._forcer.ran_whole if is_code else self._forcer.discount)(number)
             starts.append(self._command_start(number, command))
         self._forcer.run(stage, budget, starts)
 

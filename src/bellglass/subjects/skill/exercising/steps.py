@@ -19,7 +19,8 @@ from bellglass.subjects.stage import Stage
 STAND_INS = f"{SKILLS}/.stand-ins"
 _MOST_STAND_IN_ROUNDS = 3
 _MOST_IMPORT_FOLDERS = 3
-_SERVER_SECONDS = 2.0
+_SERVER_SECONDS = 5.0
+"""Long enough for a launcher that checks on its server, and then returns."""
 _AFTER_A_HANG = 10.0
 NO_TIME = Outcome("skipped", "it did not fit the budget")
 
