@@ -72,7 +72,7 @@ class SkillForcing:
         statuses = {outcome.status for outcome in runs.uses.values()}
         # A shell command that is one statement has run once its program has, however that ended.
         lone = self._forcer.sources[number].language == "shell" and len(rewritten.statements) == 1
-        return rewritten.straight and ("exercised" in statuses or (lone and bool(statuses - {"unstarted"})))
+        return rewritten.straight and ("exercised" in statuses or (lone and bool(statuses - {"unstarted", "skipped"})))
 
     def _unmeasured(self) -> Iterator[Unmeasured]:
         for script, runs in self._results.scripts.items():
