@@ -38,6 +38,7 @@ def main() -> int:
             bare = shutil.copytree(Path(scratch, name), Path(scratch, f"{name}-bare"))
             (bare / "notes.txt").write_text("notes\n")
             variants[f"vet, {name}"] = command([BELLGLASS, "vet", name], cwd=scratch)
+            variants[f"unforced, {name}"] = command([BELLGLASS, "vet", name, "--no-force"], cwd=scratch)
             variants[f"scripts alone, {name}"] = command(["bash", "-c", line], cwd=bare)
         times = interleave(variants, ROUNDS)
     print(machine())
@@ -51,6 +52,12 @@ def main() -> int:
         )
         for name in SCRIPTS
     ]
+    met += (
+        against_target(
+            f"vet / vet --no-force, {name}", times[f"vet, {name}"].wall / times[f"unforced, {name}"].wall, 2.5
+        )
+        for name in SCRIPTS
+    )
     return int(not all(met))
 
 
