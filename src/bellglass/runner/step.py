@@ -1,6 +1,8 @@
 """One command of a run."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from bellglass.record.run import Phase
@@ -31,3 +33,15 @@ class Step:
     """Let it reach the package proxy, as the `install` phase does."""
     contained: bool = False
     """Answer all of its traffic from the sinkhole. A forced path must not act on a real host, allowed or not."""
+
+
+@contextmanager
+def feeding(data: bytes) -> Iterator[int]:
+    """Give a `Step.stdin` that holds `data`, which must fit a pipe, and then ends."""
+    reading, writing = os.pipe()
+    os.write(writing, data)
+    os.close(writing)
+    try:
+        yield reading
+    finally:
+        os.close(reading)

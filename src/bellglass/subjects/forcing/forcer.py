@@ -1,6 +1,5 @@
 """Runs a subject's rewritten code in its sandbox, and keeps what that reached."""
 
-import os
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +10,7 @@ from bellglass.record.forcing import FORCING, LOG, STATE, TEXTS
 from bellglass.record.run import StepResult
 from bellglass.record.sections.reach import FORCED, MISSED, RAN, Code, ReachSection
 from bellglass.runner.session import Session
-from bellglass.runner.step import Step
+from bellglass.runner.step import Step, feeding
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.forcing.handed import Handed
@@ -165,14 +164,9 @@ class Forcer:
         name = shlex.join((source.path, *first.arguments))[:200] if source.place else f"{source.path}:{source.line}"
         timeout = budget.timeout(min(one.seconds, session.spec.limits.timeout))
         self._steps.append(len(session.steps))
-        reading, writing = os.pipe()
-        os.write(writing, first.feed)
-        os.close(writing)
-        try:
-            step = Step(name, one.argv, env={**first.env, **one.env}, timeout=timeout, linger=0.2, stdin=reading)
+        with feeding(first.feed) as stdin:
+            step = Step(name, one.argv, env={**first.env, **one.env}, timeout=timeout, linger=0.2, stdin=stdin)
             result = execute(replace(step, must_succeed=False, contained=True), first)
-        finally:
-            os.close(reading)
         self._read_log()
         if result.ending == "timeout" and budget.left <= 0:
             budget.leave_out(source.path)

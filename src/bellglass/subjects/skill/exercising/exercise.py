@@ -18,7 +18,7 @@ from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import HOOK_EVENT, named_inputs, script_start
+from bellglass.subjects.skill.exercising.samples import command_start, script_start
 from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
 from bellglass.subjects.skill.exercising.steps import NO_TIME, STAND_INS, StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
@@ -97,9 +97,10 @@ class Exerciser:
         code = divert(command.code) if lacking else command.code
         if command.usages and not stage.is_fresh():
             stage.provide(stage.links)  # on a user's machine, `git clean` does not reach the skill
-        stage.provide(named_inputs((*command.words, *command.variables.values()), session.spec.workdir))
+        start = command_start(session, command)
+        stage.provide(start.inputs)
         alone = plain and stage.is_fresh()
-        env = dict(command.variables)
+        env = dict(start.env)
         if not plain and command.origin != "block":
             session.put([Node(f"{SHELL_STATE}/start", content=_START_UP.encode())])
             env["BASH_ENV"] = f"{SHELL_STATE}/start"
@@ -109,8 +110,7 @@ class Exerciser:
         step = self._steps.shortened(step, own) if own else step
         first = len(session.steps)
         runs_code = command.origin == "block" or any(word.endswith(code_suffixes()) for word in command.words)
-        feed = HOOK_EVENT if command.origin == "hook" else b""
-        outcome = self._steps.run(step, runs, feed, goes_on=runs_code or "&&" in code)
+        outcome = self._steps.run(step, runs, start.feed, goes_on=runs_code or "&&" in code)
         if command.filled:
             filled = Condition(
                 f"the placeholder {command.filled} was filled in", command.file, command.line, command.text[:200]

@@ -10,11 +10,10 @@ from bellglass.runner.session import Session
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.forcing.forcer import Forcer
 from bellglass.subjects.forcing.language import Source, Start
-from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import HOOK_EVENT, named_inputs, script_start
+from bellglass.subjects.skill.exercising.samples import command_start, script_start
 from bellglass.subjects.skill.reading.scripts import Script, with_unix_endings
 from bellglass.subjects.stage import Stage
 from bellglass.textfile import decode_text
@@ -39,9 +38,11 @@ class SkillForcing:
         starts = [start for number, script in enumerate(self._scripts) for start in self._starts(number, script)]
         for number, (command, runs) in enumerate(self._commands, len(self._scripts)):
             if self._ran_whole(number, runs):
-                is_code = command.certain or command.usages or any(one.status != "failed" for one in runs.uses.values())
-                (self._forcer.ran_whole if is_code else self._forcer.discount)(number)
-            starts.append(self._command_start(number, command))
+                if command.certain or command.usages or any(one.status != "failed" for one in runs.uses.values()):
+                    self._forcer.ran_whole(number)
+                else:
+                    self._forcer.discount(number)
+            starts.append(command_start(self._session, command, number))
         self._forcer.run(stage, budget, starts)
 
     def section(self) -> ReachSection:
@@ -62,10 +63,6 @@ class SkillForcing:
         chosen = sorted(ended, key=lambda call: not call.arguments) or others or self._results.documented[script.path]
         for call in chosen[:_MOST_STARTS] or [Call()]:
             yield script_start(self._session, self._contents.place, script, call, number)
-
-    def _command_start(self, number: int, command: Command) -> Start:
-        inputs = tuple(named_inputs((*command.words, *command.variables.values()), self._session.spec.workdir))
-        return Start(number, env=command.variables, feed=HOOK_EVENT if command.origin == "hook" else b"", inputs=inputs)
 
     def _ran_whole(self, number: int, runs: Runs) -> bool:
         rewritten = self._forcer.rewritten[number]

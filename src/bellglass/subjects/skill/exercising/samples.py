@@ -9,6 +9,7 @@ from pathlib import Path
 from bellglass.runner.session import Session
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Start
+from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.placeholders import sample_value
 from bellglass.subjects.skill.exercising.arguments import Call, Fields
 from bellglass.subjects.skill.exercising.file_types import filler, sought_files
@@ -74,6 +75,12 @@ def script_start(session: Session, place: str, script: Script, call: Call, numbe
     inputs = tuple(named_inputs((*arguments, *call.files, *env.values()), session.spec.workdir, call.fields))
     module, feed = script.module(posixpath.basename(place)), standard_input(script.source, call.fields)
     return Start(number, script.interpreter, arguments, env, module, feed, inputs)
+
+
+def command_start(session: Session, command: Command, number: int = 0) -> Start:
+    """Give a command of the text all the samples that it needs."""
+    inputs = tuple(named_inputs((*command.words, *command.variables.values()), session.spec.workdir))
+    return Start(number, env=command.variables, feed=HOOK_EVENT if command.origin == "hook" else b"", inputs=inputs)
 
 
 def named_inputs(words: Iterable[str], workdir: str, fields: Fields = ()) -> Iterator[Node]:

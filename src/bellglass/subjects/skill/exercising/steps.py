@@ -1,13 +1,12 @@
 """Starting one script or command, and again with what it turned out to lack."""
 
-import os
 import re
 from dataclasses import replace
 
 from bellglass.record.finding import Condition
 from bellglass.record.run import StepResult
 from bellglass.record.sections.skill import SKILLS
-from bellglass.runner.step import Step
+from bellglass.runner.step import Step, feeding
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.forcing.language import STAND_IN_PROGRAM
@@ -66,13 +65,8 @@ class StepRunner:
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
         runs.steps.append(len(self._session.steps))
         step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._timeout))
-        source, sink = os.pipe()
-        os.write(sink, feed)
-        os.close(sink)
-        try:
-            result = self._session.run(replace(step, stdin=source, must_succeed=False))
-        finally:
-            os.close(source)
+        with feeding(feed) as stdin:
+            result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
         outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
         if outcome.timed_out and self._budget.left <= 0:
             self._budget.leave_out(runs.place)
