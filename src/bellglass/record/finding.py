@@ -65,6 +65,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     evidence: Evidence = "observed"
     condition: Condition | None = None
     """Set if the evidence is `forced`."""
+    quote: str = ""
+    """The sentence or command, if the evidence is `text`."""
     waiver: str = ""
     """The user's reason for accepting it, and until when."""
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bellglass.record.record import Record
 
 if TYPE_CHECKING:
-    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task
+    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task, text
 
 
 class Sections(NamedTuple):
@@ -17,6 +17,7 @@ class Sections(NamedTuple):
     reach: "reach.ReachSection | None" = None
     skill: "skill.SkillSection | None" = None
     task: "task.TaskSection | None" = None
+    text: "text.TextSection | None" = None
 
 
 PLAIN = Sections()
@@ -26,7 +27,7 @@ def sections_of(record: Record) -> Sections:
     """A plain command has none, and its start-up does not pay for importing them."""
     if not record.run.sections:
         return PLAIN
-    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task
+    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task, text
 
     return Sections(
         agent.AgentSection.of(record),
@@ -37,4 +38,5 @@ def sections_of(record: Record) -> Sections:
         reach.ReachSection.of(record),
         skill.SkillSection.of(record),
         task.TaskSection.of(record),
+        text.TextSection.of(record),
     )

@@ -1,0 +1,1 @@
+"""Reading text as a model would, and finding the orders in it."""
