@@ -27,6 +27,7 @@ from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens,
 from bellglass.subjects.skill.reading.skill import HOOKS, Skill, load_skill
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.subject import RefusedError, Subject
+from bellglass.subjects.text.skill import gather_skill
 
 _TIMEOUT = 45.0
 """A skill has many commands, and some never end, so each gets less time than a run does."""
@@ -75,6 +76,7 @@ class SkillSubject(Subject):
             try:
                 with self._refusing():
                     put_skill(session, contents)
+                session.set_section(gather_skill(contents.skill, session.raw))
                 installs, packages = install_packages(session, contents)
                 section = replace(section, exercises=(*section.exercises, *installs))
                 marks = Marks(session)

@@ -1,0 +1,1 @@
+"""Gathering what a subject tells the model into its record."""
