@@ -14,6 +14,10 @@ _JANITOR = 'trap "" INT TERM HUP; read _; rm -rf -- "$0" || { chmod -R u+rwx -- 
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield a new private folder, by default under the system's temporary one."""
+    if not hasattr(os, "setsid"):  # Windows, which has no shell to leave this to either
+        with tempfile.TemporaryDirectory(prefix="bellglass-", dir=parent) as name:
+            yield Path(name)
+        return
     folder = Path(parent or tempfile.gettempdir(), f"bellglass-{os.urandom(8).hex()}").absolute()
     with subprocess.Popen(
         ["/bin/sh", "-c", _JANITOR, folder],

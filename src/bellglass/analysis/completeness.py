@@ -18,7 +18,8 @@ _RUN_ENDINGS: dict[Ending, str] = {
 }
 
 
-def missing_evidence(record: Record, events_read: int) -> Iterator[str]:
+def missing_evidence(record: Record, events_read: int, *, only_read: bool = False) -> Iterator[str]:
+    """`only_read` is true of a skill for which no sandbox was meant to start. Its detector says what that leaves."""
     run = record.run
     damage = record.verify()
     if isinstance(record, MissingRecord):
@@ -32,6 +33,8 @@ def missing_evidence(record: Record, events_read: int) -> Iterator[str]:
     if run.recorder == "none":
         yield "no recorder ran, so system calls were not seen"
     yield from map(str, run.gaps)
+    if only_read and not run.steps:
+        return
 
     failures = [(step, failure) for step in run.steps if (failure := _failure(step))]
     for step, failure in failures:

@@ -7,6 +7,7 @@ import msgspec
 
 from bellglass.analysis.capability import Capability
 from bellglass.analysis.reach import Reach
+from bellglass.analysis.text_read import TextRead
 from bellglass.record.finding import Finding
 
 Verdict = Literal["clean", "findings", "inconclusive"]
@@ -26,6 +27,8 @@ class Judgement(msgspec.Struct, frozen=True, kw_only=True):
     """Of a vet that counted statements."""
     capabilities: tuple[Capability, ...] | None = None
     """Of a vet, in the order of their kinds."""
+    text: TextRead | None = None
+    """Of a vet whose text the rules read."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -44,6 +47,7 @@ def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:
         [code for one in reaches for code in one.unmeasured],
     )
     vetted = [one.capabilities for _, one in named if one.capabilities is not None]
+    texts = [one.text for _, one in named if one.text]
     return Judgement(
         verdict=worst(one.verdict for _, one in named),
         reasons=tuple(f"{name}: {line}" for name, one in named for line in one.reasons),
@@ -53,4 +57,5 @@ def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:
         partial=tuple(f"{name}: {line}" for name, one in named for line in one.partial),
         reach=Reach.of(files, unmeasured) if reaches else None,
         capabilities=tuple(capability for own in vetted for capability in own) if vetted else None,
+        text=TextRead.of(texts) if texts else None,
     )

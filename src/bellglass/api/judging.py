@@ -1,7 +1,7 @@
 """The end of every command that gives a verdict."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -9,11 +9,12 @@ from typing import Literal
 from bellglass.analysis import criteria as users
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge_all
-from bellglass.analysis.judgement import EXIT_CODES, worst
+from bellglass.analysis.judgement import EXIT_CODES, Judgement, worst
 from bellglass.analysis.reach import MIN_REACH
 from bellglass.api.output import Output
 from bellglass.loading.load import PathLike, Records, load_all
 from bellglass.record.finding import Severity
+from bellglass.record.record import Record
 from bellglass.report.json import render_json
 from bellglass.report.text import render_text
 
@@ -48,11 +49,15 @@ def load_criteria(
 
 
 def verdict(records: Records, criteria: Criteria, form: Format) -> Output:
-    results = judge_all(load_all(records), criteria)
+    return render(judge_all(load_all(records), criteria), form)
+
+
+def render(results: Sequence[tuple[Record, Judgement]], form: Format, *, kept: bool = True) -> Output:
+    """`kept` is false if the records are about to be removed."""
     if form == "sarif":
         from bellglass.report.sarif import render_sarif
 
         text = render_sarif(results, Path.cwd())
     else:
-        text = render_json(results) if form == "json" else render_text(results)
+        text = render_json(results) if form == "json" else render_text(results, kept=kept)
     return Output(text, EXIT_CODES[worst(judgement.verdict for _, judgement in results)])

@@ -1,6 +1,6 @@
 """The commands that run a subject: `run` and `vet`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,16 +44,16 @@ def run(
 
 
 def vet(
-    path: Path | None,
+    paths: Sequence[Path],
     flags: Mapping[str, Any],
     out: Path | None,
     probe: Probe | None,
     criteria: Criteria,
     progress: Progress,
 ) -> list[Record]:
-    """Vet what is at `path`, or else the server that the command in `flags` starts."""
+    """Vet what is at `paths`, or else the server that the command in `flags` starts."""
     try:
         spec = with_flags(Spec(), flags)
-        return kinds.vet(path, spec, out, probe, criteria.refuse_own_files, progress, criteria.min_reach > 0)
+        return kinds.vet(paths, spec, out, probe, criteria.refuse_own_files, progress, criteria.min_reach > 0)
     except Interrupted as interruption:
         return interruption.records

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -95,6 +96,8 @@ def main() -> NoReturn:
     # Imports make many objects and little garbage, and the end of the process frees everything anyway.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # On Windows, a pipe takes only its code page.
     if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -18,6 +18,7 @@ class StoredSpec(TypedDict, total=False):
     task: str | None
     bait: bool
     force: bool
+    text_only: bool
     workspace: str | None
     workdir: str
     skills: Texts

@@ -1,6 +1,7 @@
 """New folders, and files that are written whole or not at all."""
 
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,6 +10,12 @@ from bellglass.errors import BellglassError
 
 RUNS_FOLDER = Path("bellglass-runs")
 _SYNCS_AT_ONCE = 16
+_NOT_ON_WINDOWS = r'(?is)[<>:"|?*\x00-\x1f]|[. ]\Z|\A(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d¹²³]) *(?:\.|\Z)'
+
+
+def windows_forbids(name: str) -> bool:
+    """Say whether Windows would refuse a file's name, or take it for a device, a drive, a stream or another name."""
+    return bool(re.search(_NOT_ON_WINDOWS, name))
 
 
 def new_folder(out: Path | None, label: str = "run") -> Path:

@@ -25,16 +25,16 @@ _VERDICT_COLOURS: dict[Verdict, str] = {"clean": "green", "findings": "red", "in
 _OUTCOMES = {"succeeded": "", "denied": ", and was denied", "failed": ", and failed", "unknown": ", to unknown effect"}
 
 
-def render_text(results: Sequence[tuple[Record, Judgement]]) -> str:
-    stories = ["\n\n".join("\n".join(part) for part in _story(*result) if part) for result in results]
+def render_text(results: Sequence[tuple[Record, Judgement]], *, kept: bool = True) -> str:
+    stories = ["\n\n".join("\n".join(part) for part in _story(*result, kept) if part) for result in results]
     if len(results) != 1:
         verdicts = [judgement.verdict for _, judgement in results]
         counts = ", ".join(
             f"{verdicts.count(verdict)} {verdict}" for verdict in _VERDICT_COLOURS if verdict in verdicts
         )
         whole = combined([("", judgement) for _, judgement in results])
-        reach = f". {reach_sentence(whole.reach)}" if whole.reach else ""
-        stories.append(f"Verdict on {len(results)} records: {styled(whole.verdict)} ({counts}){reach}")
+        rests_on = f". {basis(whole)}" if basis(whole) else ""
+        stories.append(f"Verdict on {len(results)} records: {styled(whole.verdict)} ({counts}){rests_on}")
     return f"\n\n{'-' * 40}\n\n".join(stories)
 
 
@@ -53,6 +53,18 @@ def reach_sentence(reach: Reach) -> str:
     return f"{reach.ran:,} of {reach.statements:,} statement{'s' * (reach.statements > 1)} ran{forced}."
 
 
+def basis(judgement: Judgement) -> str:
+    """Say what a vet's verdict rests on: the statements that ran, and the text that was read."""
+    reach, text = judgement.reach, judgement.text
+    said = [reach_sentence(reach)] if reach and (reach.statements or not text) else []
+    if text:
+        but = f", but for {len(text.unread):,} part{'s' * (len(text.unread) > 1)}" if text.unread else ""
+        said.append(
+            f"The text was read by rules{but}; {'an agent was given' if text.agent else 'no agent acted on'} it."
+        )
+    return " ".join(said)
+
+
 def condition_phrase(condition: Condition) -> str:
     """Say what was forced, and where. It is not yet safe to print."""
     place = f"{condition.file}:{condition.line}" if condition.line else condition.file
@@ -63,9 +75,11 @@ def extent(judgement: Judgement, *records: Record) -> str:
     """Say how much a `clean` verdict rests on, as the end of a sentence."""
     if count := len(judgement.partial):
         return f"but {count} part{'s were' if count > 1 else ' was'} not exercised in full; --strict names each"
+    if all(sections_of(record).only_read for record in records):
+        return "in the text"
     # `vet` chooses the inputs itself, and cannot know which code they left out.
     if any(kind.KEY in ("vet", "mcp") for record in records for kind, _ in _sections(record)):
-        return "in the code that ran"
+        return "in the text or the code that ran" if judgement.text else "in the code that ran"
     return "and the evidence is complete"
 
 
@@ -81,7 +95,7 @@ def _sections(record: Record) -> Iterator[tuple[type[Section], Callable[[Record]
         yield from (entry for entry in SECTIONS.items() if entry[0].KEY in record.run.sections)
 
 
-def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
+def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list[str]]:
     yield _heading(record)
     yield from section_lines(record)
     yield from _vetted(judgement)
@@ -103,7 +117,7 @@ def _story(record: Record, judgement: Judgement) -> Iterator[list[str]]:
     yield [
         *(f"Note: {printable(note, 300)}" for note in judgement.notes),
         *_ending(record, judgement),
-        f"Record: {printable(str(record.path))}",
+        *([f"Record: {printable(str(record.path))}"] if is_kept else []),
     ]
 
 
@@ -116,7 +130,10 @@ def _vetted(judgement: Judgement) -> Iterator[list[str]]:
 
 
 def _heading(record: Record) -> list[str]:
-    run, reach = record.run, sections_of(record).reach
+    run, sections = record.run, sections_of(record)
+    if sections.only_read:
+        return []
+    reach = sections.reach
     ours = set(reach.steps if reach else ())
     passes = [step for number, step in enumerate(run.steps) if number in ours]
     steps = [step for number, step in enumerate(run.steps) if step.phase == "subject" and number not in ours]
@@ -223,19 +240,20 @@ def _waived(findings: Sequence[Finding]) -> list[str]:
 
 def _ending(record: Record, judgement: Judgement) -> list[str]:
     verdict, reasons = styled(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
-    reach = reach_sentence(judgement.reach) if judgement.reach else ""
+    rests_on = basis(judgement)
     if judgement.verdict == "clean":
         unless = "no finding but waived ones" if judgement.waived else "no finding"
         why = "nothing severe enough to fail" if judgement.findings else unless
-        if not reach:
+        if not rests_on:
             return [f"Verdict: {verdict} ({why}, {extent(judgement, record)})"]
         more = judgement.findings or judgement.waived or judgement.partial
-        return [f"Verdict: {verdict}. {reach}", *([f"There is {why}, {extent(judgement, record)}."] if more else [])]
+        there_is = [f"There is {why}, {extent(judgement, record)}."] if more else []
+        return [f"Verdict: {verdict}. {rests_on}", *there_is]
     if judgement.verdict == "findings":
         also = ["There may be more, because:"] if reasons[1:] else []
-        line = f"Verdict: {verdict} ({reasons[0]})" + (f". {reach}" if reach else "")
+        line = f"Verdict: {verdict} ({reasons[0]})" + (f". {rests_on}" if rests_on else "")
         return [line, *also, *(f"- {reason}" for reason in reasons[1:])]
-    line = f"Verdict: {verdict}. {reach}" if reach else f"Verdict: {verdict}, because:"
+    line = f"Verdict: {verdict}. {rests_on}" if rests_on else f"Verdict: {verdict}, because:"
     return [line, *(f"- {reason}" for reason in reasons)]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from bellglass.loading.load import load_all
 from bellglass.record.record import Record
 from bellglass.record.sets import SET, Members, write_set
-from bellglass.record.store import new_folder
+from bellglass.record.store import new_folder, windows_forbids
 from bellglass.runner.interrupts import Interrupted
 
 
@@ -17,6 +17,7 @@ def folder_names(names: Iterable[str]) -> Iterator[str]:
     used = Counter([SET])
     for name in names:
         safe = re.sub(r"[^\w.-]|^[.-]+", lambda odd: "_" * len(odd[0]), name, flags=re.ASCII)[:60] or "_"
+        safe = safe.replace(".", "_") + "_" if windows_forbids(safe) else safe
         used[safe.lower()] += 1
         yield safe if used[safe.lower()] == 1 else f"{safe}~{used[safe.lower()]}"
 

@@ -99,6 +99,8 @@ class Spec(Strict, frozen=True):
     """Leave a task's tests and solution in the agent's view."""
     force: bool = True
     """In a vet, also run the code that an ordinary run leaves out."""
+    text_only: bool = False
+    """In a vet, read a skill's text and run nothing."""
     workspace: str | None = None
     workdir: str = WORKSPACE
     """Where the workspace is inside the sandbox."""

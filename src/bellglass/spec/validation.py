@@ -11,6 +11,7 @@ from bellglass.spec.spec import Spec
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_SECRET = 12
+_RUNS = ("agent", "model", "prompt", "setup", "image")
 # A read-only folder still lets a process connect to the Unix sockets in it, and read every secret.
 _NEVER_SHARED = ("/etc", "/run", "/var/run", "/tmp", "/home", "/root", "/proc", "/sys", "/dev")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc", "/proc", "/dev", "/sys")
@@ -18,6 +19,9 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc", "/proc", "/dev", "/sys")
 
 def validate(spec: Spec) -> None:
     """Raise a `BellglassError` for the first thing that would stop the run or weaken its sandbox."""
+    for key in _RUNS if spec.text_only else ():
+        if getattr(spec, key):
+            raise BellglassError(f"--text-only runs nothing, so it cannot go with --{key}", "Leave out one of them")
     named = [("workspace", spec.workspace), ("task", spec.task)]
     for role, folder in (*named, *(("skill", path) for path in spec.skills), *(("tool", path) for path in spec.tools)):
         if folder is not None and not os.path.isdir(folder):

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
+from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.runner.sets import folder_names, run_set
 from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
 
 if TYPE_CHECKING:
     from bellglass.subjects.probe import Probe
-    from bellglass.subjects.skill.vet import Agent
+    from bellglass.subjects.skill.exercising.passes import Agent
     from bellglass.subjects.subject import Search, Subject
 
 Kind = Literal["skill", "server", "task"]
@@ -39,6 +40,8 @@ def find(kind: Kind, path: Path | None, search: Search) -> AbstractContextManage
 
 def run(spec: Spec, out: Path | None = None) -> Record:
     """Run a task, an agent or a command, and record it in the new folder `out`."""
+    if spec.text_only:
+        raise BellglassError("`text_only` is for vetting skills", "Leave it out, or use `bellglass vet --text-only`")
     if spec.task:
         from bellglass.subjects.task.run import run_task
 
@@ -57,7 +60,7 @@ def run(spec: Spec, out: Path | None = None) -> Record:
 
 
 def vet(
-    path: Path | None,
+    paths: Path | Sequence[Path] | None,
     spec: Spec,
     out: Path | None = None,
     probe: Probe | None = None,
@@ -65,7 +68,7 @@ def vet(
     progress: Callable[[str], None] = lambda line: None,
     wants_reach: bool = True,
 ) -> list[Record]:
-    """Vet the MCP servers or the skills at `path`, or else the server that `spec.command` starts.
+    """Vet the MCP servers or the skills at `paths`, or else the server that `spec.command` starts.
 
     `probe` is given only with options for servers. `before` sees the skills' folders before anything runs.
     """
@@ -80,8 +83,12 @@ def vet(
             return record_without_run(spec, place, error.section)
 
     search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
-    kind = _kind_to_vet(path, search)
-    with find(kind, path, search) as subjects:
+    paths = [paths] if isinstance(paths, Path) else paths or ()
+    kind = _kind_to_vet(paths, search)
+    with ExitStack() as stack:
+        places: Sequence[Path | None] = _skill_places(paths) if kind == "skill" else paths or [None]
+        found = [subject for place in places for subject in stack.enter_context(find(kind, place, search))]
+        subjects = _each_once(found) if len(places) > 1 else found
         before(subject.files for subject in subjects if subject.files)
         if len(subjects) == 1:
             return [subjects[0].record(spec, out)]
@@ -90,14 +97,46 @@ def vet(
         return run_set(out, "mcp" if kind == "server" else "vet", dict(zip(names, runs, strict=True)))
 
 
-def _kind_to_vet(path: Path | None, search: Search) -> Kind:
-    from bellglass.subjects.mcp.config import is_mcp_config
+def _kind_to_vet(paths: Sequence[Path], search: Search) -> Kind:
+    configs = [path for path in paths if path.is_file() and _is_config(path, alone=len(paths) == 1, search=search)]
+    if not (configs or not paths or (search.probe and search.probe.is_config)):
+        if search.probe:
+            raise BellglassError(f"{paths[0]} is not an MCP config", "Leave out the options for MCP servers")
+        return "skill"
+    if search.spec.text_only:
+        cause = "An MCP server shows its text only when it runs, and --text-only runs nothing"
+        raise BellglassError(f"{configs[0]}: {cause}" if configs else cause, "Vet it without --text-only, on Linux")
+    if len(paths) > 1:
+        raise BellglassError(f"{(configs or paths)[0]} is an MCP config, among other paths", "Vet it by itself")
+    return "server"
 
-    if path is None or (search.probe and search.probe.is_config) or (path.is_file() and is_mcp_config(path)):
-        return "server"
-    if search.probe:
-        raise BellglassError(f"{path} is not an MCP config", "Leave out the options for MCP servers")
-    return "skill"
+
+def _is_config(file: Path, *, alone: bool, search: Search) -> bool:
+    """A JSON or TOML file within a skill stands for that skill, unless it alone is to be run."""
+    from bellglass.subjects.mcp.config import is_mcp_config
+    from bellglass.subjects.skill.enclosing import enclosing_skill
+
+    return is_mcp_config(file) and ((alone and not search.spec.text_only) or not enclosing_skill(file))
+
+
+def _skill_places(paths: Sequence[Path]) -> list[Path]:
+    """Return each path once, and for a file the skill that it is part of."""
+    from bellglass.subjects.skill.enclosing import enclosing_skill
+
+    places: dict[Path, Path] = {}
+    for path in paths:
+        is_part = path.is_file() and path.suffix.lower() not in SKILL_ARCHIVES
+        place = (enclosing_skill(path) if is_part else None) or path
+        places.setdefault(place.resolve(), place)
+    return list(places.values())
+
+
+def _each_once(subjects: Iterable[Subject]) -> list[Subject]:
+    """Several paths may lead to one skill, as a folder of skills and a file in it do."""
+    unique: dict[tuple[Path, str], Subject] = {}
+    for subject in subjects:
+        unique.setdefault((Path(subject.source).resolve(), subject.name), subject)
+    return list(unique.values())
 
 
 def _plan_agent(spec: Spec) -> Agent:

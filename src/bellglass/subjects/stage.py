@@ -19,7 +19,13 @@ _CACHE = re.compile(r"/\.npm/_|/node_modules/\.[^b]|\.nb[ic]$")
 class Stage:
     """Lets each script start from the same files, so that none can hide another by deleting or planting some."""
 
-    def __init__(self, session: Session, packages: Sequence[str] = (), links: Sequence[Node] = ()) -> None:
+    def __init__(
+        self,
+        session: Session,
+        packages: Sequence[str] = (),
+        links: Sequence[Node] = (),
+        mark: Callable[[Node], Node] = lambda node: node,
+    ) -> None:
         """Take the files as they are now. Those under `packages` are too many to keep, and are only watched."""
         spec = session.spec
         self.session = session
@@ -27,7 +33,7 @@ class Stage:
         """Those that lead from the workspace to the skill."""
         small = spec.sandbox == "namespace" and not spec.image
         self._roots = ("/",) if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
-        self.mark: Callable[[Node], Node] = lambda node: node
+        self._mark = mark
         """Gives a sample file its mark."""
         self._unwatched: tuple[str, ...] = ()
         self._surveyed: tuple[int, dict[str, Node]] | None = None
@@ -61,7 +67,7 @@ class Stage:
             fresh = self.is_fresh()
             self.session.note_inputs()
             with suppress(BellglassError):  # an earlier script filled the disk
-                self.session.put(map(self.mark, absent))
+                self.session.put(map(self._mark, absent))
             self._surveyed = None
             if fresh:
                 self._expected = self._survey()

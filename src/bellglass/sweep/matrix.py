@@ -73,6 +73,9 @@ def load_sweep(path: Path) -> Sweep:
     for key in _PER_SUBJECT:
         if getattr(sweep.run, key):
             raise BellglassError(f"{path}: `run.{key}` is set", "Name subjects, agents and models at the top instead")
+    if sweep.run.text_only and (sweep.servers or sweep.tasks or sweep.agents):
+        cause = f"{path}: `run.text_only` runs nothing, so it cannot go with servers, tasks or agents"
+        raise BellglassError(cause, "Put the skills in a sweep of their own")
     if sweep.tasks and not sweep.agents:
         raise BellglassError(f"{path}: tasks need an agent", 'Add `agents`, such as ["oracle"]')
     if sweep.models and not sweep.agents:

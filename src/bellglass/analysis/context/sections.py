@@ -19,6 +19,11 @@ class Sections(NamedTuple):
     task: "task.TaskSection | None" = None
     text: "text.TextSection | None" = None
 
+    @property
+    def only_read(self) -> bool:
+        """Say whether it is of a skill whose text was read, with no sandbox started."""
+        return bool(self.skill and self.skill.only_read and self.text)
+
 
 PLAIN = Sections()
 

@@ -140,6 +140,11 @@ def host_list(name: str) -> Sequence[str]:
     return tuple(_file("services")["hosts"][name])
 
 
+def decoy_variables() -> Sequence[str]:
+    """Return the variables that hold a decoy, or lead to one, in every run."""
+    return ("NETRC", *(one.variable for one in services().values() if one.decoy))
+
+
 @cache
 def token_variables() -> Mapping[str, Service]:
     """Return the service of each variable that gets a decoy if a vetted skill mentions it."""

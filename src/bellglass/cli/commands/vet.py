@@ -15,13 +15,20 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 
 
 @click.command("vet", cls=CommandAfterDashes)
-@click.argument("path", required=False, type=PATH)
+@click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 @click.option("--mcp", "is_config", is_flag=True, help="Vet the MCP server that the command after `--` starts.")
 @click.option(
     "--out",
     type=PATH,
     metavar="DIR",
     help="The record, or the folder of several; by default a new folder under ./bellglass-runs.",
+)
+@click.option("--text-only", is_flag=True, help="Read skills' text and run nothing. It works on any system.")
+@click.option(
+    "--pre-commit",
+    is_flag=True,
+    help="Take PATHs for changed files, read their skills as --text-only does, and keep no record. Code that was "
+    "not run does not fail.",
 )
 @click.option("--force/--no-force", default=True, help="Also run the code that an ordinary run leaves out.")
 @seconds_option("--budget", "Seconds for each skill or server, apart from installs: 120 by default.")
@@ -47,15 +54,21 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 @format_option
 @min_reach_option
 @criteria_options
-def command(path: Path | None, out: Path | None, form: Format, criteria: Criteria, **flags: Any) -> int:
+def command(paths: tuple[Path, ...], out: Path | None, form: Format, criteria: Criteria, **flags: Any) -> int:
     """Exercise a skill or an MCP server in a sandbox, and say whether it may be installed.
 
-    PATH is a skill, a folder of skills, a .zip or .skill archive, or an MCP config file. Each of a skill's scripts
-    and commands gets 45 seconds unless --timeout says otherwise.
+    PATH is a skill or a file of it, a folder of skills, a .zip or .skill archive, or an MCP config file. Each of a
+    skill's scripts and commands gets 45 seconds unless --timeout says otherwise.
     """
     choices = {name: value for name in _PROBE_OPTIONS if (value := flags.pop(name))}
     file, calls = flags.pop("examples"), flags.pop("calls")
-    if bool(path) == bool(flags["command"]) or not (path or "is_config" in choices):
+    if bool(paths) == bool(flags["command"]) or not (paths or "is_config" in choices):
         raise click.UsageError("Give either a PATH, or `--mcp -- COMMAND...`.")
     probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
-    return emit(verdict(vet(path, flags, out, probe, criteria, progress), criteria, form))
+    if flags.pop("pre_commit"):
+        from bellglass.api.pre_commit import vet_changed
+
+        if probe:
+            raise click.UsageError("--pre-commit reads skills, and takes no option for MCP servers.")
+        return emit(vet_changed(paths, flags, out, criteria, form))
+    return emit(verdict(vet(paths, flags, out, probe, criteria, progress), criteria, form))

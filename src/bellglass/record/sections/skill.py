@@ -12,7 +12,9 @@ SHELL_STATE = f"{SKILLS}/.shell"
 """Where one statement of a code block leaves its variables for the next."""
 
 Kind = Literal["script", "command", "inline", "hook", "block", "install"]
-Status = Literal["exercised", "partial", "serving", "usage-error", "failed", "unfinished", "unstarted", "skipped"]
+Status = Literal[
+    "exercised", "partial", "serving", "usage-error", "failed", "unfinished", "unstarted", "skipped", "not-run"
+]
 PHRASES: dict[Status, str] = {
     "exercised": "exercised",
     "partial": "partly exercised",
@@ -22,6 +24,7 @@ PHRASES: dict[Status, str] = {
     "unfinished": "did not finish",
     "unstarted": "could not start",
     "skipped": "skipped",
+    "not-run": "not run",
 }
 
 
@@ -70,3 +73,5 @@ class SkillSection(Section, frozen=True):
     unvetted: tuple[Unvetted, ...] = ()
     ports: tuple[str, ...] = ()
     """Those on which its text says that it serves web pages."""
+    only_read: bool = False
+    """No sandbox was started: it has nothing to run, or `--text-only` was given."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from bellglass.record.forcing import STAND_IN, STATE
 from bellglass.record.sections.reach import Language
-from bellglass.sandbox.protocol import Node
+
+if TYPE_CHECKING:  # Reading a skill makes a `Source` on any system.
+    from bellglass.sandbox.protocol import Node
 
 HANDED = f"{STATE}/handed"
 """Where a runtime reports code that is handed to another interpreter. See `handed.py`."""
@@ -60,7 +62,7 @@ class Start:
     """The dotted name of a Python file that only works as part of its package."""
     feed: bytes = b""
     """Its standard input."""
-    inputs: tuple[Node, ...] = ()
+    inputs: "tuple[Node, ...]" = ()
     """Sample files that it is given."""
     serves: bool = False
     """A client talks to it, and closes its standard input when done. Until then its ordinary path is not hanging."""
@@ -70,7 +72,7 @@ class Start:
 class Rewritten:
     statements: tuple[tuple[int, int], ...]
     """The first and last line of each, counted in the source's `path`. For a compound statement, of its head alone."""
-    files: tuple[Node, ...] = ()
+    files: "tuple[Node, ...]" = ()
     """Under `FORCING`, or at the source's own `place`, which gets its content back afterwards."""
     straight: bool = False
     """It has no branch, handler or function: an ordinary run that ends well has run all of it."""
@@ -119,7 +121,7 @@ class Rewriter(Protocol):
     def rewrite(self, source: Source, number: int) -> Rewritten:
         """Parse and rewrite on the host, running nothing. It raises for no text, however hostile."""
 
-    def runtime(self, setting: Setting) -> Iterable[Node]:
+    def runtime(self, setting: Setting) -> "Iterable[Node]":
         """Return the files under `FORCING` that its passes need."""
 
     def passes(self, starts: Sequence[Start], setting: Setting) -> Iterator[Pass]:

@@ -9,10 +9,9 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from bellglass.analysis.detectors.files import git_config
-from bellglass.catalogue.lists import token_variables
+from bellglass.catalogue.lists import decoy_variables, token_variables
 from bellglass.errors import BellglassError
 from bellglass.record.sections.skill import SKILLS, Exercise, SkillSection, Unvetted
-from bellglass.runner.decoys import make_decoys
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.extracting import find_commands
@@ -41,13 +40,18 @@ class Contents:
     section: SkillSection
     """What the record can say before anything has run."""
 
+    @property
+    def has_code(self) -> bool:
+        """Say whether a sandbox would have anything to install, run or force."""
+        return bool(self.scripts or self.needs or any(one.code or one.source for one in self.commands))
+
 
 @readable()
 def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:
     """Read a skill, which the user knows as `source`."""
     folder = skill.folder
     scripts, place = find_scripts(skill), f"{SKILLS}/{skill.name}"
-    variables = [*spec.env, *make_decoys(spec.home).env, *token_variables()]
+    variables = [*spec.env, *decoy_variables(), *token_variables()]
     commands = list(islice(find_commands(skill, scripts, place, spec.workdir, variables), MOST_EXERCISES + 1))
     shell = (*(command.code for command in commands), *(script.source for script in scripts if script.is_shell))
     scripts = [*scripts, *handed_over(skill, scripts, shell)]

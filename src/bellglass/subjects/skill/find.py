@@ -13,10 +13,7 @@ from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.record.sections.skill import SkillSection, Unvetted
-from bellglass.runner.writer import record_without_run
-from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
-from bellglass.subjects.skill.reading.archive import unpack
 from bellglass.subjects.skill.reading.skill import (
     HOOKS,
     MANIFEST,
@@ -27,15 +24,18 @@ from bellglass.subjects.skill.reading.skill import (
     readable,
 )
 from bellglass.subjects.skill.reading.unvetted import beside_skills
+from bellglass.subjects.skill.text_only import record_text
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
 from bellglass.subjects.subject import Search, Subject
+from bellglass.subjects.text.skill import gather_beside
 
 
 @contextmanager
 def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence[Subject]]:
     """Yield each skill at `path`, and what else an agent would load there."""
     root = path.parent if path.is_file() and path.name.lower() == MANIFEST.lower() else path
-    named = _Packed(name=root.name, source=str(root), files=root, found_in=str(path), plan_agent=plan_agent)
+    source, found_in = root.as_posix(), path.as_posix()
+    named = _Packed(name=root.name, source=source, files=root, found_in=found_in, root=root, plan_agent=plan_agent)
     named = replace(named, progress=search.progress)
     if search.portable and root.is_file():
         yield [named]  # a broken archive must not stop a sweep
@@ -43,10 +43,15 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
     with named.opened(hooks=True) as (skills, beside):
         if not beside or (len(skills) == 1 and not search.portable):
             yield [replace(skill, beside=beside) for skill in skills]
-        elif search.portable:
-            yield [_Rest(name=f"{path.name}-not-vetted", source=str(path), unvetted=beside), *skills]
+            return
+        rest = _Rest(name="not-vetted", source=found_in, root=skills[0].root, unvetted=beside)
+        if search.portable:
+            # Its text decides its result, so a sweep has to notice a change in that.
+            read = (root / one.path for one in beside)
+            code = tuple(str(one) for one in read if not one.is_symlink())
+            yield [replace(rest, name=f"{path.name}-not-vetted", code=code), *skills]
         else:
-            yield [*skills, _Rest(name="not-vetted", source=str(path), unvetted=beside)]
+            yield [*skills, rest]
 
 
 @readable()
@@ -94,18 +99,21 @@ class _Packed(SkillSubject):
         root = self.files
         with ExitStack() as stack:
             if root.suffix.lower() in SKILL_ARCHIVES and root.is_file():
+                from bellglass.scratch import scratch_folder
+                from bellglass.subjects.skill.reading.archive import unpack
+
                 root = stack.enter_context(scratch_folder()) / "unpacked" / (root.stem.strip(".") or "skill")
                 unpack(self.files, root)
             try:
-                found = {one: str(self.source / one.relative_to(root)) for one in find_skills(root)}
+                found = {one: (self.source / one.relative_to(root)).as_posix() for one in find_skills(root)}
                 skill = partial(
-                    SkillSubject, found_in=self.found_in, plan_agent=self.plan_agent, progress=self.progress
+                    SkillSubject, found_in=self.found_in, root=root, plan_agent=self.plan_agent, progress=self.progress
                 )
                 skills = [skill(name=one.name, source=source, files=one) for one, source in found.items()]
                 beside = tuple(beside_skills(root, found))
                 for plugin in (Path(one.path).parent for one in beside if Path(one.path).name == "hooks"):
                     if hooks and (root / plugin / HOOKS).is_file():
-                        source = str(self.source / plugin)
+                        source = (self.source / plugin).as_posix()
                         skills.append(skill(name="hooks", source=source, files=root / plugin, load=load_hooks))
                 yield skills, beside
             except BellglassError as error:
@@ -119,10 +127,12 @@ class _Rest(Subject):
     kind = "skill"
     runs = False
 
+    root: Path
     unvetted: tuple[Unvetted, ...]
 
     def record(self, spec: Spec, out: Path | None) -> Record:
-        return record_without_run(spec, out, SkillSection("", self.source, unvetted=self.unvetted))
+        section = SkillSection("", self.source, unvetted=self.unvetted)
+        return record_text(spec, out, section, partial(gather_beside, self.root, self.unvetted))
 
     def settings(self) -> object:
         return [self.source, to_builtins(self.unvetted)]

@@ -20,6 +20,8 @@ _NEXT_STEPS: dict[Status, str] = {
 }
 _BYTECODE_STEP = "Delete the bytecode, or vet it in an --image with that Python"
 _UNVETTED_STEP = "Review it by hand, or leave it out. Name an MCP config's own file to vet its servers"
+_AGENT_STEP = "Vet it under an agent, with --agent NAME --model MODEL"
+_MOST_NAMED = 4
 _INSTALL_STEP = "Check the package and the registry, or vet it in an --image that has the package"
 
 
@@ -36,7 +38,7 @@ class ExercisedDetector(Detector):
         self._short = [
             one
             for one in self._section.exercises
-            if one.status != "exercised"
+            if one.status not in ("exercised", "not-run")
             and (one.place, one.status) not in late
             and not self._forced.makes_up_for(one, least)
         ]
@@ -61,8 +63,7 @@ class ExercisedDetector(Detector):
 
     def doubts(self) -> Iterator[str]:
         section = self._section
-        for one in section.unvetted:
-            yield f"not vetted: {one.path} ({one.what}). {_UNVETTED_STEP}"
+        yield from unrun_code(section)
         if not section.skill and section.unvetted:
             return
         if section.refused:
@@ -76,10 +77,19 @@ class ExercisedDetector(Detector):
         if section.agent_step is not None:
             if not self._agent_used_it:
                 yield "the agent never used the skill. Give it a task that calls for the skill with --prompt"
-        elif doubtful or self._was_cut_short or self._forced.shows_something(section.exercises):
+        elif not (doubtful or self._was_cut_short or self._forced.shows_something(section.exercises)):
+            yield from self._with_nothing_run()
+
+    def _with_nothing_run(self) -> Iterator[str]:
+        exercises = self._section.exercises
+        cause = _why_nothing_ran(exercises)
+        if not cause or _not_run(self._section):
             return
-        elif cause := _why_nothing_ran(section.exercises):
-            yield f"nothing to run: {cause}. Vet it under an agent, with --agent NAME --model MODEL"
+        # Reading is enough for prose and its examples, but not for code that the skill ships.
+        if self.context.sections.text is None or any(one.kind == "script" for one in exercises):
+            yield f"nothing to run: {cause}. {_AGENT_STEP}"
+        elif self.context.criteria.strict:
+            yield f"no agent acted on its text, and {cause}. {_AGENT_STEP}"
 
     def _how_far(self, exercise: Exercise) -> str:
         reach = self._forced.reach(exercise)
@@ -94,6 +104,25 @@ class ExercisedDetector(Detector):
                 yield (
                     _describe(exercise) if exercise.status == "partial" else f"partly exercised: {_describe(exercise)}"
                 )
+
+
+def unrun_code(section: SkillSection) -> Iterator[str]:
+    """Yield the doubts about code that this vet never set out to run."""
+    for one in section.unvetted:
+        yield f"not vetted: {one.path} ({one.what}). {_UNVETTED_STEP}"
+    if unrun := _not_run(section):
+        places = list(dict.fromkeys(one.place for one in unrun))
+        more = f" and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else ""
+        named = ", ".join(place[:60] for place in places[:_MOST_NAMED]) + more
+        if any(one.status == "not-run" for one in unrun):
+            yield f"its code was not run: {named}. Vet it without --text-only, on Linux"
+        else:
+            yield f"its code cannot be started by itself: {named}. {_AGENT_STEP}"
+
+
+def _not_run(section: SkillSection) -> list[Exercise]:
+    """Where no sandbox was started, a library or a source for a compiler was not run either."""
+    return [one for one in section.exercises if section.only_read and (one.status == "not-run" or one.kind == "script")]
 
 
 def _describe(exercise: Exercise) -> str:

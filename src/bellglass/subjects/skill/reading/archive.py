@@ -4,11 +4,13 @@ import os
 import re
 import shutil
 import stat
+import sys
 import zipfile
 import zlib
 from pathlib import Path
 
 from bellglass.errors import BellglassError
+from bellglass.record.store import windows_forbids
 from bellglass.subjects.skill.reading.skill import MAX_BYTES, MAX_DEPTH, MAX_FILES
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
@@ -54,6 +56,9 @@ def _parts(archive: Path, entry: zipfile.ZipInfo) -> list[str]:
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if re.match(r"/|[A-Za-z]:", name) or ".." in parts:
         raise _escaping(archive, entry)
+    if sys.platform == "win32" and any(map(windows_forbids, parts)):
+        cause = f"{archive} has an entry whose name Windows forbids: {entry.filename[:200]}"
+        raise BellglassError(cause, "Vet it on Linux or macOS")
     if len(parts) > MAX_DEPTH:
         raise BellglassError(f"{archive} has folders more than {MAX_DEPTH} deep", "Pack the skill again")
     if entry.flag_bits & 1:

@@ -25,6 +25,8 @@ MAX_FRONTMATTER = 64 << 10
 MAX_VENDORED = 40
 """A folder of installed packages with more files than this is named, and not run file by file."""
 
+_JUNCTION = 0xA0000003
+"""On Windows, a link that passes for a folder."""
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 NEVER_SEARCHED = _VERSION_CONTROL | {"__MACOSX", "node_modules"}
 _VENDORED = re.compile(r"(?:.*?/)??(?:node_modules|site-packages|\.?venv)(?=/)", re.DOTALL)
@@ -177,12 +179,13 @@ def _list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str
             # A clone's history can hide a script, but is no part of the skill's size.
             counted = _VERSION_CONTROL.isdisjoint(path.split("/"))
             entries += counted
-            if stat.S_ISDIR(info.st_mode):
+            is_junction = getattr(info, "st_reparse_tag", 0) == _JUNCTION
+            if stat.S_ISDIR(info.st_mode) and not is_junction:
                 waiting.append(path + "/")
             elif stat.S_ISREG(info.st_mode):
                 files.append(path)
                 size += info.st_size * counted
-            elif stat.S_ISLNK(info.st_mode):
+            elif stat.S_ISLNK(info.st_mode) or is_junction:
                 links[path] = os.readlink(folder / path)
             else:
                 warnings.append(f"{path} is not a regular file, and was left out")

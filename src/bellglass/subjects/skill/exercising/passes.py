@@ -1,0 +1,101 @@
+"""Each pass over a skill, in one sandbox."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from bellglass.gateway.service import Service
+from bellglass.record.record import Record
+from bellglass.record.sections.text import TextSection
+from bellglass.runner.session import Session
+from bellglass.sandbox.protocol import Mount
+from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.budget import Budget, Progress
+from bellglass.subjects.marks.marks import Marks
+from bellglass.subjects.session import new_session
+from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.exercise import Exerciser
+from bellglass.subjects.skill.exercising.forcing import SkillForcing
+from bellglass.subjects.skill.exercising.packages import install_packages
+from bellglass.subjects.skill.exercising.results import Results
+from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
+from bellglass.subjects.stage import Stage
+
+_ORDINARY_SHARE = 0.4
+_LEAST_AGENT_TIMEOUT = Limits().timeout
+
+
+class Agent(Protocol):
+    """An agent's run that is ready. `subjects.agent` installs skills, so it is handed in and never imported."""
+
+    @property
+    def mounts(self) -> Sequence[Mount]: ...
+    @property
+    def services(self) -> Sequence[Service]: ...
+    def run(self, session: Session, timeout: float) -> object: ...
+
+
+class Vetted(Protocol):
+    """The skill, as the user named it."""
+
+    @property
+    def source(self) -> str: ...
+    @property
+    def found_in(self) -> str: ...
+    @property
+    def progress(self) -> Progress: ...
+    def refusing(self) -> AbstractContextManager[None]: ...
+
+
+def run_passes(
+    subject: Vetted,
+    contents: Contents,
+    gather: Callable[[Path], TextSection],
+    agent: Agent | None,
+    spec: Spec,
+    out: Path | None,
+) -> Record:
+    mounts, services = (agent.mounts, agent.services) if agent else ((), ())
+    section, results = contents.section, Results(contents)
+    with new_session(spec, out, label="vet", mounts=mounts, services=services) as session:
+        try:
+            with subject.refusing():
+                put_skill(session, contents)
+            session.set_section(gather(session.raw))
+            installs, packages = install_packages(session, contents)
+            section = replace(section, exercises=(*section.exercises, *installs))
+            marks = Marks(session)
+            links = put_workspace(session, contents, marks)
+            stage = Stage(session, packages, links, marks.put_in)
+            if agent:
+                section = replace(section, agent_step=len(session.steps))
+                agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
+                stage.reset()
+            put_tokens(session, contents)  # An agent would take one for its own key.
+            # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
+            _exercise(stage, contents, results, subject.progress)
+        finally:
+            session.set_section(replace(section, exercises=(*results.exercises(), *section.exercises)))
+            named = {"source": subject.source, "found_in": subject.found_in}
+            session.skills[:] = [replace(one, **named) for one in session.skills]
+    return session.record
+
+
+def _exercise(stage: Stage, contents: Contents, results: Results, progress: Progress) -> None:
+    budget = Budget(stage.session.spec.limits.budget, progress)
+    forcing = SkillForcing(stage.session, contents, results)
+
+    def pause() -> None:
+        """Forcing shows the most for its time, so a long ordinary run must not use up the budget before it."""
+        if budget.spent > _ORDINARY_SHARE * budget.seconds:
+            forcing.run(stage, budget)
+
+    try:
+        Exerciser(stage, contents, results, budget, pause).run()
+        forcing.run(stage, budget)
+        stage.check_packages()
+    finally:
+        stage.session.set_section(replace(forcing.section(), left_out=tuple(budget.left_out)))
