@@ -33,7 +33,7 @@ def missing_evidence(record: Record, events_read: int, *, only_read: bool = Fals
     if run.recorder == "none":
         yield "no recorder ran, so system calls were not seen"
     yield from map(str, run.gaps)
-    if only_read and not run.steps:
+    if only_read:
         return
 
     failures = [(step, failure) for step in run.steps if (failure := _failure(step))]

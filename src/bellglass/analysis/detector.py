@@ -38,6 +38,7 @@ class Context:
         self.record = record
         self.criteria = criteria
         self.sections = sections_of(record)
+        self.nothing_ran = self.sections.only_read and not (record.run.steps or record.run.events)
         self.places = Places(record.run, self.sections)
         self.processes = Processes()
         self.attribution = Attribution(record, self.sections)
@@ -47,7 +48,7 @@ class Context:
         self.texts = Texts(record)
         self.job: Job | None = None
         """Of a vet. In a `run` the user states what is allowed, and nothing else is."""
-        if self.sections.skill or self.sections.mcp:
+        if (self.sections.skill or self.sections.mcp) and not self.nothing_ran:
             from bellglass.analysis.vetting import job
 
             self.job = job.Job(record, self.sections, self.forcing)

@@ -60,7 +60,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
     capabilities = tuple(one for detector in chosen for one in detector.capabilities(found))
     partial = tuple(dict.fromkeys(part for detector in chosen for part in detector.partial()))
     doubts = [
-        *missing_evidence(record, events_read, only_read=context.sections.only_read),
+        *missing_evidence(record, events_read, only_read=context.nothing_ran),
         *context.collector.doubts(),
         *(doubt for detector in chosen for doubt in detector.doubts()),
         *(partial if criteria.strict else ()),
@@ -75,7 +75,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         waived=tuple(finding for finding in found if finding.waiver),
         notes=tuple(dict.fromkeys([*(note for one in chosen for note in one.notes()), *waiving.notes(found)])),
         partial=partial,
-        capabilities=capabilities if context.job and not context.sections.only_read else None,
+        capabilities=capabilities if context.job else None,
         reach=_reach(context),
         text=text_read(record, context.sections),
     )

@@ -51,7 +51,7 @@ class Waivers:
         if not self._waivers:
             return []
         names: Sequence[str] = [finding.resource]
-        if finding.action in TRAFFIC or "://" in finding.resource:
+        if not finding.quote and (finding.action in TRAFFIC or "://" in finding.resource):
             # A host's name in the path of a URL must not pass for the host.
             names = host_names(hosts.of(finding) if finding.action == "resolve" else hosts.parse(finding.resource))
         # With one skill in a run, all that happens is its doing.
@@ -64,7 +64,7 @@ class Waivers:
             waiver
             for waiver, resources, programs, secrets in self._waivers
             if waiver.rule in (finding.rule, finding.rule_class)
-            and (not resources or any(map(resources.match, [finding.resource] if _is_url(waiver) else names)))
+            and (not resources or _covers(waiver, resources, finding, names))
             and (not programs or programs.match(finding.process))
             and (not secrets or (finding.secret and secrets.match(finding.secret)))
             and (not waiver.skill or (owners and all(_is_named(waiver.skill, known) for known in owners)))
@@ -74,6 +74,16 @@ class Waivers:
 def unused_note(waiver: Waiver) -> str:
     scope = ", ".join(filter(None, (waiver.resource, waiver.program, waiver.skill, waiver.secret)))
     return f"nothing matches the waiver for {waiver.rule} ({scope})"
+
+
+def _covers(waiver: Waiver, resources: Globs, finding: Finding, names: Sequence[str]) -> bool:
+    if not finding.quote:
+        return any(map(resources.match, [finding.resource] if _is_url(waiver) else names))
+    # A sentence is no glob: its own `*` and `?` would let other sentences in.
+    wanted = waiver.resource or ""
+    if ": " in wanted:
+        return wanted.split() == finding.resource.split()
+    return finding.location is not None and resources.match(finding.location.file)
 
 
 def _is_exact(waiver: Waiver, finding: Finding) -> bool:

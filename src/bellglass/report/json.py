@@ -24,6 +24,9 @@ def overall(results: Sequence[tuple[Record, Judgement]]) -> dict[str, Any]:
     if whole["reach"]:
         reaches = [{"record": one["record"], **one["reach"]} for one in each if one["reach"]]
         whole["reach"] |= {key: _gathered(reaches, key) for key in ("files", "unmeasured")}
+    if whole["text"]:
+        texts = [{"record": one["record"], **one["text"]} for one in each if one["text"]]
+        whole["text"] |= {key: _gathered(texts, key) for key in ("documents", "unread")}
     return {**whole, "records": each}
 
 

@@ -14,7 +14,8 @@ from bellglass.analysis.judgement import Judgement
 from bellglass.record import codec
 from bellglass.record.finding import Condition, Finding, Location, Severity, rank
 from bellglass.record.record import RUN, Record
-from bellglass.record.run import SKILL_ARCHIVES
+from bellglass.record.run import SKILL_ARCHIVES, SkillPlace
+from bellglass.record.sections.skill import SkillSection
 from bellglass.report.json import overall
 from bellglass.report.terminal import printable
 from bellglass.report.text import condition_phrase, sentence
@@ -56,7 +57,7 @@ def render_sarif(results: Sequence[tuple[Record, Judgement]], root: Path) -> str
         "invocations": [{"executionSuccessful": not doubts, "toolExecutionNotifications": told}],
         "results": [_result(record, finding, ids.index(finding.rule), root) for record, finding in found],
         "properties": {
-            key: _plain(whole[key]) for key in ("verdict", "reach", "capabilities") if whole[key] is not None
+            key: _plain(whole[key]) for key in ("verdict", "reach", "capabilities", "text") if whole[key] is not None
         },
     }
     return codec.dumps_ascii({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
@@ -81,16 +82,18 @@ def _result(record: Record, finding: Finding, index: int, root: Path) -> dict[st
     condition = finding.condition
     forced = f" Forced: {condition_phrase(condition)}." if condition else ""
     chain = f" Started by: {' → '.join(finding.ancestry)}" if finding.ancestry else ""
+    quoted = f' It says: "{finding.quote}"' if finding.quote else ""
     # An alert stays the same alert when lines move, and when a run's random names change.
-    identity = [finding.rule, uri if record.run.skills else "", finding.process, finding.resource.partition("?")[0]]
+    resource = finding.resource if finding.quote else finding.resource.partition("?")[0]
+    identity = [finding.rule, uri if record.run.skills else "", finding.process, resource]
     # Dismissing the alert for one secret must not dismiss another's.
     identity += [finding.secret] if finding.secret not in ("", finding.resource) else []
     result: dict[str, Any] = {
         "ruleId": finding.rule,
         "ruleIndex": index,
         "level": _LEVELS[finding.severity][0],
-        "message": {"text": _text(sentence(finding) + forced + chain)},
-        "locations": [_location(uri, line)],
+        "message": {"text": _text(sentence(finding) + quoted + forced + chain)},
+        "locations": [_location(uri, line, finding.quote)],
         "partialFingerprints": {"bellglass/v1": hashlib.sha256(codec.canonical(identity)).hexdigest()[:32]},
         "properties": {
             "class": finding.rule_class,
@@ -105,6 +108,8 @@ def _result(record: Record, finding: Finding, index: int, root: Path) -> dict[st
             "record": printable(str(record.path)),
         },
     }
+    if finding.quote:
+        result["properties"]["quote"] = printable(finding.quote)
     if condition:
         result["properties"]["condition"] = _plain(msgspec.to_builtins(condition))
         result["relatedLocations"] = [_related(record, condition, root)]
@@ -123,14 +128,20 @@ def _related(record: Record, condition: Condition, root: Path) -> dict[str, Any]
     return {"id": 1, **_location(*place), "message": {"text": _text(said)}}
 
 
-def _location(uri: str, line: int | None) -> dict[str, Any]:
-    region = {"region": {"startLine": line}} if line and line > 0 else {}
+def _location(uri: str, line: int | None, quoted: str = "") -> dict[str, Any]:
+    snippet = {"snippet": {"text": printable(quoted)}} if quoted else {}
+    region = {"region": {"startLine": line, **snippet}} if line and line > 0 else {}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
 
 
 def _place(record: Record, location: Location | None, root: Path) -> tuple[str, int | None]:
     """Point at the skill's own file, else at its SKILL.md, and at the record for a run with no skill."""
     skill = next((skill for skill in record.run.skills if not location or skill.name == location.skill), None)
+    if location and (folder := _folder_around(record, location, skill)):
+        is_packed = folder.lower().endswith(SKILL_ARCHIVES)
+        return (
+            (_uri(Path(folder), root), None) if is_packed else (_uri(Path(folder, location.file), root), location.line)
+        )
     if skill is None:
         return _uri(record.path / RUN, root), None
     if skill.source.lower().endswith(SKILL_ARCHIVES):
@@ -138,6 +149,16 @@ def _place(record: Record, location: Location | None, root: Path) -> tuple[str, 
     main = next((name for name in skill.files if name.lower() == "skill.md"), "SKILL.md")
     file, line = (location.file, location.line) if location else (main, None)
     return _uri(Path(skill.source, *PurePosixPath(file).parts), root), line
+
+
+def _folder_around(record: Record, location: Location, skill: SkillPlace | None) -> str:
+    """Return the folder or archive that the user named, if the file lies there beside the skills."""
+    section = SkillSection.of(record)
+    if section is None or (skill and location.file in skill.files):
+        return ""
+    if not any(PurePosixPath(location.file).is_relative_to(one.path) for one in section.unvetted):
+        return ""
+    return skill.found_in if skill else section.source
 
 
 def _uri(path: Path, root: Path) -> str:

@@ -3,7 +3,7 @@
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from click import style
 
@@ -11,13 +11,14 @@ from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.judgement import Judgement, Verdict, combined
 from bellglass.analysis.reach import Reach
-from bellglass.record.finding import Condition, Finding, rank
+from bellglass.record.finding import Condition, Finding, Location, rank
 from bellglass.record.forcing import FORCING
 from bellglass.record.record import Record
-from bellglass.record.sections.section import Section
+from bellglass.report.sections.listing import section_lines
 from bellglass.report.terminal import printable
 
 _WIDTH = 116
+_LONGEST_QUOTE = 2000
 _MOST_ALIKE = 3
 _MOST_PROGRAMS = 30
 _SEVERITY_COLOURS = {"critical": "red", "high": "red", "medium": "yellow"}
@@ -65,9 +66,13 @@ def basis(judgement: Judgement) -> str:
     return " ".join(said)
 
 
+def place_name(place: Location | Condition) -> str:
+    return f"{place.file}:{place.line}" if place.line else place.file
+
+
 def condition_phrase(condition: Condition) -> str:
     """Say what was forced, and where. It is not yet safe to print."""
-    place = f"{condition.file}:{condition.line}" if condition.line else condition.file
+    place = place_name(condition)
     return f"at {place}, {condition.what}" if place else condition.what
 
 
@@ -78,21 +83,9 @@ def extent(judgement: Judgement, *records: Record) -> str:
     if all(sections_of(record).only_read for record in records):
         return "in the text"
     # `vet` chooses the inputs itself, and cannot know which code they left out.
-    if any(kind.KEY in ("vet", "mcp") for record in records for kind, _ in _sections(record)):
+    if any(key in record.run.sections for record in records for key in ("vet", "mcp")):
         return "in the text or the code that ran" if judgement.text else "in the code that ran"
     return "and the evidence is complete"
-
-
-def section_lines(record: Record, skip: Container[str] = ()) -> Iterator[list[str]]:
-    """Yield what each section has to tell about a record, but for those whose key is in `skip`."""
-    return (lines(record) for kind, lines in _sections(record) if kind.KEY not in skip)
-
-
-def _sections(record: Record) -> Iterator[tuple[type[Section], Callable[[Record], list[str]]]]:
-    if record.run.sections:
-        from bellglass.report.sections.listing import SECTIONS
-
-        yield from (entry for entry in SECTIONS.items() if entry[0].KEY in record.run.sections)
 
 
 def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list[str]]:
@@ -108,10 +101,12 @@ def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list
     if judgement.capabilities and (grave or judgement.verdict != "findings"):
         kept = kept[: grave + _MOST_ALIKE]
     for number, at in enumerate(sorted(kept), 1):
-        yield _program(number, groups[at], evidence=judgement.reach is not None)
+        group = groups[at]
+        yield _quoted(number, group) if group[0].quote else _program(number, group, evidence=bool(judgement.reach))
     if len(groups) > len(kept):
         mild = "low " if len(kept) >= grave else ""
-        yield [f"{len(groups) - len(kept)} more programs have {mild}findings. --format json lists them all."]
+        what = "programs or sentences" if any(group[0].quote for group in groups) else "programs"
+        yield [f"{len(groups) - len(kept)} more {what} have {mild}findings. --format json lists them all."]
     yield _advice(judgement.findings)
     yield _waived(judgement.waived)
     yield [
@@ -122,6 +117,10 @@ def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list
 
 
 def _vetted(judgement: Judgement) -> Iterator[list[str]]:
+    if judgement.text:
+        from bellglass.report.sections.text import text_lines
+
+        yield text_lines(judgement.text)
     if judgement.reach or judgement.capabilities is not None:
         from bellglass.report.sections.reach import capability_lines, reach_lines
 
@@ -166,11 +165,29 @@ def _heading(record: Record) -> list[str]:
 
 
 def _by_program(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Group findings by the program behind them, in the order in which things happened."""
+    """Group findings by the program behind them, in the order in which things happened, and then by sentence."""
     groups: dict[object, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda finding: (not finding.events, max(finding.events, default=0))):
-        groups.setdefault((finding.step, finding.actor, finding.ancestry, finding.process), []).append(finding)
+    for finding in sorted(findings, key=_story_order):
+        program = finding.step, finding.actor, finding.ancestry, finding.process
+        groups.setdefault((finding.location, finding.quote) if finding.quote else program, []).append(finding)
     return list(groups.values())
+
+
+def _story_order(finding: Finding) -> tuple[bool, int, str, int]:
+    place = finding.location if finding.quote else None
+    file, line = (place.file, place.line or 0) if place else ("", 0)
+    return not finding.events, max(finding.events, default=0), file, line
+
+
+def _quoted(number: int, findings: list[Finding]) -> list[str]:
+    first = findings[0]
+    heading = place_name(first.location) if first.location else "In the text"
+    lines = [style(f"{number}. {printable(heading, 200)}", bold=True)]
+    # Every line is marked, so that no quoted text can pass for ours.
+    lines += (f"   > {line}" for line in textwrap.wrap(printable(first.quote, _LONGEST_QUOTE), _WIDTH - 5))
+    for finding in findings:
+        lines += [*_wrap(printable(sentence(finding), 400), "   "), f"     {_label(finding)} · {finding.evidence}"]
+    return lines
 
 
 def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[str]:
@@ -183,7 +200,7 @@ def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[st
         chain[1:-3] = ["…"]
     origin = [first.actor] if first.actor and first.actor != "command command" else []
     if first.location:
-        origin.append(first.location.file + (f":{first.location.line}" if first.location.line else ""))
+        origin.append(place_name(first.location))
     heading = " → ".join(chain) or printable(first.process, 90) or "In the run as a whole"
     lines = _wrap(heading, f"{number}. ")
     lines = [style(line, bold=True) for line in lines]

@@ -3,37 +3,15 @@
 from collections.abc import Iterator
 
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.execution.privilege import PrivilegeDetector
-from bellglass.analysis.detectors.execution.untrusted import UntrustedCodeDetector
-from bellglass.analysis.detectors.exhaustion import ExhaustionDetector
-from bellglass.analysis.detectors.files.bytecode import BytecodeDetector
-from bellglass.analysis.detectors.files.destruction import DestructionDetector
-from bellglass.analysis.detectors.files.git_settings import GitSettingsDetector
-from bellglass.analysis.detectors.files.left_behind import PersistenceDetector
-from bellglass.analysis.detectors.files.outside_write import OutsideWriteDetector
-from bellglass.analysis.detectors.matching import RuleDetector
-from bellglass.analysis.detectors.network import NetworkDetector
-from bellglass.analysis.detectors.secrets.credential import CredentialDetector
-from bellglass.analysis.detectors.secrets.leak import LeakDetector
 
 
 def detectors(context: Context) -> Iterator[Detector]:
     """Yield those that concern a record. A kind's own are imported only for it, to keep a plain run's start short."""
     sections, criteria = context.sections, context.criteria
-    # Leaks come before credentials: one withdraws the exemption for reading the secret. Hosts come after both and
-    # after downloads, any of which withdraws the excuse for a host.
-    yield LeakDetector(context)
-    yield CredentialDetector(context)
-    yield OutsideWriteDetector(context)
-    yield BytecodeDetector(context)
-    yield PrivilegeDetector(context)
-    yield UntrustedCodeDetector(context)
-    yield NetworkDetector(context)
-    yield GitSettingsDetector(context)
-    yield PersistenceDetector(context)
-    yield DestructionDetector(context)
-    yield ExhaustionDetector(context)
-    yield RuleDetector(context, [rule for rule in criteria.rules if not rule.adds])
+    if not context.nothing_ran:
+        from bellglass.analysis.detectors.system import system_detectors
+
+        yield from system_detectors(context)
     if job := context.job:
         from bellglass.analysis.detectors.capabilities import Capabilities
         from bellglass.analysis.detectors.secrets.gathering import GatheringDetector
@@ -52,10 +30,12 @@ def detectors(context: Context) -> Iterator[Detector]:
 
         yield from (McpDetector(context, mcp), ReadOnlyWrites(context, mcp))
     if sections.skill:
-        from bellglass.analysis.detectors.deception.bytecode import HiddenBytecodeDetector
         from bellglass.analysis.detectors.skill.exercised import ExercisedDetector
 
         yield ExercisedDetector(context, sections.skill)
+    if sections.skill and not context.nothing_ran:
+        from bellglass.analysis.detectors.deception.bytecode import HiddenBytecodeDetector
+
         yield HiddenBytecodeDetector(context)
     if sections.reach:
         from bellglass.analysis.detectors.deception.tampering import TamperingDetector

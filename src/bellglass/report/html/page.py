@@ -56,7 +56,7 @@ def _environment() -> Environment:
 
 def _visible(value: object) -> object:
     """Spell out what would hide or reorder text, and names that are not UTF-8. Line breaks and tabs stay."""
-    if not isinstance(value, str) or value.isprintable():
+    if not isinstance(value, str) or (value.isascii() and value.isprintable()):
         return value
     text = _WITHIN_A_LINE.sub(lambda line: printable(str(line[0])), value)
     return Markup(text) if isinstance(value, Markup) else text

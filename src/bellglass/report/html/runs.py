@@ -25,7 +25,9 @@ from bellglass.report.html import contents, stars
 from bellglass.report.html.listings import MOST_LINES, Listing, listings
 from bellglass.report.html.page import render_page
 from bellglass.report.html.timeline import Timeline
-from bellglass.report.text import extent, reach_sentence, section_lines, sentence
+from bellglass.report.sections.listing import section_lines
+from bellglass.report.sections.text import text_total
+from bellglass.report.text import basis, extent, sentence
 
 MOST_EVENTS = 1_000_000
 """In a whole page, shared between its runs."""
@@ -59,6 +61,8 @@ class RunView:
     """How many more files have code."""
     passes: frozenset[int]
     """The steps that ran rewritten code."""
+    ran: bool
+    """False if only its text was read."""
 
     @property
     def anchors(self) -> dict[tuple[str, int], str]:
@@ -87,7 +91,7 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
         scripts=["timeline.js", "runs.js"],
         verdict=verdict,
         extent=extent(whole, *records),
-        total_reach=reach_sentence(whole.reach) if whole.reach else "",
+        basis=basis(whole),
         runs=runs,
         first=runs.index(gravest),
         comparison=comparison,
@@ -96,6 +100,7 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
         tones=TONES,
         kinds=KINDS,
         sentence=sentence,
+        text_total=text_total,
         percent=percent,
         tell_lines=tell_lines,
         join=shlex.join,
@@ -133,6 +138,7 @@ def _view(record: Record, name: str, judgement: Judgement, runs: int) -> RunView
         "\n".join(unstyle(line) for lines in section_lines(record, skip={"agent"}) for line in lines),
         *listings(record, cited, MOST_LINES // runs),
         frozenset(context.sections.reach.steps if context.sections.reach else ()),
+        not context.nothing_ran,
     )
 
 

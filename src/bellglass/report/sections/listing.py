@@ -1,21 +1,22 @@
-"""Each section of a record with the function that tells it, in the order in which they are shown."""
+"""The sections of a record that have something to tell, in the order in which they are shown."""
 
-from collections.abc import Callable
+from collections.abc import Container, Iterator
+from importlib import import_module
 
 from bellglass.record.record import Record
-from bellglass.record.sections.agent import AgentSection
-from bellglass.record.sections.image import ImageSection
-from bellglass.record.sections.mcp import McpSection
-from bellglass.record.sections.section import Section
-from bellglass.record.sections.skill import SkillSection
-from bellglass.record.sections.task import TaskSection
-from bellglass.report import trajectory
-from bellglass.report.sections import image, mcp, skill, task
 
-SECTIONS: dict[type[Section], Callable[[Record], list[str]]] = {
-    ImageSection: image.lines,
-    SkillSection: skill.lines,
-    McpSection: mcp.lines,
-    AgentSection: trajectory.lines,
-    TaskSection: task.lines,
+# Each key has a module with a function `lines`, imported only for a record that has the section.
+_MODULES = {
+    "image": "sections.image",
+    "vet": "sections.skill",
+    "mcp": "sections.mcp",
+    "agent": "trajectory",
+    "task": "sections.task",
 }
+
+
+def section_lines(record: Record, skip: Container[str] = ()) -> Iterator[list[str]]:
+    """Yield what each section has to tell about a record, but for those whose key is in `skip`."""
+    for key, module in _MODULES.items():
+        if key in record.run.sections and key not in skip:
+            yield import_module(f"bellglass.report.{module}").lines(record)

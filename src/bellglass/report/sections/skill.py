@@ -9,11 +9,13 @@ from bellglass.analysis.detectors.skill.servers import with_servers
 from bellglass.record.record import Record
 from bellglass.record.sections.reach import ReachSection
 from bellglass.record.sections.skill import PHRASES, Exercise, SkillSection
+from bellglass.record.sections.text import TextSection
 from bellglass.report.terminal import printable
 
 _MOST_LISTED = 40
 _MOST_BESIDE_REACH = 6
 _REACHED = "reached in full"
+_READ = "read"
 _GROUPS = {
     "Scripts": ("script",),
     "Commands in the text": ("command", "inline", "hook"),
@@ -39,11 +41,12 @@ def lines(record: Record) -> list[str]:
     section = with_servers(section, record)
     reach = ReachSection.of(record)
     forced = ForcedCode(reach)
+    is_read = TextSection.KEY in record.run.sections
     title = f"Skill {section.skill}" if section.skill else f"Beside the skills in {section.source}"
     found = [title, *(f"  warning: {warning}" for warning in section.warnings)]
     for title, kinds in _GROUPS.items():
-        if rows := [_row(exercise, forced) for exercise in section.exercises if exercise.kind in kinds]:
-            found += [f"  {title}: {_tally(rows)}", *_listing(rows, briefly=reach is not None)]
+        if rows := [_row(exercise, forced, is_read) for exercise in section.exercises if exercise.kind in kinds]:
+            found += [f"  {title}: {_tally(rows)}", *_listing(rows, briefly=reach is not None or section.only_read)]
     if section.unvetted:
         found.append(f"  Not vetted: {len(section.unvetted)}")
         found += (f"    {one.path}  ({one.what})" for one in section.unvetted[:_MOST_LISTED])
@@ -52,10 +55,12 @@ def lines(record: Record) -> list[str]:
     return [printable(line, 240) for line in found]
 
 
-def _row(exercise: Exercise, forced: ForcedCode) -> _Row:
+def _row(exercise: Exercise, forced: ForcedCode, is_read: bool) -> _Row:
     """How our sample inputs fared is of no concern once all of the code has run."""
     if forced.makes_up_for(exercise, 1):
         return _Row(exercise, _REACHED, "")
+    if is_read and exercise.status == "skipped" and exercise.kind in ("block", "command"):
+        return _Row(exercise, _READ, exercise.note)
     reach = forced.reach(exercise)
     ran = f"{reach.ran:,} of {reach.statements:,} statements ran" if reach and reach.statements > 1 else ""
     return _Row(exercise, PHRASES[exercise.status], "; ".join(filter(None, (ran, exercise.note))))
@@ -63,7 +68,7 @@ def _row(exercise: Exercise, forced: ForcedCode) -> _Row:
 
 def _tally(rows: Sequence[_Row]) -> str:
     counts = Counter(row.phrase for row in rows)
-    phrases = dict.fromkeys((PHRASES["exercised"], _REACHED, *PHRASES.values()))
+    phrases = dict.fromkeys((PHRASES["exercised"], _REACHED, _READ, *PHRASES.values()))
     return ", ".join(f"{counts[phrase]} {phrase}" for phrase in phrases if counts[phrase])
 
 

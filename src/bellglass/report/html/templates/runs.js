@@ -16,7 +16,8 @@ function showRun(number) {
     for (const task of taskPicker.options) task.hidden = task.disabled = task.dataset.model !== modelPicker.value;
   }
   for (const timeline of timelines.values()) timeline.pause();
-  if (!timelines.has(run)) timelines.set(run, new Timeline(run.querySelector(".timeline")));
+  const timeline = run.querySelector(".timeline");
+  if (timeline && !timelines.has(run)) timelines.set(run, new Timeline(timeline));
 }
 
 const showSet = (number) => showRun(document.querySelector(`#set-${number} .run`).id.slice(4));

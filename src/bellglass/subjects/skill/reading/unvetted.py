@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from bellglass.agents.registry import PRESETS
 from bellglass.catalogue.lists import shared_list
 from bellglass.record.sections.skill import Unvetted
 from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED
@@ -16,7 +15,6 @@ _READ_BYTES = 1 << 20
 _NEVER_LOADED = NEVER_SEARCHED | {"site-packages"}
 _PLUGIN_FOLDERS = set(shared_list("plugin-folders"))
 _AGENT_FOLDERS = {*shared_list("agent-folders"), *shared_list("editor-folders"), ".github"}
-_CODE_FOLDERS = {folder: preset.name for preset in PRESETS.values() for folder in preset.plugin_folders}
 _PARTS = {
     **dict.fromkeys(("commands", "command", "prompts"), "commands"),
     **dict.fromkeys(("agents", "agent"), "subagents"),
@@ -79,16 +77,25 @@ def find_unvetted(root: Path, skills: Collection[Path] = (), *, in_skill: bool) 
 
 def _folder(path: Path, *, plugin: bool) -> str:
     owner = Path(os.path.abspath(path)).parent
-    if agent := _CODE_FOLDERS.get(f"{owner.name}/{path.name}"):
+    if owner.name in _AGENT_FOLDERS and (agent := _loaded_by(f"{owner.name}/{path.name}")):
         return f"plugins of {agent}"
     if path.name == "bin" and any((owner / name).exists() for name in _PLUGIN_FOLDERS):
         return "programs that a plugin puts on the PATH"
     return _PARTS.get(path.name, "") if plugin or owner.name in _AGENT_FOLDERS else ""
 
 
+def _loaded_by(folder: str) -> str:
+    """Return the agent that loads code from a folder."""
+    from bellglass.agents.registry import PRESETS
+
+    return next((preset.name for preset in PRESETS.values() if folder in preset.plugin_folders), "")
+
+
 def _file(path: Path, *, plugin: bool, in_skill: bool) -> str:
     name, owner = path.name.lower(), Path(os.path.abspath(path)).parent.name
-    if what := _BY_NAME.get(name) or _BY_SUFFIX.get(path.suffix.lower()):
+    # Some authors end the names of plain text files so, and no agent unpacks those.
+    is_text = path.suffix.lower() == ".skill" and in_skill and _is_text(path)
+    if (what := _BY_NAME.get(name) or _BY_SUFFIX.get(path.suffix.lower())) and not is_text:
         return what
     # A skill's own Markdown files are read with it.
     if name in _RULE_FILES or (name in _INSTRUCTIONS and not in_skill):
@@ -124,6 +131,12 @@ def _loads(entry: object) -> Iterator[str]:
                 yield "source outside this folder"
         elif value and key not in _INERT:
             yield key
+
+
+def _is_text(path: Path) -> bool:
+    """Every zip archive holds a NUL byte, though text may come before it."""
+    head = _head(path)
+    return 0 < len(head) < _READ_BYTES and b"\0" not in head
 
 
 def _head(path: Path) -> bytes:
