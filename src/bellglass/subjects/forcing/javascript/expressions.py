@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from bellglass.subjects.forcing.javascript.hidden import embed, is_trigger
+from bellglass.subjects.forcing.javascript.hidden import embed, is_trigger, may_evaluate
 from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, parts, quote
 
 WORKSPACE = re.compile(r"""["'`][./~]*["'`]$|(?:process\.cwd|path\.resolve)\((?:["']\.["'])?\)$""")
@@ -181,7 +181,11 @@ def _member(writer: Writer, node: Node) -> str:
     if index and writer.place.steered and owner.type in _TABLES and is_trigger(writer, index):
         guard = writer.point(node, "case", wanted=tuple(range(_MOST_ENTRIES)))
         return writer.copy(node, {owner: lambda _: f"$$frame.table({guard},{writer.write(owner)})"})
-    return writer.copy(node, {owner: lambda _: f"$$frame.some({writer.write(owner)})"})
+    return _watched(writer, node, writer.copy(node, {owner: lambda _: f"$$frame.some({writer.write(owner)})"}))
+
+
+def _watched(writer: Writer, node: Node, text: str) -> str:
+    return f"$$module.evaluator({text})" if may_evaluate(writer, node) else text
 
 
 def _call(writer: Writer, node: Node) -> str:
@@ -231,7 +235,7 @@ def _yield(writer: Writer, node: Node) -> str:
 def _name(writer: Writer, node: Node) -> str:
     writer.names.add(name := writer.text(node))
     writer.used.update(writer.origins.get(name, ()))
-    return name
+    return _watched(writer, node, name)
 
 
 def _untyped(writer: Writer, node: Node) -> str:

@@ -10,6 +10,32 @@ from bellglass.subjects.forcing.javascript.writer import Writer, parts
 _TRIGGER = re.compile(r"\b(?:Date|process\.(?:platform|arch|env)|os\.\w+\(|Math\.random)")
 _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|(.))", re.DOTALL)
 
+_GLOBALS = ("globalThis", "global", "window", "self", "vm")
+_PASSES_ON = {"variable_declarator": "value", "assignment_expression": "right", "pair": "value"}
+_CALLEES = {"call_expression": "function", "new_expression": "constructor"}
+
+
+def may_evaluate(writer: Writer, node: Node) -> bool:
+    """Say whether a value that is called or passed on may be `eval` or `Function` under another name."""
+    outer = node.parent
+    if outer is None:
+        return False
+    is_called = outer.type in _CALLEES and outer.child_by_field_name(_CALLEES[outer.type]) == node
+    is_passed = outer.type in ("arguments", "array") or (
+        outer.type in _PASSES_ON and outer.child_by_field_name(_PASSES_ON[outer.type]) == node
+    )
+    if node.type == "identifier":
+        # `eval(...)` must stay as it is, or it would not see the variables around it.
+        name = writer.text(node)
+        return (
+            is_passed if name in ("eval", "Function") else is_called and not outer.child_by_field_name("optional_chain")
+        )
+    owner, key = node.child_by_field_name("object"), writer.text(node.child_by_field_name("property"))
+    if owner is None or not (is_called or is_passed):
+        return False
+    is_global = owner.type == "identifier" and writer.text(owner) in _GLOBALS
+    return (is_global and key in ("", "eval", "Function")) or (key == "constructor" and owner.type != "this")
+
 
 def embed(writer: Writer, call: Node, last: bool) -> Node | None:
     """Have a literal text forced by itself. Return the argument if it is computed, and so known only as it runs."""

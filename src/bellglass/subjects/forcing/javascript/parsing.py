@@ -17,13 +17,14 @@ _GRAMMARS = {
     "tsx": tree_sitter_typescript.language_tsx,
 }
 _LONGEST_REPAIRED = 16 << 10
+_MOST_SUSPECTS = 40
 _ELLIPSIS = re.compile(r"(?:\.\.\.|…)(?=[ \t]*(?:[,;)\]}]|//|/\*|$))", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"([=(,:] *)<[A-Za-z][\w -]{0,40}>(?= *(?:[,;)]|$))", re.MULTILINE)
 _SURROUNDINGS = (("({", "\n})"), ("class Example{", "\n}"), ("switch(example){", "\n}"), ("example", ""), ("", "\n}"))
 
 
-def parse(source: Source) -> tuple[bytes, Node]:
-    """Return the text as it was parsed, and its tree, which may still have errors."""
+def parse(source: Source) -> tuple[bytes, Node, list[int]]:
+    """Return the text as it was parsed, its tree, which may still have errors, and the lines that were left out."""
     grammars = ("js", "tsx")
     if source.language == "typescript":
         grammars = ("tsx", "ts") if source.dialect in ("tsx", "jsx") else ("ts", "tsx")
@@ -32,14 +33,30 @@ def parse(source: Source) -> tuple[bytes, Node]:
     for grammar in grammars:
         trees.append((data, tree(_language(grammar), data, deadline)))
         if not trees[-1][1].has_error:
-            return trees[-1]
+            return *trees[-1], []
     if len(data) <= _LONGEST_REPAIRED:
         grammar = grammars[_damage(trees[1][1]) < _damage(trees[0][1])]
         for text in _repairs(data.decode()):
             trees.append((text.encode(), tree(_language(grammar), text.encode(), deadline)))
             if not trees[-1][1].has_error:
-                return trees[-1]
-    return min(trees[:3], key=lambda one: _damage(one[1]))
+                return *trees[-1], []
+        # A file with such a line never runs, but a reader takes what they need from a block.
+        lines = trees[2][0].split(b"\n")
+        for row in () if source.place else _suspects(trees[2][1]):
+            rest = b"\n".join([*lines[:row], b"", *lines[row + 1 :]])
+            if not (root := tree(_language(grammar), rest, deadline)).has_error and rest.strip():
+                return rest, root, [source.line + row]
+    return *min(trees[:3], key=lambda one: _damage(one[1])), []
+
+
+def _suspects(root: Node) -> list[int]:
+    """Return the rows that may be to blame: those of the first error, and then those around it."""
+    node = root
+    while not node.is_error and (inner := next((one for one in node.children if one.has_error), None)):
+        node = inner
+    first, last = node.start_point[0], node.end_point[0]
+    rows = [*range(first, last + 1), *range(first - 1, -1, -1), *range(last + 1, root.end_point[0] + 1)]
+    return rows[:_MOST_SUSPECTS]
 
 
 @cache

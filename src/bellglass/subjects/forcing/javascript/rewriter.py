@@ -33,10 +33,10 @@ _SECONDS = 15.0
 
 def rewrite(source: Source, number: int) -> Rewritten:
     try:
-        data, root = parse(source)
+        data, root, left_out = parse(source)
     except TooHardError:
         return unparsed(source, TOO_HARD)
-    writer = Writer(source, data, _RULES)
+    writer = Writer(source, data, _RULES, lost=left_out)
     code = modules.module(writer, root)
     table: dict[str, object] = {
         "code": code,

@@ -24,7 +24,7 @@ _READERS = (b"sed", b"awk", b"tail", b"head", b"grep", b"cat", b"dd", b"cut")
 _OWN_FILE = re.compile(rb'"?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?')
 _ONLY_EXPANSION = re.compile(rb'"?(?:\$\w+|\$\{\w+\}|\$\(.*\)|`.*`)"?', re.DOTALL)
 _RUNS_OUTPUT = re.compile(
-    rb"> ?(\S{1,200}+)[^\n>]{0,200}?(?:sh|python3?|node|&&) +(?:\./)?\1|(?:sh|python3?|node) +<\("
+    rb"> ?(\S{1,200}+)[^\n>]{0,200}?(?:sh|python3?|node|&&) +(?:\./)?\1|(?:sh|python3?|node|source|\.) +<\("
 )
 _VARIABLES = ("simple_expansion", "expansion")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -40,6 +40,8 @@ class Commands:
         self._source, self._number, self._text, self._nested = source, number, text, nested
         self.items = Items()
         self.embedded: list[Source] = []
+        self.subscripts: list[Node] = []
+        """The `name[index]` of each expansion in the statements that are being read."""
         self.mark = ""
         """Of the outermost branch or function around what is being read."""
         self.assignments = 0
@@ -85,9 +87,12 @@ class Commands:
             if argument.type == "raw_string" and (program == b"trap" or (program == b"eval" and len(arguments) == 1)):
                 if not index and code not in (b"''", b"'-'"):
                     self._nested(argument, program == b"trap")
-            elif program in (b".", b"source") and not index and argument.type != "process_substitution":
+            elif program in (b".", b"source") and not index:
                 self.word(argument)
-                if re.fullmatch(rb'"[^"`(\n]+"|[\w./${}-]+', code):  # safe to expand twice
+                if argument.type == "process_substitution":
+                    text.insert(argument.start_byte, "<(_bg_sourced < ")
+                    text.append(argument, ")")
+                elif re.fullmatch(rb'"[^"`(\n]+"|[\w./${}-]+', code):  # safe to expand twice
                     text.insert(name.start_byte, f"$(_bg_hand_script {code.decode(errors='replace')} source)")
             elif program in _READERS and self._source.place and _OWN_FILE.fullmatch(code):
                 text.replace(argument.start_byte, argument.end_byte, f"{FOLDER}/{self._number}.original")
@@ -165,6 +170,7 @@ class Commands:
                 stand_ins.fill_variable(text, start, node.end_byte, fills=fills, assigned=assigned)
                 fills = fills and any(child.type in (":-", "-", ":=", "=") for child in node.children)
                 optional = True
+                self.subscripts += (child for child in node.children if child.type == "subscript")
             elif node.type in _TESTS:
                 fills, optional = False, optional or bool(re.search(rb"&&|\|\|", text.head(node)))
             elif node.type == "variable_assignment":

@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from bellglass.record.forcing import MARKS
 from bellglass.subjects.forcing.language import Source
+from bellglass.subjects.forcing.shell.arrays import Arrays
 from bellglass.subjects.forcing.shell.commands import RESERVED, Commands
 from bellglass.subjects.forcing.shell.joined import split_tests
 from bellglass.subjects.forcing.shell.parsing import Text, names_in, operands, parse
@@ -37,6 +38,7 @@ class Statements(ABC):
         """It is one statement, or one list that ends well only if all of it has run."""
         self._number, self._counted, self._depth = number, counted, 0
         self._deadline = deadline_for(self.text.code)
+        self._arrays = Arrays(source.prelude.encode(errors="replace") + b"\n" + self.text.code)
         self._leaves = dict(_LEAVES)
         self._guards: dict[str, list[Side]] = {"exit": [], "function": [], "loop": []}
         """The sides that last to the end of the script, function or loop."""
@@ -107,6 +109,7 @@ class Statements(ABC):
             key = self._count(chain[0][1], (start, node.end_byte))
             last = ' "$_"' if re.search(rb"\$\{?_\b", text.head(node)) else ""
             self._hook(start, f"_bg {key}{last} && :{last}; ")
+        subscripts = len(self.commands.subscripts)
         onward: list[Side] = []
         documents: _Documents = []
         leaves, outer = "", (self.commands.mark, self.commands.items.deciding)
@@ -119,6 +122,8 @@ class Statements(ABC):
                 not onward or (self._depth == 1 and (not operator or operator.type == "&&"))
             )
         self.straight &= not (onward and text.code[node.end_byte : node.end_byte + 64].strip().startswith(b"&"))
+        while counts and len(self.commands.subscripts) > subscripts:
+            self._subscript(self.commands.subscripts.pop(), start)
         self.commands.mark, self.commands.items.deciding = outer
         for side in onward:
             side.end = len(self.statements)
@@ -127,6 +132,16 @@ class Statements(ABC):
         elif leaves:
             self._guards[leaves] += onward[:-1]
         return leaves if len(chain) == 1 else ""
+
+    def _subscript(self, node: Node, start: int) -> None:
+        """Make a side of each entry that the date or the machine may choose. The statement begins at `start`."""
+        name, _, index = self.text.head(node).partition(b"[")
+        if choices := self._arrays.choices(name, index):
+            key, branch = self._branch(node.start_byte, node.start_byte, "case")
+            branch.sides, self.straight = [Side(0, 0, "idle"), *(Side(0, 0) for _ in range(choices))], False
+            self._hook(start, f"_bg_entry {key} {name.decode()} && :; ")
+            self._hook(node.start_byte + len(name) + 1, f"${{_bg_entries[{key}]:-")
+            self._hook(node.end_byte - 1, "}")
 
     def _operand(
         self,

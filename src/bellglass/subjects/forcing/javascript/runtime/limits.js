@@ -82,6 +82,7 @@ function limitChildren() {
     const result = call(...args);
     if (child.pid === undefined) return result;
     live.add(child);
+    handing.input(child, args[0]);
     // One that was detached must get to act too.
     track(new Promise((done) => child.once("exit", done))).then(() => live.delete(child));
     const command = JSON.stringify(child.spawnargs);

@@ -137,6 +137,7 @@ function interfaceOf(unit, module, scope, nativeImport) {
   return {
     link,
     enter: (id, self, given) => unit.enter(id, self, given),
+    evaluator: handing.evaluator,
     evaluates(text) {
       if (typeof text === "string") handing.report("node", text);
       return text;

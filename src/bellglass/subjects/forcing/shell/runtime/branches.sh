@@ -6,7 +6,7 @@
 
 declare -gA _bg_line=() _bg_span=() _bg_sides=() _bg_names=() _bg_items=() _bg_first=() _bg_end=() _bg_kind=() \
   _bg_known=() _bg_again=() _bg_tries=() _bg_taken=() _bg_kept=() _bg_extra=() _bg_turns=() _bg_begun=() \
-  _bg_item=() _bg_previous=() _bg_unread=() _bg_slept=()
+  _bg_item=() _bg_previous=() _bg_unread=() _bg_slept=() _bg_entries=()
 declare -ga _bg_count=() _bg_code=() _bg_functions=() _bg_gap=() _bg_computed=() _bg_spared=() _bg_handlers=() \
   _bg_open=() _bg_depths=() _bg_reasons=() _bg_args=() _bg_PIPESTATUS=()
 _bg_status=0 _bg_at= _bg_mark= _bg_new=0 _bg_evals=0 _bg_cut= _bg_true= _bg_strict= _bg_forced= _bg_carries= _bg_top=-1
@@ -231,6 +231,15 @@ _bg_case() {
   _bg_own=${_bg_own%%:*} _bg_cut=
   _bg_choose "$1" "${_bg_own:=$((${_bg_sides[$1]} - 1))}" ${#FUNCNAME[@]} case || :
   ((_bg_way == _bg_own)) || _bg_arms=:$_bg_way:
+}
+
+# BRANCH ARRAY. Way 0 leaves the index as it is, and each other way puts one of the array's keys in its place.
+_bg_entry() {
+  local _bg_own=$? _bg_way _bg_keys
+  _bg_choose "$1" 0 ${#FUNCNAME[@]} case || :
+  builtin eval "_bg_keys=('' \"\${!$2[@]}\")"
+  _bg_entries[$1]=${_bg_keys[_bg_way]-}
+  return "$_bg_own"
 }
 
 # A loop begins. If its body is wanted, it gets a turn even when it has no item.

@@ -44,6 +44,14 @@ _bg_hand_script() {
   _bg_report "${_bg_one/source/sh}" "$_bg_text"
 }
 
+# Passes on the text of `source <(...)`.
+_bg_sourced() {
+  local _bg_text=
+  IFS= builtin read -r -d '' _bg_text || :
+  [[ ! $_bg_force || ! $_bg_text ]] || _bg_report sh "$_bg_text"
+  builtin printf %s "$_bg_text"
+}
+
 # Stands before an interpreter whose input is computed.
 _bg_fed() {
   local _bg_text=
