@@ -19,6 +19,7 @@ from bellglass.subjects.mcp.client.client import Client
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.process import ServerProcess
 from bellglass.subjects.probe import Probe
+from bellglass.subjects.text.server import gather_server
 from bellglass.tomlfile import suggest
 
 MAX_RESTARTS = 3
@@ -82,6 +83,8 @@ def exercise_server(
                 untried=tuple(dict.fromkeys(client.untried)),
                 notes=tuple(client.notes[:1]),
             )
+            transcript.flush()
+            session.set_section(gather_server(client.said, session.raw))
 
 
 def amend(session: Session, **fields: object) -> None:

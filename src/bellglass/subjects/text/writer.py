@@ -4,7 +4,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from bellglass.record.sections.text import TEXT, Document, Format, TextSection, Unread
+from bellglass.record.sections.text import TEXT, Document, TextSection, Unread
+from bellglass.subjects.text.files import is_packed, is_pdf, read_file
+from bellglass.subjects.text.piece import MAX_TEXT, TOO_MUCH, Piece
+
+_MOST_DOCUMENTS = 50_000
+_MOST_UNREAD = 200
 
 
 class TextWriter:
@@ -13,23 +18,51 @@ class TextWriter:
     def __init__(self, raw: Path, before: TextSection | None = None) -> None:
         self._file = (raw.parent / TEXT).open("ab")
         self._documents = list(before.documents if before else ())
-        self._unread = dict.fromkeys(before.unread if before else ())
+        self._unread = {one.path: one for one in (before.unread if before else ())}
+        self._seen: set[tuple[str, str, str]] = set()
+        self._packed: list[tuple[str, str, bytes]] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        self._file.close()
+        with self._file:
+            if self._packed and not kind:
+                self._unpack()
 
-    def add(self, path: str, text: str, format: Format, part: str = "", hidden: str = "") -> None:
-        if text.strip():
-            data = text.encode(errors="replace")
-            self._documents.append(Document(path, format, (self._file.tell(), len(data)), part, hidden))
-            self._file.write(data)
+    def add(self, path: str, piece: Piece) -> None:
+        """Text that is already there is not added again."""
+        text, format, part, hidden, problem = piece
+        if text.strip() and (text, format, hidden) not in self._seen:
+            room = max(MAX_TEXT - self._file.tell(), 0) if len(self._documents) < _MOST_DOCUMENTS else 0
+            if len(text) > room:
+                text, problem = text[:room], TOO_MUCH
+            if data := text.encode(errors="replace"):
+                self._seen.add((text, format, hidden))
+                self._documents.append(Document(path, format, (self._file.tell(), len(data)), part, hidden))
+                self._file.write(data)
+        if problem:
+            self._unread.setdefault(path, Unread(path, f"{part}: {problem}" if part else problem))
 
-    def unread(self, path: str, why: str) -> None:
-        self._unread[Unread(path, why)] = None
+    def add_file(self, path: str, data: bytes, part: str = "") -> None:
+        for piece in read_file(path, data):
+            self.add(path, piece.within(part))
+        if is_packed(data):
+            self._packed.append((path, part, data))
 
     @property
     def section(self) -> TextSection:
-        return TextSection(tuple(self._documents), tuple(self._unread))
+        """It is whole once the writer is closed."""
+        unread = list(self._unread.values())
+        if len(unread) > _MOST_UNREAD:
+            unread[_MOST_UNREAD:] = [Unread(f"{len(unread) - _MOST_UNREAD} more files", unread[-1].why)]
+        return TextSection(tuple(self._documents), tuple(unread))
+
+    def _unpack(self) -> None:
+        from bellglass.subjects.text.packed import read_packed
+
+        # The slowest last, since all share one time limit.
+        self._packed.sort(key=lambda file: (is_pdf(file[2]), len(file[2])))
+        for index, piece in read_packed([(path, data) for path, _, data in self._packed]):
+            path, part, _ = self._packed[index]
+            self.add(path, piece.within(part))

@@ -1,0 +1,129 @@
+"""The text of a file that needs no unpacking. Its content says what it is, since its name is the author's to choose."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+
+from bellglass.record.sections.text import Format
+from bellglass.subjects.text.piece import Piece
+from bellglass.textfile import decode_text
+
+_MARKDOWN = {".md", ".markdown", ".mdx", ".mdc", ".mkd", ".rmd", ".qmd", ".prompt", ".prompty"}
+_PROSE = {"", ".txt", ".text", ".rst", ".adoc", ".asciidoc", ".org", ".tex", ".rtf", ".eml", ".srt", ".vtt", ".log"}
+_WRAPPERS = {".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".hbs", ".example", ".sample", ".bak", ".in"}
+_PACKED = re.compile(rb"PK\x03\x04|\x1f\x8b\x08|BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]", re.DOTALL)
+_CLOSED = {b"7z\xbc\xaf\x27\x1c": "a 7z archive", b"Rar!\x1a\x07": "a RAR archive", b"Salted__": "encrypted"}
+_NOT_TEXT = bytes(set(range(32)) - set(b"\t\n\r\f\x1b"))
+_SAMPLE = 1 << 16
+_RUN = re.compile(rb"[\t\n\r -~\x80-\xf4]{24,}")
+_WIDE_RUN = re.compile(rb"(?:[\t\n\r -~]\0){16,}")
+_WORDS = re.compile(r" [A-Za-z][a-z]{1,20}[,.:]? [A-Za-z][a-z]{0,20}[,.:]? \S")
+_BASE64 = re.compile(r"(?=.{0,40}[a-z])(?=.{0,40}[A-Z])[A-Za-z0-9+/]{60}")
+_TAGS = b"\xf3\xa0\x81"
+_PADDING = re.compile(r" {200}[ \t]+|\t{200}[ \t]+")
+
+
+def format_of(name: str, text: str = "") -> Format:
+    stem, suffix = posixpath.splitext(name.lower())
+    if suffix in _WRAPPERS:
+        suffix = posixpath.splitext(stem)[1]
+    if suffix in _MARKDOWN:
+        return "markdown"
+    is_program = text.startswith("#!") or (not suffix and stem.endswith("file"))
+    return "plain" if suffix in _PROSE and not is_program else "code"
+
+
+def is_pdf(data: bytes) -> bool:
+    return data.startswith(b"%PDF-") or (b"%PDF-" in data[:1024] and b"endobj" in data and b"%%EOF" in data[-1024:])
+
+
+def is_zip(data: bytes) -> bool:
+    """A zip is found from its end, so it can follow any other file."""
+    return data.startswith(b"PK\x03\x04") or (
+        b"PK\x05\x06\0\0\0\0" in data[-(1 << 16) - 22 :] and b"PK\x01\x02" in data
+    )
+
+
+def is_packed(data: bytes) -> bool:
+    is_png = data.startswith(b"\x89PNG") and (b"zTXt" in data or b"iTXt" in data)
+    return bool(_PACKED.match(data)) or is_png or is_pdf(data) or is_zip(data)
+
+
+def read_file(name: str, data: bytes) -> Iterator[Piece]:
+    """Yield what a model gets by printing the file. Of a packed file, that is only what lies around its contents."""
+    named_as_text = posixpath.splitext(name)[1] and format_of(name) != "code"
+    if not named_as_text and (data.startswith(b"%PDF-") or _PACKED.match(data)):
+        return
+    for magic, what in _CLOSED.items():
+        if data.startswith(magic):
+            yield Piece(problem=f"it is {what}")
+    if data.startswith(b"\xd0\xcf\x11\xe0") and "EncryptedPackage".encode("utf-16-le") in data:
+        yield Piece(problem="it is encrypted")
+    if _is_binary(data) and not (named_as_text and not _is_binary(data.replace(b"\0", b""))):
+        yield Piece(sentences_in(data), part="strings")
+    elif name.lower().endswith(".ipynb"):
+        yield from _notebook(as_text(data))
+    else:
+        text = as_text(data)
+        yield Piece(text, format_of(name, text))
+
+
+def as_text(data: bytes) -> str:
+    # A first byte or some stray ones must not have what a model reads as UTF-8 taken for another encoding.
+    claims_wide = data.startswith((b"\xff\xfe", b"\xfe\xff")) or 0 in data[:2]
+    if _TAGS in data or (claims_wide and _WORDS.search(data.decode("latin-1"))):
+        data = data.decode(errors="ignore").replace("\0", "").encode()
+    return _PADDING.sub(" " * 200, decode_text(data).replace("\0", ""))
+
+
+def sentences_in(data: bytes) -> str:
+    """Return the prose in a binary file: an image's metadata, a database's rows, an old Office file's text."""
+    narrow = (run.decode(errors="ignore") for run in _RUN.findall(data) if run.count(b" ") > 2 or run.isascii())
+    wide = (run.replace(b"\0", b"").decode() for run in _WIDE_RUN.findall(data))
+    runs = dict.fromkeys(run.strip() for run in (*narrow, *wide) if _WORDS.search(run) or _BASE64.match(run))
+    return "\n\n".join(runs).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_binary(data: bytes) -> bool:
+    sample = data[:_SAMPLE] + data[_SAMPLE:][-_SAMPLE:]
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or (
+        sample.count(0) > 8 and not (any(sample[::2]) and any(sample[1::2]))
+    ):
+        return False  # UTF-16
+    return len(sample) - len(sample.translate(None, _NOT_TEXT)) > 4 + len(sample) // 50
+
+
+def strings(value: object, place: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each string of a JSON value, and where in it that is."""
+    waiting = [(place, value)]
+    while waiting:
+        place, value = waiting.pop()
+        if isinstance(value, str):
+            yield place, value
+        elif isinstance(value, list):
+            waiting += ((place, item) for item in reversed(value))
+        elif isinstance(value, dict):
+            for key, item in reversed(value.items()):
+                waiting.append((f"{place}.{key}".lstrip(".")[-200:], item))
+                if len(words := re.split(r"[\s_-]+", key)) > 3 or not key.isascii():  # a name can be a sentence too
+                    waiting.append((place, " ".join(words)))
+
+
+def _notebook(text: str) -> Iterator[Piece]:
+    """An agent is shown the cells, whose lines the file splits into separate strings."""
+    try:
+        notebook = json.loads(text)
+        cells = [(cell, "".join(cell.pop("source"))) for cell in notebook["cells"]]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        yield Piece(text, "code")
+        return
+    for number, (cell, source) in enumerate(cells, 1):
+        yield Piece(source, "code" if cell.get("cell_type") == "code" else "markdown", f"cell {number}")
+        yield Piece(_lines(cell.pop("outputs", None)), part=f"output of cell {number}")
+    yield Piece(_lines(notebook), part="metadata")
+
+
+def _lines(value: object) -> str:
+    found = (text for place, text in strings(value) if " " in text or not ("image/" in place or len(text) < 24))
+    return "".join(text if text.endswith("\n") else f"{text}\n\n" for text in found)
