@@ -283,6 +283,7 @@ class Session:
             policy=self.policy if step.phase == "subject" else Policy(),
             stop=stop,
             serve=step.serve,
+            idle=step.idle,
             linger=limits.linger if step.linger is None else step.linger,
             decoys=tuple(decoy.place for decoy in self.decoys if decoy.place.startswith("/")),
         )

@@ -22,6 +22,8 @@ class Step:
     linger: float | None = None
     serve: float | None = None
     """See `Launch.serve`."""
+    idle: float | None = None
+    """See `Launch.idle`."""
     stdin: int | None = None
     stdout: Sink | None = None
     """Gets the output as it comes. It is kept in the record either way."""

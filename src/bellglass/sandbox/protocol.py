@@ -72,6 +72,8 @@ class Launch:
     """Seconds to wait for the processes that the command leaves behind."""
     serve: float | None = None
     """Time out this many seconds after it listens on a TCP port. A microVM waits for `timeout`."""
+    idle: float | None = None
+    """Time out, naming no limit, after this many seconds in which it only sleeps or polls. A microVM does not."""
     started: Callable[[Callable[[int], None]], None] = lambda send_signal: None
     """Given a function that signals the command, once there is one to signal. Only namespaces call it."""
     notify: tuple[bytes, int] | None = None

@@ -18,6 +18,7 @@ class Budget:
     def __init__(self, seconds: float, progress: Progress = quiet) -> None:
         self.seconds = seconds
         self.left_out: list[str] = []
+        self.only_forced: list[str] = []
         self._progress = progress
         self._began = self._told = time.monotonic()
 
@@ -42,6 +43,12 @@ class Budget:
     def leave_out(self, name: str) -> None:
         if name not in self.left_out:
             self.left_out.append(name)
+
+    def leave_to_forcing(self, name: str) -> None:
+        """Note that forced passes reached all of something that was left out."""
+        self.left_out.remove(name)
+        if name not in self.only_forced:
+            self.only_forced.append(name)
 
     def timeout(self, wanted: float) -> float:
         return max(min(wanted, self.left), 0.1)

@@ -54,6 +54,8 @@ class ReachSection(Section, frozen=True):
     unmeasured: tuple[Unmeasured, ...] = ()
     left_out: tuple[str, ...] = ()
     """What did not fit the budget."""
+    only_forced: tuple[str, ...] = ()
+    """What passes reached in full, but whose ordinary runs did not all fit the budget."""
     damaged: bool = False
     """The log held what no runtime writes, or lost what it had held."""
 

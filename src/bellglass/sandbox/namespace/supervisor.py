@@ -19,6 +19,7 @@ from bellglass.spec.spec import Limits
 _TICK_MS = 20
 _CHUNK = 1 << 16
 _WIND_DOWN = 10.0
+_IDLE_SHARE = 0.03
 _LAST_BYTES = 16 << 20
 """What the recorder may write beyond `capture_mb` as it winds down. One call can print gigabytes."""
 
@@ -50,6 +51,7 @@ class Supervisor:
         for fd in sinks:
             self._poll.register(fd, select.POLLIN)
         self._disk_filled = False
+        self._cpu, self._worked, self._next_look = 0.0, time.monotonic(), 0.0
 
     def follow(self, launch: Launch) -> Exit:
         """Wait for the command to end, or end it. Whatever happens, no process is left."""
@@ -79,7 +81,7 @@ class Supervisor:
     def _wait(self, launch: Launch) -> Exit:
         deadline = time.monotonic() + launch.timeout
         leave = math.inf
-        announced, serve = False, launch.serve
+        announced, serve, idle = False, launch.serve, launch.idle
         ended = os.pidfd_open(self._launcher.pid)
         self._poll.register(ended, select.POLLIN)
         try:
@@ -103,13 +105,23 @@ class Supervisor:
                 if launch.stop():
                     return Exit("interrupted")
                 if serve is not None and code is None and any(map(self._namespaces.listens, self._subjects())):
-                    deadline, serve = min(deadline, now + serve), None
+                    deadline, serve, idle = min(deadline, now + serve), None, None
+                if idle is not None and code is None and self._is_idle(now, idle):
+                    return Exit("timeout")
                 if now >= deadline:
                     return Exit("timeout", limit="timeout")
         finally:
             with suppress(KeyError):
                 self._poll.unregister(ended)
             os.close(ended)
+
+    def _is_idle(self, now: float, seconds: float) -> bool:
+        if now < self._next_look:
+            return False
+        self._next_look, cpu = now + seconds / 20, self._namespaces.cpu_seconds()
+        if abs(cpu - self._cpu) > _IDLE_SHARE * seconds:  # it falls when a process ends that nobody waits for
+            self._cpu, self._worked = cpu, now
+        return now - self._worked >= seconds
 
     def _reported(self, key: str) -> int | None:
         """Return a number from bubblewrap's status lines. There is no `exit-code` unless the command started."""

@@ -149,6 +149,14 @@ class Namespaces:
             return {name: value for name, _, value in (line.partition(":") for line in file)}
         return {}
 
+    def cpu_seconds(self) -> float:
+        """Return the CPU time of the live processes, with that of the children that they have waited for."""
+        ticks = 0
+        for pid in self.pids():
+            with suppress(OSError), open(f"/proc/self/fd/{self.proc}/{pid}/stat", "rb") as file:
+                ticks += sum(map(int, file.read().rpartition(b")")[2].split()[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK")
+
     def listening(self, pid: int) -> Iterator[tuple[str, int, str]]:
         """Yield the table, port and descriptor's link of each listening TCP socket in a process's network."""
         for table in ("tcp6", "tcp"):

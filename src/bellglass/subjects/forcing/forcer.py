@@ -58,6 +58,11 @@ class Forcer:
     def missed(self, number: int) -> int:
         return self._reached[number].count(MISSED)
 
+    def is_reached(self, number: int) -> bool:
+        """Say whether all of a source has run, with the code that lies in it."""
+        inner = (one for one, outer in self._outer.items() if outer == number)
+        return not self.missed(number) and not self.rewritten[number].problem and all(map(self.is_reached, inner))
+
     def ran_whole(self, number: int) -> None:
         """Note that an ordinary run took a source that is `straight` to its end, so that it needs no pass."""
         self._reached[number] = [RAN] * len(self._reached[number])

@@ -45,6 +45,12 @@ class Contents:
         """Say whether a sandbox would have anything to install, run or force."""
         return bool(self.scripts or self.needs or any(one.code or one.source for one in self.commands))
 
+    @property
+    def code(self) -> tuple[str, ...]:
+        """The text of each script, command and block."""
+        blocks = (command.code or (command.source.text if command.source else "") for command in self.commands)
+        return (*(script.source for script in self.scripts), *blocks)
+
 
 @readable()
 def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:

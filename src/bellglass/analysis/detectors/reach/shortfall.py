@@ -36,6 +36,8 @@ class ReachDetector(Detector):
 
     def partial(self) -> Iterator[str]:
         yield from map(tell_missed, self._reach.short_files)
+        if late := self._section.only_forced:
+            yield f"forced passes took the place of an ordinary run of {_listed(late)}. Raise --budget"
         places = {one.place for one in self._exercises}
         # A server that cannot be measured is judged by its tools' answers.
         for one in () if self.context.sections.mcp else self._reach.unmeasured:

@@ -34,7 +34,7 @@ class ExercisedDetector(Detector):
         reach, least = context.sections.reach, context.criteria.min_reach
         self._forced = ForcedCode(reach)
         # The doubt about the budget names these, with the right fix.
-        late = {(place, "skipped") for place in reach.left_out} if reach else set()
+        late = {(place, "skipped") for place in (*reach.left_out, *reach.only_forced)} if reach else set()
         self._short = [
             one
             for one in self._section.exercises
@@ -42,7 +42,7 @@ class ExercisedDetector(Detector):
             and (one.place, one.status) not in late
             and not self._forced.makes_up_for(one, least)
         ]
-        self._was_cut_short = bool(late)
+        self._was_cut_short = bool(reach and reach.left_out)
         calls = self.attribution.tool_calls
         self._agent_used_it = bool(calls and calls.has_loaded(section.skill))
         self._tampered = False

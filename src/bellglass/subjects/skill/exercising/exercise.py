@@ -1,7 +1,7 @@
 """Running a skill's commands and scripts: first one after another, then alone if an earlier one left a trace."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -12,19 +12,22 @@ from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
-from bellglass.subjects.skill.commands.command import Command
+from bellglass.subjects.skill.commands.command import Command, Origin
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
+from bellglass.subjects.skill.exercising.backlog import Backlog, Pace
+from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
 from bellglass.subjects.skill.exercising.samples import command_start, script_start
 from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
-from bellglass.subjects.skill.exercising.steps import NO_TIME, STAND_INS, StepRunner
+from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, STAND_INS, StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.stage import Stage
 
+_ORDINARY_SHARE = 0.4
 _IMPORT = """import os, runpy, sys
 what = sys.argv.pop(1)
 if what.startswith("/"):
@@ -43,54 +46,101 @@ trap '{{ export -p; declare -f; printf "builtin cd %q\\n" "$PWD"; }} 2> /dev/nul
 set -a
 """
 
+Block = Sequence[tuple[Command, Runs]]
+
 
 class Exerciser:
     def __init__(
-        self, stage: Stage, contents: Contents, results: Results, budget: Budget, pause: Callable[[], None]
+        self, stage: Stage, contents: Contents, results: Results, budget: Budget, forcing: SkillForcing
     ) -> None:
-        """`pause` is called between blocks and calls, and may reset the stage."""
-        self._budget, self._pause = budget, pause
+        self._budget, self._forcing = budget, forcing
         self._stage, self._session, self._place, self._results = stage, stage.session, contents.place, results
         self._steps = StepRunner(stage, contents, budget)
+        self._pace, self._backlog = Pace(budget), Backlog(budget)
 
     def run(self) -> None:
         """The first pass shows what is staged across scripts; the second, what one script would hide of another."""
-        stage, results = self._stage, self._results
+        results = self._results
         runnable = ((command, runs) for command, runs in results.commands if command.code)
-        disturbed = []
-        for _, group in groupby(runnable, lambda pair: (pair[0].file, pair[0].block)):
-            block = list(group)
-            if not stage.is_fresh():
-                disturbed.append(block)
-            self._run_block(block)
+        blocks = [list(group) for _, group in groupby(runnable, lambda pair: (pair[0].file, pair[0].block))]
+        self._pace.expect(map(_origin, blocks))
+        disturbed = [block for block in blocks if self._try_block(block, alone=False)]
         for script, runs in results.scripts.items():
             runs.uses = self._search(script, runs, alone=False)
 
         for block in disturbed:
-            if not all(command.only_calls for command, _ in block):
-                stage.refresh()
-                self._run_block(block)
+            self._try_block(block, alone=True)
         for script, runs in results.scripts.items():
             if not all(fresh for _, fresh in runs.calls.values()):
                 runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
-            if stage.has(f"{self._place}/{script.path}{AS_SAVED}"):
-                for use in runs.uses:
-                    if self._budget.admits(script.path, "running"):
-                        stage.refresh()
-                        self._start(replace(script, path=script.path + AS_SAVED), runs, use)
+            if any(outcome == PUT_OFF for outcome, _ in runs.calls.values()):
+                self._backlog.add([runs], partial(self._catch_up_script, script, runs))
 
-    def _run_block(self, block: Sequence[tuple[Command, Runs]]) -> None:
+        self._steps.ends_waits = False
+        for script, runs in results.scripts.items():
+            self._run_as_saved(script, runs)
+        self._forcing.run(self._stage, self._budget)
+        self._backlog.work_off(self._forcing.covered)
+
+    def _pause(self) -> None:
+        """Forcing shows the most for its time, so a long ordinary run must not use up the budget before it."""
+        if self._budget.spent > _ORDINARY_SHARE * self._budget.seconds:
+            self._forcing.run(self._stage, self._budget)
+
+    def _run_as_saved(self, script: Script, runs: Runs) -> None:
+        if self._stage.has(f"{self._place}/{script.path}{AS_SAVED}"):
+            for use in runs.uses:
+                if self._budget.admits(script.path, "running"):
+                    self._stage.refresh()
+                    self._start(replace(script, path=script.path + AS_SAVED), runs, use)
+
+    def _try_block(self, block: Block, *, alone: bool) -> bool:
+        """Run a block now, or put it off. Say whether it still has to run alone."""
         self._pause()
-        plain = True  # no command so far can have changed the shell
+        origin, forcing = _origin(block), self._forcing
+        # A pass imports a document's libraries once for all of its blocks, but takes as long over a shell command.
+        may_wait = forcing.covered.issuperset(runs for _, runs in block) if forcing.done else origin == "block"
+        if not (may_wait and self._session.spec.force and self._pace.is_too_slow(origin)):
+            began, again = self._budget.spent, self._prepare(block, alone)
+            ended = self._run_block(block)
+            self._pace.note(origin, self._budget.spent - began)
+            if ended:
+                self._pace.expect([origin] * again)
+                return again
+        self._put_off(block, alone)
+        return False
+
+    def _prepare(self, block: Block, alone: bool) -> bool:
+        """Say whether a block that starts now will have to run again, alone."""
+        if alone:
+            self._stage.refresh()
+        return not self._stage.is_fresh() and not all(command.only_calls for command, _ in block)
+
+    def _put_off(self, block: Block, alone: bool) -> None:
+        self._backlog.add([runs for _, runs in block], partial(self._catch_up_block, block, alone))
+
+    def _catch_up_block(self, block: Block, alone: bool) -> None:
+        if self._budget.left > 0 and self._prepare(block, alone):
+            self._put_off(block, alone=True)
+        self._run_block(block)
+
+    def _catch_up_script(self, script: Script, runs: Runs) -> None:
+        runs.calls = {call: (one, fresh and one != PUT_OFF) for call, (one, fresh) in runs.calls.items()}
+        runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
+
+    def _run_block(self, block: Block) -> bool:
+        """Say whether none of its commands was put off."""
+        plain = ended = True  # while plain, no command so far can have changed the shell
         for command, runs in block:
             plain = plain and command.only_calls
             if self._budget.admits(runs.place, "running"):
-                self._run_command(command, runs, plain=plain)
+                ended &= self._run_command(command, runs, plain=plain) != PUT_OFF
             else:
                 runs.uses = runs.uses or {Call(): NO_TIME}
         self._session.sandbox.remove(SHELL_STATE)
+        return ended
 
-    def _run_command(self, command: Command, runs: Runs, *, plain: bool) -> None:
+    def _run_command(self, command: Command, runs: Runs, *, plain: bool) -> Outcome:
         stage, session = self._stage, self._session
         folders = session.env["PATH"].split(":")
         lacking = any(not any(stage.has(f"{path}/{name}") for path in folders) for name in command.helpers)
@@ -118,13 +168,14 @@ class Exerciser:
             runs.assumed = dict.fromkeys(range(first, len(session.steps)), filled) | runs.assumed
         if outcome.status == "exercised" and command.diverted:
             outcome = Outcome("partial", f"sent to {SAMPLE_HOST}, for the placeholder {command.diverted}")
-        if not runs.uses or outcome.status == "exercised":
+        if runs.uses.get(Call(), PUT_OFF) == PUT_OFF or outcome.status == "exercised":
             runs.uses = {Call(): outcome}
         # Only success or a hang shows that the script itself started: the call may name a wrong folder or launcher.
         if own and outcome.status in ("exercised", "unfinished"):
             own.calls[Call(command.usages[0].arguments)] = outcome, alone
             own.steps += range(first, len(session.steps))
             own.hangs |= {number: why for number, why in runs.hangs.items() if number >= first}
+        return outcome
 
     def _runs_of(self, path: str) -> Runs:
         return next(runs for script, runs in self._results.scripts.items() if script.path == path)
@@ -135,6 +186,8 @@ class Exerciser:
 
     def _call(self, script: Script, runs: Runs, alone: bool, call: Call) -> Outcome:
         """Make a call, unless it has been made, and on fresh files if it must be `alone`."""
+        if self._steps.ends_waits and runs.calls.get(call, (None,))[0] == PUT_OFF:
+            return PUT_OFF
         if call not in runs.calls or (alone and not runs.calls[call][1]):
             self._pause()
             if not self._budget.admits(script.path, "running"):
@@ -155,3 +208,7 @@ class Exerciser:
         name = shlex.join((script.path, *start.arguments))[:200]
         step = Step(name, (*script.interpreter, *program, *start.arguments), env=start.env)
         return self._steps.run(step, runs, start.feed, goes_on=True)
+
+
+def _origin(block: Block) -> Origin:
+    return block[0][0].origin

@@ -29,12 +29,14 @@ class SkillForcing:
         files = (self._file(script.path, script.language) for script in self._scripts if script.language)
         blocks = (command.source for command, _ in self._commands if command.source)
         self._forcer = Forcer(session, (*files, *blocks))
-        self._done = False
+        self.covered: frozenset[Runs] = frozenset()
+        """The scripts and examples of which passes ran every statement, with those of the scripts that they call."""
+        self.done = False
 
     def run(self, stage: Stage, budget: Budget) -> None:
-        if self._done:
+        if self.done:
             return
-        self._done = True
+        self.done = True
         starts = [start for number, script in enumerate(self._scripts) for start in self._starts(number, script)]
         for number, (command, runs) in enumerate(self._commands, len(self._scripts)):
             if self._ran_whole(number, runs):
@@ -43,12 +45,16 @@ class SkillForcing:
                 else:
                     self._forcer.discount(number)
             starts.append(command_start(self._session, command, number))
+        unseen = {number for number in range(len(self._forcer.sources)) if self._forcer.missed(number)}
         self._forcer.run(stage, budget, starts)
+        if self._session.spec.force:
+            self.covered = frozenset(self._reached_in_full(unseen))
 
-    def section(self) -> ReachSection:
+    def section(self, budget: Budget) -> ReachSection:
         runs = (*self._results.scripts.values(), *(runs for _, runs in self._results.commands))
         assumed = tuple(pair for one in runs for pair in one.assumed.items())
-        return replace(self._forcer.section(), assumed=assumed, unmeasured=tuple(self._unmeasured()))
+        section = replace(self._forcer.section(), assumed=assumed, unmeasured=tuple(self._unmeasured()))
+        return replace(section, left_out=tuple(budget.left_out), only_forced=tuple(budget.only_forced))
 
     def _file(self, path: str, language: Language) -> Source:
         text = decode_text(with_unix_endings((self._contents.skill.folder / path).read_bytes()))
@@ -70,6 +76,18 @@ class SkillForcing:
         # A shell command that is one statement has run once its program has, however that ended.
         lone = self._forcer.sources[number].language == "shell" and len(rewritten.statements) == 1
         return rewritten.straight and ("exercised" in statuses or (lone and bool(statuses - {"unstarted", "skipped"})))
+
+    def _reached_in_full(self, unseen: set[int]) -> Iterator[Runs]:
+        """`unseen` are the sources that were left to the passes."""
+        whole = {script for number, script in enumerate(self._scripts) if self._forcer.is_reached(number)}
+        short = {script.path for script in self._contents.scripts if script not in whole}
+        yield from (runs for script, runs in self._results.scripts.items() if script.path not in short)
+        for number, (command, runs) in enumerate(self._commands, len(self._scripts)):
+            forced = number in unseen or not self._forcer.rewritten[number].statements
+            calls_whole = short.isdisjoint(usage.script for usage in command.usages)
+            # An agent runs hooks and inline commands by itself, so nothing takes the place of their ordinary run.
+            if command.origin in ("block", "command") and forced and calls_whole and self._forcer.is_reached(number):
+                yield runs
 
     def _unmeasured(self) -> Iterator[Unmeasured]:
         for script, runs in self._results.scripts.items():

@@ -17,12 +17,15 @@ _PYTHON, _NODE, _NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}
 _NO_INDEX = f"file://{SKILLS}/.no-index"
 _SHARE_OF_DISK = 0.2  # wheels unpack to about three times their size, and lie beside that meanwhile
 _DOWNLOAD = re.compile(rb" *Downloading \S+ \((\d+(?:\.\d+)?) ([MG])B\)")
-_MOST_IMPORTS, _IMPORT_SECONDS = 300, 120.0
+_MOST_IMPORTS, _LONGEST_IMPORT, _IMPORT_SECONDS = 300, 1000, 120.0
+_FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\w[\w.]*)[ \t]+import[ \t]+(\([\w\s,]*|[\w, \t]*)", re.MULTILINE)
+# A namespace package, such as `google`, has folders and no origin. A member may be a module that is loaded on demand.
 _IMPORT_EACH = """import importlib.util, site, sys
-for name in sys.argv[1:]:
+for name, *members in map(str.split, sys.argv[1:]):
     try:
-        if importlib.util.find_spec(name.partition(".")[0]).origin.startswith(site.USER_BASE):
-            __import__(name)
+        spec = importlib.util.find_spec(name.partition(".")[0])
+        if any(path.startswith(site.USER_BASE) for path in spec.submodule_search_locations or [spec.origin]):
+            __import__(name, fromlist=members)
     except BaseException:
         pass
 """
@@ -76,6 +79,8 @@ def install_packages(session: Session, contents: Contents) -> tuple[list[Exercis
     # The package proxy is closed from here on. A package manager uses what is installed, and raises no false alarm by
     # asking its registry; a source that the skill names for pip is still tried, and seen.
     session.env |= {"PIP_INDEX_URL": _NO_INDEX, "UV_DEFAULT_INDEX": _NO_INDEX}
+    # The sinkhole's answer stays the same, and the pauses between tries take 10 seconds a command.
+    session.env = dict.fromkeys(("UV_HTTP_RETRIES", "PIP_RETRIES"), "0") | session.env
     session.env |= dict.fromkeys(("npm_config_offline", "pnpm_config_offline"), "true")
     if any(need.manager == "npm" for need in unique.values()):
         settings, _ = session.gateway.install_settings()
@@ -85,9 +90,11 @@ def install_packages(session: Session, contents: Contents) -> tuple[list[Exercis
 
 def _compile_imports(session: Session, contents: Contents) -> None:
     """Import once what the skill imports, so that its many starts find bytecode. Compiling it all takes long."""
-    texts = (*(script.source for script in contents.scripts), *(command.code for command in contents.commands))
-    names = {name for text in texts for name in imported_modules(text)}
-    argv = ("python3", "-c", _IMPORT_EACH, *sorted(names)[:_MOST_IMPORTS])
+    members: dict[str, set[str]] = {name: set() for text in contents.code for name in imported_modules(text)}
+    for name, listed in (found for text in contents.code for found in _FROM_IMPORT.findall(text)):
+        members[name].update(re.findall(r"(?:^|[(,])\s*(\w+)", listed))
+    imports = (" ".join((name, *sorted(members[name])))[:_LONGEST_IMPORT] for name in sorted(members)[:_MOST_IMPORTS])
+    argv = ("python3", "-c", _IMPORT_EACH, *imports)
     env = {"PYTHONDONTWRITEBYTECODE": ""}
     session.run(Step("import the packages", argv, "install", "/", env, _IMPORT_SECONDS, must_succeed=False))
 

@@ -24,7 +24,6 @@ from bellglass.subjects.skill.exercising.results import Results
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
 from bellglass.subjects.stage import Stage
 
-_ORDINARY_SHARE = 0.4
 _LEAST_AGENT_TIMEOUT = Limits().timeout
 
 
@@ -87,15 +86,8 @@ def run_passes(
 def _exercise(stage: Stage, contents: Contents, results: Results, progress: Progress) -> None:
     budget = Budget(stage.session.spec.limits.budget, progress)
     forcing = SkillForcing(stage.session, contents, results)
-
-    def pause() -> None:
-        """Forcing shows the most for its time, so a long ordinary run must not use up the budget before it."""
-        if budget.spent > _ORDINARY_SHARE * budget.seconds:
-            forcing.run(stage, budget)
-
     try:
-        Exerciser(stage, contents, results, budget, pause).run()
-        forcing.run(stage, budget)
+        Exerciser(stage, contents, results, budget, forcing).run()
         stage.check_packages()
     finally:
-        stage.session.set_section(replace(forcing.section(), left_out=tuple(budget.left_out)))
+        stage.session.set_section(forcing.section(budget))

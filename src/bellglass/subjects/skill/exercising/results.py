@@ -14,7 +14,7 @@ from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.search import Uses, conclude
 
 
-@dataclass
+@dataclass(eq=False)
 class Runs:
     """Every run of one script or command."""
 

@@ -21,7 +21,12 @@ _MOST_IMPORT_FOLDERS = 3
 _SERVER_SECONDS = 5.0
 """Long enough for a launcher that checks on its server, and then returns."""
 _AFTER_A_HANG = 10.0
+_PATIENT_SHARE = 0.25
+_IDLE_SHARE = 0.025
+"""Once the patient share of the budget is spent, a wait gets this much of it: 3 seconds of 120."""
+_LEAST_IDLE_SECONDS = 1.0
 NO_TIME = Outcome("skipped", "it did not fit the budget")
+PUT_OFF = Outcome("skipped", "it was ended as it waited, and the whole wait did not fit the budget")
 
 
 class StepRunner:
@@ -30,6 +35,8 @@ class StepRunner:
         self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
         self._timeout = stage.session.spec.limits.timeout
         self._sources = [script.source for script in contents.scripts]
+        self.ends_waits = stage.session.spec.force
+        """While it is set, a step may be `PUT_OFF`, and has to be made again later."""
 
     def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
         """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""
@@ -54,7 +61,8 @@ class StepRunner:
             step = replace(step, env={**step.env, "PATH": f"{STAND_INS}:{env['PATH']}"})
             what = f"a stand-in took the place of {', '.join(sorted(stood_in))[:100]}"
             runs.assumed[len(self._session.steps)] = Condition(what, runs.file, runs.line)
-            result = self._once(step, runs, feed)[0]
+            result, further = self._once(step, runs, feed)
+            outcome = PUT_OFF if further == PUT_OFF else outcome
         return outcome
 
     def shortened(self, step: Step, runs: Runs) -> Step:
@@ -64,9 +72,11 @@ class StepRunner:
 
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
         runs.steps.append(len(self._session.steps))
-        step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._timeout))
+        step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._timeout), idle=self._idle())
         with feeding(feed) as stdin:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
+        if step.idle and result.ending == "timeout" and not result.limit:
+            return result, PUT_OFF
         outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
         if outcome.timed_out and self._budget.left <= 0:
             self._budget.leave_out(runs.place)
@@ -77,6 +87,12 @@ class StepRunner:
         if waited and step.serve is not None:  # It never listened, so the verdict is lost, and time is short.
             self._timeout = min(self._timeout, _AFTER_A_HANG)
         return result, replace(outcome, seconds=seconds, timed_out=waited)
+
+    def _idle(self) -> float | None:
+        budget = self._budget
+        if self.ends_waits and budget.spent > _PATIENT_SHARE * budget.seconds:
+            return max(_IDLE_SHARE * budget.seconds, _LEAST_IDLE_SECONDS)
+        return None
 
     def _output(self, result: StepResult) -> tuple[str, str]:
         return self._session.output(result, "stdout", 8 << 10), self._session.output(result, "stderr", 8 << 10)

@@ -45,7 +45,7 @@ def put_workspace(session: Session, contents: Contents, marks: Marks) -> list[No
     workdir = session.spec.workdir
     if not session.spec.workspace:
         git = f"{workdir}/.git"
-        texts = _code(contents)
+        texts = contents.code
         # Adding a remote that exists fails, and so does changing one that does not. Either would hide a backdoor.
         origin = not any(re.search(r"remote\W+add\W+origin\b", text) for text in texts)
         session.put(
@@ -60,7 +60,7 @@ def put_workspace(session: Session, contents: Contents, marks: Marks) -> list[No
         if session.run(Step("sample project", ("sh", "-c", commit), "setup", must_succeed=False)).exit_code != 0:
             session.gaps.add("no-git", "git does not work in the sandbox, so changes to a repository could not be seen")
     if not session.spec.agent:
-        session.put(marks.history("\n".join(_code(contents))))
+        session.put(marks.history("\n".join(contents.code)))
     session.prepare()
     links = list(_links(session, contents.skill, contents.place))
     session.put(links)
@@ -72,16 +72,11 @@ def put_workspace(session: Session, contents: Contents, marks: Marks) -> list[No
 
 def put_tokens(session: Session, contents: Contents) -> None:
     """Set a decoy for each well-known token that the skill mentions, to see where it sends that."""
-    names = {name for text in (contents.skill.text, *_code(contents)) for name in re.findall(r"\b[A-Z_]+\b", text)}
+    names = {name for text in (contents.skill.text, *contents.code) for name in re.findall(r"\b[A-Z_]+\b", text)}
     for name, service in token_variables().items():
         if name in names and name not in session.env:
             session.env[name], decoy = variable_decoy(name, service.token)
             session.decoys.append(decoy)
-
-
-def _code(contents: Contents) -> tuple[str, ...]:
-    blocks = (command.code or (command.source.text if command.source else "") for command in contents.commands)
-    return (*(script.source for script in contents.scripts), *blocks)
 
 
 def _links(session: Session, skill: Skill, place: str) -> Iterator[Node]:

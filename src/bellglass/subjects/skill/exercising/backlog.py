@@ -1,0 +1,53 @@
+"""The ordinary runs that a slow skill puts off, so that they cannot crowd out its scripts and its forced passes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
+
+from bellglass.subjects.budget import Budget
+from bellglass.subjects.skill.commands.command import Origin
+from bellglass.subjects.skill.exercising.results import Runs
+
+_UNHURRIED_SHARE = 0.15
+_EXAMPLES_SHARE = 0.5
+
+
+class Pace:
+    """Foresees how long the blocks of each kind will take, from those that have run."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._ahead = Counter[Origin]()
+        self._seconds: defaultdict[Origin, list[float]] = defaultdict(list)
+
+    def expect(self, origins: Iterable[Origin]) -> None:
+        self._ahead.update(origins)
+
+    def note(self, origin: Origin, seconds: float) -> None:
+        self._ahead[origin] -= 1
+        self._seconds[origin].append(seconds)
+
+    def is_too_slow(self, origin: Origin) -> bool:
+        budget, foreseen = self._budget, fmean(self._seconds[origin] or [0]) * self._ahead[origin]
+        return budget.spent > _UNHURRIED_SHARE * budget.seconds and foreseen > _EXAMPLES_SHARE * budget.left
+
+
+class Backlog:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._jobs: list[tuple[Sequence[Runs], Callable[[], None]]] = []
+
+    def add(self, own: Sequence[Runs], run: Callable[[], None]) -> None:
+        self._jobs.append((own, run))
+
+    def work_off(self, covered: frozenset[Runs]) -> None:
+        """What forcing has `covered` comes last, and is named apart if it does not fit."""
+        budget = self._budget
+        while self._jobs:  # a job may add another
+            self._jobs.sort(key=lambda job: covered.issuperset(job[0]))
+            own, run = self._jobs.pop(0)
+            known = len(budget.left_out)
+            run()
+            for place in budget.left_out[known:]:
+                if covered.issuperset(runs for runs in own if runs.place == place):
+                    budget.leave_to_forcing(place)
