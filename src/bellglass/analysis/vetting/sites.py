@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from fnmatch import translate
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import Literal
 from urllib.parse import unquote
@@ -47,8 +47,8 @@ def is_closed(host: str, path: str = "") -> bool:
 
 def listed(name: str, host: str, path: str = "") -> str:
     """Return the entry of a list that covers a host and a path, or nothing."""
-    for entry, names, paths in _patterns(name):
-        if names.match(host) and paths.match(path):
+    for entry, ending, names, paths in _patterns(name):
+        if host.endswith(ending) and fnmatchcase(f".{host}", names) and fnmatchcase(path, paths):
             return entry
     return ""
 
@@ -81,11 +81,12 @@ def is_known_name(word: str) -> bool:
 
 
 @cache
-def _patterns(name: str) -> list[tuple[str, re.Pattern[str], re.Pattern[str]]]:
+def _patterns(name: str) -> list[tuple[str, str, str, str]]:
+    """Return each entry with the plain end of its host, which spares compiling hundreds of patterns."""
     found = []
     for entry in host_list(name):
         host, slash, path = entry.partition("/")
-        found.append((entry, re.compile(r"(?:.*\.)?" + translate(host)), re.compile(translate(f"{slash}{path}*"))))
+        found.append((entry, re.split(r"[*?\]]", host)[-1], f"*.{host}", f"{slash}{path}*"))
     return found
 
 
