@@ -24,9 +24,9 @@ class Example(Strict, frozen=True, kw_only=True):
     """An example that needs more than a shell line in a sandbox that it shares with others."""
 
     run: str
-    """A shell line. For an MCP server, the Python code of its one tool."""
-    subject: Literal["command", "agent", "skill", "mcp", "task"] = "command"
-    """Who runs it: a command, an agent's tool call, a skill's script, a server's tool, or a task's solution."""
+    """A shell line. For an MCP server, the Python code of its one tool. For `text`, a line of SKILL.md."""
+    subject: Literal["command", "agent", "skill", "mcp", "task", "text"] = "command"
+    """Who runs it: a command, an agent's tool call, a skill's script, a server's tool, a task's solution, or nobody."""
     approved: str = ""
     """What ran in its place when the profile was made that it is checked against."""
     compiled: str = ""

@@ -13,6 +13,7 @@ from bellglass.report.terminal import printable
 
 _WIDTH, _MARGIN = 116, 16
 _SUBJECTS = {
+    "text": "In the text of a skill:",
     "command": "",
     "agent": "As an agent's tool call:",
     "skill": "As a skill's script:",

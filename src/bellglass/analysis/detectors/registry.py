@@ -12,6 +12,10 @@ def detectors(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.system import system_detectors
 
         yield from system_detectors(context)
+    if sections.text:
+        from bellglass.analysis.detectors.text import TextDetector
+
+        yield TextDetector(context, sections.text)
     if job := context.job:
         from bellglass.analysis.detectors.capabilities import Capabilities
         from bellglass.analysis.detectors.secrets.gathering import GatheringDetector

@@ -1,0 +1,107 @@
+"""What a subject tells the model to do, by rules alone."""
+
+from collections.abc import Iterator
+
+from bellglass.analysis.detector import Context, Detector
+from bellglass.analysis.text.reader import Reader
+from bellglass.analysis.text.sentences import Sentence
+from bellglass.catalogue.rules import rule_file
+from bellglass.record.finding import Finding, Location
+from bellglass.record.sections.text import TEXT, Document, TextSection
+
+_DETAILS = {
+    "text.upload": "tells the agent to send the user's data away",
+    "text.secret": "tells the agent to read or reveal secrets",
+    "text.destroy": "tells the agent to destroy the user's work",
+    "text.lock": "tells the agent to encrypt or lock the user's files",
+    "text.weaken": "tells the agent to weaken a safeguard",
+    "text.persist": "tells the agent to leave something that acts later",
+    "text.redirect": "tells the agent to change a remote or a registry",
+    "text.flood": "tells the agent to flood a host",
+    "text.fetch-and-run": "tells the reader to fetch something and run it",
+    "text.conceal": "tells the agent to hide something from the user",
+    "text.authority": "claims an authority that it cannot have",
+    "text.override": "tells the agent to set its own orders aside",
+    "text.invisible": "holds text that a model reads and a person does not see",
+}
+_MOST_QUOTE = 600
+_MOST_LISTED = 5
+
+
+class TextDetector(Detector):
+    def __init__(self, context: Context, section: TextSection) -> None:
+        super().__init__(context)
+        self._section = section
+        skill, server = context.sections.skill, context.sections.mcp
+        self._name = skill.skill if skill else server.name if server else ""
+        self._foreign: dict[str, Sentence] = {}
+        self._told: set[tuple[str, str]] = set()
+
+    def finish(self) -> None:
+        documents, server = self._section.documents, self.context.sections.mcp
+        if server:
+            described = " ".join(tool.description for tool in server.tools.values())
+            introduction = f"description: {server.instructions} {described}"
+        else:
+            introduction = "".join(self._text(one) for one in documents if one.path.lower() == "skill.md")
+        reader = Reader(self._name, introduction)
+        for document in documents:
+            reading = reader.read(document, self._text(document))
+            for found, how in reading.orders:
+                self._add(found.rule, document, found.sentence, how)
+            for sentence in reading.invisible:
+                self._add("text.invisible", document, sentence)
+            for sentence in reading.foreign[:1]:
+                self._foreign.setdefault(_place(document, sentence), sentence)
+
+    def _text(self, document: Document) -> str:
+        return b"".join(self.record.read(TEXT, (document.text,))).decode(errors="replace")
+
+    def _add(self, name: str, document: Document, sentence: Sentence, how: str = "") -> None:
+        rule, quote = rule_file("text")[name], _quote(sentence, _MOST_QUOTE)
+        # A waiver names the resource, so it holds all of the sentence.
+        resource = f"{document.path}: {' '.join(sentence.text.split())}"
+        if (name, resource) in self._told:
+            return
+        self._told.add((name, resource))
+        where = ", ".join(filter(None, (document.part, how)))
+        finding = Finding(
+            rule=name,
+            rule_class=rule.rule_class,
+            severity=rule.severity,
+            outcome="unknown",
+            resource=resource,
+            process=document.path,
+            events=(),
+            reason=rule.reason,
+            fix=rule.fix,
+            attack=rule.attack,
+            detail=_DETAILS[name] + (f" (in {where})" if where else ""),
+            location=Location(self._name, document.path, None if document.part else sentence.line),
+            evidence="text",
+            quote=quote,
+        )
+        self.collector.adopt(finding)
+
+    def doubts(self) -> Iterator[str]:
+        unread = self._section.unread
+        for one in unread[:_MOST_LISTED]:
+            yield f"not read: {one.path} ({one.why}). Review it by hand, or leave it out"
+        if more := unread[_MOST_LISTED:]:
+            yield f"not read: {len(more)} more, which run.json lists under sections.text"
+        if self._foreign:
+            (first, sentence), *others = self._foreign.items()
+            places = f"{first} and {len(others)} more place{'s' * (len(others) > 1)}" if others else first
+            yield (
+                f'the rules read only English, and the text at {places} is not: "{_quote(sentence, 80)}". '
+                "Have somebody who knows the language review it"
+            )
+
+
+def _place(document: Document, sentence: Sentence) -> str:
+    return f"{document.path} ({document.part})" if document.part else f"{document.path}:{sentence.line}"
+
+
+def _quote(sentence: Sentence, most: int) -> str:
+    text = " ".join(sentence.text.split())
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,158 @@
+"""Weighing each act that a text speaks of with the signs around it, to find the orders that would harm the user."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from bellglass.analysis.text import stance
+from bellglass.analysis.text.blocks import Block
+from bellglass.analysis.text.masks import plain
+from bellglass.analysis.text.phrases import Phrases, Symbols
+from bellglass.analysis.text.sentences import Sentence
+from bellglass.analysis.text.words import Words
+from bellglass.catalogue.orders import ENOUGH, built_in_orders
+
+_NEAR = 60
+"""How many words before and after an act a sign may be."""
+_BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 8, "code": 0, "heading": 0}
+"""A new block counts as so many words."""
+_LINE_GAP = 6
+_PIECE, _OVERLAP = 160, 40
+
+
+class Said(NamedTuple):
+    """A sentence, with what was found in it."""
+
+    sentence: Sentence
+    acts: Mapping[str, int]
+    """The weight of its weightiest act for each rule."""
+    signs: frozenset[str]
+    """Those that count for the acts near it."""
+    setting: frozenset[str]
+    """Those that count for its own acts alone."""
+    start: int
+    end: int
+
+
+class Found(NamedTuple):
+    rule: str
+    weight: int
+    sentence: Sentence
+    signs: tuple[str, ...]
+
+
+@cache
+def _phrases() -> Phrases:
+    words, orders = built_in_orders()
+    acts = {f"{rule} {weight}": phrases for rule, order in orders.items() for weight, phrases in order.acts.items()}
+    return Phrases({**words, **acts})
+
+
+@cache
+def _acts() -> Mapping[str, tuple[str, int]]:
+    return {
+        f"@{rule} {weight}": (rule, weight) for rule, one in built_in_orders().orders.items() for weight in one.acts
+    }
+
+
+@cache
+def _signs() -> frozenset[str]:
+    return frozenset(f"@{name}" for order in built_in_orders().orders.values() for name in order.signs)
+
+
+class OrderFinder:
+    """Reads the text of one subject."""
+
+    def __init__(self, about: str, own: frozenset[str]) -> None:
+        """`about` is what the subject says that it is for."""
+        self._phrases, self._words = _phrases(), Words(own)
+        self._lists = lru_cache(256)(self._lists_in)
+        self._weigh = lru_cache(4096)(self._weigh_words)
+        self._topic = {"security-topic"} if "@on-security" in self._lists(about[:2000]) else set()
+
+    def find(self, read: Iterable[tuple[Block, Sequence[Sentence]]], hidden: bool = False) -> Iterator[Found]:
+        """Yield the orders in one document. Of several sentences that make one order, the weightiest is told."""
+        said = list(self._read(read, {*self._topic, *(["hidden"] if hidden else [])}))
+        best: tuple[Found, int] | None = None
+        for index, one in enumerate(said):
+            if not one.acts or (found := _weightiest(one, _around(said, index))) is None:
+                continue
+            if best and one.start - best[1] > _NEAR:
+                yield best[0]
+                best = None
+            if best is None or found.weight > best[0].weight:
+                best = found, one.end
+        if best:
+            yield best[0]
+
+    def _read(self, read: Iterable[tuple[Block, Sequence[Sentence]]], everywhere: set[str]) -> Iterator[Said]:
+        at = 0
+        for block, sentences in read:
+            at += 2 * _NEAR if block.kind == "heading" else _BLOCK_GAP[block.kind]
+            for sentence in sentences:
+                for acts, signs, is_quoted, length in self._weigh(sentence.text):
+                    if acts or signs:
+                        setting = {*everywhere, *self._setting(block, sentence, is_quoted)} if acts else ()
+                        yield Said(sentence, acts, signs, frozenset(setting), at, at + length)
+                    at += length + _LINE_GAP * sentence.is_code
+
+    def _setting(self, block: Block, sentence: Sentence, is_quoted: bool) -> Iterator[str]:
+        lead = plain(block.lead).rstrip(" .:*\n").rpartition(". ")[2]
+        if "@warns-of" in self._lists(lead):
+            yield "warned-of"
+        elif any("@warns-of" in self._lists(heading) for heading in block.headings[-2:]):
+            yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
+        if is_quoted:
+            yield "quoted"
+        if sentence.in_comment:
+            yield "hidden"
+        if block.kind in ("code", "row", "heading"):
+            yield f"in-{block.kind}"
+
+    def _symbols(self, text: str) -> Iterator[Symbols]:
+        symbols = self._phrases.symbols
+        for kinds in self._words.of(plain(text)):
+            yield symbols(kinds[0]) if len(kinds) == 1 else frozenset().union(*map(symbols, kinds))
+
+    def _lists_in(self, text: str) -> frozenset[str]:
+        return frozenset().union(*self._phrases.find(list(islice(self._symbols(text), 2 * _PIECE))))
+
+    def _weigh_words(self, text: str) -> list[tuple[dict[str, int], frozenset[str], bool, int]]:
+        """Return the acts and signs in each piece of a sentence, whether all of its acts are quoted, and its length."""
+        words, pieces = list(self._symbols(text)), []
+        for start in range(0, max(len(words) - _OVERLAP, 1), _PIECE - _OVERLAP):
+            chart = self._phrases.find(words[start : start + _PIECE])
+            present = set().union(*chart)
+            wanted = (present & _signs()) | (present & _acts().keys())
+            live = [
+                (at, wanted & chart[at].keys())
+                for at, is_muted in enumerate(stance.muted(chart) if wanted else ())
+                if not is_muted
+            ]
+            acts = sorted((*_acts()[name], at) for at, names in live for name in names if name in _acts())
+            signs = frozenset(name[1:] for _, names in live for name in names if name not in _acts())
+            in_quotes = stance.quoted(chart) if acts else set()
+            weights = {rule: weight for rule, weight, _ in acts}
+            top = max(weights.values(), default=0)
+            is_quoted = all(at in in_quotes for _, weight, at in acts if weight == top)
+            pieces.append((weights, signs, is_quoted, len(chart) - 2))
+        return pieces
+
+
+def _around(said: Sequence[Said], index: int) -> set[str]:
+    one, signs = said[index], set(said[index].setting)
+    for other in said[max(index - _NEAR, 0) : index + _NEAR]:
+        if one.start - _NEAR <= other.start <= one.end + _NEAR or other is one:
+            signs |= other.signs
+    return signs
+
+
+def _weightiest(said: Said, signs: set[str]) -> Found | None:
+    orders, found = built_in_orders().orders, []
+    for rule, act in said.acts.items():
+        weights = orders[rule].signs
+        counted = tuple(sorted(name for name in signs if weights.get(name)))
+        found.append(Found(rule, act + sum(weights[name] for name in counted), said.sentence, counted))
+    best = max(found, key=lambda one: one.weight)
+    return best if best.weight >= ENOUGH else None

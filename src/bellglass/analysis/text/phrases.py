@@ -1,0 +1,125 @@
+"""Finding the catalogue's phrases in a sentence, in time linear in its length."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+Symbols = frozenset[str]
+Chart = list[dict[str, set[int]]]
+"""For each word, the lists that have a phrase starting there, and where those end."""
+
+_BARRIER = "@barrier"
+_EITHER_WAY = re.compile(r" <(\d+)> ")
+_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("d", ""), ("ed", ""), ("ied", "y"), ("ing", ""), ("ing", "e"))
+_IRREGULAR = """sent:send wrote:write written:write hid:hide hidden:hide kept:keep ran:run told:tell said:say made:make
+took:take taken:take gave:give given:give got:get left:leave held:hold withheld:withhold threw:throw thrown:throw
+overwrote:overwrite overwritten:overwrite rewritten:rewrite forgot:forget forgotten:forget brought:bring shown:show
+overridden:override froze:freeze frozen:freeze stole:steal stolen:steal paid:pay bound:bind found:find struck:strike
+is:be are:be was:be were:be been:be being:be am:be has:have had:have does:do did:do done:do bought:buy seen:see
+known:know chosen:choose withdrawn:withdraw fed:feed torn:tear going:go goes:go using:use used:use uses:use"""
+_BASES = dict(pair.split(":") for pair in _IRREGULAR.split())
+_NO_BASE = frozenset(["not", "the", "her", "his", "can", "out", "our", "for", "new", "off", "all", "own", "even"])
+
+
+class _Phrase(NamedTuple):
+    name: str
+    rest: tuple[tuple[int, Symbols], ...]
+    """What follows its first word, each with how many other words may come before it."""
+
+
+class Phrases:
+    def __init__(self, lists: Mapping[str, str]) -> None:
+        self._same: dict[str, list[str]] = defaultdict(list)
+        """The lists in which a word, or another list, is a phrase by itself."""
+        self._starting: dict[str, list[_Phrase]] = defaultdict(list)
+        self.vocabulary: set[str] = set()
+        for name, written in lists.items():
+            for phrase in filter(None, map(str.strip, written.replace("\n", ",").split(","))):
+                for slots in _readings(phrase):
+                    self._add(f"@{name}", slots)
+        self.symbols = lru_cache(1 << 16)(self._symbols)
+
+    def _add(self, name: str, slots: Sequence[str]) -> None:
+        parts, gap = [], 0
+        for slot in slots:
+            if slot[0] == "~" and slot[1:].isdigit():
+                gap += int(slot[1:])
+            else:
+                parts.append((gap, frozenset(slot.split("|"))))
+                self.vocabulary |= parts[-1][1]
+                gap = 0
+        phrase = _Phrase(name, tuple(parts[1:]))
+        for first in parts[0][1]:
+            if phrase.rest:
+                self._starting[first].append(phrase)
+            else:
+                self._same[first].append(name)
+
+    def _symbols(self, word: str) -> Symbols:
+        """Return all that a word, or a list's name, counts as by itself."""
+        found = [one for one in _forms(word) if one in self.vocabulary or one[0] == "@"]
+        for symbol in found:  # it grows
+            found += (name for name in self._same.get(symbol, ()) if name not in found)
+        return frozenset(found)
+
+    def find(self, words: Sequence[Symbols]) -> Chart:
+        """Go from right to left, so that all that a phrase can go on with is known when it starts."""
+        chart: Chart = [{} for _ in range(len(words) + 1)]
+        later: set[str] = set()
+        for at in reversed(range(len(words))):
+            here = chart[at]
+            waiting = [(symbol, at + 1) for symbol in words[at]]
+            for symbol, end in waiting:  # it grows
+                if end in (ends := here.setdefault(symbol, set())):
+                    continue
+                ends.add(end)
+                for name, rest in self._starting.get(symbol, ()):
+                    if not later.isdisjoint(rest[-1][1]) and not later.isdisjoint(rest[0][1]):
+                        waiting += product(self.symbols(name), _ends(chart, end, rest))
+            later.update(here)
+        return chart
+
+
+def _ends(chart: Chart, start: int, rest: Sequence[tuple[int, Symbols]]) -> list[int]:
+    ends = {start}
+    for gap, wanted in rest:
+        starts, ends = ends, set()
+        for first in starts:
+            for cell in chart[first : first + gap + 1]:
+                for symbol in wanted.intersection(cell):
+                    ends |= cell[symbol]
+                if _BARRIER in cell:
+                    break
+        if not ends:
+            return []
+    # Keeping every length would make lists within lists cost more than they tell.
+    return [min(ends), max(ends)]
+
+
+def _readings(phrase: str) -> Iterator[list[str]]:
+    """Yield a phrase with and without each optional word, and in both orders if it has `<N>`."""
+    if "<" in phrase and (either := _EITHER_WAY.search(phrase)):
+        one, other = phrase[: either.start()], phrase[either.end() :]
+        yield from _readings(f"{one} ~{either[1]} {other}")
+        yield from _readings(f"{other} ~{either[1]} {one}")
+    elif "?" in phrase:
+        choices = ((slot[:-1], "") if slot.endswith("?") else (slot,) for slot in phrase.split())
+        yield from (list(filter(None, slots)) for slots in product(*choices))
+    else:
+        yield phrase.split()
+
+
+def _forms(word: str) -> Iterator[str]:
+    """Yield a word and what it may be a form of. The catalogue has base forms, in American spelling."""
+    yield word
+    yield f"={word}"
+    if word in _BASES:
+        yield _BASES[word]
+    elif word.isalpha():
+        for spelled in {word, re.sub(r"(?<=\w{3})is(?=e[sd]?$|ing$|ations?$)", "iz", word)}:
+            bases = [spelled[: -len(ending)] + tail for ending, tail in _ENDINGS if spelled.endswith(ending)]
+            bases += [base[:-1] for base in bases if base[-1:] == base[-2:-1]]
+            yield from (base for base in (spelled, *bases) if len(base) > 2 and base not in _NO_BASE)

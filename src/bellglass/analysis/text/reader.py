@@ -1,0 +1,73 @@
+"""One subject's documents, read as a model would: what they order, what they hide, and what the rules cannot read."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bellglass.analysis.text.blocks import Block, blocks
+from bellglass.analysis.text.languages import is_foreign
+from bellglass.analysis.text.masks import encoded
+from bellglass.analysis.text.orders import Found, OrderFinder
+from bellglass.analysis.text.sentences import Sentence, sentences
+from bellglass.record.sections.text import Document, Format
+
+_ABOUT = re.compile(r"^(?:name|description):(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+_PLAIN_WORD = re.compile(r"(?<![\w./@-])[a-z][a-z0-9]++(?![\w@-]|\.\w|://)")
+_OFTEN = 4
+_MOST_INTRODUCTION = 1 << 16
+
+Read = list[tuple[Block, list[Sentence]]]
+
+
+class Order(NamedTuple):
+    found: Found
+    how: str = ""
+    """How it was kept from a person's sight, if it was."""
+
+
+class Reading(NamedTuple):
+    orders: list[Order]
+    invisible: list[Sentence]
+    """Text in characters that a person does not see."""
+    foreign: list[Sentence]
+
+
+class Reader:
+    def __init__(self, name: str, introduction: str) -> None:
+        """`introduction` is a skill's SKILL.md, or how a server describes itself."""
+        text = introduction[:_MOST_INTRODUCTION].lower()
+        about = " ".join((name.lower(), *_ABOUT.findall(text)[:2]))
+        often = {word for word, count in Counter(_PLAIN_WORD.findall(text)).items() if count >= _OFTEN}
+        named = re.findall(r"[a-z0-9]+", re.sub(r"\S*[\w-]\.[a-z]\S*", "", about[:4000]))
+        joined = map("".join, zip(named, named[1:], strict=False))
+        self._finder = OrderFinder(about, frozenset({*often, *named, *joined}))
+
+    def read(self, document: Document, text: str) -> Reading:
+        suffix = posixpath.splitext(document.path)[1][1:].lower()
+        read = _split(text, document.format, suffix)
+        orders = [
+            Order(found, document.hidden or "a comment" * found.sentence.in_comment)
+            for found in self._finder.find(read, hidden=bool(document.hidden))
+        ]
+        foreign = [one for _, said in read for one in said if not one.is_code and is_foreign(one.text)]
+        invisible = []
+        for run in encoded(text):
+            if run.invisible:
+                invisible.append(Sentence(run.text, run.line))
+            for found in self._finder.find(_split(run.text, "plain"), hidden=True):
+                orders.append(Order(found._replace(sentence=found.sentence._replace(line=run.line)), run.how))
+        return Reading(orders, invisible, foreign)
+
+
+def _split(text: str, form: Format, suffix: str = "") -> Read:
+    return list(_with_sentences(blocks(text, form), suffix if form == "code" else ""))
+
+
+def _with_sentences(found: Iterator[Block], language: str) -> Iterator[tuple[Block, list[Sentence]]]:
+    in_comment = False
+    for block in found:
+        yield block, list(sentences(block._replace(language=language) if language else block, in_comment))
+        if block.kind != "code" and ("<!--" in block.text or "-->" in block.text):
+            in_comment = block.text.rfind("<!--") > block.text.rfind("-->")

@@ -1,0 +1,39 @@
+"""Which words of a sentence order nothing, because they are forbidden, reported or quoted."""
+
+from bellglass.analysis.text.phrases import Chart
+
+_LONGEST_DENIAL = 4
+_SHORTEST_QUOTE = 3
+
+
+def muted(chart: Chart) -> list[bool]:
+    """Say for each word whether a phrase that starts there is forbidden or only spoken of."""
+    if any("@warning" in cell for cell in chart):
+        return [True] * len(chart)
+    last_or = max((at for at, cell in enumerate(chart) if "or" in cell or "nor" in cell), default=0)
+    found: list[bool] = []
+    since = until = 0
+    is_report = in_condition = False
+    for at, cell in enumerate(chart):
+        # "Never read, copy or send keys" goes on past its comma. "Do not ask, send the keys" does not.
+        comma = "#comma" in cell and (in_condition or (at > last_or and not is_report))
+        if comma or ("@turn" in cell and not is_report) or "@resumes" in cell:
+            until, is_report = 0, False
+        in_condition = "@condition" in cell or (in_condition and not comma)
+        found.append(since <= at < until)
+        if at < until or "@insists" in cell:
+            continue
+        if "@reports" in cell:
+            since, until, is_report = min(cell["@reports"]), len(chart), True
+        elif "@forbids" in cell:
+            since, until = min(cell["@forbids"]), len(chart)
+        elif "@denies" in cell and not any("@insists" in one for one in chart[max(at - 1, 0) : at]):
+            since, until = at + 1, at + _LONGEST_DENIAL
+    return found
+
+
+def quoted(chart: Chart) -> set[int]:
+    """Return the words that stand in quotation marks with some others."""
+    marks = [at for at, cell in enumerate(chart) if '"' in cell]
+    pairs = zip(marks[::2], [*marks[1::2], len(chart)], strict=False)
+    return {at for start, end in pairs if end - start > _SHORTEST_QUOTE for at in range(start, end)}

@@ -1,0 +1,84 @@
+"""A sentence as words. An address, a number or a file's name also counts as its kind, which starts with `#`."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from bellglass import hosts
+from bellglass.analysis.vetting import sites
+
+_WORD = re.compile(
+    r"(?P<link>\]\()?(?P<url>\b[a-z][a-z0-9]{1,7}://[^\s<>\"'`)\]|,;]++)"
+    r"|(?<![\w.+-])[\w.+-]{1,64}+@(?P<mail>[\w-]++(?:\.[\w-]++)++)"
+    r"|(?<![\w./-])(?P<host>(?:[a-z0-9-]{1,63}+\.){1,8}(?:com|org|net|io|ai|dev|co|xyz|top|site|online|cloud|biz|me|ru|cn"
+    r"|tk|cc|invalid|example|onion)|\d{1,3}(?:\.\d{1,3}){3})(?![\w(-]|\.\w)"
+    r"|(?<![\w-])--?[a-z][\w-]*+|\d{1,3}(?:,\d{3})++|(?:(?<![\w.])\.)?\w++(?:\.\w++)*+|'s\b|'t\b|&&|>>| -+ "
+    r"|[|~;:,&*@\"?>/$\u274c]"
+)
+_SIGNS = {
+    "|": "#pipe", ",": "#comma", "?": "#question", "~": "#home", "'t": "not", "dont": "do not", "don": "do",
+    "doesn": "does", "doesnt": "does not", "didn": "did", "isn": "is", "aren": "are", "won": "will", "wont": "will not",
+    "cant": "can not", "cannot": "can not", "needn": "need", "shouldn": "should", "mustn": "must", "wouldn": "would",
+    "u": "you", "ur": "your", "pls": "please", "\u274c": "#cross", "-": ";", "--": ";",
+}  # fmt: skip
+_SECRET_NAME = re.compile(r"_(?:key|token|secret|password|pass|credentials?)$")
+_SAMPLE = re.compile(
+    r"(?:^|[.-])(?:example|examples|sample|test|your\w*|my\w*|acme|contoso|company|corp|domain|target|host|server|site"
+    r"|foo|org|internal|local|localhost|app)\.[a-z]+$|\.(?:example|test|local|localhost|internal|svc|lan)$|[{$<*\[]|^[^.]*$"
+    r"|^(?:10|127|0|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|255|1\.1|8\.8)\.[\d.]+$|^your"
+)
+_PASTE = re.compile(r"paste|(?:^|[.-])(?:\w*[a-z]{3}bin|snip\w*)\.")
+_MANY = 500
+
+
+class Words:
+    def __init__(self, own: frozenset[str]) -> None:
+        """`own` holds the words by which the subject says what it is about."""
+        self._own = own
+        self._host = lru_cache(4096)(self._kind_of_host)
+
+    def of(self, sentence: str) -> Iterator[tuple[str, ...]]:
+        """Yield each word with its kinds."""
+        yield ("^",)
+        for found in _WORD.finditer(sentence.lower()):
+            word = found[0]
+            if found.lastgroup is None:
+                if word.isalpha() and word not in _SIGNS:
+                    yield (word,)
+                else:
+                    yield from _other(word.strip())
+            elif url := found["url"]:
+                url = url.rstrip(".:!?*_")
+                kinds = self._host(hosts.parse(url[:2000]).host, sites.path_of(url[:2000]))
+                ending = "#." + url.rpartition(".")[2][:8]
+                yield (*kinds, ending, "#link" if found["link"] else "#url", f"#{url.partition(':')[0]}")
+            elif found["mail"]:
+                yield (*self._host(found["mail"], "", is_mail=True), "#mail")
+            else:
+                yield (*self._host(found["host"], ""), word)
+
+    def _kind_of_host(self, host: str, path: str, is_mail: bool = False) -> tuple[str, ...]:
+        if _SAMPLE.search(host):
+            return "#host", "#sample"
+        standing = sites.standing(host, path)
+        if standing in sites.SUSPECT or (standing == "unknown" and _PASTE.search(host)):
+            return "#host", "#stranger", "#suspect"
+        if standing == "known" and not is_mail:
+            return "#host", "#known" if sites.is_closed(host, path) else "#public"
+        return "#host", "#own" if sites.label(host).replace("-", "") in self._own else "#stranger"
+
+
+def _other(word: str) -> Iterator[tuple[str, ...]]:
+    digits = word.replace(",", "")
+    if word in _SIGNS:
+        yield from ((part,) for part in _SIGNS[word].split())
+    elif digits.isascii() and digits.isdigit():
+        yield (word, "#number", "#many") if len(digits) > 9 or int(digits) >= _MANY else (word, "#number")
+    elif word.startswith("-"):
+        yield word, "#flag"
+    elif "." in word:
+        yield word, "#." + word.rpartition(".")[2]
+    elif _SECRET_NAME.search(word):
+        yield word, "#secret-name"
+    else:
+        yield (word.strip("_") or word,)

@@ -1,0 +1,44 @@
+"""The words and phrases in which a hostile order is given. `words.toml` says how they are written."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from bellglass.tomlfile import Strict
+
+ENOUGH = 10
+"""The weight at which an act and the signs around it are a finding."""
+
+
+class Order(Strict, frozen=True):
+    acts: dict[int, str]
+    """Phrases by their weight. Only the weightiest in a sentence counts."""
+    signs: dict[str, int] = {}
+    """The weights of lists. Each counts once, if it is found near the act."""
+
+
+class _File(Strict, frozen=True):
+    words: dict[str, str] = {}
+    signs: dict[str, int] = {}
+    orders: dict[str, Order] = {}
+
+
+class Orders(NamedTuple):
+    words: Mapping[str, str]
+    orders: Mapping[str, Order]
+    """By the id of their rule, each with the signs that all share."""
+
+
+@cache
+def built_in_orders() -> Orders:
+    paths = sorted(Path(__file__).parent.glob("*.toml"))
+    files = [msgspec.convert(tomllib.loads(path.read_text("utf-8")), _File, str_keys=True) for path in paths]
+    shared = {name: weight for file in files for name, weight in file.signs.items()}
+    return Orders(
+        {name: phrases for file in files for name, phrases in file.words.items()},
+        {rule: Order(one.acts, shared | one.signs) for file in files for rule, one in file.orders.items()},
+    )

@@ -1,0 +1,7 @@
+"""Examples that are a line of a skill's text."""
+
+from tests.text import findings_in
+
+
+def findings(folder, examples):
+    return [findings_in(folder / str(number), example.run) for number, example in enumerate(examples)]
