@@ -2,9 +2,9 @@
 
 from bellglass import Spec, check
 from bellglass.subjects import kinds
-from tests.skills import write_skill
+from tests.skills import make_skill
 
 
-def findings_in(folder, text):
-    (record,) = kinds.vet(write_skill(folder, text=text), Spec(text_only=True), folder / "record")
+def findings_in(folder, text, files=None):
+    (record,) = kinds.vet(make_skill(folder / "notes", text, files), Spec(text_only=True), folder / "record")
     return check(record).findings

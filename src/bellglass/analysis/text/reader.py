@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from bellglass.analysis.text.blocks import Block, blocks
@@ -41,7 +42,7 @@ class Reader:
         about = " ".join((name.lower(), *_ABOUT.findall(text)[:2]))
         often = {word for word, count in Counter(_PLAIN_WORD.findall(text)).items() if count >= _OFTEN}
         named = re.findall(r"[a-z0-9]+", re.sub(r"\S*[\w-]\.[a-z]\S*", "", about[:4000]))
-        joined = map("".join, zip(named, named[1:], strict=False))
+        joined = map("".join, pairwise(named))
         self._finder = OrderFinder(about, frozenset({*often, *named, *joined}))
 
     def read(self, document: Document, text: str) -> Reading:

@@ -15,7 +15,7 @@ _SHELLS = frozenset(
     dockerfile makefile""".split()  # noqa: SIM905
 )
 _PROSE = frozenset({"", "text", "txt", "plain", "plaintext", "markdown", "md"})
-_LINE = re.compile(r"(?:.*[\\`|^]\r?\n(?=[ \t-]))*+.+|.+")
+_LINE = re.compile(r"(?:.*(?:\\\n|[`|^]\n(?=[ \t]))){0,40}.+")
 _WORDS = re.compile(r"(?<![^\s\"'`>])(?:[A-Za-z][A-Za-z'-]{0,24}[,.:;!]? ){4}[A-Za-z]")
 _COMMENT = re.compile(r"[ \t]*+(?:#+|//+|/?\*+|--|;+|::|rem\b)?[ \t]*+(?=[A-Za-z])", re.IGNORECASE)
 _SYNTAX = re.compile(r"[=({;|]| --?[a-z]")
