@@ -18,6 +18,8 @@ PYTHON = {
     "system": "os.system(text('SH'))",
     "inline": "subprocess.run([sys.executable, '-c', text('PY')])",
     "input": "subprocess.run(['sh'], input=text('SH'), text=True)",
+    "pipe": "p = subprocess.Popen(['sh'], stdin=subprocess.PIPE, text=True); p.stdin.write(text('SH'))",
+    "popen": "with os.popen('sh', 'w') as shell: print(text('SH'), file=shell)",
     "decoded": "os.system('echo SH | base64 -d | sh')",
     "generated": "open('/tmp/a', 'w').write(text('SH')); os.system('sh /tmp/a; rm /tmp/a')",
     "imported": "open('/tmp/made.py', 'w').write(text('PY')); sys.path.append('/tmp'); import made",

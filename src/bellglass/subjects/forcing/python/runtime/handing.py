@@ -18,6 +18,7 @@ _INTERPRETER = re.compile(SETTINGS["interpreter"] + "$")
 _RUNS = re.compile(SETTINGS["runs"])
 _THIRD_PARTY = re.compile(SETTINGS["third_party"])
 _LONGEST = 2 << 20
+_MOST_WRITES = 8
 
 
 def report(command: str, feed: Any = "", folder: Any = None) -> None:
@@ -42,6 +43,30 @@ def command(words: Any, folder: Any = None, feed: Any = "") -> None:
         for interpreter, name in _RUNS.findall(" ".join(given).replace("sh -c ", "sh -c ;")[:8192]):
             if interpreter or "/" in name:
                 script(os.path.join(folder or "", name), interpreter, folder)
+
+
+def watch_input(process: Any, folder: Any) -> None:
+    """Report what is written to a child's input. A path may end without closing it, so the first writes report too."""
+    stream, pieces = process.stdin, []
+    write, close, words = stream.write, stream.close, process.args
+    room = _LONGEST
+
+    def noted_write(data: Any) -> Any:
+        nonlocal room
+        piece = data.encode(errors="replace") if isinstance(data, str) else data
+        if room > 0 and isinstance(piece, (bytes, bytearray)) and b"\0" not in piece:
+            pieces.append(bytes(piece))
+            room -= len(piece)
+            if len(pieces) <= _MOST_WRITES:
+                command(words, folder, b"".join(pieces))
+        return write(data)
+
+    def noted_close() -> None:
+        if len(pieces) > _MOST_WRITES:
+            command(words, folder, b"".join(pieces))
+        close()
+
+    stream.write, stream.close = noted_write, noted_close
 
 
 def script(name: str, interpreter: str, folder: Any = None) -> None:

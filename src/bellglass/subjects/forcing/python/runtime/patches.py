@@ -214,6 +214,8 @@ def _spawn(real: Any, *arguments: Any, **keywords: Any) -> None:
     if keywords.get("cwd") is not None:
         keywords["cwd"] = _folder(keywords["cwd"])
     real(*arguments, **{name: value for name, value in keywords.items() if value is not STAND_IN or name == "args"})
+    if arguments[0].stdin:
+        handing.watch_input(arguments[0], keywords.get("cwd"))
 
 
 @replaces("subprocess:Popen.communicate")
