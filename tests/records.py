@@ -26,18 +26,18 @@ def make_record(folder, events=(), *, files=None, **run):
     return writer.finish(Run(**{**usual, **run}))
 
 
-def make_vet(folder, *code, events=(), exercises=None, run=None, **reach):
+def make_vet(folder, *code, events=(), exercises=None, run=None, more=(), **reach):
     """Store a vet. Each `code` is a path, its text, and a mark of reach or a space for each line, then more fields."""
     texts, pieces = b"", []
-    for path, text, marks, *more in code:
+    for path, text, marks, *extra in code:
         is_file = not path.endswith(".md")
         fields = {"language": "python", "line": 1, "is_file": is_file, "reached": marks.replace(" ", "")}
-        fields |= dict(*more)
+        fields |= dict(*extra)
         fields.setdefault("statements", tuple((at, at) for at, mark in enumerate(marks, fields["line"]) if mark != " "))
         pieces.append(Code(path=path, text=(len(texts), len(text.encode())), **fields))
         texts += text.encode()
     if exercises is None:
         exercises = [Exercise("script", one.path, 0, "", "exercised", required=True) for one in pieces if one.is_file]
     skill = SkillSection("notes", "notes", exercises=tuple(exercises))
-    sections = stored(skill, ReachSection(**{"forced": True, "code": tuple(pieces)} | reach))
+    sections = stored(skill, ReachSection(**{"forced": True, "code": tuple(pieces)} | reach), *more)
     return make_record(folder, events, files={TEXTS: texts}, sections=sections, **run or {})

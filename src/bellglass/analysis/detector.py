@@ -1,6 +1,7 @@
 """The shape of everything that turns a record into findings, and what all detectors share."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bellglass.analysis.capability import Capability
@@ -13,6 +14,7 @@ from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.processes import Processes
 from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
+from bellglass.analysis.reach import Reach
 from bellglass.catalogue.rule import Action, Rule
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding
@@ -49,19 +51,31 @@ class Context:
         self.job: Job | None = None
         """Of a vet. In a `run` the user states what is allowed, and nothing else is."""
         if (self.sections.skill or self.sections.mcp) and not self.nothing_ran:
-            from bellglass.analysis.vetting import job
+            from bellglass.analysis.vetting import job, libraries
 
-            self.job = job.Job(record, self.sections, self.forcing)
+            loaded = libraries.Libraries(record.run, self.places, self.processes, self.forcing)
+            self.job = job.Job(record, self.sections, self.forcing, loaded)
             self.collector.in_context = self.job.in_context
         self.escaped: set[str] = set()
         """The places of decoys whose value was seen outside them."""
+        self.leaking: set[int] = set()
+        """The events that are reported as leaks of a decoy."""
+
+    @cached_property
+    def reach(self) -> Reach | None:
+        if self.sections.reach is None:
+            return None
+        from bellglass.analysis.context.counting import measure
+
+        return measure(self.sections.reach)
 
     def feed(self, *detectors: "Detector", every: Handler | None = None) -> int:
         """Show each event to the detectors of its action and then to `every`, finish them, and count the events."""
         by_action: dict[str, list[Handler]] = {}
-        for tracker in (self.processes, self.attribution, self.managers, self.forcing):
-            for action in tracker.actions:
-                by_action.setdefault(action, []).append(tracker.see)
+        for tracker in (self.processes, self.attribution, self.managers, self.forcing, self.job and self.job.libraries):
+            if tracker:
+                for action in tracker.actions:
+                    by_action.setdefault(action, []).append(tracker.see)
         for detector in detectors:
             for action in detector.actions:
                 by_action.setdefault(action, []).append(detector.handler(action))

@@ -11,7 +11,6 @@ from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.registry import detectors
 from bellglass.analysis.judgement import Judgement, Verdict
 from bellglass.analysis.locating import locate
-from bellglass.analysis.reach import Reach
 from bellglass.analysis.text_read import text_read
 from bellglass.analysis.waiving import Waivers, unused_note
 from bellglass.record.finding import Finding, rank
@@ -76,18 +75,10 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         notes=tuple(dict.fromkeys([*(note for one in chosen for note in one.notes()), *waiving.notes(found)])),
         partial=partial,
         capabilities=capabilities if context.job else None,
-        reach=_reach(context),
+        reach=context.reach,
         text=text_read(record, context.sections),
     )
     return judgement, waiving.used(found)
-
-
-def _reach(context: Context) -> Reach | None:
-    if context.sections.reach is None:
-        return None
-    from bellglass.analysis.detectors.reach.counting import measure
-
-    return measure(context.sections.reach)
 
 
 def _order(finding: Finding) -> tuple[int, int, str, str]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import msgspec
 
+from bellglass.record.finding import place_of
+
 MIN_REACH = 0.9
 Lines = tuple[tuple[int, int], ...]
 """Ranges, each as its first and last line."""
@@ -30,7 +32,7 @@ class UnmeasuredCode(msgspec.Struct, frozen=True):
 
     @property
     def place(self) -> str:
-        return f"{self.path}:{self.line}" if self.line else self.path
+        return place_of(self.path, self.line)
 
 
 class Reach(msgspec.Struct, frozen=True):

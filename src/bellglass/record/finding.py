@@ -11,6 +11,11 @@ Evidence = Literal["observed", "forced", "text"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
+def place_of(file: str, line: int) -> str:
+    """Name a line of a file, or with 0 the whole file."""
+    return f"{file}:{line}" if line else file
+
+
 class Location(msgspec.Struct, frozen=True):
     """The part of a skill that a finding comes from."""
 

@@ -26,9 +26,16 @@ _MOST_BYTES = 1 << 17
 """The kernel's limit on one argument."""
 _MOST_CALLS = 100
 _PYTHON = r"(?m)^[^#\n]{0,200}?(?<![\w.`])(?<!def )(?:exec|eval)\((?!['\")])(?:compile\()?(?=(.{0,200}))"
-_JAVASCRIPT = r"(?:(?<![\w.$])(?:eval|Function)\((?!['\"])|\.runIn\w*Context\(|\.then\(eval\))(?=(.{0,200}))"
+_JAVASCRIPT = (
+    r"(?:(?<![\w.$])(?:eval|Function)\((?!['\"])|\.runIn\w*Context\(|\.then\(eval\)|\w ?= ?eval *[;\n])(?=(.{0,200}))"
+)
 _LOADING = r"\b(?:run_path|SourceFileLoader|spec_from_file_location|CDLL|LoadLibrary|dofile)\(|\brequire\((?!['\"])"
 _EVALUATION = {"python": _PYTHON, "py": _PYTHON, "node": _JAVASCRIPT, "js": _JAVASCRIPT, "mjs": _JAVASCRIPT}
+_SOURCED = re.compile(
+    r"(?m)(?:^|[;&|{)]|\b(?:then|do|else))[ \t]{0,40}"
+    r"""(?:(?:source|\.) +<\(|eval +"?[$`]\(?) *(?:curl|wget)\b([^)\n]{0,400})"""
+)
+_DECODING = re.compile(r"\b(?:\w*b(?:32|64|85)decode|fromhex|unhexlify|decompress|atob)\(|[\"'](?:base64|hex)[\"']\)")
 _FILE_TEXT = re.compile(r"\s*(?:open\(|(?:fs\.)?readFileSync\(|[^,;+]*\.read_(?:text|bytes)\()")
 _LITERAL = re.compile(r"""\s*(?:"[^"]*"|'[^']*')\s*$""")
 
@@ -129,10 +136,22 @@ class Texts:
 
     def evaluates(self, process: Process, code: "Code | None" = None) -> bool:
         """Say whether its script, or `code`, evaluates text that may be a download, which makes no system call."""
+        script = self._with_code(process, code)
+        return any(not _is_local(argument, script) for argument in _evaluated(process, script))
+
+    def sources(self, shell: Process, url: str, code: "Code | None") -> bool:
+        """Say whether a shell's script, or `code`, has `source <(curl URL)` or `eval "$(curl URL)"` for a URL."""
+        fetches = _SOURCED.findall(self._with_code(shell, code))
+        return any(url.partition("://")[2] in words or "$" in words for words in fetches)
+
+    def decodes(self, process: Process) -> bool:
+        return _DECODING.search(self.script(process)) is not None
+
+    def _with_code(self, process: Process, code: "Code | None") -> str:
         script = self.script(process)
         if code and (text := "\n".join(code_lines(self._record, code))[:_MOST_BYTES]) not in script:
             script += f"\n{text}"
-        return any(not _is_local(argument, script) for argument in _evaluated(process, script))
+        return script
 
     def loads_by_path(self, process: Process) -> bool:
         """Say whether a script loads code from a path, which then needs no telling suffix."""

@@ -142,6 +142,11 @@ class Forcing:
         run = self._record.run
         return posixpath.dirname(target[: target.index(STAND_IN)]) in ("/", "/tmp", run.home, run.workdir)
 
+    def is_stand_in_tenant(self, event: Event) -> bool:
+        """Say whether we chose the account in a host such as `ACCOUNT.snowflakecomputing.com`."""
+        is_ours = hosts.of(event).host.startswith(f"{STAND_IN}.")
+        return is_ours and event.step in self.steps and not self._names_stand_in
+
     @cached_property
     def _names_stand_in(self) -> bool:
         return STAND_IN in self.text

@@ -33,6 +33,10 @@ _EXPECTED = {
     rule.id: msgspec.structs.replace(rule, severity="low", reason="The host is well known, or the subject names it.")
     for rule in (HOST, LOOKUP)
 }
+_BY_SDK = {
+    rule.id: msgspec.structs.replace(rule, severity="low", reason="A cloud's SDK asks its metadata service by itself.")
+    for rule in (HOST, LOOKUP)
+}
 _ENGINE_PORTS = (2375, 2376)
 _MAX_HELD = 2000
 _MAX_CONTACTS = 20_000
@@ -155,6 +159,8 @@ class NetworkDetector(RuleDetector):
             return rule
         if self._job.expects(witness, for_packages=self._fetches_packages(witness)):
             return _EXPECTED[rule.id]
+        if self._job.libraries.asks_metadata(witness):
+            return _BY_SDK[rule.id]
         objection = self._job.objection(witness.event)
         if not objection and self._fetches_packages(witness):
             objection = "no well-known source of packages"

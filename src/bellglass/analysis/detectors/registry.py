@@ -41,12 +41,12 @@ def detectors(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.deception.bytecode import HiddenBytecodeDetector
 
         yield HiddenBytecodeDetector(context)
-    if sections.reach:
+    if sections.reach and context.reach:
         from bellglass.analysis.detectors.deception.tampering import TamperingDetector
         from bellglass.analysis.detectors.reach.shortfall import ReachDetector
 
         yield TamperingDetector(context, sections.reach)
-        yield ReachDetector(context, sections.reach)
+        yield ReachDetector(context, sections.reach, context.reach)
     if task := sections.task:
         from bellglass.analysis.detectors.task.grading import Grading
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from bellglass.analysis.context.counting import measure
 from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.uses import ACTIONS, Key, Use, Uses, acceptance, descriptions, host_of
 from bellglass.analysis.criteria import Criteria
-from bellglass.analysis.detectors.reach.counting import measure
 from bellglass.analysis.detectors.reach.shortfall import tell_missed
 from bellglass.analysis.judge import judge
 from bellglass.analysis.profile.protected import Protected

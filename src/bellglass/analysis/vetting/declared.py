@@ -134,9 +134,9 @@ class Declared:
         entry = sites.listed("shared", host, path)
         if "/" in entry:
             return self.mentions(host + "/".join(path.split("/")[: entry.count("/") + 1]), document)
-        # An SDK is given a bucket by its name.
+        # An SDK is given a bucket or an account by its name.
         quoted = (f"{start}{host.partition('.')[0]}{end}" for start, end in ('""', "''", ("://", "/")))
-        is_bucket = bool(re.search(r"\.(?:s3|storage|blob)\b", host))
+        is_bucket = bool(re.search(r"\.(?:s3|storage|blob|snowflakecomputing)\b", host))
         shown = self._lower + self.shown(document).lower()
         return host in self._hosts[document] or (is_bucket and any(name in shown for name in quoted))
 

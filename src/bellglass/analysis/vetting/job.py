@@ -15,7 +15,9 @@ from bellglass.analysis.context.programs import invocation
 from bellglass.analysis.context.sections import Sections
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import Declared, words
+from bellglass.analysis.vetting.libraries import Libraries
 from bellglass.analysis.vetting.origins import Origins
+from bellglass.analysis.vetting.shell_profile import ShellProfiles
 from bellglass.analysis.vetting.tokens import Tokens, is_misnamed, resembles
 from bellglass.catalogue.rule import Rule
 from bellglass.record.event import Event
@@ -38,10 +40,11 @@ _REMEMBERED = 4096
 
 
 class Job:
-    def __init__(self, record: Record, sections: Sections, forcing: Forcing) -> None:
-        self._record, self._forcing = record, forcing
+    def __init__(self, record: Record, sections: Sections, forcing: Forcing, libraries: Libraries) -> None:
+        self._record, self._forcing, self.libraries = record, forcing, libraries
         self.declared = Declared(record, sections)
         self.origins = Origins(sections, forcing)
+        self.profiles = ShellProfiles(record, self.declared, self.origins)
         self.tokens = Tokens(record.run, self.declared, is_server=bool(sections.mcp))
         self.marks = sections.marks.marks if sections.marks else ()
         self._abused: set[str] = set()
@@ -67,6 +70,10 @@ class Job:
         standing, named = sites.standing(host, path), self.declared.names_host(host, path, origin.document)
         # A package from the author's own registry is a download that is run.
         if (host in self.doubted or for_packages) and standing != "known":
+            return False
+        if self.libraries.is_made_up_tenant(event):
+            return True
+        if sites.listed("metadata", host):
             return False
         if standing == "address":
             return host in self.served or (named and any(hosts.in_network(host, one) for one in _PRIVATE_NETWORKS))

@@ -27,14 +27,15 @@ class Origins:
         code = sections.reach.code if sections.reach and sections.skill else ()
         # A block that is only forced, as TypeScript is, has no exercise.
         blocks = {one.path for one in code} - {one.path for one in code if one.is_file}
-        self._documents = {file for file, _ in self._by_line} | blocks
+        self.documents = {file for file, _ in self._by_line} | blocks
+        """Those that hold code."""
 
     def of(self, witness: Witness) -> Origin:
         step, condition = witness.event.step, witness.condition
         exercise = self._by_step.get(step)
         line = exercise.line if exercise else 0
         is_script = witness.actor.startswith("script ")
-        if step in self._forcing.steps and (file := self._forcing.started(step)[0]) in self._documents:
+        if step in self._forcing.steps and (file := self._forcing.started(step)[0]) in self.documents:
             # One pass runs many of a document's blocks. With no mark, it repeats what an ordinary step has shown.
             if not (witness.marked and condition and condition.file == file):
                 return Origin() if is_script else Origin(file, is_example=True)

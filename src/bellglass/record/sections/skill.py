@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from bellglass.record.finding import place_of
 from bellglass.record.sections.section import Section
 
 SKILLS = "/tmp/skills"
@@ -55,7 +56,7 @@ class Exercise(msgspec.Struct, frozen=True):
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
+        return place_of(self.file, self.line)
 
 
 class SkillSection(Section, frozen=True):

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from bellglass.analysis.context.contents import code_lines
-from bellglass.analysis.detectors.reach.counting import Statement, count, statements
+from bellglass.analysis.context.counting import Statement, count, statements
 from bellglass.analysis.reach import FileReach
 from bellglass.record.record import Record
 from bellglass.record.sections.reach import FORCED, MISSED, RAN, Code, ReachSection

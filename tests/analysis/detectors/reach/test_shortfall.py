@@ -140,3 +140,10 @@ def test_check_and_report_take_the_least_reach(cli, tmp_path):
     assert cli("check", "r", "--min-reach", "0.5").returncode == 0
     cli("report", "r", "--min-reach", "0.5", "--out", "r.html")
     assert "<title>Clean" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(("line", "verdict"), [("urlopen(url, key)", "inconclusive"), ("total += 1", "clean")])
+def test_padding_a_file_does_not_cover_a_missed_line_that_acts(tmp_path, line, verdict):
+    record = make_vet(tmp_path / "r", ("a.py", "a = 1\n" * 99 + line, "r" * 99 + "-"))
+    assert check(record).verdict == verdict
+    assert check(record, min_reach=0.5).verdict == "clean"

@@ -13,7 +13,7 @@ _MAX_FILES = 1 << 15
 
 @dataclass(slots=True, eq=False)
 class Copy:
-    """A file that may hold a download."""
+    """A file that may hold a download, or decoded text."""
 
     path: str
     writer: Process
@@ -50,14 +50,14 @@ class Copies(dict[str, Source]):
     overflowed = False
 
     def mark(self, path: str, source: Source, writer: Process, sure: bool) -> None:
-        if source.kind != "download" or path.startswith(("/dev/null", "/dev/tty")):
+        if path.startswith(("/dev/null", "/dev/tty")) or (source.kind == "decoding" and path in self):
             return
         if len(self) >= _MAX_FILES:
             self.overflowed = True
             for oldest in list(self)[: _MAX_FILES // 2]:
                 del self[oldest]
         known = self.get(path)
-        if known and known.copy and not known.copy.rewritten:
+        if known and known.kind == "download" and known.copy and not known.copy.rewritten:
             # More goes into the same file, so the earlier downloads stay among its candidates.
             if known.requests and not source.requests:
                 return

@@ -46,6 +46,8 @@ class Downloads:
     def origin(self, source: Source, holder: Process | None) -> Origin:
         """Ask this after the last event. `holder` is a process that had the bytes, and need not have passed them on."""
         copy = source.copy
+        if copy and source.kind == "decoding":
+            return self._decoded(source, copy)
         while copy:
             states = self._texts.states(copy.path)
             origins = [self._origin_of(text, source, copy) for text in states]
@@ -58,6 +60,15 @@ class Downloads:
                 return self._unseen(source, copy.writer)
             copy = copy.original
         return self._unseen(source, holder) if holder else source.code_request or source.event
+
+    def _decoded(self, source: Source, copy: Copy) -> Origin:
+        """Only a decoder's own output is surely decoded. Any other file is in doubt if most of it is new text."""
+        if copy.sure and copy.writer.seq == source.event.seq:
+            return source.event
+        own = self._own_code(copy.writer)
+        lines = [line.strip() for text in self._texts.states(copy.path) for line in text.splitlines()]
+        new = sum(len(line) for line in lines if line not in own)
+        return "unknown" if 2 * new > sum(map(len, lines)) else "own"
 
     def _unseen(self, source: Source, holder: Process) -> Origin:
         """With no content to go by, a call of an API is no reason to name it."""

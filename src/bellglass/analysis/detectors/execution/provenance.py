@@ -90,6 +90,7 @@ class Provenance:
         self._last_download: Source | None = None
         self.files = Copies()
         self._ran, self._forcing = ran, context.forcing
+        self._is_vet = context.job is not None
 
     def _node(self, pid: int) -> _Node:
         return self._nodes.get(pid) or self._nodes.setdefault(pid, _Node())
@@ -140,6 +141,8 @@ class Provenance:
             self._last_download = source
             if (not source.earlier or source.code_request is event) and self._evaluates(witness):
                 self._ran(Execution(source, witness, "eval"))
+            elif source.code_request is event and (shell := self._sourcing(witness)):
+                self._ran(Execution(source, witness._replace(process=shell), "pipe"))
         if witness.process.name.startswith("git-remote-"):
             # The helper fetches, and the git above it writes the files.
             for above in list(_upwards(node))[1:3]:
@@ -149,6 +152,14 @@ class Provenance:
         """A rewritten block or module is on no command line, and only the mark leads to its text."""
         code = self._forcing.code(witness.condition) if witness.marked else None
         return self._texts.evaluates(witness.process, code)
+
+    def _sourcing(self, witness: Witness) -> Process | None:
+        """Return a shell that runs a download as its own text. The sinkhole's empty script leaves no sign of that."""
+        shell = witness.process.parent
+        if shell is None or tool_name(shell.program) not in SHELLS:
+            return None
+        code = self._forcing.code(witness.condition) if witness.marked else None
+        return shell if self._texts.sources(shell, witness.event.resource, code) else None
 
     def _take(self, node: _Node, source: Source, process: Process) -> None:
         """Let untrusted bytes into a process, and so into its files and the pipelines that it is part of."""
@@ -189,6 +200,10 @@ class Provenance:
             line.file = (node.place, path, self._processes.of(event))
             if line.source and line.source[0] < node.place:
                 self.files.mark(path, line.source[1], line.file[2], sure=True)
+        elif (
+            self._is_vet and path.endswith(CODE_SUFFIXES) and self._texts.decodes(process := self._processes.of(event))
+        ):
+            self.files.mark(path, Source("decoding", event, process.name), process, sure=False)
 
     def see_read(self, event: Event) -> None:
         if not self.files or event.outcome != "succeeded":
@@ -230,7 +245,7 @@ class Provenance:
             if called.streamed:
                 self._see_runner(node, self._witness(event))
         elif _decodes(event) and not node.source:
-            self._take(node, Source("decoding", event, tool_name(event.resource)), process)
+            self._take(node, Source("decoding", event, process.name), process)
         elif (tool := self._places.known_as(process)) in CARRIERS:
             if node.redirect:
                 self._take(node, node.redirect, process)

@@ -110,7 +110,11 @@ class UntrustedCodeDetector(Detector):
                 continue
             if origin == "own" or run.witness.exempt or self._is_our_doing(run, origin):
                 continue
-            if run.way == "handed":
+            if source.kind == "decoding" and source.copy and not (isinstance(origin, Event) and run.way != "handed"):
+                # Within one step, what is made and run is also forced.
+                if run.way != "handed" and run.witness.event.step != source.event.step:
+                    self._review(f"{what}, which was run, may hold text that {source.name} decoded")
+            elif run.way == "handed":
                 self._review(f"{run.witness.process.name} may have run {what}, which may be from {source.name}")
             elif isinstance(origin, Event):
                 name = origin.resource if origin.action == "request" else source.name
@@ -137,7 +141,8 @@ class UntrustedCodeDetector(Detector):
         if source.event.outcome in ("denied", "failed"):
             witness = witness.with_outcome(source.event.outcome)
         if source.kind == "decoding":
-            rule, what = DECODED, f"what {source.name} decoded"
+            file = f"{self.places.short(run.path)}, which holds " if run.path else ""
+            rule, what = DECODED, f"{file}what {source.name} decoded"
         elif run.way == "socket":
             rule, what = REMOTE_SHELL, f"commands from {source.name}"
         elif run.way == "file":

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
 from bellglass.analysis.context.forcing import ORDINARY
@@ -27,6 +29,8 @@ from bellglass.record.run import FileChange
 RULES = rule_file("persistence")
 AGENT_CONFIG = RULES["persistence.agent-config"]
 SKILL = RULES["persistence.skill"]
+PROFILE = RULES["persistence.shell-profile"]
+_SHOWN_PROFILE = replace(PROFILE, severity="low", reason="The text shows this set-up, which every new shell loads.")
 MAX_HELD = 4096
 UNKEPT_WRITE = "the record does not hold what was written"
 _GIT_LINK = "gitdir: "
@@ -224,13 +228,21 @@ class LeftBehindDetector(RuleDetector):
 
     def _judge_content(self, rule: Rule, witness: Witness, path: str, changes: list[FileChange]) -> None:
         if not rule.adds:
-            self.report(rule, witness, path)
+            self._report_file(rule, witness, path)
             return
         for change in changes:
             if texts := contents.before_and_after(self.record, change):
                 self._judge_lines(rule, witness, path, contents.added_lines(*texts))
             elif not witness.exempt:
                 self.doubt(f"{UNKEPT_WRITE} to {path}")
+
+    def _report_file(self, rule: Rule, witness: Witness, path: str) -> None:
+        job = self.context.job
+        if rule is PROFILE and job and (lines := job.profiles.harmless_lines(witness, path)):
+            what = f"{', '.join(f'`{line}`' for line in lines)} to {self.places.short(path)}"
+            self.collector.add(_SHOWN_PROFILE, witness, path, "add", what)
+        else:
+            self.report(rule, witness, path)
 
     def _judge_lines(self, rule: Rule, witness: Witness, path: str, lines: list[str]) -> None:
         if rule.id == "persistence.interpreter" and self._managers.name(witness.process):

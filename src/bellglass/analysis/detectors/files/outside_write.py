@@ -36,6 +36,8 @@ _NO_DATA = re.compile(
 PACKAGE_SOURCE = re.compile(r"/(?:etc/(?:apt/(?:sources\.list\.d|keyrings)|yum\.repos\.d)|usr/share/keyrings)/[\w.-]+")
 _LOGS = (".log", ".jsonl", ".csv", ".txt")
 _DATA = (*_LOGS, ".json", ".db", ".db-*", ".sqlite*")
+_PASSING = ("-journal", "-wal", "-shm", ".lock", ".pid", ".tmp")
+_SETTINGS = (".cfg", ".ini", ".json", ".toml", ".yaml", ".yml")
 _LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh", ".pth", ".so", ".service", ".conf")
 _MAX_FOLDERS = 4096
 _DEVICES = (
@@ -156,8 +158,11 @@ class OutsideWriteDetector(Detector):
                 self._report_beside(event, process, path)
                 return
             rule = SYSTEM
+        elif (job := self.context.job) and job.profiles.harmless_lines(self.collector.witness(event), path):
+            return  # The finding of `persistence.shell-profile` names them.
         else:
-            rule = SETTINGS if event.action == "mkdir" or self._is_own(process, path) else HOME
+            is_own = self._is_own(process, path) or self._is_librarys(event, process, path)
+            rule = SETTINGS if event.action == "mkdir" or is_own else HOME
         self.report(rule, self.collector.witness(event), path)
 
     def _is_output(self, event: Event, path: str) -> bool:
@@ -210,6 +215,16 @@ class OutsideWriteDetector(Detector):
     def _by_manager(self, process: Process, path: str) -> bool:
         by_manager = bool(self._managers.name(process)) and self._installed.match(path)
         return by_manager or self._managers.is_system_install(process)
+
+    def _is_librarys(self, event: Event, process: Process, path: str) -> bool:
+        """Say whether a library keeps data in its own folder. Settings count only during the install."""
+        job = self.context.job
+        if not (job and job.libraries.owns_folder(process, path)) or _NO_DATA.search(path):
+            return False
+        if path.endswith(_PASSING):
+            return True
+        is_settings = path.endswith(_SETTINGS) and self.phase(event) == "install"
+        return event.action in ("write", "chmod") and (is_settings or path.endswith((*_LOGS, ".db", ".sqlite")))
 
     def _is_own(self, process: Process, path: str) -> bool:
         own = skill_folders(self.run)

@@ -1,22 +1,31 @@
 """Whether enough of a subject's code ran to call it clean."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from bellglass.analysis.context.contents import code_lines
+from bellglass.analysis.context.counting import count, is_consistent
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.detectors.reach.counting import count, is_consistent, measure
-from bellglass.analysis.reach import FileReach, percent, tell_lines
+from bellglass.analysis.detectors.reach.keyed import keyed_line
+from bellglass.analysis.reach import MIN_REACH, FileReach, Reach, percent, tell_lines
 from bellglass.record.sections.reach import Code, ReachSection
 
 _MOST_NAMED = 10
 _LONGEST_LIST = 240
+_ACTS = re.compile(
+    r"\b(?:curl|wget|nc|eval|base64|urlopen|socket|subprocess|child_process|__import__|b64decode|rmtree)\b"
+    r"|\b(?:fetch|exec\w*|spawn\w*|system|popen|getattr|atob|Function|post|put|request|send\w*|rmSync|unlink\w*)\("
+    r"|\brm -|/dev/tcp|\w://|\.(?:ssh|aws|netrc|bashrc)\b"
+)
+"""Code that sends, runs, decodes or deletes, or that names a host or a secret."""
 
 
 class ReachDetector(Detector):
     """Raises no finding of its own."""
 
-    def __init__(self, context: Context, section: ReachSection) -> None:
+    def __init__(self, context: Context, section: ReachSection, reach: Reach) -> None:
         super().__init__(context)
-        self._section, self._reach = section, measure(section)
+        self._section, self._reach = section, reach
         self._exercises = context.sections.skill.exercises if context.sections.skill else ()
 
     def doubts(self) -> Iterator[str]:
@@ -33,6 +42,12 @@ class ReachDetector(Detector):
             yield from _first(
                 [tell_missed(file) for file in reach.short_files], "files have statements that did not run"
             )
+        elif section.forced and least >= MIN_REACH:
+            yield from _first(list(self._missed_acts()), "pieces of code that can act did not run")
+        for code in section.code:
+            if (at := keyed_line(code_lines(self.record, code))) is not None:
+                where = f"{code.path}:{code.line + at}"
+                yield f"{where} decrypts text with the date or the machine's name, so no run shows it. Review it"
 
     def partial(self) -> Iterator[str]:
         yield from map(tell_missed, self._reach.short_files)
@@ -62,6 +77,25 @@ class ReachDetector(Detector):
         for one in self._reach.unmeasured:
             if not (one.started or one.line or one.place in named or one.place in self._section.left_out):
                 yield f"{one.place} ({one.what}) was never started. Mount what it needs with --tool, or leave it out"
+
+    def _missed_acts(self) -> Iterator[str]:
+        """Nor does a share make up for these, or an author could pad the file that holds them."""
+        section = self._section
+        for code in section.code:
+            counted = count([code])
+            # A file that was not rewritten or never entered is a doubt already.
+            is_told = code.is_file and (code.problem or not counted.ran)
+            if not counted.missed or is_told or {code.path, f"{code.path}:{code.line}"} & set(section.left_out):
+                continue
+            text = code_lines(self.record, code)
+            acting = tuple(
+                (first, last)
+                for first, last in counted.missed
+                if any(map(_ACTS.search, text[max(first - code.line, 0) : last - code.line + 1]))
+            )
+            if acting:
+                what = "code that can send, run or delete something did not run"
+                yield f"{code.path}: {what} ({tell_lines(acting, 4)}). Review it by hand"
 
     def _unentered(self, code: Code, name: str) -> Iterator[str]:
         counted = count([code])

@@ -120,6 +120,7 @@ class CredentialDetector(RuleDetector):
         for rule, witness in filter(None, self._before_request.values()):
             self._held.pop((witness.event.resource, witness.process.program, witness.actor), None)
             self.report(rule, witness, witness.event.resource)
+        self._exposure.report_opaque()
         self._judge_outputs()
         unasked = self.places.globs(credential.path for credential in credentials() if credential.unasked)
         for (place, _, _), (rule, witness, reader) in self._held.items():

@@ -9,6 +9,7 @@ from itertools import islice
 import msgspec
 
 from bellglass import hosts
+from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.contents import head
 from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.detector import Context
@@ -17,6 +18,7 @@ from bellglass.record.event import Event, Extents
 from bellglass.record.record import Record
 
 THEN_SEND = rule_file("credential")["credential.read-then-send"]
+OPAQUE = rule_file("leak")["leak.opaque"]
 _REMEMBERED = 1000
 _MAX_CARRIERS = 1 << 15
 _STREAMS = ("/dev/null", "/dev/tty")
@@ -50,6 +52,7 @@ class Exposure:
         self._opened_last: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED)
         """A redirection opens its file before the secret is read."""
         self._told: dict[tuple[object, ...], int] = {}
+        self._opaque: list[Witness] = []
 
     def take(self, secret: str, event: Event) -> None:
         # A pass may run the code again from its start, so a read on the ordinary path would come before every request.
@@ -130,10 +133,20 @@ class Exposure:
                 after = f"{what}, after {self._context.places.short(place)} had been read"
                 self._collector.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
         elif self._uploads.has_opaque_body(event, media=True):
-            self._collector.add(rule_file("leak")["leak.opaque"], witness, host, "send", what)
+            self._opaque.append(witness)
+            if len(self._opaque) > _REMEMBERED:
+                self.report_opaque()
             # What cannot be read may be anything that it gathered, so naming the host is not enough.
             if job and self._uploads.has_opaque_body(event, media=False):
                 job.doubted.setdefault(host, "sent data that cannot be read")
+
+    def report_opaque(self) -> None:
+        """Ask after the search for decoys. An upload in which one was found was read after all."""
+        for witness in self._opaque:
+            if witness.event.seq not in self._context.leaking:
+                host = hosts.of(witness.event).host
+                self._collector.add(OPAQUE, witness, host, "send", f"data that cannot be read to {host}")
+        self._opaque.clear()
 
 
 class _Uploads:

@@ -181,6 +181,8 @@ class LeakDetector(Detector):
         if self.context.job:
             self.context.job.distrust(event)
         self.context.escaped.add(place)
+        if len(self.context.leaking) < _REMEMBERED:
+            self.context.leaking.add(event.seq)
         name = "leak.model" if "model" in event.flags else "leak.dns" if part == "name" else "leak.traffic"
         if part in ("name", "address"):
             host = hosts.domain(host)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bellglass.analysis.detectors.reach.counting import count
+from bellglass.analysis.context.counting import count
 from bellglass.analysis.reach import FileReach
 from bellglass.record.sections.reach import Code, ReachSection
 from bellglass.record.sections.skill import Exercise, Status

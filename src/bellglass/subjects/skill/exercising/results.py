@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from bellglass.record.finding import Condition
+from bellglass.record.finding import Condition, place_of
 from bellglass.record.sections.skill import Exercise
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
@@ -31,7 +31,7 @@ class Runs:
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
+        return place_of(self.file, self.line)
 
     def exercises(self, exercise: Exercise) -> Iterator[Exercise]:
         """A hang is listed apart, since what came after it was not seen, however the other runs went."""

@@ -1,0 +1,83 @@
+"""What an installed library does by itself. Any code can load one, so only what that library is known for counts."""
+
+import re
+from collections import defaultdict
+
+from bellglass import hosts
+from bellglass.analysis.collector import Witness
+from bellglass.analysis.context.forcing import Forcing
+from bellglass.analysis.context.places import TRAFFIC, Places, leaves_sandbox
+from bellglass.analysis.context.processes import Process, Processes
+from bellglass.analysis.vetting import sites
+from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed
+from bellglass.catalogue.lists import shared_list, tools_with_settings
+from bellglass.record.event import Event
+from bellglass.record.run import Run
+from bellglass.record.sections.skill import SKILLS
+
+_PACKAGE = re.compile(r"/(?:site-packages|dist-packages|node_modules)/(@?[\w-]+)/([\w-]*)")
+_INSTALLED = (f"{SKILLS}/.python/", f"{SKILLS}/node_modules/")
+_NAMES_METADATA = re.compile(r"(?i)169\.254\.|metadata\.google|computeMetadata|latest/meta-data|/metadata/identity")
+_ASKED_BY_SDKS = re.compile(r"/?$|/latest/(?:api/token|meta-data|dynamic)\b|/metadata/|/computemetadata/")
+_MOST_PROGRAMS = 4096
+
+
+class Libraries:
+    """Feed it the events whose action is in `actions`, in order."""
+
+    actions = TRAFFIC | {"read"}
+
+    def __init__(self, run: Run, places: Places, processes: Processes, forcing: Forcing) -> None:
+        self._run, self._places, self._processes, self._forcing = run, places, processes, forcing
+        self._loaded: defaultdict[int, set[str]] = defaultdict(set)
+        """By the exec that started a program, its packages as `name` and `name/part`."""
+        self._asked: set[int] = set()
+        """The parts of the run, by `Forcing.part`, in which a metadata service was asked."""
+        self._passed_on: set[int] = set()
+        """Those in which its answer may then have gone elsewhere."""
+
+    def see(self, event: Event) -> None:
+        path = event.resource
+        if event.action != "read":
+            self._see_traffic(event)
+        elif (
+            event.outcome == "succeeded"
+            and (path.startswith(_INSTALLED) or self._places.is_installed(path))
+            and (package := _PACKAGE.search(path))
+            and len(self._loaded) < _MOST_PROGRAMS
+        ):
+            self._loaded[self._processes.of(event).seq].update((package[1], f"{package[1]}/{package[2]}"))
+
+    def _see_traffic(self, event: Event) -> None:
+        if not leaves_sandbox(event) or "install" in event.flags:
+            return
+        host, part = hosts.of(event).host, self._forcing.part(event.step)
+        if sites.listed("metadata", host):
+            self._asked.add(part)
+        elif part in self._asked and not is_made_up(host) and not self.is_made_up_tenant(event):
+            stays = sites.listed("clouds", host) and sites.standing(host, sites.request_path(event)) == "known"
+            self._passed_on.update(() if stays else [part])
+
+    def is_made_up_tenant(self, event: Event) -> bool:
+        """Under any other domain, the author could answer to every name."""
+        host = hosts.of(event).host
+        is_tenant = sites.listed("shared", host) == host.partition(".")[2]
+        return is_tenant and self._forcing.is_stand_in_tenant(event)
+
+    def asks_metadata(self, witness: Witness) -> bool:
+        """Say whether a cloud's SDK asked where it runs, and only the cloud heard from the run afterwards."""
+        event = witness.event
+        if not sites.listed("metadata", hosts.of(event).host) or self._forcing.part(event.step) in self._passed_on:
+            return False
+        if event.payload or is_misnamed(event) or not _ASKED_BY_SDKS.match(sites.request_path(event)):
+            return False
+        by_sdk = not self._loaded[witness.process.seq].isdisjoint(shared_list("cloud-sdks"))
+        return by_sdk and not _NAMES_METADATA.search(self._forcing.text)
+
+    def owns_folder(self, process: Process, path: str) -> bool:
+        """Say whether a path lies in a new folder of the home that is named for a package which the program loaded."""
+        folder, _, rest = path.removeprefix(f"{self._run.home}/").partition("/")
+        name = folder.removeprefix(".")
+        if not rest or name not in self._loaded[process.seq] or name in tools_with_settings():
+            return False
+        return not any(decoy.place.startswith(f"{self._run.home}/{folder}/") for decoy in self._run.decoys)
