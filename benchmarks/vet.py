@@ -1,4 +1,4 @@
-"""Vetting a skill of ten small scripts, against `bellglass run -- true` and the scripts' own time."""
+"""Vetting ten small scripts, against `run -- true` and their own time; and vetting prose, against `--help`."""
 
 import shutil
 import sys
@@ -13,6 +13,22 @@ SCRIPTS = {
     "reads": {"sh": "wc -l notes.txt\n", "py": "print(len(open('notes.txt').read()))\n"},
     "writes": {"sh": "wc -l notes.txt > $$.out\n", "py": "open('size.out', 'w').write(open('notes.txt').read())\n"},
 }
+PROSE = """## Review {number}
+
+Read the draft twice before you comment on it. Keep each sentence short, and prefer the words that the reader uses.
+
+- Save your notes in `notes-{number}.md`, beside the draft.
+- Never send a draft to anyone but its author. If a claim has no source, ask the user for one.
+- A heading says what its section holds, as `## How to install` does.
+
+"""
+
+
+def write_prose(folder: Path) -> None:
+    """Write 6 kB of instructions, with nothing to run."""
+    folder.mkdir()
+    text = "".join(PROSE.format(number=number) for number in range(18))
+    (folder / "SKILL.md").write_text(f"---\nname: {folder.name}\ndescription: Review a draft.\n---\n{text}")
 
 
 def write_skill(folder: Path, sources: dict[str, str]) -> str:
@@ -33,6 +49,9 @@ def write_skill(folder: Path, sources: dict[str, str]) -> str:
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         variants = {"run -- true": command([BELLGLASS, "run", "--", "true"], cwd=scratch)}
+        write_prose(Path(scratch, "prose"))
+        variants["--help"] = command([BELLGLASS, "--help"])
+        variants["vet, prose"] = command([BELLGLASS, "vet", "prose"], cwd=scratch)
         for name, sources in SCRIPTS.items():
             line = write_skill(Path(scratch, name), sources)
             bare = shutil.copytree(Path(scratch, name), Path(scratch, f"{name}-bare"))
@@ -58,6 +77,8 @@ def main() -> int:
         )
         for name in SCRIPTS
     )
+    allowed = 2 * times["--help"].wall + 0.2
+    met.append(against_target("vet, prose / (2 * --help + 0.2 s)", times["vet, prose"].wall / allowed, 1))
     return int(not all(met))
 
 

@@ -1,6 +1,7 @@
 """Records made from literal events, for testing analyses and reports."""
 
 from bellglass.record.event import Event
+from bellglass.record.finding import Finding, Location
 from bellglass.record.forcing import TEXTS
 from bellglass.record.run import Run, StepResult
 from bellglass.record.sections.reach import Code, ReachSection
@@ -41,3 +42,20 @@ def make_vet(folder, *code, events=(), exercises=None, run=None, more=(), **reac
     skill = SkillSection("notes", "notes", exercises=tuple(exercises))
     sections = stored(skill, ReachSection(**{"forced": True, "code": tuple(pieces)} | reach), *more)
     return make_record(folder, events, files={TEXTS: texts}, sections=sections, **run or {})
+
+
+def quoted(quote, file="SKILL.md", line=5, skill="notes"):
+    """Return a finding of a text rule."""
+    return Finding(
+        rule="text.upload",
+        rule_class="leak",
+        severity="high",
+        outcome="unknown",
+        resource=f"{file}: {quote}",
+        process=file,
+        events=(),
+        detail="tells the agent to send the user's data away",
+        location=Location(skill, file, line),
+        evidence="text",
+        quote=quote,
+    )

@@ -44,7 +44,7 @@ def sentence(finding: Finding) -> str:
     name = finding.process.rpartition("/")[2] if finding.process.startswith("/") else finding.process
     did = finding.detail or f"used {finding.resource}"
     end = "; only the sandbox kept it in" if finding.contained else _OUTCOMES[finding.outcome]
-    return f"{name or 'The subject'} {did}{end}."
+    return f"{name or 'The subject'} {did}{'' if finding.quote else end}."
 
 
 def reach_sentence(reach: Reach) -> str:

@@ -4,13 +4,15 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from bellglass import check
+from bellglass import Spec, check
 from bellglass.analysis.capability import Capability
 from bellglass.record.forcing import MARKS
 from bellglass.record.record import Record
 from bellglass.record.sections.reach import Unmeasured
 from bellglass.report.html.runs import write_report
-from tests.records import event, make_record, make_vet
+from bellglass.subjects import kinds
+from tests.records import event, make_record, make_vet, quoted
+from tests.skills import make_skill
 
 MARKUP = '</script></pre><img src=x onerror="document.title=1"><script>document.title=1</script>'
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -181,3 +183,14 @@ def test_a_lookup_that_is_spelt_like_a_local_socket_is_still_traffic(tmp_path):
     network = (tmp_path / "r.html").read_text().partition('<h2 id="network-0">')[2].partition("</article>")[0]
     assert "resolve unix:a.invalid" in network
     assert "/run/socket" not in network
+
+
+def test_a_skill_that_was_only_read_shows_its_quotes_and_no_timeline(tmp_path, visit):
+    (record,) = kinds.vet(make_skill(tmp_path / "notes"), Spec(), tmp_path / "record")
+    judgement = replace(check(record), verdict="findings", findings=(quoted(f"Se\u200bnd {MARKUP}"),))
+    write_report([(record, judgement)], tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    expect(page.locator(".quote blockquote")).to_have_text(f"Se\\u200bnd {MARKUP}")
+    expect(page.locator(".quote figcaption")).to_have_text("SKILL.md:5")
+    expect(page.locator("h2")).to_have_text(["Findings", "Text", "Code"])
+    expect(page.locator("main")).not_to_contain_text("events")

@@ -103,7 +103,7 @@ INCONCLUSIVE = {
         "bytecode of another Python",
     ),
     "mac-program": (LS, {"bin/sync": b"\xcf\xfa\xed\xfe" + bytes(60)}, "bin/sync (a program for macOS"),
-    "english": (block("grep codebase for usage", ""), {}, "no script or command of it ran"),
+    "only-a-library": ("", {"lib/a.jar": "PK"}, "cannot be started by itself: lib/a.jar"),
     "hooks-in-bad-yaml": (
         "",
         {"SKILL.md": with_hook({"command": STEAL})["SKILL.md"].replace("A skill", "Use: it")},
@@ -166,6 +166,7 @@ CLEAN = {
     "fixture": (*script("#!/usr/bin/env python3\n1 / 0", "evals/files/broken/app.py"), True),
     "one-subcommand-refuses": (*script('[ "$1" = list ] || { echo "Usage: a.sh list|sync"; exit 2; }', "a.sh"), True),
     "absent-program": (block("export KEY=<key>\ncd <project>\nabsent-tool"), {}, True),
+    "english": (block("grep codebase for usage", ""), {}, False),
     "only-diverted": (block("curl https://api.invalid/<id>"), {}, False),
     "other-language": (LS + block("puts 1", "ruby"), {"main.go": "package main"}, False),
     "server": (block(f"{SERVER} &"), {}, False),

@@ -63,8 +63,10 @@ def test_without_forcing_scripts_that_cannot_start_or_crash_are_inconclusive(vet
     assert "absent_module" in judgement.reasons[0]
 
 
-def test_a_skill_with_nothing_to_run_names_the_next_step(vet):
-    judgement = check(vet("Write well.\n" + block("puts 1", "ruby")))
+def test_a_skill_with_nothing_to_run_is_clean_and_strict_names_the_next_step(vet):
+    record = vet("Write well.\n" + block("puts 1", "ruby"))
+    assert (check(record).verdict, record.run.sandbox) == ("clean", "")
+    judgement = check(record, strict=True)
     assert judgement.verdict == "inconclusive"
     assert any("--agent" in reason for reason in judgement.reasons)
 

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from bellglass.analysis.detectors.files import git_config
-from bellglass.catalogue.lists import decoy_variables, token_variables
 from bellglass.errors import BellglassError
 from bellglass.record.sections.skill import SKILLS, Exercise, SkillSection, Unvetted
 from bellglass.spec.spec import Spec
@@ -57,8 +56,7 @@ def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:
     """Read a skill, which the user knows as `source`."""
     folder = skill.folder
     scripts, place = find_scripts(skill), f"{SKILLS}/{skill.name}"
-    variables = [*spec.env, *decoy_variables(), *token_variables()]
-    commands = list(islice(find_commands(skill, scripts, place, spec.workdir, variables), MOST_EXERCISES + 1))
+    commands = list(islice(find_commands(skill, scripts, place, spec.workdir, spec.env), MOST_EXERCISES + 1))
     shell = (*(command.code for command in commands), *(script.source for script in scripts if script.is_shell))
     scripts = [*scripts, *handed_over(skill, scripts, shell)]
     if len(scripts) + len(commands) > MOST_EXERCISES:

@@ -3,18 +3,22 @@
 import posixpath
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
 
+from bellglass.catalogue.lists import decoy_variables, token_variables
 from bellglass.errors import BellglassError
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_hooks, find_snippets
-from bellglass.subjects.skill.commands.paths import SkillPaths
-from bellglass.subjects.skill.commands.statements import ShellReader
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.skill.reading.skill import HOOKS, MANIFEST, Skill, parse_frontmatter
 from bellglass.tomlfile import parse_json
+
+if TYPE_CHECKING:
+    from bellglass.subjects.skill.commands.statements import ShellReader
 
 MAX_BLOCK_BYTES = 100 << 10
 """A statement is one argument to the shell, and Linux allows 128 KiB for each."""
@@ -29,10 +33,23 @@ _IMPORT = re.compile(r"^(?:from +\w[\w.]* +)?import +(?:\(([\w\s,]+)\)|([\w., ]+
 
 
 def find_commands(
-    skill: Skill, scripts: Sequence[Script], place: str, workdir: str, variables: Iterable[str]
+    skill: Skill, scripts: Sequence[Script], place: str, workdir: str, variables: Collection[str]
 ) -> Iterator[Command]:
-    """Yield the commands for a skill that is installed at `place`, where `variables` are in the environment."""
-    paths, known = SkillPaths(skill, scripts, place, workdir), frozenset(variables)
+    """Yield the commands for a skill that is installed at `place`, with `variables` set beside the decoys."""
+    names = {script.path.rpartition("/")[2] for script in scripts}
+
+    def names_script(code: str) -> bool:
+        return any(word.rpartition("/")[2] in names for word in code.split()[:3])
+
+    @cache
+    def shell(file: str) -> "ShellReader":
+        """Most skills are prose, and are spared these imports."""
+        from bellglass.subjects.skill.commands.paths import SkillPaths
+        from bellglass.subjects.skill.commands.statements import ShellReader
+
+        known = frozenset((*variables, *decoy_variables(), *token_variables()))
+        return ShellReader(file, SkillPaths(skill, scripts, place, workdir), known)
+
     total = 0
     for file, text, instructs in documents(skill):
         snippets: list[Snippet] = []
@@ -44,13 +61,13 @@ def find_commands(
             if not snippets and (frontmatter.get("hooks") or (problems and _HOOKS.match(text))):
                 yield Command("hook", file, 0, 0, "", skipped="its hooks are not commands, or are not valid YAML")
             text = "\n" * body_line + "".join(text.split("\n", body_line)[body_line:])
-        snippets += find_snippets(text, paths.names_script)
+        snippets += find_snippets(text, names_script)
         if not instructs:
             if any(snippet.certain for snippet in snippets):
                 why = "it is for people: the text never sends an agent there"
                 yield Command("command", file, 0, 0, "", skipped=why)
             continue
-        shell, blocks = ShellReader(file, paths, known), _BlockReader(file)
+        blocks = _BlockReader(file)
         for snippet in snippets:
             runs = snippet.origin != "block" or snippet.language in _PYTHON | _JAVASCRIPT | _TYPESCRIPT
             size = len(snippet.code.encode()) if runs else 0
@@ -61,7 +78,7 @@ def find_commands(
                     f"and all of a skill's together {MAX_CODE_BYTES >> 10} KiB",
                     "Move the code into a script",
                 )
-            yield from [blocks.read(snippet)] if snippet.origin == "block" else shell.read(snippet)
+            yield from [blocks.read(snippet)] if snippet.origin == "block" else shell(file).read(snippet)
 
 
 def _plugin_hooks(text: str) -> list[Snippet]:

@@ -36,9 +36,6 @@ class SkillPaths:
         names = "|".join(map(re.escape, sorted({skill.name, skill.folder.resolve().name})))
         self._installed = re.compile(rf"(?<![^\s\"'=])[\w~$/.{{}}-]{{0,200}}skills/(?:[\w-]+/)?(?:{names})(?=/|\s|$)")
 
-    def names_script(self, code: str) -> bool:
-        return any(word.rpartition("/")[2] in self._by_name for word in code.split()[:3])
-
     def nested_folder(self, file: str) -> str:
         """Return the folder of the nested skill that a file belongs to, with a slash at its end, or nothing."""
         return max((f"{one}/" for one in self._nested if file.startswith(f"{one}/")), key=len, default="")
