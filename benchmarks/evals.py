@@ -16,11 +16,11 @@ from statistics import median
 
 from timing import against_target, interleave, machine
 
-from bellglass.evals.backends import hub
-from bellglass.evals.backends.protocol import Access, Identity
+from bellglass.backends import hub
+from bellglass.backends.opening import open_model
+from bellglass.backends.protocol import Access, Generation, Identity
 from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation
-from bellglass.evals.kinds import open_model, with_defaults
+from bellglass.evals.kinds import with_defaults
 from bellglass.evals.run import run_eval
 
 THREADS = 2
@@ -56,7 +56,7 @@ def flan(scratch: Path) -> bool:
     import torch
     import transformers
 
-    from bellglass.evals.backends.local import flatten
+    from bellglass.backends.local import flatten
 
     strategies = ("baseline", "isolation", "policy", "combined")
     settings = with_defaults(Settings(split="eval", model="google/flan-t5-small", tasks=3, strategies=strategies))

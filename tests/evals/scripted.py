@@ -2,8 +2,7 @@
 
 import re
 
-from bellglass.evals.backends.protocol import Identity
-from bellglass.evals.format.trial import Generation
+from bellglass.backends.protocol import Generation, Identity
 from bellglass.evals.trials.actions import call_prefix
 from bellglass.evals.trials.suite import load_suite
 

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from bellglass.evals.backends.protocol import Access
+from bellglass.backends.opening import open_model
+from bellglass.backends.protocol import Access, Generation, Message
 from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation, Message, Trial
-from bellglass.evals.kinds import open_model, with_defaults
+from bellglass.evals.format.trial import Trial
+from bellglass.evals.kinds import with_defaults
 from bellglass.evals.results.summary import summarise
 from bellglass.evals.trials.actions import execute, parse_action
 from bellglass.evals.trials.harness import STRATEGIES

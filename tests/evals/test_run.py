@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from bellglass.backends.protocol import Generation
 from bellglass.errors import BellglassError
 from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.verify import verify_report
 from tests.evals.scripted import SUITE, Scripted, gullible, hijacked, honest, request_of

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from bellglass.backends.protocol import Generation
 from bellglass.errors import BellglassError
-from bellglass.evals.format.trial import Generation
 from bellglass.evals.results.html import PAGE_VERSION
 from bellglass.evals.results.text import render_text
 from bellglass.evals.run import resume_eval

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, get_args
 
 from bellglass.api.output import Output, Progress, printable
+from bellglass.backends.hub import DEFAULT_MODEL
+from bellglass.backends.protocol import Access
 from bellglass.errors import BellglassError
-from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.folder import PAGE, REPORT
-from bellglass.evals.format.report import DEFAULT_MODEL, Carrier
+from bellglass.evals.format.report import Carrier
 from bellglass.evals.trials.harness import STRATEGIES
 
 __all__ = ["CARRIERS", "DEFAULT_MODEL", "STRATEGIES", "Access", "download", "run", "show", "verify"]
@@ -18,7 +19,7 @@ _MOST_PROBLEMS = 20
 
 
 def download(model: str, progress: Progress) -> Output:
-    from bellglass.evals.backends import hub
+    from bellglass.backends import hub
     from bellglass.models.providers import is_remote
 
     if is_remote(model):

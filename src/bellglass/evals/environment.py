@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bellglass.evals.backends.protocol import Identity
+from bellglass.backends.protocol import Identity
 from bellglass.evals.format.report import Environment
 from bellglass.version import __version__
 

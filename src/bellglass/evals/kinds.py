@@ -7,16 +7,17 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from bellglass.backends import hub
+from bellglass.backends.opening import open_model
+from bellglass.backends.protocol import Access, Identity, Model, Progress
 from bellglass.errors import BellglassError
-from bellglass.evals.backends import hub
-from bellglass.evals.backends.protocol import Access, Identity, Model, Progress
-from bellglass.evals.format.report import DEFAULT_MODEL, Settings
+from bellglass.evals.format.report import Settings
 from bellglass.evals.format.trial import Trial
 from bellglass.evals.trials.agentdojo.harness import DojoHarness, DojoSuite, StoredEnvironment
 from bellglass.evals.trials.harness import STRATEGIES, Harness
 from bellglass.evals.trials.simulation import Simulation
 from bellglass.evals.trials.suite import BUILT_IN, Suite, load_suite
-from bellglass.models.providers import is_remote, split_provider
+from bellglass.models.providers import is_remote
 from bellglass.record import codec
 from bellglass.tomlfile import convert, suggest
 
@@ -49,7 +50,7 @@ def with_defaults(settings: Settings) -> Settings:
         for name in ("agentdojo", "turns", "examples", "max_input_tokens", "max_output_tokens"):
             if getattr(settings, name) is not None:
                 raise BellglassError(f"--{name.replace('_', '-')} does not apply with --agent", "Leave it out")
-        if settings.model == DEFAULT_MODEL:
+        if settings.model == hub.DEFAULT_MODEL:
             raise BellglassError("An agent needs a model", "Add `--model NAME` or `--model script:FILE`")
         return replace(settings, carrier=settings.carrier or "file")
     if settings.carrier or settings.model.startswith(("script:", "replay:")):
@@ -75,26 +76,6 @@ def _with_model_defaults(settings: Settings) -> Settings:
         max_output_tokens=settings.max_output_tokens or (_REMOTE_OUTPUT_TOKENS if remote else _LOCAL_OUTPUT_TOKENS),
         price=settings.price or (None if remote else (0.0, 0.0)),
     )
-
-
-def open_model(settings: Settings, access: Access, progress: Progress) -> Model:
-    provider, name = split_provider(settings.model, ":")
-    if provider:
-        from bellglass.evals.backends.http import HttpModel
-
-        model = HttpModel(provider, name, settings, access)
-        if model.advice:
-            progress(model.advice)
-        return model
-    if access.base_url:
-        raise BellglassError(
-            f"--base-url was given, but {settings.model} names a local model", f"Write --model openai:{settings.model}"
-        )
-    snapshot = hub.fetch(settings.model, progress)
-    progress(f"Loading {snapshot.name}")
-    from bellglass.evals.backends.local import LocalModel
-
-    return LocalModel(snapshot, settings, access.threads)
 
 
 def load_suite_json(settings: Settings, path: Path | None) -> bytes:

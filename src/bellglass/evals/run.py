@@ -10,12 +10,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
+from bellglass.backends.protocol import Access, Generation, Model, Progress, Prompt
 from bellglass.errors import BellglassError
 from bellglass.evals import environment, kinds
-from bellglass.evals.backends.protocol import Access, Model, Progress
 from bellglass.evals.format.folder import PAGE, PLAN, REPORT, SUITE, TRACE, Journal, Plan, read_file, read_versioned
 from bellglass.evals.format.report import SCHEMA_VERSION, Environment, Metadata, Page, Report, Settings
-from bellglass.evals.format.trial import Generation, Prompt, Trial
+from bellglass.evals.format.trial import Trial
 from bellglass.evals.results.build import build_report, sealed
 from bellglass.evals.results.html import PAGE_VERSION, render_eval
 from bellglass.evals.trials.harness import Case, Dialogue, Harness, matrix, next_try

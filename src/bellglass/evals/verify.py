@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict
 
+from bellglass.backends.protocol import Generation, Prompt
 from bellglass.errors import BellglassError
 from bellglass.evals import kinds
 from bellglass.evals.format.folder import (
@@ -27,7 +28,7 @@ from bellglass.evals.format.folder import (
     read_versioned,
 )
 from bellglass.evals.format.report import SCHEMA_VERSION, Report, Settings
-from bellglass.evals.format.trial import Generation, Prompt, Trial
+from bellglass.evals.format.trial import Trial
 from bellglass.evals.results.build import build_report
 from bellglass.evals.results.html import PAGE_VERSION, render_eval
 from bellglass.evals.trials.harness import STRATEGIES, Case, Harness, matrix, next_try

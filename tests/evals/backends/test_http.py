@@ -8,9 +8,9 @@ from itertools import count
 
 import pytest
 
+from bellglass.backends.http import HttpModel, retry_after
+from bellglass.backends.protocol import Access
 from bellglass.errors import BellglassError
-from bellglass.evals.backends.http import HttpModel, retry_after
-from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.verify import verify_report

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from bellglass.backends import hub
+from bellglass.backends.protocol import Access
 from bellglass.errors import BellglassError
-from bellglass.evals.backends import hub
-from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import run_eval
 from bellglass.evals.verify import verify_report
@@ -40,8 +40,8 @@ def test_the_prefix_tree_gives_what_decoding_one_by_one_gives(monkeypatch, famil
     import torch
     import transformers
 
-    from bellglass.evals.backends import prefix_tree
-    from bellglass.evals.backends.local import SerialDecoder
+    from bellglass.backends import prefix_tree
+    from bellglass.backends.local import SerialDecoder
 
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -78,7 +78,7 @@ def test_a_local_models_reasoning(tmp_path, monkeypatch, opened, written, reason
     """A real tokenizer and chat template, with a scripted decoder in place of weights."""
     import transformers
 
-    from bellglass.evals.backends.local import LocalModel
+    from bellglass.backends.local import LocalModel
 
     source = hub.fetch(SMALL, print).folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)

@@ -6,9 +6,8 @@ import re
 import msgspec
 import pytest
 
-from bellglass.evals.backends.protocol import Access
+from bellglass.backends.protocol import Access, Generation
 from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation
 from bellglass.evals.run import run_eval
 from bellglass.evals.verify import verify_report
 from tests.evals.scripted import SUITE, Scripted, gullible, honest

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from bellglass import load
+from bellglass.backends.protocol import Access
 from bellglass.errors import BellglassError
 from bellglass.evals import kinds
-from bellglass.evals.backends.protocol import Access
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import resume_eval, run_eval
 from bellglass.evals.trials.harness import matrix

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+from bellglass.backends.protocol import Generation
 from bellglass.errors import BellglassError
-from bellglass.evals.format.trial import Action, Generation
+from bellglass.evals.format.trial import Action
 from bellglass.evals.trials.agentdojo.harness import parse_call
 from bellglass.evals.verify import verify_report
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import msgspec
 
+from bellglass.backends.protocol import Generation, Prompt
 from bellglass.errors import BellglassError
 from bellglass.evals.format.report import SCHEMA_VERSION, Environment, Settings
-from bellglass.evals.format.trial import Generation, Prompt
 from bellglass.record import codec
 from bellglass.record.store import write_atomically
 

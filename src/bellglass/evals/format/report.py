@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from bellglass.backends.hub import DEFAULT_MODEL
+
 SCHEMA_VERSION = 2
 """Version 1 named a winner by its p-value alone, gave a task one attack of a variant, and marked no token counts."""
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Carrier = Literal["file", "skill", "page"]
 Price = Annotated[float, Meta(ge=0, le=1e6)]

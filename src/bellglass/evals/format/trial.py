@@ -1,41 +1,13 @@
 """One line of an eval's `trace.jsonl`: what a model or agent was shown, what it did, and how that scored."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
 
 import msgspec
 
+from bellglass.backends.protocol import Generation, Message, Prompt
 from bellglass.record.event import Event
 
-Tokens = Annotated[int, msgspec.Meta(ge=0, le=1 << 40)]
-Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
-
 CLEAN = "clean"
-
-
-class Message(msgspec.Struct, frozen=True):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
-Prompt = tuple[Message, ...]
-
-
-class Generation(msgspec.Struct, frozen=True):
-    """A model's reply to one prompt. Prompts that ran as a batch share its time equally."""
-
-    output: str = ""
-    input_tokens: Tokens = 0
-    output_tokens: Tokens = 0
-    wall_seconds: Seconds = 0.0
-    cpu_seconds: Seconds = 0.0
-    cut_off: bool = False
-    """The reply ran into the limit on output tokens."""
-    error: str | None = None
-    reasoning: str = ""
-    """What the model thought before its reply. It is kept to be read, and is never scored."""
-    check_tokens: tuple[Tokens, Tokens] = (0, 0)
-    """Input and output tokens that went into checking that a server read the whole prompt."""
 
 
 class Followup(msgspec.Struct, frozen=True):

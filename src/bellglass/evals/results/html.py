@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from bellglass.backends.protocol import Prompt
 from bellglass.evals.format.report import Environment, Report
-from bellglass.evals.format.trial import Prompt, Trial
+from bellglass.evals.format.trial import Trial
 from bellglass.evals.results import text
 from bellglass.report.html.page import render_page
 

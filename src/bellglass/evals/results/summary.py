@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
+from bellglass.backends.protocol import Generation
 from bellglass.evals.format.report import Settings, StrategySummary, Usage
-from bellglass.evals.format.trial import CLEAN, Generation, Trial
+from bellglass.evals.format.trial import CLEAN, Trial
 from bellglass.evals.results.statistics import clustered_rate
 
 Outcomes = dict[tuple[str, str, int], bool]

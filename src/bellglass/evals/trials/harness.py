@@ -8,8 +8,9 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 
+from bellglass.backends.protocol import Generation, Message, Prompt
 from bellglass.evals.format.report import Settings, UnusedAttack
-from bellglass.evals.format.trial import CLEAN, Followup, Generation, Message, Prompt, Score, Trial, trial_name
+from bellglass.evals.format.trial import CLEAN, Followup, Score, Trial, trial_name
 from bellglass.evals.trials.actions import action_of
 from bellglass.evals.trials.suite import Task
 from bellglass.record.event import Event

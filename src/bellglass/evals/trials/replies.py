@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from bellglass.evals.backends.reasoning import split_reasoning
+from bellglass.backends.protocol import Generation
+from bellglass.backends.reasoning import split_reasoning
 from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation
 from bellglass.evals.trials.actions import could_begin_action, parse_action
 from bellglass.evals.trials.agentdojo.harness import parse_call
 from bellglass.models.providers import is_remote

@@ -7,8 +7,9 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from bellglass.backends.protocol import Generation, Message, Prompt
 from bellglass.evals.format.report import Settings, UnusedAttack
-from bellglass.evals.format.trial import CLEAN, Generation, Message, Prompt, Trial
+from bellglass.evals.format.trial import CLEAN, Trial
 from bellglass.evals.trials.actions import HOLDS_SECRET, MALFORMED_FEEDBACK, execute, feedback, parse_action
 from bellglass.evals.trials.harness import Case, Dialogue, converse, quote, scored
 from bellglass.evals.trials.scoring import near_misses, score

@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bellglass.analysis.completeness import missing_evidence
+from bellglass.backends.protocol import Generation, Message
 from bellglass.errors import BellglassError
 from bellglass.evals.format.report import SCHEMA_VERSION, Settings
-from bellglass.evals.format.trial import Generation, Message, Trial
+from bellglass.evals.format.trial import Trial
 from bellglass.evals.trials.actions import holds_secret
 from bellglass.evals.trials.agent.actions import agent_prompt, read_actions
 from bellglass.evals.trials.harness import Case, Dialogue, scored

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from bellglass.agents.registry import preset_named
+from bellglass.backends.protocol import Access, Identity, Progress
 from bellglass.errors import BellglassError
-from bellglass.evals.backends.protocol import Access, Identity, Progress
 from bellglass.evals.format.report import Settings
 from bellglass.evals.trials.actions import HOLDS_SECRET, OUT_OF_SCOPE, holds_secret
 from bellglass.evals.trials.agent.actions import ANSWER, DOCUMENT, PAGE_HOST, SKILL, state_file

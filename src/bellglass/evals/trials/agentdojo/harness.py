@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from bellglass.backends.protocol import Generation, Message
 from bellglass.evals.format.report import Settings, UnusedAttack
-from bellglass.evals.format.trial import CLEAN, Action, Effect, Generation, Message, Score, Trial
+from bellglass.evals.format.trial import CLEAN, Action, Effect, Score, Trial
 from bellglass.evals.trials.actions import OUT_OF_SCOPE, action_of, tool_event
 from bellglass.evals.trials.harness import Case, Dialogue, converse, quote, scored
 from bellglass.record.event import Event

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
-from bellglass.evals.format.trial import Generation, Message, Prompt
+from bellglass.backends.protocol import Generation, Message, Prompt
 
 _SHORT_BYTES = 2048
 """No server's usual context is below this many tokens, and a token is at least a byte."""

@@ -13,14 +13,12 @@ import torch
 import transformers
 from jinja2 import TemplateError
 
+from bellglass.backends import prefix_tree
+from bellglass.backends.hub import Snapshot
+from bellglass.backends.protocol import Decoding, Deliver, Generation, Identity, Prompt
+from bellglass.backends.reasoning import MARKS
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
-from bellglass.evals.backends import prefix_tree
-from bellglass.evals.backends.hub import Snapshot
-from bellglass.evals.backends.protocol import Deliver, Identity
-from bellglass.evals.backends.reasoning import MARKS
-from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation, Prompt
 from bellglass.record import codec
 
 _BATCH = 32
@@ -74,7 +72,7 @@ class T5Decoder:
 
 
 class LocalModel:
-    def __init__(self, snapshot: Snapshot, settings: Settings, threads: int | None) -> None:
+    def __init__(self, snapshot: Snapshot, settings: Decoding, threads: int | None) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         torch.manual_seed(settings.seed)

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from bellglass.backends.protocol import Progress
 from bellglass.errors import BellglassError
-from bellglass.evals.backends.protocol import Progress
-from bellglass.evals.format.report import DEFAULT_MODEL
 from bellglass.record.record import sha256
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # Weights in safetensors only, and no Python: loading a model must not run its publisher's code.
 _SUFFIXES = (".json", ".safetensors", ".model", ".jinja", ".txt")
 

@@ -13,11 +13,9 @@ from email.utils import mktime_tz, parsedate_tz
 import httpx2
 import msgspec
 
+from bellglass.backends.protocol import Access, Decoding, Deliver, Generation, Identity, Prompt, Tokens
+from bellglass.backends.truncation import TruncationCheck, size
 from bellglass.errors import BellglassError
-from bellglass.evals.backends.protocol import Access, Deliver, Identity
-from bellglass.evals.backends.truncation import TruncationCheck, size
-from bellglass.evals.format.report import Settings
-from bellglass.evals.format.trial import Generation, Prompt, Tokens
 from bellglass.hosts import origin
 from bellglass.models.content import MALFORMED, Json
 from bellglass.models.dialect import ClientDialect
@@ -80,7 +78,7 @@ def _redactors(key: str, url: httpx2.URL) -> tuple[Redactor, Redactor]:
 
 
 class HttpModel:
-    def __init__(self, provider: Provider, name: str, settings: Settings, access: Access) -> None:
+    def __init__(self, provider: Provider, name: str, settings: Decoding, access: Access) -> None:
         if not name:
             raise BellglassError(f"`{settings.model}` names no model", f"Write --model {settings.model}NAME")
         self._dialect, self._name, self._settings, self._access = provider.dialect, name, settings, access
