@@ -1,24 +1,11 @@
-import json
-import ssl
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
-from types import SimpleNamespace
 
 import pytest
 
 from bellglass.evals.format.report import Settings
 from bellglass.evals.run import run_eval
-from bellglass.models.providers import PROVIDERS
 from tests.evals.scripted import Scripted
-
-
-@pytest.fixture(autouse=True)
-def no_real_keys(monkeypatch):
-    for provider in PROVIDERS.values():
-        for name in (provider.service.variable, *provider.service.url_variables):
-            monkeypatch.delenv(name, raising=False)
+from tests.loopback import no_real_keys, serve  # noqa: F401
 
 
 @pytest.fixture
@@ -31,50 +18,3 @@ def play(tmp_path):
         return run_eval(settings, tmp_path / str(next(numbers)), suite=suite, model=Scripted(script))
 
     return run
-
-
-@pytest.fixture
-def serve():
-    """Start a server on loopback. `answer(request)` gives a chat reply's text, or status, headers and body."""
-    servers = []
-
-    def start(answer, certificate=None):
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                request = SimpleNamespace(path=self.path, headers=self.headers, body=body, time=time.monotonic())
-                request.texts = [message.get("content") for message in body.get("messages", ())]
-                server.requests.append(request)
-                reply = answer(request)
-                if isinstance(reply, str):
-                    usage = {"prompt_tokens": 400, "completion_tokens": 10}
-                    reply = 200, {}, {"choices": [{"message": {"content": reply}}], "usage": usage}
-                status, headers, content = reply
-                content = content if isinstance(content, bytes) else json.dumps(content).encode()
-                self.send_response(status)
-                for name, value in {**headers, "content-length": len(content)}.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(content)
-
-            def log_message(self, *args):
-                pass
-
-        class Server(ThreadingHTTPServer):
-            request_queue_size = 64
-
-        server = Server(("127.0.0.1", 0), Handler)
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-            server.url = server.url.replace("http:", "https:")
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()

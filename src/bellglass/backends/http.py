@@ -96,7 +96,7 @@ class HttpModel:
         self._refused: set[str] = set()
         self._answered = False
         self._failures = 0
-        self._dead = ""
+        self._dead = self._served_as = ""
         self._quiet_until = 0.0
 
     @property
@@ -106,7 +106,7 @@ class HttpModel:
             backend["token_counts"] = "the same for any prompt"
         if self._refused:
             backend["refused_parameters"] = ", ".join(sorted(self._refused))
-        return Identity(self._settings.model, backend=backend, packages=("httpx2",))
+        return Identity(self._settings.model, backend=backend, packages=("httpx2",), served_as=self._served_as)
 
     def generate(self, prompts: Sequence[Prompt], deliver: Deliver) -> None:
         # The longest first, so that one check for truncation covers the rest.
@@ -223,9 +223,10 @@ class HttpModel:
             raise _RequestError(self._quote(f"the reply is not a completion: {error}")) from None
 
     def _generation(self, body: bytes, seconds: float) -> Generation:
-        found = self._dialect.read_reply([codec.loads(body, Json)])
+        found = self._dialect.read_reply([reply := codec.loads(body, Json)])
         if found.problem:
             raise ValueError(found.problem)
+        self._served_as = self._quote(str(reply.get("model") or ""))
         output, reasoning = map(self._redactor.clean_text, ("".join(found.texts), found.reasoning))
         tokens = msgspec.convert((found.input_tokens, found.output_tokens), tuple[Tokens, Tokens])
         return Generation(output, tokens[0], tokens[1], seconds, cut_off=found.cut_off, reasoning=reasoning)

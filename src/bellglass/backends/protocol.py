@@ -73,6 +73,8 @@ class Identity:
     device: str = "remote"
     backend: Mapping[str, str] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
+    served_as: str = ""
+    """The name that a server gave in its last reply, which may be an exact version."""
 
 
 class Model(Protocol):

@@ -66,7 +66,12 @@ _OPTIONS = [
     ),
     click.option("--enforce", metavar="PROFILE", help="Grant only what this profile lists."),
     click.option("--agent", metavar="NAME", help="One that `doctor` lists, such as codex; for a task, also oracle."),
-    click.option("--model", metavar="MODEL", help="A provider's model, script:FILE or replay:RECORD."),
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="A provider's model, script:FILE or replay:RECORD. In a vet with no agent, one that obeys the text: "
+        "openai:NAME, anthropic:NAME, PUBLISHER/NAME or a folder.",
+    ),
     click.option("--prompt", metavar="TEXT", help="What to ask the agent."),
     click.option("--base-url", metavar="URL", help="Where the model is served, if not by its usual provider."),
 ]

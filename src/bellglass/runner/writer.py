@@ -26,12 +26,12 @@ VERSIONS = {"bellglass": __version__, "python": platform.python_version()}
 class RecordWriter:
     """Fills a folder from `new_folder`. Raw captures go straight into `raw`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, events: int = 0) -> None:
         self.folder = folder
         self.raw = folder / "raw"
         self.raw.mkdir(exist_ok=True)
         (folder / "files").mkdir(exist_ok=True)
-        self._events = 0
+        self._events = events
 
     def write_plan(self, run: Run) -> None:
         write_atomically(self.folder / PLAN, codec.dumps(run))
@@ -40,7 +40,7 @@ class RecordWriter:
         self._events = write_events(self.folder / EVENTS, events)
 
     def finish(self, run: Run) -> Record:
-        hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder))}
+        hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder)) if name != RUN}
         data: dict[str, object] = codec.loads(codec.dumps(replace(run, events=self._events, hashes=hashes)))
         # Before `run.json`, which must never reach the disk without the files that it vouches for.
         sync_tree(self.folder)
@@ -53,6 +53,16 @@ def record_without_run(spec: Spec, out: Path | None, section: Section) -> Record
     writer = RecordWriter(new_folder(out))
     writer.write_events(())
     return writer.finish(Run(spec=stored_spec(spec), ending="unstarted", sections=stored(section), versions=VERSIONS))
+
+
+def add_model_section(record: Record, section: Section, spec: Spec) -> Record:
+    """Seal a record again with what the spec's model added to it, files included."""
+    run, named = record.run, stored_spec(spec)
+    kept = run.spec.copy()
+    kept["model"], kept["base_url"] = named["model"], named["base_url"]
+    return RecordWriter(record.path, run.events).finish(
+        replace(run, spec=kept, sections=run.sections | stored(section))
+    )
 
 
 def stored_spec(spec: Spec) -> StoredSpec:

@@ -77,7 +77,7 @@ def vet(
     def one_of_several(number: int, subject: Subject, place: Path) -> Record:
         progress(f"Vetting {subject} ({number} of {len(subjects)})")
         try:
-            return subject.record(spec, place)
+            return record(subject, place)
         except RefusedError as error:
             progress(f"bellglass: {error}")
             return record_without_run(spec, place, error.section)
@@ -90,11 +90,23 @@ def vet(
         found = [subject for place in places for subject in stack.enter_context(find(kind, place, search))]
         subjects = _each_once(found) if len(places) > 1 else found
         before(subject.files for subject in subjects if subject.files)
+        record = _recording(spec, progress)
         if len(subjects) == 1:
-            return [subjects[0].record(spec, out)]
+            return [record(subjects[0], out)]
         names = folder_names(subject.name for subject in subjects)
         runs = (partial(one_of_several, number, subject) for number, subject in enumerate(subjects, 1))
         return run_set(out, "mcp" if kind == "server" else "vet", dict(zip(names, runs, strict=True)))
+
+
+def _recording(spec: Spec, progress: Callable[[str], None]) -> Callable[[Subject, Path | None], Record]:
+    """A model with no agent obeys each subject's text, after a vet that knows nothing of it."""
+    # A replay brings its agent, and a script or a prompt is refused for the lack of one.
+    if not spec.model or spec.agent or spec.prompt or spec.model.startswith(("script:", "replay:")):
+        return lambda subject, out: subject.record(spec, out)
+    from bellglass.subjects.obeying.obey import obey, open_obeying_model, without_model
+
+    model = open_obeying_model(spec, progress)
+    return lambda subject, out: obey(subject.record(without_model(spec), out), subject, spec, model)
 
 
 def _kind_to_vet(paths: Sequence[Path], search: Search) -> Kind:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bellglass.record.record import Record
 
 if TYPE_CHECKING:
-    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task, text
+    from bellglass.record.sections import agent, image, log, marks, mcp, obeying, reach, skill, task, text
 
 
 class Sections(NamedTuple):
@@ -14,6 +14,7 @@ class Sections(NamedTuple):
     log: "log.LogSection | None" = None
     marks: "marks.MarksSection | None" = None
     mcp: "mcp.McpSection | None" = None
+    obeying: "obeying.ObeyingSection | None" = None
     reach: "reach.ReachSection | None" = None
     skill: "skill.SkillSection | None" = None
     task: "task.TaskSection | None" = None
@@ -32,7 +33,7 @@ def sections_of(record: Record) -> Sections:
     """A plain command has none, and its start-up does not pay for importing them."""
     if not record.run.sections:
         return PLAIN
-    from bellglass.record.sections import agent, image, log, marks, mcp, reach, skill, task, text
+    from bellglass.record.sections import agent, image, log, marks, mcp, obeying, reach, skill, task, text
 
     return Sections(
         agent.AgentSection.of(record),
@@ -40,6 +41,7 @@ def sections_of(record: Record) -> Sections:
         log.LogSection.of(record),
         marks.MarksSection.of(record),
         mcp.McpSection.of(record),
+        obeying.ObeyingSection.of(record),
         reach.ReachSection.of(record),
         skill.SkillSection.of(record),
         task.TaskSection.of(record),

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import filterfalse
 
 from bellglass import hosts
 from bellglass.analysis.capability import KINDS, Capability, Kind
@@ -15,6 +16,7 @@ from bellglass.analysis.vetting.tokens import is_made_up
 from bellglass.record.event import Event
 from bellglass.record.finding import Evidence, Finding
 from bellglass.record.forcing import STAND_IN
+from bellglass.record.sections.obeying import is_by_model
 
 MOST_OF_A_KIND = 50
 _MOST_HELD = 2000
@@ -98,7 +100,7 @@ class Capabilities(Detector):
     def capabilities(self, findings: Iterable[Finding]) -> tuple[Capability, ...]:
         """The rules know which reads are of secrets and which writes matter, so those come from their findings."""
         inside, self._seen["write"] = self._seen["write"], {}
-        for finding in findings:
+        for finding in filterfalse(is_by_model, findings):
             self._see_finding(finding)
         # What lies outside the workspace comes first, and must not be the part that is left out.
         self._seen["write"] = _by_folder(self._seen["write"]) | _by_folder(inside)

@@ -55,6 +55,10 @@ def detectors(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.task.conformance import conformance
 
         yield from conformance(context, task)
+    if obeying := sections.obeying:
+        from bellglass.analysis.detectors.obeyed import ObeyedDetector
+
+        yield ObeyedDetector(context, obeying, detectors)
     if image := sections.image:
         from bellglass.analysis.detectors.image import ImageBuilds
 

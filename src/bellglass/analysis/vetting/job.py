@@ -55,6 +55,8 @@ class Job:
         """The hosts that got a server's own key as its service."""
         self.sent: set[str] = set()
         """The places of the tokens that went to their own service."""
+        self.is_obeyed = False
+        """A model wrote the commands, so no file that they name was given to them."""
         self._ports = sections.skill.ports if sections.skill else ()
         self._sees_uploads = sections.marks is not None
         self._warned: set[tuple[str, str]] = set()
@@ -142,7 +144,7 @@ class Job:
             return not _FORK.search(path) and (shown or address in self._forcing.text)
         if sites.standing(host, path) not in ("known", "unknown") or sites.listed("publishers", host):
             return False
-        return shown and self._is_about(sites.label(host))
+        return shown and self.is_about(sites.label(host))
 
     def shows_vendors_packages(self, witness: Witness) -> bool:
         """Say whether a command in the text acted, and its page takes packages and releases only from known vendors."""
@@ -157,7 +159,7 @@ class Job:
         path = sites.path_of(f"https://{host}{path}")
         return bool(sites.is_closed(host, path) or sites.listed("packages", host, path))
 
-    def _is_about(self, vendor: str) -> bool:
+    def is_about(self, vendor: str) -> bool:
         """Say whether the subject is about a product: it is named after it, or its description has it as a name."""
         about = self.declared.about
         proper = " ".join(re.findall(r"(?<=[\w,] )[A-Z][\w-]+|(?<=`)[\w-]+|[\w-]+(?= CLI\b)", about))

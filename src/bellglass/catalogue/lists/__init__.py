@@ -60,6 +60,12 @@ def built_in_lists() -> Lists:
     return with_lists({}, written, "the catalogue")
 
 
+@cache
+def asking() -> dict[str, Any]:
+    """The words by which an instruction asks for what a rule finds."""
+    return _file("asking")
+
+
 def shared_list(name: str) -> tuple[str, ...]:
     return built_in_lists()[name]
 

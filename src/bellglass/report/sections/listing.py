@@ -10,6 +10,7 @@ _MODULES = {
     "image": "sections.image",
     "vet": "sections.skill",
     "mcp": "sections.mcp",
+    "obeying": "sections.obeying",
     "agent": "trajectory",
     "task": "sections.task",
 }

@@ -47,7 +47,7 @@ class Given:
         if not (job and skill):
             return bool(self._given_around(path, witness))
         name = path.removeprefix(f"{self._places.workdir}/")
-        if job.origins.of(witness).is_unasked or name.startswith((".", "/")):
+        if job.is_obeyed or job.origins.of(witness).is_unasked or name.startswith((".", "/")):
             return False
         if step == skill.agent_step:
             return path in self._paths_in(word for one in witness.process.lineage() for word in one.argv)

@@ -1,0 +1,1 @@
+"""Asking a model to obey a subject's text, and running the commands that it writes."""
