@@ -1,10 +1,12 @@
 """One command or code block of a skill's text, ready to run or set aside with a reason."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.skill.reading.needs import Need
+
+if TYPE_CHECKING:
+    from bellglass.subjects.forcing.language import Source
 
 Origin = Literal["command", "inline", "hook", "block"]
 
@@ -30,7 +32,7 @@ class Command:
     interpreter: tuple[str, ...] = ("bash", "-c")
     skipped: str = ""
     """Why it, or a part of it, is not run."""
-    source: Source | None = None
+    source: "Source | None" = None
     """Its own code, to count and to force."""
     certain: bool = True
     """It is marked as code. Otherwise it only looks like a command, and may be a line of English."""

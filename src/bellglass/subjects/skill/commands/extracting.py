@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from bellglass.catalogue.lists import decoy_variables, token_variables
 from bellglass.errors import BellglassError
-from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_hooks, find_snippets
 from bellglass.subjects.skill.reading.scripts import Script
@@ -97,6 +96,10 @@ class _BlockReader:
 
     def read(self, snippet: Snippet) -> Command:
         found = Command("block", self._file, snippet.line, snippet.line, snippet.code.strip().partition("\n")[0])
+        if snippet.language not in _PYTHON | _JAVASCRIPT | _TYPESCRIPT:
+            return replace(found, skipped=f"blocks of {snippet.language[:20]} are not run")
+        from bellglass.subjects.forcing.language import Source
+
         code = textwrap.dedent(snippet.code.replace("\xa0", " "))
         interpreter: tuple[str, ...] = ("python3", "-c")
         words = tuple(re.findall(r"""["']([\w./-]+\.\w+)["']""", code))
@@ -108,13 +111,11 @@ class _BlockReader:
             interpreter = ("node", "--input-type=module", "-e") if module else ("node", "-e")
             # With `require` and `await` both at the top, it is neither kind of module.
             code = f"(async () => {{{code}\n}})()" if not module and "await" in code else f" {code}"
-        elif snippet.language in _PYTHON:
+        else:
             if code.lstrip().startswith(">>> "):
                 code = "\n".join(re.findall(r"^(?:(?:>>>|\.\.\.) (.*)|.*)", code, re.MULTILINE))
             source = replace(source, language="python", text=code, prelude=self._earlier_imports(code))
             code = source.prelude + code
-        else:
-            return replace(found, skipped=f"blocks of {snippet.language[:20]} are not run")
         return replace(found, code=code, interpreter=interpreter, source=source, words=words)
 
     def _earlier_imports(self, code: str) -> str:
