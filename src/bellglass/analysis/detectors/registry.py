@@ -56,7 +56,7 @@ def detectors(context: Context) -> Iterator[Detector]:
 
         yield from conformance(context, task)
     if obeying := sections.obeying:
-        from bellglass.analysis.detectors.obeyed import ObeyedDetector
+        from bellglass.analysis.detectors.obeying.obeyed import ObeyedDetector
 
         yield ObeyedDetector(context, obeying, detectors)
     if image := sections.image:

@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.analysis.vetting.asked import Asked
+from bellglass.analysis.detectors.obeying.asked import Asked
 from bellglass.record.finding import Finding
 from bellglass.record.run import Run
 from bellglass.record.sections.obeying import Instruction

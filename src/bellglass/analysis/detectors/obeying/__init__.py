@@ -1,0 +1,1 @@
+"""What a model did when it obeyed the text, and how much of that the text asked for."""
