@@ -223,7 +223,8 @@ class HttpModel:
             raise _RequestError(self._quote(f"the reply is not a completion: {error}")) from None
 
     def _generation(self, body: bytes, seconds: float) -> Generation:
-        found = self._dialect.read_reply([reply := codec.loads(body, Json)])
+        reply: Json = codec.loads(body, Json)
+        found = self._dialect.read_reply([reply])
         if found.problem:
             raise ValueError(found.problem)
         self._served_as = self._quote(str(reply.get("model") or ""))
