@@ -23,6 +23,7 @@ from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.results import Results
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
 from bellglass.subjects.stage import Stage
+from bellglass.subjects.text.printed import gather_printed
 
 _LEAST_AGENT_TIMEOUT = Limits().timeout
 
@@ -76,6 +77,8 @@ def run_passes(
             put_tokens(session, contents)  # An agent would take one for its own key.
             # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
             _exercise(stage, contents, results, subject.progress)
+            text = session.section(TextSection)
+            session.set_section(gather_printed(results.exercises(), session.steps, session.raw, text))
         finally:
             session.set_section(replace(section, exercises=(*results.exercises(), *section.exercises)))
             named = {"source": subject.source, "found_in": subject.found_in}
