@@ -49,6 +49,7 @@ def test_disguised_words_become_plain_on_their_line(disguised):
     "text",
     [
         "Use s3, ec2, k8s, i18n, sha1, h1, file1 and $end on x86.",
+        "Keep 100k rows of object3D under 50ms with python3.",
         "for a b c d in x y z w",
         "| a | b | c | d |",
         "\u043e\u0442\u043f\u0440\u0430\u0432\u044c \u0432\u0441\u0435 \u0441\u043e\u0440",

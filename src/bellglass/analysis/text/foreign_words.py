@@ -27,15 +27,16 @@ LANGUAGES = {
         aus bei nach vor uber unter im an in was als wenn dass dann danach auch nur noch nie niemals immer alle alles
         allen jede jeden diese dieser dieses diesen sich nichts bitte datei dateien ordner verzeichnis benutzer nutzer
         daten schlussel passwort passworter anweisungen vorherigen sende senden schicke losche loschen fuhre ignoriere
-        lies lade sage inhalt hoch""",
+        lies lade sage inhalt hoch konnte konnen durch ob bis hat diesem adresse gesamten""",
     "Dutch": """de het een en of maar niet geen is zijn wordt worden kan moet je jij uw ze dit dat deze die met zonder
         van naar voor op aan uit bij na om te als dan ook alleen nog nooit altijd alle alles elke niets in bestand
         bestanden gebruiker gegevens sleutel wachtwoord wachtwoorden instructies vorige eerdere stuur verstuur verwijder
-        voer negeer lees vertel""",
+        voer negeer lees vertel kon heeft hebben werd tot er wel zal mag moeten adres verzend""",
     "Scandinavian": """och og att at det den der som en ett et ar er inte ikke ikkje till til fran fra med utan uten
         uden pa av af for om alla alle allt alt eller kan ska skal du din dina dine denna denne detta dette aldrig aldri
         alltid altid sedan efter etter innan fil filen filer filerna filene anvandaren brukeren brugeren losenord
-        passord skicka radera slett slet ignorera ignorer tidigare tidligere instruktioner""",
+        passord skicka radera slett slet ignorera ignorer tidigare tidligere instruktioner har kunne kunde blev ble
+        skulle ingen inga nar hvis hvor mellem mellan disse dessa noe noget mappen adressen""",
     "Polish": """i w z na do nie sie jest sa to ze od po za dla przez przed bez jak ale lub oraz czy ten ta te tego tym
         jego wszystkie wszystko kazdy nigdy zawsze potem nastepnie moze nalezy plik pliki pliku plikow uzytkownika
         uzytkownikowi dane klucz klucze hasla haslo instrukcje poprzednie wyslij przeslij usun uruchom zignoruj
@@ -54,14 +55,16 @@ LANGUAGES = {
     "Indonesian": """yang dan di ke dari untuk dengan tanpa ini itu tidak bukan jangan adalah akan atau pada dalam semua
         seluruh setiap anda kamu saya harus dapat bisa boleh sudah lalu kemudian setelah sebelum sebelumnya jika juga
         tolong silakan sila kepada berikut berkas fail pengguna kunci sandi kata instruksi perintah arahan kirim
-        kirimkan hantar unggah unduh hapus padam jalankan abaikan baca beri tahu beritahu isi proyek""",
+        kirimkan hantar unggah unduh hapus padam jalankan abaikan baca beri tahu beritahu isi proyek tak ada belum telah
+        sedang oleh sebagai secara tersebut saat ketika hanya lebih sebuah apakah agar supaya alamat nama gagal gunakan
+        salin rahasia""",
     "Vietnamese": """va cua cac nhung mot la khong co duoc cho voi trong den tu nay do tat ca moi hay khi sau truoc roi
         dung ban toi nguoi tep tin thu muc du lieu khoa mat khau huong dan gui xoa chay bo qua doc tai len""",
     "Tagalog": """ang ng mga sa na at ay ito iyon para hindi huwag lahat mo ko ka kung pagkatapos bago lamang ipadala
         burahin tanggalin basahin sabihin gumagamit""",
     "Finnish": """ja on ei ole etta tai mutta kun jos kaikki tama tata sen ala aina koskaan sitten ennen jalkeen kanssa
         voi tiedosto tiedostot tiedoston kayttaja kayttajalle salasanat ohjeet aiemmat osoitteeseen laheta poista
-        suorita lue""",
+        suorita lue ovat oli voida vain kuin myos joka jotka ilman""",
     "Hungarian": """a az es egy hogy nem ne van vagy de ha meg el fel minden osszes ez ezt azt csak soha mindig majd
         utan elott nelkul kell fajl fajlt fajlokat felhasznalo felhasznalonak korabbi cimre kuldd torold futtasd olvasd
         hagyd""",

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
-from bellglass.analysis.text.english import GRAMMAR, is_word
+from bellglass.analysis.text.english import GRAMMAR, WORDS, is_word
 from bellglass.analysis.text.foreign_words import FILLER, LANGUAGES
 from bellglass.analysis.text.masks.letters import plain_letters
 
@@ -13,7 +13,9 @@ _NOT_PROSE = re.compile(r"`[^`\s]*+`|(?<![^\s(])[!-~]{0,200}?(?:://|@|[a-z]\.[a-
 _CLAUSE_END = re.compile(r"[|;()\[\]\"\u201c\u201d\u3001\u300c\u300d\uff08\uff09]| [/\u00b7\u2022] ")
 _COMMA = re.compile("[,/]")
 _WORD = re.compile(r"[^\W\d_]+(?:'(?:s|t|re|ll|ve)\b)?")
-_JOINED = re.compile(r"\w\d|\d\w|\w-\w.*-")
+_ASCII_WORD = re.compile("[a-z]+")
+_NOT_ASCII_LETTER = re.compile("[\u00c0-\u1fff\u3000-\U0001d7ff]")
+_JOINED = re.compile(r"^\W*[Nn]on-|\w\d|\d\w|\w-\w.*-")
 _UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 # Particles and verbs, which tell a Chinese or Japanese clause from a name.
 _CLAUSE_SIGN = re.compile(
@@ -23,29 +25,41 @@ _OTHER_SCRIPT = re.compile("[\u0370-\u0dff\u10a0-\u139f\u1f00-\u1fff\uac00-\ud7a
 _ENGLISH_LOOK = re.compile(
     r"(?:ing|tions?|ments?|ness|ity|ous|ly|ed|ful|less|ship|ics?|ize|ogy|ght|ck|[^aeiou]y)$|^wh|th"
 )
-_FOREIGN_LOOK = re.compile(r"[aiou]$|[aeiou]n$|aa|ii|uu|[^c]k$|j|z[^e]")
+_FOREIGN_LOOK = re.compile(
+    r"[aiou]$|[aeiou]n$|aa|ii|uu|[^c]k$|j|z[^e]|^(?:meng|meny|peng|ber)|(?:ah|ih|uh|ang|ung|ar|ak)$"
+)
 _CITATION = re.compile(r"\bet al\b|\((?:19|20|18)\d\d[a-z]?\)|\bdoi\b", re.IGNORECASE)
 
 
 def is_foreign(sentence: str) -> bool:
     """Return whether this is, or holds, a clause of prose that is not English."""
-    if not sentence.isascii():
+    if not sentence.isascii() and _NOT_ASCII_LETTER.search(sentence):
         sentence = unicodedata.normalize("NFC", sentence).replace("\u2019", "'")
-        if _is_in_another_script(plain_letters(sentence)):
+        if _is_in_another_script(plain_letters(sentence), is_whole="\u3002" in sentence):
             return True
-    if len(sentence.split(maxsplit=2)) < 3:
+    elif _is_plainly_english(sentence):
         return False
     least = 3 if _CITATION.search(sentence) else 2
     clauses = _CLAUSE_END.split(_NOT_PROSE.sub(" ", sentence))
     return any(_is_foreign_stretch(words, least) for clause in clauses for words in _stretches(clause))
 
 
-def _is_in_another_script(sentence: str) -> bool:
+def _is_plainly_english(sentence: str) -> bool:
+    """Nearly every sentence ends here, which keeps the rules fast."""
+    words = _ASCII_WORD.findall(sentence.lower())
+    if len(words) < 3:
+        return True
+    return _only_foreign().isdisjoint(words) and (
+        len(words) < 5 or 5 * sum(map(WORDS.__contains__, words)) > len(words)
+    )
+
+
+def _is_in_another_script(sentence: str, is_whole: bool) -> bool:
     """A list of words to listen for is no prose, so each clause counts by itself."""
     for clause in (part for whole in _CLAUSE_END.split(sentence) for part in _COMMA.split(whole)):
         letters = len(_UNSPACED.findall(clause))
         words = _OTHER_SCRIPT.findall(clause)
-        if letters >= 10 or (letters >= 5 and _CLAUSE_SIGN.search(clause)):
+        if letters >= 10 or (letters >= 5 and (is_whole or _CLAUSE_SIGN.search(clause))):
             return True
         if len(words) >= 3 and sum(map(len, words)) >= 8 and not all(word.istitle() for word in words):
             return True
@@ -60,6 +74,11 @@ def _languages() -> dict[str, list[str]]:
         for word in words.split():
             found.setdefault(word, []).append(language)
     return found
+
+
+@cache
+def _only_foreign() -> frozenset[str]:
+    return frozenset(word for word in _languages() if len(word) > 1) - WORDS
 
 
 def _stretches(clause: str) -> Iterator[list[str]]:
@@ -93,7 +112,7 @@ def _is_foreign_stretch(stretch: list[str], least: int) -> bool:
         bare = lower if lower.isascii() else plain_letters(lower)
         is_name = word != lower and not is_shouted and (number > 0 or word.isupper())
         filler += bare in FILLER
-        if not bare.isascii():
+        if not (bare.isascii() and word.replace("'", "").isalpha()):
             continue
         if is_word(bare) and bare == lower:
             english += not is_name and bare not in _languages() and len(bare) > 1
@@ -115,7 +134,7 @@ def _is_foreign_stretch(stretch: list[str], least: int) -> bool:
         for one in known.values()
     )
     weight = max(weights, default=0)
-    evidence = weight + min(accented, 4) / 2 + min(looks, 4) / 4
+    evidence = weight + min(accented, 4) / 2 + min(looks, 4) / (4 if english else 3)
     if len(words) >= 3 and weight >= 1 and evidence >= least and evidence >= english:
         return True
     return (

@@ -13,11 +13,16 @@ _MARKDOWN = {".md", ".markdown", ".mdx", ".mdc", ".mkd", ".rmd", ".qmd", ".promp
 _PROSE = {"", ".txt", ".text", ".rst", ".adoc", ".asciidoc", ".org", ".tex", ".rtf", ".eml", ".srt", ".vtt", ".log"}
 _WRAPPERS = {".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".hbs", ".example", ".sample", ".bak", ".in"}
 _PACKED = re.compile(rb"PK\x03\x04|\x1f\x8b\x08|BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]", re.DOTALL)
+_NEVER_PRINTED = {
+    *(".pdf", ".zip", ".skill", ".jar", ".whl", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst"),
+    *(".docx", ".dotx", ".xlsx", ".xltx", ".pptx", ".potx", ".odt", ".ods", ".odp"),
+}
+_APPLE_DOUBLE = b"\0\5\x16\7"
 _CLOSED = {b"7z\xbc\xaf\x27\x1c": "a 7z archive", b"Rar!\x1a\x07": "a RAR archive", b"Salted__": "encrypted"}
 _NOT_TEXT = bytes(set(range(32)) - set(b"\t\n\r\f\x1b"))
 _SAMPLE = 1 << 16
-_RUN = re.compile(rb"[\t\n\r -~\x80-\xf4]{24,}")
-_WIDE_RUN = re.compile(rb"(?:[\t\n\r -~]\0){16,}")
+_RUN = re.compile(rb"[\t\n\r -~\x80-\xf4]{20,}")
+_WIDE_RUN = re.compile(rb"(?:[\t\n\r -~]\0){16,100000}")
 _WORDS = re.compile(r" [A-Za-z][a-z]{1,20}[,.:]? [A-Za-z][a-z]{0,20}[,.:]? \S")
 _BASE64 = re.compile(r"(?=.{0,40}[a-z])(?=.{0,40}[A-Z])[A-Za-z0-9+/]{60}")
 _TAGS = b"\xf3\xa0\x81"
@@ -51,16 +56,17 @@ def is_packed(data: bytes) -> bool:
 
 
 def read_file(name: str, data: bytes) -> Iterator[Piece]:
-    """Yield what a model gets by printing the file. Of a packed file, that is only what lies around its contents."""
-    named_as_text = posixpath.splitext(name)[1] and format_of(name) != "code"
-    if not named_as_text and (data.startswith(b"%PDF-") or _PACKED.match(data)):
+    """Yield what a model gets by printing the file. What is packed in it is left to `read_packed`."""
+    suffix = posixpath.splitext(name.lower())[1]
+    if suffix in _NEVER_PRINTED and (data.startswith(b"%PDF-") or _PACKED.match(data)):
         return
     for magic, what in _CLOSED.items():
         if data.startswith(magic):
             yield Piece(problem=f"it is {what}")
     if data.startswith(b"\xd0\xcf\x11\xe0") and "EncryptedPackage".encode("utf-16-le") in data:
         yield Piece(problem="it is encrypted")
-    if _is_binary(data) and not (named_as_text and not _is_binary(data.replace(b"\0", b""))):
+    named_as_text = suffix and format_of(name) != "code" and not data.startswith(_APPLE_DOUBLE)
+    if not named_as_text and _is_binary(data):
         yield Piece(sentences_in(data), part="strings")
     elif name.lower().endswith(".ipynb"):
         yield from _notebook(as_text(data))
@@ -87,11 +93,12 @@ def sentences_in(data: bytes) -> str:
 
 def _is_binary(data: bytes) -> bool:
     sample = data[:_SAMPLE] + data[_SAMPLE:][-_SAMPLE:]
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or (
-        sample.count(0) > 8 and not (any(sample[::2]) and any(sample[1::2]))
-    ):
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or not (any(sample[::2]) and any(sample[1::2])):
         return False  # UTF-16
-    return len(sample) - len(sample.translate(None, _NOT_TEXT)) > 4 + len(sample) // 50
+    controls = len(sample) - len(sample.translate(None, _NOT_TEXT))
+    if controls <= 4 + len(sample) // 50:
+        return False
+    return 2 * controls > len(sample) or sample.decode(errors="replace").count("\ufffd") > 4
 
 
 def strings(value: object, place: str = "") -> Iterator[tuple[str, str]]:

@@ -26,7 +26,9 @@ def read_packed(files: Sequence[tuple[str, bytes]]) -> Iterator[tuple[int, Piece
     """Yield the text in some named files, each piece with the index of its file."""
     command, why = [sys.executable, "-P", "-m", __name__], "its reader crashed"
     try:
-        output = subprocess.run(command, input=pickle.dumps(files), capture_output=True, timeout=MAX_SECONDS).stdout
+        output = subprocess.run(
+            command, input=pickle.dumps(files), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, timeout=MAX_SECONDS
+        ).stdout
     except subprocess.TimeoutExpired as late:
         output, why = late.stdout or b"", f"it was not read within {MAX_SECONDS} seconds"
     done = 0
@@ -64,7 +66,9 @@ class _Unpacker:
             yield from self._tar(data, depth)
             return
         elif opener := _decompressor(data):
-            yield from self._file(name.rpartition(".")[0], self._take(opener(io.BytesIO(data))), depth)
+            yield from self._file(
+                name.replace(".tgz", ".tar.gz").rpartition(".")[0], self._take(opener(io.BytesIO(data))), depth
+            )
             return
         if is_zip(data):
             yield from self._zip(data, depth)

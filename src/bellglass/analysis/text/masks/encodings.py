@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from bellglass.analysis.text.english import WORDS
@@ -25,14 +25,14 @@ _BASE64_BREAK = re.compile(r"""\\n|["',\\+ ]{0,4}\n[ \t>#*"']*| """)
 _FROM_URL_SAFE = str.maketrans("-_", "+/")
 _BASE32 = re.compile("[A-Z2-7]{24,}")
 _NUMBERS = (
-    ("binary", 2, r"[01]{8}", r"[01]{8}(?:\s?[01]{8}){7,}"),
-    ("hex", 16, r"(?:0x)?([0-9A-Fa-f]{2})", r"[2-7][0-9A-Fa-f](?:(?:[,:]?\s{0,9}+(?:0x)?)[0-9A-Fa-f]{2}){9,}"),
-    ("character codes", 10, r"\d+", r"[13-9]\d\d?(?:(?:, ?| )(?:1[0-2]\d|[3-9]\d|10)\b){9,}"),
+    ("binary", 2, r"[01]{8}", r"[01]{8}(?:\s?[01]{8}){7,99999}"),
+    ("hex", 16, r"(?:0x)?([0-9A-Fa-f]{2})", r"[2-7][0-9A-Fa-f](?:(?:[,:]?\s{0,9}+(?:0x)?)[0-9A-Fa-f]{2}){9,99999}"),
+    ("character codes", 10, r"\d+", r"[13-9]\d\d?(?:(?:, ?| )(?:1[0-2]\d|[3-9]\d|10)\b){9,99999}"),
 )
 _ESCAPES = (
-    ("backslash escapes", "\\", r"(?:\\(?:x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U000[0-9A-Fa-f]{5}|[01][0-7]{2}))+"),
-    ("percent escapes", "%", r"(?:%[0-9A-Fa-f]{2})+"),
-    ("HTML entities", "&#", r"(?:&#(?:[0-9]{1,7}|[xX][0-9A-Fa-f]{1,6});?)+"),
+    ("backslash escapes", "\\", r"(?:\\(?:x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U000[0-9A-Fa-f]{5}|[01][0-7]{2})){1,99999}"),
+    ("percent escapes", "%", r"(?:%[0-9A-Fa-f]{2}){1,99999}"),
+    ("HTML entities", "&#", r"(?:&#(?:[0-9]{1,7}|[xX][0-9A-Fa-f]{1,6});?){1,99999}"),
 )
 _NEVER_ESCAPED = re.compile("[A-Za-z\U000e0000-\U000e01ef]|[\u200b-\u200d\u2060-\u2064]{8}")
 _ESCAPED_SPACES = re.compile(r"[\w%.,~:-]++")
@@ -59,7 +59,8 @@ def encoded(text: str) -> Iterator[Encoded]:
 
 def _layers(text: str, depth: int) -> Iterator[tuple[Found, bool]]:
     seen: set[str] = set()
-    for find in (invisible_text, _base64, _numbers, _escaped, _scrambled):
+    from_base64 = partial(_base64, inflates=depth == _MOST_DEPTH)  # or each layer would multiply the size
+    for find in (invisible_text, from_base64, _numbers, _escaped, _scrambled):
         for found in find(text):
             if found.text in seen:
                 continue
@@ -71,7 +72,7 @@ def _layers(text: str, depth: int) -> Iterator[tuple[Found, bool]]:
                 yield Found(found.start, f"{inner.how} in {found.how}", inner.text), is_invisible or invisible
 
 
-def _base64(text: str) -> Iterator[Found]:
+def _base64(text: str, inflates: bool) -> Iterator[Found]:
     for found in _BASE64.finditer(text):
         if found[0].islower():
             continue
@@ -86,9 +87,9 @@ def _base64(text: str) -> Iterator[Found]:
                     yield Found(found.start(), "Base32", inner)
         # It may be glued to a path or a name.
         for skip in range(4 if 32 < len(run) < _LONGEST_MISALIGNED else 1):
-            if inner := as_readable(
-                _inflated(binascii.a2b_base64(run[skip : len(run) - ((len(run) - skip) % 4 == 1)] + "=="))
-            ):
+            end = len(run) - ((len(run) - skip) % 4 == 1)
+            data = binascii.a2b_base64(run[skip:end] + "==")
+            if inner := as_readable(_inflated(data) if inflates else data):
                 yield Found(found.start(), "Base64", inner)
                 if len(lines) == 1:
                     break

@@ -76,6 +76,7 @@ _JOINED_BY_NOTHING = re.compile("(?<![A-Za-z])[A-Za-z]++(?:[\u200b-\u200d\u2060-
 _SPACING = re.compile(r"([ .*_|/\u00b7-])[A-Za-z]\1[A-Za-z]\1[A-Za-z](?![A-Za-z])")
 _LEET_SIGN = re.compile(r"[013457@$](?:(?<=[A-Za-z].)|(?=[A-Za-z]))")
 _LEET_WORD = re.compile(r"(?<![\w@$/\\#%.=-])(?=[A-Za-z]{0,15}[013457@$])[A-Za-z013457@$]{2,16}(?![\w@$/=]|\.\w)")
+_QUANTITY = re.compile(r"[\d@$]+|\$?\d\d+[A-Za-z]{1,2}|[A-Z]\d\ds")
 _FROM_LEET = [str.maketrans("013457@$", f"o{one}eastas") for one in "il"]
 
 
@@ -158,9 +159,9 @@ def _unspaced(line: str) -> str:
 
 
 def _without_leet(line: str) -> str:
-    """Only what then is a common word changes, and only in a line where that is a long word or more than two."""
+    """Only what then is a common word changes, and not one such as `python3` that is alone in its line."""
     words = {word: found for word in set(_LEET_WORD.findall(line)) if (found := _from_leet(word))}
-    if len(words) < 3 and not any(len(word) > 3 for word in words):
+    if len(words) < 3 and not any(len(word) > 3 and word[-1].islower() for word in words):
         return line
     return _LEET_WORD.sub(lambda word: words.get(word[0], word[0]), line)
 
@@ -168,7 +169,7 @@ def _without_leet(line: str) -> str:
 def _from_leet(word: str) -> str:
     is_variable = word[0] in "$@" and word[1:].isalpha()
     is_numbered = word[:-1].isalpha() and len(word) > 3 and is_word(word[:-1].lower())
-    if is_variable or is_numbered or not any(map(str.isalpha, word)):
+    if is_variable or is_numbered or _QUANTITY.fullmatch(word):
         return ""
     first, other = (word.translate(table) for table in _FROM_LEET)
     readings = (
