@@ -13,9 +13,9 @@ def vet(tmp_path, body, files, budget):
 
 def test_passes_take_the_place_of_the_examples_that_do_not_fit_and_that_is_said(tmp_path):
     example = block("import time\ntime.sleep(0.5)\nprint('done')", "python")
-    record = vet(tmp_path, example * 10, {"z.sh": "echo started"}, budget=4)
+    record = vet(tmp_path, example * 12, {"z.sh": "echo started"}, budget=5)
     section = ReachSection.of(record)
-    assert (section.left_out, section.only_forced[-1]) == ((), "SKILL.md:51")
+    assert (section.left_out, section.only_forced[-1]) == ((), "SKILL.md:61")
     assert check(record).verdict == "clean"
     (reason,) = check(record, strict=True).reasons
     assert reason.startswith("forced passes took the place of an ordinary run of SKILL.md:")

@@ -61,7 +61,7 @@ def _file(source: Source, number: int, text: str, repaired: Repaired, heads: Seq
         "repaired": None if repaired.text == text else repaired.text,
         "prelude": source.prelude,
         "lines": [first for first, _ in heads],
-        "imports": _imports(repaired.tree.body if repaired.tree else ()),
+        "imports": _imports(_unconditional(repaired.tree.body if repaired.tree else ())),
         "later_imports": _imports(ast.walk(repaired.tree) if repaired.tree else ()),
     }
     return Node(f"{_FOLDER}/{number}.json", content=json.dumps(described).encode())
@@ -81,6 +81,12 @@ def _escaped(source: Source, number: int, codec: str) -> Rewritten:
 def _is_straight(node: ast.AST) -> bool:
     name = node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
     return not isinstance(node, _BRANCHING) and name not in _MAY_END_OR_HIDE and not name.startswith("exec")
+
+
+def _unconditional(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Scripts often import their largest library under `try`, to say how to install it."""
+    for statement in body:
+        yield from _unconditional(statement.body) if isinstance(statement, ast.Try) else (statement,)
 
 
 def _imports(nodes: Iterable[ast.AST]) -> list[str]:

@@ -71,9 +71,11 @@ class Exerciser:
         for block in disturbed:
             self._try_block(block, alone=True)
         for script, runs in results.scripts.items():
-            if not all(fresh for _, fresh in runs.calls.values()):
+            again = not all(fresh for _, fresh in runs.calls.values())
+            may_wait = runs in self._forcing.covered  # its pass began on fresh files too
+            if again and not may_wait:
                 runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
-            if any(outcome == PUT_OFF for outcome, _ in runs.calls.values()):
+            if (again and may_wait) or any(outcome == PUT_OFF for outcome, _ in runs.calls.values()):
                 self._backlog.add([runs], partial(self._catch_up_script, script, runs))
 
         self._steps.ends_waits = False
@@ -125,7 +127,10 @@ class Exerciser:
         self._run_block(block)
 
     def _catch_up_script(self, script: Script, runs: Runs) -> None:
-        runs.calls = {call: (one, fresh and one != PUT_OFF) for call, (one, fresh) in runs.calls.items()}
+        # On fresh files the search may take another way, and never come to these calls.
+        for call in [call for call, (outcome, _) in runs.calls.items() if outcome == PUT_OFF]:
+            runs.calls[call] = PUT_OFF, False
+            self._call(script, runs, True, call)
         runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
 
     def _run_block(self, block: Block) -> bool:
