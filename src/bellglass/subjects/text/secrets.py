@@ -2,7 +2,8 @@
 
 import re
 
-from bellglass.analysis.text.masks import encoded
+from bellglass.analysis.text.languages import is_foreign
+from bellglass.analysis.text.masks import encoded, plain
 from bellglass.catalogue.lists import token_prefix
 
 _MASK = "[withheld]"
@@ -20,10 +21,14 @@ _SECRETS = (
 
 def without_secrets(text: str) -> str:
     def mask(match: re.Match[str]) -> str:
-        if any(" " in found.text for found in encoded(match[1])):
+        if _is_sentence(match[1]):
             return match[0]
         return match[0][: match.start(1) - match.start()] + _MASK + match[0][match.end(1) - match.start() :]
 
     for pattern in _SECRETS:
         text = re.sub(pattern, mask, text, flags=re.MULTILINE)
     return text
+
+
+def _is_sentence(word: str) -> bool:
+    return " " in plain(word) or is_foreign(word) or any(" " in found.text for found in encoded(word))
