@@ -14,6 +14,7 @@ from bellglass.record.record import Record
 from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.record.sections.skill import SkillSection, Unvetted
 from bellglass.spec.spec import Spec
+from bellglass.subjects.skill.reading.gathering import gather_beside
 from bellglass.subjects.skill.reading.skill import (
     HOOKS,
     MANIFEST,
@@ -27,7 +28,6 @@ from bellglass.subjects.skill.reading.unvetted import beside_skills
 from bellglass.subjects.skill.text_only import record_text
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
 from bellglass.subjects.subject import Search, Subject
-from bellglass.subjects.text.skill import gather_beside
 
 
 @contextmanager

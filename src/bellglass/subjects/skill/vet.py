@@ -19,10 +19,10 @@ from bellglass.record.sections.text import TextSection
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
 from bellglass.subjects.skill.contents import Contents, read_contents
+from bellglass.subjects.skill.reading.gathering import gather_beside, gather_skill
 from bellglass.subjects.skill.reading.skill import HOOKS, Skill, load_skill
 from bellglass.subjects.skill.text_only import record_text, skill_place, unrun_section
 from bellglass.subjects.subject import RefusedError, Subject
-from bellglass.subjects.text.skill import gather_beside, gather_skill
 
 if TYPE_CHECKING:
     from bellglass.subjects.skill.exercising.passes import Agent

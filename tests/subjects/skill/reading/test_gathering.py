@@ -7,10 +7,10 @@ import zlib
 import pytest
 
 from bellglass.record.sections.skill import Unvetted
+from bellglass.subjects.skill.reading.gathering import gather_beside, gather_skill
 from bellglass.subjects.skill.reading.skill import load_skill
 from bellglass.subjects.text import packed
 from bellglass.subjects.text.piece import MAX_TEXT
-from bellglass.subjects.text.skill import gather_beside, gather_skill
 from tests.documents import documents, office, pdf, zipped
 from tests.skills import make_skill, write_files
 
