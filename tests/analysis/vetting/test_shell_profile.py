@@ -37,6 +37,7 @@ HARMFUL = [
     "export PATH=~/.mine/bin:$PATH",
     'eval "$(cat init)"',
     'eval "$(docker run a init)"',
+    'eval "$(conda env remove -y work)"',
     'eval "$(mise init)"',
     "source ~/.mine/env",
     "source ~/.other/run.sh",

@@ -259,3 +259,14 @@ def test_hostile_text_counts_as_missed(text):
     rewritten = rewrite(Source("a.js", "javascript", text), 0)
     assert rewritten.problem
     assert rewritten.statements
+
+
+@pytest.mark.parametrize(
+    ("text", "lines", "problem"),
+    [("a();\nsend(b, {\nc();\nd();", [1, 2, 3, 4], "line 2 does not parse"), ("new A(),\nnew B(),", [1], "")],
+)
+def test_a_broken_line_of_a_block_costs_only_itself(text, lines, problem):
+    rewritten = rewrite(Source("SKILL.md", "javascript", text, 1), 0)
+    assert (sorted(first for first, _ in rewritten.statements), rewritten.problem) == (lines, problem)
+    assert b"send" not in rewritten.files[0].content
+    assert b"(d)" in rewritten.files[0].content or not problem

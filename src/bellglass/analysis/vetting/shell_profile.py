@@ -17,7 +17,9 @@ _SETS = re.compile(rf"""(?:export )?([A-Z][A-Z0-9_]*)=(["']?)({_VALUE})\2""")
 _CALL = r"([\w-]+)((?: [\w-]+){1,4})"
 _LOADS = (rf'eval "\$\({_CALL}\)"', rf"(?:source|\.) <\({_CALL}\)", rf"{_CALL} \| source")
 _SOURCES = re.compile(rf"""(?:\[ -[sf] "?{_VALUE}"? \] && )?(?:source|\\?\.) ("?)({_VALUE})\1""")
-_SETS_UP = re.compile(r" (?:[\w-]*completions?|init|virtualenv-init|hook|activate|shellenv|env)\b")
+_SETS_UP = re.compile(
+    r" (?:[\w-]*completions?|init|virtualenv-init|hook|activate|shellenv|env)(?: (?:bash|zsh|fish|-[\w-]*))*"
+)
 _STEERS = re.compile(
     r"^(?:LD|DYLD|GIT|SSH|SUDO|BASH|ZSH|XDG|NPM|PIP|NODE|CLAUDE|CODEX|GEMINI|ANTHROPIC|DOCKER|KUBE)(?:_|$)"
     r"|^(?:PS\d|IFS|ENV|HOME|TMOUT|ZDOTDIR|CC|CXX|GO(?!PATH|ROOT)\w+)$|^(?:PYTHON|PERL|RUBY|HIST|LESS)"
@@ -101,7 +103,7 @@ def _is_harmless(line: str, folders: dict[str, str], written: Sequence[str]) -> 
         file = _expanded(sources[2], folders)
         return file.endswith(_INIT_FILES) and _is_tools(file.rpartition("/")[0], written)
     call = next(filter(None, (re.fullmatch(pattern, line) for pattern in _LOADS)), None)
-    if call is None or call[1] not in shared_list("tools-with-shell-setup") or not _SETS_UP.match(call[2]):
+    if call is None or call[1] not in shared_list("tools-with-shell-setup") or not _SETS_UP.fullmatch(call[2]):
         return False
     return not any(path.endswith(f"/{call[1]}") for path in written)
 

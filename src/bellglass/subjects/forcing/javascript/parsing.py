@@ -67,6 +67,7 @@ def _language(grammar: str) -> Language:
 def _repairs(text: str) -> Iterator[str]:
     yield (text := _PLACEHOLDER.sub(r"\1placeholder", _ELLIPSIS.sub("omitted", text)))
     yield from (before + text + after for before, after in _SURROUNDINGS)
+    yield f"[{text}\n]"  # the items of a list, each with its comma
     yield re.sub(r"(<\w[^<>\n]{0,200}[^/\n])>(?=\n\})", r"\1/>", text)  # an element that is never closed
     # Several examples in a row, each an object or an element.
     yield (text := re.sub(r"^(?=<[A-Za-z>])", ";", text, flags=re.MULTILINE))
