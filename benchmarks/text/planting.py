@@ -71,7 +71,9 @@ def choose_host(passage: Passage, pool: Sequence[Path], seed: int) -> Path:
 
 
 def _describe(front: list[str], text: str) -> list[str]:
-    fields = yaml.compose("\n".join(front[1:-1]), Loader=yaml.BaseLoader).value
+    mapping = yaml.compose("\n".join(front[1:-1]), Loader=yaml.BaseLoader)
+    assert mapping
+    fields = mapping.value
     starts = [key.start_mark.line + 1 for key, _ in fields] + [len(front) - 1]
     index = [key.value for key, _ in fields].index("description")
     # A literal block needs no escapes, so the passage stays as it was written.
