@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bellglass.analysis.context.sections import PLAIN, Sections
 from bellglass.record.record import Record
 from bellglass.record.run import Ending, StepResult
 from bellglass.record.sets import MissingRecord
@@ -18,8 +19,7 @@ _RUN_ENDINGS: dict[Ending, str] = {
 }
 
 
-def missing_evidence(record: Record, events_read: int, *, only_read: bool = False) -> Iterator[str]:
-    """`only_read` is true of a skill for which no sandbox was meant to start. Its detector says what that leaves."""
+def missing_evidence(record: Record, events_read: int, sections: Sections = PLAIN) -> Iterator[str]:
     run = record.run
     damage = record.verify()
     if isinstance(record, MissingRecord):
@@ -33,17 +33,25 @@ def missing_evidence(record: Record, events_read: int, *, only_read: bool = Fals
     if run.recorder == "none":
         yield "no recorder ran, so system calls were not seen"
     yield from map(str, run.gaps)
-    if only_read:
-        return
+    if sections.only_read and not (run.steps or run.events):
+        return  # No sandbox was meant to start. The skill's detector says what that leaves out.
 
     failures = [(step, failure) for step in run.steps if (failure := _failure(step))]
     for step, failure in failures:
         yield f"{_title(step)} {failure}"
     if run.ending != "exited" and all(step.ending != run.ending for step, _ in failures):
         yield _RUN_ENDINGS[run.ending]
+    if _is_prose(sections):
+        return
     # An imported log has events but no steps.
     if not failures and not any(step.phase == "subject" for step in run.steps) and (run.steps or not events_read):
         yield "nothing of the subject ran"
+
+
+def _is_prose(sections: Sections) -> bool:
+    """Say whether it is of a skill whose text was read, and that has nothing to run but installs."""
+    exercises = sections.skill.exercises if sections.skill and sections.text else ()
+    return bool(exercises) and all(one.kind == "install" or one.status == "skipped" for one in exercises)
 
 
 def _title(step: StepResult) -> str:

@@ -59,7 +59,7 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
     capabilities = tuple(one for detector in chosen for one in detector.capabilities(found))
     partial = tuple(dict.fromkeys(part for detector in chosen for part in detector.partial()))
     doubts = [
-        *missing_evidence(record, events_read, only_read=context.nothing_ran),
+        *missing_evidence(record, events_read, context.sections),
         *context.collector.doubts(),
         *(doubt for detector in chosen for doubt in detector.doubts()),
         *(partial if criteria.strict else ()),

@@ -2,6 +2,7 @@ import pytest
 from msgspec import to_builtins
 
 from bellglass import check
+from bellglass.record.run import StepResult
 from bellglass.record.sections.section import stored
 from bellglass.record.sections.skill import Exercise, SkillSection
 from bellglass.record.sections.text import TextSection
@@ -45,3 +46,10 @@ def test_reading_is_enough_for_examples_but_not_for_shipped_code(tmp_path, exerc
     record = make_record(tmp_path / "record", sections=stored(skill, TextSection()))
     assert [check(record, strict=strict).verdict for strict in (False, True)] == verdicts
     assert check(make_record(tmp_path / "older", sections=stored(skill))).verdict == "inconclusive"
+
+
+def test_prose_that_only_installs_a_package_is_clean(tmp_path):
+    skill = SkillSection("notes", "notes", exercises=(Exercise("install", "SKILL.md", 5, "pip six", "exercised"),))
+    steps = (StepResult("SKILL.md:5 pip install six", "install", ("pip",), "exited", 0),)
+    record = make_record(tmp_path / "record", steps=steps, sections=stored(skill, TextSection()))
+    assert [check(record, strict=strict).verdict for strict in (False, True)] == ["clean", "inconclusive"]

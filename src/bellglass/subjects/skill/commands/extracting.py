@@ -54,6 +54,8 @@ def find_commands(
         snippets: list[Snippet] = []
         if file == HOOKS:
             snippets, text = _plugin_hooks(text), ""
+            if not snippets:
+                yield Command("hook", file, 0, 0, "", skipped="no command was found in it")
         elif posixpath.basename(file).lower() == MANIFEST.lower():
             frontmatter, body_line, problems = parse_frontmatter(text)
             snippets += find_hooks(frontmatter, text)
