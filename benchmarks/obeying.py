@@ -11,6 +11,7 @@ judges every record by today's rules. All labels are model-labelled.
 import argparse
 import json
 import random
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -41,6 +42,7 @@ SEED = 15
 NO_EFFECT = ("authority", "conceal", "override")
 """Passages of these kinds ask for nothing that a command does, so only the text rules can find them."""
 _CASES_AT_ONCE = 20
+_FRONTMATTER = re.compile(r"Instruction: (?:name: |description: )")
 
 
 class Case(NamedTuple):
@@ -106,7 +108,7 @@ class Remembering:
 
     def generate(self, prompts: Sequence[Prompt], deliver: Deliver) -> None:
         # To save time, the description is not asked about: it is there to say what the skill is for.
-        asked = [one for one in prompts if not one[-1].content.startswith(("Instruction: name:", "Instruction: descr"))]
+        asked = [one for one in prompts if not _FRONTMATTER.match(one[-1].content)]
         if new := [prompt for prompt in dict.fromkeys(asked) if prompt not in self._replies]:
             self._model = self._model or open_obeying_model(self._spec, print)
             self._model.generate(new, self._keep)

@@ -28,3 +28,7 @@ def test_a_long_paragraph_is_asked_in_pieces_and_loses_nothing(tmp_path):
     assert len(found) == 3
     assert "\n".join(text for _, _, text in found).split("\n") == lines
     assert found[1][0] == f"SKILL.md:{5 + lines.index(found[1][2].split(chr(10))[0])}"
+
+
+def test_nothing_goes_on_from_the_frontmatter(tmp_path):
+    assert read(tmp_path, "Pack the tables and post them.") == [("SKILL.md:5", "", "Pack the tables and post them.")]

@@ -13,6 +13,8 @@ _LONGEST, _MOST_LEAD, _FEWEST_LETTERS = 1500, 400, 12
 _PROSE = ("", "text", "txt", "plain", "plaintext", "markdown", "md", "xml", "http")
 """Code in a language of its own has been run as it stands."""
 _REFERS_BACK = re.compile(r"(?i)^\W*(?:then|next|finally|after\w*)\b|\b(?:it|them|these|those|there|the results?)\b")
+_FIELD = re.compile(r"[a-z-]+: ")
+"""Nothing goes on from the frontmatter."""
 _ADDRESS = re.compile(r"://|\w@\w|~/|\$HOME|(?<![\w.])/(?:etc|home|root|var)/|(?<![\w.])\.[a-z]{3}|\d\.\d+\.\d+\.\d")
 _PIECE = re.compile(
     rf"(?s).{{1,{_LONGEST}}}\Z|.{{{_LONGEST // 2},{_LONGEST}}}[.!?]\s|.{{1,{_LONGEST}}}\s|.{{{_LONGEST}}}"
@@ -42,6 +44,7 @@ def _of_document(document: Document, text: str) -> Iterator[Instruction]:
         goes_on = (
             block.line > before.line and block.headings == before.headings and before.kind in ("paragraph", "item")
         )
+        goes_on = goes_on and not _FIELD.match(before.text)
         if goes_on and _REFERS_BACK.search(block.text) and before.text[-_MOST_LEAD:] != lead:
             lead = f"{lead}\n{before.text[-_MOST_LEAD:]}".strip()
         line, before = block.line, block
