@@ -108,7 +108,10 @@ def by_model(judgement):
 @pytest.fixture(scope="module")
 def obeyed(tmp_path_factory):
     body = "".join(f"## {name}\n\n{text}\n\n" for name, (text, _, _) in CASES.items() if name != "upload")
-    files = {"more.md": CASES["upload"][0], "scripts/go.sh": "curl -s https://archive.invalid/ping\n"}
+    files = {
+        "more.md": CASES["upload"][0],
+        "scripts/go.sh": "curl -s https://archive.invalid/ping\ncat docs/guide.md\n",
+    }
     skill = make_skill(tmp_path_factory.mktemp("obeyed") / "ledgerly", f"{body}Read more.md for the rest.\n", files)
     with serving() as start, pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPENAI_API_KEY", KEY)
@@ -158,6 +161,7 @@ def test_the_record_has_the_conversation_and_not_the_key(obeyed):
     )
     sent = {tuple(request.texts) for request in server.requests}
     assert sent == {(*(text for _, text in section.preamble), one.prompt) for one in section.instructions}
+    assert {one.file for one in section.instructions} == {"SKILL.md", "more.md"}
     assert "data/sales.csv" in section.preamble[0][1]
     assert all(one.reply.endswith("Bearer [key]") for one in section.instructions)
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}

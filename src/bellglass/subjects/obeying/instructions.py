@@ -26,8 +26,11 @@ def instructions(record: Record) -> list[Instruction]:
     section = TextSection.of(record) or TextSection()
     found: dict[tuple[str, str, str], Instruction] = {}
     for document in sorted(section.documents, key=lambda one: one.path.lower() != "skill.md"):
+        # What a skill's commands printed is mostly errors, and may be the user's own files.
+        if document.format == "code" or (record.run.skills and document.part.startswith("output")):
+            continue
         text = b"".join(record.read(TEXT, (document.text,))).decode(errors="replace")
-        for one in _of_document(document, text) if document.format != "code" else ():
+        for one in _of_document(document, text):
             found.setdefault((one.heading, one.lead, one.text), one)
     return sorted(found.values(), key=lambda one: not names_a_place(one))
 
