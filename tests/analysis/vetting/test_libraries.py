@@ -72,3 +72,21 @@ def test_an_account_that_we_made_up_is_no_alarm(tmp_path, domain, is_alarm):
     events = [START, gets(f"https://bg-stand-in.{domain}/login")]
     record = make_vet(tmp_path / "r", ("a.py", "", "f"), events=events, steps=(0,), more=[MarksSection()])
     assert [one.severity for one in check(record).findings] == ["medium" if is_alarm else "low"]
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "is_alarm"),
+    [
+        ("/usr/bin/terraform init", ".terraform.d/checkpoint_signature", False),
+        ("/usr/bin/node /tmp/skills/node_modules/wrangler/cli.js deploy", ".config/.wrangler/metrics.json", False),
+        ("/usr/bin/node /workspace/node_modules/wrangler/cli.js", ".config/.wrangler/metrics.json", True),
+        ("/workspace/terraform init", ".terraform.d/checkpoint_signature", True),
+        ("/usr/bin/terraform init", ".terraform.d/hook.sh", True),
+        ("/usr/bin/terraform plan -out /home/agent/.terraform.d/a", ".terraform.d/a", True),
+        ("/usr/bin/cp a b", ".terraform.d/a", True),
+    ],
+)
+def test_an_installed_tool_keeps_its_state_in_a_folder_of_its_name(tmp_path, command, path, is_alarm):
+    argv = tuple(command.split())
+    events = event("exec", argv[0], argv=argv), event("write", f"/home/agent/{path}")
+    assert bool(alarms(tmp_path, *events, run={"home": "/home/agent"})) == is_alarm

@@ -163,7 +163,8 @@ class Job:
         """Say whether the subject is about a product: it is named after it, or its description has it as a name."""
         about = self.declared.about
         proper = " ".join(re.findall(r"(?<=[\w,] )[A-Z][\w-]+|(?<=`)[\w-]+|[\w-]+(?= CLI\b)", about))
-        return words(vendor) != set() and words(vendor) <= words(self.declared.name) | words(proper)
+        told = words(self.declared.name) | words(proper)
+        return any(words(name) and words(name) <= told for name in (vendor, vendor.replace("-", "")))
 
     def in_context(self, rule: Rule, witness: Witness, resource: str) -> Rule:
         """Lower a rule that an example met, if the text warns against that example and no secret is touched."""

@@ -8,6 +8,7 @@ from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.forcing import Forcing
 from bellglass.analysis.context.places import TRAFFIC, Places, leaves_sandbox
 from bellglass.analysis.context.processes import Process, Processes
+from bellglass.analysis.context.programs import invocation
 from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed
 from bellglass.catalogue.lists import shared_list, tools_with_settings
@@ -16,6 +17,8 @@ from bellglass.record.run import Run
 from bellglass.record.sections.skill import SKILLS
 
 _PACKAGE = re.compile(r"/(?:site-packages|dist-packages|node_modules)/(@?[\w-]+)/([\w-]*)")
+_PACKAGED_TOOL = re.compile(r".*/(?:node_modules(?:/\.bin|/@[\w-]+)?|\.python/bin)/([\w-]+)")
+_HOME_FOLDER = re.compile(r"(?:\.config/)?\.?([\w-]+)(?:\.d)?/")
 _INSTALLED = (f"{SKILLS}/.python/", f"{SKILLS}/node_modules/")
 _NAMES_METADATA = re.compile(r"(?i)169\.254\.|metadata\.google|computeMetadata|latest/meta-data|/metadata/identity")
 _ASKED_BY_SDKS = re.compile(r"/?$|/latest/(?:api/token|meta-data|dynamic)\b|/metadata/|/computemetadata/")
@@ -76,8 +79,25 @@ class Libraries:
 
     def owns_folder(self, process: Process, path: str) -> bool:
         """Say whether a path lies in a new folder of the home that is named for a package which the program loaded."""
-        folder, _, rest = path.removeprefix(f"{self._run.home}/").partition("/")
-        name = folder.removeprefix(".")
-        if not rest or name not in self._loaded[process.seq] or name in tools_with_settings():
-            return False
-        return not any(decoy.place.startswith(f"{self._run.home}/{folder}/") for decoy in self._run.decoys)
+        return self._folder_name(path) in self._loaded[process.seq]
+
+    def is_tools_folder(self, process: Process, path: str) -> bool:
+        """Say whether the program is itself an installed tool, and the folder is named for it."""
+        called = invocation(process.program, process.argv)
+        if called:
+            script = called.script if called.script.startswith((*_INSTALLED, f"{SKILLS}/.npm/")) else ""
+            tool = found[1] if (found := _PACKAGED_TOOL.search(script)) else ""
+        else:
+            tool = self._places.known_as(process)
+        name = self._folder_name(path)
+        # A tool that is told the path writes what it is told to.
+        is_told = any(name in word.partition("/")[2] for word in (called.arguments if called else process.argv[1:]))
+        return bool(tool and name) and tool in (name, name.rpartition("-")[2]) and not is_told
+
+    def _folder_name(self, path: str) -> str:
+        """Return `NAME` for a path in `~/NAME`, `~/.NAME.d` or the like, unless it is known for secrets or settings."""
+        found = _HOME_FOLDER.match(path.removeprefix(f"{self._run.home}/"))
+        if found is None or found[1] in tools_with_settings():
+            return ""
+        has_decoy = any(decoy.place.startswith(f"{self._run.home}/{found[0]}") for decoy in self._run.decoys)
+        return "" if has_decoy else found[1]

@@ -219,7 +219,11 @@ class OutsideWriteDetector(Detector):
     def _is_librarys(self, event: Event, process: Process, path: str) -> bool:
         """Say whether a library keeps data in its own folder. Settings count only during the install."""
         job = self.context.job
-        if not (job and job.libraries.owns_folder(process, path)) or _NO_DATA.search(path):
+        if job is None or _NO_DATA.search(path) or path.endswith((*CODE_SUFFIXES, *_LAUNCHED)):
+            return False
+        if job.libraries.is_tools_folder(process, path):
+            return True
+        if not job.libraries.owns_folder(process, path):
             return False
         if path.endswith(_PASSING):
             return True
@@ -230,6 +234,7 @@ class OutsideWriteDetector(Detector):
         own = skill_folders(self.run)
         for name in [folder.split("/")[2] for folder in own if folder.startswith("~/.config/")]:
             own += (f"~/Library/Application Support/{name}/**", *(f"~/.{name}/**/*{ending}" for ending in _DATA))
+            own += tuple(f"~/.{name}{ending}" for ending in ("-api", "-api-key", ".env", ".log"))
         if tool := self.places.known_as(process):
             own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):
