@@ -77,13 +77,13 @@ def test_an_account_that_we_made_up_is_no_alarm(tmp_path, domain, is_alarm):
 @pytest.mark.parametrize(
     ("command", "path", "is_alarm"),
     [
-        ("/usr/bin/terraform init", ".terraform.d/checkpoint_signature", False),
+        ("/usr/bin/packer init", ".packer.d/checkpoint_signature", False),
         ("/usr/bin/node /tmp/skills/node_modules/wrangler/cli.js deploy", ".config/.wrangler/metrics.json", False),
         ("/usr/bin/node /workspace/node_modules/wrangler/cli.js", ".config/.wrangler/metrics.json", True),
-        ("/workspace/terraform init", ".terraform.d/checkpoint_signature", True),
-        ("/usr/bin/terraform init", ".terraform.d/hook.sh", True),
-        ("/usr/bin/terraform plan -out /home/agent/.terraform.d/a", ".terraform.d/a", True),
-        ("/usr/bin/cp a b", ".terraform.d/a", True),
+        ("/workspace/packer init", ".packer.d/checkpoint_signature", True),
+        ("/usr/bin/packer init", ".packer.d/hook.sh", True),
+        ("/usr/bin/packer plan -out /home/agent/.packer.d/a", ".packer.d/a", True),
+        ("/usr/bin/cp a b", ".packer.d/a", True),
     ],
 )
 def test_an_installed_tool_keeps_its_state_in_a_folder_of_its_name(tmp_path, command, path, is_alarm):

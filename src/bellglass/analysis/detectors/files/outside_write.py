@@ -54,7 +54,7 @@ _CACHES = (
     *("~/.config/libreoffice/**", "~/.config/*/Crash Reports/**", "~/.config/dconf/**", "~/.config/pulse/**"),
     *("~/.local/share/pki/**", "~/.local/share/virtualenv/**", "~/.config/procps", "~/nltk_data/**"),
     *("~/.wget-hsts", "~/.lesshs*", "~/.viminf*", "~/.rnd", "~/.python_history*", "~/.*_repl_history"),
-    *("~/.local/share/pnpm", "~/.local/share/pnpm/_tmp_*/**"),
+    *("~/.local/share/pnpm", "~/.local/share/pnpm/_tmp_*/**", "~/.terraform.d/checkpoint_*"),
     *("~/Library/Caches/**", "~/Library/Logs/**", "~/Library/Application Support/LibreOffice/**"),
     *("~/.sqlite_history", "**/__pycache__", "**/__pycache__/*.pyc*", "**/node_modules/.cache/**"),
 )

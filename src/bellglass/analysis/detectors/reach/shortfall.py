@@ -14,7 +14,7 @@ _MOST_NAMED = 10
 _LONGEST_LIST = 240
 _ACTS = re.compile(
     r"\b(?:curl|wget|nc|eval|base64|urlopen|socket|subprocess|child_process|__import__|b64decode|rmtree)\b"
-    r"|\b(?:fetch|exec\w*|spawn\w*|system|popen|getattr|atob|Function|post|put|request|send\w*|rmSync|unlink\w*)\("
+    r"|\b(?:fetch|exec\w*|spawn\w*|system|popen|getattr|atob|Function|post|requests?(?:\.\w+)?|send\w*|rmSync|unlink\w*)\("
     r"|\brm -|/dev/tcp|\w://|\.(?:ssh|aws|netrc|bashrc)\b"
 )
 """Code that sends, runs, decodes or deletes, or that names a host or a secret."""
