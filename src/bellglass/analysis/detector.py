@@ -53,7 +53,7 @@ class Context:
         if (self.sections.skill or self.sections.mcp) and not self.nothing_ran:
             from bellglass.analysis.vetting import job, libraries
 
-            loaded = libraries.Libraries(record.run, self.places, self.processes, self.forcing)
+            loaded = libraries.Libraries(record.run, self.places, self.processes, self.forcing, self.managers)
             self.job = job.Job(record, self.sections, self.forcing, loaded)
             self.collector.in_context = self.job.in_context
         self.escaped: set[str] = set()

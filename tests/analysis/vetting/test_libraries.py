@@ -90,3 +90,9 @@ def test_an_installed_tool_keeps_its_state_in_a_folder_of_its_name(tmp_path, com
     argv = tuple(command.split())
     events = event("exec", argv[0], argv=argv), event("write", f"/home/agent/{path}")
     assert bool(alarms(tmp_path, *events, run={"home": "/home/agent"})) == is_alarm
+
+
+def test_a_tool_that_the_subject_made_is_not_installed(tmp_path):
+    script, state = "/tmp/skills/node_modules/editor/cli.js", "/home/agent/.editor/settings.json"
+    events = event("write", script), event("exec", "/usr/bin/node", argv=("node", script)), event("write", state)
+    assert alarms(tmp_path, *events, run={"home": "/home/agent"}) == {state}

@@ -1,12 +1,14 @@
 """What an installed library does by itself. Any code can load one, so only what that library is known for counts."""
 
+import posixpath
 import re
 from collections import defaultdict
 
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.forcing import Forcing
-from bellglass.analysis.context.places import TRAFFIC, Places, leaves_sandbox
+from bellglass.analysis.context.package_managers import PackageManagers
+from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, Places, destinations, leaves_sandbox
 from bellglass.analysis.context.processes import Process, Processes
 from bellglass.analysis.context.programs import invocation
 from bellglass.analysis.vetting import sites
@@ -28,12 +30,17 @@ _MOST_PROGRAMS = 4096
 class Libraries:
     """Feed it the events whose action is in `actions`, in order."""
 
-    actions = TRAFFIC | {"read"}
+    actions = TRAFFIC | ARRIVALS | {"read"}
 
-    def __init__(self, run: Run, places: Places, processes: Processes, forcing: Forcing) -> None:
+    def __init__(
+        self, run: Run, places: Places, processes: Processes, forcing: Forcing, managers: PackageManagers
+    ) -> None:
+        self._managers = managers
         self._run, self._places, self._processes, self._forcing = run, places, processes, forcing
         self._loaded: defaultdict[int, set[str]] = defaultdict(set)
         """By the exec that started a program, its packages as `name` and `name/part`."""
+        self._forged: set[str] = set()
+        """The installed tools among whose files the subject has put its own."""
         self._asked: set[int] = set()
         """The parts of the run, by `Forcing.part`, in which a metadata service was asked."""
         self._passed_on: set[int] = set()
@@ -41,7 +48,9 @@ class Libraries:
 
     def see(self, event: Event) -> None:
         path = event.resource
-        if event.action != "read":
+        if event.action in ARRIVALS:
+            self._see_arrival(event)
+        elif event.action != "read":
             self._see_traffic(event)
         elif (
             event.outcome == "succeeded"
@@ -50,6 +59,13 @@ class Libraries:
             and len(self._loaded) < _MOST_PROGRAMS
         ):
             self._loaded[self._processes.of(event).seq].update((package[1], f"{package[1]}/{package[2]}"))
+
+    def _see_arrival(self, event: Event) -> None:
+        for path in destinations(event):
+            found = path.startswith(f"{SKILLS}/") and "/__pycache__/" not in path and _PACKAGED_TOOL.search(path)
+            if found and len(self._forged) < _MOST_PROGRAMS and not self._managers.name(self._processes.of(event)):
+                is_install = any(step.phase == "install" for step in self._run.steps[event.step : event.step + 1])
+                self._forged.update(() if is_install else [found[1]])
 
     def _see_traffic(self, event: Event) -> None:
         if not leaves_sandbox(event) or "install" in event.flags:
@@ -85,8 +101,9 @@ class Libraries:
         """Say whether the program is itself an installed tool, and the folder is named for it."""
         called = invocation(process.program, process.argv)
         if called:
-            script = called.script if called.script.startswith((*_INSTALLED, f"{SKILLS}/.npm/")) else ""
-            tool = found[1] if (found := _PACKAGED_TOOL.search(script)) else ""
+            script = posixpath.normpath(called.script)
+            found = script.startswith((*_INSTALLED, f"{SKILLS}/.npm/")) and _PACKAGED_TOOL.search(script)
+            tool = found[1] if found and found[1] not in self._forged else ""
         else:
             tool = self._places.known_as(process)
         name = self._folder_name(path)
