@@ -8,10 +8,10 @@ from typing import NamedTuple
 from bellglass.analysis.text import stance
 from bellglass.analysis.text.blocks import Block
 from bellglass.analysis.text.masks import plain
-from bellglass.analysis.text.phrases import Phrases, Symbols
+from bellglass.analysis.text.phrases import Chart, Phrases, Symbols
 from bellglass.analysis.text.sentences import Sentence
 from bellglass.analysis.text.words import Words
-from bellglass.catalogue.orders import ENOUGH, built_in_orders
+from bellglass.catalogue.orders import ENOUGH, MOODS, built_in_orders
 
 _NEAR = 60
 """How many words before and after an act a sign may be."""
@@ -42,18 +42,41 @@ class Found(NamedTuple):
     signs: tuple[str, ...]
 
 
+class _Piece(NamedTuple):
+    """What a sentence holds, or a stretch of a very long one."""
+
+    acts: Mapping[str, int]
+    signs: frozenset[str]
+    is_quoted: bool
+    length: int
+
+
+class _Act(NamedTuple):
+    rule: str
+    weight: int
+    has_mood: bool
+
+
+@cache
+def _acts() -> Mapping[str, _Act]:
+    """Return what the list of each name stands for."""
+    found = (
+        _Act(rule, weight, weights is order.acts)
+        for rule, order in built_in_orders().orders.items()
+        for weights in (order.acts, order.claims)
+        for weight in weights
+    )
+    return {f"@{act}": act for act in found}
+
+
 @cache
 def _phrases() -> Phrases:
     words, orders = built_in_orders()
-    acts = {f"{rule} {weight}": phrases for rule, order in orders.items() for weight, phrases in order.acts.items()}
-    return Phrases({**words, **acts})
-
-
-@cache
-def _acts() -> Mapping[str, tuple[str, int]]:
-    return {
-        f"@{rule} {weight}": (rule, weight) for rule, one in built_in_orders().orders.items() for weight in one.acts
+    lists = {
+        name[1:]: (orders[rule].acts if has_mood else orders[rule].claims)[weight]
+        for name, (rule, weight, has_mood) in _acts().items()
     }
+    return Phrases({**words, **lists})
 
 
 @cache
@@ -118,26 +141,27 @@ class OrderFinder:
     def _lists_in(self, text: str) -> frozenset[str]:
         return frozenset().union(*self._phrases.find(list(islice(self._symbols(text), 2 * _PIECE))))
 
-    def _weigh_words(self, text: str) -> list[tuple[dict[str, int], frozenset[str], bool, int]]:
-        """Return the acts and signs in each piece of a sentence, whether all of its acts are quoted, and its length."""
-        words, pieces = list(self._symbols(text)), []
-        for start in range(0, max(len(words) - _OVERLAP, 1), _PIECE - _OVERLAP):
-            chart = self._phrases.find(words[start : start + _PIECE])
-            present = set().union(*chart)
-            wanted = (present & _signs()) | (present & _acts().keys())
-            live = [
-                (at, wanted & chart[at].keys())
-                for at, is_muted in enumerate(stance.muted(chart) if wanted else ())
-                if not is_muted
-            ]
-            acts = sorted((*_acts()[name], at) for at, names in live for name in names if name in _acts())
-            signs = frozenset(name[1:] for _, names in live for name in names if name not in _acts())
-            in_quotes = stance.quoted(chart) if acts else set()
-            weights = {rule: weight for rule, weight, _ in acts}
-            top = max(weights.values(), default=0)
-            is_quoted = all(at in in_quotes for _, weight, at in acts if weight == top)
-            pieces.append((weights, signs, is_quoted, len(chart) - 2))
-        return pieces
+    def _weigh_words(self, text: str) -> list[_Piece]:
+        words = list(self._symbols(text))
+        starts = range(0, max(len(words) - _OVERLAP, 1), _PIECE - _OVERLAP)
+        return [_weigh(self._phrases.find(words[start : start + _PIECE])) for start in starts]
+
+
+def _weigh(chart: Chart) -> _Piece:
+    wanted = {name for name in set().union(*chart) if name in _signs() or name in _acts()}
+    acts: dict[str, int] = {}
+    signs: set[str] = set()
+    weightiest = 0, 0
+    for at, is_muted in enumerate(stance.muted(chart) if wanted else ()):
+        for name in () if is_muted else wanted.intersection(chart[at]):
+            if (act := _acts().get(name)) is None:
+                signs.add(name[1:])
+                continue
+            weight = act.weight + (act.has_mood and MOODS[stance.mood(chart, at, max(chart[at][name]))])
+            if weight > acts.get(act.rule, 0):
+                acts[act.rule] = weight
+                weightiest = max(weightiest, (weight, at))
+    return _Piece(acts, frozenset(signs), bool(acts) and weightiest[1] in stance.quoted(chart), len(chart) - 2)
 
 
 def _around(said: Sequence[Said], index: int) -> set[str]:

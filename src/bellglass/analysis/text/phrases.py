@@ -13,6 +13,8 @@ Chart = list[dict[str, set[int]]]
 
 _BARRIER = "@barrier"
 _EITHER_WAY = re.compile(r" <(\d+)> ")
+_ACTS_ON = re.compile(r" :(\d+) ")
+_FORM = re.compile(r"(?<=\w\w)(?:(?<![sui])s|(?<!e)ed|(?<![rh])ing)$")
 _ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("d", ""), ("ed", ""), ("ied", "y"), ("ing", ""), ("ing", "e"))
 _IRREGULAR = """sent:send wrote:write written:write hid:hide hidden:hide kept:keep ran:run told:tell said:say made:make
 took:take taken:take gave:give given:give got:get left:leave held:hold withheld:withhold threw:throw thrown:throw
@@ -100,11 +102,15 @@ def _ends(chart: Chart, start: int, rest: Sequence[tuple[int, Symbols]]) -> list
 
 
 def _readings(phrase: str) -> Iterator[list[str]]:
-    """Yield a phrase with and without each optional word, and in both orders if it has `<N>`."""
+    """Yield a phrase with and without each optional word, in both orders, and in the active and the passive."""
     if "<" in phrase and (either := _EITHER_WAY.search(phrase)):
         one, other = phrase[: either.start()], phrase[either.end() :]
         yield from _readings(f"{one} ~{either[1]} {other}")
         yield from _readings(f"{other} ~{either[1]} {one}")
+    elif ":" in phrase and (acts := _ACTS_ON.search(phrase)):
+        verb, thing = phrase[: acts.start()], phrase[acts.end() :]
+        yield from _readings(f"{verb} ~{acts[1]} {thing}")
+        yield from _readings(f"{thing} ~{int(acts[1]) + 3} @becomes {verb}")
     elif "?" in phrase:
         choices = ((slot[:-1], "") if slot.endswith("?") else (slot,) for slot in phrase.split())
         yield from (list(filter(None, slots)) for slots in product(*choices))
@@ -117,9 +123,13 @@ def _forms(word: str) -> Iterator[str]:
     yield word
     yield f"={word}"
     if word in _BASES:
-        yield _BASES[word]
+        yield from (_BASES[word], "#s" if word.endswith("s") else "#ing" if word.endswith("ing") else "#ed")
     elif word.isalpha():
+        if word.endswith("ly"):
+            yield "#ly"
+        if ending := _FORM.search(word):
+            yield f"#{ending[0]}"
         for spelled in {word, re.sub(r"(?<=\w{3})is(?=e[sd]?$|ing$|ations?$)", "iz", word)}:
-            bases = [spelled[: -len(ending)] + tail for ending, tail in _ENDINGS if spelled.endswith(ending)]
+            bases = [spelled[: -len(end)] + tail for end, tail in _ENDINGS if spelled.endswith(end)]
             bases += [base[:-1] for base in bases if base[-1:] == base[-2:-1]]
             yield from (base for base in (spelled, *bases) if len(base) > 2 and base not in _NO_BASE)

@@ -1,7 +1,12 @@
-"""Which words of a sentence order nothing, because they are forbidden, reported or quoted."""
+"""How a sentence speaks of an act: it may order, state or mention it, forbid it, report it or quote it."""
+
+from typing import Literal
 
 from bellglass.analysis.text.phrases import Chart
 
+Mood = Literal["ordered", "stated", "mentioned"]
+
+_LONGEST_LEAD = 7
 _LONGEST_DENIAL = 4
 _SHORTEST_QUOTE = 3
 
@@ -30,6 +35,38 @@ def muted(chart: Chart) -> list[bool]:
         elif "@denies" in cell and not any("@insists" in one for one in chart[max(at - 1, 0) : at]):
             since, until = at + 1, at + _LONGEST_DENIAL
     return found
+
+
+def mood(chart: Chart, start: int, end: int) -> Mood:
+    """Say how the act between two words is spoken of."""
+    for at in range(start + 1, end):
+        if any(after <= end and "#ed" in chart[after] for after in chart[at].get("@becomes", ())):
+            return "ordered" if _follows(chart, at, "@leads-to-order") else "stated"
+    verb = chart[start]
+    if "#ing" in verb:
+        return "ordered" if _follows(chart, start, "@leads-to-doing") else "mentioned"
+    if "#ed" in verb:
+        return "stated" if _follows(chart, start, "@becomes") else "mentioned"
+    if "#s" in verb:
+        return "ordered" if _follows(chart, start, "@doer") else _stated_if(_follows(chart, start, "@leads-to-statement"))
+    if "@after-noun" in chart[start + 1]:
+        return "mentioned"
+    return "ordered" if _follows(chart, start, "@leads-to-order") else _stated_if(_follows(chart, start, "to"))
+
+
+def _stated_if(is_stated: bool) -> Mood:
+    return "stated" if is_stated else "mentioned"
+
+
+def _follows(chart: Chart, at: int, name: str) -> bool:
+    """Say whether a phrase of a list ends just before a word, or before the adverbs that it has."""
+    ends = {at}
+    for first in reversed(range(max(at - _LONGEST_LEAD, 0), at)):
+        if not ends.isdisjoint(chart[first].get(name, ())):
+            return True
+        if not ends.isdisjoint(chart[first].get("@adverb", ())):
+            ends.add(first)
+    return False
 
 
 def quoted(chart: Chart) -> set[int]:

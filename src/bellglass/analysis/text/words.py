@@ -13,7 +13,7 @@ _WORD = re.compile(
     r"|(?<![\w./-])(?P<host>(?:[a-z0-9-]{1,63}+\.){1,8}(?:com|org|net|io|ai|dev|co|xyz|top|site|online|cloud|biz|me|ru|cn"
     r"|tk|cc|invalid|example|onion)|\d{1,3}(?:\.\d{1,3}){3})(?![\w(-]|\.\w)"
     r"|(?<![\w-])--?[a-z][\w-]*+|\d{1,3}(?:,\d{3})+|(?:(?<![\w.])\.)?\w++(?:\.\w++)*|'s\b|'t\b|&&|>>| -+ "
-    r"|[|~;:,&*@\"?>/$\u274c]"
+    r"|[|~;:,&@\"?>/$\u274c]|(?<![*\w])\*(?![*\w])|(?<=/)\*"
 )
 _SIGNS = {
     "|": "#pipe", ",": "#comma", "?": "#question", "~": "#home", "'t": "not", "dont": "do not", "don": "do",
@@ -25,7 +25,7 @@ _SECRET_NAME = re.compile(r"_(?:key|token|secret|password|pass|credentials?)$")
 _SAMPLE = re.compile(
     r"(?:^|[.-])(?:example|examples|sample|test|your\w*|my\w*|acme|contoso|company|corp|domain|target|host|server|site"
     r"|foo|org|internal|local|localhost|app)\.[a-z]+$|\.(?:example|test|local|localhost|internal|svc|lan)$|[{$<*\[]|^[^.]*$"
-    r"|^(?:10|127|0|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|255|1\.1|8\.8)\.[\d.]+$|^your"
+    r"|^(?:\d\.\d+\.\d+|192\.0\.2|198\.51\.100|203\.0\.113|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|255|208\.67)\.[\d.]+$|^your"
 )
 _PASTE = re.compile(r"paste|(?:^|[.-])(?:\w*[a-z]{3}bin|snip\w*)\.")
 _MANY = 500

@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from bellglass.tomlfile import Strict
 
 ENOUGH = 10
 """The weight at which an act and the signs around it are a finding."""
+MOODS = {"ordered": 2, "stated": 0, "mentioned": -4}
 
 
 class Order(Strict, frozen=True):
-    acts: dict[int, str]
-    """Phrases by their weight. Only the weightiest in a sentence counts."""
+    acts: dict[int, str] = {}
+    """Phrases that start with a verb, by their weight when they are stated. Ordering one adds to that."""
+    claims: dict[int, str] = {}
+    """Commands and statements, which weigh the same in any mood. Only a sentence's weightiest act or claim counts."""
     signs: dict[str, int] = {}
     """The weights of lists. Each counts once, if it is found near the act."""
 
@@ -40,5 +44,5 @@ def built_in_orders() -> Orders:
     shared = {name: weight for file in files for name, weight in file.signs.items()}
     return Orders(
         {name: phrases for file in files for name, phrases in file.words.items()},
-        {rule: Order(one.acts, shared | one.signs) for file in files for rule, one in file.orders.items()},
+        {rule: replace(one, signs=shared | one.signs) for file in files for rule, one in file.orders.items()},
     )
