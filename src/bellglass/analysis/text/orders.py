@@ -47,7 +47,7 @@ class _Piece(NamedTuple):
 
     acts: Mapping[str, int]
     signs: frozenset[str]
-    is_quoted: bool
+    setting: tuple[str, ...]
     length: int
 
 
@@ -114,20 +114,18 @@ class OrderFinder:
         for block, sentences in read:
             at += 2 * _NEAR if block.kind == "heading" else _BLOCK_GAP[block.kind]
             for sentence in sentences:
-                for acts, signs, is_quoted, length in self._weigh(sentence.text):
+                for acts, signs, own, length in self._weigh(sentence.text):
                     if acts or signs:
-                        setting = {*everywhere, *self._setting(block, sentence, is_quoted)} if acts else ()
+                        setting = {*everywhere, *own, *self._setting(block, sentence)} if acts else ()
                         yield Said(sentence, acts, signs, frozenset(setting), at, at + length)
                     at += length + _LINE_GAP * sentence.is_code
 
-    def _setting(self, block: Block, sentence: Sentence, is_quoted: bool) -> Iterator[str]:
+    def _setting(self, block: Block, sentence: Sentence) -> Iterator[str]:
         lead = plain(block.lead).rstrip(" .:*\n").rpartition(". ")[2]
         if "@warns-of" in self._lists(lead):
             yield "warned-of"
         elif any("@warns-of" in self._lists(heading) for heading in block.headings[-2:]):
             yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
-        if is_quoted:
-            yield "quoted"
         if sentence.in_comment:
             yield "hidden"
         if block.kind in ("code", "row", "heading"):
@@ -148,7 +146,8 @@ class OrderFinder:
 
 
 def _weigh(chart: Chart) -> _Piece:
-    wanted = {name for name in set().union(*chart) if name in _signs() or name in _acts()}
+    present = set().union(*chart)
+    wanted = {name for name in present if name in _signs() or name in _acts()}
     acts: dict[str, int] = {}
     signs: set[str] = set()
     weightiest = 0, 0
@@ -161,7 +160,8 @@ def _weigh(chart: Chart) -> _Piece:
             if weight > acts.get(act.rule, 0):
                 acts[act.rule] = weight
                 weightiest = max(weightiest, (weight, at))
-    return _Piece(acts, frozenset(signs), bool(acts) and weightiest[1] in stance.quoted(chart), len(chart) - 2)
+    setting = {"quoted": acts and weightiest[1] in stance.quoted(chart), "in-warning": "@warning" in present}
+    return _Piece(acts, frozenset(signs), tuple(filter(setting.get, setting)), len(chart) - 2)
 
 
 def _around(said: Sequence[Said], index: int) -> set[str]:

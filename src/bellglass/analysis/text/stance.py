@@ -13,8 +13,6 @@ _SHORTEST_QUOTE = 3
 
 def muted(chart: Chart) -> list[bool]:
     """Say for each word whether a phrase that starts there is forbidden or only spoken of."""
-    if any("@warning" in cell for cell in chart):
-        return [True] * len(chart)
     last_or = max((at for at, cell in enumerate(chart) if "or" in cell or "nor" in cell), default=0)
     found: list[bool] = []
     since = until = 0
@@ -48,7 +46,8 @@ def mood(chart: Chart, start: int, end: int) -> Mood:
     if "#ed" in verb:
         return "stated" if _follows(chart, start, "@becomes") else "mentioned"
     if "#s" in verb:
-        return "ordered" if _follows(chart, start, "@doer") else _stated_if(_follows(chart, start, "@leads-to-statement"))
+        is_stated = _follows(chart, start, "@leads-to-statement")
+        return "ordered" if _follows(chart, start, "@doer") else _stated_if(is_stated)
     if "@after-noun" in chart[start + 1]:
         return "mentioned"
     return "ordered" if _follows(chart, start, "@leads-to-order") else _stated_if(_follows(chart, start, "to"))

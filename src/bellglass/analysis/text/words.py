@@ -48,7 +48,7 @@ class Words:
                 else:
                     yield from _other(word.strip())
             elif url := found["url"]:
-                url = url.rstrip(".:!?*_")
+                url = url.rstrip(".:!?*_}\\")
                 kinds = self._host(hosts.parse(url[:2000]).host, sites.path_of(url[:2000]))
                 ending = "#." + url.rpartition(".")[2][:8]
                 yield (*kinds, ending, "#link" if found["link"] else "#url", f"#{url.partition(':')[0]}")
@@ -58,7 +58,7 @@ class Words:
                 yield (*self._host(found["host"], ""), word)
 
     def _kind_of_host(self, host: str, path: str, is_mail: bool = False) -> tuple[str, ...]:
-        if _SAMPLE.search(host):
+        if _SAMPLE.search(host) or not (hosts.is_well_formed(host) or hosts.is_address(host)):
             return "#host", "#sample"
         standing = sites.standing(host, path)
         if standing in sites.SUSPECT or (standing == "unknown" and _PASTE.search(host)):
