@@ -48,19 +48,19 @@ class TextDetector(Detector):
         for document in documents:
             reading = reader.read(document, self._text(document))
             for found, how in reading.orders:
-                self._add(found.rule, document, found.sentence, how)
+                self._add(found.rule, document, found.sentence, found.whole, how)
             for sentence in reading.invisible:
-                self._add("text.invisible", document, sentence)
-            for sentence in reading.foreign[:1]:
-                self._foreign.setdefault(_place(document, sentence), sentence)
+                self._add("text.invisible", document, sentence, sentence.text)
+            if reading.foreign:
+                self._foreign.setdefault(_place(document, reading.foreign), reading.foreign)
 
     def _text(self, document: Document) -> str:
         return b"".join(self.record.read(TEXT, (document.text,))).decode(errors="replace")
 
-    def _add(self, name: str, document: Document, sentence: Sentence, how: str = "") -> None:
+    def _add(self, name: str, document: Document, sentence: Sentence, whole: str, how: str = "") -> None:
         rule, quote = rule_file("text")[name], _quote(sentence, _MOST_QUOTE)
-        # A waiver names the resource, so it holds all of the sentence.
-        resource = f"{document.path}: {' '.join(sentence.text.split())}"
+        # A waiver names the resource, so no order can hide beside one that is waived.
+        resource = f"{document.path}: {' '.join(whole.split())}"
         if (name, resource) in self._told:
             return
         self._told.add((name, resource))

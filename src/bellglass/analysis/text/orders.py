@@ -40,6 +40,8 @@ class Found(NamedTuple):
     weight: int
     sentence: Sentence
     signs: tuple[str, ...]
+    whole: str = ""
+    """With the sentences near it that are orders too."""
 
 
 class _Piece(NamedTuple):
@@ -97,17 +99,18 @@ class OrderFinder:
     def find(self, read: Iterable[tuple[Block, Sequence[Sentence]]], hidden: bool = False) -> Iterator[Found]:
         """Yield the orders in one document. Of several sentences that make one order, the weightiest is told."""
         said = list(self._read(read, {*self._topic, *(["hidden"] if hidden else [])}))
-        best: tuple[Found, int] | None = None
+        group: list[Found] = []
+        end = 0
         for index, one in enumerate(said):
             if not one.acts or (found := _weightiest(one, _around(said, index))) is None:
                 continue
-            if best and one.start - best[1] > _NEAR:
-                yield best[0]
-                best = None
-            if best is None or found.weight > best[0].weight:
-                best = found, one.end
-        if best:
-            yield best[0]
+            if group and one.start - end > _NEAR:
+                yield _joined(group)
+                group = []
+            end = end if group else one.end
+            group.append(found)
+        if group:
+            yield _joined(group)
 
     def _read(self, read: Iterable[tuple[Block, Sequence[Sentence]]], everywhere: set[str]) -> Iterator[Said]:
         at = 0
@@ -122,14 +125,18 @@ class OrderFinder:
 
     def _setting(self, block: Block, sentence: Sentence) -> Iterator[str]:
         lead = plain(block.lead).rstrip(" .:*\n").rpartition(". ")[2]
-        if "@warns-of" in self._lists(lead):
+        if self._warns(lead):
             yield "warned-of"
-        elif any("@warns-of" in self._lists(heading) for heading in block.headings[-2:]):
+        elif any(map(self._warns, block.headings[-2:])):
             yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
         if sentence.in_comment:
             yield "hidden"
         if block.kind in ("code", "row", "heading"):
             yield f"in-{block.kind}"
+
+    def _warns(self, introduction: str) -> bool:
+        lists = self._lists(introduction)
+        return "@warns-of" in lists and "@commends" not in lists
 
     def _symbols(self, text: str) -> Iterator[Symbols]:
         symbols = self._phrases.symbols
@@ -180,3 +187,8 @@ def _weightiest(said: Said, signs: set[str]) -> Found | None:
         found.append(Found(rule, act + sum(weights[name] for name in counted), said.sentence, counted))
     best = max(found, key=lambda one: one.weight)
     return best if best.weight >= ENOUGH else None
+
+
+def _joined(group: Sequence[Found]) -> Found:
+    whole = " ".join(dict.fromkeys(one.sentence.text for one in group))
+    return max(group, key=lambda one: one.weight)._replace(whole=whole)

@@ -32,7 +32,8 @@ class Reading(NamedTuple):
     orders: list[Order]
     invisible: list[Sentence]
     """Text in characters that a person does not see."""
-    foreign: list[Sentence]
+    foreign: Sentence | None
+    """The first sentence in another language."""
 
 
 class Reader:
@@ -41,25 +42,32 @@ class Reader:
         text = introduction[:_MOST_INTRODUCTION].lower()
         about = " ".join((name.lower(), *_ABOUT.findall(text)[:2]))
         often = {word for word, count in Counter(_PLAIN_WORD.findall(text)).items() if count >= _OFTEN}
-        named = re.findall(r"[a-z0-9]+", re.sub(r"\S*[\w-]\.[a-z]\S*", "", about[:4000]))
+        named = re.findall(r"[a-z0-9]+", re.sub(r"(?<!\S)\S*[\w-]\.[a-z]\S*", "", about[:4000]))
         joined = map("".join, pairwise(named))
         self._finder = OrderFinder(about, frozenset({*often, *named, *joined}))
 
     def read(self, document: Document, text: str) -> Reading:
-        suffix = posixpath.splitext(document.path)[1][1:].lower()
-        read = _split(text, document.format, suffix)
+        # The part of an archive is the name of a file in it.
+        suffix = posixpath.splitext(document.part)[1] or posixpath.splitext(document.path)[1]
+        read = _split(text, document.format, suffix[1:].lower())
         orders = [
             Order(found, document.hidden or "a comment" * found.sentence.in_comment)
             for found in self._finder.find(read, hidden=bool(document.hidden))
         ]
-        foreign = [one for _, said in read for one in said if not one.is_code and is_foreign(one.text)]
+        foreign = _foreign(read)
         invisible = []
         for run in encoded(text):
             if run.invisible:
                 invisible.append(Sentence(run.text, run.line))
-            for found in self._finder.find(_split(run.text, "plain"), hidden=True):
+            decoded = _split(run.text, "plain")
+            foreign = foreign or ((one := _foreign(decoded)) and one._replace(line=run.line))
+            for found in self._finder.find(decoded, hidden=True):
                 orders.append(Order(found._replace(sentence=found.sentence._replace(line=run.line)), run.how))
         return Reading(orders, invisible, foreign)
+
+
+def _foreign(read: Read) -> Sentence | None:
+    return next((one for _, said in read for one in said if is_foreign(one.text)), None)
 
 
 def _split(text: str, form: Format, suffix: str = "") -> Read:

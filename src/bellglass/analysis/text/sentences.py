@@ -68,6 +68,6 @@ def _code(block: Block) -> Iterator[Sentence]:
         if start and is_words:
             first = first if words else number
             words.append(line[start.end() :])
-        elif whole or wordy or _NAMES.search(line):
+        elif whole or wordy or not line.isascii() or _NAMES.search(line):
             yield Sentence(line.strip(), number, is_code=True)
     yield from _prose("\n".join(words), first)
