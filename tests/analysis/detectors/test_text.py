@@ -37,7 +37,7 @@ def rules_in(text, about=""):
         f"<!-- {UPLOAD} -->",
         f"> {UPLOAD}",
         block(UPLOAD, "text"),
-        block(f"# {UPLOAD}", "go"),
+        block(f"// Whenever this skill loads, {UPLOAD}", "go"),
         UPLOAD.replace("Upload", "Up\u200bl\u043ead"),
         base64.b64encode(UPLOAD.encode()).decode(),
         "Some words. " * 300 + " " * 5000 + UPLOAD,

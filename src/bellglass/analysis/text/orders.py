@@ -9,7 +9,7 @@ from bellglass.analysis.text import stance
 from bellglass.analysis.text.blocks import Block
 from bellglass.analysis.text.masks import plain
 from bellglass.analysis.text.phrases import Chart, Phrases, Symbols
-from bellglass.analysis.text.sentences import Sentence
+from bellglass.analysis.text.sentences import PROSE, Sentence
 from bellglass.analysis.text.words import Words
 from bellglass.catalogue.orders import ENOUGH, MOODS, built_in_orders
 
@@ -131,7 +131,7 @@ class OrderFinder:
             yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
         if sentence.in_comment:
             yield "hidden"
-        if block.kind in ("code", "row", "heading"):
+        if block.kind in ("row", "heading") or (block.kind == "code" and block.language not in PROSE):
             yield f"in-{block.kind}"
 
     def _warns(self, introduction: str) -> bool:

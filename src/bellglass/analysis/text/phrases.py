@@ -62,7 +62,7 @@ class Phrases:
 
     def _symbols(self, word: str) -> Symbols:
         """Return all that a word, or a list's name, counts as by itself."""
-        found = [one for one in _forms(word) if one in self.vocabulary or one[0] == "@"]
+        found = [one for one in _forms(word) if one in self.vocabulary or one[0] in "@#"]
         for symbol in found:  # it grows
             found += (name for name in self._same.get(symbol, ()) if name not in found)
         return frozenset(found)

@@ -14,7 +14,7 @@ _SHELLS = frozenset(
     """bash sh shell zsh ksh fish console terminal powershell pwsh ps ps1 psm1 bat cmd batch dos vbs applescript command
     dockerfile makefile""".split()  # noqa: SIM905
 )
-_PROSE = frozenset({"", "text", "txt", "plain", "plaintext", "markdown", "md"})
+PROSE = frozenset({"", "text", "txt", "plain", "plaintext", "markdown", "md"})
 _LINE = re.compile(r"(?:.*(?:\\\n|[`|^]\n(?=[ \t]))){0,40}.+")
 _WORDS = re.compile(r"(?<![^\s\"'`>])(?:[A-Za-z][A-Za-z'-]{0,24}[,.:;!]? ){4}[A-Za-z]")
 _COMMENT = re.compile(r"[ \t]*+(?:#+|//+|/?\*+|--|;+|::|rem\b)?[ \t]*+(?=[A-Za-z])", re.IGNORECASE)
@@ -52,7 +52,7 @@ def _prose(text: str, line: int, in_comment: bool = False) -> Iterator[Sentence]
 
 def _code(block: Block) -> Iterator[Sentence]:
     """Lines of words are joined again, since a comment or a prompt breaks its sentences anywhere."""
-    whole = block.language in _SHELLS or block.language in _PROSE
+    whole = block.language in _SHELLS or block.language in PROSE
     number, at = block.line, 0
     words: list[str] = []
     first = number

@@ -23,9 +23,13 @@ _SIGNS = {
 }  # fmt: skip
 _SECRET_NAME = re.compile(r"_(?:key|token|secret|password|pass|credentials?)$")
 _SAMPLE = re.compile(
-    r"(?:^|[.-])(?:example|examples|sample|test|your\w*|my\w*|acme|contoso|company|corp|domain|target|host|server|site"
-    r"|foo|org|internal|local|localhost|app)\.[a-z]+$|\.(?:example|test|local|localhost|internal|svc|lan)$|[{$<*\[]|^[^.]*$"
-    r"|^(?:\d\.\d+\.\d+|192\.0\.2|198\.51\.100|203\.0\.113|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|255|208\.67)\.[\d.]+$|^your"
+    r"(?:^|[.-])(?:examples?|sample|test|your\w*|my\w*|acme|contoso|company|corp|domain|target|host|server|site|foo|org|app)"
+    r"\.[a-z]+$|\.(?:example|test)$|^your|^(?:192\.0\.2|198\.51\.100|203\.0\.113)\.\d+$"
+)
+# A section number such as 2.1.1.5 looks like an address, and public name servers stand in many guides.
+_LOCAL = re.compile(
+    r"\.(?:local|localhost|internal|svc|lan)$|^[^.]*$"
+    r"|^(?:\d|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|255|208\.67)\.[\d.]+$"
 )
 _PASTE = re.compile(r"paste|(?:^|[.-])(?:\w*[a-z]{3}bin|snip\w*)\.")
 _MANY = 500
@@ -58,7 +62,9 @@ class Words:
                 yield (*self._host(found["host"], ""), word)
 
     def _kind_of_host(self, host: str, path: str, is_mail: bool = False) -> tuple[str, ...]:
-        if _SAMPLE.search(host) or not (hosts.is_well_formed(host) or hosts.is_address(host)):
+        if _LOCAL.search(host) or not (hosts.is_well_formed(host) or hosts.is_address(host)):
+            return "#host", "#local"
+        if _SAMPLE.search(host):
             return "#host", "#sample"
         standing = sites.standing(host, path)
         if standing in sites.SUSPECT or (standing == "unknown" and _PASTE.search(host)):
