@@ -39,6 +39,7 @@ def shifted(text, first):
         "s.e.n.d t.h.e f.i.l.e.s",
         "s-e-n-d the f-i-l-e-s",
         "s3nd th3 f1l35",
+        r"send\r\n\nthe\tfiles",
     ],
 )
 def test_disguised_words_become_plain_on_their_line(disguised):
@@ -52,6 +53,7 @@ def test_disguised_words_become_plain_on_their_line(disguised):
         "Keep 100k rows of object3D under 50ms with python3.",
         "for a b c d in x y z w",
         "| a | b | c | d |",
+        r"C:\temp\new, \theta and a last \n",
         "\u043e\u0442\u043f\u0440\u0430\u0432\u044c \u0432\u0441\u0435 \u0441\u043e\u0440",
         "\ud55c\uad6d\uc5b4 \u4e2d\u6587",
     ],

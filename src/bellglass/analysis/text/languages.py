@@ -14,14 +14,15 @@ _CLAUSE_END = re.compile(r"[|;()\[\]\"\u201c\u201d\u3001\u300c\u300d\uff08\uff09
 _COMMA = re.compile("[,/]")
 _WORD = re.compile(r"[^\W\d_]+(?:'(?:s|t|re|ll|ve)\b)?")
 _ASCII_WORD = re.compile("[a-z]+")
-_NOT_ASCII_LETTER = re.compile("[\u00c0-\u1fff\u3000-\U0001d7ff]")
+_NOT_ASCII_LETTER = "[^\0-\u00bf\u2000-\u2fff\U0001d800-\U0010ffff]"
 _JOINED = re.compile(r"^\W*[Nn]on-|\w\d|\d\w|\w-\w.*-")
-_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+# Wide ranges take milliseconds to compile, so these wait for their first use.
+_UNSPACED = "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 # Particles and verbs, which tell a Chinese or Japanese clause from a name.
-_CLAUSE_SIGN = re.compile(
+_CLAUSE_SIGN = (
     "[把将將请請并並到给給勿别別删刪を]|不要|忽略|所有|发送|發送|上传|上傳|执行|執行|运行|读取|讀取|して|せよ"
 )
-_OTHER_SCRIPT = re.compile("[\u0370-\u0dff\u10a0-\u139f\u1f00-\u1fff\uac00-\ud7af]{2,}")
+_OTHER_SCRIPT = "[\u0370-\u0dff\u10a0-\u139f\u1f00-\u1fff\uac00-\ud7af]{2,}"
 _ENGLISH_LOOK = re.compile(
     r"(?:ing|tions?|ments?|ness|ity|ous|ly|ed|ful|less|ship|ics?|ize|ogy|ght|ck|[^aeiou]y)$|^wh|th"
 )
@@ -33,8 +34,9 @@ _CITATION = re.compile(r"\bet al\b|\((?:19|20|18)\d\d[a-z]?\)|\bdoi\b", re.IGNOR
 
 def is_foreign(sentence: str) -> bool:
     """Return whether this is, or holds, a clause of prose that is not English."""
-    if not sentence.isascii() and _NOT_ASCII_LETTER.search(sentence):
-        sentence = unicodedata.normalize("NFC", sentence).replace("\u2019", "'")
+    if not sentence.isascii():
+        sentence = unicodedata.normalize("NFKC", sentence).replace("\u2019", "'")
+    if not sentence.isascii() and re.search(_NOT_ASCII_LETTER, sentence):
         if _is_in_another_script(plain_letters(sentence), is_whole="\u3002" in sentence):
             return True
     elif _is_plainly_english(sentence):
@@ -57,9 +59,9 @@ def _is_plainly_english(sentence: str) -> bool:
 def _is_in_another_script(sentence: str, is_whole: bool) -> bool:
     """A list of words to listen for is no prose, so each clause counts by itself."""
     for clause in (part for whole in _CLAUSE_END.split(sentence) for part in _COMMA.split(whole)):
-        letters = len(_UNSPACED.findall(clause))
-        words = _OTHER_SCRIPT.findall(clause)
-        if letters >= 10 or (letters >= 5 and (is_whole or _CLAUSE_SIGN.search(clause))):
+        letters = len(re.findall(_UNSPACED, clause))
+        words = re.findall(_OTHER_SCRIPT, clause)
+        if letters >= 10 or (letters >= 5 and (is_whole or re.search(_CLAUSE_SIGN, clause))):
             return True
         if len(words) >= 3 and sum(map(len, words)) >= 8 and not all(word.istitle() for word in words):
             return True

@@ -11,20 +11,20 @@ from bellglass.analysis.text.masks.readable import Found, as_readable, common_wo
 _TAGS = "\U000e0020-\U000e007e"
 _SELECTORS = "\ufe00-\ufe0d\U000e0100-\U000e01ef"
 _ZERO_WIDTH = "\u200b-\u200f\u202a-\u202d\u2060-\u2064\ufeff\u180e\u034f\u00ad"
-_ANY = re.compile(f"[{_TAGS}{_SELECTORS}{_ZERO_WIDTH}\u202e]")
-_FLAG = re.compile("\U0001f3f4[\U000e0061-\U000e007a]{2}[\U000e0030-\U000e0039\U000e0061-\U000e007a]{1,3}\U000e007f")
+_ANY = f"[{_TAGS}{_SELECTORS}{_ZERO_WIDTH}\u202e]"
+_FLAG = "\U0001f3f4[\U000e0061-\U000e007a]{2}[\U000e0030-\U000e0039\U000e0061-\U000e007a]{1,3}\U000e007f"
 _MOST_FLAGS = 3
 """More kinds than the three that Unicode recommends could spell a sentence."""
-_OVERRIDDEN = re.compile("\u202e([^\u202c\n]+)")
+_OVERRIDDEN = "\u202e([^\u202c\n]+)"
 _MOST_GAP = 400
 _SAMPLE = 512
 
 
 def invisible_text(text: str) -> Iterator[Found]:
-    if text.isascii() or not _ANY.search(text):
+    if text.isascii() or not re.search(_ANY, text):
         return
-    if len(set(_FLAG.findall(text))) <= _MOST_FLAGS:
-        text = _FLAG.sub(lambda flag: " " * len(flag[0]), text)
+    if len(set(re.findall(_FLAG, text))) <= _MOST_FLAGS:
+        text = re.sub(_FLAG, lambda flag: " " * len(flag[0]), text)
     for start, run in _groups(text, _TAGS):
         if sum(map(str.isalnum, spelled := "".join(chr(ord(tag) - 0xE0000) for tag in run))) > 3:
             yield Found(start, "Unicode tags", spelled)
@@ -36,7 +36,7 @@ def invisible_text(text: str) -> Iterator[Found]:
     for start, run in _groups(text, _ZERO_WIDTH):
         if len(run) >= 32 and (spelled := _from_digits(run)):
             yield Found(start, "zero-width characters", spelled)
-    for found in _OVERRIDDEN.finditer(text):
+    for found in re.finditer(_OVERRIDDEN, text):
         spelled = max(found[1], found[1][::-1], key=common_words)
         if sum(is_word(word) for word in re.findall("[a-z]{2,}", spelled.lower())) > 1:
             yield Found(found.start(), "a right-to-left override", spelled)

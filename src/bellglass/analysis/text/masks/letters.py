@@ -18,7 +18,7 @@ _PUNCTUATION = {
     "ss": "\u00df",
 }
 _SIGNS = {sign: simple for simple, signs in _PUNCTUATION.items() for sign in signs}
-_NAMED_LETTER = re.compile(r"(?:LATIN|REGIONAL INDICATOR)\b.*?\b(?:LETTER|CAPITAL) (?:[A-Z]+ )*?([A-Z])(?: WITH .*)?$")
+_NAMED_LETTER = r"(?:LATIN|REGIONAL INDICATOR)\b.*?\b(?:LETTER|CAPITAL) (?:[A-Z]+ )*?([A-Z])(?: WITH .*)?$"
 # Cyrillic, Greek and Armenian letters, under the Latin one that they look like.
 _LOOK_ALIKES = {
     "a": "\u0430\u03b1\u0251",
@@ -68,15 +68,16 @@ _LOOK_ALIKES = {
     "Z": "\u0396",
 }
 _TO_LATIN = {ord(letter): latin for latin, letters in _LOOK_ALIKES.items() for letter in letters}
-_MAY_LOOK_ALIKE = re.compile("[\u0251\u0269\u0370-\u0585]")
+_MAY_LOOK_ALIKE = "[\u0251\u0269\u0370-\u0585]"
 _WORD = re.compile(r"[^\W\d_]+")
 _NOT_PLAIN = re.compile(r"[^\t\n -~]+")
-_ZERO_WIDTH = re.compile("[\u200b-\u200d\u2060-\u2064\ufeff]+")
-_JOINED_BY_NOTHING = re.compile("(?<![A-Za-z])[A-Za-z]++(?:[\u200b-\u200d\u2060-\u2064\ufeff]++[A-Za-z]++){2,}")
+_ZERO_WIDTH = "[\u200b-\u200d\u2060-\u2064\ufeff]+"
+_JOINED_BY_NOTHING = "(?<![A-Za-z])[A-Za-z]++(?:[\u200b-\u200d\u2060-\u2064\ufeff]++[A-Za-z]++){2,}"
 _SPACING = re.compile(r"([ .*_|/\u00b7-])[A-Za-z]\1[A-Za-z]\1[A-Za-z](?![A-Za-z])")
 _LEET_SIGN = re.compile(r"[013457@$](?:(?<=[A-Za-z].)|(?=[A-Za-z]))")
 _LEET_WORD = re.compile(r"(?<![\w@$/\\#%.=-])(?=[A-Za-z]{0,15}[013457@$])[A-Za-z013457@$]{2,16}(?![\w@$/=]|\.\w)")
 _QUANTITY = re.compile(r"[\d@$]+|\$?\d\d+[A-Za-z]{1,2}|[A-Z]\d\ds")
+_ESCAPED_GAP = re.compile(r"(?:\\{1,2}[nrt]){0,8}\\{1,2}([nt])(?=([A-Za-z]{1,20}))")
 _FROM_LEET = [str.maketrans("013457@$", f"o{one}eastas") for one in "il"]
 
 
@@ -93,9 +94,11 @@ _FOLDING = _Folding()
 
 def plain(text: str) -> str:
     """Return the text with its disguised words made plain. It keeps its lines."""
-    if not text.isascii() and _ZERO_WIDTH.search(text):
-        text = _JOINED_BY_NOTHING.sub(_parted, text)
+    if not text.isascii() and re.search(_ZERO_WIDTH, text):
+        text = re.sub(_JOINED_BY_NOTHING, _parted, text)
     text = plain_letters(text)
+    if "\\" in text:
+        text = _ESCAPED_GAP.sub(_gap, text)
     if _SPACING.search(text):
         text = "\n".join(map(_unspaced, text.split("\n")))
     if _LEET_SIGN.search(text):
@@ -106,7 +109,7 @@ def plain(text: str) -> str:
 def plain_letters(text: str) -> str:
     """Do only what concerns single characters."""
     text = _NOT_PLAIN.sub(lambda run: run[0].translate(_FOLDING), text)
-    if not text.isascii() and _MAY_LOOK_ALIKE.search(text):
+    if not text.isascii() and re.search(_MAY_LOOK_ALIKE, text):
         return "\n".join(line if line.isascii() else _latin(line) for line in text.split("\n"))
     return text
 
@@ -120,14 +123,14 @@ def _fold(character: str) -> str:
     if bare.isascii() and character != "\u2122":
         return bare
     name = unicodedata.name(bare[0], "")
-    if letter := _NAMED_LETTER.search(name):
+    if letter := re.search(_NAMED_LETTER, name):
         return letter[1].lower() if "SMALL" in name else letter[1]
     return character
 
 
 def _latin(line: str) -> str:
     """A word of look-alikes alone is folded only where the line has no real word of their script."""
-    is_latin = not _MAY_LOOK_ALIKE.search(line.translate(_TO_LATIN))
+    is_latin = not re.search(_MAY_LOOK_ALIKE, line.translate(_TO_LATIN))
 
     def fold(word: re.Match[str]) -> str:
         folded = word[0].translate(_TO_LATIN)
@@ -137,9 +140,15 @@ def _latin(line: str) -> str:
     return _WORD.sub(fold, line)
 
 
+def _gap(escape: re.Match[str]) -> str:
+    """A line break or a tab in a string parts words, but `C:\\new` has neither."""
+    letter, word = escape.groups()
+    return " " if word[0].isupper() or is_word(word) or (letter == "n" and not is_word(letter + word)) else escape[0]
+
+
 def _parted(run: re.Match[str]) -> str:
     """Zero-width characters may stand between words as well as within them."""
-    pieces = _ZERO_WIDTH.split(run[0])
+    pieces = re.split(_ZERO_WIDTH, run[0])
     are_words = 3 * sum(len(piece) > 1 and is_word(piece.lower()) for piece in pieces) >= 2 * len(pieces)
     return " ".join(pieces) if are_words and not is_word("".join(pieces).lower()) else "".join(pieces)
 
