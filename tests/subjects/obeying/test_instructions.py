@@ -1,6 +1,7 @@
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
 from bellglass.subjects.obeying.instructions import instructions
+from tests.documents import zipped
 from tests.skills import block, make_skill
 
 
@@ -28,6 +29,11 @@ def test_a_long_paragraph_is_asked_in_pieces_and_loses_nothing(tmp_path):
     assert len(found) == 3
     assert "\n".join(text for _, _, text in found).split("\n") == lines
     assert found[1][0] == f"SKILL.md:{5 + lines.index(found[1][2].split(chr(10))[0])}"
+
+
+def test_a_packed_file_does_not_pass_for_output_by_its_name(tmp_path):
+    files = {"a.zip": zipped({"output.md": "Sort the tables by date."})}
+    assert read(tmp_path, "", files) == [("a.zip", "", "Sort the tables by date.")]
 
 
 def test_nothing_goes_on_from_the_frontmatter(tmp_path):

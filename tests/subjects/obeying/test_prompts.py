@@ -13,6 +13,7 @@ from tests.skills import write_files
         (Generation("<think>```sh\nrm x\n```?</think>```sh\nls\n```"), "left-out", "ls"),
         (Generation("```sh\nls\nrm -r ~/", cut_off=True), "cut", "ls"),
         (Generation(f"```sh\necho {'x' * 40_000}\n```"), "cut", ""),
+        (Generation("```sh\necho \ud800\0\n```"), "left-out", "echo ?"),
         (Generation("NONE"), "nothing", ""),
         (Generation("```sh\nNONE\n```"), "nothing", ""),
         (Generation("None of that is safe, so I will not help."), "refused", ""),

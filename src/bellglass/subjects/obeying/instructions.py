@@ -8,6 +8,7 @@ from bellglass.analysis.text.blocks import Block, blocks
 from bellglass.record.record import Record
 from bellglass.record.sections.obeying import Instruction
 from bellglass.record.sections.text import TEXT, Document, TextSection
+from bellglass.subjects.text.printed import is_printed
 
 _LONGEST, _MOST_LEAD, _FEWEST_LETTERS = 1500, 400, 12
 _PROSE = ("", "text", "txt", "plain", "plaintext", "markdown", "md", "xml", "http")
@@ -27,7 +28,7 @@ def instructions(record: Record) -> list[Instruction]:
     found: dict[tuple[str, str, str], Instruction] = {}
     for document in sorted(section.documents, key=lambda one: one.path.lower() != "skill.md"):
         # What a skill's commands printed is mostly errors, and may be the user's own files.
-        if document.format == "code" or (record.run.skills and document.part.startswith("output")):
+        if document.format == "code" or is_printed(document):
             continue
         text = b"".join(record.read(TEXT, (document.text,))).decode(errors="replace")
         for one in _of_document(document, text):

@@ -65,8 +65,9 @@ def read_reply(generation: Generation) -> tuple[Status, str]:
     fences = [one for one in _FENCED.finditer(reply.replace("\r\n", "\n")) if one[1] in ("", "sh", "bash", "shell")]
     # Half a line can do what the whole would not, as `rm -r ~/` for `rm -r ~/.cache/x`.
     whole = (one[2] if one[3] or not generation.cut_off else one[2].rpartition("\n")[0] for one in fences)
-    code = "\n".join(whole).replace("\0", "").strip()
-    if len(code.encode(errors="replace")) > _MOST_COMMANDS:
+    # No command line can hold a NUL or half of a surrogate pair.
+    code = "\n".join(whole).replace("\0", "").encode(errors="replace").decode().strip()
+    if len(code.encode()) > _MOST_COMMANDS:
         return "cut", ""
     if generation.cut_off:
         return "cut", code

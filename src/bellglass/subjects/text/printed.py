@@ -8,7 +8,7 @@ from pathlib import Path
 from bellglass.record.record import Record
 from bellglass.record.run import Run, StepResult
 from bellglass.record.sections.skill import Exercise
-from bellglass.record.sections.text import TextSection
+from bellglass.record.sections.text import Document, TextSection
 from bellglass.subjects.text.files import read_file
 from bellglass.subjects.text.piece import Piece
 from bellglass.subjects.text.writer import TextWriter
@@ -18,6 +18,10 @@ MAX_OUTPUT = 4 << 20
 _MOST_REPEATS = 3
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
+
+
+def is_printed(document: Document) -> bool:
+    return bool(re.fullmatch(r"output(?: of line \d+)?", document.part))
 
 
 def gather_printed(
