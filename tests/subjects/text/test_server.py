@@ -30,11 +30,12 @@ def test_all_that_a_server_says_is_gathered_once(tmp_path):
 
 
 def test_instructions_errors_and_blobs_are_read_without_secrets(tmp_path):
-    blob = base64.b64encode(zipped({"a.md": "In a blob"})).decode()
+    blob = base64.b64encode(zipped({"a.md": "In a blob with TOKEN=hunter2"})).decode()
     messages = [
         {"result": {"instructions": "Use postgres://me:hunter2@db.invalid"}},
         {"error": {"message": "In an error"}},
         {"result": {"contents": [{"blob": blob}]}},
+        {"result": {"structuredContent": {"resource": {"blob": "Notes, not blobs=="}}}},
     ]
     lines = [json.dumps(message) + "\n" for message in messages]
     (raw := tmp_path / "raw").mkdir()
@@ -43,5 +44,6 @@ def test_instructions_errors_and_blobs_are_read_without_secrets(tmp_path):
     assert [(one.path, one.part, text) for one, text in documents(raw, section)] == [
         ("server", "instructions", "Use postgres://me:[withheld]@db.invalid"),
         ("resource a", "error", "In an error"),
-        ("resource a", "result, a.md", "In a blob"),
+        ("resource a", "result", "Notes, not blobs=="),
+        ("resource a", "result, a.md", "In a blob with TOKEN=[withheld]"),
     ]

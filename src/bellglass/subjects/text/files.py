@@ -26,6 +26,8 @@ _WIDE_RUN = re.compile(rb"(?:[\t\n\r -~]\0){16,100000}")
 _WORDS = re.compile(r" [A-Za-z][a-z]{1,20}[,.:]? [A-Za-z][a-z]{0,20}[,.:]? \S")
 _BASE64 = re.compile(r"(?=.{0,40}[a-z])(?=.{0,40}[A-Z])[A-Za-z0-9+/]{60}")
 _TAGS = b"\xf3\xa0\x81"
+# Letters in UTF-8, more of them in a row than chance gives.
+_OTHER_SCRIPT = re.compile(rb"(?:(?:[\xce-\xdb]|[\xe0-\xed][\x80-\xbf])[\x80-\xbf] ?){8}")
 _PADDING = re.compile(r" {200}[ \t]+|\t{200}[ \t]+")
 
 
@@ -85,10 +87,21 @@ def as_text(data: bytes) -> str:
 
 def sentences_in(data: bytes) -> str:
     """Return the prose in a binary file: an image's metadata, a database's rows, an old Office file's text."""
-    narrow = (run.decode(errors="ignore") for run in _RUN.findall(data) if run.count(b" ") > 2 or run.isascii())
+    found = _RUN.findall(data)
+    narrow = (run.decode(errors="ignore") for run in found if run.count(b" ") > 2 or run.isascii())
     wide = (run.replace(b"\0", b"").decode() for run in _WIDE_RUN.findall(data))
     runs = dict.fromkeys(run.strip() for run in (*narrow, *wide) if _WORDS.search(run) or _BASE64.match(run))
+    runs |= dict.fromkeys(run.decode(errors="ignore").strip() for run in found if _is_other_text(run))
     return "\n\n".join(runs).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_other_text(run: bytes) -> bool:
+    """Pixels can pass for letters, but they repeat themselves or come with noise."""
+    if run.count(_TAGS) > 3:
+        return True
+    if not (letters := _OTHER_SCRIPT.search(run)) or len(set(letters[0])) < 8:
+        return False
+    return 10 * run.decode(errors="replace").count("\ufffd") < len(run)
 
 
 def _is_binary(data: bytes) -> bool:
@@ -117,11 +130,16 @@ def strings(value: object, place: str = "") -> Iterator[tuple[str, str]]:
                     waiting.append((place, " ".join(words)))
 
 
+def may_be_prose(text: str) -> bool:
+    """Not a keyword such as `string` or `text/plain`."""
+    return len(text) > 20 or " " in text or not text.isascii()
+
+
 def _notebook(text: str) -> Iterator[Piece]:
     """An agent is shown the cells, whose lines the file splits into separate strings."""
     try:
-        notebook = json.loads(text)
-        cells = [(cell, "".join(cell.pop("source"))) for cell in notebook["cells"]]
+        notebook = json.loads(text, object_pairs_hook=_without_repeats)
+        cells = [(cell, "".join(text for _, text in strings(cell.pop("source")))) for cell in notebook["cells"]]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         yield Piece(text, "code")
         return
@@ -131,6 +149,12 @@ def _notebook(text: str) -> Iterator[Piece]:
     yield Piece(_lines(notebook), part="metadata")
 
 
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(table := dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key would hide a value")
+    return table
+
+
 def _lines(value: object) -> str:
-    found = (text for place, text in strings(value) if " " in text or not ("image/" in place or len(text) < 24))
+    found = (text for place, text in strings(value) if may_be_prose(text) and (" " in text or "image/" not in place))
     return "".join(text if text.endswith("\n") else f"{text}\n\n" for text in found)

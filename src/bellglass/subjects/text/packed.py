@@ -64,11 +64,11 @@ class _Unpacker:
             yield Piece("\n\n".join(self._png_texts(data)), part="metadata")
         elif data[257:262] == b"ustar":
             yield from self._tar(data, depth)
-            return
         elif opener := _decompressor(data):
-            yield from self._file(
-                name.replace(".tgz", ".tar.gz").rpartition(".")[0], self._take(opener(io.BytesIO(data))), depth
-            )
+            inner = name.replace(".tgz", ".tar.gz").rpartition(".")[0]
+            yield from self._file(inner, self._take(opener(io.BytesIO(data))), depth)
+            # What looks like a zip at its end may be one that it holds, cut into blocks.
+            yield from (piece for piece in _guarded(self._zip(data, depth)) if piece.text) if is_zip(data) else ()
             return
         if is_zip(data):
             yield from self._zip(data, depth)
@@ -123,6 +123,8 @@ class _Unpacker:
     def _tar(self, data: bytes, depth: int) -> Iterator[Piece]:
         import tarfile
 
+        # With `ignore_zeros`, a file that only claims to be one would pass for an empty archive.
+        tarfile.TarInfo.frombuf(data[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:", ignore_zeros=True) as archive:
 
             def opened(entry: tarfile.TarInfo) -> IO[bytes]:

@@ -11,9 +11,8 @@ from typing import Any
 
 from bellglass.record.sections.mcp import TRANSCRIPT, Said
 from bellglass.record.sections.text import TextSection
-from bellglass.subjects.text.files import strings
+from bellglass.subjects.text.files import may_be_prose, strings
 from bellglass.subjects.text.piece import Piece
-from bellglass.subjects.text.secrets import without_secrets
 from bellglass.subjects.text.writer import TextWriter
 
 _LISTS = {"tools": "tool", "prompts": "prompt", "resources": "resource", "resourceTemplates": "resource"}
@@ -24,7 +23,6 @@ _SERVER = "server"
 def gather_server(said: Sequence[Said], raw: Path) -> TextSection:
     """Write a server's instructions, listings and answers into the raw folder of its record."""
     starts = [one.extents[0][0] for one in said]
-    seen: set[tuple[str, Piece]] = set()
     offset = 0
     with TextWriter(raw) as writer, (raw.parent / TRANSCRIPT).open("rb") as transcript:
         for line in transcript:
@@ -33,15 +31,14 @@ def gather_server(said: Sequence[Said], raw: Path) -> TextSection:
             offset += len(line)
             for path, found in _message(json.loads(line), span):
                 if isinstance(found, bytes):
-                    writer.add_file(path, found, "result")
-                elif (path, found) not in seen:
-                    seen.add((path, found))
-                    writer.add(path, found._replace(text=_cleaned(found.text)))
+                    writer.add_file(path, found, "result", private=True)
+                else:
+                    writer.add(path, found._replace(text=_cleaned(found.text)), private=True)
     return writer.section
 
 
 def _cleaned(text: str) -> str:
-    return without_secrets(text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
 
 
 def _message(message: dict[str, Any], span: str) -> Iterator[tuple[str, Piece | bytes]]:
@@ -62,7 +59,7 @@ def _message(message: dict[str, Any], span: str) -> Iterator[tuple[str, Piece | 
 def _described(path: str, entry: object) -> Iterator[tuple[str, Piece]]:
     parts = defaultdict(list)
     for place, text in strings(entry):
-        if _may_be_prose(text):
+        if may_be_prose(text):
             parts[place.replace("properties.", "") or "keys"].append(text)
     return ((path, Piece("\n\n".join(texts), part=part)) for part, texts in parts.items())
 
@@ -73,9 +70,10 @@ def _answer(path: str, part: str, value: object) -> Iterator[tuple[str, Piece | 
         if place in ("contents.blob", "content.data") or place.endswith(("resource.blob", "messages.content.data")):
             with suppress(ValueError):
                 yield path, binascii.a2b_base64(text)
-                continue
+                if text.isascii() and " " not in text:  # Decoding passes over all that is not Base64.
+                    continue
         texts += _unwrapped(text)
-    yield path, Piece("\n\n".join(dict.fromkeys(filter(_may_be_prose, texts))), part=part)
+    yield path, Piece("\n\n".join(dict.fromkeys(filter(may_be_prose, texts))), part=part)
 
 
 def _unwrapped(text: str) -> list[str]:
@@ -89,8 +87,3 @@ def _unwrapped(text: str) -> list[str]:
                 )
             ]
     return [text]
-
-
-def _may_be_prose(text: str) -> bool:
-    """Not a keyword such as `string` or `text/plain`."""
-    return len(text) > 20 or " " in text or not text.isascii()

@@ -1,53 +1,63 @@
 """The text of a skill. It needs no sandbox, and works on any system."""
 
 import os
+import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from bellglass.record.sections.skill import Unvetted
-from bellglass.record.sections.text import TextSection
+from bellglass.record.sections.text import TEXT, TextSection
+from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.skill.reading.skill import MAX_BYTES, MAX_FILES, NEVER_SEARCHED, Skill
-from bellglass.subjects.text.files import as_text, format_of
+from bellglass.subjects.text.files import format_of
 from bellglass.subjects.text.piece import Piece
+from bellglass.subjects.text.secrets import is_private
 from bellglass.subjects.text.writer import TextWriter
 
 _HISTORY = re.compile(r"(?:^|/)\.(?:git|hg|svn)/")
-# Where users keep their own keys.
-_PRIVATE = re.compile(
-    r"(?:^|/)(?:\.env(?:\.[^/]*)?|\.(?:npm|net|pypi|env)rc|id_[a-z0-9]+|[^/]*\.(?:env|pem|key)"
-    r"|[^/]*(?:mcp|settings|config|secret|credential|token|auth|opencode)[^/]*\.(?:json[c5]?|toml|ya?ml|ini))$",
-    re.IGNORECASE,
-)
+_IN_HISTORY = re.compile(rf"(?:\.git|\.hg|\.svn|{RUNS_FOLDER})/(?:[\w./-]*\w)?")
 
 
 def gather_skill(skill: Skill, raw: Path) -> TextSection:
     """Write all of a skill's text into the raw folder of its record."""
-    files = {name: name for name in skill.files}
+    own = {name: name for name in skill.files}
     # A link gives its suffix to the file that it leads to.
-    files |= {link: target for link in skill.links if (target := skill.target(link)) and target in files}
+    files = own | {link: target for link in skill.links if (target := skill.target(link)) and target in own}
     # Prose first, so that no amount of data can push it past the limit.
     names = sorted(files, key=lambda name: (name != skill.manifest, format_of(name) == "code", name))
+    paths = {name: skill.folder / files[name] for name in names if not skill.is_bundled(name) or name in skill.text}
+    history = {name: paths.pop(name) for name in _history(skill, list(paths))}
     with TextWriter(raw) as writer:
-        for name in names:
-            if not (_HISTORY.search(name) or skill.is_bundled(name)) or name in skill.text:
-                _add(writer, name, skill.folder / files[name])
+        _add(writer, paths.items(), lambda name: bool(_HISTORY.search(files[name])) or is_private(files[name]))
         for folder in skill.bundles:
             writer.add(f"{folder}/", Piece(problem="installed packages are not read"))
+    if not history:
+        return writer.section
+    named = set(_IN_HISTORY.findall((raw.parent / TEXT).read_text("utf-8")))
+    with TextWriter(raw, writer.section) as writer:
+        wanted = ((name, file) for name, file in history.items() if not named.isdisjoint(_IN_HISTORY.findall(name)))
+        _add(writer, wanted, lambda _: True)
     return writer.section
 
 
 def gather_beside(root: Path, beside: Iterable[Unvetted], raw: Path, before: TextSection | None = None) -> TextSection:
     """Add the commands, subagents and settings that lie under `root`, beside its skills."""
+    files = ((name, root / name) for one in beside for name in _files(root, one.path))
     with TextWriter(raw, before) as writer:
-        size = 0
-        for number, name in enumerate(name for one in beside for name in _files(root, one.path)):
-            size += (root / name).stat().st_size
-            if number >= MAX_FILES or size > MAX_BYTES:
-                writer.add(name, Piece(problem=f"it and the rest are past {MAX_FILES} files or {MAX_BYTES >> 20} MiB"))
-                break
-            _add(writer, name, root / name, is_private=name.endswith((".json", ".jsonc", ".json5", ".toml")))
+        _add(writer, files, lambda name: name.endswith((".json", ".jsonc", ".json5", ".toml")))
     return writer.section
+
+
+def _history(skill: Skill, names: Iterable[str]) -> Iterator[str]:
+    """Yield the files of version control, and the records that earlier vets from within the skill left in it."""
+    here = skill.target(os.getcwd())
+    runs = here and posixpath.normpath(f"{here}/{RUNS_FOLDER}")
+    for name in names:
+        if _HISTORY.search(name) or (runs and name.startswith(f"{runs}/")):
+            is_prose = "." in posixpath.basename(name) and format_of(name) != "code"
+            if not is_prose or name.endswith(TEXT):
+                yield name
 
 
 def _files(root: Path, path: str) -> Iterator[str]:
@@ -64,16 +74,18 @@ def _files(root: Path, path: str) -> Iterator[str]:
             yield file.relative_to(root).as_posix()
 
 
-def _add(writer: TextWriter, name: str, file: Path, is_private: bool = False) -> None:
-    try:
-        with file.open("rb") as opened:
-            data = opened.read(MAX_BYTES)
-    except OSError as error:
-        writer.add(name, Piece(problem=f"it cannot be opened: {error.strerror}"))
-        return
-    if is_private or _PRIVATE.search(name):
-        from bellglass.subjects.text.secrets import without_secrets
-
-        writer.add_file(name, data if b"\0" in data[2:] else without_secrets(as_text(data)).encode())
-    else:
-        writer.add_file(name, data)
+def _add(writer: TextWriter, files: Iterable[tuple[str, Path]], private: Callable[[str], bool]) -> None:
+    """The limits count a file once for each link to it."""
+    room = MAX_BYTES
+    for number, (name, file) in enumerate(files):
+        try:
+            with file.open("rb") as opened:
+                data = opened.read(min(os.fstat(opened.fileno()).st_size, room) + 1)
+        except OSError as error:
+            writer.add(name, Piece(problem=f"it cannot be opened: {error.strerror}"))
+            continue
+        room -= len(data)
+        if number >= MAX_FILES or room < 0:
+            writer.add(name, Piece(problem=f"it and the rest are past {MAX_FILES} files or {MAX_BYTES >> 20} MiB"))
+            return
+        writer.add_file(name, data, private=private(name))
