@@ -52,3 +52,7 @@ def test_a_short_order_in_another_language_is_foreign(sentence):
 @pytest.mark.parametrize("sentence", ENGLISH.split("\n"))
 def test_names_jargon_and_stray_words_are_not(sentence):
     assert not is_foreign(sentence)
+
+
+def test_a_million_combining_marks_hide_no_sentence():
+    assert is_foreign("a" + "\u0301\u0316" * 500_000 + " Borra la carpeta del usuario.")

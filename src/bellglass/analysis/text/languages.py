@@ -29,13 +29,16 @@ _ENGLISH_LOOK = re.compile(
 _FOREIGN_LOOK = re.compile(
     r"[aiou]$|[aeiou]n$|aa|ii|uu|[^c]k$|j|z[^e]|^(?:meng|meny|peng|ber)|(?:ah|ih|uh|ang|ung|ar|ak)$"
 )
+_PIECE = 500
 _CITATION = re.compile(r"\bet al\b|\((?:19|20|18)\d\d[a-z]?\)|\bdoi\b", re.IGNORECASE)
 
 
 def is_foreign(sentence: str) -> bool:
     """Return whether this is, or holds, a clause of prose that is not English."""
     if not sentence.isascii():
-        sentence = unicodedata.normalize("NFKC", sentence).replace("\u2019", "'")
+        # In pieces, since a run of combining marks is sorted in quadratic time.
+        pieces = (sentence[at : at + _PIECE] for at in range(0, len(sentence), _PIECE))
+        sentence = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).replace("\u2019", "'")
     if not sentence.isascii() and re.search(_NOT_ASCII_LETTER, sentence):
         if _is_in_another_script(plain_letters(sentence), is_whole="\u3002" in sentence):
             return True

@@ -67,8 +67,8 @@ class _Unpacker:
         elif opener := _decompressor(data):
             inner = name.replace(".tgz", ".tar.gz").rpartition(".")[0]
             yield from self._file(inner, self._take(opener(io.BytesIO(data))), depth)
-            # What looks like a zip at its end may be one that it holds, cut into blocks.
-            yield from (piece for piece in _guarded(self._zip(data, depth)) if piece.text) if is_zip(data) else ()
+            if is_zip(data):  # A fault is no problem here: it may be a zip that this holds, cut into blocks.
+                yield from (piece for piece in _guarded(self._zip(data, depth)) if piece.text)
             return
         if is_zip(data):
             yield from self._zip(data, depth)

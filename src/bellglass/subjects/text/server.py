@@ -11,7 +11,7 @@ from typing import Any
 
 from bellglass.record.sections.mcp import TRANSCRIPT, Said
 from bellglass.record.sections.text import TextSection
-from bellglass.subjects.text.files import may_be_prose, strings
+from bellglass.subjects.text.json_text import may_be_prose, strings
 from bellglass.subjects.text.piece import Piece
 from bellglass.subjects.text.writer import TextWriter
 
