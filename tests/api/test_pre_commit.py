@@ -16,7 +16,7 @@ WAIVER = (
 @pytest.fixture
 def hook(tmp_path, cli):
     make_skill(tmp_path / "skills/code", files={"scripts/a.sh": "true", "data.json": "{}"})
-    make_skill(tmp_path / "skills/hostile", f"\n{ORDER}\n", {"notes.md": "Write well.", "waivers.toml": WAIVER})
+    make_skill(tmp_path / "skills/hostile", f"\n{ORDER}\n", {"notes.md": "Write well.", "waivers.toml": ""})
     write_files(tmp_path, {".git/HEAD": "", "README.md": ORDER, "skills/empty/SKILL.md": "", "waivers.toml": WAIVER})
     before = set(tmp_path.rglob("*"))
     yield lambda *arguments: cli(*shlex.split(HOOK["entry"])[1:], *arguments)

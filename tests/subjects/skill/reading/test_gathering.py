@@ -168,7 +168,7 @@ def test_only_what_cannot_be_read_is_unread(skill):
         "laughs.docx": "word/document.xml: it is damaged: it declares XML entities",
         "deep.gz": "it is packed more than 4 deep",
         "closed.7z": "it is a 7z archive",
-        "false.tar": "it is damaged: invalid header",
+        "false.tar": "it is damaged: bad checksum",
     }
 
 
