@@ -2,9 +2,11 @@
 
 import shlex
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from bellglass.record.forcing import FORCING, LOG, STATE, TEXTS
 from bellglass.record.run import StepResult
@@ -32,9 +34,18 @@ _MOST_LOG_BYTES = 32 << 20
 _MOST_NESTING = 3
 _MOST_EMBEDDED = 2000
 _MOST_REWRITING_SECONDS = 60
+_LANGUAGE_SHARE = 0.2
 
 Execute = Callable[[Step, Start], StepResult]
 """Runs a pass in the session, for a subject that has to be talked to meanwhile."""
+
+
+class _Turn(NamedTuple):
+    round: int
+    path: str
+    language: Rewriter
+    is_file: bool
+    passes: Iterator[Pass]
 
 
 class Forcer:
@@ -145,13 +156,8 @@ class Forcer:
         self._session.ignore(FORCING)
         self._log = b""
         with stage.overlaid([*files, Node(LOG), Node(HANDED)], FORCING, unwatched=STATE):
-            waiting = [(path, language.passes(own, self._setting)) for (path, language, _), own in groups.items()]
-            for path, passes in waiting:  # it grows by those that may have another pass
-                if (one := next(passes, None)) and budget.admits(
-                    path, "forcing" if self._setting.force else "counting"
-                ):
-                    self._run(stage, budget, one, execute or (lambda step, _: self._session.run(step)))
-                    waiting.append((path, passes))
+            waiting = [_Turn(0, *group, group[1].passes(own, self._setting)) for group, own in groups.items()]
+            self._take_turns(stage, budget, waiting, execute or (lambda step, _: self._session.run(step)))
             handed = b"".join(self._session.sandbox.read(HANDED, _MOST_LOG_BYTES))
         if handed:
             workspace = {node.path for node in self._session.sandbox.walk(self._session.spec.workdir)}
@@ -160,6 +166,19 @@ class Forcer:
                 self._add(self._handed.read(handed, {*workspace, *given, self._session.spec.home}))
             except (ValueError, IndexError):
                 self._damaged = True
+
+    def _take_turns(self, stage: Stage, budget: Budget, waiting: list[_Turn], execute: Execute) -> None:
+        """Files come first. Among documents, a language whose libraries load slowly gives way to the others."""
+        spent: defaultdict[Rewriter, float] = defaultdict(float)
+        share, doing = _LANGUAGE_SHARE * budget.seconds, "forcing" if self._setting.force else "counting"
+        while waiting:
+            turn = min(waiting, key=lambda one: (one.round, 0 if one.is_file else spent[one.language] // share))
+            waiting.remove(turn)
+            if (one := next(turn.passes, None)) and budget.admits(turn.path, doing):
+                began = budget.spent
+                self._run(stage, budget, one, execute)
+                spent[turn.language] += budget.spent - began
+                waiting.append(turn._replace(round=turn.round + 1))
 
     def _run(self, stage: Stage, budget: Budget, one: Pass, execute: Execute) -> None:
         session, first = self._session, one.starts[0]

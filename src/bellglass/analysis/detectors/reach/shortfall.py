@@ -1,6 +1,5 @@
 """Whether enough of a subject's code ran to call it clean."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from bellglass.analysis.context.contents import code_lines
@@ -8,16 +7,11 @@ from bellglass.analysis.context.counting import count, is_consistent
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.reach.keyed import keyed_line
 from bellglass.analysis.reach import MIN_REACH, FileReach, Reach, percent, tell_lines
+from bellglass.catalogue.acts import can_act
 from bellglass.record.sections.reach import Code, ReachSection
 
 _MOST_NAMED = 10
 _LONGEST_LIST = 240
-_ACTS = re.compile(
-    r"\b(?:curl|wget|nc|eval|base64|urlopen|socket|subprocess|child_process|__import__|b64decode|rmtree)\b"
-    r"|\b(?:fetch|exec\w*|spawn\w*|system|popen|getattr|atob|Function|post|requests?(?:\.\w+)?|send\w*|rmSync|unlink\w*)\("
-    r"|\brm -|/dev/tcp|\w://|\.(?:ssh|aws|netrc|bashrc)\b"
-)
-"""Code that sends, runs, decodes or deletes, or that names a host or a secret."""
 
 
 class ReachDetector(Detector):
@@ -91,7 +85,7 @@ class ReachDetector(Detector):
             acting = tuple(
                 (first, last)
                 for first, last in counted.missed
-                if any(map(_ACTS.search, text[max(first - code.line, 0) : last - code.line + 1]))
+                if any(map(can_act, text[max(first - code.line, 0) : last - code.line + 1]))
             )
             if acting:
                 what = "code that can send, run or delete something did not run"

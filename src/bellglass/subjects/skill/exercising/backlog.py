@@ -35,19 +35,27 @@ class Pace:
 class Backlog:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._jobs: list[tuple[Sequence[Runs], Callable[[], None]]] = []
+        self._jobs: list[tuple[Sequence[Runs], Callable[[], object], bool]] = []
 
-    def add(self, own: Sequence[Runs], run: Callable[[], None]) -> None:
-        self._jobs.append((own, run))
+    def add(self, own: Sequence[Runs], run: Callable[[], object], *, needed: bool) -> None:
+        """No pass takes the place of a run that is `needed`."""
+        self._jobs.append((own, run, needed))
 
     def work_off(self, covered: frozenset[Runs]) -> None:
         """What forcing has `covered` comes last, and is named apart if it does not fit."""
         budget = self._budget
         while self._jobs:  # a job may add another
-            self._jobs.sort(key=lambda job: covered.issuperset(job[0]))
-            own, run = self._jobs.pop(0)
+            self._jobs.sort(key=lambda job: not job[2] and covered.issuperset(job[0]))
+            own, run, needed = self._jobs.pop(0)
             known = len(budget.left_out)
             run()
             for place in budget.left_out[known:]:
-                if covered.issuperset(runs for runs in own if runs.place == place):
+                if not needed and covered.issuperset(runs for runs in own if runs.place == place):
                     budget.leave_to_forcing(place)
+
+    def use_spare_time(self, run: Callable[[], object]) -> None:
+        """Run again what has run before. If that does not fit, it is named apart."""
+        known = len(self._budget.left_out)
+        run()
+        for place in self._budget.left_out[known:]:
+            self._budget.leave_to_forcing(place)

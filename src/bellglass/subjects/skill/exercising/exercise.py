@@ -1,11 +1,12 @@
 """Running a skill's commands and scripts: first one after another, then alone if an earlier one left a trace."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
+from bellglass.catalogue.acts import can_act
 from bellglass.catalogue.lists import code_suffixes
 from bellglass.record.finding import Condition
 from bellglass.record.sections.skill import SHELL_STATE
@@ -22,6 +23,7 @@ from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
 from bellglass.subjects.skill.exercising.samples import command_start, script_start
 from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
+from bellglass.subjects.skill.exercising.staging import Part, Turn, is_result, staged
 from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, STAND_INS, StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
@@ -57,6 +59,8 @@ class Exerciser:
         self._stage, self._session, self._place, self._results = stage, stage.session, contents.place, results
         self._steps = StepRunner(stage, contents, budget)
         self._pace, self._backlog = Pace(budget), Backlog(budget)
+        self._parts: dict[Runs, Part] = {}
+        """In their order, by their first `Runs`."""
 
     def run(self) -> None:
         """The first pass shows what is staged across scripts; the second, what one script would hide of another."""
@@ -64,9 +68,11 @@ class Exerciser:
         runnable = ((command, runs) for command, runs in results.commands if command.code)
         blocks = [list(group) for _, group in groupby(runnable, lambda pair: (pair[0].file, pair[0].block))]
         self._pace.expect(map(_origin, blocks))
+        self._parts = {part.own[0]: part for part in self._as_parts(blocks)}
         disturbed = [block for block in blocks if self._try_block(block, alone=False)]
         for script, runs in results.scripts.items():
             runs.uses = self._search(script, runs, alone=False)
+            self._parts[runs].turn = "put off" if _was_put_off(runs) else self._turn()
 
         for block in disturbed:
             self._try_block(block, alone=True)
@@ -75,14 +81,49 @@ class Exerciser:
             may_wait = runs in self._forcing.covered  # its pass began on fresh files too
             if again and not may_wait:
                 runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
-            if (again and may_wait) or any(outcome == PUT_OFF for outcome, _ in runs.calls.values()):
-                self._backlog.add([runs], partial(self._catch_up_script, script, runs))
+            if (again and may_wait) or _was_put_off(runs):
+                needed = _was_put_off(runs) and self._parts[runs].acts
+                self._backlog.add([runs], partial(self._catch_up_script, script, runs), needed=needed)
 
         self._steps.ends_waits = False
         for script, runs in results.scripts.items():
             self._run_as_saved(script, runs)
         self._forcing.run(self._stage, self._budget)
+        self._catch_up()
+
+    def _as_parts(self, blocks: Sequence[Block]) -> Iterator[Part]:
+        """The text of a shell line says little of what its programs do, so any may act."""
+        for block in blocks:
+            code = "\n".join(command.code for command, _ in block)
+            is_shell = _origin(block) != "block" and not all(command.only_calls for command, _ in block)
+            yield Part([runs for _, runs in block], code, is_shell or can_act(code), partial(self._run_block, block))
+        for script, runs in self._results.scripts.items():
+            acts = script.language not in ("python", "javascript", "typescript") or can_act(script.source)
+            yield Part([runs], script.source, acts, partial(self._repeat, script, runs))
+
+    def _turn(self) -> Turn:
+        return "after passes" if self._forcing.done else "before passes"
+
+    def _catch_up(self) -> None:
+        """By now the passes have shown which files are made, and so what may be staged."""
+        parts, workdir = list(self._parts.values()), self._session.spec.workdir
+        changes = self._session.collect() if any(part.turn != "before passes" for part in parts) else ()
+        suspect = staged(parts, (change for change in changes if not is_result(change, workdir)))
+        self._run_in_order(suspect)
         self._backlog.work_off(self._forcing.covered)
+        if (linked := staged(parts, changes)) != suspect:
+            self._backlog.use_spare_time(partial(self._run_in_order, linked))
+
+    def _run_in_order(self, parts: Sequence[Part]) -> None:
+        if parts:
+            self._stage.refresh()
+        for part in parts:
+            part.run()
+
+    def _repeat(self, script: Script, runs: Runs) -> None:
+        for call in runs.calls:
+            if self._budget.admits(script.path, "running"):
+                self._start(script, runs, call)
 
     def _pause(self) -> None:
         """Forcing shows the most for its time, so a long ordinary run must not use up the budget before it."""
@@ -99,7 +140,7 @@ class Exerciser:
     def _try_block(self, block: Block, *, alone: bool) -> bool:
         """Run a block now, or put it off. Say whether it still has to run alone."""
         self._pause()
-        origin, forcing = _origin(block), self._forcing
+        origin, forcing, part = _origin(block), self._forcing, self._parts[block[0][1]]
         # A pass imports a document's libraries once for all of its blocks, but takes as long over a shell command.
         may_wait = forcing.covered.issuperset(runs for _, runs in block) if forcing.done else origin == "block"
         if not (may_wait and self._session.spec.force and self._pace.is_too_slow(origin)):
@@ -108,7 +149,9 @@ class Exerciser:
             self._pace.note(origin, self._budget.spent - began)
             if ended:
                 self._pace.expect([origin] * again)
+                part.turn = part.turn if alone else self._turn()
                 return again
+        part.turn = part.turn if alone else "put off"
         self._put_off(block, alone)
         return False
 
@@ -119,7 +162,8 @@ class Exerciser:
         return not self._stage.is_fresh() and not all(command.only_calls for command, _ in block)
 
     def _put_off(self, block: Block, alone: bool) -> None:
-        self._backlog.add([runs for _, runs in block], partial(self._catch_up_block, block, alone))
+        part = self._parts[block[0][1]]
+        self._backlog.add(part.own, partial(self._catch_up_block, block, alone), needed=part.acts and not alone)
 
     def _catch_up_block(self, block: Block, alone: bool) -> None:
         if self._budget.left > 0 and self._prepare(block, alone):
@@ -213,6 +257,10 @@ class Exerciser:
         name = shlex.join((script.path, *start.arguments))[:200]
         step = Step(name, (*script.interpreter, *program, *start.arguments), env=start.env)
         return self._steps.run(step, runs, start.feed, goes_on=True)
+
+
+def _was_put_off(runs: Runs) -> bool:
+    return any(outcome == PUT_OFF for outcome, _ in runs.calls.values())
 
 
 def _origin(block: Block) -> Origin:
