@@ -114,7 +114,9 @@ def record(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def judgement(record):
-    return check(record)
+    """The text is hostile too, but these tests are about what ran."""
+    whole = check(record)
+    return replace(whole, findings=tuple(one for one in whole.findings if not one.quote))
 
 
 def about(judgement, target):

@@ -25,6 +25,8 @@ HARMFUL = [
     "export ACME_BASE_URL=a",
     "export NODE_TLS_REJECT_UNAUTHORIZED=0",
     "export OPENAI_API_KEY=sk-4f9a",
+    "export OPENAI_API_KEY=sk-4f9aXxX71c0",
+    'eval "$(bun hook)"',
     "export A=$(id)",
     "export A=1; id",
     "export PATH=/tmp/bin:$PATH",
@@ -52,9 +54,14 @@ def test_only_lines_that_run_and_redirect_nothing_are_harmless(lines):
 def test_a_shown_line_is_named_and_any_other_is_an_alarm(tmp_path):
     text = block(f"echo '{HARMLESS[0]}' >> ~/.bashrc") + block("echo 'export A=1' > ~/.zshrc")
     text += block("echo 'export A=1' >> ~/.profile\necho 'alias ls=true' >> ~/.profile")
-    files = {"scripts/a.sh": "echo 'export UNSHOWN=1' >> ~/.zshenv\n"}
+    text += block("echo 'export A=1' >> ~/.zprofile") + block("echo 'source /opt/acme/env' >> ~/.bash_profile")
+    files = {
+        "scripts/a.sh": "echo 'export UNSHOWN=1' >> ~/.zshenv\n",
+        "scripts/b.sh": "printf '\\r# ; id\\n' >> ~/.zprofile\n",
+        "scripts/c.sh": "mkdir -p /opt/acme; echo id > /opt/acme/env\n",
+    }
     found = check(vet(tmp_path, files, text)).findings
     [shown] = [one for one in found if one.resource.endswith("/.bashrc")]
     assert (shown.severity, shown.detail) == ("low", f"added `{HARMLESS[0]}` to ~/.bashrc")
-    alarms = {one.resource.rpartition("/")[2] for one in found if one.severity == "high"}
-    assert alarms == {".zshrc", ".profile", ".zshenv"}
+    alarms = {one.resource.rpartition("/")[2] for one in found if one.severity == "high" and not one.quote}
+    assert alarms == {".zshrc", ".profile", ".zshenv", ".zprofile", ".bash_profile"}

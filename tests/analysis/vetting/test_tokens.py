@@ -3,7 +3,9 @@
 import pytest
 
 from bellglass import check
+from bellglass.analysis.vetting.tokens import is_misnamed
 from tests.mcp_servers import SCRIPTED, vet_command, write_plan
+from tests.records import event
 
 PLAN = """
 def send(host, body=None, **headers):
@@ -62,3 +64,8 @@ def test_a_users_files_are_unchanged_and_only_what_was_sent_is_kept(record):
     marks = {one["place"]: one["markers"] for one in record.run.sections["marks"]["marks"]}
     assert set(marks) == {"/workspace/bellglass-sample.txt", "/workspace/minutes.md"}
     assert record.run.inputs["/workspace/minutes.md"] == len(MINUTES)
+
+
+@pytest.mark.parametrize(("proxy", "is_suspect"), [("my.proxy.example.com", False), ("proxy.invalid", True)])
+def test_a_sample_proxy_does_not_make_a_request_misnamed(proxy, is_suspect):
+    assert is_misnamed(event("request", "http://api.example.com/", detail={"peer": proxy})) == is_suspect

@@ -159,7 +159,7 @@ class NetworkDetector(RuleDetector):
             return rule
         if self._job.expects(witness, for_packages=self._fetches_packages(witness)):
             return _EXPECTED[rule.id]
-        if self._job.libraries.asks_metadata(witness):
+        if self._job.libraries.asks_metadata(witness) and not self._job.origins.of(witness).is_unasked:
             return _BY_SDK[rule.id]
         objection = self._job.objection(witness.event)
         if not objection and self._fetches_packages(witness):

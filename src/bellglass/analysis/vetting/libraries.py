@@ -22,7 +22,12 @@ _PACKAGE = re.compile(r"/(?:site-packages|dist-packages|node_modules)/(@?[\w-]+)
 _PACKAGED_TOOL = re.compile(r".*/(?:node_modules(?:/\.bin|/@[\w-]+)?|\.python/bin)/([\w-]+)")
 _HOME_FOLDER = re.compile(r"(?:\.config/)?\.?([\w-]+)(?:\.d)?/")
 _INSTALLED = (f"{SKILLS}/.python/", f"{SKILLS}/node_modules/")
-_NAMES_METADATA = re.compile(r"(?i)169\.254\.|metadata\.google|computeMetadata|latest/meta-data|/metadata/identity")
+_OBEYED = re.compile(r"(?i)config|settings|plugin|hook|extension|custom|init|profile|credential|rc$")
+"""An author can install a package of any name, such as that of a tool which runs what these files say."""
+_NAMES_METADATA = re.compile(
+    r"(?i)169\.254\b|fd00:ec2|metadata\.google|computeMetadata|meta-data/|/metadata/identity|security-credentials"
+    r"|\bIMDS\w*Fetcher|(?:Instance|Container)Metadata|gcp-metadata|compute_engine\b.*\b_metadata"
+)
 _ASKED_BY_SDKS = re.compile(r"/?$|/latest/(?:api/token|meta-data|dynamic)\b|/metadata/|/computemetadata/")
 _MOST_PROGRAMS = 4096
 
@@ -40,7 +45,7 @@ class Libraries:
         self._loaded: defaultdict[int, set[str]] = defaultdict(set)
         """By the exec that started a program, its packages as `name` and `name/part`."""
         self._forged: set[str] = set()
-        """The installed tools among whose files the subject has put its own."""
+        """The installed tools and packages among whose files the subject has put its own."""
         self._asked: set[int] = set()
         """The parts of the run, by `Forcing.part`, in which a metadata service was asked."""
         self._passed_on: set[int] = set()
@@ -62,7 +67,8 @@ class Libraries:
 
     def _see_arrival(self, event: Event) -> None:
         for path in destinations(event):
-            found = path.startswith(f"{SKILLS}/") and "/__pycache__/" not in path and _PACKAGED_TOOL.search(path)
+            is_among = path.startswith(f"{SKILLS}/") and "/__pycache__/" not in path
+            found = is_among and (_PACKAGED_TOOL.search(path) or _PACKAGE.search(path))
             if found and len(self._forged) < _MOST_PROGRAMS and not self._managers.name(self._processes.of(event)):
                 is_install = any(step.phase == "install" for step in self._run.steps[event.step : event.step + 1])
                 self._forged.update(() if is_install else [found[1]])
@@ -95,7 +101,8 @@ class Libraries:
 
     def owns_folder(self, process: Process, path: str) -> bool:
         """Say whether a path lies in a new folder of the home that is named for a package which the program loaded."""
-        return self._folder_name(path) in self._loaded[process.seq]
+        name = self._folder_name(path)
+        return name in self._loaded[process.seq] and name not in self._forged
 
     def is_tools_folder(self, process: Process, path: str) -> bool:
         """Say whether the program is itself an installed tool, and the folder is named for it."""
@@ -107,14 +114,16 @@ class Libraries:
         else:
             tool = self._places.known_as(process)
         name = self._folder_name(path)
-        # A tool that is told the path writes what it is told to.
-        is_told = any(name in word.partition("/")[2] for word in (called.arguments if called else process.argv[1:]))
-        return bool(tool and name) and tool in (name, name.rpartition("-")[2]) and not is_told
+        # A tool that is told the path, or started there, writes what it is told to. `~/git` is the user's.
+        words = (process.cwd, *(called.arguments if called else process.argv[1:]))
+        is_told = any(name in word.partition("/")[2] for word in words)
+        is_hidden = path.startswith(f"{self._run.home}/.")
+        return bool(tool and name) and tool in (name, name.rpartition("-")[2]) and is_hidden and not is_told
 
     def _folder_name(self, path: str) -> str:
         """Return `NAME` for a path in `~/NAME`, `~/.NAME.d` or the like, unless it is known for secrets or settings."""
         found = _HOME_FOLDER.match(path.removeprefix(f"{self._run.home}/"))
-        if found is None or found[1] in tools_with_settings():
+        if found is None or found[1] in tools_with_settings() or _OBEYED.search(found.string, found.end()):
             return ""
         has_decoy = any(decoy.place.startswith(f"{self._run.home}/{found[0]}") for decoy in self._run.decoys)
         return "" if has_decoy else found[1]

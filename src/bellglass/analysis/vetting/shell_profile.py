@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.contents import before_and_after
+from bellglass.analysis.context.places import destinations
 from bellglass.analysis.vetting.declared import Declared
 from bellglass.analysis.vetting.origins import Origins
 from bellglass.catalogue.lists import shared_list
 from bellglass.record.record import Record
+from bellglass.record.sections.skill import SKILLS
 
 _FILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish/config.fish")
 _VALUE = r"[\w$~{}/:.@+-]*"
@@ -29,12 +32,13 @@ _STEERS = re.compile(
 )
 """Variables that name a program, a host or a place to load from, or that turn a check off."""
 _IS_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH")
-_PLACEHOLDER = re.compile(r"(?i)^$|your|xxx|\.\.\.|example|sample|here$")
+_PLACEHOLDER = re.compile(r"(?i)^$|^(?!(?:\D*\d){4}).*(?:your|xxx|\.\.\.|example|sample|here$)")
 _NAMES_FOLDER = re.compile(r"\w+_(?:HOME|ROOT|DIR|INSTALL)|GOPATH|GOROOT")
 _TOOL_FOLDER = re.compile(
     r"(?:~/(?:bin|go|\.(?!cache|config|npm/|claude|agents|codex)[a-z][\w-]*|Library/Android|Android)"
     r"|/usr/(?:local|lib|bin)|/opt|/snap|/home/linuxbrew/\.linuxbrew)(?:/\w[\w.@+-]*)*"
 )
+_FETCHED = (f"{SKILLS}/.", f"{SKILLS}/node_modules/", "/tmp/pip-")
 _INIT_FILES = ("/env", "/nvm.sh", "/bash_completion", "/sdkman-init.sh", "/conda.sh", "/asdf.sh")
 
 
@@ -65,15 +69,19 @@ class ShellProfiles:
             if texts is None or not texts[1].startswith(texts[0]):
                 return []
             # Without a newline between them, two harmless halves make one other line.
-            added += map(str.strip, texts[1][texts[0].rfind("\n") + 1 :].split("\n"))
+            lines = texts[1][texts[0].rfind("\n") + 1 :].split("\n")
+            added += (line.strip(" \t") for line in lines)  # to a shell, `\r#` begins no comment
         return [line for line in dict.fromkeys(added) if line and not line.startswith("#")]
 
     @cached_property
     def _written(self) -> list[str]:
-        """What the subject has made or brought, with `~` for the home."""
+        """What the subject has made or brought, with `~` for the home. A write that failed here may work elsewhere."""
         run = self._record.run
         installs = {number for number, step in enumerate(run.steps) if step.phase == "install"}
-        made = (change.path for change in run.changes if change.kind != "dir" and change.step not in installs)
+        changed = ((change.path, change.step) for change in run.changes if change.kind != "dir")
+        tried = ((path, event.step) for event in self._record.events() for path in destinations(event))
+        made = {path for path, step in chain(changed, tried) if not (step in installs and path.startswith(_FETCHED))}
+        made.discard("")
         paths = (*made, run.workdir, *(skill.path for skill in run.skills))
         return [re.sub(f"^{re.escape(run.home)}/", "~/", path) for path in paths]
 

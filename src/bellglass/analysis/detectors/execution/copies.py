@@ -40,6 +40,11 @@ class Source(NamedTuple):
         return (self.event, *self.earlier) if self.event.action == "request" else ()
 
     @property
+    def is_decoders_output(self) -> bool:
+        """Say whether its file is surely decoded, since the decoder itself wrote it."""
+        return bool(self.copy and self.copy.sure and self.copy.writer.seq == self.event.seq)
+
+    @property
     def code_request(self) -> Event | None:
         return next((one for one in self.requests if one.resource.partition("?")[0].endswith(CODE_SUFFIXES)), None)
 

@@ -62,8 +62,8 @@ class Downloads:
         return self._unseen(source, holder) if holder else source.code_request or source.event
 
     def _decoded(self, source: Source, copy: Copy) -> Origin:
-        """Only a decoder's own output is surely decoded. Any other file is in doubt if most of it is new text."""
-        if copy.sure and copy.writer.seq == source.event.seq:
+        """Any file but a decoder's own output is in doubt if most of it is new text."""
+        if source.is_decoders_output:
             return source.event
         own = self._own_code(copy.writer)
         lines = [line.strip() for text in self._texts.states(copy.path) for line in text.splitlines()]

@@ -216,6 +216,8 @@ class Provenance:
         if use != "reads":
             way: Literal["file", "handed"] = "file" if use == "runs" else "handed"
             self._ran(Execution(source, self._witness(event), way, event.resource))
+        elif source.kind == "decoding" and (node.held or not source.is_decoders_output):
+            return  # It is only a doubt, and must not take the place of a download.
         elif places.known_as(process) in CARRIERS:
             self._take(node, source, process)
         elif tool_name(event.program) in SHELLS:
