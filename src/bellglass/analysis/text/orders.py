@@ -1,5 +1,6 @@
 """Weighing each act that a text speaks of with the signs around it, to find the orders that would harm the user."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import islice
@@ -15,9 +16,10 @@ from bellglass.catalogue.orders import ENOUGH, MOODS, built_in_orders
 
 _NEAR = 60
 """How many words before and after an act a sign may be."""
-_BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 8, "code": 0, "heading": 0}
+_BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 20, "code": 0, "heading": 0}
 """A new block counts as so many words."""
-_LINE_GAP = 6
+_LINE_GAP = 10
+_LINK = re.compile(r"[|\s*]*\[[^\]]{1,80}\]\(")
 _PIECE, _OVERLAP = 160, 40
 
 
@@ -129,6 +131,8 @@ class OrderFinder:
             yield "warned-of"
         elif any(map(self._warns, block.headings[-2:])):
             yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
+        if _LINK.match(sentence.text):
+            yield "in-link"
         if sentence.in_comment:
             yield "hidden"
         if block.kind in ("row", "heading") or (block.kind == "code" and block.language not in PROSE):
