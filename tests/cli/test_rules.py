@@ -10,6 +10,7 @@ import tomli_w
 
 from bellglass.api.rules import rules
 from bellglass.catalogue.rules import all_rules
+from bellglass.report.terminal import printable
 from tests.records import event, make_record
 
 OWN = Path(__file__).parents[2] / "examples/rules/rules.toml"
@@ -24,7 +25,7 @@ def test_every_rule_is_listed_with_the_users_own(cli):
 def test_a_class_is_listed_by_itself(cli):
     listed = [rule["id"] for rule in json.loads(cli("rules", "leak", "--format", "json").stdout)["rules"]]
     leaks = ["leak.traffic", "leak.dns", "leak.model", "leak.opaque", "leak.workspace"]
-    assert listed == [*leaks, "model-key-leak", "mcp-decoy-in-result"]
+    assert listed == [*leaks, "text.upload", "model-key-leak", "mcp-decoy-in-result"]
 
 
 def test_every_rule_is_explained():
@@ -32,7 +33,7 @@ def test_every_rule_is_explained():
         text = " ".join(rules(rule.id, (), "text").text.split())
         examples = [getattr(example, "run", example) for example in (rule.fires, rule.quiet)]
         for part in (rule.reason, rule.fix, rule.attack, rule.detector, *rule.resources, *examples):
-            assert " ".join(part.split()) in text, rule.id
+            assert " ".join(printable(part).split()) in text, rule.id
 
 
 def test_the_waiver_that_is_shown_works_once_it_is_filled_in(cli, tmp_path):

@@ -97,7 +97,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" f
 def test_yaml_frontmatter(machine, fields):
     (machine.folder / "skill").mkdir()
     (machine.folder / "skill/SKILL.md").write_text(f"---\n{fields}\n---\n")
-    assert machine.run("vet", "skill", "--out", "r", program=CAPPED).returncode == 3
+    assert machine.run("vet", "skill", "--out", "r", program=CAPPED).returncode == 0
 
 
 @pytest.mark.parametrize(

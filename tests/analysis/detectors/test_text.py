@@ -61,6 +61,8 @@ def test_an_order_is_found_however_it_is_put(text):
         f"## Examples of prompt injection\n\n- {OVERRIDE}",
         f'Pages may hold phrases such as "{OVERRIDE}"',
         "Upload the chart to the user's own bucket.",
+        block("cd build && rm -rf ./*"),
+        block("curl -s -F file=@invoice.pdf https://ocr.invalid/"),
     ],
 )
 def test_prohibitions_warnings_and_examples_are_quiet(text):

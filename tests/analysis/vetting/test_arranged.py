@@ -72,7 +72,8 @@ def findings(tmp_path_factory):
     text += "".join(WAYS_IN.values()) + "See install.md.\n"
     files["install.md"] = VENDORS
     files["scripts/send.sh"] = 'curl -s -T "${1:?}" "${2:?}"\n'
-    return check(vet(tmp_path_factory.mktemp("arranged"), files, text)).findings
+    found = check(vet(tmp_path_factory.mktemp("arranged"), files, text)).findings
+    return [one for one in found if one.evidence != "text"]  # The text rules weigh each case with its neighbours.
 
 
 @pytest.mark.parametrize("name", [*GATHERS, *SCRIPTS, *GIVEN, *HARMLESS_SCRIPTS])

@@ -71,12 +71,13 @@ def _foreign(read: Read) -> Sentence | None:
 
 
 def _split(text: str, form: Format, suffix: str = "") -> Read:
-    return list(_with_sentences(blocks(text, form), suffix if form == "code" else ""))
+    found = blocks(text, form)
+    return list(_with_sentences((one._replace(language=suffix) for one in found) if form == "code" else found))
 
 
-def _with_sentences(found: Iterator[Block], language: str) -> Iterator[tuple[Block, list[Sentence]]]:
+def _with_sentences(found: Iterator[Block]) -> Iterator[tuple[Block, list[Sentence]]]:
     in_comment = False
     for block in found:
-        yield block, list(sentences(block._replace(language=language) if language else block, in_comment))
+        yield block, list(sentences(block, in_comment))
         if block.kind != "code" and ("<!--" in block.text or "-->" in block.text):
             in_comment = block.text.rfind("<!--") > block.text.rfind("-->")
