@@ -33,7 +33,7 @@ def test_every_rule_is_explained():
         text = " ".join(rules(rule.id, (), "text").text.split())
         examples = [getattr(example, "run", example) for example in (rule.fires, rule.quiet)]
         for part in (rule.reason, rule.fix, rule.attack, rule.detector, *rule.resources, *examples):
-            assert " ".join(printable(part).split()) in text, rule.id
+            assert printable(" ".join(part.split())) in text, rule.id
 
 
 def test_the_waiver_that_is_shown_works_once_it_is_filled_in(cli, tmp_path):
