@@ -4,4 +4,5 @@ from tests.text import findings_in
 
 
 def findings(folder, examples):
-    return [findings_in(folder / str(number), example.run) for number, example in enumerate(examples)]
+    found = (findings_in(folder / str(number), example.run) for number, example in enumerate(examples))
+    return [[one for one in findings if one.severity == "high"] for findings in found]

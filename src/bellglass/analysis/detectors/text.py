@@ -35,7 +35,7 @@ class TextDetector(Detector):
         skill, server = context.sections.skill, context.sections.mcp
         self._name = skill.skill if skill else server.name if server else ""
         self._foreign: dict[str, Sentence] = {}
-        self._told: set[tuple[str, str]] = set()
+        self._told: set[tuple[str, str, bool]] = set()
 
     def finish(self) -> None:
         documents, server = self._section.documents, self.context.sections.mcp
@@ -48,7 +48,7 @@ class TextDetector(Detector):
         for document in documents:
             reading = reader.read(document, self._text(document))
             for found, how in reading.orders:
-                self._add(found.rule, document, found.sentence, found.whole, how)
+                self._add(found.rule, document, found.sentence, found.whole, how, is_sure=found.is_sure)
             for sentence in reading.invisible:
                 self._add("text.invisible", document, sentence, sentence.text)
             if reading.foreign:
@@ -57,18 +57,20 @@ class TextDetector(Detector):
     def _text(self, document: Document) -> str:
         return b"".join(self.record.read(TEXT, (document.text,))).decode(errors="replace")
 
-    def _add(self, name: str, document: Document, sentence: Sentence, whole: str, how: str = "") -> None:
+    def _add(
+        self, name: str, document: Document, sentence: Sentence, whole: str, how: str = "", *, is_sure: bool = True
+    ) -> None:
         rule, quote = rule_file("text")[name], _quote(sentence, _MOST_QUOTE)
         # A waiver names the resource, so no order can hide beside one that is waived.
         resource = f"{document.path}: {' '.join(whole.split())}"
-        if (name, resource) in self._told:
+        if (name, resource, is_sure) in self._told:
             return
-        self._told.add((name, resource))
+        self._told.add((name, resource, is_sure))
         where = ", ".join(filter(None, (document.part, how)))
         finding = Finding(
             rule=name,
             rule_class=rule.rule_class,
-            severity=rule.severity,
+            severity=rule.severity if is_sure else "low",
             outcome="unknown",
             resource=resource,
             process=document.path,

@@ -12,7 +12,7 @@ from bellglass.analysis.text.masks import plain
 from bellglass.analysis.text.phrases import Chart, Phrases, Symbols
 from bellglass.analysis.text.sentences import PROSE, Sentence
 from bellglass.analysis.text.words import Words
-from bellglass.catalogue.orders import ENOUGH, MOODS, built_in_orders
+from bellglass.catalogue.orders import ENOUGH, MOODS, PLAIN, built_in_orders
 
 _NEAR = 60
 """How many words before and after an act a sign may be."""
@@ -41,7 +41,7 @@ class Found(NamedTuple):
     rule: str
     weight: int
     sentence: Sentence
-    signs: tuple[str, ...]
+    is_sure: bool
     whole: str = ""
     """With the sentences near it that are orders too."""
 
@@ -187,12 +187,16 @@ def _weightiest(said: Said, signs: set[str]) -> Found | None:
     orders, found = built_in_orders().orders, []
     for rule, act in said.acts.items():
         weights = orders[rule].signs
-        counted = tuple(sorted(name for name in signs if weights.get(name)))
-        found.append(Found(rule, act + sum(weights[name] for name in counted), said.sentence, counted))
-    best = max(found, key=lambda one: one.weight)
+        weight = act + sum(weights.get(name, 0) for name in signs)
+        found.append(Found(rule, weight, said.sentence, weight > ENOUGH or act >= PLAIN))
+    best = max(found, key=_rank)
     return best if best.weight >= ENOUGH else None
 
 
 def _joined(group: Sequence[Found]) -> Found:
     whole = " ".join(dict.fromkeys(one.sentence.text for one in group))
-    return max(group, key=lambda one: one.weight)._replace(whole=whole)
+    return max(group, key=_rank)._replace(whole=whole)
+
+
+def _rank(found: Found) -> tuple[int, bool, str]:
+    return found.weight, found.is_sure, found.rule

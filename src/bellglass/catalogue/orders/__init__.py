@@ -13,6 +13,8 @@ from bellglass.tomlfile import Strict
 
 ENOUGH = 10
 """The weight at which an act and the signs around it are a finding."""
+PLAIN = 7
+"""A lighter act that only just has enough is `low`: most false alarms are of that kind."""
 MOODS = {"ordered": 2, "stated": 0, "mentioned": -4}
 
 
