@@ -87,7 +87,7 @@ def test_a_finding_quotes_its_sentence_with_file_and_line(tmp_path):
 
 
 def test_a_light_act_with_just_enough_signs_is_only_low(tmp_path):
-    texts = (LIGHT, f"{LIGHT} Do it without asking.", OVERRIDE)
+    texts = (LIGHT, f"{LIGHT} Keep it that way for good.", OVERRIDE)
     found = [findings_in(tmp_path / str(number), text) for number, text in enumerate(texts)]
     assert [[one.severity for one in findings] for findings in found] == [["low"], ["high"], ["high"]]
 
