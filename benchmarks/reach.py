@@ -33,7 +33,7 @@ def main(folders):
     times, over_budget = [], 0
     for record in load_all(folders):
         judgement, section = bellglass.check(record), ReachSection.of(record)
-        verdicts[judgement.verdict if judgement.findings or (section and section.code) else "no code"] += 1
+        verdicts[judgement.verdict] += 1
         for one in judgement.findings:
             if rank(one.severity) >= rank("medium"):
                 print(f"{record.path.name}: {one.rule} ({one.evidence}) {one.detail[:100]!r}")
@@ -45,6 +45,7 @@ def main(folders):
             times.append(seconds(record, section))
             over_budget += bool(section.left_out)
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
+    print(f"{verdicts.total() - len(times)} with no code to count")
     met = []
     for language, count in sorted(statements.items()):
         share, unforced = ran[language] / count, (ran[language] - forced[language]) / count
