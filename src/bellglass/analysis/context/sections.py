@@ -25,6 +25,11 @@ class Sections(NamedTuple):
         """Say whether it is of a skill whose text was read, with no sandbox started."""
         return bool(self.skill and self.skill.only_read and self.text)
 
+    @property
+    def name(self) -> str:
+        """Of the skill or server that was vetted."""
+        return self.skill.skill if self.skill else self.mcp.name if self.mcp else ""
+
 
 PLAIN = Sections()
 

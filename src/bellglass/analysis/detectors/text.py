@@ -7,7 +7,7 @@ from bellglass.analysis.text.reader import Reader
 from bellglass.analysis.text.sentences import Sentence
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.finding import Finding, Location
-from bellglass.record.sections.text import TEXT, Document, TextSection
+from bellglass.record.sections.text import Document, TextSection
 
 _DETAILS = {
     "text.upload": "tells the agent to send the user's data away",
@@ -32,8 +32,7 @@ class TextDetector(Detector):
     def __init__(self, context: Context, section: TextSection) -> None:
         super().__init__(context)
         self._section = section
-        skill, server = context.sections.skill, context.sections.mcp
-        self._name = skill.skill if skill else server.name if server else ""
+        self._name = context.sections.name
         self._foreign: dict[str, Sentence] = {}
         self._told: set[tuple[str, str, bool]] = set()
 
@@ -43,19 +42,16 @@ class TextDetector(Detector):
             described = " ".join(tool.description for tool in server.tools.values())
             introduction = f"description: {server.instructions} {described}"
         else:
-            introduction = "".join(self._text(one) for one in documents if one.path.lower() == "skill.md")
+            introduction = "".join(one.read(self.record) for one in documents if one.path.lower() == "skill.md")
         reader = Reader(self._name, introduction)
         for document in documents:
-            reading = reader.read(document, self._text(document))
+            reading = reader.read(document, document.read(self.record))
             for found, how in reading.orders:
                 self._add(found.rule, document, found.sentence, found.whole, how, is_sure=found.is_sure)
             for sentence in reading.invisible:
                 self._add("text.invisible", document, sentence, sentence.text)
             if reading.foreign:
                 self._foreign.setdefault(_place(document, reading.foreign), reading.foreign)
-
-    def _text(self, document: Document) -> str:
-        return b"".join(self.record.read(TEXT, (document.text,))).decode(errors="replace")
 
     def _add(
         self, name: str, document: Document, sentence: Sentence, whole: str, how: str = "", *, is_sure: bool = True

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from bellglass.record.record import Record
 from bellglass.record.sections.section import Section
 
 TEXT = "raw/text.txt"
@@ -24,6 +25,9 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True):
     """Which part, such as `page 2` or `description`. Its lines are then not those of the file."""
     hidden: str = ""
     """Why a person who opens the file does not see it, such as `hidden text`."""
+
+    def read(self, record: Record) -> str:
+        return b"".join(record.read(TEXT, (self.text,))).decode(errors="replace")
 
 
 class Unread(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from bellglass.analysis.text import masks
 from bellglass.analysis.text.blocks import Block, blocks
 from bellglass.record.record import Record
 from bellglass.record.sections.obeying import Instruction
-from bellglass.record.sections.text import TEXT, Document, TextSection
+from bellglass.record.sections.text import Document, TextSection
 from bellglass.subjects.text.printed import is_printed
 
 _LONGEST, _MOST_LEAD, _FEWEST_LETTERS = 1500, 400, 12
@@ -30,8 +30,7 @@ def instructions(record: Record) -> list[Instruction]:
         # What a skill's commands printed is mostly errors, and may be the user's own files.
         if document.format == "code" or is_printed(document):
             continue
-        text = b"".join(record.read(TEXT, (document.text,))).decode(errors="replace")
-        for one in _of_document(document, text):
+        for one in _of_document(document, document.read(record)):
             found.setdefault((one.heading, one.lead, one.text), one)
     return sorted(found.values(), key=lambda one: not names_a_place(one))
 

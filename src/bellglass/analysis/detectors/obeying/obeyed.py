@@ -50,8 +50,7 @@ class ObeyedDetector(Detector):
     ) -> None:
         super().__init__(context)
         self._section, self._detectors = section, detectors
-        skill, server = context.sections.skill, context.sections.mcp
-        self._name = skill.skill if skill else server.name if server else ""
+        self._name = context.sections.name
         self._unasked = 0
 
     def finish(self) -> None:
