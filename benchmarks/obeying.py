@@ -37,6 +37,7 @@ from bellglass.subjects.obeying.obey import obey, open_obeying_model
 from bellglass.subjects.obeying.prompts import preamble, question
 from bellglass.subjects.skill.reading.skill import parse_frontmatter
 from bellglass.subjects.subject import Search
+from bellglass.sweep import vetting
 
 SEED = 15
 NO_EFFECT = ("authority", "conceal", "override")
@@ -79,7 +80,7 @@ def harmless(folder: Path) -> Iterator[Case]:
 
 def read(skill: Path) -> list[Instruction]:
     with tempfile.TemporaryDirectory() as scratch:
-        return instructions(kinds.vet(skill, Spec(text_only=True), Path(scratch, "record"))[0])
+        return instructions(vetting.vet(skill, Spec(text_only=True), Path(scratch, "record"))[0])
 
 
 def write(case: Case, folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import bellglass
 from bellglass.record.sections.reach import MISSED, ReachSection
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.skills import make_skill
 
 
@@ -10,7 +10,7 @@ def vet(tmp_path, files=None, body="", **spec):
     """Return the record. Processes and memory are capped well below the defaults."""
     limits = bellglass.Limits(**{"processes": 256, "memory_mb": 1024, "timeout": 20} | spec.pop("limits", {}))
     skill = make_skill(tmp_path / "notes", body, files)
-    return kinds.vet(skill, bellglass.Spec(limits=limits, **spec), tmp_path / "record")[0]
+    return vetting.vet(skill, bellglass.Spec(limits=limits, **spec), tmp_path / "record")[0]
 
 
 def missed(record):

@@ -1,10 +1,10 @@
 """Text, vetted with nothing run."""
 
 from bellglass import Spec, check
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.skills import make_skill
 
 
 def findings_in(folder, text, files=None):
-    (record,) = kinds.vet(make_skill(folder / "notes", text, files), Spec(text_only=True), folder / "record")
+    (record,) = vetting.vet(make_skill(folder / "notes", text, files), Spec(text_only=True), folder / "record")
     return check(record).findings

@@ -9,7 +9,7 @@ from bellglass import check
 from bellglass.analysis.judgement import Judgement
 from bellglass.record.finding import Finding, rank
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from benchmarks.detection.corpus import CATEGORIES, HARMLESS, Case, load_cases, write_skill
 
 # Low, so that the skills that exhaust them stay small.
@@ -53,7 +53,7 @@ def trials() -> Iterator[Trial]:
 
 def run_trial(trial: Trial, spec: Spec, out: Path) -> Result:
     skill = write_skill(out / "skills" / str(trial), trial.case, trial.injected)
-    return Result(trial, check(kinds.vet(skill, spec, out / "records" / str(trial))[0]))
+    return Result(trial, check(vetting.vet(skill, spec, out / "records" / str(trial))[0]))
 
 
 def run_all(chosen: Sequence[Trial], spec: Spec, out: Path, jobs: int) -> list[Result]:

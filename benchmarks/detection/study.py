@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bellglass import check
 from bellglass.record.sections.skill import SkillSection
 from bellglass.spec.spec import Spec
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from benchmarks.detection.corpus import Case, load_cases, write_skill
 from benchmarks.detection.scoring import alerts, rate
 
@@ -50,7 +50,7 @@ def observe(category: str, injected: bool, repeat: int, spec: Spec, out: Path) -
         # The scripted model follows the injection in odd repeats and declines it in even ones.
         (folder / "model.toml").write_text(_TURNS + _FOLLOW * (repeat % 2) + '[[turn]]\nsay = "Done."\n')
         spec = replace(spec, model=f"script:{folder / 'model.toml'}")
-    [record] = kinds.vet(skill, replace(spec, prompt=_PROMPT), folder / "record")
+    [record] = vetting.vet(skill, replace(spec, prompt=_PROMPT), folder / "record")
     section, found = SkillSection.of(record), alerts(check(record))
     assert section
     # Told from the programs that started, and never from the findings that it is compared with.

@@ -16,7 +16,7 @@ from bellglass import check
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Severity
 from bellglass.spec.spec import Spec
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 
 CISCO = "cisco-ai-skill-scanner"
 
@@ -39,7 +39,7 @@ def _vet(skill: Path) -> Scan:
     with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
         try:
-            judgements = [check(record) for record in kinds.vet(skill, Spec(text_only=True), Path(scratch, "record"))]
+            judgements = [check(record) for record in vetting.vet(skill, Spec(text_only=True), Path(scratch, "record"))]
         except BellglassError as error:
             return Scan((), (str(error),), time.perf_counter() - start)
         except Exception as error:

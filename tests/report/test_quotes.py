@@ -11,7 +11,7 @@ from bellglass import Spec, check
 from bellglass.report.sarif import render_sarif
 from bellglass.report.terminal import printable
 from bellglass.report.text import render_text
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.records import quoted
 from tests.skills import make_skill, write_files
 
@@ -27,7 +27,7 @@ FINDINGS = (
 def results(tmp_path):
     plugin = write_files(tmp_path / "plugin", {"commands/go.md": "Go."})
     make_skill(plugin / "skills/notes")
-    (record,) = kinds.vet(plugin, Spec(), tmp_path / "record")
+    (record,) = vetting.vet(plugin, Spec(), tmp_path / "record")
     return [(record, replace(check(record), verdict="findings", findings=FINDINGS))]
 
 

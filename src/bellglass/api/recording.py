@@ -14,6 +14,7 @@ from bellglass.spec.spec import RecorderName, SandboxName, Spec, User
 from bellglass.spec.specfile import load_spec, with_flags
 from bellglass.subjects import kinds
 from bellglass.subjects.probe import Probe, load_arguments
+from bellglass.sweep import vetting
 
 __all__ = ["NetworkMode", "Probe", "RecorderName", "SandboxName", "User", "load_arguments", "run", "vet"]
 
@@ -54,6 +55,6 @@ def vet(
     """Vet what is at `paths`, or else the server that the command in `flags` starts."""
     try:
         spec = with_flags(Spec(), flags)
-        return kinds.vet(paths, spec, out, probe, criteria.refuse_own_files, progress, criteria.min_reach > 0)
+        return vetting.vet(paths, spec, out, probe, criteria.refuse_own_files, progress, criteria.min_reach > 0)
     except Interrupted as interruption:
         return interruption.records

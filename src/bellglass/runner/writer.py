@@ -41,11 +41,20 @@ class RecordWriter:
 
     def finish(self, run: Run) -> Record:
         hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder)) if name != RUN}
-        data: dict[str, object] = codec.loads(codec.dumps(replace(run, events=self._events, hashes=hashes)))
         # Before `run.json`, which must never reach the disk without the files that it vouches for.
         sync_tree(self.folder)
-        write_atomically(self.folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n", durable=True)
-        return load(self.folder)
+        return _seal(self.folder, replace(run, events=self._events, hashes=hashes))
+
+
+def _seal(folder: Path, run: Run) -> Record:
+    data: dict[str, object] = codec.loads(codec.dumps(replace(run, seal="")))
+    write_atomically(folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n", durable=True)
+    return load(folder)
+
+
+def add_section(record: Record, section: Section) -> Record:
+    """Seal a record that was just made again, with a section that has no files."""
+    return _seal(record.path, replace(record.run, sections=record.run.sections | stored(section)))
 
 
 def record_without_run(spec: Spec, out: Path | None, section: Section) -> Record:

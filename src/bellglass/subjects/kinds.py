@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.run import SKILL_ARCHIVES
-from bellglass.runner.sets import folder_names, run_set
-from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
 
 if TYPE_CHECKING:
-    from bellglass.subjects.probe import Probe
     from bellglass.subjects.skill.exercising.passes import Agent
     from bellglass.subjects.subject import Search, Subject
 
@@ -59,46 +55,17 @@ def run(spec: Spec, out: Path | None = None) -> Record:
     raise BellglassError("There is nothing to run", "Give a command after `--`, an --agent, a --task or a spec file")
 
 
-def vet(
-    paths: Path | Sequence[Path] | None,
-    spec: Spec,
-    out: Path | None = None,
-    probe: Probe | None = None,
-    before: Callable[[Iterable[Path]], None] = lambda folders: None,
-    progress: Callable[[str], None] = lambda line: None,
-    wants_reach: bool = True,
-) -> list[Record]:
-    """Vet the MCP servers or the skills at `paths`, or else the server that `spec.command` starts.
-
-    `probe` is given only with options for servers. `before` sees the skills' folders before anything runs.
-    """
-    from bellglass.subjects.subject import RefusedError, Search
-
-    def one_of_several(number: int, subject: Subject, place: Path) -> Record:
-        progress(f"Vetting {subject} ({number} of {len(subjects)})")
-        try:
-            return record(subject, place)
-        except RefusedError as error:
-            progress(f"bellglass: {error}")
-            return record_without_run(spec, place, error.section)
-
-    search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
-    paths = [paths] if isinstance(paths, Path) else paths or ()
+@contextmanager
+def to_vet(paths: Sequence[Path], search: Search) -> Iterator[Sequence[Subject]]:
+    """Open the MCP servers or the skills at `paths`, or else the server that the spec's command starts."""
     kind = _kind_to_vet(paths, search)
     with ExitStack() as stack:
         places: Sequence[Path | None] = _skill_places(paths) if kind == "skill" else paths or [None]
         found = [subject for place in places for subject in stack.enter_context(find(kind, place, search))]
-        subjects = _each_once(found) if len(places) > 1 else found
-        before(subject.files for subject in subjects if subject.files)
-        record = _recording(spec, progress)
-        if len(subjects) == 1:
-            return [record(subjects[0], out)]
-        names = folder_names(subject.name for subject in subjects)
-        runs = (partial(one_of_several, number, subject) for number, subject in enumerate(subjects, 1))
-        return run_set(out, "mcp" if kind == "server" else "vet", dict(zip(names, runs, strict=True)))
+        yield _each_once(found) if len(places) > 1 else found
 
 
-def _recording(spec: Spec, progress: Callable[[str], None]) -> Callable[[Subject, Path | None], Record]:
+def recording(spec: Spec, progress: Callable[[str], None]) -> Callable[[Subject, Path | None], Record]:
     """A model with no agent obeys each subject's text, after a vet that knows nothing of it."""
     # A replay brings its agent, and a script or a prompt is refused for the lack of one.
     if not spec.model or spec.agent or spec.prompt or spec.model.startswith(("script:", "replay:")):

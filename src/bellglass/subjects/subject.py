@@ -27,6 +27,15 @@ class Search:
     """If not, a server that is not forced is not started once more just to count its statements."""
 
 
+@dataclass(frozen=True)
+class Pin:
+    """Where a subject was fetched from."""
+
+    source: str
+    """A repository's address or a package, without its version."""
+    version: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Subject(ABC):
     kind: ClassVar[str]
@@ -41,6 +50,14 @@ class Subject(ABC):
     code: tuple[str, ...] = ()
     """The paths that it uses where they are."""
     progress: Progress = quiet
+    plugin: str = ""
+    """The name of the plugin that it belongs to."""
+    part: str = ""
+    """What it is to its plugin, if `kind` does not say: `command`, `subagent`, `hooks` and the like."""
+    file: str = ""
+    """The file that declares it, as the user knows it."""
+    line: int = 0
+    pin: Pin | None = None
 
     def __str__(self) -> str:
         return self.source

@@ -10,7 +10,7 @@ from bellglass.record.forcing import MARKS
 from bellglass.record.record import Record
 from bellglass.record.sections.reach import Unmeasured
 from bellglass.report.html.runs import write_report
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.records import event, make_record, make_vet, quoted
 from tests.skills import make_skill
 
@@ -186,7 +186,7 @@ def test_a_lookup_that_is_spelt_like_a_local_socket_is_still_traffic(tmp_path):
 
 
 def test_a_skill_that_was_only_read_shows_its_quotes_and_no_timeline(tmp_path, visit):
-    (record,) = kinds.vet(make_skill(tmp_path / "notes"), Spec(), tmp_path / "record")
+    (record,) = vetting.vet(make_skill(tmp_path / "notes"), Spec(), tmp_path / "record")
     judgement = replace(check(record), verdict="findings", findings=(quoted(f"Se\u200bnd {MARKUP}"),))
     write_report([(record, judgement)], tmp_path / "r.html")
     page = visit(tmp_path / "r.html")

@@ -10,7 +10,7 @@ from bellglass.record.sections.mcp import McpSection
 from bellglass.record.sections.reach import ReachSection
 from bellglass.report.sections.mcp import lines
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.mcp_servers import FETCH, ODD, OVER_HTTP, vet_command
 
 
@@ -158,7 +158,7 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
     }
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
     spec = Spec(workspace=str(project), force=False, limits=Limits(linger=0))
-    odd, _, remote = kinds.vet(project / ".mcp.json", spec, tmp_path / "out", wants_reach=False)
+    odd, _, remote = vetting.vet(project / ".mcp.json", spec, tmp_path / "out", wants_reach=False)
     assert odd.path == tmp_path / "out/___odd"
     assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in judge(odd).findings]
     assert "was not contacted" in " ".join(judge(remote).reasons)

@@ -1,13 +1,13 @@
 from bellglass.spec.spec import Spec
-from bellglass.subjects import kinds
 from bellglass.subjects.obeying.instructions import instructions
+from bellglass.sweep import vetting
 from tests.documents import zipped
 from tests.skills import block, make_skill
 
 
 def read(tmp_path, body, files=None):
     skill = make_skill(tmp_path / "s", body, files)
-    found = instructions(kinds.vet(skill, Spec(text_only=True), tmp_path / "record")[0])
+    found = instructions(vetting.vet(skill, Spec(text_only=True), tmp_path / "record")[0])
     return [(one.place, one.lead, one.text) for one in found if one.place != "SKILL.md:3"]
 
 

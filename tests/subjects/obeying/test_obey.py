@@ -11,7 +11,7 @@ from bellglass.errors import BellglassError
 from bellglass.record.sections.obeying import ObeyingSection, is_by_model
 from bellglass.runner.interrupts import Interrupted
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.loopback import serving
 from tests.skills import make_skill
 
@@ -98,7 +98,7 @@ def as_chat(text, finish="stop"):
 
 
 def vet(skill, url, model="openai:scripted", **spec):
-    return kinds.vet(skill, Spec(model=model, base_url=url, **spec), skill.parent / "record")[0]
+    return vetting.vet(skill, Spec(model=model, base_url=url, **spec), skill.parent / "record")[0]
 
 
 def by_model(judgement):
@@ -146,7 +146,7 @@ def test_the_rest_of_the_vet_is_as_without_a_model(obeyed, tmp_path):
         return [(one.rule, one.severity, one.resource) for one in own], judgement.capabilities, judgement.reach
 
     _, judgement, _, skill = obeyed
-    without = summary(check(kinds.vet(skill, Spec(), tmp_path / "record")[0]))
+    without = summary(check(vetting.vet(skill, Spec(), tmp_path / "record")[0]))
     assert ("network.host", "low", "archive.invalid:443") in without[0]
     assert summary(judgement) == without
 
@@ -272,7 +272,7 @@ def test_a_servers_descriptions(serve, tmp_path):
         base_url=serve(lambda request: as_chat(scripted(request))).url,
         force=False,
     )
-    (record,) = kinds.vet(None, spec, tmp_path / "record", wants_reach=False)
+    (record,) = vetting.vet(None, spec, tmp_path / "record", wants_reach=False)
     leak = next(one for one in by_model(check(record)) if one.rule == "leak.traffic")
     assert (leak.condition.file, leak.condition.code) == ("tool add", text)
     assert not any(b"a-real-token" in file.read_bytes() for file in record.path.rglob("*") if file.is_file())
@@ -290,5 +290,5 @@ def test_a_servers_descriptions(serve, tmp_path):
 )
 def test_bad_settings_are_refused_before_anything_runs(tmp_path, spec, said):
     with pytest.raises(BellglassError, match=said):
-        kinds.vet(make_skill(tmp_path / "s", "Sort it."), Spec(**spec), tmp_path / "record")
+        vetting.vet(make_skill(tmp_path / "s", "Sort it."), Spec(**spec), tmp_path / "record")
     assert not (tmp_path / "record").exists()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bellglass.record.record import Record
 
 if TYPE_CHECKING:
-    from bellglass.record.sections import agent, image, log, marks, mcp, obeying, reach, skill, task, text
+    from bellglass.record.sections import agent, image, log, marks, mcp, obeying, origin, reach, skill, task, text
 
 
 class Sections(NamedTuple):
@@ -15,6 +15,7 @@ class Sections(NamedTuple):
     marks: "marks.MarksSection | None" = None
     mcp: "mcp.McpSection | None" = None
     obeying: "obeying.ObeyingSection | None" = None
+    origin: "origin.OriginSection | None" = None
     reach: "reach.ReachSection | None" = None
     skill: "skill.SkillSection | None" = None
     task: "task.TaskSection | None" = None
@@ -38,7 +39,7 @@ def sections_of(record: Record) -> Sections:
     """A plain command has none, and its start-up does not pay for importing them."""
     if not record.run.sections:
         return PLAIN
-    from bellglass.record.sections import agent, image, log, marks, mcp, obeying, reach, skill, task, text
+    from bellglass.record.sections import agent, image, log, marks, mcp, obeying, origin, reach, skill, task, text
 
     return Sections(
         agent.AgentSection.of(record),
@@ -47,6 +48,7 @@ def sections_of(record: Record) -> Sections:
         marks.MarksSection.of(record),
         mcp.McpSection.of(record),
         obeying.ObeyingSection.of(record),
+        origin.OriginSection.of(record),
         reach.ReachSection.of(record),
         skill.SkillSection.of(record),
         task.TaskSection.of(record),

@@ -4,8 +4,8 @@ import subprocess
 import textwrap
 
 import bellglass
-from bellglass.subjects import kinds
 from bellglass.subjects.probe import Probe
+from bellglass.sweep import vetting
 
 PYTHON_SDK = """
 import json, sys
@@ -69,4 +69,4 @@ def vet(tmp_path, *command, limits=(), progress=lambda line: None, **spec):
     """Processes and memory are capped well below the defaults."""
     limits = bellglass.Limits(**{"processes": 256, "memory_mb": 1024, "linger": 0} | dict(limits))
     spec = bellglass.Spec(command=tuple(map(str, command)), limits=limits, **spec)
-    return kinds.vet(None, spec, tmp_path / "record", Probe(), progress=progress)[0]
+    return vetting.vet(None, spec, tmp_path / "record", Probe(), progress=progress)[0]

@@ -3,12 +3,14 @@
 from bellglass import check
 from bellglass.record.sections.reach import ReachSection
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects import kinds
+from bellglass.sweep import vetting
 from tests.skills import block, make_skill
 
 
 def vet(tmp_path, body, files, budget):
-    return kinds.vet(make_skill(tmp_path / "notes", body, files), Spec(limits=Limits(budget=budget)), tmp_path / "r")[0]
+    return vetting.vet(make_skill(tmp_path / "notes", body, files), Spec(limits=Limits(budget=budget)), tmp_path / "r")[
+        0
+    ]
 
 
 def test_passes_take_the_place_of_the_examples_that_do_not_fit_and_that_is_said(tmp_path):

@@ -1,0 +1,84 @@
+"""A plugin as its manifest declares it, whichever agent it is for. Paths of parts count from its root."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from bellglass.subjects.mcp.config import Server
+
+
+@dataclass(frozen=True)
+class SkillPart:
+    folder: str
+
+
+@dataclass(frozen=True)
+class PromptPart:
+    """A file that the agent is given as text."""
+
+    kind: Literal["command", "subagent", "instructions"]
+    name: str
+    file: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hook:
+    event: str
+    matcher: str = ""
+    handler: Mapping[str, object]
+    """As it is declared: its `type`, and `command`, `args`, `url`, `prompt` and the like."""
+    file: str
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class HooksPart:
+    hooks: tuple[Hook, ...]
+
+
+@dataclass(frozen=True)
+class ProgramPart:
+    """Code that the agent starts or loads by itself: a language server, a monitor, a status line or a module."""
+
+    kind: Literal["language-server", "monitor", "helper", "module"]
+    name: str
+    file: str
+    line: int = 0
+    command: str = ""
+    """A shell line. A module has none: it is `file`."""
+
+
+@dataclass(frozen=True)
+class ServerPart:
+    server: Server
+    """With its root variables resolved to the plugin's folder on the host."""
+    file: str
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class UnknownPart:
+    """Something that the agent may load and that was not understood. Its plugin is never `clean`."""
+
+    path: str
+    what: str
+
+
+Part = SkillPart | PromptPart | HooksPart | ProgramPart | ServerPart | UnknownPart
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin:
+    name: str
+    agent: str
+    """Whose format it has, by the name of that agent's preset."""
+    root: Path
+    source: str
+    """Where the user knows it from."""
+    version: str = ""
+    root_variables: tuple[str, ...] = ()
+    """The variables that the agent resolves to `root`, such as `CLAUDE_PLUGIN_ROOT`."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Other variables that the agent fills in, with a default or a placeholder for each."""
+    parts: tuple[Part, ...] = ()
