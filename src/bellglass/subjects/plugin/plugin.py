@@ -20,6 +20,9 @@ class PromptPart:
     kind: Literal["command", "subagent", "instructions"]
     name: str
     file: str
+    line: int = 0
+    text: str = ""
+    """The prompt, if it is only one value of a JSON or TOML file. It starts at `line`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,19 +37,22 @@ class Hook:
 
 @dataclass(frozen=True)
 class HooksPart:
+    """The hooks of one file."""
+
     hooks: tuple[Hook, ...]
+    name: str = "hooks"
 
 
 @dataclass(frozen=True)
 class ProgramPart:
     """Code that the agent starts or loads by itself: a language server, a monitor, a status line or a module."""
 
-    kind: Literal["language-server", "monitor", "helper", "module"]
+    kind: Literal["language-server", "monitor", "helper", "module", "program"]
     name: str
     file: str
     line: int = 0
     command: str = ""
-    """A shell line. A module has none: it is `file`."""
+    """A shell line. A module, or a program that a plugin puts on the PATH, has none: it is `file`."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,7 @@ class UnknownPart:
 
     path: str
     what: str
+    line: int = 0
 
 
 Part = SkillPart | PromptPart | HooksPart | ProgramPart | ServerPart | UnknownPart
@@ -71,8 +78,9 @@ Part = SkillPart | PromptPart | HooksPart | ProgramPart | ServerPart | UnknownPa
 @dataclass(frozen=True, kw_only=True)
 class Plugin:
     name: str
+    """Empty for what a project's own files declare. Its root is then a working folder, or even a home."""
     agent: str
-    """Whose format it has, by the name of that agent's preset."""
+    """Whose format it has, by the name of that agent's preset if it has one."""
     root: Path
     source: str
     """Where the user knows it from."""
