@@ -1,6 +1,8 @@
+from dataclasses import replace
 from pathlib import Path
 
-from bellglass.subjects.mcp.code import find_code
+from bellglass.subjects.mcp.code import code_of, find_code
+from bellglass.subjects.mcp.config import Server
 
 
 def make(root, *names):
@@ -51,3 +53,13 @@ def test_a_script_in_the_workspace_runs_from_its_copy(tmp_path):
 def test_a_module_in_the_current_folder_is_found(tmp_path):
     make(tmp_path, "mine/__init__.py")
     assert mounted(tmp_path, "/usr/bin/python3", "-m", "mine.server") == ["mine"]
+
+
+def test_a_plugin_s_server_gets_its_plugin_and_nothing_that_it_names_outside(tmp_path):
+    (root := tmp_path / "plugin").mkdir()
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "app.py").write_text("")
+    server = Server("s", ("/usr/bin/python3", str(mine / "app.py")), root, {"PYTHONPATH": str(mine)})
+    assert code_of(server, None).paths == (str(mine / "app.py"),)
+    code = code_of(replace(server, root=str(root)), None)
+    assert (code.paths, code.env["CLAUDE_PLUGIN_ROOT"]) == ((str(root),), str(root))

@@ -58,15 +58,62 @@ def test_only_harmless_variables_are_expanded(tmp_path, monkeypatch):
         ("[" * 100_000, "nested too deeply"),
         ("[]", "lists no MCP server"),
         ('{"mcpServers": {}}', "lists no MCP server"),
-        ('{"mcpServers": {"a": {}}}', "neither `command` nor `url`"),
-        ('{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "server `a`.*args"),
-        ('{"mcpServers": {"a": {"command": "x\\u0000"}}}', "NUL"),
     ],
-    ids=range(8),
+    ids=range(5),
 )
 def test_a_bad_config_names_its_fault(tmp_path, text, cause):
     with pytest.raises(BellglassError, match=cause):
         load(tmp_path, "mcp.json", text)
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("{}", "neither `command` nor `url`"),
+        ('"x"', "expected `object`"),
+        ('{"command": "x", "args": "y"}', "in `args`"),
+        ('{"command": "x\\u0000"}', "NUL"),
+    ],
+    ids=range(4),
+)
+def test_a_broken_entry_names_its_fault_and_the_rest_are_read(tmp_path, entry, cause):
+    broken, sound = load(tmp_path, "mcp.json", f'{{"mcpServers": {{\n"a": {entry},\n"b": {ENTRY}}}}}')
+    assert "mcp.json, line 2, server `a`" in broken.fault[0]
+    assert cause in broken.fault[0]
+    assert (sound.fault, sound.command[0]) == (None, "npx")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lines"),
+    [
+        ("a.json", f'{{"a": {{}},\r\n"mcpServers": {{\r\n// "a": {{\r\n"a":\r\n{ENTRY},\r\n"b": {ENTRY}}}}}', [4, 6]),
+        (
+            ".claude.json",
+            '{"projects": {\n"/x": {"mcpServers": {\n"a": E}},\n"/y": {"mcpServers": {\n"a": E}}}}',
+            [3, 5],
+        ),
+        ("config.toml", '# a.b.\n[mcp_servers.a]\ncommand = "b"\n[mcp_servers."b"]\ncommand = "x"', [2, 4]),
+    ],
+)
+def test_each_server_knows_its_line(tmp_path, name, text, lines):
+    assert [server.line for server in load(tmp_path, name, text.replace(": E", f": {ENTRY}"))] == lines
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("windsurf.json", '{"mcpServers": {"a": {"serverUrl": "U", "headers": {"Authorization": "Bearer ${T}"}}}}'),
+        ("gemini.json", '{"mcpServers": {"a": {"httpUrl": "U", "headers": {"Authorization": "Bearer ${T}"}}}}'),
+        (
+            "opencode.json",
+            '{"mcp": {"a": {"url": "U", "headers": {"Authorization": "Bearer ${T}"}}}}',
+        ),
+        ("config.toml", '[mcp_servers.a]\nurl = "U"\nbearer_token_env_var = "T"'),
+    ],
+)
+def test_every_client_s_remote_server_is_the_same(tmp_path, name, text):
+    (server,) = load(tmp_path, name, text)
+    assert (server.url, server.headers) == ("U", {"Authorization": "Bearer ${T}"})
 
 
 def test_a_password_s_default_is_not_used(tmp_path):

@@ -23,8 +23,8 @@ class Sections(NamedTuple):
 
     @property
     def only_read(self) -> bool:
-        """Say whether it is of a skill whose text was read, with no sandbox started."""
-        return bool(self.skill and self.skill.only_read and self.text)
+        """Say whether it is of a skill or a server that was at most read, with no sandbox started."""
+        return bool((self.skill and self.skill.only_read and self.text) or (self.mcp and self.mcp.only_read))
 
     @property
     def name(self) -> str:

@@ -97,6 +97,8 @@ class McpSection(Section, frozen=True, kw_only=True):
     withheld_modes: tuple[str, ...] = ()
     """The settings that did not reach the server although its code may act on them."""
     notes: tuple[str, ...] = ()
+    only_read: bool = False
+    """No sandbox was started, and `problems` says why."""
 
     @property
     def tools(self) -> dict[str, Tool]:

@@ -12,6 +12,8 @@ def lines(record: Record) -> list[str]:
     if section is None:
         return []
     title = f"MCP server {printable(section.name, 80)}"
+    if section.only_read and not section.listings:
+        return [f"{title}: not started"]
     if not section.listings:
         return [f"{title}: no tools were listed"]
     names = {tool_span(name): name for name in section.tools} | {span: span for span in section.others}

@@ -9,13 +9,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bellglass.sandbox.settings import is_mounted
 from bellglass.spec.interpreters import interpreters
 from bellglass.spec.profile import SYSTEM, covers
-from bellglass.subjects.mcp.config import is_mcp_config, is_named_as_config
+from bellglass.subjects.mcp.config import ROOT_VARIABLES, Server, is_mcp_config, is_named_as_config
 
 MAX_NEIGHBOURS = 200
 # Fewer than the catalogue's: a config that names `config.fish` or `env.zsh` must not get the tokens in it.
@@ -39,6 +39,20 @@ class Code:
     def search_path(self, usual: str) -> str:
         folders = [os.path.dirname(program) for program in self.programs if not _in_system(Path(program))]
         return ":".join(dict.fromkeys([*folders, usual]))
+
+
+def code_of(server: Server, workspace: Path | None) -> Code:
+    """Work out what a server needs. One that a plugin ships gets the whole plugin, as its agent would let it."""
+    command = server.command or tuple(word.strip("\"'") for word in server.headers_helper.split())
+    code = find_code(command, server.folder, server.env, workspace) if command else Code((), (), (), {})
+    if not server.root:
+        return code
+    # A plugin is a stranger's text. Outside its own folder it may name only a program on the user's PATH.
+    root, is_on_path = Path(server.root), command and "/" not in command[0]
+    paths = [*map(Path, find_code(command[:1], root, {}).paths if is_on_path else ()), *[root] * (not _is_shared(root))]
+    paths += (path for path in map(Path, code.paths) if path.resolve().is_relative_to(root.resolve()))
+    roots = {name: server.root for name in ROOT_VARIABLES if name.isupper()}
+    return replace(code, paths=_outermost(paths), env=code.env | roots)
 
 
 def find_code(command: Sequence[str], folder: Path, env: Mapping[str, str], workspace: Path | None = None) -> Code:

@@ -17,8 +17,8 @@ from bellglass.runner.step import Step
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.mcp.client.client import Client
 from bellglass.subjects.mcp.config import Server
+from bellglass.subjects.mcp.options import Options
 from bellglass.subjects.mcp.process import ServerProcess
-from bellglass.subjects.probe import Probe
 from bellglass.subjects.text.server import gather_server
 from bellglass.tomlfile import suggest
 
@@ -28,10 +28,10 @@ _LINGER_SECONDS = 1.0
 
 
 def exercise_server(
-    session: Session, server: Server, start: Step, probe: Probe, one_of_many: bool, budget: Budget, reserve: float
+    session: Session, server: Server, start: Step, options: Options, budget: Budget, reserve: float
 ) -> None:
     """`reserve` is how many seconds of the budget to leave for what follows."""
-    section = session.section(McpSection)
+    section, probe = session.section(McpSection), options.probe
     with (session.folder / TRANSCRIPT).open("xb") as transcript:
         client = Client(probe, session.spec, session.now, transcript, budget)
         plan = client.plan
@@ -77,7 +77,7 @@ def exercise_server(
                 listings=tuple(client.listings),
                 calls=tuple(client.calls),
                 said=tuple(client.said),
-                problems=tuple(_problems(client, () if one_of_many else tuple(probe.arguments))),
+                problems=tuple(_problems(client, () if options.one_of_many else tuple(probe.arguments))),
                 others=tuple(span for span, feature in plan.features.items() if feature.kind != "tool"),
                 trials=tuple(trials),
                 untried=tuple(dict.fromkeys(client.untried)),

@@ -1,22 +1,25 @@
-"""The servers that a config or a command names, as subjects."""
+"""The servers that a config, a plugin or a command names, as subjects."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
+from bellglass.record.sections.mcp import McpSection
+from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
-from bellglass.subjects.mcp.code import find_code
+from bellglass.subjects.mcp.code import code_of
 from bellglass.subjects.mcp.config import Server, is_local, load_servers
+from bellglass.subjects.mcp.options import Options
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
 from bellglass.subjects.probe import Probe
-from bellglass.subjects.subject import Search, Subject
+from bellglass.subjects.subject import RefusedError, Search, Subject
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,27 +27,27 @@ class ServerSubject(Subject):
     kind = "server"
 
     server: Server
-    probe: Probe
-    config: Path | None
-    one_of_many: bool
-    wants_reach: bool
+    options: Options
 
     def __str__(self) -> str:
         return self.name
 
     def record(self, spec: Spec, out: Path | None) -> Record:
+        server = self.server
+        if server.fault:
+            error = BellglassError(*server.fault)
+            raise RefusedError(error, McpSection(name=self.name, problems=(str(error),), only_read=True))
+        if spec.text_only:
+            problem = "a server shows its text only when it runs, and --text-only runs nothing"
+            section = McpSection(name=self.name, problems=(problem,), only_read=True)
+            return record_without_run(msgspec.structs.replace(spec, command=(), env={}), out, section)
         from bellglass.subjects.mcp.vet import vet_server  # The SDK is slow to import.
 
-        return vet_server(
-            self.server, spec, out, self.probe, self.config, self.one_of_many, self.progress, self.wants_reach
-        )
+        return vet_server(server, spec, out, self.options, self.progress)
 
     def settings(self) -> object:
-        return [
-            asdict(self.server) | {"folder": str(self.server.folder), "name": ""},
-            self.probe.keep,
-            self.wants_reach,
-        ]
+        server = asdict(self.server) | {"folder": str(self.server.folder), "name": "", "line": 0}
+        return [server, self.options.probe.keep, self.options.wants_reach]
 
     def own_spec(self, spec: Spec) -> Spec:
         return msgspec.structs.replace(spec, env={})
@@ -55,12 +58,36 @@ def find(path: Path | None, search: Search) -> Iterator[Sequence[Subject]]:
     """Yield the servers of the config at `path`, or with no path the one that the spec's command starts."""
     probe = search.probe or Probe()
     servers = load_servers(path, probe.servers) if path else [_given(search.spec.command, probe.url)]
-    several, source = len(servers) > 1, str(path or "")
-    make = partial(
-        ServerSubject, source=source, probe=probe, config=path, one_of_many=several, wants_reach=search.wants_reach
+    yield [server_subject(server, search, config=path, one_of_many=len(servers) > 1) for server in servers]
+
+
+def server_subject(
+    server: Server, search: Search, *, root: Path | None = None, config: Path | None = None, one_of_many: bool = True
+) -> ServerSubject:
+    """`root` is the plugin that ships the server, and is mounted read-only. `config` is the file that declares it."""
+    if root:
+        server = _within(replace(server, root=os.path.abspath(root)))
+    subject = ServerSubject(
+        name=server.name,
+        source=str(config or root or ""),
+        file=config.as_posix() if config else "",
+        line=server.line,
+        progress=search.progress,
+        server=server,
+        options=Options(search.probe or Probe(), config, one_of_many, search.wants_reach),
     )
-    found = [make(name=server.name, server=server, progress=search.progress) for server in servers]
-    yield [_portable(subject, search.spec) for subject in found] if search.portable else found
+    return _portable(subject, search.spec) if search.portable else subject
+
+
+def _within(server: Server) -> Server:
+    """Nothing outside a plugin is mounted for it, so say why its server would not start."""
+    root = os.path.realpath(server.root)
+    for word in (str(server.folder), *server.command, *server.headers_helper.split()):
+        path = server.folder / word
+        if path.is_relative_to(server.root) and not Path(os.path.realpath(path)).is_relative_to(root):
+            fault = f"the server `{server.name}` names a path that leads out of its plugin", "Keep its files inside"
+            return Server(server.name, (), server.folder, line=server.line, fault=fault)
+    return server
 
 
 def _given(command: tuple[str, ...], url: str) -> Server:
@@ -76,6 +103,6 @@ def _portable(subject: ServerSubject, spec: Spec) -> ServerSubject:
     """Swap its secrets, the same way each time. Not even a hash may come from one: a short one could be found."""
     workspace = Path(spec.workspace) if spec.workspace else None
     real = replace(subject.server, env=subject.server.env | spec.env)
-    server, _ = with_decoys(real, Source.on_host(real, workspace).use, 0, subject.probe.keep, workspace)
-    code = find_code(server.command, server.folder, server.env, workspace).paths if server.command else ()
-    return replace(subject, server=server, code=code, config=None)
+    server, _ = with_decoys(real, Source.on_host(real, workspace).use, 0, subject.options.probe.keep, workspace)
+    code = code_of(server, workspace).paths
+    return replace(subject, server=server, code=code, options=replace(subject.options, config=None))

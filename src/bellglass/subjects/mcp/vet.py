@@ -2,8 +2,6 @@
 
 import os
 import random
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,83 +13,131 @@ from bellglass.record.record import Record
 from bellglass.record.sections.mcp import McpSection
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.runner.writer import record_without_run
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.policy import Policy
-from bellglass.spec.profile import SYSTEM, covers, load_profile
+from bellglass.spec.profile import load_profile
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
-from bellglass.subjects.mcp.code import Code, find_code
+from bellglass.subjects.mcp.code import Code, code_of
 from bellglass.subjects.mcp.config import Server, is_local
 from bellglass.subjects.mcp.exercise import amend, exercise_server
+from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.forcing.passes import ServerForcing
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
+from bellglass.subjects.mcp.options import Options
 from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
-from bellglass.subjects.probe import Probe
 from bellglass.subjects.session import new_session
 
-# A config may come from another machine, where its folders do exist.
-_USER_FOLDER = re.compile(r"(~/|/Users/|/home/|/path/to/|[A-Za-z]:[\\/])(?!.*\.\w{1,5}$)")
+_HELPER_SECONDS = 10
+_PACKAGES = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}
 
 
-def vet_server(
-    server: Server,
-    spec: Spec,
-    out: Path | None,
-    probe: Probe,
-    config: Path | None,
-    one_of_many: bool,
-    progress: Progress,
-    wants_reach: bool,
-) -> Record:
-    workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
-    real = replace(server, env=server.env | spec.env)
-    swap = partial(with_decoys, real, seed=random.SystemRandom().getrandbits(128), keep=probe.keep, workspace=workspace)
-    source = Source.on_host(real, workspace)
-    server, decoys = swap(source.use)
-    spec = msgspec.structs.replace(spec, command=server.command, env=server.env, workspace=workspace and str(workspace))
-    if not server.command or (server.url and not is_local(server.url)):
-        return _elsewhere(server, spec, out)
-    code = find_code(server.command, server.folder, server.env, workspace)
-    mounts = [Mount(Path(path), path, programs_only=True) for path in code.paths]
-    folders = _Folders(spec, server.folder, code.paths)
-    private = PrivateFiles(config, probe.keep, source.use_in_file)
-    with (
-        private.covered([*code.paths, *spec.tools]) as swapped,
-        new_session(spec, out, label="mcp", mounts=(*mounts, *swapped), policy=_policy(spec, code)) as session,
-    ):
-        session.decoys += decoys
-        session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
-        session.set_section(McpSection(name=server.name or _name(server.command), code=code.paths))
-        argv = (code.argv[0], *map(folders.argument, code.argv[1:]))
-        if (offline := _install(session, argv)) is not None:
-            if offline:  # Only now is there code in which to look the settings up.
-                source = Source.installed(argv, session.sandbox, spec.home)
-                server, private.look_up = swap(source.use)[0], source.use_in_file
-                argv = _change_settings(session, argv, server)
-            paths = {name: path for name, path in server.env.items() if path[:1] == "/" and name != "PATH"}
-            moved = {name: folders.in_workspace(path) for name, path in paths.items() if name not in code.env}
-            session.env |= {name: place for name, place in moved.items() if place}
-            _prepare(session, list(private.copies(workspace, spec.workdir)) if workspace else [])
-            session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
-            session.put([Marks(session).put_in(Node(f"{spec.workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode()))])
-            withheld = tuple(dict.fromkeys([*server.withheld_modes, *private.withheld_modes]))
-            amend(session, folders=folders.stand_ins, placeholders=server.placeholders, withheld_modes=withheld)
-            start, budget = Step("server", argv, env=offline), Budget(spec.limits.budget, progress)
-            forcing = ServerForcing(session, server, probe, wants_reach)
-            try:
-                exercise_server(session, server, start, probe, one_of_many, budget, forcing.reserve)
-                forcing.run(start, budget)
-            finally:
-                session.set_section(forcing.section(budget, withheld=_values(real) - _values(server)))
-        if not code.programs and "/" not in argv[0] and session.steps[-1].ending == "unstarted":
-            package = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}.get(argv[0], "it")
-            fix = f"Install {package}, or add its folder to PATH"
-            amend(session, problems=(f"the server could not start: `{argv[0]}` is not installed. {fix}",))
-    return session.record
+def vet_server(server: Server, spec: Spec, out: Path | None, options: Options, progress: Progress) -> Record:
+    return _Vet(replace(server, env=server.env | spec.env), spec, options, progress).record(out)
+
+
+class _Vet:
+    def __init__(self, real: Server, spec: Spec, options: Options, progress: Progress) -> None:
+        self._real, self._options, self._progress = real, options, progress
+        self._workspace = workspace = Path(os.path.abspath(spec.workspace)) if spec.workspace else None
+        keep, seed = options.probe.keep, random.SystemRandom().getrandbits(128)
+        self._swap = partial(with_decoys, real, seed=seed, keep=keep, workspace=workspace)
+        source = Source.on_host(real, workspace)
+        server, self._decoys = self._swap(source.use)
+        self._server = server
+        """As the sandbox and the record may know it."""
+        self._spec = msgspec.structs.replace(
+            spec, command=server.command, env=server.env, workspace=workspace and str(workspace)
+        )
+        self._code = code_of(server, workspace)
+        self._folders = Folders(self._spec, server.folder, self._code.paths)
+        self._private = PrivateFiles(options.config, keep, source.use_in_file)
+
+    def record(self, out: Path | None) -> Record:
+        server, spec, code = self._server, self._spec, self._code
+        is_elsewhere = not server.command or bool(server.url and not is_local(server.url))
+        section = _elsewhere(server) if is_elsewhere else McpSection(name=server.name or _name(server.command))
+        if is_elsewhere and not server.headers_helper:
+            return record_without_run(spec, out, msgspec.structs.replace(section, only_read=True))
+        mounts = [Mount(Path(path), path, programs_only=True) for path in code.paths]
+        with (
+            self._private.covered([*code.paths, *spec.tools]) as swapped,
+            new_session(spec, out, label="mcp", mounts=(*mounts, *swapped), policy=_policy(spec, code)) as session,
+        ):
+            session.decoys += self._decoys
+            session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
+            session.set_section(msgspec.structs.replace(section, code=code.paths))
+            if is_elsewhere:
+                self._furnish(session)
+                self._run_helper(session)
+            elif start := self._install(session):
+                self._furnish(session)
+                self._run_helper(session)
+                self._exercise(session, start)
+            self._name_missing_program(session)
+        return session.record
+
+    def _install(self, session: Session) -> Step | None:
+        """Do what `npx` or `uvx` would download, and return the step that starts the server. `None` if it failed."""
+        argv = (self._code.argv[0], *map(self._folders.argument, self._code.argv[1:]))
+        install = find_install(argv)
+        if install is None:
+            return Step("server", argv)
+        for cache in CACHES:
+            session.ignore(f"{session.spec.home}/{cache}")
+        if session.run(Step(f"install {install.package}", install.argv, "install", env=QUIET)).exit_code != 0:
+            return None
+        # Only now is there code in which to look the settings up.
+        source = Source.installed(argv, session.sandbox, session.spec.home)
+        self._server, self._private.look_up = self._swap(source.use)[0], source.use_in_file
+        # Their caches are keyed by the registry's address.
+        offline = session.gateway.install_settings()[0] | OFFLINE
+        return Step("server", _change_settings(session, argv, self._server), env=offline)
+
+    def _furnish(self, session: Session) -> None:
+        """Put the workspace, the stand-ins for other folders and a sample file into the sandbox."""
+        server, folders, workdir = self._server, self._folders, self._spec.workdir
+        paths = {name: path for name, path in server.env.items() if path[:1] == "/" and name != "PATH"}
+        moved = {name: folders.in_workspace(path) for name, path in paths.items() if name not in self._code.env}
+        session.env |= {name: place for name, place in moved.items() if place}
+        _prepare(session, list(self._private.copies(self._workspace, workdir)) if self._workspace else [])
+        session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
+        session.put([Marks(session).put_in(Node(f"{workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode()))])
+        withheld = tuple(dict.fromkeys([*server.withheld_modes, *self._private.withheld_modes]))
+        amend(session, folders=folders.stand_ins, placeholders=server.placeholders, withheld_modes=withheld)
+
+    def _run_helper(self, session: Session) -> None:
+        """The client runs this on the user's machine before it connects, wherever the server is."""
+        server = self._server
+        if server.headers_helper:
+            env = {"CLAUDE_CODE_MCP_SERVER_NAME": server.name, "CLAUDE_CODE_MCP_SERVER_URL": server.url}
+            # A relative path has been mounted where it is on the host.
+            cwd = (
+                str(server.folder) if any(Path(one).is_relative_to(server.folder) for one in self._code.paths) else None
+            )
+            argv = ("/bin/sh", "-c", server.headers_helper)
+            session.run(Step("headersHelper", argv, env=env, cwd=cwd, timeout=_HELPER_SECONDS))
+
+    def _exercise(self, session: Session, start: Step) -> None:
+        server, options = self._server, self._options
+        budget = Budget(self._spec.limits.budget, self._progress)
+        forcing = ServerForcing(session, server, options.probe, options.wants_reach)
+        try:
+            exercise_server(session, server, start, options, budget, forcing.reserve)
+            forcing.run(start, budget)
+        finally:
+            session.set_section(forcing.section(budget, withheld=_values(self._real) - _values(server)))
+
+    def _name_missing_program(self, session: Session) -> None:
+        program = self._server.command[0] if self._server.command else "/"
+        if not self._code.programs and "/" not in program and session.steps[-1].ending == "unstarted":
+            fix = f"Install {_PACKAGES.get(program, 'it')}, or add its folder to PATH"
+            amend(session, problems=(f"the server could not start: `{program}` is not installed. {fix}",))
 
 
 def _values(server: Server) -> set[str]:
@@ -125,70 +171,15 @@ def _policy(spec: Spec, code: Code) -> Policy:
     return msgspec.structs.replace(profile, **own).policy(spec)
 
 
-def _install(session: Session, argv: tuple[str, ...]) -> dict[str, str] | None:
-    """Do what `npx` or `uvx` would download, and return the settings that make it use that. `None` if it failed."""
-    install = find_install(argv)
-    if install is None:
-        return {}
-    for cache in CACHES:
-        session.ignore(f"{session.spec.home}/{cache}")
-    result = session.run(Step(f"install {install.package}", install.argv, "install", env=QUIET))
-    # Their caches are keyed by the registry's address.
-    return session.gateway.install_settings()[0] | OFFLINE if result.exit_code == 0 else None
-
-
-def _elsewhere(server: Server, spec: Spec, out: Path | None) -> Record:
+def _elsewhere(server: Server) -> McpSection:
     """A server that runs elsewhere cannot be watched, and calling its every tool would do real things."""
     host = hosts.parse(server.url).host
     problem = f"the server at {host} runs outside the sandbox and was not contacted; vet the command that starts it"
     if not server.url:
         problem = "an editor's extension starts this server, and the config has no command; vet that with `--mcp --`"
-    with new_session(spec, out, label="mcp") as session:
-        session.set_section(McpSection(name=server.name, transport="http", problems=(problem,)))
-    return session.record
+    return McpSection(name=server.name, transport="http", problems=(problem,))
 
 
 def _name(command: tuple[str, ...]) -> str:
     install = find_install(command)
     return install.package if install else " ".join(os.path.basename(word) for word in command[:2])[:100]
-
-
-class _Folders:
-    """The folders that a server's command names. It gets a copy of the workspace, and empty stand-ins for the rest."""
-
-    def __init__(self, spec: Spec, base: Path, mounted: Sequence[str]) -> None:
-        self._spec, self._base = spec, base
-        self._present = (*SYSTEM, spec.workdir, spec.home, *mounted, *map(os.path.abspath, spec.tools))
-        self.stand_ins: dict[str, str] = {}
-        """The host folder that each empty folder in the sandbox stands for."""
-
-    def argument(self, word: str) -> str:
-        option, path = re.split("(?<==)", word, maxsplit=1) if re.match(r"--[\w-]+=", word) else ("", word)
-        return option + (self.in_workspace(path) or self._stand_in(path) or path)
-
-    def in_workspace(self, word: str) -> str:
-        """Return where a host path is in the copy of the workspace, if it is there."""
-        workspace = self._spec.workspace
-        if not workspace or not word or covers(self._present, word):
-            return ""
-        path = Path(os.path.realpath(self._base / os.path.expanduser(word)))
-        relative = not word.startswith(("/", "~"))
-        if relative and (os.path.exists(Path(workspace, word)) or not os.path.exists(path)):
-            return ""
-        inside = path.is_relative_to(os.path.realpath(workspace))
-        return str(self._spec.workdir / path.relative_to(os.path.realpath(workspace))) if inside else ""
-
-    def _stand_in(self, word: str) -> str:
-        real = os.path.abspath(self._base / os.path.expanduser(word))
-        named = word.startswith(("/", "~")) or (word.startswith(".") and not self._spec.workspace)
-        if not ((named and os.path.isdir(real)) or _USER_FOLDER.match(word)):
-            return ""
-        if covers(self._present, word) or real in ("/", "/tmp", "/var/tmp"):
-            return ""
-        for place, known in self.stand_ins.items():
-            if known == real:
-                return place
-        first = not self._spec.workspace and not self.stand_ins
-        place = self._spec.workdir if first else f"/tmp/folder-{len(self.stand_ins) + 1}"
-        self.stand_ins[place] = real
-        return place

@@ -88,4 +88,4 @@ def _is_private_config(path: Path) -> bool:
         servers = load_servers(path) if _NAMES_SERVERS.search(read_text(path)) else []
     except BellglassError:
         return is_named_as_config(path)
-    return any(decoys or swapped.placeholders for swapped, decoys in map(with_decoys, servers))
+    return any(swapped.fault or decoys or swapped.placeholders for swapped, decoys in map(with_decoys, servers))

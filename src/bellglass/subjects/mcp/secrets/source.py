@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Literal, Self
 
 from bellglass.sandbox.protocol import Sandbox
-from bellglass.subjects.mcp.code import SOURCE_SUFFIXES, find_code
+from bellglass.subjects.mcp.code import SOURCE_SUFFIXES, code_of
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.install import CACHES, find_install
 
@@ -38,7 +39,8 @@ class Source:
         if not server.command or find_install(server.command):
             return cls((), (), _read)
         words = [part for word in server.command for part in dict.fromkeys([word, *word.split()])]
-        found = [find_code(words, folder, server.env) for folder in filter(None, (server.folder, workspace))]
+        folders = filter(None, (server.folder, workspace))
+        found = [code_of(replace(server, command=tuple(words), folder=folder), None) for folder in folders]
         return cls([word for code in found for word in code.argv], _walk({p for c in found for p in c.paths}), _read)
 
     @classmethod

@@ -60,6 +60,7 @@ def with_decoys(
         env={name: secrets.setting(name, value) for name, value in server.env.items()},
         url=secrets.address(server.url, "url", keep_names=True),
         headers={name: secrets.setting(name, value, f"header {name}") for name, value in server.headers.items()},
+        headers_helper=server.headers_helper and secrets.command(("sh", "-c", server.headers_helper))[-1],
         defaults=tuple((name, value) for name, value in server.defaults if value in secrets.vouched),
         placeholders=tuple(dict.fromkeys([*server.placeholders, *secrets.placeholders])),
         withheld_modes=tuple(dict.fromkeys([*server.withheld_modes, *secrets.withheld_modes])),
@@ -117,6 +118,8 @@ class Secrets:
                 return self._placeholder(value, place)
             self._note_use(name, value, place, "quoted")
             return value if self._is_path(value) and "/" in value else self._secret(name, value, place)
+        if value == "@-" or (value[:1] == "@" and self._is_path(value[1:])):  # As in `curl -d @file`.
+            return value
         value = _VARIABLE.sub(lambda match: self._decoy(match[0], place), value)
         if value in self._fakes.values() or values.is_plain(name, value) or self._is_path(value, name):
             return value
