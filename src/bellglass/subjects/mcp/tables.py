@@ -42,7 +42,9 @@ def line_of(text: str, keys: Sequence[str]) -> int:
     start = 0
     for key in keys:
         spelt = "|".join(map(re.escape, {key, json.dumps(key)[1:-1], json.dumps(key, ensure_ascii=False)[1:-1]}))
-        pattern = re.compile(rf"""(?m){_COMMENT_LINE}|(?<![\w/-])({spelt})["']?\s*(?:[:=]\s*\{{|[.\]])""")
+        # In JSON a colon follows. In TOML it is part of a header or of a dotted key, or is assigned to.
+        follows = r"""(?:["']\s*:|:\s*\{)""" if text.lstrip()[:1] in "{/" else r"""["']?\s*[=.\]]"""
+        pattern = re.compile(rf"(?m){_COMMENT_LINE}|(?<![\w/-])({spelt}){follows}")
         found = next((match for match in pattern.finditer(text, start) if match[1] is not None), None)
         if not found:
             break
