@@ -18,7 +18,6 @@ from bellglass.subjects.skill.reading.gathering import gather_beside
 from bellglass.subjects.skill.reading.skill import (
     HOOKS,
     MANIFEST,
-    MAX_DEPTH,
     NEVER_SEARCHED,
     load_hooks,
     manifest_name,
@@ -27,6 +26,7 @@ from bellglass.subjects.skill.reading.skill import (
 from bellglass.subjects.skill.reading.unvetted import beside_skills
 from bellglass.subjects.skill.text_only import record_text
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
+from bellglass.subjects.sources.limits import MAX_DEPTH
 from bellglass.subjects.subject import Search, Subject
 
 
@@ -100,7 +100,7 @@ class _Packed(SkillSubject):
         with ExitStack() as stack:
             if root.suffix.lower() in SKILL_ARCHIVES and root.is_file():
                 from bellglass.scratch import scratch_folder
-                from bellglass.subjects.skill.reading.archive import unpack
+                from bellglass.subjects.sources.archive import unpack
 
                 root = stack.enter_context(scratch_folder()) / "unpacked" / (root.stem.strip(".") or "skill")
                 unpack(self.files, root)

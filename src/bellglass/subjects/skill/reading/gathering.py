@@ -9,7 +9,8 @@ from pathlib import Path
 from bellglass.record.sections.skill import Unvetted
 from bellglass.record.sections.text import TEXT, TextSection
 from bellglass.record.store import RUNS_FOLDER
-from bellglass.subjects.skill.reading.skill import MAX_BYTES, MAX_FILES, NEVER_SEARCHED, Skill
+from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, Skill
+from bellglass.subjects.sources.limits import MAX_BYTES, MAX_FILES
 from bellglass.subjects.text.files import format_of
 from bellglass.subjects.text.piece import Piece
 from bellglass.subjects.text.secrets import is_private

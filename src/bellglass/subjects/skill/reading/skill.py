@@ -12,14 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from bellglass.errors import BellglassError
+from bellglass.subjects.sources.limits import MAX_BYTES, MAX_DEPTH, MAX_FILES
 from bellglass.textfile import read_text
 
 MANIFEST = "SKILL.md"
 HOOKS = "hooks/hooks.json"
 """Where a plugin keeps the commands that an agent runs by itself."""
-MAX_FILES = 20_000
-MAX_BYTES = 256 << 20
-MAX_DEPTH = 40
 MAX_DOCUMENT_BYTES = 2 << 20
 MAX_FRONTMATTER = 64 << 10
 MAX_VENDORED = 40

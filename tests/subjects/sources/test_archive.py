@@ -4,8 +4,8 @@ import zipfile
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.skill.reading import archive as skill_archive
-from bellglass.subjects.skill.reading.archive import unpack
+from bellglass.subjects.sources import limits
+from bellglass.subjects.sources.archive import unpack
 
 
 def archive(tmp_path, files=(), links=()):
@@ -53,7 +53,7 @@ def test_no_file_is_written_through_a_link(tmp_path):
 
 
 def test_a_bomb_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(skill_archive, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1 << 20)
     with pytest.raises(BellglassError, match="too large"):
         unpack(archive(tmp_path, {"zeros": bytes(2 << 20)}), tmp_path / "out")
     assert not (tmp_path / "out").exists()
