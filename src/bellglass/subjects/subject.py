@@ -81,3 +81,7 @@ class RefusedError(BellglassError):
     def __init__(self, error: BellglassError, section: Section) -> None:
         super().__init__(error.cause, error.fix)
         self.section = section
+
+
+class NothingToVetError(BellglassError):
+    """A folder holds nothing that an agent would load. A package may still be a server."""

@@ -12,16 +12,19 @@ from bellglass.subjects.subject import Pin
 
 
 @contextmanager
-def open_source(text: str, ref: str = "", folder: str = "", *, from_user: bool = False) -> Iterator[Fetched]:
-    """Fetch a repository, a package or an archive's URL. Only the user, and no manifest, may name a `file:` URL.
-
-    A manifest gives a repository's `ref` and `folder` apart from its address.
-    """
+def open_source(text: str, ref: str = "", folder: str = "") -> Iterator[Fetched]:
+    """Fetch the repository, package or archive that a manifest names. Only the user may name a `file:` URL."""
     address = parse(text)
     if isinstance(address, Repository):
         address = address.at(ref or address.ref, f"{address.folder}/{folder}")
-    if isinstance(address, Repository) and address.url.startswith("file:") and not from_user:
+    if isinstance(address, Repository) and address.url.startswith("file:"):
         raise BellglassError(f"{address} is a folder of this machine, which a manifest may not name", "Vet it yourself")
+    with open_address(address) as fetched:
+        yield fetched
+
+
+@contextmanager
+def open_address(address: Address) -> Iterator[Fetched]:
     with scratch_folder() as scratch:
         yield _fetch(address, scratch)
 
