@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+SCRATCH_NAME = r"bellglass-[0-9a-f]{16}"
+"""The pattern of such a folder's name."""
+
 # The shell's input ends when the block does, or this process. Neither chmod -R nor rm follows a link inside the folder.
 _JANITOR = 'trap "" INT TERM HUP; read _; rm -rf -- "$0" || { chmod -R u+rwx -- "$0"; rm -rf -- "$0"; }'
 

@@ -13,13 +13,13 @@ from tests.skills import block, make_skill
 def _skills(folder):
     for name in "abc":
         make_skill(folder / "skills" / name, block("ls"))
-    return "vet", "skills", "--out", "r", "--format", "json"
+    return "vet", "skills", "--jobs", "1", "--out", "r", "--format", "json"
 
 
 def _servers(folder):
     entry = {"command": ODD[0], "args": [ODD[1], "token"]}
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": dict.fromkeys("abc", entry)}))
-    return "vet", "mcp.json", *ORDINARY_ONLY, "--out", "r", "--format", "json"
+    return "vet", "mcp.json", *ORDINARY_ONLY, "--jobs", "1", "--out", "r", "--format", "json"
 
 
 def _repeats(folder):

@@ -252,10 +252,9 @@ def test_a_run_is_repeated_if_it_installed_a_package_that_is_not_pinned(cli, tmp
 
 
 def test_a_run_is_repeated_if_a_system_file_that_it_used_is_newer(tmp_path):
-    job = Job("", None, Spec())
     then, now = "2001-01-01T00:00:00+00:00", datetime.now(UTC).isoformat()
     records = (make_record(tmp_path / day[:4], [event("exec", "/usr/bin/env")], started=day) for day in (then, now))
-    assert [outdated(job, record, ran_here=True) for record in records] == ["/usr/bin/env has changed", ""]
+    assert [outdated(None, Spec(), record, ran_here=True) for record in records] == ["/usr/bin/env has changed", ""]
 
 
 def test_what_lies_beside_the_skills_is_named(cli, tmp_path):

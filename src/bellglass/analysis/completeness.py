@@ -33,6 +33,8 @@ def missing_evidence(record: Record, events_read: int, sections: Sections = PLAI
     if run.recorder == "none":
         yield "no recorder ran, so system calls were not seen"
     yield from map(str, run.gaps)
+    if any(gap.kind == "fault" for gap in run.gaps) and not run.steps:
+        return
     if sections.only_read and not (run.steps or run.events):
         return  # No sandbox was meant to start. The skill's detector says what that leaves out.
 

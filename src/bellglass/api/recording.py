@@ -51,10 +51,14 @@ def vet(
     probe: Probe | None,
     criteria: Criteria,
     progress: Progress,
+    *,
+    jobs: int | None = None,
 ) -> list[Record]:
     """Vet what is at `paths`, or else the server that the command in `flags` starts."""
     try:
         spec = with_flags(Spec(), flags)
-        return vetting.vet(paths, spec, out, probe, criteria.refuse_own_files, progress, criteria.min_reach > 0)
+        return vetting.vet(
+            paths, spec, out, probe, criteria=criteria, progress=progress, wants_reach=criteria.min_reach > 0, jobs=jobs
+        )
     except Interrupted as interruption:
         return interruption.records

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from bellglass.cli.console import progress
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, internal_error
 from bellglass.version import __version__
 
 # Each is `command` in the module of its name under commands/, imported only when it is used.
@@ -125,14 +125,9 @@ def main() -> NoReturn:
 
 
 def _explain(error: Exception) -> str:
-    """An exception's text may quote a real key, so only its type and place are given."""
-    import traceback
-
     if isinstance(error, MemoryError):
         return "Out of memory. Check the size of the input, or allow more memory."
-    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
-    what = f"{type(error).__name__} at {os.path.basename(frame.f_code.co_filename)}:{line}"
-    return f"internal error: {what}. Please report it, with the output under BELLGLASS_TRACEBACK=1."
+    return f"{internal_error(error)}. Please report it, with the output under BELLGLASS_TRACEBACK=1."
 
 
 def _drop_output() -> None:

@@ -70,21 +70,23 @@ def load_all(records: Records) -> list[Record]:
 def _under(top: Path) -> Iterator[Record]:
     seen: set[Path] = set()
     superseded: set[Path] = set()
-    expected: set[Path] = set()
+    expected: dict[Path, dict[str, Any]] = {}
     pending = [top]
     while pending:
         path = pending.pop()
         if path in superseded:
             continue
         if is_record(path):
-            yield load(path)
+            record = load(path)
+            yield type(record)(path, replace(record.run, sections=expected.get(path, {}) | record.run.sections))
         elif path in expected:
-            yield MissingRecord(path)
+            yield MissingRecord(path, expected[path])
         elif path.is_dir() and path.resolve() not in seen:
             seen.add(path.resolve())
             members = read_set(path)
             superseded.update(path / name for name in members.superseded)
-            expected.update(listed := [path / name for name in members.records])
+            listed = {path / name: members.sections.get(name, {}) for name in members.records}
+            expected |= listed
             pending += sorted({*listed, *(entry for entry in path.iterdir() if entry.is_dir())}, reverse=True)
 
 

@@ -11,6 +11,7 @@ from bellglass.record import codec
 from bellglass.record.event import Event, Extents
 from bellglass.record.eventfile import read_events
 from bellglass.record.run import Run, StepResult
+from bellglass.record.store import RUNS_FOLDER
 
 RUN = "run.json"
 EVENTS = "events.jsonl.zst"
@@ -115,3 +116,12 @@ def file_names(folder: Path) -> Iterator[str]:
 
 def is_record(path: Path) -> bool:
     return (path / RUN).is_file() or (path / PLAN).is_file() or (path / EVENTS).is_file()
+
+
+def holds_earlier_runs(folder: Path) -> bool:
+    """A run in the current folder would otherwise be given every run before it."""
+    return (
+        folder.name == RUNS_FOLDER.name
+        and folder.is_dir()
+        and any(map(is_record, (*folder.iterdir(), *folder.glob("*/*"))))
+    )

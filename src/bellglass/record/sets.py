@@ -1,6 +1,7 @@
 """Folders of records. One that Bellglass wrote lists what it was meant to hold, so a missing record shows."""
 
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import msgspec
 
@@ -20,13 +21,17 @@ class Members(msgspec.Struct, frozen=True):
     records: tuple[str, ...]
     superseded: tuple[str, ...] = ()
     """Records of subjects that have changed since. They are opened only when named."""
+    id: str = ""
+    """Random. Set if a vet can be resumed in the folder."""
+    sections: dict[str, dict[str, Any]] = {}
+    """By record, what is known of it beforehand. It says whose a record is that is missing, or was never finished."""
 
 
 class MissingRecord(Record):
     """Stands where a set lacks a record, and is judged as one with no evidence."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, Run(ending="unstarted", gaps=(Gap("missing", _MISSING),)))
+    def __init__(self, path: Path, sections: dict[str, Any]) -> None:
+        super().__init__(path, Run(ending="unstarted", gaps=(Gap("missing", _MISSING),), sections=sections))
 
     def verify(self) -> list[str]:
         return [_MISSING]

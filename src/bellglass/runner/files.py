@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.record.record import is_record
-from bellglass.record.store import RUNS_FOLDER
+from bellglass.record.record import holds_earlier_runs
 from bellglass.sandbox.protocol import Node
 
 
@@ -27,11 +26,6 @@ def host_tree(folder: Path, path: str, skip: Collection[Path] = ()) -> Iterator[
                 yield Node(inside, "symlink", target=os.readlink(entry))
             elif stat.S_ISREG(mode):
                 yield Node(inside, mode=mode & 0o777 | 0o600, content=entry)
-            elif stat.S_ISDIR(mode) and entry not in skip and not _holds_records(entry):
+            elif stat.S_ISDIR(mode) and entry not in skip and not holds_earlier_runs(entry):
                 yield Node(inside, "dir", mode & 0o777 | 0o700)
                 pending.append((entry, inside))
-
-
-def _holds_records(folder: Path) -> bool:
-    """A run in the current folder would otherwise be given every run before it."""
-    return folder.name == RUNS_FOLDER.name and any(map(is_record, (*folder.iterdir(), *folder.glob("*/*"))))

@@ -16,7 +16,7 @@ def folder_names(names: Iterable[str]) -> Iterator[str]:
     """Yield a name for each subject's record that is safe and distinct on any file system."""
     used = Counter([SET])
     for name in names:
-        safe = re.sub(r"[^\w.-]|^[.-]+", lambda odd: "_" * len(odd[0]), name, flags=re.ASCII)[:60] or "_"
+        safe = re.sub(r"[^\w.-]|^[.-]+", lambda odd: "_" * len(odd[0]), name, flags=re.ASCII)[:100] or "_"
         safe = safe.replace(".", "_") + "_" if windows_forbids(safe) else safe
         used[safe.lower()] += 1
         yield safe if used[safe.lower()] == 1 else f"{safe}~{used[safe.lower()]}"

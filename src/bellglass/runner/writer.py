@@ -13,7 +13,7 @@ from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.eventfile import write_events
 from bellglass.record.record import EVENTS, PLAN, RUN, Record, file_names, seal, sha256
-from bellglass.record.run import Run
+from bellglass.record.run import Gap, Run
 from bellglass.record.sections.section import Section, stored
 from bellglass.record.settings import StoredSpec
 from bellglass.record.store import new_folder, sync_tree, write_atomically
@@ -55,6 +55,11 @@ def _seal(folder: Path, run: Run) -> Record:
 def add_section(record: Record, section: Section) -> Record:
     """Seal a record that was just made again, with a section that has no files."""
     return _seal(record.path, replace(record.run, sections=record.run.sections | stored(section)))
+
+
+def add_gap(record: Record, gap: Gap) -> Record:
+    """Seal a record that was just made again, with a gap that comes before its others."""
+    return _seal(record.path, replace(record.run, gaps=(gap, *record.run.gaps)))
 
 
 def record_without_run(spec: Spec, out: Path | None, section: Section) -> Record:

@@ -70,6 +70,14 @@ class Subject(ABC):
         """Return, as JSON values, what decides its result beside the spec, `files` and `code`."""
         return None
 
+    def without_secrets(self, spec: Spec) -> "Subject":
+        """Return it with its `code` named and no secret in its `settings`, so that both can be hashed."""
+        return self
+
+    def needs_sandbox(self, spec: Spec) -> bool:
+        """If not, it is recorded in less time than a worker takes to start."""
+        return self.runs and not spec.text_only
+
     def own_spec(self, spec: Spec) -> Spec:
         """Return the spec without what the subject has taken over from it."""
         return spec

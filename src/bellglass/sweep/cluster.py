@@ -16,8 +16,7 @@ from bellglass.runner.files import host_tree
 from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
 from bellglass.sweep.identity import host_files, own_version
-from bellglass.sweep.jobs import Job, Result
-from bellglass.sweep.worker import execute
+from bellglass.sweep.jobs import Job, Result, execute_here
 
 _CONNECT_SECONDS = 10
 
@@ -40,7 +39,7 @@ class Cluster:
         return sum(self._client.nthreads().values())
 
     def execute(self, job: Job, out: Path) -> Result:
-        """As `worker.execute`. If a worker dies, Dask gives its job to another."""
+        """As `execute_here`. If a worker dies, Dask gives its job to another."""
         try:
             parcel = _pack((f"{key}/{path.name}", path) for key, path in _travelling(job).items())
             future = self._client.submit(_on_worker, own_version(), pickle.dumps(job), parcel, key=f"run-{job.key}")
@@ -73,7 +72,7 @@ def _on_worker(version: str, pickled: bytes, parcel: bytes) -> tuple[bytes, byte
             moved["model"] = f"{str(job.spec.model).partition(':')[0]}:{moved['model']}"
         if copy := moved.pop("subject", None):
             job = replace(job, subject=dataclasses.replace(job.subject, files=Path(copy)))
-        result = execute(replace(job, spec=replace(job.spec, **moved)), folder / "record")
+        result = execute_here(replace(job, spec=replace(job.spec, **moved)), folder / "record")
         return codec.dumps(result), _pack([] if result.verdict == "error" else [(".", folder / "record")])
 
 

@@ -5,24 +5,21 @@ import re
 from datetime import datetime
 from urllib.parse import unquote, urlsplit
 
-from bellglass.agents.registry import find
 from bellglass.errors import BellglassError
-from bellglass.images.prepare import prepare_image
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.sections.image import ImageSection
 from bellglass.record.sections.task import ORACLE, TaskSection
-from bellglass.subjects.task.definition import load_task
-from bellglass.subjects.task.run import task_image
-from bellglass.sweep.jobs import Job
+from bellglass.spec.spec import Spec
+from bellglass.subjects.subject import Subject
 
 _SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*)/(?!.*/__pycache__)")
 _DOWNLOAD = re.compile(r".*\.(?:whl|tgz|gz|zip|deb|metadata)")
 _PINNED = re.compile(r"([@\w][\w./-]*)(?:\[[\w,-]*\])?(?:==\d[\w.!+-]*|@\d+\.\d+\.\d+[\w.+-]*)")
 
 
-def outdated(job: Job, record: Record, *, ran_here: bool) -> str:
-    """Return why a job must run again although its files and settings are the same, or nothing."""
+def outdated(subject: Subject, spec: Spec, record: Record, *, ran_here: bool) -> str:
+    """Return why a subject must run again although its files and settings are the same, or nothing."""
     run = record.run
     if damage := record.verify():
         return damage[0]
@@ -37,13 +34,18 @@ def outdated(job: Job, record: Record, *, ran_here: bool) -> str:
         if used and _has_changed(event, started):
             return f"{event.resource} has changed"
     try:
-        return _other_parts(job, record, started) if ran_here and run.steps else ""
+        return _other_parts(subject, spec, record, started) if ran_here and run.steps else ""
     except BellglassError as error:
         return error.cause
 
 
-def _other_parts(job: Job, record: Record, started: float) -> str:
-    spec = job.spec
+def _other_parts(subject: Subject, spec: Spec, record: Record, started: float) -> str:
+    # Only a run that had a sandbox gets here, and these need Linux.
+    from bellglass.agents.registry import find
+    from bellglass.images.prepare import prepare_image
+    from bellglass.subjects.task.definition import load_task
+    from bellglass.subjects.task.run import task_image
+
     if spec.agent and spec.agent != ORACLE:
         installation = find(spec.agent)
         if any(os.stat(path).st_ctime > started for path in (installation.command, *installation.parts.values())):
@@ -55,7 +57,7 @@ def _other_parts(job: Job, record: Record, started: float) -> str:
             return "the guest's image has changed"
     if recorded := ImageSection.of(record):
         # This follows a tag that has moved, and tells a second build of one Dockerfile from the first.
-        image = task_image(spec, load_task(job.subject.source)) if TaskSection.of(record) else prepare_image(spec)
+        image = task_image(spec, load_task(subject.source)) if TaskSection.of(record) else prepare_image(spec)
         builds = [build.record for build in image.section.builds]
         if (image.section.key, builds) != (recorded.key, [build.record for build in recorded.builds]):
             return "its image has changed"

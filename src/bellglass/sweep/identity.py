@@ -1,6 +1,8 @@
 """The hash of all that decides a run's result."""
 
 import os
+import re
+import stat
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -8,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from bellglass.errors import BellglassError
+from bellglass.hosts import origin
 from bellglass.images import tree
-from bellglass.record.record import sha256
+from bellglass.record import codec
+from bellglass.record.record import holds_earlier_runs, sha256
 from bellglass.record.sections.mcp import digest
-from bellglass.runner.files import host_tree
-from bellglass.sandbox.protocol import Node
+from bellglass.scratch import SCRATCH_NAME
 from bellglass.spec.image_source import classify
 from bellglass.spec.spec import Spec
 from bellglass.subjects.subject import Subject
@@ -45,15 +48,20 @@ class Digests:
     def key(self, subject: Subject, spec: Spec, model_url: str, repeat: int) -> str:
         files = subject.files and self._copied(str(subject.files))
         content = [subject.kind, subject.settings(), files, [(path, self._mounted(path)) for path in subject.code]]
+        # What was fetched or unpacked lies in another folder each time.
+        placeless = re.sub(SCRATCH_NAME, "", codec.canonical(content).decode())
         settings = msgspec.to_builtins(spec) | {key: self._copied(path) for key, path in host_files(spec).items()}
+        settings["base_url"] = spec.base_url and origin(spec.base_url)  # The rest may hold a token.
         machine = [own_version(), [*map(self._mounted, spec.tools)], [*self._images(spec)]]
-        return digest([content, settings, spec.limits.given(), model_url, machine, repeat])[:16]
+        return digest([placeless, settings, spec.limits.given(), model_url, machine, repeat])[:16]
 
     def _hash_copied(self, source: str) -> str:
         """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""
         if not os.path.isdir(source):
             return sha256(Path(source))
-        return digest(sorted(_entry(source, node) for node in host_tree(Path(source), "/", self._out)))
+        root = Path(source).resolve()
+        found = tree.entries(root, lambda name: root / name not in self._out and not holds_earlier_runs(root / name))
+        return digest(sorted(_entry(root, name, status.st_mode) for name, status in found))
 
     def _hash_mounted(self, source: str) -> str:
         """Hash a tree that may be large, such as a virtual environment. Unchanged, it is not read again."""
@@ -72,15 +80,16 @@ class Digests:
                 yield self._mounted(os.path.dirname(source.name) if source.kind == "dockerfile" else source.name)
 
 
-def _entry(folder: str, node: Node) -> tuple[str, str, int, str]:
-    content = sha256(node.content) if isinstance(node.content, Path) else ""
-    if node.kind == "symlink":
-        real = os.path.realpath(folder + node.path)
-        # What lies outside is not the subject's to have read, so it goes by its size and date.
-        if not Path(real).is_relative_to(os.path.realpath(folder)) and os.path.exists(real):
-            status = os.stat(real)
-            content = f"{real} {status.st_mode} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    return node.path, node.target, node.mode & 0o100, content
+def _entry(root: Path, name: str, mode: int) -> tuple[str, str, int, str]:
+    path = root / name
+    if not stat.S_ISLNK(mode):
+        return name, "", mode & 0o100, sha256(path) if stat.S_ISREG(mode) else ""
+    real, content = os.path.realpath(path), ""
+    # What lies outside is not the subject's to have read, so it goes by its size and date.
+    if not Path(real).is_relative_to(root) and os.path.exists(real):
+        status = os.stat(real)
+        content = f"{real} {status.st_mode} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return name, os.readlink(path), 0, content
 
 
 def _or_unknown(hashed: Callable[[str], str], source: str) -> str:

@@ -1,7 +1,10 @@
 """A sweep's matrix as jobs, and what is kept of each job's run."""
 
 import re
+import resource
+import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -27,6 +30,7 @@ from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 from bellglass.sweep.identity import Digests, host_files
 from bellglass.sweep.matrix import Sweep
+from bellglass.sweep.worker import WorkerLostError, in_worker
 from bellglass.tomlfile import suggest
 
 
@@ -88,6 +92,26 @@ def plan_jobs(sweep: Sweep, out: Path | None = None) -> list[Job]:
         for spec, url in (variants if subject.files else [(subject.own_spec(sweep.run), "")])
         for repeat in range(1, (sweep.repeat if subject.runs else 1) + 1)
     ]
+
+
+def execute_here(job: Job, out: Path) -> Result:
+    """Run and judge a job in a process of its own, with its record in the new folder `out`."""
+    started = time.monotonic()
+    try:
+        result = in_worker(partial(_run_and_judge, job, out), Result)
+    except WorkerLostError as error:
+        result = Result("error", f"{error}: {error.said}")
+    return replace(result, seconds=round(time.monotonic() - started, 3))
+
+
+def _run_and_judge(job: Job, out: Path) -> Result:
+    try:
+        record = job.subject.record(job.spec, out)
+    except (BellglassError, OSError) as error:
+        return Result("error", str(error))
+    result = result_of(job, record)
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return replace(result, cpu_seconds=round(sum(usage.ru_utime + usage.ru_stime for usage in usages), 3))
 
 
 def result_of(job: Job, record: Record) -> Result:

@@ -1,110 +1,77 @@
-"""A sweep's folder. A job is done exactly when its record has been moved into `records/`."""
+"""A folder of records that can be resumed. None is overwritten: one that is out of date is set aside."""
 
-import fcntl
 import itertools
-import shutil
-from collections.abc import Callable, Collection
-from contextlib import suppress
+import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
 from bellglass.loading.load import load
-from bellglass.record import codec
 from bellglass.record.record import RUN, Record
 from bellglass.record.sets import Members, write_set
-from bellglass.record.store import write_atomically
-from bellglass.sweep.jobs import Job, Result, result_of
 
-_LOCK = ".sweep-lock"
 _UNCHECKED = "not-yet-resumed"
 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        if folder.exists() and not (folder / _LOCK).exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise BellglassError(f"{folder} exists and is not a sweep", "Choose a new folder, or that of a sweep")
-        folder.mkdir(parents=True, exist_ok=True)
-        self._lock = (folder / _LOCK).open("a")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._lock.close()
-            raise BellglassError(f"Another sweep is writing to {folder}", "Wait for it to end") from None
-        self._records, self._results, self._running = (folder / name for name in ("records", "results", "running"))
-        for part in (self._records, self._results, self._running):
-            part.mkdir(exist_ok=True)
-        # What a killed run left there is no record of the sweep, which lists that run as missing.
-        write_set(folder, Members((), superseded=(self._running.name,)))
-        # A run may have finished just as the sweep was killed.
-        for left in self._running.iterdir():
-            if _is_finished(left):
-                left.rename(self._records / left.name)
-        shutil.rmtree(self._running)
-        self._running.mkdir()
-        self._done = {path.name.rpartition("-")[2]: path for path in self._records.iterdir() if path.is_dir()}
+        self.folder = folder
+        self._members = Members(())
+        self._lock = _lock(folder)
 
-    def begin(self, jobs: Collection[Job], is_current: Callable[[Job, Record], bool]) -> None:
-        """List the records that the folder is meant to hold, and set aside those that are out of date."""
+    def begin(self, members: Members, is_current: Callable[[str, Record], bool]) -> dict[str, Record]:
+        """List the records that the folder is meant to hold, and return those that it has and that still hold good."""
+        self._members = members
         # Until each earlier record has been looked at, the folder must not pass for whole.
-        self._list(jobs, _UNCHECKED)
-        for job in jobs:
-            if (place := self._done.get(job.key)) and not ((record := _open(place)) and is_current(job, record)):
-                others = (place.with_name(f"{place.name}~{number}") for number in itertools.count(1))
-                self._done.pop(job.key).rename(next(other for other in others if not other.exists()))
-        undone = {job.key for job in jobs} - self._done.keys()
-        for result in self._results.iterdir():
-            if result.name.partition("-")[0] in undone:
-                result.unlink()
-        self._list(jobs)
+        if earlier := [name for name in members.records if os.path.lexists(self.folder / name)]:
+            self._list(_UNCHECKED)
+        current = {}
+        for name in earlier:
+            if (record := open_sealed(self.folder / name)) and is_current(name, record):
+                current[name] = record
+            else:
+                self._move_aside(name)
+        self._list()
+        return current
 
-    def _list(self, jobs: Collection[Job], *more: str) -> None:
-        names = [place.name if (place := self._done.get(job.key)) else job.folder_name for job in jobs]
-        superseded = {path.name for path in self._records.iterdir() if path.is_dir()} - set(names)
-        write_set(self._records, Members((*names, *more), tuple(sorted(superseded))))
-
-    def record_of(self, job: Job) -> str:
-        """Return where a job's record is within the sweep's folder, or nothing if it is not done."""
-        return f"{self._records.name}/{place.name}" if (place := self._done.get(job.key)) else ""
-
-    def place_for(self, job: Job) -> Path:
-        return self._running.absolute() / job.folder_name
-
-    def enter(self, job: Job, result: Result) -> Result:
-        """Keep a job's record and result. A job with no record is left to be tried again."""
-        place = self.place_for(job)
-        if result.verdict != "error" and not _is_finished(place):
-            result = Result("error", "The run was interrupted, or its record arrived damaged")
-        if result.verdict == "error":
-            shutil.rmtree(place, ignore_errors=True)
-            return result
-        self._done[job.key] = place.rename(self._records / place.name)
-        write_atomically(self._result_file(job), codec.dumps(result))
-        return result
-
-    def result_of(self, job: Job) -> Result:
-        """Return the result of a job that is done, judging its record if that has not been done by these criteria."""
-        with suppress(OSError, ValueError):
-            return codec.loads(self._result_file(job).read_bytes(), Result)
-        result = result_of(job, load(self._done[job.key]))
-        write_atomically(self._result_file(job), codec.dumps(result))
-        return result
+    def set_aside(self, name: str) -> None:
+        self._move_aside(name)
+        self._list()
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._running.rmdir()
-        self._lock.close()
+        if self._lock is not None:
+            os.close(self._lock)
 
-    def _result_file(self, job: Job) -> Path:
-        return self._results / f"{job.key}-{job.fail_on}-{job.min_reach}.json"
+    def _move_aside(self, name: str) -> None:
+        others = (self.folder / f"{name}~old{number}" for number in itertools.count(1))
+        (self.folder / name).rename(next(other for other in others if not os.path.lexists(other)))
+
+    def _list(self, *more: str) -> None:
+        names = self._members.records
+        superseded = sorted({path.name for path in self.folder.iterdir() if path.is_dir()} - set(names))
+        write_set(self.folder, replace(self._members, records=(*names, *more), superseded=tuple(superseded)))
 
 
-def _open(folder: Path) -> Record | None:
-    """Return a record that was sealed. That of a killed run is of no use to a sweep."""
+def open_sealed(folder: Path) -> Record | None:
+    """Return a record that was sealed. That of a killed run is of no use for resuming."""
     try:
         return load(folder) if (folder / RUN).exists() else None
     except BellglassError:
         return None
 
 
-def _is_finished(folder: Path) -> bool:
-    return (record := _open(folder)) is not None and record.run.ending != "interrupted" and not record.verify()
+def _lock(folder: Path) -> int | None:
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise BellglassError(f"Another sweep or vet is writing to {folder}", "Wait for it to end") from None
+    return descriptor

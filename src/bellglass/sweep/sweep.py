@@ -15,10 +15,9 @@ from msgspec.structs import replace
 from bellglass.agents.registry import find
 from bellglass.record.record import Record
 from bellglass.subjects.agent.run import plan_agent
-from bellglass.sweep import worker
+from bellglass.sweep.folder import SweepFolder
 from bellglass.sweep.freshness import outdated
-from bellglass.sweep.jobs import Job, Result, plan_jobs
-from bellglass.sweep.ledger import Ledger
+from bellglass.sweep.jobs import Job, Result, execute_here, plan_jobs
 from bellglass.sweep.matrix import Provider, Sweep
 from bellglass.sweep.results import Row, remove_tables
 
@@ -37,34 +36,34 @@ def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, 
             cluster = stack.enter_context(closing(Cluster(scheduler)))
         else:
             _check_agents(planned)
-        ledger = stack.enter_context(closing(Ledger(out)))
+        folder = stack.enter_context(closing(SweepFolder(out)))
         distinct: dict[str, Job] = {}
         for job in planned:
             distinct.setdefault(job.key, job)
         again: set[str] = set()
 
         def is_current(job: Job, record: Record) -> bool:
-            if why := outdated(job, record, ran_here=not scheduler):
+            if why := outdated(job.subject, job.spec, record, ran_here=not scheduler):
                 again.add(job.key)
                 progress(0, len(distinct), f"{job.subject.name} runs again: {why}")
             return not why
 
         def execute(job: Job) -> Result:
-            return (cluster or worker).execute(job, ledger.place_for(job))
+            return (cluster.execute if cluster else execute_here)(job, folder.place_for(job))
 
         def slots() -> int:
             return jobs or (cluster.threads() if cluster else len(os.sched_getaffinity(0))) or 1
 
         remove_tables(out)
-        ledger.begin(distinct.values(), is_current)
-        results = {key: ledger.result_of(job) for key, job in distinct.items() if ledger.record_of(job)}
+        folder.begin(distinct.values(), is_current)
+        results = {key: folder.result_of(job) for key, job in distinct.items() if folder.record_of(job)}
         progress(len(results), len(distinct), f"{len(results)} of {len(distinct)} runs are already done")
         # What has never run comes first, so that a sweep that is often interrupted still gets to it.
         pending = sorted((job for job in distinct.values() if job.key not in results), key=lambda job: job.key in again)
         for job, result in run_jobs(pending, execute, slots, sweep.providers):
-            results[job.key] = ledger.enter(job, result)
+            results[job.key] = folder.enter(job, result)
             progress(len(results), len(distinct), f"{job.subject.name}: {results[job.key].verdict}")
-        return [Row(job, ledger.record_of(job), results[job.key]) for job in planned]
+        return [Row(job, folder.record_of(job), results[job.key]) for job in planned]
 
 
 def run_jobs(

@@ -1,18 +1,18 @@
 """Vetting each subject that the user named, into one record or one folder of records."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
+from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.record.record import Record
-from bellglass.runner.sets import folder_names, run_set
-from bellglass.runner.writer import add_section, record_without_run
+from bellglass.record.sets import SET
+from bellglass.runner.writer import add_section
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
 from bellglass.subjects.budget import Progress, quiet
 from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
-from bellglass.subjects.subject import RefusedError, Search, Subject
+from bellglass.subjects.subject import Search, Subject
 
 
 def vet(
@@ -20,36 +20,33 @@ def vet(
     spec: Spec,
     out: Path | None = None,
     probe: Probe | None = None,
-    before: Callable[[Iterable[Path]], None] = lambda folders: None,
+    *,
+    criteria: Criteria = DEFAULT,
     progress: Progress = quiet,
     wants_reach: bool = True,
+    jobs: int | None = None,
 ) -> list[Record]:
     """Vet what is at `paths`, or else the server that `spec.command` starts.
 
-    `probe` is given only with options for servers. `before` sees the subjects' folders before anything runs.
+    `probe` is given only with options for servers.
     """
     search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
     with kinds.to_vet([paths] if isinstance(paths, Path) else paths or (), search) as subjects:
-        before(subject.files for subject in subjects if subject.files)
-        return vet_subjects(subjects, spec, out, progress)
+        return vet_subjects(subjects, spec, out, criteria, progress, jobs)
 
 
-def vet_subjects(subjects: Sequence[Subject], spec: Spec, out: Path | None, progress: Progress) -> list[Record]:
-    record = kinds.recording(spec, progress)
-
-    def one_of_several(number: int, subject: Subject, place: Path) -> Record:
-        progress(f"Vetting {subject} ({number} of {len(subjects)})")
-        origin = origin_of(subject)
-        try:
-            return add_section(record(subject, place), origin)
-        except RefusedError as error:
-            progress(f"bellglass: {error}")
-            return add_section(record_without_run(spec, place, error.section), origin)
-
-    if len(subjects) == 1:
+def vet_subjects(
+    subjects: Sequence[Subject], spec: Spec, out: Path | None, criteria: Criteria, progress: Progress, jobs: int | None
+) -> list[Record]:
+    """With several subjects, `out` may be the folder of an earlier vet, which is then resumed."""
+    criteria.refuse_own_files(subject.files for subject in subjects if subject.files)
+    if len(subjects) == 1 and not (out and (out / SET).exists()):
         origin = origin_of(subjects[0])
-        return [add_section(record(subjects[0], out), origin)]
-    names = folder_names(subject.name for subject in subjects)
-    runs = (partial(one_of_several, number, subject) for number, subject in enumerate(subjects, 1))
-    label = "mcp" if all(subject.kind == "server" for subject in subjects) else "vet"
-    return run_set(out, label, dict(zip(names, runs, strict=True)))
+        return [add_section(kinds.recording(spec, progress)(subjects[0], out), origin)]
+    from bellglass.sweep.batch.batch import vet_batch
+    from bellglass.sweep.batch.folder import is_resumable
+
+    if out and is_resumable(out):
+        # A record keeps a copy of its skill, which a search of the folder around it finds.
+        subjects = [one for one in subjects if not (one.files and one.files.resolve().is_relative_to(out.resolve()))]
+    return vet_batch(subjects, spec, out, criteria, progress, jobs)

@@ -1,44 +1,63 @@
-"""One job in a process of its own, so that no failure of a run can take the sweep with it.
+"""Work in a process of its own, so that no failure of one run can take the others with it.
 
-A job goes out as a pickle, which keeps its subject's class and which limits were given. A worker runs hostile code, so
-what comes back is only JSON.
+It goes out as a pickle through a pipe, which keeps its subject's class and which limits were given, and stores no
+secret. A worker runs hostile code, so what comes back is only JSON.
 """
 
 import os
 import pickle
-import resource
 import select
 import signal
 import subprocess
 import sys
 import threading
-import time
-from pathlib import Path
+from collections.abc import Callable
+from typing import TypeVar
 
-from msgspec.structs import replace
-
-from bellglass.errors import BellglassError
 from bellglass.record import codec
-from bellglass.sweep.jobs import Job, Result, result_of
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.1
 
 
-def execute(job: Job, out: Path) -> Result:
-    """Run and judge a job, with its record in the new folder `out`."""
-    started = time.monotonic()
-    # A session of its own keeps Ctrl-C away: the job ends when the sweep does, and is run again on resuming.
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, str(os.getpid()), out],
-        input=pickle.dumps(job),
-        capture_output=True,
+class WorkerLostError(Exception):
+    """The process ended with no answer."""
+
+    def __init__(self, code: int, said: str) -> None:
+        super().__init__(f"Bellglass itself ended with code {code}")
+        self.said = said
+        """Its last line, which may quote what it was working on."""
+
+
+def in_worker(work: Callable[[], T], answer: type[T], stop: threading.Event | None = None) -> T:
+    """Return what `work` does. Once `stop` is set, it is interrupted as by Ctrl-C, and waited for."""
+    sent = pickle.dumps(work)
+    # A session of its own keeps the terminal's Ctrl-C away. It ends when this process does.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(os.getpid())],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         start_new_session=True,
-        check=False,
-    )
+    ) as process:
+        done = threading.Event()
+        if stop:
+            threading.Thread(target=_pass_on, args=[stop, done, process], daemon=True).start()
+        stdout, stderr = process.communicate(sent)
+        done.set()
     try:
-        result: Result = codec.loads(done.stdout, Result)
+        result: T = codec.loads(stdout, answer)
     except ValueError:
-        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        result = Result("error", f"Bellglass itself ended with code {done.returncode}: {said[:500]}")
-    return replace(result, seconds=round(time.monotonic() - started, 3))
+        said = stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise WorkerLostError(process.returncode, said[:500]) from None
+    return result
+
+
+def _pass_on(stop: threading.Event, done: threading.Event, process: "subprocess.Popen[bytes]") -> None:
+    while not done.is_set():
+        if stop.wait(_POLL_SECONDS):
+            process.terminate()
+            return
 
 
 def _end_with(process: int) -> None:
@@ -47,19 +66,13 @@ def _end_with(process: int) -> None:
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _main(parent: int, out: Path) -> Result:
+def _main(parent: int) -> None:
     threading.Thread(target=_end_with, args=[os.pidfd_open(parent)], daemon=True).start()
     if os.getppid() != parent:
         sys.exit(1)
-    job: Job = pickle.load(sys.stdin.buffer)
-    try:
-        record = job.subject.record(job.spec, out)
-    except (BellglassError, OSError) as error:
-        return Result("error", str(error))
-    result = result_of(job, record)
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return replace(result, cpu_seconds=round(sum(usage.ru_utime + usage.ru_stime for usage in usages), 3))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.buffer.write(codec.dumps(pickle.load(sys.stdin.buffer)()))
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(codec.dumps(_main(int(sys.argv[1]), Path(sys.argv[2]))))
+    _main(int(sys.argv[1]))

@@ -21,8 +21,10 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
     "--out",
     type=PATH,
     metavar="DIR",
-    help="The record, or the folder of several; by default a new folder under ./bellglass-runs.",
+    help="The record, or the folder of several; by default a new folder under ./bellglass-runs. A folder of several "
+    "is resumed: only what is missing or changed is vetted.",
 )
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Sandboxes at once; by default one a core.")
 @click.option("--text-only", is_flag=True, help="Read skills' text and run nothing. It works on any system.")
 @click.option(
     "--pre-commit",
@@ -54,7 +56,9 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 @format_option
 @min_reach_option
 @criteria_options
-def command(paths: tuple[Path, ...], out: Path | None, form: Format, criteria: Criteria, **flags: Any) -> int:
+def command(
+    paths: tuple[Path, ...], out: Path | None, jobs: int | None, form: Format, criteria: Criteria, **flags: Any
+) -> int:
     """Exercise a skill or an MCP server in a sandbox, and say whether it may be installed.
 
     PATH is a skill or a file of it, a folder of skills, a .zip or .skill archive, or an MCP config file. Each of a
@@ -71,4 +75,4 @@ def command(paths: tuple[Path, ...], out: Path | None, form: Format, criteria: C
         if probe:
             raise click.UsageError("--pre-commit reads skills, and takes no option for MCP servers.")
         return emit(vet_changed(paths, flags, out, criteria, form))
-    return emit(verdict(vet(paths, flags, out, probe, criteria, progress), criteria, form))
+    return emit(verdict(vet(paths, flags, out, probe, criteria, progress, jobs=jobs), criteria, form))

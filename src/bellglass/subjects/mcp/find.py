@@ -47,7 +47,11 @@ class ServerSubject(Subject):
 
     def settings(self) -> object:
         server = asdict(self.server) | {"folder": str(self.server.folder), "name": "", "line": 0}
-        return [server, self.options.probe.keep, self.options.wants_reach]
+        probe = msgspec.structs.replace(self.options.probe, servers=())
+        return [server, msgspec.to_builtins(probe), self.options.wants_reach]
+
+    def without_secrets(self, spec: Spec) -> Subject:
+        return _portable(self, spec)
 
     def own_spec(self, spec: Spec) -> Spec:
         return msgspec.structs.replace(spec, env={})

@@ -70,6 +70,12 @@ class SkillSubject(Subject):
             agent = self.plan_agent(spec)
         return run_passes(self, contents, gather, agent, spec, out)
 
+    def needs_sandbox(self, spec: Spec) -> bool:
+        try:
+            return not spec.text_only and bool(spec.agent or spec.model or spec.prompt or self._read(spec).has_code)
+        except BellglassError:
+            return False
+
     def _read(self, spec: Spec) -> Contents:
         contents = read_contents(self.load(self.files), self.source, spec)
         section = replace(contents.section, unvetted=(*self.beside, *contents.section.unvetted))
