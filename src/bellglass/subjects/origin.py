@@ -1,12 +1,26 @@
-"""What a record says of where its subject came from."""
+"""What a record says of where its subject came from, and of what it is made."""
 
-from bellglass.record.sections.origin import OriginSection
+import dataclasses
+import json
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bellglass.record.sections.mcp import digest
+from bellglass.record.sections.origin import LOCK, OriginSection
+from bellglass.spec.spec import Spec
+from bellglass.subjects.content.files import Files
+from bellglass.subjects.content.secrets import blanked
+from bellglass.subjects.content.server import server_content, without_folders
+from bellglass.subjects.mcp.find import ServerSubject
+from bellglass.subjects.skill.vet import SkillSubject
 from bellglass.subjects.subject import Subject
 
 
-def origin_of(subject: Subject) -> OriginSection:
+def origin_of(subject: Subject, spec: Spec) -> OriginSection:
+    """Call it before the subject runs. It reads the subject's files, and runs nothing."""
     pin = subject.pin
-    return OriginSection(
+    origin = OriginSection(
         kind=subject.part or subject.kind,
         name=subject.name,
         source=pin.source if pin else subject.source,
@@ -15,3 +29,57 @@ def origin_of(subject: Subject) -> OriginSection:
         file=subject.file,
         line=subject.line,
     )
+    origin = _of_server(origin, subject, spec) if isinstance(subject, ServerSubject) else _of_files(origin, subject)
+    if origin.unfixed:
+        return origin
+    # A lock file cannot hold a hash of itself. `Approvals` makes sure that it is the user's own.
+    files = {name: one for name, one in origin.files.items() if name != LOCK}
+    # The parts of a plugin share their files.
+    part = origin.name if subject.plugin_root else ""
+    return replace(origin, content=digest([origin.kind, part, origin.settings, files]))
+
+
+def _of_server(origin: OriginSection, subject: ServerSubject, spec: Spec) -> OriginSection:
+    server = dataclasses.replace(subject.server, env=subject.server.env | spec.env)
+    workspace = Path(spec.workspace).absolute() if spec.workspace else None
+    root = subject.plugin_root or (Path(server.root) if server.root else None)
+    program, settings = server_content(server, subject.options.probe.keep, workspace, root)
+    files, package = program.files, program.package
+    started = program.digest if program.words else ""
+    if root:
+        files = Files()
+        files.add(root)
+        if program.entry and not program.entry.resolve().is_relative_to(root.resolve()):
+            # A plugin is a stranger's text, which must not get the user's files into a record.
+            files.lack(program.entry.name, "is no file of the plugin")
+    runs = package.source if package else program.entry.name if program.entry else " ".join(program.start[:3])[:100]
+    return replace(
+        origin,
+        name=origin.name or runs.removeprefix("npm:").removeprefix("pypi:"),
+        source=origin.source or (package.source if package else str(program.entry or server.folder)),
+        version=origin.version or (package.version if package else ""),
+        files=dict(sorted(files.hashes.items())),
+        settings=settings,
+        unfixed=program.unfixed or files.unknown,
+        runs=runs or next((line.removeprefix("url: ") for line in settings if line.startswith("url: ")), ""),
+        program=started,
+    )
+
+
+def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
+    files, root = Files(), subject.plugin_root or subject.files
+    if root:
+        files.add(root)
+        if root.is_dir() and not subject.plugin_root:
+            files.add_named_outside(root)
+    if isinstance(subject, SkillSubject) and not subject.plugin_root:
+        for one in subject.beside:
+            files.add(subject.root / one.path, f"(beside)/{one.path}", follow=False)
+    settings = []
+    if subject.plugin_root and subject.files and subject.files.is_relative_to(subject.plugin_root):
+        settings.append(f"folder: {subject.files.relative_to(subject.plugin_root).as_posix()}")
+    if subject.runs and (declared := subject.settings()) is not None:
+        text = json.dumps(declared, sort_keys=True, ensure_ascii=False, default=str)
+        settings.append(f"declared: {blanked(without_folders(text, {str(root): '.'} if root else {}))}")
+    unfixed = files.unknown or ("" if files.hashes else "it has no files of its own")
+    return replace(origin, files=dict(sorted(files.hashes.items())), settings=tuple(settings), unfixed=unfixed)

@@ -2,6 +2,13 @@
 
 from bellglass.record.sections.section import Section
 
+LOCK = "bellglass.lock"
+"""The usual name of the file of approvals."""
+UNKNOWN = ""
+"""In place of the hash of a file that could not be read."""
+EXECUTABLE = "+x"
+"""Ends the hash of a file that may be executed."""
+
 
 class OriginSection(Section, frozen=True, omit_defaults=True):
     KEY = "origin"
@@ -19,3 +26,13 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     file: str = ""
     """The file that declares it: on the host, or within a fetched source."""
     line: int = 0
+    files: dict[str, str] = {}
+    """A hash of each file that it is made of, by its name within the subject or its plugin."""
+    settings: tuple[str, ...] = ()
+    """What else it is made of, such as a server's command, with no secret."""
+    unfixed: str = ""
+    """Why it has no `content`."""
+    runs: str = ""
+    """Of a server: its package as `npm:NAME` or `pypi:NAME`, its script's name, or its address."""
+    program: str = ""
+    """Of a server: a hash of its code and of the words that start it, without its package's version."""

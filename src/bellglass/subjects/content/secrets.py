@@ -1,0 +1,37 @@
+"""Blanking the values that a user's settings name as secrets. Not even a hash may come from one.
+
+It blanks less than `subjects.text.secrets`, since a change to what is blanked goes unnoticed.
+"""
+
+import re
+
+from bellglass.catalogue.lists import token_prefix
+from bellglass.subjects.mcp.secrets.values import SWITCHES, names_secret
+
+SECRET = "[secret]"
+# A path, an address, a variable or a command says where the secret is, and that can matter.
+_VALUE = r"""(?![./~$]|\w+://)(?:(?<=["'])(?!.?\$[({])[^\s"'`]{1,4000}(?=["'])|[^\s"'`;|&<>(){},\\]{1,4000}(?![^\s"',;&\\]))"""
+_NAMED = re.compile(
+    rf"""(?<![\w-])(?P<name>[\w-]{{1,100}})(?:["']?[ \t]{{0,9}}[:=][ \t]{{0,9}}["']?|(?P<apart>",\s{{0,99}}"| ))"""
+    rf"(?=(?P<value>{_VALUE}))"
+)
+_SHAPED = (
+    r"://[^/:@\s]{0,200}:([^/\s@$]{1,500})@",
+    r"(?i)\b(?:bearer|basic) +([\w.+/=~-]{8,})",
+    rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})",
+    r"PRIVATE KEY-----((?:[A-Za-z0-9+/=\r\n]|\\[rn]){1,20000})-----END",
+)
+
+
+def blanked(text: str) -> str:
+    spans = [match.span(1) for pattern in _SHAPED for match in re.finditer(pattern, text)]
+    for match in _NAMED.finditer(text):
+        is_setting = not match["apart"] or match["name"].startswith("--")
+        if is_setting and names_secret(match["name"]) and match["value"].lower() not in SWITCHES:
+            spans.append(match.span("value"))
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if end > done:
+            parts += [text[done:start], SECRET * (start >= done)]
+            done = end
+    return "".join(parts) + text[done:]
