@@ -97,8 +97,8 @@ def test_a_local_server_is_its_code_and_settings_but_not_its_place_or_secrets(tm
         ("npx pkg@latest", "npm:pkg", False),
         ("npx pkg@1.2", "npm:pkg", False),
         ("npx pkg@^1.2.3", "npm:pkg", False),
-        ("uvx pkg==1.*", "pypi:pkg", False),
-        ("uvx --with other pkg==1.2", "pypi:pkg", False),
+        ("uvx pkg>=1.2", "pypi:pkg", False),
+        ("uvx --from pkg==1.2 --with other serve", "pypi:pkg", False),
         ("npx pkg@1.2.3 --toolset wipe", "npm:pkg", False),
     ],
 )

@@ -17,7 +17,7 @@ from bellglass.subjects.skill.vet import SkillSubject
 from bellglass.subjects.subject import Subject
 
 
-def origin_of(subject: Subject, spec: Spec) -> OriginSection:
+def origin_of(subject: Subject, spec: Spec = Spec()) -> OriginSection:  # noqa: B008
     """Call it before the subject runs. It reads the subject's files, and runs nothing."""
     pin = subject.pin
     origin = OriginSection(

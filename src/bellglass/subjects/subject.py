@@ -58,6 +58,8 @@ class Subject(ABC):
     """The file that declares it, as the user knows it."""
     line: int = 0
     pin: Pin | None = None
+    plugin_root: Path | None = None
+    """The folder of its plugin, all of whose files it can reach."""
 
     def __str__(self) -> str:
         return self.source

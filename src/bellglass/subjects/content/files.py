@@ -25,6 +25,7 @@ _OF_GIT = re.compile(
     r"|logs/HEAD|objects/(?:\w\w/[\da-f]+|pack/pack-[\da-f]+\.(?:pack|idx|rev|promisor|keep)|info/[\w-]+))"
 )
 _OUTSIDE = re.compile(rb"(?<!\.)(?:\.\./)+[\w@.-][\w@./-]{0,300}\.\w{1,4}\b")
+_MANIFEST = re.compile(r"(?:plugin|extension|manifest|\.claude)\.json$")
 _FOLLOWED = SOURCE_SUFFIXES | {".md", ".bash"}
 
 
@@ -38,13 +39,17 @@ class Files:
         self._room = MOST_BYTES
 
     def add(self, path: Path, name: str = "", *, bytecode: bool = True, follow: bool = True) -> None:
-        """Add a file, or all that is in a folder, which need not have a `name`. `path` itself may be a link to `follow`."""
-        root, runs = Path(os.path.realpath(path)) if follow else path.parent.resolve() / path.name, Path.cwd().resolve() / RUNS_FOLDER
+        """Add a file, or all in a folder, which needs no `name`. `path` itself may be a link to `follow`."""
+        root, runs = (
+            Path(os.path.realpath(path)) if follow else path.parent.resolve() / path.name,
+            Path.cwd().resolve() / RUNS_FOLDER,
+        )
         pending = [(root, name or ("" if root.is_dir() else path.name))]
         while pending:
             path, name = pending.pop()
             if len(self.hashes) > MOST_FILES or self._room < 0:
-                return self.lack(name, f"is past the first {MOST_FILES:,} files or {MOST_BYTES >> 30} GiB")
+                self.lack(name, f"is past the first {MOST_FILES:,} files or {MOST_BYTES >> 30} GiB")
+                return
             is_ours = path == runs or (path.name == "__pycache__" and not bytecode)
             if is_ours or (_OF_GIT.fullmatch(name) and not path.is_dir()):
                 continue
@@ -104,7 +109,7 @@ class Files:
                 self.note(name, blanked(repr(programs)))
         elif not (path.name == ".git" and re.fullmatch(rb"gitdir: [^\n]*\n?", path.read_bytes())):
             stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            private = is_private(name) and status.st_size <= _MOST_TEXT
+            private = bool(is_private(name) or _MANIFEST.search(name)) and status.st_size <= _MOST_TEXT
             self.hashes[name] = _hash(path, stamp, private)[:_DIGITS] + EXECUTABLE * bool(status.st_mode & 0o100)
 
 

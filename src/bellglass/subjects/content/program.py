@@ -137,7 +137,9 @@ def _package(registry: str, word: str, at: int, option: str) -> Package | None:
 
 def _is_own(path: Path, environments: Sequence[Path], programs: Sequence[str]) -> bool:
     """Runtimes differ from one machine to the next, and installed packages are known by their versions."""
-    is_runtime = any(Path(one).resolve().parent == path.resolve() / "bin" for one in programs) and (path / "lib").is_dir()
+    is_runtime = (
+        any(Path(one).resolve().parent == path.resolve() / "bin" for one in programs) and (path / "lib").is_dir()
+    )
     is_tool = tool_name(str(path)) in (*INTERPRETERS, *_STARTERS) and path.is_file() and not path.suffix.isalpha()
     holds_entry = path.name == "node_modules" and not (path.parent / "package.json").is_file()
     return not (is_runtime or is_tool or holds_entry or path.is_symlink() or path.parent in environments)
@@ -152,7 +154,8 @@ def _add_entry(files: Files, path: Path, environments: Sequence[Path]) -> None:
     with suppress(OSError), path.open("rb") as stream:
         if module := console_module(stream.read(2000).decode(errors="replace")):
             # The script names its interpreter's place on this machine.
-            return _add_installed(files, module, environments or [path.parent.parent])
+            _add_installed(files, module, environments or [path.parent.parent])
+            return
     files.add(path, path.name)
     _add_installed(files, "", environments)
 

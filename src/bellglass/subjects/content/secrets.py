@@ -10,7 +10,8 @@ from bellglass.subjects.mcp.secrets.values import SWITCHES, names_secret
 
 SECRET = "[secret]"
 # A path, an address, a variable or a command says where the secret is, and that can matter.
-_VALUE = r"""(?![./~$]|\w+://)(?:(?<=["'])(?!.?\$[({])[^\s"'`]{1,4000}(?=["'])|[^\s"'`;|&<>(){},\\]{1,4000}(?![^\s"',;&\\]))"""
+_VALUE = r"""(?![./~$]|\w+://)(?:(?<=["'])(?!.?\$[({])[^\s"'`]{1,4000}(?=["'])"""
+_VALUE += r"""|(?<!["'])[^\s"'`;|&<>(){},\\]{1,4000}(?![^\s"',;&\\]))"""
 _NAMED = re.compile(
     rf"""(?<![\w-])(?P<name>[\w-]{{1,100}})(?:["']?[ \t]{{0,9}}[:=][ \t]{{0,9}}["']?|(?P<apart>",\s{{0,99}}"| ))"""
     rf"(?=(?P<value>{_VALUE}))"

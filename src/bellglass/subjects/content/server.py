@@ -33,14 +33,18 @@ def server_content(
     if server.fault:
         program = Program(unfixed="its entry cannot be read")
     elif swapped.command:
-        in_workspace = workspace and any(os.path.isfile(workspace / word) for word in swapped.command if word[:1] != "/")
+        in_workspace = workspace and any(
+            os.path.isfile(workspace / word) for word in swapped.command if word[:1] != "/"
+        )
         program = find_program(swapped.command, workspace if workspace and in_workspace else server.folder, swapped.env)
     program = replace(program, words=tuple(map(portable, program.words)), start=tuple(map(portable, program.start)))
     withheld = [*swapped.placeholders, *swapped.withheld_modes]
     pairs = zip(program.words, program.words[1:], strict=False)
     withheld += (f"the code after {option}" for option, word in pairs if INLINE.fullmatch(option) and SECRET in word)
     if withheld and not program.unfixed:
-        program.unfixed = f"{withheld[0]} could be a secret, so a change to it would not show. If it is none, use --keep"
+        program.unfixed = (
+            f"{withheld[0]} could be a secret, so a change to it would not show. If it is none, use --keep"
+        )
     # Which of the user's variables it is handed is no secret, and matters.
     values = (*server.command, *server.env.values(), server.url, *server.headers.values())
     variables = sorted({name for value in values for name in _VARIABLE.findall(value)})
