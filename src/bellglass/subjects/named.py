@@ -10,11 +10,22 @@ from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
-from bellglass.subjects.sources.address import TAR_SUFFIXES, Address, Package, Repository, is_shorthand, parse
+from bellglass.subjects.sources.address import (
+    ARCHIVE_SUFFIXES,
+    BUNDLE_SUFFIXES,
+    TAR_SUFFIXES,
+    Address,
+    Package,
+    Repository,
+    is_shorthand,
+    parse,
+)
 from bellglass.subjects.sources.fetched import Fetched
 from bellglass.subjects.sources.naming import LeftOut, as_fetched, error_as_fetched
 from bellglass.subjects.sources.opening import open_address, open_archive
 from bellglass.subjects.subject import NothingToVetError, Search, Subject
+
+_FILE_ENDINGS = (".json", ".toml", ".md", *ARCHIVE_SUFFIXES, *BUNDLE_SUFFIXES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +46,7 @@ def locate(source: str | Path) -> Path | Address:
     if isinstance(source, Path) or os.path.lexists(source):
         return Path(source)
     if is_shorthand(source) and not source.startswith("github.com/"):
-        owner, name = source.split("/")[:2]
-        is_file = Path(name).suffix.lower() in (".json", ".toml", ".md", ".zip", ".skill", ".mcpb", ".gz", ".tgz")
-        if is_file or os.path.lexists(owner):
+        if source.lower().endswith(_FILE_ENDINGS) or os.path.lexists(source.partition("/")[0]):
             raise BellglassError(f"{source} does not exist", f"Check the path. For a repository, write github:{source}")
     return parse(source)
 

@@ -1,4 +1,5 @@
 import stat
+import tarfile
 import zipfile
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from bellglass.errors import BellglassError
 from bellglass.subjects.sources import limits
 from bellglass.subjects.sources.archive import unpack
+from tests.sources import tarball
 
 
 def archive(tmp_path, files=(), links=()):
@@ -64,3 +66,42 @@ def test_a_truncated_archive_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:30])
     with pytest.raises(BellglassError, match="not a readable zip"):
         unpack(path, tmp_path / "out")
+
+
+def tar(tmp_path, *entries):
+    """Each entry is a name, a type and a link's target."""
+    with tarfile.open(tmp_path / "a.tgz", "w:gz") as opened:
+        for name, kind, target in entries:
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.linkname, entry.mode = kind, target, 0o4755
+            opened.addfile(entry)
+    return tmp_path / "a.tgz"
+
+
+def test_a_tar_keeps_its_inner_links_and_no_special_bit(tmp_path):
+    entries = ("./a/x", tarfile.REGTYPE, ""), ("hard", tarfile.LNKTYPE, "./a/x"), ("soft", tarfile.SYMTYPE, "a/x")
+    unpack(tar(tmp_path, *entries), tmp_path / "out")
+    assert {stat.S_IMODE((tmp_path / "out" / name).stat().st_mode) for name in ("a/x", "hard", "soft")} == {0o755}
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        (("../x", tarfile.REGTYPE, ""), "escapes"),
+        (("x", tarfile.SYMTYPE, "/etc"), "escapes"),
+        (("x", tarfile.LNKTYPE, "/etc/hostname"), "escapes"),
+        (("x", tarfile.FIFOTYPE, ""), "a device or a pipe"),
+        (("x" * (2 << 20), tarfile.REGTYPE, ""), "too large"),
+    ],
+    ids=["path", "link", "hard-link", "pipe", "long-header"],
+)
+def test_a_hostile_tar_is_refused(tmp_path, monkeypatch, entry, cause):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1 << 20)
+    with pytest.raises(BellglassError, match=cause):
+        unpack(tar(tmp_path, entry), tmp_path / "out")
+
+
+def test_entries_after_a_tars_end_mark_are_unpacked_too(tmp_path):
+    (tmp_path / "a.tar").write_bytes(tarball({"a": ""}, "w") + tarball({"b": ""}, "w"))
+    unpack(tmp_path / "a.tar", tmp_path / "out")
+    assert holds(tmp_path / "out", "b")

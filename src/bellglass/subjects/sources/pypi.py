@@ -84,12 +84,13 @@ def fetch_pypi(package: Package, scratch: Path) -> Fetched:
 
 
 def _files(package: Package, page: Path) -> Iterator[_File]:
-    indexes = [one for one in host_registries() if one.client == "pip" and one.setting.endswith("index-url")]
+    indexes = [one for one in host_registries() if one.client == "pip"]
     if not indexes:
         raise BellglassError(f"Fetching {package} needs pip, set to an index on the web", "Install or set it")
     ranks = {tag: rank for rank, tag in enumerate(sys_tags())}
     for index in indexes:
-        if not (got := _get(f"{index.url.rstrip('/')}/{package.name}/", index, page, package)):
+        listing = index.url if index.setting == "find-links" else f"{index.url.rstrip('/')}/{package.name}/"
+        if not (got := _get(listing, index, page, package)):
             continue
         for anchor in _Anchors(page.read_text("utf-8", "replace")).found:
             with suppress(ValueError):  # an egg, an installer, or a version that pip passes over too

@@ -1,0 +1,1 @@
+from tests.sources import github, registry  # noqa: F401
