@@ -48,7 +48,7 @@ def test_a_bad_skill_in_a_folder_does_not_stop_the_rest(cli, tmp_path):
         (["escape.zip"], "escapes its folder"),
         (["plain.zip"], "plain.zip holds no SKILL.md"),
         ([], "Give either"),
-        (["empty", "--", "ls"], "Give either"),
+        (["empty", "--", "ls"], "is for the server of one package"),
     ],
 )
 def test_bad_input_is_one_line_and_leaves_no_record(cli, tmp_path, arguments, cause):

@@ -45,7 +45,7 @@ def run(
 
 
 def vet(
-    paths: Sequence[Path],
+    sources: Sequence[str | Path],
     flags: Mapping[str, Any],
     out: Path | None,
     probe: Probe | None,
@@ -54,11 +54,18 @@ def vet(
     *,
     jobs: int | None = None,
 ) -> list[Record]:
-    """Vet what is at `paths`, or else the server that the command in `flags` starts."""
+    """Vet `sources`, or else the server that the command in `flags` starts."""
     try:
         spec = with_flags(Spec(), flags)
         return vetting.vet(
-            paths, spec, out, probe, criteria=criteria, progress=progress, wants_reach=criteria.min_reach > 0, jobs=jobs
+            sources,
+            spec,
+            out,
+            probe,
+            criteria=criteria,
+            progress=progress,
+            wants_reach=criteria.min_reach > 0,
+            jobs=jobs,
         )
     except Interrupted as interruption:
         return interruption.records

@@ -45,9 +45,8 @@ def locate(source: str | Path) -> Path | Address:
     """A path that exists always wins. One that was probably mistyped is not taken for `OWNER/REPO`."""
     if isinstance(source, Path) or os.path.lexists(source):
         return Path(source)
-    if is_shorthand(source) and not source.startswith("github.com/"):
-        if source.lower().endswith(_FILE_ENDINGS) or os.path.lexists(source.partition("/")[0]):
-            raise BellglassError(f"{source} does not exist", f"Check the path. For a repository, write github:{source}")
+    if is_shorthand(source) and (source.lower().endswith(_FILE_ENDINGS) or os.path.lexists(source.partition("/")[0])):
+        raise BellglassError(f"{source} does not exist", f"Check the path. For a repository, write github:{source}")
     return parse(source)
 
 

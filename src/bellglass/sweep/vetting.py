@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.record.record import Record
 from bellglass.record.sets import SET
@@ -10,13 +12,14 @@ from bellglass.runner.writer import add_section
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
 from bellglass.subjects.budget import Progress, quiet
+from bellglass.subjects.named import open_named
 from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 
 
 def vet(
-    paths: Path | Sequence[Path] | None,
+    sources: Path | Sequence[str | Path] | None,
     spec: Spec,
     out: Path | None = None,
     probe: Probe | None = None,
@@ -26,12 +29,14 @@ def vet(
     wants_reach: bool = True,
     jobs: int | None = None,
 ) -> list[Record]:
-    """Vet what is at `paths`, or else the server that `spec.command` starts.
+    """Vet `sources`, with `spec.command` as a package's arguments, or else the server that it starts.
 
     `probe` is given only with options for servers.
     """
+    named = [sources] if isinstance(sources, Path) else sources or ()
+    arguments, spec = (spec.command, replace(spec, command=())) if named else ((), spec)
     search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
-    with kinds.to_vet([paths] if isinstance(paths, Path) else paths or (), search) as subjects:
+    with open_named(named, search, arguments) as subjects:
         return vet_subjects(subjects, spec, out, criteria, progress, jobs)
 
 

@@ -15,7 +15,7 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 
 
 @click.command("vet", cls=CommandAfterDashes)
-@click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 @click.option("--mcp", "is_config", is_flag=True, help="Vet the MCP server that the command after `--` starts.")
 @click.option(
     "--out",
@@ -29,7 +29,7 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 @click.option(
     "--pre-commit",
     is_flag=True,
-    help="Take PATHs for changed files, read their skills as --text-only does, and keep no record. Code that was "
+    help="Take the sources for changed files, read their skills as --text-only does, and keep no record. Code that was "
     "not run does not fail.",
 )
 @click.option("--force/--no-force", default=True, help="Also run the code that an ordinary run leaves out.")
@@ -57,22 +57,23 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 @min_reach_option
 @criteria_options
 def command(
-    paths: tuple[Path, ...], out: Path | None, jobs: int | None, form: Format, criteria: Criteria, **flags: Any
+    sources: tuple[str, ...], out: Path | None, jobs: int | None, form: Format, criteria: Criteria, **flags: Any
 ) -> int:
     """Exercise a skill or an MCP server in a sandbox, and say whether it may be installed.
 
-    PATH is a skill or a file of it, a folder of skills, a .zip or .skill archive, or an MCP config file. Each of a
+    SOURCE is a folder, a file of a skill, an MCP config, an archive, a git URL, OWNER/REPO[/FOLDER][@REF],
+    npm:NAME[@VERSION] or pypi:NAME[==VERSION]. A package's server gets what follows `--` as its arguments. Each of a
     skill's scripts and commands gets 45 seconds unless --timeout says otherwise.
     """
     choices = {name: value for name in _PROBE_OPTIONS if (value := flags.pop(name))}
     file, calls = flags.pop("examples"), flags.pop("calls")
-    if bool(paths) == bool(flags["command"]) or not (paths or "is_config" in choices):
-        raise click.UsageError("Give either a PATH, or `--mcp -- COMMAND...`.")
+    if not (sources or (flags["command"] and "is_config" in choices)):
+        raise click.UsageError("Give either a SOURCE, or `--mcp -- COMMAND...`.")
     probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
     if flags.pop("pre_commit"):
         from bellglass.api.pre_commit import vet_changed
 
         if probe:
             raise click.UsageError("--pre-commit reads skills, and takes no option for MCP servers.")
-        return emit(vet_changed(paths, flags, out, criteria, form))
-    return emit(verdict(vet(paths, flags, out, probe, criteria, progress, jobs=jobs), criteria, form))
+        return emit(vet_changed([*map(Path, sources)], flags, out, criteria, form))
+    return emit(verdict(vet(sources, flags, out, probe, criteria, progress, jobs=jobs), criteria, form))
