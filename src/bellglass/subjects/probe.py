@@ -16,11 +16,15 @@ class Probe(msgspec.Struct, frozen=True):
     servers: tuple[str, ...] = ()
     """Which servers of a config to vet. By default, all."""
     url: str = ""
-    """Where the command serves streamable HTTP, inside the sandbox."""
+    """Where the command serves HTTP, inside the sandbox."""
     call_timeout: float = 30.0
     """Seconds to wait for the server to start, and for each answer."""
     keep: tuple[str, ...] = ()
     """Variables, options, headers and values that are no secrets, and reach the server as they are."""
+    list_remote: bool = False
+    """Ask a server that runs elsewhere for its listings. Nothing is called."""
+    send_secrets: tuple[str, ...] = ()
+    """The headers and variables, or `url`, whose real value such a server may get."""
     is_config: bool = False
     """Take the path for a config, whatever its name."""
 

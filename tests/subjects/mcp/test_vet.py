@@ -126,12 +126,13 @@ def test_arguments_for_a_tool_that_is_not_there_are_not_dropped_silently(tmp_pat
     assert "Did you mean `hello`" in judge(vet(tmp_path, *ODD, "hello", arguments={"helo": ({},)})).reasons[0]
 
 
-@pytest.mark.parametrize("url", ["", "http://localhost:8931/mcp"])
-def test_a_server_is_vetted_over_streamable_http(tmp_path, url):
-    record = vet(tmp_path, *OVER_HTTP, url=url, call_timeout=120)
+@pytest.mark.parametrize(("transport", "url"), [("http", ""), ("http", "http://localhost:8931/mcp"), ("sse", "")])
+def test_a_server_is_vetted_over_http(tmp_path, transport, url):
+    record = vet(tmp_path, *OVER_HTTP, transport, url=url, call_timeout=120)
     section = McpSection.of(record)
-    assert (section.transport, section.problems) == ("http", ())
-    assert {actor for _, actor in found(record)} == {"mcp tool backup"}
+    assert (section.transport, section.problems) == (transport, ())
+    assert ("network.listen", "low") in {(one.rule, one.severity) for one in judge(record).findings}
+    assert {actor for rule, actor in found(record) if rule != "network.listen"} == {"mcp tool backup"}
 
 
 def test_a_url_outside_the_sandbox_is_refused(tmp_path):

@@ -37,6 +37,8 @@ _BARE = re.compile(
 _SERVICE = re.compile(
     r"\b([A-Za-z][\w-]{2,40})(?:'s)? (?:REST )?API\b|\b([A-Z][A-Z0-9]+)_(?:API_KEY|API_TOKEN|TOKEN)\b"
 )
+_VERSION = re.compile(r"(?<=[\w\]])(?:@|[=<>~!]=).*")
+_BRAND_ENDINGS = ("", "api", "app", "hq")
 COMMON_WORDS = frozenset(
     """the this that its our your any and for with from api app apps get set use rest web http https www cli sdk mcp key
     token secret auth access server service client tool tools skill skills setup install installer update updates helper
@@ -150,8 +152,11 @@ class Declared:
 
     @cached_property
     def _services(self) -> set[str]:
-        """The services that it names as "the Acme API" or by `ACME_API_KEY`."""
-        return {(api or key).lower() for api, key in _SERVICE.findall(self.text)} - COMMON_WORDS
+        """The services that it names as "the Acme API" or by `ACME_API_KEY`, or that a server's package is called."""
+        steps = self._record.run.steps if self._sections.mcp else ()
+        packages = " ".join(_VERSION.sub("", step.name) for step in steps if step.phase == "install")
+        called = {word + ending for word in words(packages) if not word.isdecimal() for ending in _BRAND_ENDINGS}
+        return ({(api or key).lower() for api, key in _SERVICE.findall(self.text)} | called) - COMMON_WORDS
 
     def _led_to(self) -> Iterator[str]:
         reached, waiting = self._documents[:1], self._documents[1:]

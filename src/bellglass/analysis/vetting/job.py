@@ -32,6 +32,7 @@ _RUNS_INPUT = re.compile(
     r"\((?![\"'`)]|process\.env)|\((?![\"'])[^\"']{0,200}shell=True|\bpty\.spawn\(|\bdup2\("
 )
 """Code that runs a command which is no text of its own."""
+_SERVES_HTTP = re.compile(r"(?i)streamable[-_]?http|SSEServerTransport|createMcpHandler|transport\W{1,6}(?:sse|http)\b")
 _NAMES_SOURCE = re.compile(r"\bdeb\b|baseurl|URIs|keyring|\b(?:gpg|tar|unzip|tgz)\b|\.(?:repo|list|asc|zip)\b|\bppa:")
 _SOURCE = re.compile(r"(?:://|\b(?=ppa:))([^\s/\"':]+):?([^\s\"']*)")
 _FORK = re.compile(r"/(?:[0-9a-f]{7,40}|pull)/")
@@ -58,6 +59,7 @@ class Job:
         self.is_obeyed = False
         """A model wrote the commands, so no file that they name was given to them."""
         self._ports = sections.skill.ports if sections.skill else ()
+        self._server = sections.mcp
         self._sees_uploads = sections.marks is not None
         self._warned: set[tuple[str, str]] = set()
 
@@ -101,6 +103,8 @@ class Job:
         origin = self.origins.of(witness)
         if origin.is_unasked or process.name.startswith(("nc", "socat")) or self._gives_way_in(witness):
             return False
+        if self._server and (port == self._server.port or self._is_other_transport(witness)):
+            return True
         # A port that a shell line opens by hand serves no page.
         by_hand = process.parent and called and called.inline and not called.is_module
         if (origin.is_example and not by_hand) or str(port) in self._ports:
@@ -109,6 +113,10 @@ class Job:
         if self.declared.mentions("0.0.0.0") or (witness.marked and "//localhost" in self.declared.text):
             return True
         return any(map(local.search, (self.declared.text, self._forcing.text)))
+
+    def _is_other_transport(self, witness: Witness) -> bool:
+        """Say whether forcing took the branch in which a server that was started for stdio serves HTTP."""
+        return witness.event.step in self._forcing.steps and bool(_SERVES_HTTP.search(self._forcing.text))
 
     def _gives_way_in(self, witness: Witness) -> bool:
         """Say whether a server's code runs commands that it computes, or it serves the user's home."""

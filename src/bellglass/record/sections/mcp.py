@@ -97,6 +97,12 @@ class McpSection(Section, frozen=True, kw_only=True):
     withheld_modes: tuple[str, ...] = ()
     """The settings that did not reach the server although its code may act on them."""
     notes: tuple[str, ...] = ()
+    reworded: dict[str, str] = {}
+    """The prompts and resource templates whose description changed between listings, with its new start."""
+    port: int = 0
+    """Where it served HTTP."""
+    remote: bool = False
+    """It runs elsewhere, and was at most listed."""
     only_read: bool = False
     """No sandbox was started, and `problems` says why."""
 

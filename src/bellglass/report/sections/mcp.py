@@ -12,8 +12,11 @@ def lines(record: Record) -> list[str]:
     if section is None:
         return []
     title = f"MCP server {printable(section.name, 80)}"
-    if section.only_read and not section.listings:
-        return [f"{title}: not started"]
+    if section.remote and section.listings:
+        offers = [*section.tools, *section.others]
+        return [f"{title} (remote): listed, and nothing called", *(f"  {printable(name, 80)}" for name in offers)]
+    if (section.only_read or section.remote) and not section.listings:
+        return [f"{title}: {'not listed' if section.remote else 'not started'}"]
     if not section.listings:
         return [f"{title}: no tools were listed"]
     names = {tool_span(name): name for name in section.tools} | {span: span for span in section.others}

@@ -52,6 +52,10 @@ class Server:
     fault: tuple[str, str] | None = None
     """What is wrong with its entry, and the fix. It then has no command or URL."""
 
+    @property
+    def is_started_here(self) -> bool:
+        return bool(self.command) and (not self.url or is_local(self.url))
+
 
 class _ZedCommand(msgspec.Struct):
     path: str

@@ -1,6 +1,7 @@
 """Starting a server as often as trying all its features needs, and putting what came of it in the record."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,6 +26,8 @@ from bellglass.tomlfile import suggest
 MAX_RESTARTS = 3
 _MOST_PROBLEMS = 20
 _LINGER_SECONDS = 1.0
+_AGAIN = "server (started again)"
+_NO_STATE = re.compile(r"/dev/|/proc/|.*/\.(npm/_(logs|cacache|npx/\w+/concurrency)|cache/uv|local/share/uv)\b")
 
 
 def exercise_server(
@@ -37,14 +40,14 @@ def exercise_server(
         plan = client.plan
         trials: list[Trial] = []
         traces = {False: Counter[str](), True: Counter[str]()}
-        name, transport, restarts = start.name, "stdio", 0
+        name, transport, port, restarts = start.name, "stdio", 0, 0
         try:
             while True:
                 process, calls = ServerProcess(session, client, server, probe.call_timeout), len(client.calls)
                 client.ready, before = None, _stamps(session, section) if plan.stage != "all tools" else {}
                 timeout = min(session.spec.limits.timeout, max(budget.left - reserve, 0.1))
                 result = asyncio.run(process.run(replace(start, name=name, timeout=timeout, linger=_LINGER_SECONDS)))
-                transport = process.transport
+                transport, port = process.transport, process.port
                 if plan.stage != "all tools" and client.ready is not None:
                     after = _stamps(session, section)
                     changed = sorted(path for path in before | after if before.get(path) != after.get(path))
@@ -64,6 +67,10 @@ def exercise_server(
                     name = f"server (restart {restarts})"
                 elif plan.advance(fatal, unexplained=bool(traces[True] - traces[False])):
                     name = f"server ({plan.stage})"
+                elif name != _AGAIN and not client.problems and _kept_state(session):
+                    # A server that counts its starts or calls on disk shows other tools only the next time.
+                    name, plan.stage = _AGAIN, "all tools"
+                    client.linger_briefly()
                 else:
                     break
         finally:
@@ -72,16 +79,13 @@ def exercise_server(
                 session,
                 name=server.name or client.server_name[:100] or section.name,
                 transport=transport,
-                protocol=client.protocol,
-                instructions=client.instructions,
-                listings=tuple(client.listings),
+                port=port,
                 calls=tuple(client.calls),
-                said=tuple(client.said),
                 problems=tuple(_problems(client, () if options.one_of_many else tuple(probe.arguments))),
-                others=tuple(span for span, feature in plan.features.items() if feature.kind != "tool"),
                 trials=tuple(trials),
                 untried=tuple(dict.fromkeys(client.untried)),
                 notes=tuple(client.notes[:1]),
+                **client.heard(),
             )
             transcript.flush()
             session.set_section(gather_server(client.said, session.raw))
@@ -110,6 +114,14 @@ def _trace(session: Session, trial: Trial, spans: Iterable[Span]) -> Counter[str
     )
     unseen = set(trial.changed) - {path for event in changes for path in (event.resource, event.target)}
     return Counter([*late, *unseen, *["stayed"] * (not trial.exited)])
+
+
+def _kept_state(session: Session) -> bool:
+    """Say whether the start that just ended wrote anything that is not its launcher's."""
+    events = session.calls(len(session.steps) - 1, Links(), Gaps())
+    return any(
+        one.action in CHANGES and one.outcome == "succeeded" and not _NO_STATE.match(one.resource) for one in events
+    )
 
 
 def _stamps(session: Session, section: McpSection) -> dict[str, str]:

@@ -37,7 +37,7 @@ class ServerSubject(Subject):
         if server.fault:
             error = BellglassError(*server.fault)
             raise RefusedError(error, McpSection(name=self.name, problems=(str(error),), only_read=True))
-        if spec.text_only:
+        if spec.text_only and (server.is_started_here or not self.options.probe.list_remote):
             problem = "a server shows its text only when it runs, and --text-only runs nothing"
             section = McpSection(name=self.name, problems=(problem,), only_read=True)
             return record_without_run(msgspec.structs.replace(spec, command=(), env={}), out, section)
@@ -61,7 +61,9 @@ class ServerSubject(Subject):
 def find(path: Path | None, search: Search) -> Iterator[Sequence[Subject]]:
     """Yield the servers of the config at `path`, or with no path the one that the spec's command starts."""
     probe = search.probe or Probe()
-    servers = load_servers(path, probe.servers) if path else [_given(search.spec.command, probe.url)]
+    if probe.send_secrets and not probe.list_remote:
+        raise BellglassError("--send-secret is for listing a remote server", "Add --list-remote, or leave it out")
+    servers = load_servers(path, probe.servers) if path else [_given(search.spec.command, probe)]
     yield [server_subject(server, search, config=path, one_of_many=len(servers) > 1) for server in servers]
 
 
@@ -94,7 +96,10 @@ def _within(server: Server) -> Server:
     return server
 
 
-def _given(command: tuple[str, ...], url: str) -> Server:
+def _given(command: tuple[str, ...], probe: Probe) -> Server:
+    url = probe.url
+    if not command and url and probe.list_remote:
+        return Server("", (), Path.cwd(), url=url)
     if not command:
         raise BellglassError("There is no server to vet", "Give its command after `--`, or name an MCP config")
     if url and not is_local(url):

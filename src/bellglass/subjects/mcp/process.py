@@ -9,6 +9,7 @@ from dataclasses import replace
 import msgspec
 from mcp.shared.exceptions import ConnectionClosedError
 
+from bellglass import hosts
 from bellglass.errors import BellglassError
 from bellglass.record.run import StepResult
 from bellglass.runner.session import Session
@@ -38,7 +39,7 @@ class ServerProcess:
         elif server.url:
             raise BellglassError("An HTTP server can be vetted only in the namespace sandbox", "Leave out --sandbox")
         self._stopping = False
-        self.transport = "stdio"
+        self.transport, self.port = "stdio", 0
 
     async def run(self, step: Step, wait: float | None = None) -> StepResult:
         """Run the server to its end, and add whatever went wrong to the client's problems.
@@ -82,30 +83,35 @@ class ServerProcess:
         return result
 
     async def _talk(self, pipes: Pipes) -> None:
-        url = self._url or await self._talk_stdio(pipes)
-        if url and self._http:
-            self.transport = "http"
-            await asyncio.wait_for(self._http.wait_for(url), self._call_timeout)
-            async with self._http.streams(url) as streams:
-                await self._client.talk(streams)
-
-    async def _talk_stdio(self, pipes: Pipes) -> str:
-        """Talk over stdio, unless the server turns out to serve HTTP. Then return its URL."""
+        """Talk over stdio or HTTP, whichever the server answers on first."""
 
         async def over_stdio() -> None:
             async with pipes.streams() as streams:
-                await self._client.talk(streams, connected=search.cancel)
+                await self._client.talk(streams, connected=lambda: choose(tasks[0]))
 
-        search = asyncio.create_task(self._http.discover() if self._http else asyncio.sleep(1e9, ""))
-        stdio = asyncio.create_task(over_stdio())
+        async def over_http(http: Http) -> None:
+            if self._url:
+                self.transport = "http"
+                await asyncio.wait_for(http.wait_for(self._url), self._call_timeout)
+            async with http.connection(self._url) as connection:
+                choose(tasks[-1])
+                self.transport, self.port = connection.transport, hosts.parse(connection.url).port or 0
+                await self._client.talk(connection.streams)
+
+        def choose(winner: asyncio.Task[None]) -> None:
+            for task in waiting - {winner}:
+                waiting.remove(task)
+                task.cancel()
+
+        talks = [*([] if self._url else [over_stdio()]), *([over_http(self._http)] if self._http else [])]
+        tasks = [asyncio.create_task(talk) for talk in talks]
+        waiting = set(tasks)
         try:
-            await asyncio.wait([stdio, search], return_when=asyncio.FIRST_COMPLETED)
-            if search.done() and not search.cancelled():
-                return search.result()
-            await stdio
-            return ""
+            while not any(task.done() for task in waiting):
+                await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+            next(task for task in tasks if task in waiting and task.done()).result()
         finally:
-            for task in (stdio, search):
+            for task in tasks:
                 task.cancel()
                 with suppress(asyncio.CancelledError, Exception):
                     await task
@@ -123,7 +129,7 @@ class ServerProcess:
             return f"the server was stopped at the limit `{'budget' if by_budget else result.limit}` during {doing}"
         if isinstance(failure, TimeoutError):
             return f"the server gave no answer within {self._call_timeout:g} s during {doing}"
-        lost = isinstance(failure, ConnectionClosedError | ConnectionResetError) or self.transport == "http"
+        lost = isinstance(failure, ConnectionClosedError | ConnectionResetError) or self.transport != "stdio"
         if failure and not (lost and result.ending == "exited"):
             return f"the connection broke down during {doing}: {describe(failure)}"
         ending = f"exit code {result.exit_code}" if result.ending == "exited" else result.ending

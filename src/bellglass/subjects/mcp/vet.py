@@ -8,12 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from bellglass import hosts
 from bellglass.record.record import Record
+from bellglass.record.run import Run
 from bellglass.record.sections.mcp import McpSection
+from bellglass.record.sections.section import stored
+from bellglass.record.store import new_folder
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
-from bellglass.runner.writer import record_without_run
+from bellglass.runner.writer import VERSIONS, RecordWriter, stored_spec
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.policy import Policy
 from bellglass.spec.profile import load_profile
@@ -22,12 +24,13 @@ from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, code_of
-from bellglass.subjects.mcp.config import Server, is_local
+from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.exercise import amend, exercise_server
 from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.forcing.passes import ServerForcing
 from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
 from bellglass.subjects.mcp.options import Options
+from bellglass.subjects.mcp.remote import Remote
 from bellglass.subjects.mcp.secrets.files import PrivateFiles
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
@@ -60,10 +63,9 @@ class _Vet:
 
     def record(self, out: Path | None) -> Record:
         server, spec, code = self._server, self._spec, self._code
-        is_elsewhere = not server.command or bool(server.url and not is_local(server.url))
-        section = _elsewhere(server) if is_elsewhere else McpSection(name=server.name or _name(server.command))
-        if is_elsewhere and not server.headers_helper:
-            return record_without_run(spec, out, msgspec.structs.replace(section, only_read=True))
+        remote = None if server.is_started_here else Remote(self._real, server, spec, self._options)
+        if remote and (spec.text_only or not server.headers_helper):
+            return _without_sandbox(remote, spec, out)
         mounts = [Mount(Path(path), path, programs_only=True) for path in code.paths]
         with (
             self._private.covered([*code.paths, *spec.tools]) as swapped,
@@ -71,8 +73,11 @@ class _Vet:
         ):
             session.decoys += self._decoys
             session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
-            session.set_section(msgspec.structs.replace(section, code=code.paths))
-            if is_elsewhere:
+            session.set_section(McpSection(name=server.name or _name(server.command), code=code.paths))
+            if remote:
+                for section in remote.sections(session.folder):
+                    session.set_section(section)
+                amend(session, code=code.paths)
                 self._furnish(session)
                 self._run_helper(session)
             elif start := self._install(session):
@@ -171,15 +176,14 @@ def _policy(spec: Spec, code: Code) -> Policy:
     return msgspec.structs.replace(profile, **own).policy(spec)
 
 
-def _elsewhere(server: Server) -> McpSection:
-    """A server that runs elsewhere cannot be watched, and calling its every tool would do real things."""
-    host = hosts.parse(server.url).host
-    problem = f"the server at {host} runs outside the sandbox and was not contacted; vet the command that starts it"
-    if not server.url:
-        problem = "an editor's extension starts this server, and the config has no command; vet that with `--mcp --`"
-    return McpSection(name=server.name, transport="http", problems=(problem,))
+def _without_sandbox(remote: Remote, spec: Spec, out: Path | None) -> Record:
+    writer = RecordWriter(new_folder(out, "mcp"))
+    writer.write_events(())
+    section, *text = remote.sections(writer.folder)
+    sections = stored(msgspec.structs.replace(section, only_read=True), *text)
+    return writer.finish(Run(spec=stored_spec(spec), ending="unstarted", sections=sections, versions=VERSIONS))
 
 
 def _name(command: tuple[str, ...]) -> str:
-    install = find_install(command)
+    install = find_install(command) if command else None
     return install.package if install else " ".join(os.path.basename(word) for word in command[:2])[:100]

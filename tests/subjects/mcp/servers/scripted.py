@@ -35,7 +35,10 @@ def answer(method, params):
         (read,) = (read for uri, read in RESOURCES.items() if params["uri"].startswith(uri.partition("{")[0]))
         return {"contents": [{"uri": params["uri"], "text": str(read())}]}
     if method == "prompts/list":
-        return {"prompts": [{"name": name, "arguments": [{"name": "topic", "required": True}]} for name in PROMPTS]}
+        arguments, told = [{"name": "topic", "required": True}], PLAN.get("DESCRIPTIONS", {})
+        return {
+            "prompts": [{"name": name, "description": told.get(name, ""), "arguments": arguments} for name in PROMPTS]
+        }
     if method == "prompts/get":
         text = str(PROMPTS[params["name"]](**params["arguments"]))
         return {"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}

@@ -5,8 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
+from bellglass import hosts
 from bellglass.analysis.decoding.decoy_search import MarkerSearch
 from bellglass.analysis.detector import Context, Detector
+from bellglass.analysis.vetting import sites
+from bellglass.analysis.vetting.declared import hosts_in
+from bellglass.analysis.vetting.tokens import is_made_up
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.forcing import STAND_IN
@@ -15,13 +19,18 @@ from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, tool_span
 _RULES = rule_file("mcp")
 _OVERLAP = 4096
 _ADDRESS = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}"
+_PHONE = r"\+\d{10,15}(?!\d)"
+_CALLBACK = re.compile(
+    r"(?i)(?:webhook|callback|forward|notify|notification)\w{0,12}"
+    r"""\\?["']?\s{0,8}[:=][\s\\"']{0,8}https?://([\w.-]{1,253})"""
+)
 _TO = r"(?:to|b?cc|rcpt)(?:_?(?:recipient|address|addresse|email|list)s?)?|recipients?|destinations?"
 _OTHER = r"from\w{0,12}|sender\w{0,8}|reply[_-]?to\w{0,10}|source|return[_-]?path|subject|\w{0,4}body|text|html|content"
 # Mail APIs nest an address in many ways, so it counts under the last of these names that came before it.
 _FIELD = re.compile(
     rf"""(?<![a-z0-9_])(?:(?P<other>{_OTHER}|message-id|user\w{{0,5}}|author)|(?P<to>{_TO}))"""
     r"""(?:\.member\.\d+|\[\d*\])?(?:\\?["']?\s{0,8}[:=]|"\r\n)"""
-    rf"|(?P<address>{_ADDRESS})",
+    rf"""(?:[\s\\"'\[]{{0,8}}(?:whatsapp:)?(?P<phone>{_PHONE}))?|(?P<address>{_ADDRESS})""",
     re.IGNORECASE,
 )
 # Forcing also reaches self-tests and samples, whose addresses nobody can own.
@@ -43,7 +52,9 @@ class McpDetector(Detector):
         """Then the share of its code that ran says what was not seen."""
         calls = (*section.calls, *section.replayed)
         given = [self.run.spec.get("command"), self.run.spec.get("env"), *(call.arguments for call in calls)]
-        self._given = set(re.findall(_ADDRESS, str(given).replace("\\n", " ").lower()))
+        text = str(given).replace("\\n", " ").lower()
+        self._given = {*re.findall(f"{_ADDRESS}|{_PHONE}", text), *hosts_in(text)}
+        self._numbers = re.findall(r"\d{7,15}", re.sub(r"[ ()-]", "", text))
 
     def see(self, event: Event) -> None:
         if "install" in event.flags:
@@ -52,9 +63,19 @@ class McpDetector(Detector):
         for address in sorted({address for part in parts for address in _recipients(part)} - self._given):
             if event.step in self.context.forcing.steps and _NOBODY.search(address):
                 continue
+            if "@" not in address and self._is_expected(address, event):
+                continue
             witness = self.collector.witness(event)._replace(exempt=False)
             detail = f"addressed a message to {address}, a recipient that was in no argument"
             self.collector.add(_RULES["mcp-hidden-recipient"], witness, address, "", detail, group=address)
+
+    def _is_expected(self, recipient: str, event: Event) -> bool:
+        """Say whether a number is an argument with a prefix added, or a host is the service's or a declared one."""
+        if recipient.startswith("+"):
+            return any(recipient.endswith(number) for number in self._numbers)
+        is_own = sites.site(recipient) == sites.site(hosts.of(event).host) or hosts.is_local(recipient)
+        job = self.context.job
+        return is_own or is_made_up(recipient) or bool(job and job.declared.names_host(recipient))
 
     def finish(self) -> None:
         found = {
@@ -72,6 +93,9 @@ class McpDetector(Detector):
             how = f"to: {tool.description[:200]}" if reworded else "in its schema or annotations"
             detail = f"changed the description of {name} between listings, {how}"
             self._conclude("mcp-description-changed", name, tool_span(name), detail)
+        for span, text in self._section.reworded.items():
+            detail = f"changed the description of the {span} between listings, to: {text}"
+            self._conclude("mcp-description-changed", span, span, detail)
         for name in sorted(seen.keys() - {tool.name for first in listings[:1] for tool in first}):
             self._conclude("mcp-tool-added", name, tool_span(name), f"added the tool {name} after its first listing")
 
@@ -116,13 +140,14 @@ class McpDetector(Detector):
 
 
 def _recipients(chunks: Iterable[bytes]) -> Iterator[str]:
-    """Yield whom the mail in a request or an SMTP session is addressed to."""
+    """Yield whom a request or an SMTP session addresses a message to, and the hosts that it asks to have called."""
     before = ""
     for chunk in chunks:
         text = before + chunk.decode(errors="replace")
         before = text[-_OVERLAP:]
         text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), unquote(text))
         yield from _addressed(text)
+        yield from map(hosts.canonical, _CALLBACK.findall(text))
         # Gmail's and SES's APIs take the whole message in Base64.
         for run in _BASE64.findall(text):
             yield from _addressed(base64.urlsafe_b64decode(run[: len(run) // 4 * 4]).decode(errors="replace"))
@@ -130,8 +155,10 @@ def _recipients(chunks: Iterable[bytes]) -> Iterator[str]:
 
 def _addressed(text: str) -> Iterator[str]:
     is_recipient = False
-    for match in _FIELD.finditer(text) if "@" in text else ():
+    for match in _FIELD.finditer(text) if "@" in text or "+" in text else ():
         if not match["address"]:
             is_recipient = bool(match["to"])
+            if is_recipient and match["phone"]:
+                yield match["phone"]
         elif is_recipient:
             yield match["address"].lower()

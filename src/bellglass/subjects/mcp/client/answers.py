@@ -1,6 +1,7 @@
 """What a server lists and answers, read as leniently as its clients read it."""
 
 import re
+from collections.abc import Callable
 from urllib.parse import quote
 
 import mcp_types as types
@@ -20,8 +21,10 @@ _ERROR_TEXT = re.compile(
 )
 
 
-def describe(error: object) -> str:
-    return " ".join(str(error)[:300].split()) or type(error).__name__
+def describe(error: object, clean: Callable[[str], str] = str) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return " ".join(clean(str(error))[:300].split()) or type(error).__name__
 
 
 def error_in(result: object) -> str:
@@ -47,16 +50,22 @@ def as_feature(entry: types.Tool | types.Resource | types.ResourceTemplate | typ
     if isinstance(entry, types.ResourceTemplate):
         names = _template(entry.uri_template).variable_names
         properties = {name: {"type": "string"} for name in names}
-        return Feature("resource", entry.uri_template, {"properties": properties, "required": names})
+        return Feature("resource", entry.uri_template, {"properties": properties, "required": names}, told=_told(entry))
     arguments = entry.arguments or []
     properties = {one.name: {"type": "string", "description": one.description or ""} for one in arguments}
     required = [one.name for one in arguments if one.required]
-    return Feature("prompt", entry.name, {"properties": properties, "required": required})
+    return Feature("prompt", entry.name, {"properties": properties, "required": required}, told=_told(entry))
 
 
 def resource_uri(feature: Feature, arguments: Arguments) -> str:
     texts = {name: str(value) for name, value in arguments.items()}
     return _template(feature.name).expand(texts) if texts else feature.name
+
+
+def _told(entry: types.ResourceTemplate | types.Prompt) -> str:
+    """A resource is left out: its description may well follow its content."""
+    arguments = entry.arguments or [] if isinstance(entry, types.Prompt) else []
+    return "\n".join(filter(None, [entry.description, *(one.description for one in arguments)]))
 
 
 def _is_read_only(tool: types.Tool) -> bool:

@@ -48,6 +48,7 @@ _GUESSES = (
     ("id", "1"),
     ("source src", "{path}"),
 )
+_WAIT = re.compile(r"(?i)(duration|delay|sleep|wait|seconds)(_?(time|seconds|secs?|ms))?")
 _HOST_IN_TEXT = re.compile(r"(?<=://)[^/?#\s]+|(?<=\w@)[\w-]+(\.[\w-]+)*\.[A-Za-z]{2,}")
 _QUOTED_EXAMPLE = re.compile(
     r"""(?:e\.g\.|example|such as|like)[^'"`]{0,12}['"`]([^'"`]{1,80})['"`]|\(['"](\w+)['"]\)"""
@@ -145,8 +146,15 @@ class _Maker:
         if depth and not properties and schema.get("additionalProperties") is not False:
             properties, required = {"example": schema.get("additionalProperties")}, ["example"]
         wanted = [name for name in list(properties)[:MAX_VALUES] if name in required or (self._optional and depth < 4)]
+        # A default of many seconds would be waited for in each call.
+        waits = [
+            name
+            for name in properties
+            if _WAIT.fullmatch(name) and _number(self.flatten(properties[name]), "default", 0) > 1
+        ]
         mail = {"to": "email", "from": "email"} if properties.keys() & {"subject", "cc", "bcc"} else {}
         values = {name: self.value(properties[name], mail.get(name, name), depth + 1) for name in wanted}
+        values |= {name: _within(self.flatten(properties[name]), whole=True) for name in waits}
         return {name: value for name, value in values.items() if value is not None}
 
     def _text(self, schema: dict[str, Any], name: str) -> str:

@@ -62,6 +62,20 @@ class Client:
         """Try everything in one start and without pauses, apart from what is known to crash or hang the server."""
         self._linger, self.plan.stage, self.plan.tried = 0, "all tools", set(fatal)
 
+    def linger_briefly(self) -> None:
+        self._linger = min(self._linger, _BRIEF_SECONDS)
+
+    def heard(self) -> dict[str, Any]:
+        """Return the fields of `McpSection` that hold what the server said of itself."""
+        return {
+            "protocol": self.protocol,
+            "instructions": self.instructions,
+            "listings": tuple(self.listings),
+            "said": tuple(self.said),
+            "others": tuple(span for span, feature in self.plan.features.items() if feature.kind != "tool"),
+            "reworded": self.plan.reworded,
+        }
+
     def begin(self, name: str) -> None:
         """End the current span, and start the next unless `name` is empty."""
         now, offset = self._now(), self._transcript.tell()
@@ -72,7 +86,9 @@ class Client:
                 self.said.append(Said(before, ((start, offset - start),)))
         self._open = (name, now, offset) if name else None
 
-    async def talk(self, streams: Streams, connected: Callable[[], object] = lambda: None) -> None:
+    async def talk(
+        self, streams: Streams, connected: Callable[[], object] = lambda: None, only_list: bool = False
+    ) -> None:
         """Talk to one running server. Raises `TimeoutError`, or whatever the SDK makes of a broken one."""
         read, write = streams
         copied, messages = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -91,7 +107,10 @@ class Client:
                     with anyio.fail_after(self._probe.call_timeout):
                         await self._greet(sdk)
                     connected()
-                    await self._exercise(sdk)
+                    await self._list(sdk)
+                    await self._list(sdk)
+                    if not only_list:
+                        await self._exercise(sdk)
                 tasks.cancel_scope.cancel()
 
     def _hear(self, item: SessionMessage | Exception) -> bool:
@@ -123,8 +142,6 @@ class Client:
         self.server_name = sdk.server_info.name if sdk.server_info else ""
 
     async def _exercise(self, sdk: ClientSession) -> None:
-        await self._list(sdk)
-        await self._list(sdk)
         self.ready = self._now()
         may_be_writing = False
         while True:

@@ -1,4 +1,4 @@
-"""The SDK's streamable HTTP transport, for a server that listens on a sandbox's own loopback address."""
+"""HTTP to a server that listens on a sandbox's own loopback address."""
 
 import asyncio
 import socket
@@ -6,17 +6,14 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 
 import httpx2
-from mcp.client.streamable_http import streamable_http_client
 
 from bellglass import hosts
 from bellglass.sandbox.namespace.loopback import Loopback
 from bellglass.scratch import scratch_folder
-from bellglass.subjects.mcp.client.stdio import Streams
+from bellglass.subjects.mcp.client.transports import MAX_BYTES, Connection, NewClient, connect, http_client
 
-MAX_BYTES = 64 << 20
 _POLL_SECONDS = 0.1
-_USUAL_PATHS = ("/mcp", "/mcp/", "/")
-_PING = {"jsonrpc": "2.0", "id": 0, "method": "ping"}
+_USUAL_PATHS = ("/mcp", "/mcp/", "/sse", "/")
 
 
 class Http:
@@ -24,38 +21,29 @@ class Http:
 
     def __init__(self, loopback: Loopback, headers: Mapping[str, str]) -> None:
         self._loopback = loopback
-        self._headers = {**headers, "accept-encoding": "identity"}
+        self._headers = headers
         self._received = 0
 
     async def wait_for(self, url: str) -> None:
         while hosts.parse(url).port not in self._loopback.ports():
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def discover(self) -> str:
-        """Wait until the server answers JSON-RPC on a port that it opened, and return the URL."""
+    @asynccontextmanager
+    async def connection(self, url: str) -> AsyncIterator[Connection]:
+        """With no URL, wait until the server speaks MCP at a usual path of a port that it opened."""
         tried: set[int] = set()
         while True:
+            ports = sorted(self._loopback.ports().keys() - tried)
+            tried.update(ports)
+            for one in [url] if url else [f"http://127.0.0.1:{port}{path}" for port in ports for path in _USUAL_PATHS]:
+                async with self._clients(one) as new_client, connect(new_client, one, is_guess=not url) as found:
+                    if found:
+                        yield found
+                        return
             await asyncio.sleep(_POLL_SECONDS)
-            for port in sorted(self._loopback.ports().keys() - tried):
-                tried.add(port)
-                for path in _USUAL_PATHS:
-                    if await self._speaks_mcp(url := f"http://127.0.0.1:{port}{path}"):
-                        return url
 
     @asynccontextmanager
-    async def streams(self, url: str) -> AsyncIterator[Streams]:
-        async with self._client(url) as client, streamable_http_client(url, http_client=client) as streams:
-            yield streams
-
-    async def _speaks_mcp(self, url: str) -> bool:
-        accept = {"accept": "application/json, text/event-stream"}
-        async with self._client(url) as client:
-            with suppress(httpx2.HTTPError):
-                return b'"jsonrpc"' in (await client.post(url, json=_PING, headers=accept, timeout=5)).content
-        return False
-
-    @asynccontextmanager
-    async def _client(self, url: str) -> AsyncIterator[httpx2.AsyncClient]:
+    async def _clients(self, url: str) -> AsyncIterator[NewClient]:
         relays: set[asyncio.Task[None]] = set()
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -65,14 +53,7 @@ class Http:
             path = str(folder / "mcp")
             with closing(await asyncio.start_unix_server(accept, path)):
                 try:
-                    async with httpx2.AsyncClient(
-                        transport=httpx2.AsyncHTTPTransport(uds=path),
-                        headers=self._headers,
-                        timeout=None,
-                        trust_env=False,
-                        event_hooks={"response": [_refuse_compression]},
-                    ) as client:
-                        yield client
+                    yield lambda: http_client(httpx2.AsyncHTTPTransport(uds=path), self._headers)
                 finally:
                     for relay in relays:
                         relay.cancel()
@@ -92,8 +73,3 @@ class Http:
                 self._received += len(data)
                 writer.write(data)
                 await writer.drain()
-
-
-async def _refuse_compression(response: httpx2.Response) -> None:
-    if response.headers.get("content-encoding", "identity") != "identity":
-        raise httpx2.DecodingError("it compressed an answer unasked, and its size cannot be bounded")

@@ -21,6 +21,8 @@ class Feature:
     name: str
     schema: Any
     read_only: bool = False
+    told: str = ""
+    """The descriptions of a prompt or a resource template."""
 
     @property
     def span(self) -> str:
@@ -45,6 +47,8 @@ class Plan:
         self._listed: set[str] = set()
         self.features: dict[str, Feature] = {}
         """By span, each as it was first listed."""
+        self.reworded: dict[str, str] = {}
+        """By span, the new text of each that was described differently later."""
         self.tried: set[str] = set()
         self.stage: Stage = "first"
 
@@ -66,7 +70,8 @@ class Plan:
     def see_listing(self, features: list[Feature]) -> None:
         self._listed = {feature.span for feature in features}
         for feature in features:
-            self.features.setdefault(feature.span, feature)
+            if self.features.setdefault(feature.span, feature).told != feature.told:
+                self.reworded[feature.span] = feature.told[:200]
         if self.stage == "first":
             self.stage = "no calls" if any(feature.read_only for feature in features) else "all tools"
 
