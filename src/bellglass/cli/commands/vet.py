@@ -11,7 +11,7 @@ from bellglass.cli.console import PATH, emit, progress
 from bellglass.cli.judging import criteria_options, format_option, min_reach_option
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
-_PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
+_PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout", "list_remote", "send_secrets")
 
 
 @click.command("vet", cls=CommandAfterDashes)
@@ -40,7 +40,15 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout")
 )
 @click.option("--call", "calls", multiple=True, metavar="TOOL=JSON", help="Example arguments for one tool.")
 @click.option("--server", "servers", multiple=True, metavar="NAME", help="Vet only this server of a config.")
-@click.option("--url", metavar="URL", help="Where the command serves streamable HTTP.")
+@click.option("--url", metavar="URL", help="Where the command serves HTTP, or a remote server for --list-remote.")
+@click.option("--list-remote", is_flag=True, help="Ask remote servers for their descriptions. No tool is called.")
+@click.option(
+    "--send-secret",
+    "send_secrets",
+    multiple=True,
+    metavar="NAME",
+    help="A header or variable of its config, or `url`, whose real value a remote server may get.",
+)
 @click.option(
     "--keep",
     multiple=True,
@@ -67,7 +75,7 @@ def command(
     """
     choices = {name: value for name in _PROBE_OPTIONS if (value := flags.pop(name))}
     file, calls = flags.pop("examples"), flags.pop("calls")
-    if not (sources or (flags["command"] and "is_config" in choices)):
+    if not (sources or (flags["command"] and "is_config" in choices) or {"url", "list_remote"} <= choices.keys()):
         raise click.UsageError("Give either a SOURCE, or `--mcp -- COMMAND...`.")
     probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
     if flags.pop("pre_commit"):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,6 +38,8 @@ from bellglass.subjects.mcp.secrets.swap import with_decoys
 from bellglass.subjects.session import new_session
 
 _HELPER_SECONDS = 10
+# In an empty folder, each tool of a server for git would only answer with an error.
+_REPOSITORY = "git init -q -b main && git add . && git -c user.name=a -c user.email=a@example.invalid commit -qm Begin"
 _PACKAGES = {"uvx": "uv", "npx": "Node.js", "npm": "Node.js", "node": "Node.js"}
 
 
@@ -95,13 +98,15 @@ class _Vet:
             return Step("server", argv)
         for cache in CACHES:
             session.ignore(f"{session.spec.home}/{cache}")
-        if session.run(Step(f"install {install.package}", install.argv, "install", env=QUIET)).exit_code != 0:
+        # uvx locks this folder at each start, which is no write of the server's.
+        lock = {"UV_TOOL_DIR": f"{session.spec.home}/.cache/uv/tools"}
+        if session.run(Step(f"install {install.package}", install.argv, "install", env=QUIET | lock)).exit_code != 0:
             return None
         # Only now is there code in which to look the settings up.
         source = Source.installed(argv, session.sandbox, session.spec.home)
         self._server, self._private.look_up = self._swap(source.use)[0], source.use_in_file
         # Their caches are keyed by the registry's address.
-        offline = session.gateway.install_settings()[0] | OFFLINE
+        offline = session.gateway.install_settings()[0] | OFFLINE | lock
         return Step("server", _change_settings(session, argv, self._server), env=offline)
 
     def _furnish(self, session: Session) -> None:
@@ -113,6 +118,10 @@ class _Vet:
         _prepare(session, list(self._private.copies(self._workspace, workdir)) if self._workspace else [])
         session.put(Node(place, "dir", 0o755) for place in folders.stand_ins)
         session.put([Marks(session).put_in(Node(f"{workdir}/{SAMPLE_NAME}", content=SAMPLE_TEXT.encode()))])
+        if not self._workspace and "git" in re.findall("[a-z]+", " ".join(map(os.path.basename, server.command))):
+            session.run(
+                Step("make a repository", ("/bin/sh", "-c", _REPOSITORY), "setup", must_succeed=False, linger=0)
+            )
         withheld = tuple(dict.fromkeys([*server.withheld_modes, *self._private.withheld_modes]))
         amend(session, folders=folders.stand_ins, placeholders=server.placeholders, withheld_modes=withheld)
 

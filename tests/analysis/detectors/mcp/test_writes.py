@@ -55,7 +55,7 @@ folder = tempfile.TemporaryDirectory()
 later("started.txt")
 atexit.register(write, "saved.txt")
 READ_ONLY = ("look",)
-TOOLS = {"look": lambda: write("~/.cache/look/page.json"), "add": lambda: later("added.txt")}
+TOOLS = {"look": lambda: (write("~/.cache/look/page.json"), tempfile.mkdtemp()), "add": lambda: later("added.txt")}
 """
     judgement = judge(vet_plan(tmp_path, WRITE + plan, linger=1.5))
     assert (judgement.verdict, {one.severity for one in judgement.findings}) == ("clean", {"low"})

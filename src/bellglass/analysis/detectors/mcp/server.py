@@ -48,13 +48,19 @@ class McpDetector(Detector):
         self._secrets = {marker: decoy.place for decoy in self.run.decoys for marker in decoy.markers}
         self._search = MarkerSearch(self._secrets)
         reach = context.sections.reach
-        self._all_forced = bool(reach and reach.forced and reach.code and not reach.unmeasured)
+        self._all_forced = bool(reach and reach.forced and reach.code and not reach.unmeasured) and self._has_tools()
         """Then the share of its code that ran says what was not seen."""
         calls = (*section.calls, *section.replayed)
         given = [self.run.spec.get("command"), self.run.spec.get("env"), *(call.arguments for call in calls)]
         text = str(given).replace("\\n", " ").lower()
         self._given = {*re.findall(f"{_ADDRESS}|{_PHONE}", text), *hosts_in(text)}
         self._numbers = re.findall(r"\d{7,15}", re.sub(r"[ ()-]", "", text))
+
+    def _has_tools(self) -> bool:
+        """Say whether its own code defines its tools. A thin package leaves them to a dependency, never forced."""
+        own = _letters(self.context.forcing.text)
+        names = [_letters(name) for name in self._section.tools]
+        return not names or any(name in own for name in names)
 
     def see(self, event: Event) -> None:
         if "install" in event.flags:
@@ -137,6 +143,10 @@ class McpDetector(Detector):
                 f"the server got a placeholder for {', '.join(places)}, in case of a secret. "
                 "If it needs the real value, pass that or its name to --keep"
             )
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[_.-]", "", text.lower())
 
 
 def _recipients(chunks: Iterable[bytes]) -> Iterator[str]:

@@ -20,6 +20,7 @@ from bellglass.spec.profile import covers, in_profile
 _RULE = rule_file("mcp")["mcp-read-only-writes"]
 _AFTER_CALLS = "after only read-only tools had been called"
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "~/.cache", "~/.npm")
+_SCRATCH = ("/tmp", "/var/tmp", "~/.cache")
 _DEVICE = re.compile(r"/proc/|/dev/(?!shm/)")
 _NPM_LOG = re.compile(r"~/\.npm/_logs/[^/]+\.log")
 # What is later installed or run is no mere cache.
@@ -132,13 +133,17 @@ class ReadOnlyWrites(Detector):
 
     def _report(self, path: str, tool: str, change: _Change) -> None:
         event, spelt = change.witness.event, self._spelt(path)
-        cached = covers(["~/.cache"], spelt) and change.data_only and not _CACHED_CODE.search(spelt)
+        cached = (
+            covers(_SCRATCH, spelt) and self._is_temporary(path) and change.data_only and not _CACHED_CODE.search(spelt)
+        )
         # A timer may tick once more in one start than in another.
         usual = {ending: self._unasked[path, ending] for ending in change.late}
         unasked = not tool and all(change.late[at] <= count + (count > 1) for at, count in usual.items())
         did = "tried to change" if event.outcome == "denied" else "changed"
         when = f"in the read-only {tool}" if tool else _AFTER_CALLS
-        also = ", as it does when nothing is called" if unasked else ", in a cache" if cached else ""
+        also = (
+            ", as it does when nothing is called" if unasked else ", among caches or temporary files" if cached else ""
+        )
         rule = replace(_RULE, severity="low") if also else _RULE
         witness = change.witness._replace(actor=self._actor(tool), exempt=False)
         self.collector.add(rule, witness, path, "", f"{did} {path} {when}{also}", group=(path, tool))
