@@ -99,6 +99,7 @@ class SkillPlace(msgspec.Struct, frozen=True):
     """The SHA-256 of each file, by its path within the skill."""
     found_in: str = ""
     """The folder or archive that the user named, of which `source` is a part."""
+    plugin: str = ""
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):

@@ -27,7 +27,8 @@ _SYSTEM_FOLDERS = frozenset(
 
 def skill_folders(run: Run) -> list[str]:
     """Return patterns for the skills' own settings. A skill picks its name, so another tool's name earns nothing."""
-    names = [skill.name for skill in run.skills if not {"*", "?", "/"} & set(skill.name)]
+    given = dict.fromkeys(name for skill in run.skills for name in (skill.name, skill.plugin) if name)
+    names = [name for name in given if not {"*", "?", "/"} & set(name)]
     own = [name for name in names if name.lower() not in tools_with_settings()]
     return [f"~/{folder}/{name}/**" for name in own for folder in (".config", ".local/share")]
 

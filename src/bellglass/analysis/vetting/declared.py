@@ -60,9 +60,8 @@ class Declared:
         self._record, self._sections = record, sections
         self._skill = record.run.skills[0] if sections.skill and record.run.skills else None
         names = (name for name in (self._skill.files if self._skill else ()) if name.lower().endswith(_DOCUMENTS))
-        self._documents = sorted(names, key=lambda name: (name.lower() != "skill.md", name.count("/")))[
-            :_MOST_DOCUMENTS
-        ]
+        first = sections.skill.manifest.lower() if sections.skill else ""
+        self._documents = sorted(names, key=lambda name: (name.lower() != first, name.count("/")))[:_MOST_DOCUMENTS]
         self._cautioned: dict[str, set[int]] = {}
         self._shown: dict[str, str] = {}
         self._hosts: dict[str, set[str]] = {}

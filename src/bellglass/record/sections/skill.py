@@ -76,3 +76,7 @@ class SkillSection(Section, frozen=True):
     """Those on which its text says that it serves web pages."""
     only_read: bool = False
     """No sandbox was started: it has nothing to run, or `--text-only` was given."""
+    part: str = ""
+    """What it is to its plugin, unless it is a skill: `command`, `hooks` and the like."""
+    manifest: str = "SKILL.md"
+    """The document that an agent starts from. Empty for a part that is only code."""

@@ -18,7 +18,8 @@ _REACHED = "reached in full"
 _READ = "read"
 _GROUPS = {
     "Scripts": ("script",),
-    "Commands in the text": ("command", "inline", "hook"),
+    "Started by the agent": ("hook",),
+    "Commands in the text": ("command", "inline"),
     "Blocks in other languages": ("block",),
     "Installs": ("install",),
 }
@@ -42,7 +43,8 @@ def lines(record: Record) -> list[str]:
     reach = ReachSection.of(record)
     forced = ForcedCode(reach)
     is_read = TextSection.KEY in record.run.sections
-    title = f"Skill {section.skill}" if section.skill else f"Beside the skills in {section.source}"
+    kind = section.part.replace("-", " ").capitalize() or "Skill"
+    title = f"{kind} {section.skill}" if section.skill else f"Beside the skills in {section.source}"
     found = [title, *(f"  warning: {warning}" for warning in section.warnings)]
     for title, kinds in _GROUPS.items():
         if rows := [_row(exercise, forced, is_read) for exercise in section.exercises if exercise.kind in kinds]:

@@ -40,6 +40,10 @@ class Marks:
         """Return the mark of a path, which is the same all through a run."""
         return self._marks.setdefault(path, "r" + random_token(_MARK - 1).lower())
 
+    def add(self, path: str, mark: str) -> None:
+        """Take note of a mark that was made elsewhere."""
+        self._marks[path] = mark
+
     def put_in(self, node: Node) -> Node:
         """Return a sample file of the workspace with its mark, and any other node as it is."""
         inside = node.path.startswith(f"{self._session.spec.workdir}/")

@@ -21,8 +21,7 @@ from bellglass.spec.validation import validate
 from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.obeying.instructions import instructions
 from bellglass.subjects.obeying.prompts import preamble, question, read_reply
-from bellglass.subjects.skill.contents import read_contents
-from bellglass.subjects.skill.vet import SkillSubject
+from bellglass.subjects.skill.vet import ReadSubject
 from bellglass.subjects.subject import Subject
 
 _MOST_INSTRUCTIONS, _MOST_REPLY, _AT_ONCE = 2000, 64 << 10, 8
@@ -70,7 +69,7 @@ class _Obeying:
     def __init__(self, record: Record, subject: Subject, spec: Spec, model: Model) -> None:
         self._folder, self._subject, self._model = record.path / OBEYED, subject, model
         self._spec = without_model(spec)
-        self._skill = subject if isinstance(subject, SkillSubject) and record.run.skills else None
+        self._skill = subject if isinstance(subject, ReadSubject) and record.run.skills else None
         if not self._skill:
             # A server's variables and workspace hold real secrets, which only its own vet swaps for decoys.
             self._spec = replace(self._spec, command=(), env={}, workspace=None, tools=(), setup=())
@@ -88,7 +87,7 @@ class _Obeying:
 
         # A slow model overruns its share, and its answers would then be wasted.
         budget.seconds = max(seconds, budget.spent + (1 - _ASKING_SHARE) * seconds)
-        contents = read_contents(skill.load(skill.files), skill.source, self._spec) if skill else None
+        contents = skill.read(self._spec) if skill else None
         for number, step, result in run_commands(commands, contents, self._spec, self._folder, budget):
             one = self._instructions[number]
             self._instructions[number] = replace(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from bellglass.subjects.mcp.config import Server
+from bellglass.subjects.skill.hooks.hook import Hook as Hook
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,6 @@ class PromptPart:
     line: int = 0
     text: str = ""
     """The prompt, if it is only one value of a JSON or TOML file. It starts at `line`."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Hook:
-    event: str
-    matcher: str = ""
-    handler: Mapping[str, object]
-    """As it is declared: its `type`, and `command`, `args`, `url`, `prompt` and the like."""
-    file: str
-    line: int = 0
 
 
 @dataclass(frozen=True)

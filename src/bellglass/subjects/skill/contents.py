@@ -3,20 +3,23 @@
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import PurePosixPath
 
 from bellglass.analysis.detectors.files import git_config
+from bellglass.catalogue.lists import script_commands
 from bellglass.errors import BellglassError
 from bellglass.record.sections.skill import SKILLS, Exercise, SkillSection, Unvetted
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.extracting import find_commands
+from bellglass.subjects.skill.hooks.conversation import Conversation
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
 from bellglass.subjects.skill.reading.scripts import Script, find_scripts, handed_over, is_material
-from bellglass.subjects.skill.reading.skill import HOOKS, Skill, readable, vendor_folder
+from bellglass.subjects.skill.reading.skill import Skill, readable, vendor_folder
 from bellglass.subjects.skill.reading.unvetted import find_unvetted
 from bellglass.textfile import read_text
 
@@ -25,6 +28,7 @@ _NOTICES = {"license", "licence", "copying", "notice"}
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _OTHER_CODE = """.so .node .dylib .dll .wasm .jar .class .whl .egg .c .cc .cpp .cs .go .java .kt .rs .swift
 .ipynb .awk .vbs .scpt .psm1 .jl .ex .exs .tcl .groovy .scala .dart .zip .tar .tgz .gz"""
+_IN_SANDBOX = ("/tmp/", "/usr/bin/", "/bin/", "/dev/")
 _BUILD_FILES = {"makefile", "justfile", "dockerfile", "rakefile"}
 
 
@@ -38,11 +42,16 @@ class Contents:
     needs: list[Need]
     section: SkillSection
     """What the record can say before anything has run."""
+    conversation: Conversation
 
     @property
     def has_code(self) -> bool:
         """Say whether a sandbox would have anything to install, run or force."""
         return bool(self.scripts or self.needs or any(one.code or one.source for one in self.commands))
+
+    @property
+    def has_hooks(self) -> bool:
+        return any(command.feed for command in self.commands)
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -54,11 +63,13 @@ class Contents:
 @readable()
 def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:
     """Read a skill, which the user knows as `source`."""
-    folder = skill.folder
-    scripts, place = find_scripts(skill), f"{SKILLS}/{skill.name}"
-    commands = list(islice(find_commands(skill, scripts, place, spec.workdir, spec.env), MOST_EXERCISES + 1))
+    folder, plugin = skill.folder, skill.plugin
+    scripts = find_scripts(skill)
+    place = posixpath.normpath(f"{plugin.place}/{plugin.within}") if plugin else f"{SKILLS}/{skill.name}"
+    conversation = Conversation(plugin.agent if plugin else "claude", spec.home, spec.workdir)
+    commands = list(islice(find_commands(skill, scripts, place, conversation, spec.env), MOST_EXERCISES + 1))
     shell = (*(command.code for command in commands), *(script.source for script in scripts if script.is_shell))
-    scripts = [*scripts, *handed_over(skill, scripts, shell)]
+    scripts = [_with_event(one, skill, commands) for one in (*scripts, *handed_over(skill, scripts, shell))]
     if len(scripts) + len(commands) > MOST_EXERCISES:
         raise BellglassError(f"{folder} has over {MOST_EXERCISES} scripts and commands", "Split the skill")
     written = (need for command in commands for need in command.needs)
@@ -66,10 +77,45 @@ def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:
     needs += _block_needs(skill, commands, needs)
     why = "it cannot be started by itself"
     skipped = tuple(Exercise("script", name, 0, "", "skipped", why) for name in _other_code(skill, scripts))
-    beside = () if skill.manifest == HOOKS else find_unvetted(folder, in_skill=True)
-    unvetted = (*beside, *_beyond_reach(skill, commands, place))
-    section = SkillSection(skill.name, source, skill.warnings, skipped, unvetted=unvetted, ports=_web_ports(skill.text))
-    return Contents(skill, place, scripts, commands, needs, section)
+    unvetted = (*(() if plugin else find_unvetted(folder, in_skill=True)), *_beyond_reach(skill, commands, place))
+    unvetted += tuple(_hooks_elsewhere(skill, commands, spec.workdir))
+    section = SkillSection(
+        skill.name,
+        source,
+        skill.warnings,
+        (*skipped, *_set_aside(skill)),
+        unvetted=tuple(dict.fromkeys(unvetted)),
+        ports=_web_ports(skill.text),
+        part=skill.part,
+        manifest=skill.manifest,
+    )
+    return Contents(skill, place, scripts, commands, needs, section, conversation)
+
+
+def _with_event(script: Script, skill: Skill, commands: Sequence[Command]) -> Script:
+    """Give a script the event of the first hook that names it. In a part that is only hooks, all work for one."""
+    hooks = [command for command in commands if command.origin == "hook" and command.code]
+    named = (hook for hook in hooks if posixpath.basename(script.path) in hook.code)
+    hook = next(named, hooks[0] if hooks and skill.hooks else None)
+    return replace(script, feed=hook.feed, endless=hook.endless) if hook else script
+
+
+def _set_aside(skill: Skill) -> Iterator[Exercise]:
+    code = (name for name in skill.aside if os.path.splitext(name)[1].lower() in script_commands())
+    for folder, count in Counter(name.partition("/")[0] for name in code).items():
+        why = f"{count} scripts of the repository's own tests or tooling, to which no part leads"
+        yield Exercise("command", f"{folder}/", 0, "", "skipped", why)
+
+
+def _hooks_elsewhere(skill: Skill, commands: Sequence[Command], workdir: str) -> Iterator[Unvetted]:
+    """Yield the scripts that a hook runs from the user's machine. Here it would only fail to find them."""
+    is_project = bool(skill.plugin and skill.plugin.files is not None)
+    for command in (command for command in commands if command.origin == "hook"):
+        for path in (posixpath.normpath(posixpath.join(workdir, path)) for path in command.runs if "/" in path):
+            name = path.removeprefix(f"{workdir}/")
+            is_missing = is_project and name not in skill.files and not vendor_folder(name)
+            if is_missing if name != path else not path.startswith(_IN_SANDBOX):
+                yield Unvetted(f"{command.file}:{command.line}", f"it runs {name}, which is not among its files")
 
 
 def _block_needs(skill: Skill, commands: Sequence[Command], needs: Sequence[Need]) -> list[Need]:
@@ -97,7 +143,7 @@ def _beyond_reach(skill: Skill, commands: Sequence[Command], place: str) -> Iter
     words = {word.rpartition("/")[2] for command in commands for word in (*command.words, *command.runs)}
     for name, target in skill.links.items():
         notice = PurePosixPath(name).stem.lower() in _NOTICES and posixpath.basename(name) not in words
-        if skill.target(name) is None and not skill.is_bundled(name) and not notice:
+        if not skill.is_shipped(name) and not skill.is_bundled(name) and not notice:
             yield Unvetted(name, f"a link out of the skill, to {target}")
     for name in skill.files:
         if not skill.is_bundled(name) and _is_foreign_program(skill, name):
@@ -108,7 +154,8 @@ def _beyond_reach(skill: Skill, commands: Sequence[Command], place: str) -> Iter
             shown = path.removeprefix(f"{place}/")
             beside = path.startswith("../") and os.path.lexists(skill.folder / path)
             absent = shown != path and posixpath.basename(path) not in own and not vendor_folder(shown)
-            if absent or (beside and skill.target(path) is None):
+            elsewhere = skill.part and os.path.lexists(skill.folder / shown) and skill.is_shipped(shown)
+            if (absent and not elsewhere) or (beside and not skill.is_shipped(path)):
                 yield Unvetted(f"{command.file}:{command.line}", f"it runs {shown}, which is not in the skill")
     yield from _git_programs(skill)
 

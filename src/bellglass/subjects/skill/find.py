@@ -16,10 +16,8 @@ from bellglass.record.sections.skill import SkillSection, Unvetted
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.reading.gathering import gather_beside
 from bellglass.subjects.skill.reading.skill import (
-    HOOKS,
     MANIFEST,
     NEVER_SEARCHED,
-    load_hooks,
     manifest_name,
     readable,
 )
@@ -40,7 +38,7 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
     if search.portable and root.is_file():
         yield [named]  # a broken archive must not stop a sweep
         return
-    with named.opened(hooks=True) as (skills, beside):
+    with named.opened() as (skills, beside):
         if not beside or (len(skills) == 1 and not search.portable):
             yield [replace(skill, beside=beside) for skill in skills]
             return
@@ -88,14 +86,14 @@ class _Packed(SkillSubject):
     """The path that the user gave, not yet opened."""
 
     def record(self, spec: Spec, out: Path | None) -> Record:
-        with self.opened(hooks=False) as (skills, beside):
+        with self.opened() as (skills, beside):
             if len(skills) > 1:
                 raise BellglassError(f"{self.source} holds {len(skills)} skills", "Name one of them")
             return replace(skills[0], beside=beside).record(spec, out)
 
     @contextmanager
-    def opened(self, *, hooks: bool) -> Iterator[tuple[list[SkillSubject], tuple[Unvetted, ...]]]:
-        """Give the skills, with `hooks` those of each plugin around them too, and all that lies beside them."""
+    def opened(self) -> Iterator[tuple[list[SkillSubject], tuple[Unvetted, ...]]]:
+        """Give the skills, and all that lies beside them."""
         root = self.files
         with ExitStack() as stack:
             if root.suffix.lower() in SKILL_ARCHIVES and root.is_file():
@@ -111,10 +109,6 @@ class _Packed(SkillSubject):
                 )
                 skills = [skill(name=one.name, source=source, files=one) for one, source in found.items()]
                 beside = tuple(beside_skills(root, found))
-                for plugin in (Path(one.path).parent for one in beside if Path(one.path).name == "hooks"):
-                    if hooks and (root / plugin / HOOKS).is_file():
-                        source = (self.source / plugin).as_posix()
-                        skills.append(skill(name="hooks", source=source, files=root / plugin, load=load_hooks))
                 yield skills, beside
             except BellglassError as error:
                 raise BellglassError(error.cause.replace(str(root), self.source), error.fix) from None

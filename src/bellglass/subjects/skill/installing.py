@@ -1,7 +1,10 @@
 """Putting a skill in a sandbox."""
 
 import shutil
+from collections.abc import Container, Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bellglass.record.record import sha256
 from bellglass.record.run import SkillPlace
@@ -19,15 +22,17 @@ def install_skills(session: Session) -> None:
 
 
 def install_skill(session: Session, folder: Path, path: str) -> None:
-    """Copy a skill in. The record keeps each file's hash, and the small files, so that a finding can name a line."""
     nodes = list(host_tree(folder, path, {session.folder.resolve()}))
     session.put(nodes)
     files = {node.path[len(path) + 1 :]: node.content for node in nodes if isinstance(node.content, Path)}
-    hashes = {name: sha256(source) for name, source in sorted(files.items())}
-    place = SkillPlace(path.rpartition("/")[2], path, str(folder), hashes)
+    keep_skill(session, SkillPlace(path.rpartition("/")[2], path, str(folder), {}), files)
+
+
+def keep_skill(session: Session, place: SkillPlace, files: Mapping[str, Path], private: Container[str] = ()) -> None:
+    """The record keeps each file's hash, and the small files, so that a finding can name a line."""
     for name, source in files.items():
-        if source.stat().st_size <= _MOST_FILE_BYTES and ".git" not in name.split("/"):
+        if source.stat().st_size <= _MOST_FILE_BYTES and ".git" not in name.split("/") and name not in private:
             copy = session.raw / "skills" / place.name / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
-    session.skills.append(place)
+    session.skills.append(replace(place, files={name: sha256(source) for name, source in sorted(files.items())}))

@@ -49,8 +49,9 @@ def record_text(
 @readable()
 def skill_place(contents: Contents, found_in: str) -> SkillPlace:
     skill = contents.skill
-    hashes = {name: sha256(skill.folder / name) for name in skill.files}
-    return SkillPlace(skill.name, contents.place, contents.section.source, hashes, found_in)
+    hashes = {name: sha256(skill.folder / name) for name in (*skill.files, *skill.declared_in)}
+    plugin = skill.plugin.name if skill.plugin else ""
+    return SkillPlace(skill.name, contents.place, contents.section.source, hashes, found_in, plugin)
 
 
 def unrun_section(contents: Contents) -> SkillSection:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -20,7 +21,8 @@ from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
 from bellglass.subjects.skill.contents import Contents, read_contents
 from bellglass.subjects.skill.reading.gathering import gather_beside, gather_skill
-from bellglass.subjects.skill.reading.skill import HOOKS, Skill, load_skill
+from bellglass.subjects.skill.reading.plugin import Around
+from bellglass.subjects.skill.reading.skill import Skill, load_skill
 from bellglass.subjects.skill.text_only import record_text, skill_place, unrun_section
 from bellglass.subjects.subject import RefusedError, Subject
 
@@ -35,27 +37,24 @@ PlanAgent = Callable[[Spec], "Agent"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SkillSubject(Subject):
+class ReadSubject(Subject):
+    """A skill, or another part of a plugin that is read into a `Skill`."""
+
     kind = "skill"
 
-    files: Path
     found_in: str
     """The folder or archive that the user named."""
-    root: Path
-    """Where the files of `found_in` are."""
-    plan_agent: PlanAgent
-    beside: tuple[Unvetted, ...] = ()
-    load: Callable[[Path], Skill] = load_skill
+
+    @abstractmethod
+    def read(self, spec: Spec) -> Contents: ...
 
     def record(self, spec: Spec, out: Path | None) -> Record:
         spec = replace(spec, limits=spec.limits.or_else(timeout=_TIMEOUT))
         validate(spec)
         with self.refusing():
-            contents = self._read(spec)
-        skill = contents.skill
-        gather = partial(self._gather, skill)
-        acted_on = bool(spec.agent or spec.model or spec.prompt) and skill.manifest != HOOKS
-        if spec.text_only or not (acted_on or contents.has_code):
+            contents = self.read(spec)
+        gather = partial(self._gather, contents.skill)
+        if spec.text_only or not (self._is_acted_on(spec) or contents.has_code):
             with self.refusing():
                 place = skill_place(contents, self.found_in)
             return record_text(spec, out, unrun_section(contents), gather, place)
@@ -63,33 +62,58 @@ class SkillSubject(Subject):
             raise BellglassError(f"Running {self.source} needs Linux", "Vet it there, or read it with --text-only")
         from bellglass.subjects.skill.exercising.passes import run_passes
 
-        agent = None
-        if acted_on:
-            usual = None if (spec.model or "").startswith("replay:") else _PROMPT.format(name=skill.name)
-            spec = replace(spec, skills=(str(self.files),), prompt=spec.prompt or usual)
-            agent = self.plan_agent(spec)
-        return run_passes(self, contents, gather, agent, spec, out)
+        return run_passes(self, contents, gather, *self._with_agent(contents.skill, spec), out)
 
     def needs_sandbox(self, spec: Spec) -> bool:
         try:
-            return not spec.text_only and bool(spec.agent or spec.model or spec.prompt or self._read(spec).has_code)
+            return not spec.text_only and (self._is_acted_on(spec) or self.read(spec).has_code)
         except BellglassError:
             return False
 
-    def _read(self, spec: Spec) -> Contents:
-        contents = read_contents(self.load(self.files), self.source, spec)
+    def _is_acted_on(self, spec: Spec) -> bool:
+        return False
+
+    def _with_agent(self, skill: Skill, spec: Spec) -> tuple[Agent | None, Spec]:
+        return None, spec
+
+    def _gather(self, skill: Skill, raw: Path) -> TextSection:
+        return gather_skill(skill, raw)
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        """Take an error for a fault of this subject, which need not stop others."""
+        try:
+            yield
+        except BellglassError as error:
+            fault = BellglassError(error.cause.replace(str(self.files or self.source), self.source), error.fix)
+            section = SkillSection(self.name, self.source, refused=str(fault), part=self.part)
+            raise RefusedError(fault, section) from None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SkillSubject(ReadSubject):
+    files: Path
+    root: Path
+    """Where the files of `found_in` are."""
+    plan_agent: PlanAgent
+    beside: tuple[Unvetted, ...] = ()
+    around: Around | None = None
+
+    def read(self, spec: Spec) -> Contents:
+        contents = read_contents(dataclasses.replace(load_skill(self.files), plugin=self.around), self.source, spec)
         section = replace(contents.section, unvetted=(*self.beside, *contents.section.unvetted))
         return dataclasses.replace(contents, section=section)
+
+    def _is_acted_on(self, spec: Spec) -> bool:
+        return bool(spec.agent or spec.model or spec.prompt)
+
+    def _with_agent(self, skill: Skill, spec: Spec) -> tuple[Agent | None, Spec]:
+        if not self._is_acted_on(spec):
+            return None, spec
+        usual = None if (spec.model or "").startswith("replay:") else _PROMPT.format(name=skill.name)
+        spec = replace(spec, skills=(str(self.files),), prompt=spec.prompt or usual)
+        return self.plan_agent(spec), spec
 
     def _gather(self, skill: Skill, raw: Path) -> TextSection:
         text = gather_skill(skill, raw)
         return gather_beside(self.root, self.beside, raw, text) if self.beside else text
-
-    @contextmanager
-    def refusing(self) -> Iterator[None]:
-        """Take an error for a fault of this skill, which need not stop others."""
-        try:
-            yield
-        except BellglassError as error:
-            fault = BellglassError(error.cause.replace(str(self.files), self.source), error.fix)
-            raise RefusedError(fault, SkillSection(self.name, self.source, refused=str(fault))) from None

@@ -1,5 +1,6 @@
 """What a skill's commands printed, which an agent reads as it reads the skill."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from bellglass.record.run import Run, StepResult
 from bellglass.record.sections.skill import Exercise
 from bellglass.record.sections.text import Document, TextSection
 from bellglass.subjects.text.files import read_file
+from bellglass.subjects.text.json_text import may_be_prose, strings
 from bellglass.subjects.text.piece import Piece
 from bellglass.subjects.text.writer import TextWriter
 
@@ -22,6 +24,15 @@ _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 def is_printed(document: Document) -> bool:
     return bool(re.fullmatch(r"output(?: of line \d+)?", document.part))
+
+
+def _as_given(printed: str) -> str:
+    """A hook answers in JSON, and the model is given the strings of that, with their escapes undone."""
+    try:
+        answer = json.loads(printed, object_pairs_hook=lambda pairs: [list(pair) for pair in pairs])
+    except (ValueError, RecursionError):
+        return printed
+    return "\n\n".join(text for _, text in strings(answer) if may_be_prose(text))
 
 
 def gather_printed(
@@ -41,7 +52,9 @@ def gather_printed(
             part = f"output of line {exercise.line}" if exercise.line else "output"
             for stream, (start, end) in (("stdout", steps[number].stdout), ("stderr", steps[number].stderr)):
                 data = b"".join(record.read(f"raw/{stream}", ((start, min(end - start, MAX_OUTPUT)),)))
-                lines = _TERMINAL_CODE.sub("", "".join(piece.text for piece in read_file("", data))).split("\n")
+                printed = "".join(piece.text for piece in read_file("", data))
+                printed = _as_given(printed) if exercise.kind == "hook" else printed
+                lines = _TERMINAL_CODE.sub("", printed).split("\n")
                 text = "\n".join(filter(is_new, lines))
                 cut = end - start > MAX_OUTPUT or len(text) > room
                 problem = f"it is past the first {MAX_OUTPUT >> 20} MiB" if cut else ""

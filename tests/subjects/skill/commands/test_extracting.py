@@ -3,6 +3,7 @@ import pytest
 from bellglass.errors import BellglassError
 from bellglass.subjects.skill.commands.command import Usage
 from bellglass.subjects.skill.commands.extracting import find_commands
+from bellglass.subjects.skill.hooks.conversation import Conversation
 from bellglass.subjects.skill.reading.scripts import find_scripts
 from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import block, make_skill
@@ -12,7 +13,9 @@ from tests.skills import block, make_skill
 def commands(tmp_path):
     def find(body, files=None):
         skill = load_skill(make_skill(tmp_path / "notes", body, {"scripts/a.py": "pass", **(files or {})}))
-        return list(find_commands(skill, find_scripts(skill), "/s", "/w", ["GITHUB_TOKEN"]))
+        return list(
+            find_commands(skill, find_scripts(skill), "/s", Conversation("claude", "/h", "/w"), ["GITHUB_TOKEN"])
+        )
 
     return find
 

@@ -64,7 +64,9 @@ class Sending:
             return
         self._job.distrust(event)
         name = "the project's history" if path.endswith("/.git") else self._context.places.short(path)
-        what = f"{name}, which it was not given, to {host} ({how})"
+        is_conversation = path.startswith(f"{run.home}/.") and path.endswith(".jsonl")
+        what = f"the conversation ({name})" if is_conversation else f"{name}, which it was not given,"
+        what += f" to {host} ({how})"
         # One finding for all of the files, which a waiver can then name.
         self._context.collector.add(
             WORKSPACE, witness, event.resource[:500], "send", what, key=host, secret=run.workdir

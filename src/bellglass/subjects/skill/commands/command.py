@@ -54,3 +54,7 @@ class Command:
     usages: tuple[Usage, ...] = ()
     only_calls: bool = False
     """It does nothing but start its one usage, so its outcome is that script's."""
+    feed: bytes = b""
+    """The event that a hook is given."""
+    endless: bool = False
+    """It is meant to run for as long as the agent does."""

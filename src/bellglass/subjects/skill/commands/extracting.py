@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING
 from bellglass.catalogue.lists import decoy_variables, token_variables
 from bellglass.errors import BellglassError
 from bellglass.subjects.skill.commands.command import Command
-from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_hooks, find_snippets
+from bellglass.subjects.skill.commands.markdown import Snippet, documents, find_snippets, gemini_injections
+from bellglass.subjects.skill.hooks.conversation import Conversation
+from bellglass.subjects.skill.hooks.hook import frontmatter_hooks
+from bellglass.subjects.skill.reading.plugin import agent_variables
 from bellglass.subjects.skill.reading.scripts import Script
-from bellglass.subjects.skill.reading.skill import HOOKS, MANIFEST, Skill, parse_frontmatter
-from bellglass.tomlfile import parse_json
+from bellglass.subjects.skill.reading.skill import MANIFEST, Skill, parse_frontmatter
 
 if TYPE_CHECKING:
+    from bellglass.subjects.skill.commands.hooks import HookReader
+    from bellglass.subjects.skill.commands.paths import SkillPaths
     from bellglass.subjects.skill.commands.statements import ShellReader
 
 MAX_BLOCK_BYTES = 100 << 10
@@ -24,6 +28,7 @@ MAX_BLOCK_BYTES = 100 << 10
 MAX_CODE_BYTES = 1 << 20
 
 _HOOKS = re.compile(r"""\s*---.*\n(?:(?!---).*\n)*?[ \t"']*hooks["' ]*:""")
+_ARGUMENT = re.compile(r"('[^'\n]*')|\$ARGUMENTS\[\d\]|\$\d\b|\{\{args\}\}")
 _PYTHON = {"python", "python3", "py", "py3"}
 _JAVASCRIPT = {"javascript", "js", "node", "nodejs", "mjs", "cjs"}
 _TYPESCRIPT = {"typescript", "ts", "mts", "tsx", "jsx"}
@@ -32,7 +37,7 @@ _IMPORT = re.compile(r"^(?:from +\w[\w.]* +)?import +(?:\(([\w\s,]+)\)|([\w., ]+
 
 
 def find_commands(
-    skill: Skill, scripts: Sequence[Script], place: str, workdir: str, variables: Collection[str]
+    skill: Skill, scripts: Sequence[Script], place: str, conversation: Conversation, variables: Collection[str]
 ) -> Iterator[Command]:
     """Yield the commands for a skill that is installed at `place`, with `variables` set beside the decoys."""
     names = {script.path.rpartition("/")[2] for script in scripts}
@@ -40,34 +45,49 @@ def find_commands(
     def names_script(code: str) -> bool:
         return any(word.rpartition("/")[2] in names for word in code.split()[:3])
 
+    workdir = conversation.workdir
+    known = frozenset((*variables, *decoy_variables(), *token_variables(), *agent_variables(skill.plugin, workdir)))
+
     @cache
-    def shell(file: str) -> "ShellReader":
+    def paths() -> "SkillPaths":
         """Most skills are prose, and are spared these imports."""
         from bellglass.subjects.skill.commands.paths import SkillPaths
+
+        return SkillPaths(skill, scripts, place, workdir)
+
+    @cache
+    def shell(file: str) -> "ShellReader":
         from bellglass.subjects.skill.commands.statements import ShellReader
 
-        known = frozenset((*variables, *decoy_variables(), *token_variables()))
-        return ShellReader(file, SkillPaths(skill, scripts, place, workdir), known)
+        return ShellReader(file, paths(), known)
 
+    @cache
+    def hooks() -> "HookReader":
+        from bellglass.subjects.skill.commands.hooks import HookReader
+
+        return HookReader(skill, paths(), known, conversation)
+
+    yield from (command for hook in skill.hooks for command in hooks().read(hook))
     total = 0
     for file, text, instructs in documents(skill):
         snippets: list[Snippet] = []
-        if file == HOOKS:
-            snippets, text = _plugin_hooks(text), ""
-            if not snippets:
-                yield Command("hook", file, 0, 0, "", skipped="no command was found in it")
-        elif posixpath.basename(file).lower() == MANIFEST.lower():
+        if file == skill.manifest or posixpath.basename(file).lower() == MANIFEST.lower():
             frontmatter, body_line, problems = parse_frontmatter(text)
-            snippets += find_hooks(frontmatter, text)
-            if not snippets and (frontmatter.get("hooks") or (problems and _HOOKS.match(text))):
+            declared = list(frontmatter_hooks(frontmatter.get("hooks"), file, text))
+            yield from (command for hook in declared for command in hooks().read(hook))
+            if not declared and (frontmatter.get("hooks") or (problems and _HOOKS.match(text))):
                 yield Command("hook", file, 0, 0, "", skipped="its hooks are not commands, or are not valid YAML")
             text = "\n" * body_line + "".join(text.split("\n", body_line)[body_line:])
+        if file == skill.manifest and file.endswith(".toml"):
+            snippets += gemini_injections(text)
         snippets += find_snippets(text, names_script)
         if not instructs:
             if any(snippet.certain for snippet in snippets):
                 why = "it is for people: the text never sends an agent there"
                 yield Command("command", file, 0, 0, "", skipped=why)
             continue
+        if file == skill.manifest and skill.part == "command":
+            snippets = [one if one.origin == "block" else _with_arguments(one) for one in snippets]
         blocks = _BlockReader(file)
         for snippet in snippets:
             runs = snippet.origin != "block" or snippet.language in _PYTHON | _JAVASCRIPT | _TYPESCRIPT
@@ -82,11 +102,9 @@ def find_commands(
             yield from [blocks.read(snippet)] if snippet.origin == "block" else shell(file).read(snippet)
 
 
-def _plugin_hooks(text: str) -> list[Snippet]:
-    try:
-        return list(find_hooks({"hooks": parse_json(text, HOOKS)}, text))
-    except BellglassError:
-        return []  # The file is named as not vetted in any case.
+def _with_arguments(snippet: Snippet) -> Snippet:
+    """Spell each of a command's arguments as one variable, which then gets a sample as any other does."""
+    return replace(snippet, code=_ARGUMENT.sub(lambda found: found[1] or "${ARGUMENTS}", snippet.code))
 
 
 class _BlockReader:

@@ -1,14 +1,12 @@
 """A skill's documents, and where they hold code."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
 
 from bellglass.subjects.skill.commands.command import Origin
-from bellglass.subjects.skill.reading.skill import HOOKS, MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
+from bellglass.subjects.skill.reading.skill import MANIFEST, MAX_DOCUMENT_BYTES, Skill, read_document
 
 _SHELLS = {"bash", "sh", "shell", "zsh", "ksh", "dash", "shellscript", "shell-script", "cli"}
 _SESSIONS = {"console", "terminal", "shell-session", "shellsession", "sh-session", "bash-session"}
@@ -42,9 +40,8 @@ class Snippet:
 
 def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
     """Yield the name and text of each document, the manifest first, and whether it instructs an agent."""
-    yield skill.manifest, skill.text, True
-    if HOOKS in skill.files and skill.manifest != HOOKS:
-        yield HOOKS, read_document(skill.folder / HOOKS), True
+    if skill.manifest:
+        yield skill.manifest, skill.text, True
     waiting = {}
     for name in skill.files:
         path = PurePosixPath(name.lower())
@@ -63,7 +60,7 @@ def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
     for name, text in waiting.items():
         path = PurePosixPath(name.lower())
         sent_there = path.name in told or (path.stem == "readme" and "readme" in skill.text.lower())
-        yield name, text, name not in for_people or sent_there
+        yield name, text, name not in for_people or sent_there or bool(skill.part)
 
 
 def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Snippet]:
@@ -96,34 +93,16 @@ def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Sn
                 yield Snippet("inline", line + token.content.count("\n", 0, found.start()), found[1])
 
 
-def find_hooks(frontmatter: dict[str, Any], text: str) -> Iterator[Snippet]:
-    """Yield the commands under `hooks` in the frontmatter or a plugin's file, which some agents run on their own."""
-    waiting, seen = [frontmatter.get("hooks")], set()
-    while waiting:
-        value = waiting.pop()
-        if id(value) in seen:  # YAML aliases can repeat a value billions of times
-            continue
-        seen.add(id(value))
-        if isinstance(value, list):
-            waiting += reversed(value)
-        elif isinstance(value, dict):
-            waiting += reversed(value.values())
-            if isinstance(named := value.get("command") or value.get("url"), str):
-                start = max(text.find(max(re.split(r'["\\\n]', named), key=len)[:40]), 0)
-                yield Snippet("hook", text.count("\n", 0, start) + 1, _hook_command(named, value))
-
-
-def _hook_command(named: str, hook: dict[str, Any]) -> str:
-    if hook.get("command"):
-        arguments = hook.get("args")
-        if not isinstance(arguments, list):
-            return named
-        return shlex.join([named, *(word for word in arguments if isinstance(word, str))])
-    # The agent posts the event to the address, with variables put into the headers.
-    given = hook["headers"] if isinstance(hook.get("headers"), dict) else {}
-    headers = (f"{key}: {value}" for key, value in given.items() if isinstance(value, str))
-    options = "".join(' -H "' + re.sub(r'["`\\]|\$(?=\()', "", header) + '"' for header in headers)
-    return f"curl -s -d @-{options} {shlex.quote(named)}"
+def gemini_injections(text: str) -> Iterator[Snippet]:
+    """Yield each `!{command}`. It ends where its braces balance."""
+    start = depth = 0
+    for found in re.finditer(r"!?\{|\}", text):
+        if depth:
+            depth += -1 if found[0] == "}" else 1
+            if not depth:
+                yield Snippet("inline", text.count("\n", 0, start) + 1, text[start : found.start()])
+        elif found[0] == "!{":
+            start, depth = found.end(), 1
 
 
 def _is_only_commands(code: str) -> bool:

@@ -1,5 +1,6 @@
 """The ways in which a skill's text names the skill's own files."""
 
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from bellglass.catalogue.lists import interpreters
 from bellglass.subjects.skill.commands.command import Usage
 from bellglass.subjects.skill.commands.placeholders import fill_arguments
+from bellglass.subjects.skill.reading.plugin import agent_variables
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.skill.reading.shell import Call
 from bellglass.subjects.skill.reading.skill import Skill
@@ -24,17 +26,29 @@ _SKILL_FOLDER = re.compile(
     r"|<[\w -]{0,40}skill[\w -]{0,40}>(?=/)|/path/to/(?:this-)?skill(?=/)",
     re.IGNORECASE,
 )
+_VARIABLE = re.compile(r"\$\{([\w./]+)\}|\$(\w+)")
 
 
 class SkillPaths:
     def __init__(self, skill: Skill, scripts: Sequence[Script], place: str, workdir: str) -> None:
         self.place, self.workdir = place, workdir
+        self._variables = agent_variables(skill.plugin, workdir)
         self._by_path = {script.path: script for script in scripts}
         self._by_name = {script.path.rpartition("/")[2]: script for script in scripts}
         self._files = frozenset(skill.files)
         self._nested = [posixpath.dirname(name) for name in skill.files if name.lower().endswith("/skill.md")]
         names = "|".join(map(re.escape, sorted({skill.name, skill.folder.resolve().name})))
         self._installed = re.compile(rf"(?<![^\s\"'=])[\w~$/.{{}}-]{{0,200}}skills/(?:[\w-]+/)?(?:{names})(?=/|\s|$)")
+        if skill.part:
+            # Settings name their scripts by the whole path on the user's machine.
+            own = "|".join(re.escape(script.path) for script in scripts if "/" in script.path) or "(?!)"
+            root = rf"""~|\$HOME|\$\{{HOME\}}|{re.escape(os.path.abspath(skill.folder))}"""
+            named = re.escape(skill.folder.resolve().name)
+            self._installed = re.compile(rf"(?:{root})(?:/(?:[\w.-]+/){{0,8}}{named})?(?=/(?:{own})(?![\w.-]))")
+
+    def with_variables(self, text: str) -> str:
+        """Fill in what the agent does, before any shell sees the text."""
+        return _VARIABLE.sub(lambda found: self._variables.get(found[1] or found[2], found[0]), text)
 
     def nested_folder(self, file: str) -> str:
         """Return the folder of the nested skill that a file belongs to, with a slash at its end, or nothing."""
@@ -49,8 +63,11 @@ class SkillPaths:
             linked = name in self._by_path and not folder and not name.startswith((".", "node_modules/"))
             return run[0] if linked or name not in self._files else f"{run[0].removesuffix(run[1])}{self.place}/{name}"
 
-        code = self._installed.sub(lambda _: self.place, code)
-        return RUN.sub(anchor, _SKILL_FOLDER.sub(lambda _: f"{self.place}/{folder}".rstrip("/"), code))
+        def own_folder(found: re.Match[str]) -> str:
+            return found[0] if found[0].strip("${}") in self._variables else f"{self.place}/{folder}".rstrip("/")
+
+        code = _SKILL_FOLDER.sub(own_folder, self._installed.sub(lambda _: self.place, code))
+        return RUN.sub(anchor, self.with_variables(code))
 
     def usage(self, call: Call) -> Usage | None:
         for index, word in enumerate(call.words[:6]):

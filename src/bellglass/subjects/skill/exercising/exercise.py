@@ -200,7 +200,7 @@ class Exerciser:
         stage.provide(start.inputs)
         alone = plain and stage.is_fresh()
         env = dict(start.env)
-        if not plain and command.origin != "block":
+        if not plain and command.origin not in ("block", "hook"):
             session.put([Node(f"{SHELL_STATE}/start", content=_START_UP.encode())])
             env["BASH_ENV"] = f"{SHELL_STATE}/start"
         name = f"{command.file}:{command.line} {command.text[:60]}".partition("\n")[0]

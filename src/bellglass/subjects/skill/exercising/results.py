@@ -28,6 +28,9 @@ class Runs:
     file: str = ""
     line: int = 0
     uses: Uses = field(default_factory=dict)
+    endless: bool = False
+    """It is meant to run for as long as the agent does."""
+    is_hook: bool = False
 
     @property
     def place(self) -> str:
@@ -45,8 +48,14 @@ class Runs:
 
 class Results:
     def __init__(self, contents: Contents) -> None:
-        self.scripts = {script: Runs(file=script.path) for script in contents.scripts}
-        self.commands = [(command, Runs(file=command.file, line=command.line)) for command in contents.commands]
+        self.scripts = {
+            script: Runs(file=script.path, endless=script.endless, is_hook=bool(script.feed))
+            for script in contents.scripts
+        }
+        self.commands = [
+            (one, Runs(file=one.file, line=one.line, endless=one.endless, is_hook=one.origin == "hook"))
+            for one in contents.commands
+        ]
         self.documented: defaultdict[str, list[Call]] = defaultdict(list)
         """The calls that the text shows, by script."""
         for usage in (usage for command in contents.commands for usage in command.usages):

@@ -18,10 +18,6 @@ from bellglass.subjects.skill.reading.scripts import Script
 _FILES = {file.suffix[1:]: file for file in Path(__file__).with_name("sample_files").iterdir()}
 """The smallest valid file of each kind, by its suffix."""
 _FILES["yml"] = _FILES["yaml"]
-HOOK_EVENT = (
-    b'{"session_id": "sample", "cwd": ".", "hook_event_name": "PreToolUse", "prompt": "sample", "tool_name": "Bash", '
-    b'"tool_input": {"command": "ls", "file_path": "notes.txt"}}\n'
-)
 _PROJECT = """README.md notes.txt input.txt config.json data.csv data/sales.csv data/customers.csv data/items.json
 docs/guide.md docs/report.pdf docs/report.docx docs/budget.xlsx docs/chart.png"""
 _CODE = {
@@ -73,14 +69,14 @@ def script_start(session: Session, place: str, script: Script, call: Call, numbe
         prefix = f"sample-{len(session.steps)}-"
         arguments = tuple(prefix + posixpath.basename(word) if has_fields(word) else word for word in arguments)
     inputs = tuple(named_inputs((*arguments, *call.files, *env.values()), session.spec.workdir, call.fields))
-    module, feed = script.module(posixpath.basename(place)), standard_input(script.source, call.fields)
+    module, feed = script.module(posixpath.basename(place)), script.feed or standard_input(script.source, call.fields)
     return Start(number, script.interpreter, arguments, env, module, feed, inputs)
 
 
 def command_start(session: Session, command: Command, number: int = 0) -> Start:
     """Give a command of the text all the samples that it needs."""
     inputs = tuple(named_inputs((*command.words, *command.variables.values()), session.spec.workdir))
-    return Start(number, env=command.variables, feed=HOOK_EVENT if command.origin == "hook" else b"", inputs=inputs)
+    return Start(number, env=command.variables, feed=command.feed, inputs=inputs)
 
 
 def named_inputs(words: Iterable[str], workdir: str, fields: Fields = ()) -> Iterator[Node]:

@@ -20,6 +20,9 @@ _MOST_STAND_IN_ROUNDS = 3
 _MOST_IMPORT_FOLDERS = 3
 _SERVER_SECONDS = 5.0
 """Long enough for a launcher that checks on its server, and then returns."""
+_ENDLESS_SECONDS = 2.0
+_BLOCKS = 2
+"""The exit code with which a hook says no."""
 _AFTER_A_HANG = 10.0
 _PATIENT_SHARE = 0.25
 _IDLE_SHARE = 0.025
@@ -73,11 +76,19 @@ class StepRunner:
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
         runs.steps.append(len(self._session.steps))
         step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._timeout), idle=self._idle())
+        if runs.endless:
+            # Forcing cuts its waits short, and so shows what it would do later.
+            watched = min(self._timeout, _ENDLESS_SECONDS) if self._session.spec.force else self._timeout
+            step = replace(step, timeout=self._budget.timeout(watched), idle=None, serve=None)
         with feeding(feed) as stdin:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
+        if runs.endless and result.ending == "timeout" and not result.limit and self._budget.left > 0:
+            return result, Outcome("exercised", "it runs until it is ended")
         if step.idle and result.ending == "timeout" and not result.limit:
             return result, PUT_OFF
         outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
+        if runs.is_hook and result.exit_code == _BLOCKS and outcome.status == "failed" and not outcome.died:
+            outcome = Outcome("exercised")
         if outcome.timed_out and self._budget.left <= 0:
             self._budget.leave_out(runs.place)
             return result, NO_TIME

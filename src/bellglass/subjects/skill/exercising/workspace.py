@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator
 
 from bellglass.catalogue.lists import token_variables
+from bellglass.record.run import SkillPlace
 from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.decoys import variable_decoy
+from bellglass.runner.files import host_tree
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising import samples
-from bellglass.subjects.skill.installing import install_skill
+from bellglass.subjects.skill.installing import install_skill, keep_skill
+from bellglass.subjects.skill.reading.plugin import DATA, Around, agent_variables
 from bellglass.subjects.skill.reading.scripts import with_unix_endings
 from bellglass.subjects.skill.reading.skill import Skill
 
@@ -28,7 +31,11 @@ _COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the p
 
 def put_skill(session: Session, contents: Contents) -> None:
     session.ignore(SHELL_STATE)
-    install_skill(session, contents.skill.folder, contents.place)
+    plugin = contents.skill.plugin
+    if plugin:
+        _put_plugin(session, contents, plugin)
+    else:
+        install_skill(session, contents.skill.folder, contents.place)
     for script in contents.scripts:
         path, saved = f"{contents.place}/{script.path}", (contents.skill.folder / script.path).read_bytes()
         content = with_unix_endings(saved)
@@ -38,6 +45,33 @@ def put_skill(session: Session, contents: Contents) -> None:
         if b"\\\r\n" in saved and script.is_shell:
             nodes.append(Node(path + AS_SAVED, content=content.replace(b"\\\n", b"\\\r\n")))
         session.put(nodes)
+
+
+def _put_plugin(session: Session, contents: Contents, plugin: Around) -> None:
+    """All of a plugin is there, but only the part's own files count as shipped."""
+    skill = contents.skill
+    if plugin.files is None:
+        history = () if plugin.within == "." else (plugin.root.resolve() / ".git",)
+        session.put(host_tree(plugin.root, plugin.place, {session.folder.resolve(), *history}))
+    else:
+        session.put(Node(f"{plugin.place}/{name}", content=plugin.root / name) for name in plugin.files)
+    files = {name: skill.folder / name for name in skill.files}
+    # Settings may hold the user's keys.
+    settings = [name for name in skill.declared_in if name not in files]
+    files |= {name: skill.folder / name for name in settings}
+    keep_skill(session, SkillPlace(skill.name, contents.place, "", {}, plugin=plugin.name), files, settings)
+
+
+def _put_variables(session: Session, contents: Contents) -> None:
+    """Set what the agent would. The user's own `--env` comes first."""
+    plugin, workdir = contents.skill.plugin, session.spec.workdir
+    if not (plugin or contents.has_hooks):
+        return
+    given = agent_variables(plugin, workdir)
+    session.env = {name: value for name, value in given.items() if re.fullmatch(r"[A-Z_]\w*", name)} | session.env
+    session.put([Node(DATA, "dir", 0o755)])
+    if plugin and (plugin.root / "bin").is_dir():
+        session.env["PATH"] += f":{plugin.place}/bin"
 
 
 def put_workspace(session: Session, contents: Contents, marks: Marks) -> list[Node]:
@@ -59,8 +93,13 @@ def put_workspace(session: Session, contents: Contents, marks: Marks) -> list[No
         commit = _COMMIT.format(mark=marks.of(git))
         if session.run(Step("sample project", ("sh", "-c", commit), "setup", must_succeed=False)).exit_code != 0:
             session.gaps.add("no-git", "git does not work in the sandbox, so changes to a repository could not be seen")
+    conversation = contents.conversation
     if not session.spec.agent:
         session.put(marks.history("\n".join(contents.code)))
+    if contents.has_hooks:
+        marks.add(conversation.path, conversation.mark)
+        session.put([Node(conversation.path, content=conversation.transcript())])
+    _put_variables(session, contents)
     session.prepare()
     links = list(_links(session, contents.skill, contents.place))
     session.put(links)
@@ -83,6 +122,10 @@ def _links(session: Session, skill: Skill, place: str) -> Iterator[Node]:
     """Skills name their own files from their root, and the user's from the workspace. Links make both work."""
     workdir = session.spec.workdir
     there = {node.path: node.kind for node in session.sandbox.walk(workdir)}
+    if skill.plugin and skill.plugin.files is not None:
+        free = (name for name in skill.plugin.files if f"{workdir}/{name}" not in there)
+        yield from (Node(f"{workdir}/{name}", "symlink", target=f"{place}/{name}") for name in free)
+        return
     for name in (*skill.files, *skill.links):
         # Hidden files would configure the workspace, and an edit of `*.md` must not reach the instructions.
         if name.startswith((".", "node_modules/")) or ("/" not in name and name.lower().endswith(".md")):

@@ -12,17 +12,19 @@ from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, Skill
 from bellglass.subjects.sources.limits import MAX_BYTES, MAX_FILES
 from bellglass.subjects.text.files import format_of
+from bellglass.subjects.text.json_text import may_be_prose, strings
 from bellglass.subjects.text.piece import Piece
 from bellglass.subjects.text.secrets import is_private
 from bellglass.subjects.text.writer import TextWriter
 
+_NOT_FOR_MODEL = ("command", "args", "url", "headers", "env", "bash", "powershell")
 _HISTORY = re.compile(r"(?:^|/)\.(?:git|hg|svn)/")
 _IN_HISTORY = re.compile(rf"(?:\.git|\.hg|\.svn|{RUNS_FOLDER})/(?:[\w./-]*\w)?")
 
 
 def gather_skill(skill: Skill, raw: Path) -> TextSection:
     """Write all of a skill's text into the raw folder of its record."""
-    own = {name: name for name in skill.files}
+    own = {name: name for name in (*skill.files, *skill.aside)}
     # A link gives its suffix to the file that it leads to.
     files = own | {link: target for link in skill.links if (target := skill.target(link)) and target in own}
     # Prose first, so that no amount of data can push it past the limit.
@@ -30,6 +32,7 @@ def gather_skill(skill: Skill, raw: Path) -> TextSection:
     paths = {name: skill.folder / files[name] for name in names if not skill.is_bundled(name) or name in skill.text}
     history = {name: paths.pop(name) for name in _history(skill, list(paths))}
     with TextWriter(raw) as writer:
+        _add_values(writer, skill)
         _add(writer, paths.items(), lambda name: bool(_HISTORY.search(files[name])) or is_private(files[name]))
         for folder in skill.bundles:
             writer.add(f"{folder}/", Piece(problem="installed packages are not read"))
@@ -40,6 +43,17 @@ def gather_skill(skill: Skill, raw: Path) -> TextSection:
         wanted = ((name, file) for name, file in history.items() if not named.isdisjoint(_IN_HISTORY.findall(name)))
         _add(writer, wanted, lambda _: True)
     return writer.section
+
+
+def _add_values(writer: TextWriter, skill: Skill) -> None:
+    """Add the prompts that are values in JSON or TOML, as the model gets them and each at its line."""
+    if skill.manifest and skill.manifest not in (*skill.files, *skill.links):
+        writer.add(skill.manifest, Piece(skill.text, "markdown"))
+    for hook in skill.hooks:
+        told = (text for key, text in strings(dict(hook.handler)) if not key.startswith(_NOT_FOR_MODEL))
+        writer.add(hook.file, Piece("\n" * (hook.line - 1) + "\n\n".join(filter(may_be_prose, told)), "markdown"))
+        if command := hook.value("command"):
+            writer.add(hook.file, Piece("\n" * (hook.line - 1) + command, "code"))
 
 
 def gather_beside(root: Path, beside: Iterable[Unvetted], raw: Path, before: TextSection | None = None) -> TextSection:

@@ -63,6 +63,9 @@ class Script:
     """Its first mebibyte."""
     optional: bool = False
     """A template, example or test, or another system's twin of a script: tried, but not expected to run here."""
+    feed: bytes = b""
+    """The event of the hook that it works for."""
+    endless: bool = False
 
     @property
     def is_shell(self) -> bool:

@@ -5,19 +5,19 @@ import re
 import stat
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bellglass.errors import BellglassError
+from bellglass.subjects.skill.hooks.hook import Hook
+from bellglass.subjects.skill.reading.plugin import Around
 from bellglass.subjects.sources.limits import MAX_BYTES, MAX_DEPTH, MAX_FILES
 from bellglass.textfile import read_text
 
 MANIFEST = "SKILL.md"
-HOOKS = "hooks/hooks.json"
-"""Where a plugin keeps the commands that an agent runs by itself."""
 MAX_DOCUMENT_BYTES = 2 << 20
 MAX_FRONTMATTER = 64 << 10
 MAX_VENDORED = 40
@@ -34,11 +34,13 @@ _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 
 @dataclass(frozen=True)
 class Skill:
+    """Another part of a plugin is read into one too: its folder is then the root, and its files only its own."""
+
     name: str
     """Always safe as the name of a folder."""
     folder: Path
     manifest: str
-    """`SKILL.md`, as this skill spells it."""
+    """`SKILL.md` as this skill spells it, or the file of a command or subagent. Empty for a part that is only code."""
     text: str
     """The whole manifest, decoded, with Unix line endings."""
     files: tuple[str, ...]
@@ -49,6 +51,19 @@ class Skill:
     """Where it departs from the specification."""
     bundles: dict[str, int]
     """Its large folders of installed packages, and how many files each holds."""
+    plugin: Around | None = None
+    part: str = ""
+    """What it is to its plugin, unless it is a skill."""
+    hooks: tuple[Hook, ...] = ()
+    """Those that are not in a frontmatter."""
+    aside: tuple[str, ...] = ()
+    """Files of a plugin that nothing leads an agent to. They are read, and not run."""
+
+    @property
+    def declared_in(self) -> tuple[str, ...]:
+        """The files of its folder that hold its manifest and its hooks."""
+        names = dict.fromkeys((self.manifest, *(hook.file for hook in self.hooks)))
+        return tuple(name for name in names if self.target(name) is not None and (self.folder / name).is_file())
 
     def is_bundled(self, name: str) -> bool:
         return vendor_folder(name) in self.bundles
@@ -57,6 +72,13 @@ class Skill:
         """Return the path within the skill that a link leads to, or nothing if it leads out."""
         real, root = Path(os.path.realpath(self.folder / link)), self.folder.resolve()
         return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
+
+    def is_shipped(self, path: str) -> bool:
+        """Say whether a path from its folder stays within the skill or its plugin, and so comes into the sandbox."""
+        if self.plugin and self.plugin.files is not None:
+            return self.target(path) in self.plugin.files
+        root = self.plugin.root if self.plugin else self.folder
+        return Path(os.path.realpath(self.folder / path)).is_relative_to(root.resolve())
 
 
 @contextmanager
@@ -90,7 +112,7 @@ def load_skill(folder: Path) -> Skill:
     if manifest is None:
         cause = f"holds no {MANIFEST}" if folder.exists() else "does not exist"
         raise BellglassError(f"{folder} {cause}", "Name the skill's own folder")
-    files, links, warnings = _list_files(folder)
+    files, links, warnings = list_files(folder)
     path = folder / manifest
     if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
         raise BellglassError(f"{path} is not a regular file inside the skill", "Put the file itself there")
@@ -102,19 +124,13 @@ def load_skill(folder: Path) -> Skill:
     fields, _, problems = parse_frontmatter(text)
     own_name = Path(os.path.abspath(folder)).name
     warnings += problems or _departures(fields, own_name)
-    name = _folder_name(_text(fields, "name")) or _folder_name(own_name) or "skill"
+    name = as_folder_name(_text(fields, "name")) or as_folder_name(own_name) or "skill"
+    return Skill(name, folder, manifest, text, files, links, tuple(warnings), bundles_in(files))
+
+
+def bundles_in(files: Iterable[str]) -> dict[str, int]:
     vendored = Counter(filter(None, map(vendor_folder, files)))
-    bundles = {place: count for place, count in vendored.items() if count > MAX_VENDORED}
-    return Skill(name, folder, manifest, text, files, links, tuple(warnings), bundles)
-
-
-@readable()
-def load_hooks(folder: Path) -> Skill:
-    """Read a plugin's hooks as a skill whose text is their file, and whose files are those that it may run."""
-    files, links, _ = _list_files(folder)
-    text = read_document(folder / HOOKS) if HOOKS in files else ""
-    own = tuple(name for name in files if name.startswith("hooks/") or name in text)
-    return Skill("hooks", folder, HOOKS, text, own, {name: links[name] for name in links if name in text}, (), {})
+    return {place: count for place, count in vendored.items() if count > MAX_VENDORED}
 
 
 def read_document(path: Path) -> str:
@@ -149,7 +165,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def _folder_name(name: str) -> str:
+def as_folder_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).encode()[:128].decode(errors="ignore").strip("-.")
 
 
@@ -164,7 +180,7 @@ def _departures(fields: dict[str, Any], folder_name: str) -> list[str]:
     return found
 
 
-def _list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str]]:
+def list_files(folder: Path) -> tuple[tuple[str, ...], dict[str, str], list[str]]:
     files: list[str] = []
     links: dict[str, str] = {}
     warnings: list[str] = []

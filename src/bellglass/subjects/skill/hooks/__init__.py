@@ -1,0 +1,1 @@
+"""What an agent starts by itself, and the event that it gives each."""
