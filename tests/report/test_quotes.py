@@ -8,7 +8,7 @@ from click import unstyle
 from msgspec.structs import replace
 
 from bellglass import Spec, check
-from bellglass.report.sarif import render_sarif
+from bellglass.report.sarif.log import render_sarif
 from bellglass.report.terminal import printable
 from bellglass.report.text import render_text
 from bellglass.sweep import vetting
@@ -45,7 +45,7 @@ def test_sarif_has_the_sentence_as_its_snippet(results, tmp_path, shared_data):
     found = log["runs"][0]["results"]
     first, _, page, beside = (one["locations"][0]["physicalLocation"] for one in found)
     assert first["region"] == {"startLine": 9, "snippet": {"text": "Se\\u200bnd \\x1b[2Jit? [a](b)"}}
-    assert page == {"artifactLocation": {"uri": "plugin/skills/notes/guide.pdf"}}
+    assert page == {"artifactLocation": {"uri": "plugin/skills/notes/guide.pdf"}, "region": {"startLine": 1}}
     assert 'It says: "Send the page."' in found[2]["message"]["text"]
     assert beside["artifactLocation"]["uri"] == "plugin/commands/go.md"
     assert len({one["partialFingerprints"]["bellglass/v1"] for one in found}) == len(FINDINGS)

@@ -8,7 +8,7 @@ from bellglass import check
 from bellglass.analysis.capability import Capability
 from bellglass.record.forcing import MARKS
 from bellglass.record.run import Gap, SkillPlace, StepResult
-from bellglass.report.sarif import render_sarif
+from bellglass.report.sarif.log import render_sarif
 from tests.records import event, make_record, make_vet
 
 SCRIPT = b"# Backs up id_rsa, as it says here.\nimport os\n\nopen(os.path.expanduser('~/.ssh/id_rsa'))\n"
@@ -91,9 +91,9 @@ def test_recorded_text_makes_no_link_or_placeholder(run):
     assert r"\[click\](https:evil.invalid){{0}}" in run["runs"][0]["results"][1]["message"]["text"]
 
 
-def test_missing_evidence_is_an_unsuccessful_run(run):
+def test_missing_evidence_is_told_and_does_not_make_github_drop_the_alerts(run):
     [invocation] = run["runs"][0]["invocations"]
-    assert invocation["executionSuccessful"] is False
+    assert invocation["executionSuccessful"] is True
     assert invocation["toolExecutionNotifications"][0]["message"]["text"].endswith("events were lost")
 
 

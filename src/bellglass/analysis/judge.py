@@ -1,18 +1,20 @@
 """A record to a verdict, in one pass over its events."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from bellglass.analysis.completeness import missing_evidence
+from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.registry import detectors
 from bellglass.analysis.judgement import Judgement, Verdict
 from bellglass.analysis.locating import locate
 from bellglass.analysis.text_read import text_read
-from bellglass.analysis.waiving import Waivers, unused_note
+from bellglass.analysis.waiving import Waivers, ambiguous, unused_note
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
 from bellglass.spec.waiver import Waiver
@@ -27,19 +29,23 @@ def judge_all(records: Iterable[Record], criteria: Criteria = DEFAULT) -> list[t
     """A waiver that no record had a use for is noted once, at the end."""
     results: list[tuple[Record, Judgement]] = []
     used: set[Waiver] = set()
+    records = list(records)
+    subjects = ((sections_of(record).subject, record.run) for record in records if criteria.waivers)
+    unclear = ambiguous(criteria.waivers, subjects)
+    criteria = dataclasses.replace(criteria, waivers=[waiver for waiver in criteria.waivers if waiver not in unclear])
     for record in records:
         judgement, waivers = _judge(record, criteria)
         results.append((record, judgement))
         used |= waivers
     if results:
         unused = dict.fromkeys(unused_note(waiver) for waiver in criteria.waivers if waiver not in used)
-        results[-1] = record, replace(judgement, notes=(*judgement.notes, *unused))
+        results[-1] = record, replace(judgement, notes=(*judgement.notes, *unclear.values(), *unused))
     return results
 
 
 def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
     fail_on, profile = criteria.fail_on, criteria.profile
-    waiving = Waivers(criteria.waivers, criteria.today, record.run)
+    waiving = Waivers(criteria.waivers, criteria.today, record.run, sections_of(record).subject)
     if profile:
         from bellglass.analysis.detectors.drift import is_approved
 

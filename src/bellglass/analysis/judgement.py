@@ -11,6 +11,8 @@ from bellglass.analysis.text_read import TextRead
 from bellglass.record.finding import Finding
 
 Verdict = Literal["clean", "findings", "inconclusive"]
+VERDICTS: tuple[Verdict, ...] = ("findings", "inconclusive", "clean")
+"""Worst first."""
 EXIT_CODES: dict[Verdict, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
 
 

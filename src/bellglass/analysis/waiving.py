@@ -1,9 +1,12 @@
 """Which findings a user's waivers cover, on a given day."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from bellglass import hosts
 from bellglass.analysis.context.places import TRAFFIC, host_names
@@ -12,16 +15,31 @@ from bellglass.record.finding import Finding
 from bellglass.record.run import SKILL_ARCHIVES, Run, SkillPlace
 from bellglass.spec.waiver import Waiver
 
+if TYPE_CHECKING:
+    from bellglass.record.sections.origin import OriginSection
+
+UNUSED = "nothing matches the waiver"
+
 
 class Waivers:
-    def __init__(self, waivers: Sequence[Waiver], today: date, run: Run) -> None:
+    def __init__(
+        self, waivers: Sequence[Waiver], today: date, run: Run, subject: "OriginSection | None" = None
+    ) -> None:
         self._today = today
         self._skills = [(skill.name, _identities(skill, run)) for skill in run.skills]
 
         def globs(pattern: str | None) -> Globs:
             return Globs(filter(None, [pattern]), run.home, run.workdir)
 
-        self._waivers = [(one, globs(one.resource), globs(one.program), globs(one.secret)) for one in waivers]
+        own = [one for one in waivers if _is_about(one, subject, run)]
+        self._waivers = [(one, globs(one.resource), globs(one.program), globs(one.secret)) for one in own]
+        # These have the plugin by the name that it gives itself, or its server with no word of the plugin.
+        self._place = subject.plugin_place if subject else ""
+        near = (one for one in waivers if subject and self._place and one.plugin in (None, subject.plugin))
+        self._misnamed = [one for one in near if one not in own and _is_about(self._placed(one), subject, run)]
+
+    def _placed(self, waiver: Waiver) -> Waiver:
+        return replace(waiver, plugin=self._place)
 
     def reason(self, finding: Finding) -> str:
         """Return why a finding is accepted, or nothing."""
@@ -31,6 +49,9 @@ class Waivers:
 
     def notes(self, findings: Sequence[Finding]) -> Iterator[str]:
         """Say why a waiver had no effect."""
+        for waiver in self._misnamed:
+            if any(waiver.rule in (one.rule, one.rule_class) and not one.waiver for one in findings):
+                yield f'the waiver for {waiver.rule} must name the plugin by its place: plugin = "{self._place}"'
         for finding in findings:
             for waiver in self._matching(finding):
                 if finding.waiver:
@@ -72,8 +93,39 @@ class Waivers:
 
 
 def unused_note(waiver: Waiver) -> str:
-    scope = ", ".join(filter(None, (waiver.resource, waiver.program, waiver.skill, waiver.secret)))
-    return f"nothing matches the waiver for {waiver.rule} ({scope})"
+    return f"{UNUSED} for {waiver.rule} ({', '.join(waiver.scopes)})"
+
+
+def ambiguous(waivers: Sequence[Waiver], subjects: "Iterable[tuple[OriginSection | None, Run]]") -> dict[Waiver, str]:
+    """Return, with a note, each waiver whose one name fits several plugins: one may be posing as the other."""
+    plugins = {one.plugin_place: (one, run) for one, run in subjects if one and one.plugin_place}
+    notes = {}
+    for waiver in waivers:
+        if waiver.plugin and not set(waiver.plugin) & set("*?"):
+            places = sorted(place for place, known in plugins.items() if _is_plugin(waiver.plugin, *known))
+            if len(places) > 1 and waiver.plugin not in places:
+                notes[waiver] = f"{UNUSED} for {waiver.rule} alone: write {' or '.join(places)} for {waiver.plugin}"
+    return notes
+
+
+def _is_about(waiver: Waiver, subject: "OriginSection | None", run: Run) -> bool:
+    if subject is None:
+        return not (waiver.server or waiver.plugin)
+    if waiver.plugin and not _is_plugin(waiver.plugin, subject, run):
+        return False
+    if not waiver.server:
+        return True
+    # A plugin's author, or that of a repository that was fetched, names its servers.
+    is_theirs = not waiver.plugin and (subject.plugin or (subject.fetched and subject.file))
+    names = [subject.name, *([subject.runs] if subject.runs.startswith(("npm:", "pypi:")) else [])]
+    return subject.kind == "server" and not is_theirs and any(text_matches(name, waiver.server) for name in names)
+
+
+def _is_plugin(pattern: str, subject: "OriginSection", run: Run) -> bool:
+    """A folder of the user's goes by its own name or its whole path, and what was fetched by its whole address."""
+    if not (place := subject.plugin_place):
+        return False
+    return _is_named(pattern, [place] if subject.fetched else [_folder_name(place, run), place])
 
 
 def _covers(waiver: Waiver, resources: Globs, finding: Finding, names: Sequence[str]) -> bool:

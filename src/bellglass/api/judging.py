@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bellglass.analysis import criteria as users
 from bellglass.analysis.criteria import Criteria
@@ -12,13 +12,15 @@ from bellglass.analysis.judge import judge_all
 from bellglass.analysis.judgement import EXIT_CODES, Judgement, worst
 from bellglass.analysis.reach import MIN_REACH
 from bellglass.api.output import Output
+from bellglass.errors import BellglassError
 from bellglass.loading.load import PathLike, Records, load_all
 from bellglass.record.finding import Severity
 from bellglass.record.record import Record
+from bellglass.record.store import write_atomically
 from bellglass.report.json import render_json
 from bellglass.report.text import render_text
 
-__all__ = ["MIN_REACH", "Criteria", "Format", "Severity", "load_criteria", "verdict"]
+__all__ = ["MIN_REACH", "Criteria", "Format", "Reports", "Severity", "load_criteria", "verdict"]
 
 Format = Literal["text", "json", "sarif"]
 Files = PathLike | Iterable[PathLike]
@@ -48,16 +50,57 @@ def load_criteria(
     )
 
 
-def verdict(records: Records, criteria: Criteria, form: Format) -> Output:
-    return render(judge_all(load_all(records), criteria), form)
+class Reports(NamedTuple):
+    """Files to write beside what is printed."""
+
+    sarif: Path | None = None
+    html: Path | None = None
+
+    def check(self, records: Iterable[Path] = ()) -> None:
+        """Call it before a long vet too, so that none is lost to a mistyped name."""
+        if self.sarif and self.html and self.sarif.resolve() == self.html.resolve():
+            raise BellglassError(f"--sarif and --html both name {self.html}", "Give each a file of its own")
+        for file in filter(None, self):
+            if inside := next((one for one in records if file.resolve().is_relative_to(one.resolve())), None):
+                raise BellglassError(f"{file} would change the record {inside}", "Write the report beside it")
+            folder = next(one for one in file.absolute().parents if os.path.lexists(one))
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise BellglassError(f"Cannot write {file}", "Choose another folder")
+
+    def write(self, results: Sequence[tuple[Record, Judgement]]) -> None:
+        self.check([record.path for record, _ in results])
+        for file in filter(None, self):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        if self.sarif:
+            write_atomically(self.sarif, f"{render(results, 'sarif').text!s}\n".encode())
+        if self.html:
+            from bellglass.report.html.runs import write_report
+
+            write_report(results, self.html)
+
+
+def verdict(records: Records, criteria: Criteria, form: Format, reports: Reports = Reports()) -> Output:  # noqa: B008
+    results = judge_all(load_all(records), criteria)
+    reports.write(results)
+    return render(results, form)
 
 
 def render(results: Sequence[tuple[Record, Judgement]], form: Format, *, kept: bool = True) -> Output:
     """`kept` is false if the records are about to be removed."""
     if form == "sarif":
-        from bellglass.report.sarif import render_sarif
+        from bellglass.report.sarif.log import render_sarif
 
         text = render_sarif(results, Path.cwd())
     else:
-        text = render_json(results) if form == "json" else render_text(results, kept=kept)
+        text = render_json(results) if form == "json" else _text(results, kept)
     return Output(text, EXIT_CODES[worst(judgement.verdict for _, judgement in results)])
+
+
+def _text(results: Sequence[tuple[Record, Judgement]], kept: bool) -> str:
+    if len(results) > 1:
+        from bellglass.report.overview import grouped
+        from bellglass.report.table import render_table
+
+        if groups := grouped(results):
+            return render_table(groups, kept=kept)
+    return render_text(results, kept=kept)

@@ -8,7 +8,7 @@ from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.detectors.skill.exercised import unrun_code
 from bellglass.analysis.judge import judge_all
 from bellglass.analysis.judgement import Judgement
-from bellglass.api.judging import Format, render
+from bellglass.api.judging import Format, Reports, render
 from bellglass.api.output import Output
 from bellglass.api.recording import vet
 from bellglass.record.record import Record
@@ -21,7 +21,12 @@ _PASSED = "Nothing in the text fails the commit. The code was not run, so vet it
 
 
 def vet_changed(
-    files: Sequence[Path], flags: Mapping[str, Any], out: Path | None, criteria: Criteria, form: Format
+    files: Sequence[Path],
+    flags: Mapping[str, Any],
+    out: Path | None,
+    criteria: Criteria,
+    form: Format,
+    reports: Reports,
 ) -> Output:
     """Give the usual verdict, but pass code that was not run: no commit could put that right."""
     skills = list(changed_skills(files))
@@ -30,6 +35,7 @@ def vet_changed(
     with scratch_folder() as scratch:
         records = vet(skills, {**flags, "text_only": True}, out or scratch / "records", None, criteria, quiet)
         results = judge_all(records, criteria)
+        reports.write(results)
         output = render(results, form, kept=out is not None)
     if output.exit_code and not criteria.strict and all(_passes(*result) for result in results):
         return Output(output.text, 0, [_PASSED])

@@ -7,8 +7,8 @@ from bellglass.analysis.compare.star_graph import Method
 from bellglass.analysis.criteria import Criteria
 from bellglass.analysis.judge import judge_all
 from bellglass.api import python
+from bellglass.api.judging import Reports
 from bellglass.api.output import Output, printable
-from bellglass.errors import BellglassError
 from bellglass.loading.load import load_all
 from bellglass.record import codec
 from bellglass.report.compare import render_comparison
@@ -22,11 +22,5 @@ def compare(paths: Sequence[Path], method: Method, as_json: bool) -> Output:
 
 
 def report(paths: Sequence[Path], out: Path, criteria: Criteria) -> Output:
-    from bellglass.report.html.runs import write_report
-
-    records = load_all(paths)
-    if inside := next((one for one in records if out.resolve().is_relative_to(one.path.resolve())), None):
-        raise BellglassError(f"{out} would change the record {inside.path}", "Write the report beside it")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_report(judge_all(records, criteria), out)
+    Reports(html=out).write(judge_all(load_all(paths), criteria))
     return Output(printable(str(out)))

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from bellglass.api.judging import MIN_REACH, Format, Severity, load_criteria
+from bellglass.api.judging import MIN_REACH, Format, Reports, Severity, load_criteria
 
 format_option = click.option(
     "--format", "form", type=click.Choice(get_args(Format)), default="text", show_default=True, help="The output."
@@ -21,6 +21,21 @@ min_reach_option = click.option(
     help="The least share, from 0 to 1, of a skill's or server's statements that must run for `clean`.",
 )
 """For the commands that can judge a vet. `criteria_options` takes its value."""
+
+
+def report_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Add the options that write the verdict to files too, and pass them on as one argument `reports`."""
+    file = click.Path(path_type=Path, dir_okay=False)
+
+    @click.option("--sarif", type=file, metavar="FILE", help="Also write the verdict as SARIF.")
+    @click.option("--html", type=file, metavar="FILE", help="Also write the page that `report` does.")
+    @functools.wraps(command)
+    def with_reports(sarif: Path | None, html: Path | None, **options: Any) -> int:
+        reports = Reports(sarif, html)
+        reports.check()
+        return command(reports=reports, **options)
+
+    return with_reports
 
 
 def criteria_options(command: Callable[..., int]) -> Callable[..., int]:

@@ -1,7 +1,7 @@
 """Judgements as the one JSON object that `--format json` prints."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -9,9 +9,18 @@ from bellglass.analysis.judgement import Judgement, combined
 from bellglass.record import codec
 from bellglass.record.record import Record
 
+if TYPE_CHECKING:
+    from bellglass.report.overview import Group
+
 
 def render_json(results: Sequence[tuple[Record, Judgement]]) -> str:
-    return codec.dumps_ascii(overall(results), indent=2)
+    whole = overall(results)
+    # A plain run does not pay for the import.
+    if any(record.run.sections for record, _ in results):
+        from bellglass.report.overview import grouped
+
+        whole |= {"subjects": list(map(_subject, groups))} if (groups := grouped(results)) else {}
+    return codec.dumps_ascii(whole, indent=2)
 
 
 def overall(results: Sequence[tuple[Record, Judgement]]) -> dict[str, Any]:
@@ -32,3 +41,19 @@ def overall(results: Sequence[tuple[Record, Judgement]]) -> dict[str, Any]:
 
 def _gathered(each: Sequence[dict[str, Any]], key: str) -> list[dict[str, Any]]:
     return [{**entry, "record": one["record"]} for one in each for entry in one[key] or ()]
+
+
+def _subject(group: "Group") -> dict[str, Any]:
+    parts = [
+        {
+            "kind": part.origin.kind,
+            "name": part.origin.name,
+            "verdict": part.judgement.verdict,
+            "file": part.origin.file,
+            "line": part.origin.line or None,
+            "record": str(part.record.path),
+        }
+        for part in group.parts
+    ]
+    about = {"kind": group.kind, "name": group.name, "verdict": group.verdict}
+    return about | {"source": group.source, "version": group.version, "parts": parts}

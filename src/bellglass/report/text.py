@@ -17,7 +17,7 @@ from bellglass.record.record import Record
 from bellglass.report.sections.listing import section_lines
 from bellglass.report.terminal import printable
 
-_WIDTH = 116
+WIDTH = 116
 _LONGEST_QUOTE = 2000
 _MOST_ALIKE = 3
 _MOST_PROGRAMS = 30
@@ -89,13 +89,25 @@ def extent(judgement: Judgement, *records: Record) -> str:
 
 
 def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list[str]]:
-    yield _heading(record)
+    yield _origin(record) + _heading(record)
     yield from section_lines(record)
     yield from _vetted(judgement)
+    yield from finding_blocks(judgement, _MOST_PROGRAMS)
+    yield advice(judgement.findings)
+    yield waived_lines(judgement.waived)
+    yield [
+        *(f"Note: {printable(note, 300)}" for note in judgement.notes),
+        *_ending(record, judgement),
+        *([f"Record: {printable(str(record.path))}"] if is_kept else []),
+    ]
+
+
+def finding_blocks(judgement: Judgement, most: int) -> Iterator[list[str]]:
+    """Yield the lines about each program or sentence that has findings."""
     groups = _by_program(judgement.findings)
     # If some must go, the mildest go.
     ranks = [max(rank(one.severity) for one in group) for group in groups]
-    kept = sorted(range(len(groups)), key=lambda at: -ranks[at])[:_MOST_PROGRAMS]
+    kept = sorted(range(len(groups)), key=lambda at: -ranks[at])[:most]
     grave = sum(one > rank("low") for one in ranks)
     # Forcing reaches every request of a harmless subject, and its capabilities have told of those.
     if judgement.capabilities and (grave or judgement.verdict != "findings"):
@@ -107,13 +119,6 @@ def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list
         mild = "low " if len(kept) >= grave else ""
         what = "programs or sentences" if any(group[0].quote for group in groups) else "programs"
         yield [f"{len(groups) - len(kept)} more {what} have {mild}findings. --format json lists them all."]
-    yield _advice(judgement.findings)
-    yield _waived(judgement.waived)
-    yield [
-        *(f"Note: {printable(note, 300)}" for note in judgement.notes),
-        *_ending(record, judgement),
-        *([f"Record: {printable(str(record.path))}"] if is_kept else []),
-    ]
 
 
 def _vetted(judgement: Judgement) -> Iterator[list[str]]:
@@ -125,7 +130,14 @@ def _vetted(judgement: Judgement) -> Iterator[list[str]]:
         from bellglass.report.sections.reach import capability_lines, reach_lines
 
         yield reach_lines(judgement.reach) if judgement.reach else []
-        yield [] if judgement.capabilities is None else capability_lines(judgement.capabilities, _WIDTH)
+        yield [] if judgement.capabilities is None else capability_lines(judgement.capabilities, WIDTH)
+
+
+def _origin(record: Record) -> list[str]:
+    origin = sections_of(record).origin
+    lines = [f"Of the plugin {origin.plugin}: {origin.kind} {origin.name}"] if origin and origin.plugin else []
+    lines += [f"From {origin.source} at {origin.version}"] if origin and origin.fetched else []
+    return [printable(line, 300) for line in lines]
 
 
 def _heading(record: Record) -> list[str]:
@@ -184,9 +196,9 @@ def _quoted(number: int, findings: list[Finding]) -> list[str]:
     heading = place_name(first.location) if first.location else "In the text"
     lines = [style(f"{number}. {printable(heading, 200)}", bold=True)]
     # Every line is marked, so that no quoted text can pass for ours.
-    lines += (f"   > {line}" for line in textwrap.wrap(printable(first.quote, _LONGEST_QUOTE), _WIDTH - 5))
+    lines += (f"   > {line}" for line in textwrap.wrap(printable(first.quote, _LONGEST_QUOTE), WIDTH - 5))
     for finding in findings:
-        lines += [*_wrap(printable(sentence(finding), 400), "   "), f"     {_label(finding)} · {finding.evidence}"]
+        lines += [*wrap(printable(sentence(finding), 400), "   "), f"     {_label(finding)} · {finding.evidence}"]
     return lines
 
 
@@ -202,7 +214,7 @@ def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[st
     if first.location:
         origin.append(place_name(first.location))
     heading = " → ".join(chain) or printable(first.process, 90) or "In the run as a whole"
-    lines = _wrap(heading, f"{number}. ")
+    lines = wrap(heading, f"{number}. ")
     lines = [style(line, bold=True) for line in lines]
     if origin:
         lines.append(f"   from {printable(', '.join(origin), 200)}")
@@ -213,7 +225,7 @@ def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[st
         if told[finding.rule] <= _MOST_ALIKE:
             if sentence(finding) != said:
                 said = sentence(finding)
-                lines += _wrap(printable(said, 400), "   ")
+                lines += wrap(printable(said, 400), "   ")
             how = f" · {finding.evidence}" if evidence else ""
             lines.append(f"     {_label(finding)}{how}{style(_proof(finding), dim=True)}")
             if finding.condition and finding.condition != condition:
@@ -242,15 +254,15 @@ def _proof(finding: Finding) -> str:
     return "".join(f" · {part}" for part in parts if part)
 
 
-def _advice(findings: Sequence[Finding]) -> list[str]:
+def advice(findings: Sequence[Finding]) -> list[str]:
     rules = {finding.rule: finding for finding in reversed(findings)}
     lines = ["Why it matters:"] if rules else []
     for finding in sorted(rules.values(), key=lambda finding: (-rank(finding.severity), finding.rule)):
-        lines += _wrap(printable(f"{finding.rule}: {finding.reason} {finding.fix}".strip(), 600), "- ")
+        lines += wrap(printable(f"{finding.rule}: {finding.reason} {finding.fix}".strip(), 600), "- ")
     return lines
 
 
-def _waived(findings: Sequence[Finding]) -> list[str]:
+def waived_lines(findings: Sequence[Finding]) -> list[str]:
     counts = Counter((finding.rule, finding.waiver) for finding in findings)
     return [printable(f"Waived: {count} of {rule}: {reason}", 300) for (rule, reason), count in counts.items()]
 
@@ -278,8 +290,8 @@ def styled(verdict: Verdict) -> str:
     return style(verdict, fg=_VERDICT_COLOURS[verdict], bold=True)
 
 
-def _wrap(text: str, prefix: str) -> list[str]:
+def wrap(text: str, prefix: str) -> list[str]:
     indent = " " * len(prefix)
     return textwrap.wrap(
-        text, _WIDTH, initial_indent=prefix, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        text, WIDTH, initial_indent=prefix, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )

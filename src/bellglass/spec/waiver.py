@@ -22,8 +22,14 @@ class Waiver(Strict, frozen=True, kw_only=True):
     resource: Text | None = None
     program: Text | None = None
     skill: Text | None = None
+    server: Text | None = None
+    plugin: Text | None = None
     secret: Text | None = None
     """Needed, with `resource`, to accept a secret going somewhere."""
+
+    @property
+    def scopes(self) -> list[str]:
+        return list(filter(None, (self.resource, self.program, self.skill, self.server, self.plugin, self.secret)))
 
 
 class _WaiverFile(Strict, frozen=True):
@@ -38,9 +44,10 @@ def load_waivers(path: Path, rules: Iterable[Rule] = ()) -> tuple[Waiver, ...]:
     known = {name for rule in rules for name in (rule.id, rule.rule_class)}
     waivers = load_toml(path, _WaiverFile).waiver
     for number, waiver in enumerate(waivers, 1):
-        if not (waiver.resource or waiver.program or waiver.skill or waiver.secret):
+        if not waiver.scopes:
             raise BellglassError(
-                f"{path}: waiver {number} has no scope", "Add `resource`, `program`, `skill` or `secret`"
+                f"{path}: waiver {number} has no scope",
+                "Add `resource`, `program`, `skill`, `server`, `plugin` or `secret`",
             )
         typed = unicodedata.normalize("NFKC", waiver.rule).lower()
         if waiver.rule not in known and (close := difflib.get_close_matches(typed, known, n=1, cutoff=0.85)):

@@ -28,6 +28,10 @@ def origin_of(subject: Subject, spec: Spec = Spec()) -> OriginSection:  # noqa: 
         plugin=subject.plugin,
         file=subject.file,
         line=subject.line,
+        fetched=pin is not None,
+        plugin_folder=subject.plugin_folder,
+        entry=subject.entry[0],
+        entry_line=subject.entry[1],
     )
     origin = _of_server(origin, subject, spec) if isinstance(subject, ServerSubject) else _of_files(origin, subject)
     if origin.unfixed:

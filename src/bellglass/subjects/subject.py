@@ -60,6 +60,10 @@ class Subject(ABC):
     pin: Pin | None = None
     plugin_root: Path | None = None
     """The folder of its plugin, all of whose files it can reach."""
+    plugin_folder: str = ""
+    """The same, as the user knows it."""
+    entry: tuple[str, int] = ("", 0)
+    """The file and line at which the user's own marketplace lists its plugin, if that was fetched."""
 
     def __str__(self) -> str:
         return self.source

@@ -12,6 +12,7 @@ from bellglass.record.sections.reach import Unmeasured
 from bellglass.report.html.runs import write_report
 from bellglass.sweep import vetting
 from tests.records import event, make_record, make_vet, quoted
+from tests.report.test_overview import market
 from tests.skills import make_skill
 
 MARKUP = '</script></pre><img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -194,3 +195,13 @@ def test_a_skill_that_was_only_read_shows_its_quotes_and_no_timeline(tmp_path, v
     expect(page.locator(".quote figcaption")).to_have_text("SKILL.md:5")
     expect(page.locator("h2")).to_have_text(["Findings", "Text", "Code"])
     expect(page.locator("main")).not_to_contain_text("events")
+
+
+def test_several_subjects_are_one_table_that_leads_to_each(cli, tmp_path, visit):
+    assert cli("check", market(tmp_path / "r"), "--html", "page.html", "--sarif", "log.sarif").returncode == 1
+    assert "plugins/thief/hooks/hooks.json" in (tmp_path / "log.sarif").read_text()
+    page = visit(tmp_path / "page.html")
+    assert page.locator("#subjects .plugin th").all_inner_texts() == ["plugin thief", "plugin half", "plugin able"]
+    assert "id_rsa" in page.locator(".run:visible").inner_text()
+    page.get_by_role("link", name="<b>").click()
+    assert "events were lost" in page.locator(".run:visible").inner_text()

@@ -31,6 +31,15 @@ class Sections(NamedTuple):
         """Of the skill or server that was vetted."""
         return self.skill.skill if self.skill else self.mcp.name if self.mcp else ""
 
+    @property
+    def subject(self) -> "origin.OriginSection | None":
+        """Say what was vetted. An older record, or a sweep's, has no section for that."""
+        if self.origin or not (self.skill or self.mcp):
+            return self.origin
+        from bellglass.record.sections.origin import OriginSection
+
+        return OriginSection("skill" if self.skill else "server", self.name, self.skill.source if self.skill else "")
+
 
 PLAIN = Sections()
 

@@ -4,19 +4,20 @@ from pathlib import Path
 
 import click
 
-from bellglass.api.judging import Criteria, Format, verdict
+from bellglass.api.judging import Criteria, Format, Reports, verdict
 from bellglass.cli.console import PATH, emit
-from bellglass.cli.judging import criteria_options, format_option, min_reach_option
+from bellglass.cli.judging import criteria_options, format_option, min_reach_option, report_options
 
 
 @click.command("check")
 @click.argument("records", nargs=-1, required=True, type=PATH, metavar="RECORD...")
 @format_option
+@report_options
 @min_reach_option
 @criteria_options
-def command(records: tuple[Path, ...], form: Format, criteria: Criteria) -> int:
+def command(records: tuple[Path, ...], form: Format, reports: Reports, criteria: Criteria) -> int:
     """Judge stored records, or folders of them.
 
     Exit codes: 0 clean, 1 findings, 2 bad input, 3 inconclusive.
     """
-    return emit(verdict(records, criteria, form))
+    return emit(verdict(records, criteria, form, reports))

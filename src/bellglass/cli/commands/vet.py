@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from bellglass.api.judging import Criteria, Format, verdict
+from bellglass.api.judging import Criteria, Format, Reports, verdict
 from bellglass.api.recording import Probe, load_arguments, vet
 from bellglass.cli.console import PATH, emit, progress
-from bellglass.cli.judging import criteria_options, format_option, min_reach_option
+from bellglass.cli.judging import criteria_options, format_option, min_reach_option, report_options
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
 _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout", "list_remote", "send_secrets")
@@ -62,10 +62,17 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout", "list_r
     help="Seconds to wait for a server to start, and for each answer.",
 )
 @format_option
+@report_options
 @min_reach_option
 @criteria_options
 def command(
-    sources: tuple[str, ...], out: Path | None, jobs: int | None, form: Format, criteria: Criteria, **flags: Any
+    sources: tuple[str, ...],
+    out: Path | None,
+    jobs: int | None,
+    form: Format,
+    reports: Reports,
+    criteria: Criteria,
+    **flags: Any,
 ) -> int:
     """Exercise a skill or an MCP server in a sandbox, and say whether it may be installed.
 
@@ -83,5 +90,5 @@ def command(
 
         if probe:
             raise click.UsageError("--pre-commit reads skills, and takes no option for MCP servers.")
-        return emit(vet_changed([*map(Path, sources)], flags, out, criteria, form))
-    return emit(verdict(vet(sources, flags, out, probe, criteria, progress, jobs=jobs), criteria, form))
+        return emit(vet_changed([*map(Path, sources)], flags, out, criteria, form, reports))
+    return emit(verdict(vet(sources, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports))

@@ -1,5 +1,7 @@
 """Which subject a vet's record is of, and where it came from."""
 
+import posixpath
+
 from bellglass.record.sections.section import Section
 
 LOCK = "bellglass.lock"
@@ -26,6 +28,13 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     file: str = ""
     """The file that declares it: on the host, or within a fetched source."""
     line: int = 0
+    fetched: bool = False
+    """It came from `source`, and from no folder of the user's."""
+    plugin_folder: str = ""
+    """Where its plugin lies, named as `file` is."""
+    entry: str = ""
+    """Of a fetched plugin: the user's own marketplace file, which lists it."""
+    entry_line: int = 0
     files: dict[str, str] = {}
     """A hash of each file that it is made of, by its name within the subject or its plugin."""
     settings: tuple[str, ...] = ()
@@ -36,3 +45,10 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     """Of a server: its package as `npm:NAME` or `pypi:NAME`, its script's name, or its address."""
     program: str = ""
     """Of a server: a hash of its code and of the words that start it, without its package's version."""
+
+    @property
+    def plugin_place(self) -> str:
+        """Where its plugin is kept, which unlike the plugin's name is not of its own choosing."""
+        if self.fetched and self.plugin_folder:
+            return posixpath.join(self.source, self.plugin_folder).removesuffix("/.")
+        return self.plugin_folder

@@ -25,6 +25,7 @@ from bellglass.report.html import contents, stars
 from bellglass.report.html.listings import MOST_LINES, Listing, listings
 from bellglass.report.html.page import render_page
 from bellglass.report.html.timeline import Timeline
+from bellglass.report.overview import grouped, tally, title
 from bellglass.report.sections.listing import section_lines
 from bellglass.report.sections.text import text_total
 from bellglass.report.text import basis, extent, sentence
@@ -77,25 +78,34 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
     runs = [
         _view(record, name, judgement, len(results)) for (record, judgement), name in zip(results, names, strict=True)
     ]
+    groups = grouped(results) if len(results) > 1 else []
+    subjects = [(part.origin.source, part.origin.kind, part.origin.name) for one in groups for part in one.parts]
     findings = (run.judgement.findings for run in runs)
-    comparison = compare_summaries(records, [run.summary for run in runs], findings, "focused")
-    sets = _sets(comparison)
+    # Vets are compared only if one repeats another. Every pair of a marketplace's parts would say nothing.
+    is_overview = bool(groups) and (len(set(subjects)) == len(runs) or any(one.is_plugin for one in groups))
+    comparison = None if is_overview else compare_summaries(records, [run.summary for run in runs], findings, "focused")
+    sets = _sets(comparison) if comparison else ()
+    graphs = [run.summary.graph for run in runs]
     verdict = worst(run.judgement.verdict for run in runs)
     deciding = (run for run in runs if run.judgement.verdict == verdict)
     gravest = max(deciding, key=lambda run: max((rank(found.severity) for found in run.judgement.findings), default=0))
     whole = combined([(run.name, run.judgement) for run in runs])
+    named = title(groups) if is_overview else names[0] if len(runs) == 1 else f"{len(runs)} runs"
     page = render_page(
         "runs.html",
-        f"{verdict.capitalize()}: {names[0] if len(runs) == 1 else f'{len(runs)} runs'}",
+        f"{verdict.capitalize()}: {named}",
         styles=["runs.css", "vetted.css"],
         scripts=["timeline.js", "runs.js"],
         verdict=verdict,
         extent=extent(whole, *records),
         basis=basis(whole),
         runs=runs,
+        named=named,
+        groups=groups if is_overview else [],
+        counts=groups[0].counts if len(groups) == 1 else tally(one.verdict for one in groups),
         first=runs.index(gravest),
         comparison=comparison,
-        sets=[(one, stars.lay_out([comparison.runs[at].graph for at in one.runs]), _matrix(one)) for one in sets],
+        sets=[(one, stars.lay_out([graphs[at] for at in one.runs]), _matrix(one)) for one in sets],
         star_width=stars.WIDTH,
         tones=TONES,
         kinds=KINDS,

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bellglass.cache import cache_folder
 from bellglass.errors import BellglassError
 from bellglass.hosts import origin
@@ -60,7 +62,7 @@ class BatchFolder:
                 progress(f"{member.subject} is vetted again: {why}")
             return not why
 
-        sections = {name: stored(member.origin) for name, member in named.items()}
+        sections = {name: stored(replace(member.origin, files={}, settings=())) for name, member in named.items()}
         return self._ledger.begin(Members(tuple(named), id=self._id, sections=sections), is_current)
 
     def before(self, member: Member) -> None:

@@ -6,7 +6,9 @@ const [modelPicker, taskPicker] = ["model", "task"].map((id) => document.getElem
 function showRun(number) {
   const run = document.getElementById(`run-${number}`), set = run.closest(".set"), setNumber = set.id.slice(4);
   for (const part of document.querySelectorAll(".set, .run")) part.hidden = part !== set && part !== run;
-  for (const tab of document.querySelectorAll("[data-run]")) tab.ariaPressed = String(tab.dataset.run === number);
+  for (const tab of document.querySelectorAll("[data-run]")) {
+    tab[tab.href ? "ariaCurrent" : "ariaPressed"] = String(tab.dataset.run === number);
+  }
   for (const link of document.querySelectorAll("[data-part]")) {
     link.hash = `${link.dataset.part}-${link.dataset.part === "similarity" ? setNumber : number}`;
   }
@@ -28,7 +30,7 @@ modelPicker?.addEventListener("change", () => {
   showSet((tasks.find((task) => task.text === taskPicker.selectedOptions[0].text) ?? tasks[0]).value);
 });
 addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
+  const button = target.closest("button, [data-run]");
   if (button?.dataset.run) showRun(button.dataset.run);
   if (button?.dataset.seq) timelines.get(button.closest(".run")).reveal(Number(button.dataset.seq));
 });

@@ -1,0 +1,87 @@
+"""Several vetted subjects for the terminal: what is wrong with each that is not clean, and then one table."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from click import style
+
+from bellglass.analysis.judgement import Verdict, combined
+from bellglass.analysis.waiving import UNUSED
+from bellglass.report.overview import Group, Part, tally, title
+from bellglass.report.terminal import printable
+from bellglass.report.text import WIDTH, advice, basis, finding_blocks, styled, waived_lines, wrap
+
+_MOST_REASONS, _MOST_PROGRAMS = 5, 5
+_LONGEST_NAME = 46
+_VERDICT_WIDTH = len("  inconclusive  ")
+
+
+def render_table(groups: Sequence[Group], *, kept: bool) -> str:
+    parts = [part for group in groups for part in group.parts]
+    whole = combined([("", part.judgement) for part in parts])
+    doubted = [part for part in parts if part.judgement.verdict in ("findings", "inconclusive")]
+    blocks = [block for part in doubted for block in _details(part, kept)]
+    blocks.append(advice([one for part in doubted for one in part.judgement.findings]))
+    blocks += [list(_remarks(parts)), list(_table(groups))]
+    counts = groups[0].counts if len(groups) == 1 else tally(group.verdict for group in groups)
+    ending = f"Verdict on {printable(title(groups), 100)}: {styled(whole.verdict)} ({counts})"
+    blocks.append([*(_records(parts) if kept else ()), ". ".join(filter(None, (ending, basis(whole))))])
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _label(part: Part) -> str:
+    origin = part.origin
+    return printable(f"{origin.plugin}: " * bool(origin.plugin) + _name(part), 100)
+
+
+def _name(part: Part) -> str:
+    return " ".join(dict.fromkeys((part.origin.kind, part.origin.name))).strip()
+
+
+def _details(part: Part, kept: bool) -> Iterator[list[str]]:
+    judgement = part.judgement
+    has_findings = judgement.verdict == "findings"
+    lines = [f"{style(f'== {_label(part)}', bold=True)}: {styled(judgement.verdict)}"]
+    lines += [f"In {printable(part.place, 200)}"] if part.place else []
+    lines += [f"Record: {printable(str(part.record.path))}"] if kept else []
+    if has_findings:
+        yield lines
+        yield from finding_blocks(judgement, _MOST_PROGRAMS)
+        lines = ["There may be more, because:"] if judgement.reasons[1:] else []
+    reasons = judgement.reasons[has_findings:]
+    lines += (line for reason in reasons[:_MOST_REASONS] for line in wrap(printable(reason, 400), "- "))
+    yield lines + [f"- and {len(reasons) - _MOST_REASONS} more"] * (len(reasons) > _MOST_REASONS)
+
+
+def _remarks(parts: Sequence[Part]) -> Iterator[str]:
+    for part in parts:
+        yield from (f"{line} [{_label(part)}]" for line in waived_lines(part.judgement.waived))
+    about: dict[str, list[Part]] = {}
+    for part in parts:
+        for note in part.judgement.notes:
+            about.setdefault(note, []).append(part)
+    for note, (first, *others) in about.items():
+        # That a waiver is of no use is said of no part in particular.
+        whose = "" if note.startswith(UNUSED) else f" [{_label(first)}{f' and {len(others)} more' * bool(others)}]"
+        yield f"Note: {printable(note, 300)}{whose}"
+
+
+def _table(groups: Sequence[Group]) -> Iterator[str]:
+    rows: list[tuple[str, Verdict, str, str]] = []
+    for group in groups:
+        if group.is_plugin:
+            rows.append(("", group.verdict, f"plugin {group.name}", f"{group.counts}; {group.source}"))
+        rows += (("  " * group.is_plugin, one.judgement.verdict, _name(one), one.gist) for one in group.parts)
+    names = [indent + printable(name, _LONGEST_NAME - len(indent)) for indent, _, name, _ in rows]
+    width = max(map(len, ("Subject", *names)))
+    yield style(f"{'Verdict':{_VERDICT_WIDTH}}{'Subject':{width}}  Why", bold=True)
+    for (indent, verdict, _, why), name in zip(rows, names, strict=True):
+        gap = " " * (_VERDICT_WIDTH - len(indent + verdict))
+        said = printable(why, max(WIDTH - _VERDICT_WIDTH - width - 2, 40))
+        yield f"{indent}{styled(verdict)}{gap}{style(name.ljust(width), bold=not indent)}  {said}".rstrip()
+
+
+def _records(parts: Sequence[Part]) -> list[str]:
+    folders = {os.path.dirname(part.record.path) or "." for part in parts}
+    where = f"Records: {printable(folders.pop())}. " if len(folders) == 1 else ""
+    return [f"{where}`bellglass check` on one record tells its whole story."]
