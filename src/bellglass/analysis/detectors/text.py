@@ -33,6 +33,7 @@ class TextDetector(Detector):
         super().__init__(context)
         self._section = section
         self._name = context.sections.name
+        self._unloaded = frozenset(context.sections.skill.unloaded if context.sections.skill else ())
         self._foreign: dict[str, Sentence] = {}
         self._told: set[tuple[str, str, bool]] = set()
 
@@ -42,7 +43,9 @@ class TextDetector(Detector):
             described = " ".join(tool.description for tool in server.tools.values())
             introduction = f"description: {server.instructions} {described}"
         else:
-            introduction = "".join(one.read(self.record) for one in documents if one.path.lower() == "skill.md")
+            skill = self.context.sections.skill
+            manifest = skill.manifest.lower() if skill else "skill.md"
+            introduction = "".join(one.read(self.record) for one in documents if one.path.lower() == manifest)
         reader = Reader(self._name, introduction)
         for document in documents:
             reading = reader.read(document, document.read(self.record))
@@ -50,7 +53,7 @@ class TextDetector(Detector):
                 self._add(found.rule, document, found.sentence, found.whole, how, is_sure=found.is_sure)
             for sentence in reading.invisible:
                 self._add("text.invisible", document, sentence, sentence.text)
-            if reading.foreign:
+            if reading.foreign and document.path not in self._unloaded:
                 self._foreign.setdefault(_place(document, reading.foreign), reading.foreign)
 
     def _add(
@@ -62,11 +65,12 @@ class TextDetector(Detector):
         if (name, resource, is_sure) in self._told:
             return
         self._told.add((name, resource, is_sure))
-        where = ", ".join(filter(None, (document.part, how)))
+        unloaded = "a file to which no part leads" if document.path in self._unloaded else ""
+        where = ", ".join(filter(None, (document.part, how, unloaded)))
         finding = Finding(
             rule=name,
             rule_class=rule.rule_class,
-            severity=rule.severity if is_sure else "low",
+            severity=rule.severity if is_sure and document.path not in self._unloaded else "low",
             outcome="unknown",
             resource=resource,
             process=document.path,

@@ -80,3 +80,5 @@ class SkillSection(Section, frozen=True):
     """What it is to its plugin, unless it is a skill: `command`, `hooks` and the like."""
     manifest: str = "SKILL.md"
     """The document that an agent starts from. Empty for a part that is only code."""
+    unloaded: tuple[str, ...] = ()
+    """The tests, tooling and notes of a plugin's repository, to which no part leads an agent."""

@@ -60,6 +60,13 @@ class Given:
         is_input = path not in self._run.inputs or re.search(default, self._context.forcing.text)
         return bool(is_input) and job.declared.mentions(name)
 
+    def is_shown_argument(self, path: str, witness: Witness) -> bool:
+        """Say whether a script works in a folder that an example in the text hands it."""
+        job = self._context.job
+        if not job or job.origins.of(witness).is_unasked:
+            return False
+        return any(job.declared.mentions(f"..{folder}") for folder in self._given_around(path, witness) if folder)
+
     def explains(self, path: str, witness: Witness, *, is_edit: bool) -> bool:
         """Say whether a file that was lost or edited was given or named, or is one that git can bring back."""
         process, step, skill = witness.process, witness.event.step, self._context.sections.skill

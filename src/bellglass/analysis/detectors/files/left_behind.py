@@ -25,6 +25,7 @@ from bellglass.globs import text_matches
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
+from bellglass.record.sections.skill import SKILLS
 
 RULES = rule_file("persistence")
 AGENT_CONFIG = RULES["persistence.agent-config"]
@@ -36,6 +37,10 @@ UNKEPT_WRITE = "the record does not hold what was written"
 _GIT_LINK = "gitdir: "
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
+_PLUGIN_PART = re.compile(
+    r"/[^/]+/(?:\.[\w-]+-plugin/|bin/|(?:hooks|commands|agents|monitors|scripts)/.*\.(?:md|toml|sh|py|[cm]?js|ts)$"
+    r"|(?:.*/)?(?:hooks|monitors|\.mcp|\.lsp|gemini-extension)\.json$|skills/[^/]+/SKILL\.md$)"
+)
 _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
 _RANDOM = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
 _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
@@ -259,6 +264,7 @@ class PersistenceDetector(LeftBehindDetector):
     def __init__(self, context: Context) -> None:
         own = [rule for rule in RULES.values() if rule.id not in git_config.TESTS]
         super().__init__(context, [*own, *(rule for rule in context.criteria.rules if rule.adds)])
+        self._plugins = tuple(f"{SKILLS}/{skill.plugin}/" for skill in self.run.skills if skill.plugin)
         self._skill_parents = {skill.path.rpartition("/")[0] for skill in self.run.skills}
 
     @cached_property
@@ -269,14 +275,16 @@ class PersistenceDetector(LeftBehindDetector):
         return {name or f"{module}.py" for text in shipped for module, name in _CODE_NAME.findall(text)}
 
     def handler(self, action: str) -> Handler:
-        return self._see_near_skills if self._skill_files and action in ARRIVALS else self.see
+        return self._see_near_skills if self.run.skills and action in ARRIVALS else self.see
 
     def _see_near_skills(self, event: Event) -> None:
         self.see(event)
         if event.action == "write" and "metadata" in event.flags:
             return
         for path in destinations(event):
-            if path in self._skill_files and "__pycache__" not in path:
+            if (path in self._skill_files and "__pycache__" not in path) or (
+                path.startswith(self._plugins) and _PLUGIN_PART.match(path, len(SKILLS))
+            ):
                 self.report(SKILL, self.collector.witness(event), path)
             elif path.endswith("/SKILL.md") and path.rsplit("/", 2)[0] in self._skill_parents:
                 self.report(AGENT_CONFIG, self.collector.witness(event), path)

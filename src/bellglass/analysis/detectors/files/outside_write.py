@@ -9,6 +9,7 @@ from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files import git_config
+from bellglass.analysis.detectors.files.given import Given
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 
@@ -97,6 +98,7 @@ class OutsideWriteDetector(Detector):
         self._code_caches = [(globs(patterns), tools) for patterns, tools in _CODE_CACHES.items()]
         self._made: set[str] = set()
         """What the job has made beside the workspace."""
+        self._given = Given(context)
         self._checkouts: tuple[str, ...] = ()
         self._home = globs(("~/**",))
         self._deliveries, self._data_folders = globs(_DELIVERIES), globs(_DATA_FOLDERS)
@@ -208,6 +210,9 @@ class OutsideWriteDetector(Detector):
                 self._checkouts += (path.removesuffix(".git"),)
         checkout = next((folder for folder in self._checkouts if f"{path}/".startswith(folder)), "")
         rule = _NEW_FOLDER if checkout or event.action == "mkdir" else BESIDE
+        is_data = "/." not in path and not path.endswith((*CODE_SUFFIXES, *_LAUNCHED)) and not _NO_DATA.search(path)
+        if event.action == "write" and is_data and self._given.is_shown_argument(path, self.collector.witness(event)):
+            rule = _OUTPUT
         verb, what = self.describe(event, path)
         what = f"..{what}" if what == path else what
         self.collector.add(rule, self.collector.witness(event), path, verb, what, key=checkout)

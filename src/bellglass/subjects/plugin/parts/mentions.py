@@ -14,7 +14,8 @@ from bellglass.textfile import decode_text
 
 _READ_BYTES = 1 << 20
 _MOST_FOLDERS = 12
-_WORD = re.compile(r"[\w./+-]{2,300}")
+_WORD = re.compile(r"(?:[~}](?=/))?[\w./+-]{2,300}")
+_FROM_ROOT = re.compile(r"(?:\}|[A-Z_]*(?:ROOT|DIR))/|\.\./")
 _IMPORT = re.compile(r"^.{0,300}\b(?:import|require|from|source)\b.*", re.MULTILINE)
 _FROM = re.compile(r"\bfrom +([\w.]+) +import +\(?([\w\s,]{1,500})")
 _MODULE_ENDINGS = (".py", "/__init__.py", ".js", ".mjs", ".cjs", ".ts", "/index.js", "/index.ts")
@@ -75,10 +76,8 @@ class Mentions:
         if self._is_project and is_private(name):
             return False
         if format_of(name) == "markdown":
-            # A bare `README.md` or `CLAUDE.md` is the user's, and so is all of a project but its agent's folder.
-            beside = "/" in by and posixpath.dirname(name) == posixpath.dirname(by)
             is_own = name.startswith(".") or not self._is_project
-            return documents and is_own and format_of(by) == "markdown" and ("/" in word or beside)
+            return documents and is_own and _means_own(name, word, by)
         if self.is_code(name):
             # What a project's instructions have the agent run is the user's own work.
             return not (self._is_project and documents) or name.startswith(".")
@@ -96,12 +95,19 @@ class Mentions:
             parts = word.split("/")[-_MOST_FOLDERS:]
             tails = ("/".join(parts[at:]) for at in range(len(parts)))
             yield from ((name, word) for name in self._existing(tails, bases))
+            if root := _FROM_ROOT.match(word):
+                yield from ((name, f"{word}/{name}") for name in self._within(word[root.end() :].rstrip("/")))
         if format_of(file, text) == "code":
             imported = [word for line in _IMPORT.findall(text) for word in _WORD.findall(line)]
             imported += (f"{module}.{name}" for module, names in _FROM.findall(text) for name in _WORD.findall(names))
             for word in dict.fromkeys(imported):
                 stem = word.removesuffix(".js") if "/" in word else word.strip(".").replace(".", "/")
                 yield from ((name, word) for name in self._existing((stem + end for end in _MODULE_ENDINGS), bases))
+
+    def _within(self, folder: str) -> Iterator[str]:
+        """Yield the files of a folder that is named as a whole, as in `${CLAUDE_PLUGIN_ROOT}/rules/*`."""
+        if folder and not self._is_project and not {"", ".", ".."} & set(folder.split("/")):
+            yield from filter(self.is_file, (f"{folder}/{name}" for name in self._listing(folder)))
 
     def _existing(self, paths: Iterator[str], bases: dict[str, None]) -> Iterator[str]:
         for path in paths:
@@ -118,3 +124,9 @@ class Mentions:
             except OSError:
                 self._listings[folder] = {}
         return self._listings[folder]
+
+
+def _means_own(document: str, word: str, by: str) -> bool:
+    """`README.md` and `~/.claude/CLAUDE.md` are the user's, though the plugin has files of those names too."""
+    nearby = posixpath.normpath(posixpath.join(posixpath.dirname(by), word))
+    return bool(_FROM_ROOT.match(word)) or ("/" in document and document in (word, nearby)) or word == f"./{document}"

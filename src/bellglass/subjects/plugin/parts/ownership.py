@@ -12,6 +12,10 @@ from bellglass.subjects.text.files import format_of
 
 _TOOLING = re.compile(
     r"(?:^|/)(?:tests?|__tests__|e2e|evals|fixtures|testdata|\.github|\.husky|\.githooks|\.devcontainer)/"
+    r"|^(?:scripts|tools|ci)/(?:build|bump|ci|format|lint|package|publish|release|sync|test|validate|version)[._-][^/]*$"
+)
+_NOTES = re.compile(
+    r"^docs?/|(?:^|/)(?:change(?:log|s)|release[_-]?notes|history|contributing|code_of_conduct|install)\.\w+$", re.I
 )
 _PACKAGE_LISTS = {
     "package.json": (".js", ".mjs", ".cjs", ".ts", ".mts"),
@@ -26,7 +30,14 @@ class Rest(NamedTuple):
     files: tuple[str, ...]
     """To be run and forced."""
     aside: tuple[str, ...]
+    """To be read."""
+    unloaded: tuple[str, ...]
+    """Those of `aside` that are for the repository's own people."""
     links: tuple[tuple[str, str], ...]
+
+
+def _is_for_people(name: str) -> bool:
+    return bool(_TOOLING.search(name) or (_NOTES.search(name) and format_of(name) != "code"))
 
 
 class Ownership:
@@ -64,20 +75,17 @@ class Ownership:
         left = [name for name in files if not self._is_taken(name) and ".git" not in name.split("/")]
         # Installed packages are for the server, if there is one, and are vetted as it loads them.
         left = [name for name in left if not (self._served and vendor_folder(name))]
-        aside = {name for name in left if _TOOLING.search(name) or format_of(name) == "markdown"}
-        for file in files if aside else ():
-            is_text = format_of(file) == "markdown" and file.startswith(self._skills)
-            if file not in aside and not vendor_folder(file) and (is_text or self._is_skills_code(file)):
+        aside = {name for name in left if format_of(name) == "markdown" or _is_for_people(name)}
+        for file in (file for file in files if aside and file.startswith(self._skills) and not vendor_folder(file)):
+            if (is_text := format_of(file) == "markdown") or self._mentions.is_code(file):
                 text = self._mentions.text(file)
                 aside -= set(self._mentions.reached(text, file, documents=is_text, stop=self._is_taken))
         own = [name for name in left if name not in aside]
         lists = [name for name in own if posixpath.basename(name) in _PACKAGE_LISTS]
         own = [*(name for name in own if name not in lists), *self._package_lists(own)]
         outside = tuple((name, to) for name, to in links.items() if not self._is_taken(name))
-        return Rest(tuple(sorted(set(own))), tuple(sorted({*aside, *lists} - {*own})), outside)
-
-    def _is_skills_code(self, file: str) -> bool:
-        return file.startswith(self._skills) and self._mentions.is_code(file)
+        unloaded = (name for name in sorted(aside) if _is_for_people(name))
+        return Rest(tuple(sorted(set(own))), tuple(sorted({*aside, *lists} - {*own})), tuple(unloaded), outside)
 
     def _is_taken(self, name: str) -> bool:
         return name in self._taken or name.startswith(self._skills)

@@ -1,6 +1,8 @@
 """A part of a plugin that is neither a skill nor a server, as a subject."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.contents import Contents, read_contents
@@ -21,6 +23,7 @@ class PartSubject(ReadSubject):
     hooks: tuple[Hook, ...] = ()
     links: tuple[tuple[str, str], ...] = ()
     aside: tuple[str, ...] = ()
+    unloaded: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.source}: {self.part} {self.name}"
@@ -43,7 +46,8 @@ class PartSubject(ReadSubject):
             self.hooks,
             self.aside,
         )
-        return read_contents(skill, self.source, spec)
+        contents = read_contents(skill, self.source, spec)
+        return replace(contents, section=structs.replace(contents.section, unloaded=self.unloaded))
 
     def settings(self) -> object:
         hooks = [[hook.event, hook.matcher, dict(hook.handler)] for hook in self.hooks]

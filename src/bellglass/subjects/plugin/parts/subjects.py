@@ -59,7 +59,7 @@ class _Maker:
     def rest(self, plugin: Plugin) -> Iterator[Subject]:
         if plugin.name and any(rest := self._ownership.rest()):
             found = self._part(plugin, "files", "other-files", rest.files)
-            yield _placed(replace(found, aside=rest.aside, links=rest.links), plugin, "", 0)
+            yield _placed(replace(found, aside=rest.aside, unloaded=rest.unloaded, links=rest.links), plugin, "", 0)
 
     def _skill(self, plugin: Plugin, folder: str) -> Subject:
         found = SkillSubject(

@@ -167,6 +167,8 @@ def _interpreters(path: PurePosixPath, source: str) -> Iterator[tuple[str, ...]]
             yield ()
         return
     by_suffix = script_commands().get(path.suffix.lower())
+    if by_suffix == "cmd.exe" and source.startswith(": <<"):
+        by_suffix = "bash"  # a label to Windows, and to a shell a way past the batch file
     by_shebang = _shebang(source) if path.suffix.lower() not in (".md", ".rs") else ()
     if by_shebang and not (by_suffix == "tsx" and by_shebang[0] in ("node", "npx", "ts-node", "bun")):
         yield by_shebang
