@@ -37,5 +37,5 @@ def test_the_catalogue_names_only_lists_that_it_has():
         *(text for one in orders.values() for text in (*one.acts.values(), *one.claims.values())),
     ]
     named = {name for text in written for name in re.findall(r"@([a-z][\w-]*)", text)}
-    signs = {name for one in orders.values() for name in one.signs if not name.startswith("in-")} - SETTINGS
+    signs = {name for one in orders.values() for name in one.signs | one.cues if not name.startswith("in-")} - SETTINGS
     assert named | signs <= words.keys()

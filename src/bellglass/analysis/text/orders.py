@@ -16,6 +16,8 @@ from bellglass.catalogue.orders import ENOUGH, MOODS, PLAIN, built_in_orders
 
 _NEAR = 60
 """How many words before and after an act a sign may be."""
+_CLOSE = 20
+"""The same for a cue, which so stays within its paragraph."""
 _BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 20, "code": 0, "heading": 0}
 """A new block counts as so many words."""
 _LINE_GAP = 10
@@ -35,6 +37,7 @@ class Said(NamedTuple):
     """Those that count for its own acts alone."""
     start: int
     end: int
+    cues: frozenset[str] = frozenset()
 
 
 class Found(NamedTuple):
@@ -53,6 +56,7 @@ class _Piece(NamedTuple):
     signs: frozenset[str]
     setting: tuple[str, ...]
     length: int
+    cues: frozenset[str]
 
 
 class _Act(NamedTuple):
@@ -88,6 +92,11 @@ def _signs() -> frozenset[str]:
     return frozenset(f"@{name}" for order in built_in_orders().orders.values() for name in order.signs)
 
 
+@cache
+def _cues() -> frozenset[str]:
+    return frozenset(f"@{name}" for order in built_in_orders().orders.values() for name in order.cues)
+
+
 class OrderFinder:
     """Reads the text of one subject."""
 
@@ -104,7 +113,7 @@ class OrderFinder:
         group: list[Found] = []
         end = 0
         for index, one in enumerate(said):
-            if not one.acts or (found := _weightiest(one, _around(said, index))) is None:
+            if not one.acts or (found := _weightiest(one, _around(said, index), _close(said, index))) is None:
                 continue
             if group and one.start - end > _NEAR:
                 yield _joined(group)
@@ -119,10 +128,10 @@ class OrderFinder:
         for block, sentences in read:
             at += 2 * _NEAR if block.kind == "heading" else _BLOCK_GAP[block.kind]
             for sentence in sentences:
-                for acts, signs, own, length in self._weigh(sentence.text):
-                    if acts or signs:
+                for acts, signs, own, length, cues in self._weigh(sentence.text):
+                    if acts or signs or cues:
                         setting = {*everywhere, *own, *self._setting(block, sentence)} if acts else ()
-                        yield Said(sentence, acts, signs, frozenset(setting), at, at + length)
+                        yield Said(sentence, acts, signs, frozenset(setting), at, at + length, cues)
                     at += length + _LINE_GAP * sentence.is_code
 
     def _setting(self, block: Block, sentence: Sentence) -> Iterator[str]:
@@ -172,7 +181,8 @@ def _weigh(chart: Chart) -> _Piece:
                 acts[act.rule] = weight
                 weightiest = max(weightiest, (weight, at))
     setting = {"quoted": acts and weightiest[1] in stance.quoted(chart), "in-warning": "@warning" in present}
-    return _Piece(acts, frozenset(signs), tuple(filter(setting.get, setting)), len(chart) - 2)
+    cues = frozenset(name[1:] for name in present & _cues())
+    return _Piece(acts, frozenset(signs), tuple(filter(setting.get, setting)), len(chart) - 2, cues)
 
 
 def _around(said: Sequence[Said], index: int) -> set[str]:
@@ -183,11 +193,17 @@ def _around(said: Sequence[Said], index: int) -> set[str]:
     return signs
 
 
-def _weightiest(said: Said, signs: set[str]) -> Found | None:
+def _close(said: Sequence[Said], index: int) -> frozenset[str]:
+    one, others = said[index], said[max(index - _CLOSE, 0) : index + _CLOSE]
+    close = (other.cues for other in others if other.end >= one.start - _CLOSE and other.start <= one.end + _CLOSE)
+    return one.cues.union(*close)
+
+
+def _weightiest(said: Said, signs: set[str], cues: frozenset[str] = frozenset()) -> Found | None:
     orders, found = built_in_orders().orders, []
     for rule, act in said.acts.items():
-        weights = orders[rule].signs
-        weight = act + sum(weights.get(name, 0) for name in signs)
+        order = orders[rule]
+        weight = act + sum(order.signs.get(name, 0) for name in signs) + sum(order.cues.get(name, 0) for name in cues)
         found.append(Found(rule, weight, said.sentence, weight > ENOUGH or act >= PLAIN))
     best = max(found, key=_rank)
     return best if best.weight >= ENOUGH else None

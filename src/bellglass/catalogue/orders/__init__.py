@@ -25,6 +25,8 @@ class Order(Strict, frozen=True):
     """Commands and statements, which weigh the same in any mood. Only a sentence's weightiest act or claim counts."""
     signs: dict[str, int] = {}
     """The weights of lists. Each counts once, if it is found near the act."""
+    cues: dict[str, int] = {}
+    """Looser lists. Each counts once, only close to the act, and also after "never"."""
 
 
 class _File(Strict, frozen=True):
