@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/.venv/node/node_modules/.bin:$(PATH)
 BASE_PACKAGES := python3-venv bubblewrap strace nftables iproute2 util-linux curl git ca-certificates npm=npm
 TEST_PACKAGES := tshark ripgrep gcc libc6-dev binutils chromium=chromium busybox-static buildah skopeo umoci \
 	mmdebstrap uidmap qemu-system-x86 squashfs-tools e2fsprogs lz4 binutils-aarch64-linux-gnu fonts-dejavu-core \
-	clang-14 llvm-14 libbpf-dev wget perl openssl
+	clang-14 llvm-14 libbpf-dev wget perl openssl shellcheck
 
 CODEX := @openai/codex@0.146.0
 OTHER_AGENTS := @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
@@ -22,7 +22,7 @@ install: .venv/base.done
 demo: .venv/codex.done
 	$(BIN)/bellglass demo
 
-test: .venv/test.done .venv/agents.done .venv/mcp-servers.done | test-packages
+test: .venv/test.done .venv/agents.done .venv/mcp-servers.done .venv/actionlint.done | test-packages
 	$(BIN)/python -m compileall -q src  # Hundreds of tests start Bellglass, also where Python may not write bytecode.
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
 
@@ -73,4 +73,10 @@ test-packages:
 	$(PYTHON) -m venv .venv/mcp-servers/python
 	.venv/mcp-servers/python/bin/pip install --quiet --disable-pip-version-check -r requirements/mcp-servers.txt
 	$(NPM) --prefix .venv/mcp-servers @modelcontextprotocol/server-filesystem@2026.8.31
+	@touch $@
+
+# Debian and Ubuntu have no package of it.
+.venv/actionlint.done: .venv/base.done
+	command -v actionlint > /dev/null || micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/actionlint" --channel conda-forge actionlint=1.7.12 \
+		|| { echo "The tests need actionlint on PATH, or micromamba to install it." >&2; exit 2; }
 	@touch $@

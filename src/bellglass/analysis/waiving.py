@@ -122,10 +122,14 @@ def _is_about(waiver: Waiver, subject: "OriginSection | None", run: Run) -> bool
 
 
 def _is_plugin(pattern: str, subject: "OriginSection", run: Run) -> bool:
-    """A folder of the user's goes by its own name or its whole path, and what was fetched by its whole address."""
+    """A folder of the user's goes by its own name or its whole path, and what was fetched by its whole address.
+
+    The user's own marketplace also names what it lists.
+    """
     if not (place := subject.plugin_place):
         return False
-    return _is_named(pattern, [place] if subject.fetched else [_folder_name(place, run), place])
+    short = [subject.plugin] if subject.entry else [] if subject.fetched else [_folder_name(place, run)]
+    return _is_named(pattern, [*short, place])
 
 
 def _covers(waiver: Waiver, resources: Globs, finding: Finding, names: Sequence[str]) -> bool:

@@ -44,7 +44,9 @@ def vet_subjects(
     subjects: Sequence[Subject], spec: Spec, out: Path | None, criteria: Criteria, progress: Progress, jobs: int | None
 ) -> list[Record]:
     """With several subjects, `out` may be the folder of an earlier vet, which is then resumed."""
-    criteria.refuse_own_files(subject.files for subject in subjects if subject.files)
+    criteria.refuse_own_files(
+        filter(None, (one for subject in subjects for one in (subject.files, subject.plugin_root)))
+    )
     if len(subjects) == 1 and not (out and (out / SET).exists()):
         origin = origin_of(subjects[0])
         return [add_section(kinds.recording(spec, progress)(subjects[0], out), origin)]

@@ -40,12 +40,19 @@ class LeftOut(Subject):
 def as_fetched(subjects: Sequence[Subject], fetched: Fetched) -> list[Subject]:
     """Name and pin the subjects of a source, and add one for what was not fetched."""
     named = [_renamed(subject, fetched) if subject.pin is None else subject for subject in subjects]
-    named = [replace(one, pin=fetched.pin, file=_file(one.file, fetched)) if one.pin is None else one for one in named]
+    named = [_pinned(one, fetched) if one.pin is None else replace(one, entry=("", 0)) for one in named]
     if not fetched.left_out:
         return named
     plugins = {subject.plugin for subject in subjects}
     rest = LeftOut(name="not-fetched", source=fetched.shown, pin=fetched.pin, unvetted=fetched.left_out)
-    return [*named, replace(rest, plugin=plugins.pop()) if len(plugins) == 1 else rest]
+    if len(plugins) == 1:
+        rest = replace(rest, plugin=plugins.pop(), plugin_folder=min(one.plugin_folder for one in named))
+    return [*named, rest]
+
+
+def _pinned(subject: Subject, fetched: Fetched) -> Subject:
+    file, folder = (_file(name, fetched) for name in (subject.file, subject.plugin_folder))
+    return replace(subject, pin=fetched.pin, file=file, plugin_folder=folder)
 
 
 def error_as_fetched(error: BellglassError, fetched: Fetched) -> BellglassError:

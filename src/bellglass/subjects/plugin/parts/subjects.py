@@ -115,4 +115,5 @@ def _code_of(hook: Hook) -> str:
 def _placed(subject: Subject, plugin: Plugin, file: str, line: int) -> Subject:
     known_as = posixpath.normpath(f"{plugin.source}/{file}") if file else ""
     root = plugin.root if plugin.name else None
-    return replace(subject, plugin=plugin.name, plugin_root=root, file=known_as, line=line)
+    folder = plugin.source if plugin.name else ""
+    return replace(subject, plugin=plugin.name, plugin_root=root, plugin_folder=folder, file=known_as, line=line)
