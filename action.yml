@@ -114,8 +114,8 @@ runs:
         echo "::stop-commands::$resume"
         code=0
         # Last on PATH, for `uvx`: its Python is not for servers.
-        PATH=$PATH:$RUNNER_TEMP/bellglass-venv/bin "$RUNNER_TEMP/bellglass-venv/bin/bellglass" vet "${words[@]}" \
-          2>&1 > "$folder/verdict.txt" || code=$?
+        PATH=$PATH:$RUNNER_TEMP/bellglass-venv/bin
+        { "$RUNNER_TEMP/bellglass-venv/bin/bellglass" vet "${words[@]}" > "$folder/verdict.txt"; } 2>&1 || code=$?
         cat "$folder/verdict.txt"
         echo "::$resume::"
 
