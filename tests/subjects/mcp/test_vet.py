@@ -77,7 +77,7 @@ def test_a_banner_is_a_note_and_a_server_may_outstay_its_input(tmp_path):
 
 def test_a_launcher_that_is_missing_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
-    assert "`uvx` is not installed. Install uv" in " ".join(judge(vet(tmp_path, "uvx", "mcp-server-time")).reasons)
+    assert "`pipx-1` is not installed. Install it" in " ".join(judge(vet(tmp_path, "pipx-1", "run", "a")).reasons)
 
 
 def test_a_server_that_fetches_only_public_addresses_is_exercised(tmp_path):

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,8 @@ _SOURCE_FOLDERS = {"dist", "build", "src", "lib", "bin", "out"}
 _PROJECT_OPTIONS = ("--directory", "--project", "--prefix")
 _SECRET_FILE = re.compile(r"secret|credential|token|password|^id_|\.(pem|key|p12|env)$", re.IGNORECASE)
 _MAX_LINKS = 40
+_UV = ("uv", "uvx")
+"""Bellglass brings them for a machine that has none. They need nothing of the environment that they lie in."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,7 @@ def _in_system(path: Path) -> bool:
 
 def _on_path(name: str) -> Path | None:
     found = shutil.which(name) or (shutil.which("python3") if name == "python" else None)
+    found = found or (shutil.which(name, path=sysconfig.get_path("scripts")) if name in _UV else None)
     return _past_shim(Path(os.path.abspath(found))) if found else None
 
 
@@ -118,7 +122,7 @@ def _program(path: Path) -> Iterator[Path]:
     for _ in range(_MAX_LINKS):
         if not os.access(path, os.X_OK):
             return
-        if environment := _environment(path):
+        if path.name not in _UV and (environment := _environment(path)):
             yield from _installation(environment)
         elif path.parent.name == "bin" and _is_runtime(path.parent.parent):
             yield path.parent.parent
