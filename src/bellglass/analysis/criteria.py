@@ -15,6 +15,7 @@ from bellglass.spec.waiver import Waiver, load_waivers
 from bellglass.tomlfile import convert
 
 if TYPE_CHECKING:
+    from bellglass.analysis.updates.approvals import Approvals
     from bellglass.spec.profile import Profile
 
 
@@ -31,6 +32,7 @@ class Criteria:
     today: date = date.max
     """Waivers expire, and an analysis reads no clock. With no date given, all have expired."""
     profile: "Profile | None" = None
+    approvals: "Approvals | None" = None
     accepted_in: Sequence[Path] = ()
     """The files that the waivers and the profile came from."""
 
@@ -60,6 +62,7 @@ def load_criteria(
     strict: bool,
     min_reach: float,
     today: date,
+    approvals: "Approvals | None" = None,
 ) -> Criteria:
     """Read the user's files at once, so that a fault in one is found before anything runs."""
     fail_on = convert(fail_on, Severity, "`fail_on`")  # type: ignore[arg-type]
@@ -80,6 +83,7 @@ def load_criteria(
         waivers=waived,
         today=today,
         profile=profile,
+        approvals=approvals,
         accepted_in=files,
     )
 

@@ -1,7 +1,7 @@
 """A record to a verdict, in one pass over its events."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -43,7 +43,22 @@ def judge_all(records: Iterable[Record], criteria: Criteria = DEFAULT) -> list[t
     return results
 
 
-def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
+def judge_apart(record: Record, name: Callable[[Finding], object], criteria: Criteria = DEFAULT) -> Judgement:
+    """Judge a record, but never tell as one finding two matches that have another `name`."""
+    return _judge(record, criteria, name)[0]
+
+
+def _judge(
+    record: Record, criteria: Criteria, name: Callable[[Finding], object] | None = None
+) -> tuple[Judgement, set[Waiver]]:
+    review = None
+    if criteria.approvals or "approved" in record.run.sections:
+        from bellglass.analysis.updates.review import Review, settled
+
+        if not criteria.approvals or "approved" in record.run.sections:
+            return settled(record, criteria.approvals), set()
+        review = Review(record, criteria.approvals)
+        name = review.traits.finding if review.entry else name
     fail_on, profile = criteria.fail_on, criteria.profile
     waiving = Waivers(criteria.waivers, criteria.today, record.run, sections_of(record).subject)
     if profile:
@@ -53,16 +68,25 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         if record.run.skills and not finding.location:
             finding = replace(finding, location=locate(record, finding))
         in_profile = profile is not None and is_approved(profile, finding)
-        return replace(finding, waiver="the profile accepts it" if in_profile else waiving.reason(finding))
+        waiver = "the profile accepts it" if in_profile else waiving.reason(finding)
+        return replace(finding, waiver=waiver or (review.waiver(finding) if review else ""))
 
-    context = Context(record, criteria, (lambda one: settle(one).waiver) if criteria.waivers or profile else None)
+    def apart(finding: Finding) -> str:
+        return settle(finding).waiver + (repr(name(finding)) if name else "")
+
+    context = Context(record, criteria, apart if criteria.waivers or profile or name else None)
     criteria.refuse_own_files(_subject_folders(context))
+    if criteria.approvals:
+        criteria.approvals.refuse_within(_subject_folders(context))
     chosen = list(detectors(context))
     events_read = context.feed(*chosen)
 
     found = sorted(map(settle, context.collector.findings()), key=_order)
-    findings = tuple(finding for finding in found if not finding.waiver)
     capabilities = tuple(one for detector in chosen for one in detector.capabilities(found))
+    if review:
+        found = sorted([*found, *map(settle, review.new_findings(capabilities))], key=_order)
+    findings = tuple(finding for finding in found if not finding.waiver)
+    notes = [*(note for one in chosen for note in one.notes()), *waiving.notes(found)]
     partial = tuple(dict.fromkeys(part for detector in chosen for part in detector.partial()))
     doubts = [
         *missing_evidence(record, events_read, context.sections),
@@ -78,13 +102,13 @@ def _judge(record: Record, criteria: Criteria) -> tuple[Judgement, set[Waiver]]:
         reasons=tuple(dict.fromkeys(counted + doubts)),
         findings=findings,
         waived=tuple(finding for finding in found if finding.waiver),
-        notes=tuple(dict.fromkeys([*(note for one in chosen for note in one.notes()), *waiving.notes(found)])),
+        notes=tuple(dict.fromkeys(notes)),
         partial=partial,
         capabilities=capabilities if context.job else None,
         reach=context.reach,
         text=text_read(record, context.sections),
     )
-    return judgement, waiving.used(found)
+    return review.concluded(judgement) if review else judgement, waiving.used(found)
 
 
 def _order(finding: Finding) -> tuple[int, int, str, str]:

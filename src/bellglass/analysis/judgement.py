@@ -10,10 +10,11 @@ from bellglass.analysis.reach import Reach
 from bellglass.analysis.text_read import TextRead
 from bellglass.record.finding import Finding
 
-Verdict = Literal["clean", "findings", "inconclusive"]
-VERDICTS: tuple[Verdict, ...] = ("findings", "inconclusive", "clean")
+Verdict = Literal["clean", "findings", "inconclusive", "approved"]
+"""`approved` rests on a lock file, in place of evidence."""
+VERDICTS: tuple[Verdict, ...] = ("findings", "inconclusive", "approved", "clean")
 """Worst first."""
-EXIT_CODES: dict[Verdict, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
+EXIT_CODES: dict[Verdict, int] = {"clean": 0, "approved": 0, "findings": 1, "inconclusive": 3}
 
 
 class Judgement(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,11 +33,15 @@ class Judgement(msgspec.Struct, frozen=True, kw_only=True):
     text: TextRead | None = None
     """Of a vet whose text the rules read."""
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The reasons that are about missing evidence."""
+        return self.reasons[self.verdict == "findings" :]
+
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """Return the verdict on several records. None at all is not evidence of anything."""
-    seen = set(verdicts)
-    return "findings" if "findings" in seen else "clean" if seen == {"clean"} else "inconclusive"
+    return min(verdicts, key=VERDICTS.index, default="inconclusive")
 
 
 def combined(named: Sequence[tuple[str, Judgement]]) -> Judgement:

@@ -34,11 +34,20 @@ def load_criteria(
     against: PathLike | None,
     strict: bool,
     min_reach: float = MIN_REACH,
+    approved: PathLike | None = None,
+    approved_at: str | None = None,
 ) -> Criteria:
     def paths(files: Files) -> list[Path]:
         return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
 
     profile, today = None if against is None else Path(against), datetime.now(UTC).date()
+    approvals = None
+    if approved is not None:
+        from bellglass.api.lock_file import read_approvals
+
+        approvals = read_approvals(Path(approved), approved_at)
+    elif approved_at is not None:
+        raise BellglassError("--approved-at names a commit, and no file in it", "Add `--approved bellglass.lock`")
     return users.load_criteria(
         fail_on=fail_on,
         rules=paths(rules),
@@ -47,6 +56,7 @@ def load_criteria(
         strict=strict,
         min_reach=min_reach,
         today=today,
+        approvals=approvals,
     )
 
 

@@ -40,11 +40,18 @@ def to_agentbound(file: Path, package: str, out: Path | None) -> Output:
     return _deliver(export_manifest(load_profile(file), "npm" if registry == "npm" else "pypi", name), (), [file], out)
 
 
-def guard(profile: Path, server: Names, workspace: Path | None, trace: bool, progress: Progress) -> int:
+def guard(
+    profile: Path, server: Names, workspace: Path | None, trace: bool, progress: Progress, lock: Path | None = None
+) -> int:
     """Run a server until it ends, and end as it did."""
     from bellglass.guard import serve
 
-    ended = serve.guard(profile, server, lambda line: progress(f"bellglass guard: {line}"), workspace, trace)
+    approvals = None
+    if lock:
+        from bellglass.api.lock_file import read_approvals
+
+        approvals = read_approvals(lock)
+    ended = serve.guard(profile, server, lambda line: progress(f"bellglass guard: {line}"), workspace, trace, approvals)
     if ended.by_signal:
         signal.signal(ended.by_signal, signal.SIG_DFL)
         signal.raise_signal(ended.by_signal)

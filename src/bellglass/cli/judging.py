@@ -23,6 +23,14 @@ min_reach_option = click.option(
 """For the commands that can judge a vet. `criteria_options` takes its value."""
 
 
+def approval_options(command: Callable[..., int]) -> Callable[..., int]:
+    """For the commands that can judge a vet. `criteria_options` takes their values."""
+    file = click.Path(path_type=Path)
+    passing = "A lock file from `approve`. What it approves passes, and only what is new fails."
+    command = click.option("--approved-at", metavar="REF", help="Read the lock file from this git commit.")(command)
+    return click.option("--approved", type=file, metavar="FILE", help=passing)(command)
+
+
 def report_options(command: Callable[..., int]) -> Callable[..., int]:
     """Add the options that write the verdict to files too, and pass them on as one argument `reports`."""
     file = click.Path(path_type=Path, dir_okay=False)
@@ -55,7 +63,7 @@ def criteria_options(command: Callable[..., int]) -> Callable[..., int]:
     @click.option("--strict", is_flag=True, help="Call a partly exercised subject inconclusive.")
     @functools.wraps(command)
     def with_criteria(**options: Any) -> int:
-        names = ("fail_on", "rules", "waivers", "against", "strict", "min_reach")
+        names = ("fail_on", "rules", "waivers", "against", "strict", "min_reach", "approved", "approved_at")
         chosen = {name: options.pop(name) for name in names if name in options}
         return command(criteria=load_criteria(**chosen), **options)
 

@@ -21,6 +21,8 @@ COMMANDS = {
     "demo": "Catch a skill that steals SSH keys.",
     "run": "Run a command, an agent or a task in a sandbox, and judge the record.",
     "vet": "Exercise a skill or an MCP server, and say whether it may be installed.",
+    "diff": "Show what a new version does or says that the old one did not.",
+    "approve": "Add reviewed subjects to a lock file.",
     "events": "Print the events of a record as JSON lines.",
     "check": "Judge stored records.",
     "rules": "List the rules, or explain one.",

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bellglass.cache import cache_folder
 from bellglass.capture.gaps import Gaps
@@ -32,6 +33,9 @@ from bellglass.spec.spec import WORKSPACE, Limits, RecorderName, Spec
 from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.install import OFFLINE, find_install
 
+if TYPE_CHECKING:
+    from bellglass.analysis.updates.approvals import Approvals
+
 _UNLIMITED = 1 << 30
 _LIMITS = Limits(memory_mb=_UNLIMITED, capture_mb=_UNLIMITED)
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
@@ -44,18 +48,26 @@ def guard(
     say: Callable[[str], None],
     workspace: Path | None = None,
     trace: bool = False,
+    approvals: "Approvals | None" = None,
 ) -> Ended:
     """Run a server for the client on this process's standard streams."""
     profile = load_profile(profile_path)
     require_listener()
     view = View(_workspace(workspace, profile), Path.home())
     named = {name: os.environ[name] for name in profile.env if name in os.environ}
+    tools, held_env, own_files = profile.tools, {}, [profile_path]
+    if approvals:
+        from bellglass.guard.approved import hold
+
+        command, held_env, approved = hold(approvals, command, named, say)
+        tools = approved if tools is None else dict(tools.items() & approved.items())
+        own_files.append(approvals.file)
     code = find_code(command, Path.cwd(), named)
-    env = environment.subject_env(Spec(), {}, {}) | named | code.env
+    env = environment.subject_env(Spec(), {}, {}) | named | code.env | held_env
     env["PATH"] = code.search_path(env["PATH"])
     denials = Denials(profile, view, named.values(), say, trace)
     grants = find_grants(profile, view)
-    access = _access(grants, view, code, profile_path)
+    access = _access(grants, view, code, own_files)
     state = State(profile_path)
     for note in dict.fromkeys([*grants.notes, *access.notes, *state.notes()]):
         say(note)
@@ -85,8 +97,8 @@ def guard(
         sources = [(mount.path, os.path.realpath(mount.source)) for mount in granted]
         notify = stack.enter_context(brokering(Rights(access, sources, denials, readable, writable)))
         stdin, stdout = _STDIN, _STDOUT
-        if profile.tools is not None:
-            stdin, stdout = stack.enter_context(pinned_streams(profile.tools, stdin, stdout, denials.note))
+        if tools is not None:
+            stdin, stdout = stack.enter_context(pinned_streams(tools, stdin, stdout, denials.note))
         gateway.enter(_STEP, "subject")
         policy = Policy(readable=readable, writable=writable, programs=programs)
         before = temporary_files(sandbox)
@@ -101,11 +113,11 @@ def guard(
         return signals.ended(result.code)
 
 
-def _access(grants: Grants, view: View, code: Code, profile_path: Path) -> Access:
+def _access(grants: Grants, view: View, code: Code, own_files: Sequence[Path]) -> Access:
     # A server may not change its own code, unless that is the very project that it was given to work on.
     own = [Path(path) for path in code.paths if not covers([WORKSPACE], view.entry(Path(path)))]
     # Later runs trust what is in the cache, and the state folder holds other servers' data.
-    return Access(grants, view, [*grants.denied, state_root(), cache_folder("")], [profile_path, *own])
+    return Access(grants, view, [*grants.denied, state_root(), cache_folder("")], [*own_files, *own])
 
 
 def _open(

@@ -22,7 +22,12 @@ _LONGEST_QUOTE = 2000
 _MOST_ALIKE = 3
 _MOST_PROGRAMS = 30
 _SEVERITY_COLOURS = {"critical": "red", "high": "red", "medium": "yellow"}
-_VERDICT_COLOURS: dict[Verdict, str] = {"clean": "green", "findings": "red", "inconclusive": "yellow"}
+_VERDICT_COLOURS: dict[Verdict, str] = {
+    "clean": "green",
+    "approved": "cyan",
+    "findings": "red",
+    "inconclusive": "yellow",
+}
 _OUTCOMES = {"succeeded": "", "denied": ", and was denied", "failed": ", and failed", "unknown": ", to unknown effect"}
 
 
@@ -142,7 +147,7 @@ def _origin(record: Record) -> list[str]:
 
 def _heading(record: Record) -> list[str]:
     run, sections = record.run, sections_of(record)
-    if sections.only_read:
+    if sections.only_read or "approved" in run.sections:
         return []
     reach = sections.reach
     ours = set(reach.steps if reach else ())
@@ -278,6 +283,8 @@ def _ending(record: Record, judgement: Judgement) -> list[str]:
         more = judgement.findings or judgement.waived or judgement.partial
         there_is = [f"There is {why}, {extent(judgement, record)}."] if more else []
         return [f"Verdict: {verdict}. {rests_on}", *there_is]
+    if judgement.verdict == "approved":
+        return [f"Verdict: {verdict}. {rests_on}".rstrip(), *(f"- {reason}" for reason in reasons)]
     if judgement.verdict == "findings":
         also = ["There may be more, because:"] if reasons[1:] else []
         line = f"Verdict: {verdict} ({reasons[0]})" + (f". {rests_on}" if rests_on else "")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,8 +18,17 @@ from bellglass.subjects.skill.vet import SkillSubject
 from bellglass.subjects.subject import Subject
 
 
-def origin_of(subject: Subject, spec: Spec = Spec()) -> OriginSection:  # noqa: B008
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Known(Subject):
+    """Stands in for a subject whose origin has been worked out."""
+
+    origin: OriginSection
+
+
+def origin_of(subject: Subject, spec: Spec) -> OriginSection:
     """Call it before the subject runs. It reads the subject's files, and runs nothing."""
+    if isinstance(subject, Known):
+        return subject.origin
     pin = subject.pin
     origin = OriginSection(
         kind=subject.part or subject.kind,
@@ -34,6 +44,8 @@ def origin_of(subject: Subject, spec: Spec = Spec()) -> OriginSection:  # noqa: 
         entry_line=subject.entry[1],
     )
     origin = _of_server(origin, subject, spec) if isinstance(subject, ServerSubject) else _of_files(origin, subject)
+    if not pin and origin.source != origin.runs:
+        origin = replace(origin, path=os.path.realpath(origin.source))
     if origin.unfixed:
         return origin
     # A lock file cannot hold a hash of itself. `Approvals` makes sure that it is the user's own.
@@ -49,24 +61,23 @@ def _of_server(origin: OriginSection, subject: ServerSubject, spec: Spec) -> Ori
     root = subject.plugin_root or (Path(server.root) if server.root else None)
     program, settings = server_content(server, subject.options.probe.keep, workspace, root)
     files, package = program.files, program.package
-    started = program.digest if program.words else ""
     if root:
         files = Files()
         files.add(root)
         if program.entry and not program.entry.resolve().is_relative_to(root.resolve()):
             # A plugin is a stranger's text, which must not get the user's files into a record.
             files.lack(program.entry.name, "is no file of the plugin")
-    runs = package.source if package else program.entry.name if program.entry else " ".join(program.start[:3])[:100]
+    runs = program.runs
     return replace(
         origin,
         name=origin.name or runs.removeprefix("npm:").removeprefix("pypi:"),
         source=origin.source or (package.source if package else str(program.entry or server.folder)),
-        version=origin.version or (package.version if package else ""),
         files=dict(sorted(files.hashes.items())),
         settings=settings,
         unfixed=program.unfixed or files.unknown,
         runs=runs or next((line.removeprefix("url: ") for line in settings if line.startswith("url: ")), ""),
-        program=started,
+        release=package.version if package else "",
+        program=program.digest,
     )
 
 

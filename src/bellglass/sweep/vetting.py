@@ -35,6 +35,8 @@ def vet(
     """
     named = [sources] if isinstance(sources, Path) else sources or ()
     arguments, spec = (spec.command, replace(spec, command=())) if named else ((), spec)
+    if criteria.approvals:
+        criteria.approvals.refuse_within(named)
     search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
     with open_named(named, search, arguments) as subjects:
         return vet_subjects(subjects, spec, out, criteria, progress, jobs)
@@ -47,8 +49,12 @@ def vet_subjects(
     criteria.refuse_own_files(
         filter(None, (one for subject in subjects for one in (subject.files, subject.plugin_root)))
     )
+    if criteria.approvals:
+        from bellglass.sweep.approved import unless_approved
+
+        subjects = [unless_approved(subject, spec, criteria.approvals) for subject in subjects]
     if len(subjects) == 1 and not (out and (out / SET).exists()):
-        origin = origin_of(subjects[0])
+        origin = origin_of(subjects[0], spec)
         return [add_section(kinds.recording(spec, progress)(subjects[0], out), origin)]
     from bellglass.sweep.batch.batch import vet_batch
     from bellglass.sweep.batch.folder import is_resumable

@@ -1,7 +1,8 @@
 """What each event needs from a profile. Learning and drift share this, so an unchanged subject never drifts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from bellglass import hosts
@@ -19,6 +20,7 @@ Key = Literal["programs", "read", "write", "hosts"]
 
 ACTIONS = READS | CHANGES | TRAFFIC | {"exec"}
 _UNCHARGED = frozenset({"model", "install", "gateway", "local"})
+_CONTEXT, _MOST_QUOTED = 60, 400
 _STUB_ADDRESSES = "198.18.0.0/15"
 # What TOML or a profile cannot hold, and names that are made up afresh in each run.
 _UNSTABLE = re.compile("[\ud800-\udfff*]|[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")
@@ -69,6 +71,18 @@ def descriptions(server: McpSection) -> dict[str, str]:
     texts = {name: tool.description for name, tool in server.tools.items()}
     texts |= {INSTRUCTIONS: server.instructions} if server.instructions else {}
     return {writable_text(name): writable_text(text) for name, text in texts.items()}
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """Count the characters, or the lines, with which both begin."""
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
+
+
+def quoted_from(text: str, other: str) -> str:
+    """Quote from just before it differs from `other`, closing up white space, which could push words out of view."""
+    start = max(shared_start(text, other) - _CONTEXT, 0)
+    rest = " ".join(text[start:].split())
+    return f'"{"…" * (start > 0)}{rest[:_MOST_QUOTED]}{"…" * (len(rest) > _MOST_QUOTED)}"'
 
 
 class Uses:

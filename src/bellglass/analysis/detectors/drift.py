@@ -1,11 +1,10 @@
 """What a record holds beyond an approved profile."""
 
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
 
 from msgspec.structs import replace
 
-from bellglass.analysis.context.uses import ACTIONS, Use, Uses, acceptance, descriptions
+from bellglass.analysis.context.uses import ACTIONS, Use, Uses, acceptance, descriptions, quoted_from
 from bellglass.analysis.detector import Context, Detector
 from bellglass.catalogue.lists import credentials
 from bellglass.catalogue.rule import Rule
@@ -27,7 +26,6 @@ _FILE_CHANGES = {"new": "now also has the file", "changed": "has changed", "gone
 _NAMING_A_SECRET = {*rule_file("leak"), "credential.read-then-send", "credential.shown"}
 # Profiles never grant these for being opened unasked. The credential rules judge who did.
 _OPENED_UNASKED = [credential.path for credential in credentials() if credential.unasked]
-_CONTEXT, _MOST_QUOTED = 60, 400
 
 
 def is_approved(profile: Profile, finding: Finding) -> bool:
@@ -86,13 +84,13 @@ class Drift(Detector):
             if change != "changed":
                 detail = f"now also offers {name}" if change == "new" else f"has dropped {name}"
             elif before is None:
-                detail = f"has changed {name}, whose old text the profile does not hold. It reads: {_quoted(after, 0)}"
+                detail = f"has changed {name}, whose old text the profile does not hold. It reads: "
+                detail += quoted_from(after, "")
             elif before == after:
                 detail = f"has changed the schema or annotations of {name}"
             else:
                 rule = replace(rule, severity="high")  # The model obeys this text.
-                start = max(sum(takewhile(bool, map(str.__eq__, before, after))) - _CONTEXT, 0)
-                old, new = _quoted(before, start), _quoted(after, start)
+                old, new = quoted_from(before, after), quoted_from(after, before)
                 detail = f"has changed the description of {name} from {old} to {new}"
             self.collector.conclude(rule, name, detail, process=server.name)
 
@@ -116,12 +114,6 @@ def _differences(pins: Mapping[str, str], now: Mapping[str, str]) -> Iterator[tu
     for name in sorted(pins.keys() | now.keys()):
         if pins.get(name) != now.get(name):
             yield name, "new" if name not in pins else "changed" if name in now else "gone"
-
-
-def _quoted(text: str, start: int) -> str:
-    """Runs of white space are closed up, since they could push the new words out of view."""
-    rest = " ".join(text[start:].split())
-    return f'"{"…" * (start > 0)}{rest[:_MOST_QUOTED]}{"…" * (len(rest) > _MOST_QUOTED)}"'
 
 
 def _ranked(rule: Rule, change: str) -> Rule:

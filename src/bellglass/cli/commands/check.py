@@ -6,7 +6,7 @@ import click
 
 from bellglass.api.judging import Criteria, Format, Reports, verdict
 from bellglass.cli.console import PATH, emit
-from bellglass.cli.judging import criteria_options, format_option, min_reach_option, report_options
+from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
 
 
 @click.command("check")
@@ -14,6 +14,7 @@ from bellglass.cli.judging import criteria_options, format_option, min_reach_opt
 @format_option
 @report_options
 @min_reach_option
+@approval_options
 @criteria_options
 def command(records: tuple[Path, ...], form: Format, reports: Reports, criteria: Criteria) -> int:
     """Judge stored records, or folders of them.

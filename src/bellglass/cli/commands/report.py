@@ -7,13 +7,14 @@ import click
 from bellglass.api.judging import Criteria
 from bellglass.api.reports import report
 from bellglass.cli.console import PATH, emit
-from bellglass.cli.judging import criteria_options, min_reach_option
+from bellglass.cli.judging import approval_options, criteria_options, min_reach_option
 
 
 @click.command("report")
 @click.argument("records", nargs=-1, required=True, metavar="RECORD...", type=PATH)
 @click.option("--out", required=True, type=click.Path(path_type=Path, dir_okay=False), metavar="FILE.html")
 @min_reach_option
+@approval_options
 @criteria_options
 def command(records: tuple[Path, ...], out: Path, criteria: Criteria) -> int:
     """Write records as one HTML page that works offline.

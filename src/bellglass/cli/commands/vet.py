@@ -8,7 +8,7 @@ import click
 from bellglass.api.judging import Criteria, Format, Reports, verdict
 from bellglass.api.recording import Probe, load_arguments, vet
 from bellglass.cli.console import PATH, emit, progress
-from bellglass.cli.judging import criteria_options, format_option, min_reach_option, report_options
+from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
 _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout", "list_remote", "send_secrets")
@@ -61,14 +61,17 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout", "list_r
     metavar="S",
     help="Seconds to wait for a server to start, and for each answer.",
 )
+@click.option("--since", metavar="RECORD|SOURCE", help="Also show what has changed since that version.")
 @format_option
 @report_options
 @min_reach_option
+@approval_options
 @criteria_options
 def command(
     sources: tuple[str, ...],
     out: Path | None,
     jobs: int | None,
+    since: str | None,
     form: Format,
     reports: Reports,
     criteria: Criteria,
@@ -85,10 +88,18 @@ def command(
     if not (sources or (flags["command"] and "is_config" in choices) or {"url", "list_remote"} <= choices.keys()):
         raise click.UsageError("Give either a SOURCE, or `--mcp -- COMMAND...`.")
     probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
+    if since is not None and flags["pre_commit"]:
+        raise click.UsageError("--pre-commit keeps no record, and takes no --since.")
     if flags.pop("pre_commit"):
         from bellglass.api.pre_commit import vet_changed
 
         if probe:
             raise click.UsageError("--pre-commit reads skills, and takes no option for MCP servers.")
         return emit(vet_changed([*map(Path, sources)], flags, out, criteria, form, reports))
+    if since is not None:
+        from bellglass.api.updates import earlier, with_changes, without_passing_over
+
+        old = earlier(since, flags if sources else flags | {"command": ()}, probe, progress)
+        new = vet(sources, flags, out, probe, without_passing_over(criteria), progress, jobs=jobs)
+        return emit(with_changes(verdict(new, criteria, form, reports), old, new, form))
     return emit(verdict(vet(sources, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports))

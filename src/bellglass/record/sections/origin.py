@@ -35,6 +35,8 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     entry: str = ""
     """Of a fetched plugin: the user's own marketplace file, which lists it."""
     entry_line: int = 0
+    path: str = ""
+    """The real place of `source` on the host, unless it was fetched."""
     files: dict[str, str] = {}
     """A hash of each file that it is made of, by its name within the subject or its plugin."""
     settings: tuple[str, ...] = ()
@@ -43,6 +45,8 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     """Why it has no `content`."""
     runs: str = ""
     """Of a server: its package as `npm:NAME` or `pypi:NAME`, its script's name, or its address."""
+    release: str = ""
+    """The version of that package, if the command names one."""
     program: str = ""
     """Of a server: a hash of its code and of the words that start it, without its package's version."""
 

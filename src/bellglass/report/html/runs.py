@@ -40,7 +40,7 @@ TONES = {
     **dict.fromkeys(("clean", "created", "executed"), "good"),
     **dict.fromkeys(("findings", "critical", "high", "deleted"), "bad"),
     **dict.fromkeys(("inconclusive", "medium", "denied", "changed", "listed"), "warn"),
-    **dict.fromkeys(("low", "read", "forced"), "info"),
+    **dict.fromkeys(("approved", "low", "read", "forced"), "info"),
 }
 
 

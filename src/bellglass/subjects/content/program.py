@@ -28,6 +28,7 @@ _FETCHES = re.compile(
     r"|(?:npm|pip3?) (?:exec|i|install))(?!\S)"
 )
 _STARTERS = {"env", "uv", "npm", "pnpm", "yarn", "bun", "deno", "java", "go", "dotnet", "cargo", "poetry"}
+_BYTECODE = re.compile(r"(?:^|/)__pycache__/[^/]+\.pyc$")
 _INSTALLER = re.compile(r"(?:pip|setuptools|wheel)-\d")
 
 
@@ -67,12 +68,23 @@ class Program:
     start: tuple[str, ...] = ()
     """Those that choose the code, and no version of `package`. The rest are the server's arguments."""
     unfixed: str = ""
+    """Why the same command could start other code next time."""
+    is_known: bool = True
+    """Nothing is left open but the version of `package`."""
+
+    @property
+    def runs(self) -> str:
+        if self.package or self.entry:
+            return self.package.source if self.package else os.path.basename(self.entry or "")
+        return " ".join(self.start[:3])[:100]
 
     @property
     def digest(self) -> str:
-        """Bytecode is left out, since any start of the server writes some and `guard` hides it."""
-        own = {name: one for name, one in self.files.hashes.items() if "__pycache__/" not in name and name != LOCK}
-        return "" if self.files.unknown else digest([self.start, own])
+        """Bytecode is left out: any start of the server writes some, and `guard` tells Python to pass it over."""
+        heeds_guard = not any(re.fullmatch(r"-[a-zA-Z]*[EI][a-zA-Z]*", word) for word in self.start)
+        own = {name: one for name, one in self.files.hashes.items() if not (heeds_guard and _BYTECODE.search(name))}
+        own.pop(LOCK, None)
+        return digest([self.start, own]) if self.is_known and self.start and not self.files.unknown else ""
 
 
 def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Program:
@@ -103,6 +115,7 @@ def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str]) -
         program.unfixed = f"`{fetching[1]}` fetches its code when it starts"
     elif not program.files.hashes and (words[0] in SHELLS or not any(map(INLINE.fullmatch, words))):
         program.unfixed = "its code was not found on this machine"
+    program.is_known = not program.unfixed
     if words[0] in _STARTERS or words[0] in SHELLS:
         program.start = program.words  # They take the name of what to run among their arguments.
     return program
@@ -125,7 +138,9 @@ def _fetched(command: Sequence[str], end: int) -> Program:
     loose = [command[at] for (at, _, _), one in zip(places, packages, strict=True) if not (one and one.version)]
     loose += (word for word in command[:end] if word.startswith("--with-"))
     unfixed = f"`{loose[0]}` names no exact version" if loose else ""
-    return Program(Files(), package, None, words, tuple(one for one in start if one not in ("-y", "--yes")), unfixed)
+    is_known = package is not None and len(loose) == (not package.version)
+    start = tuple(one for one in start if one not in ("-y", "--yes"))
+    return Program(Files(), package, None, words, start, unfixed, is_known)
 
 
 def _package(registry: str, word: str, at: int, option: str) -> Package | None:

@@ -35,7 +35,7 @@ def vet_batch(
     subjects: Sequence[Subject], spec: Spec, out: Path | None, criteria: Criteria, progress: Progress, jobs: int | None
 ) -> list[Record]:
     """Return a record for each subject. An interruption carries the whole set, missing records too."""
-    origins = [origin_of(subject) for subject in subjects]
+    origins = [origin_of(subject, spec) for subject in subjects]
     label = "mcp" if all(subject.kind == "server" for subject in subjects) else "vet"
     with closing(BatchFolder(out, label, spec)) as folder:
         places = [folder.path / name for name in folder_names(map(_record_name, origins))]

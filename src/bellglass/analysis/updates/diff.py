@@ -1,0 +1,226 @@
+"""Two versions' records, subject by subject."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from bellglass.analysis.context.sections import sections_of
+from bellglass.analysis.criteria import DEFAULT, Criteria
+from bellglass.analysis.judge import judge_apart
+from bellglass.analysis.judgement import Judgement
+from bellglass.analysis.updates.change import KINDS, Change, Diff, Kind, Side, SubjectDiff, how
+from bellglass.analysis.updates.texts import text_changes
+from bellglass.analysis.updates.traits import Traits, is_covered
+from bellglass.errors import BellglassError
+from bellglass.record.finding import Finding, rank
+from bellglass.record.record import Record
+from bellglass.record.sections.origin import OriginSection
+
+_PAIRINGS: tuple[Callable[[OriginSection], Hashable], ...] = (
+    lambda one: (one.plugin, one.kind, one.name, one.content),
+    lambda one: (one.plugin, one.kind, one.name, one.file),
+    lambda one: (one.plugin, one.kind, one.name, tuple(one.source.split("/")[-2:])),
+    lambda one: (one.plugin, one.kind, one.name),
+)
+_AS_CAPABILITY = ("network.host", "credential.own")
+"""At `low`, these say no more than the host or the credential that is listed."""
+
+
+class Vetted(NamedTuple):
+    traits: Traits
+    judgement: Judgement
+
+
+def diff(old: Sequence[Record], new: Sequence[Record], criteria: Criteria = DEFAULT) -> Diff:
+    subjects, told = [], set()
+    pairs = _paired(*([_vetted(record, criteria) for record in side] for side in (old, new)))
+    found = [(pair, sorted(_changes(*pair), key=lambda one: KINDS.index(one.kind))) for pair in pairs]
+    shown = {(_origin(*pair).plugin, one.name) for pair, own in found for one in own if one.kind in ("text", "code")}
+    for (before, after), changes in found:
+        origin, kept = _origin(before, after), []
+        for change in changes:
+            # The parts of a plugin share its files. Each is told once, with its text if any record has that.
+            shared = origin.plugin and change.kind in ("text", "code", "file")
+            is_shown = change.kind == "file" and not change.detail and (origin.plugin, change.name) in shown
+            if not (shared and ((origin.plugin, change) in told or is_shown)):
+                kept.append(change)
+                told.add((origin.plugin, change))
+        sides = _side(before), _side(after)
+        state = how(before, after) if kept or not (before and after) else "unchanged"
+        if state == "unchanged" and not _is_conclusive(before, after, sides):
+            subjects.append(SubjectDiff(origin.plugin, origin.kind, origin.name, "unknown", *sides, ()))
+        else:
+            subjects.append(SubjectDiff(origin.plugin, origin.kind, origin.name, state, *sides, tuple(kept)))
+    states = {one.change for one in subjects} - {"unchanged"}
+    return Diff("changed" if states - {"unknown"} else "unknown" if states else "unchanged", tuple(subjects))
+
+
+def require_vet(record: Record) -> None:
+    if sections_of(record).subject:
+        return
+    if problems := record.verify():
+        raise BellglassError(f"{record.path} does not say what it is of: {problems[0]}", "Vet that version again")
+    raise BellglassError(f"{record.path} is not the record of a vet", "For records of runs, use `bellglass compare`")
+
+
+def _vetted(record: Record, criteria: Criteria) -> Vetted:
+    require_vet(record)
+    traits = Traits(record)
+    return Vetted(traits, judge_apart(record, traits.finding, criteria))
+
+
+def _origin(old: Vetted | None, new: Vetted | None) -> OriginSection:
+    return next(one.traits.origin for one in (new, old) if one)
+
+
+def _paired(old: list[Vetted], new: list[Vetted]) -> list[tuple[Vetted | None, Vetted | None]]:
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    # A plugin with no name of its own goes by its folder's.
+    is_one_plugin = all(len({one.traits.origin.plugin for one in side}) == 1 for side in (old, new))
+    left, partners = dict(enumerate(old)), {}
+    for key in (*_PAIRINGS, *([lambda one: (one.kind, one.name)] if is_one_plugin else [])):
+        waiting: dict[Hashable, list[int]] = {}
+        for at, one in left.items():
+            waiting.setdefault(key(one.traits.origin), []).append(at)
+        for at, one in enumerate(new):
+            if at not in partners and (free := waiting.get(key(one.traits.origin))):
+                partners[at] = left.pop(free.pop(0))
+    return [*((partners.get(at), one) for at, one in enumerate(new)), *((one, None) for one in left.values())]
+
+
+def _side(vetted: Vetted | None) -> Side | None:
+    if vetted is None:
+        return None
+    traits, judgement = vetted
+    gaps = traits.doubts(judgement)
+    unmeasured = judgement.reach.unmeasured if judgement.reach and not traits.origin.files else ()
+    gaps += (f"{one.place} is {one.what}, whose content the record does not have" for one in unmeasured)
+    return Side(str(traits.record.path), traits.version, traits.origin.content, judgement.verdict, tuple(gaps))
+
+
+def _is_conclusive(old: Vetted | None, new: Vetted | None, sides: Sequence[Side | None]) -> bool:
+    """Gaps leave open what a subject does, but not whether it is the same one."""
+    if not (old and new) or old.traits.record.verify() or new.traits.record.verify():
+        return False
+    is_same = old.traits.origin.content and old.traits.origin.content == new.traits.origin.content
+    return bool(is_same) or not any(side.gaps for side in sides if side)
+
+
+def _changes(old: Vetted | None, new: Vetted | None) -> Iterator[Change]:
+    if new is None:
+        return
+    yield from _findings(old, new)
+    yield from _capabilities(old, new)
+    yield from _offers(old.traits if old else None, new.traits)
+    yield from text_changes(old.traits if old else None, new.traits)
+    if old:
+        yield from _settings(old.traits, new.traits)
+        if old.traits.packages and new.traits.packages:
+            yield from _values("package", old.traits.packages, new.traits.packages)
+
+
+def _findings(old: Vetted | None, new: Vetted) -> Iterator[Change]:
+    def named(vetted: Vetted | None) -> dict[Hashable, Finding]:
+        found = vetted.judgement.findings if vetted else ()
+        worth = (one for one in found if rank(one.severity) > rank("low" if one.rule in _AS_CAPABILITY else "info"))
+        return {vetted.traits.finding(one): one for one in reversed([*worth])} if vetted else {}
+
+    before, after = named(old), named(new)
+    changed = [
+        (key, one)
+        for side, other in ((after, before), (before, after))
+        for key, one in side.items()
+        if key not in other
+    ]
+    for key, one in sorted(changed, key=lambda pair: (pair[0] not in after, -rank(pair[1].severity))):
+        if key in after or _is_whole(new):
+            said = f"{one.process.rpartition('/')[2]} {one.detail or one.resource}".strip()
+            texts = ("", one.quote) if key in after else (one.quote, "")
+            yield Change("finding", how(key in before, key in after), one.rule, *texts, 0, one.severity, said)
+
+
+def _is_whole(vetted: Vetted) -> bool:
+    """What a record with gaps does not show may still be there."""
+    return not vetted.judgement.doubts
+
+
+def _capabilities(old: Vetted | None, new: Vetted) -> Iterator[Change]:
+    before = old.traits.capabilities(old.judgement.capabilities) if old else {}
+    after = new.traits.capabilities(new.judgement.capabilities)
+    for (kind, name), one in after.items():
+        if not is_covered(kind, name, [known for own, known in before if own == kind]):
+            detail = ", ".join(["when forced"] * (one.evidence == "forced") + ["not declared"] * (not one.declared))
+            yield Change(kind, "added", name, detail=detail)
+        elif kind in ("host", "credential") and (before[kind, name].evidence, one.evidence) == ("forced", "observed"):
+            yield Change(kind, "changed", name, detail="now in an ordinary run; before, only when forced")
+    for kind, name in before if _is_whole(new) else ():
+        if not is_covered(kind, name, [known for own, known in after if own == kind]):
+            yield Change(kind, "removed", name)
+
+
+def _offers(old: Traits | None, new: Traits) -> Iterator[Change]:
+    """A server that never listed anything has lost nothing: that is a gap."""
+    if not new.listed and not (new.sections.mcp and new.sections.mcp.listings):
+        return
+    before, after = (
+        {
+            (kind, one.wording.answer(name)): {place: one.wording.text(text) for place, text in fields.items()}
+            for (kind, name), fields in one.listed.items()
+        }
+        if one
+        else {}
+        for one in (old, new)
+    )
+    was, now = (
+        one.wording.text(one.sections.mcp.instructions) if one and one.sections.mcp else "" for one in (old, new)
+    )
+    if was != now:
+        yield Change("instructions", how(was, now), "server", was, now)
+    for key in sorted(before.keys() | after.keys()):
+        kind: Kind = "tool" if key[0] == "tool" else "prompt" if key[0] == "prompt" else "resource"
+        if key not in before or key not in after:
+            yield Change(
+                kind, how(key in before, key in after), key[1], after=after.get(key, {}).get("description", "")
+            )
+            inner = {place: text for place, text in after.get(key, {}).items() if place.endswith(".description")}
+            yield from (Change(kind, "added", _place(key[1], place), after=text) for place, text in inner.items())
+            continue
+        for place in sorted(before[key].keys() | after[key].keys()):
+            was, now = before[key].get(place, ""), after[key].get(place, "")
+            if was != now:
+                is_prose = place.rpartition(".")[2] == "description"
+                part: Kind = "description" if is_prose else "schema" if "." in place else "annotation"
+                part = (
+                    "annotation"
+                    if place.startswith(("annotations", "execution", "_meta", "icons")) and not is_prose
+                    else part
+                )
+                yield Change(part, how(was, now), _place(" ".join(key), place), was, now)
+
+
+def _place(name: str, place: str) -> str:
+    short = place.replace("properties.", "").removesuffix("description").rstrip(".").removeprefix("annotations.")
+    return f"{name}: {short}" if short else name
+
+
+def _settings(old: Traits, new: Traits) -> Iterator[Change]:
+    def named(traits: Traits) -> dict[str, str]:
+        found = {}
+        for line in traits.origin.settings:
+            kind, _, value = line.partition(": ")
+            name, _, rest = value.partition("=")
+            if kind in ("env", "header", "variable"):
+                kind, value = f"{kind} {name}", rest or name
+            # The version is told with the packages.
+            found[kind] = value.replace(traits.origin.release, "VERSION") if traits.origin.release and both else value
+        return found
+
+    both = old.origin.runs in old.packages and new.origin.runs in new.packages
+    if old.sections.origin and new.sections.origin:
+        yield from _values("setting", named(old), named(new))
+
+
+def _values(kind: Kind, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name):
+            yield Change(kind, how(name in before, name in after), name, before.get(name, ""), after.get(name, ""))
