@@ -11,9 +11,7 @@ from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import LOCK, OriginSection
 from bellglass.spec.spec import Spec
 from bellglass.subjects.content.files import Files
-from bellglass.subjects.content.secrets import blanked
-from bellglass.subjects.content.server import server_content, without_folders
-from bellglass.subjects.mcp.find import ServerSubject
+from bellglass.subjects.content.secrets import blanked, without_folders
 from bellglass.subjects.skill.vet import SkillSubject
 from bellglass.subjects.subject import Subject
 
@@ -43,7 +41,7 @@ def origin_of(subject: Subject, spec: Spec) -> OriginSection:
         entry=subject.entry[0],
         entry_line=subject.entry[1],
     )
-    origin = _of_server(origin, subject, spec) if isinstance(subject, ServerSubject) else _of_files(origin, subject)
+    origin = _of_server(origin, subject, spec) if subject.kind == "server" else _of_files(origin, subject)
     if not pin and origin.source != origin.runs:
         origin = replace(origin, path=os.path.realpath(origin.source))
     if origin.unfixed:
@@ -55,7 +53,13 @@ def origin_of(subject: Subject, spec: Spec) -> OriginSection:
     return replace(origin, content=digest([origin.kind, part, origin.settings, files]))
 
 
-def _of_server(origin: OriginSection, subject: ServerSubject, spec: Spec) -> OriginSection:
+def _of_server(origin: OriginSection, subject: Subject, spec: Spec) -> OriginSection:
+    # Skills are read on systems that have none of what servers need.
+    from bellglass.subjects.content.server import server_content
+    from bellglass.subjects.mcp.find import ServerSubject
+
+    if not isinstance(subject, ServerSubject):
+        return _of_files(origin, subject)
     server = dataclasses.replace(subject.server, env=subject.server.env | spec.env)
     workspace = Path(spec.workspace).absolute() if spec.workspace else None
     root = subject.plugin_root or (Path(server.root) if server.root else None)

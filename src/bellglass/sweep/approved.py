@@ -8,8 +8,6 @@ from bellglass.record.record import Record
 from bellglass.record.sections.approved import ApprovedSection
 from bellglass.runner.writer import record_without_run
 from bellglass.spec.spec import Spec
-from bellglass.subjects.mcp.code import code_of
-from bellglass.subjects.mcp.find import ServerSubject
 from bellglass.subjects.origin import Known, origin_of
 from bellglass.subjects.subject import Subject
 
@@ -35,7 +33,7 @@ class Approved(Known):
 
 
 def unless_approved(subject: Subject, spec: Spec, approvals: Approvals) -> Subject:
-    code = code_of(subject.server, None).paths if isinstance(subject, ServerSubject) else subject.code
+    code = subject.without_secrets(spec).code
     approvals.refuse_within(filter(None, (subject.files, subject.plugin_root, *code)))
     if not approvals.passes_over or not (entry := approvals.of_content(origin := origin_of(subject, spec))):
         return subject

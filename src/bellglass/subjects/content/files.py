@@ -12,7 +12,6 @@ from bellglass.record.record import sha256
 from bellglass.record.sections.origin import EXECUTABLE, UNKNOWN
 from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.content.secrets import blanked
-from bellglass.subjects.mcp.code import SOURCE_SUFFIXES
 from bellglass.subjects.text.secrets import is_private
 
 MOST_FILES = 50_000
@@ -26,7 +25,7 @@ _OF_GIT = re.compile(
 )
 _OUTSIDE = re.compile(rb"(?<!\.)(?:\.\./)+[\w@.-][\w@./-]{0,300}\.\w{1,4}\b")
 _MANIFEST = re.compile(r"(?:plugin|extension|manifest|\.claude)\.json$")
-_FOLLOWED = SOURCE_SUFFIXES | {".md", ".bash"}
+_FOLLOWED = {".md", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".php"}
 
 
 class Files:

@@ -1,9 +1,12 @@
-"""Blanking the values that a user's settings name as secrets. Not even a hash may come from one.
+"""Taking the user's secrets and folders out of settings. Not even a hash may come from a secret.
 
 It blanks less than `subjects.text.secrets`, since a change to what is blanked goes unnoticed.
 """
 
+import os
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
 from bellglass.catalogue.lists import token_prefix
 from bellglass.subjects.mcp.secrets.values import SWITCHES, names_secret
@@ -36,3 +39,14 @@ def blanked(text: str) -> str:
             parts += [text[done:start], SECRET * (start >= done)]
             done = end
     return "".join(parts) + text[done:]
+
+
+def without_folders(text: str, folders: Mapping[str, str]) -> str:
+    """Put its name in place of each folder, and `~` in place of the home folder."""
+    names = {
+        form: name for folder, name in folders.items() for form in (os.path.abspath(folder), os.path.realpath(folder))
+    }
+    names |= {str(Path.home()): "~"}
+    for folder in sorted(names.keys() - {"/"}, key=len, reverse=True):
+        text = re.sub(rf"(?<![\w.~-]){re.escape(folder)}(?![\w.-])", names[folder], text)
+    return text

@@ -3,13 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from bellglass.spec.spec import WORKSPACE
 from bellglass.subjects.content.program import INLINE, Program, find_program
-from bellglass.subjects.content.secrets import SECRET, blanked
+from bellglass.subjects.content.secrets import SECRET, blanked, without_folders
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
@@ -57,14 +57,3 @@ def server_content(
         *(f"variable: {name}" for name in variables),
     ]
     return program, tuple(lines)
-
-
-def without_folders(text: str, folders: Mapping[str, str]) -> str:
-    """Put its name in place of each folder, and `~` in place of the home folder."""
-    names = {
-        form: name for folder, name in folders.items() for form in (os.path.abspath(folder), os.path.realpath(folder))
-    }
-    names |= {str(Path.home()): "~"}
-    for folder in sorted(names.keys() - {"/"}, key=len, reverse=True):
-        text = re.sub(rf"(?<![\w.~-]){re.escape(folder)}(?![\w.-])", names[folder], text)
-    return text
