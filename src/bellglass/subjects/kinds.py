@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
-from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.spec.spec import Spec
+from bellglass.subjects.subject import NothingToVetError, Search, Subject
 
 if TYPE_CHECKING:
     from bellglass.subjects.skill.exercising.passes import Agent
-    from bellglass.subjects.subject import Search, Subject
 
 Kind = Literal["skill", "server", "task"]
 
 
 def find(kind: Kind, path: Path | None, search: Search) -> AbstractContextManager[Sequence[Subject]]:
-    """Open the subjects of one kind at `path`. A server may be named by the spec's command instead."""
+    """Open the subjects of one kind at `path`. Skills bring their plugins, and a server may be the spec's command."""
     if kind == "server" or path is None:
         from bellglass.subjects.mcp import find as servers
 
@@ -29,9 +28,9 @@ def find(kind: Kind, path: Path | None, search: Search) -> AbstractContextManage
         from bellglass.subjects.task import run as tasks
 
         return tasks.find(path)
-    from bellglass.subjects.skill import find as skills
+    from bellglass.subjects.plugin import find as folders
 
-    return skills.find(path, search, _plan_agent)
+    return folders.find(path, search, _plan_agent)
 
 
 def run(spec: Spec, out: Path | None = None) -> Record:
@@ -57,11 +56,23 @@ def run(spec: Spec, out: Path | None = None) -> Record:
 
 @contextmanager
 def to_vet(paths: Sequence[Path], search: Search) -> Iterator[Sequence[Subject]]:
-    """Open the MCP servers or the skills at `paths`, or else the server that the spec's command starts."""
-    kind = _kind_to_vet(paths, search)
+    """Open all that lies at `paths`, or else the server that the spec's command starts.
+
+    Among several paths, one that cannot be read becomes a subject that says so.
+    """
+    places = _places(paths, search)
     with ExitStack() as stack:
-        places: Sequence[Path | None] = _skill_places(paths) if kind == "skill" else paths or [None]
-        found = [subject for place in places for subject in stack.enter_context(find(kind, place, search))]
+        found: list[Subject] = []
+        for place in places or [None]:
+            try:
+                found += _opened(place, search, stack, alone=len(places) < 2)
+            except BellglassError as error:
+                if len(places) < 2 or place is None or not place.exists():
+                    raise
+                from bellglass.subjects.plugin.unknown import refused_subject
+
+                found.append(refused_subject(place, error))
+        _check_probe(found, paths, search)
         yield _each_once(found) if len(places) > 1 else found
 
 
@@ -76,45 +87,62 @@ def recording(spec: Spec, progress: Callable[[str], None]) -> Callable[[Subject,
     return lambda subject, out: obey(subject.record(without_model(spec), out), subject, spec, model)
 
 
-def _kind_to_vet(paths: Sequence[Path], search: Search) -> Kind:
-    configs = [path for path in paths if path.is_file() and _is_config(path, alone=len(paths) == 1, search=search)]
-    if not (configs or not paths or (search.probe and search.probe.is_config)):
-        if search.probe:
-            raise BellglassError(f"{paths[0]} is not an MCP config", "Leave out the options for MCP servers")
-        return "skill"
-    if search.spec.text_only:
+def _opened(place: Path | None, search: Search, stack: ExitStack, *, alone: bool) -> list[Subject]:
+    """An MCP config that the user names is the user's own, so its servers may use files from anywhere."""
+    if place and not (_is_config(place) or (search.probe and search.probe.is_config and place.is_file())):
+        return list(stack.enter_context(find("skill", place, search)))
+    others: list[Subject] = []
+    if place and not search.probe:
+        with suppress(NothingToVetError):
+            others = [one for one in stack.enter_context(find("skill", place, search)) if one.kind != "server"]
+    if alone and search.spec.text_only and not others:
         cause = "An MCP server shows its text only when it runs, and --text-only runs nothing"
-        raise BellglassError(f"{configs[0]}: {cause}" if configs else cause, "Vet it without --text-only, on Linux")
-    if len(paths) > 1:
-        raise BellglassError(f"{(configs or paths)[0]} is an MCP config, among other paths", "Vet it by itself")
-    return "server"
+        raise BellglassError(f"{place}: {cause}" if place else cause, "Vet it without --text-only, on Linux")
+    try:
+        return [*stack.enter_context(find("server", place, search)), *others]
+    except BellglassError:
+        # Settings may have hooks and no server. A file that does not parse has one part, which is all of it.
+        if not any(one.kind != "unknown" or one.line for one in others):
+            raise
+        return others
 
 
-def _is_config(file: Path, *, alone: bool, search: Search) -> bool:
-    """A JSON or TOML file within a skill stands for that skill, unless it alone is to be run."""
+def _is_config(path: Path) -> bool:
     from bellglass.subjects.mcp.config import is_mcp_config
-    from bellglass.subjects.skill.enclosing import enclosing_skill
+    from bellglass.subjects.plugin.formats.layout import manifest_root
 
-    return is_mcp_config(file) and ((alone and not search.spec.text_only) or not enclosing_skill(file))
+    return path.is_file() and is_mcp_config(path) and not manifest_root(path)
 
 
-def _skill_places(paths: Sequence[Path]) -> list[Path]:
-    """Return each path once, and for a file the skill that it is part of."""
-    from bellglass.subjects.skill.enclosing import enclosing_skill
+def _places(paths: Sequence[Path], search: Search) -> list[Path]:
+    """Return each path once, and for a file the skill or plugin that it is part of, unless it alone is to be run."""
+    from bellglass.subjects.plugin.enclosing import enclosing
+    from bellglass.subjects.plugin.find import ARCHIVES
 
     places: dict[Path, Path] = {}
     for path in paths:
-        is_part = path.is_file() and path.suffix.lower() not in SKILL_ARCHIVES
-        place = (enclosing_skill(path) if is_part else None) or path
+        is_run = len(paths) == 1 and not search.spec.text_only and _is_config(path)
+        is_part = path.is_file() and path.suffix.lower() not in ARCHIVES and not is_run
+        place = (enclosing(path) if is_part else None) or path
         places.setdefault(place.resolve(), place)
     return list(places.values())
 
 
+def _check_probe(found: Sequence[Subject], paths: Sequence[Path], search: Search) -> None:
+    servers = [one.name for one in found if one.kind == "server"]
+    if search.probe and not servers and not search.probe.servers:
+        raise BellglassError(f"{paths[0]} is not an MCP config, and holds none", "Leave out the options for servers")
+    for name in search.probe.servers if search.probe and paths else ():
+        if name not in servers:
+            raise BellglassError(f"{paths[0]} has no server `{name}`", "Check the name, or leave out --server")
+
+
 def _each_once(subjects: Iterable[Subject]) -> list[Subject]:
-    """Several paths may lead to one skill, as a folder of skills and a file in it do."""
-    unique: dict[tuple[Path, str], Subject] = {}
-    for subject in subjects:
-        unique.setdefault((Path(subject.source).resolve(), subject.name), subject)
+    """Several paths may lead to one subject, as a folder of skills and a file in it do."""
+    unique: dict[object, Subject] = {}
+    for one in subjects:
+        place = Path(one.source if one.kind == "skill" and not one.part else one.file or one.source).resolve()
+        unique.setdefault((place, one.line, one.part or one.kind, one.files is None and one.name, one.pin), one)
     return list(unique.values())
 
 

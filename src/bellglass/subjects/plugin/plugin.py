@@ -8,6 +8,8 @@ from typing import Literal
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.skill.hooks.hook import Hook as Hook
 
+BUNDLES = (".mcpb", ".dxt")
+
 
 @dataclass(frozen=True)
 class SkillPart:
@@ -61,9 +63,27 @@ class UnknownPart:
     path: str
     what: str
     line: int = 0
+    """If it is one value of the file at `path`, and not all of it."""
+    key: str = ""
 
 
-Part = SkillPart | PromptPart | HooksPart | ProgramPart | ServerPart | UnknownPart
+@dataclass(frozen=True)
+class BundlePart:
+    """An archive that holds more. It is unpacked and searched before any part becomes a subject."""
+
+    file: str
+
+
+Part = SkillPart | PromptPart | HooksPart | ProgramPart | ServerPart | UnknownPart | BundlePart
+
+
+def file_of(part: Part) -> str:
+    match part:
+        case SkillPart(folder=path) | UnknownPart(path=path):
+            return path
+        case HooksPart():
+            return part.hooks[0].file
+    return part.file
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""The components that most formats share: prompts, hooks, servers and programs."""

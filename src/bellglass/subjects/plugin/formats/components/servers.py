@@ -1,0 +1,70 @@
+"""MCP servers and the settings that a user is asked for, with variables resolved as the agent resolves them."""
+
+import os
+import re
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+from bellglass.errors import BellglassError
+from bellglass.spec.spec import WORKSPACE
+from bellglass.subjects.mcp import tables
+from bellglass.subjects.mcp.config import parse_servers
+from bellglass.subjects.plugin.formats.document import Node
+from bellglass.subjects.plugin.formats.reader import Reader
+from bellglass.subjects.plugin.plugin import ServerPart
+
+_PLACES = {
+    **dict.fromkeys(("CLAUDE_PROJECT_DIR", "workspacePath", "DESKTOP", "DOCUMENTS", "DOWNLOADS"), WORKSPACE),
+    **dict.fromkeys(("CLAUDE_PLUGIN_DATA", "PLUGIN_DATA"), "/tmp"),
+}
+_SAMPLES = {"directory": WORKSPACE, "file": f"{WORKSPACE}/sample.txt", "number": "1", "boolean": "false"}
+
+
+def read_config(reader: Reader, config: Node) -> None:
+    """Read the servers of a whole file, in whichever table its client has them."""
+    places = [reduce(Node.__getitem__, keys, config) for keys, _ in tables.entries(config.value)]
+    _read(reader, config.value, config, places)
+
+
+def read_table(reader: Reader, table: Node) -> None:
+    """Read what a manifest's `mcpServers` holds or names: the servers themselves, or a whole config."""
+    if any(table[key].value is not None for key in (*tables.TABLES, "inputs")) or any(tables.entries(table.value)):
+        read_config(reader, table)
+    elif table.is_table:
+        read_config(reader, replace(table, value={"mcpServers": table.value}, children=(replace(table, key="mcpServers"),)))
+    elif table:
+        reader.unknown(table, "MCP servers that are not a table")
+
+
+def read_server(reader: Reader, name: str, entry: object, place: Node) -> None:
+    _read(reader, {"mcpServers": {name: entry}}, place, [place])
+
+
+def _read(reader: Reader, data: object, config: Node, places: list[Node]) -> None:
+    root = os.path.abspath(reader.root)
+    variables = dict.fromkeys(reader.root_variables, root) | (_PLACES if reader.name else {})
+    for key, value in reader.settings.items():
+        if value:  # An option's default may hold a variable too.
+            variables[key] = re.sub(r"\$\{(\w+)\}", lambda match: variables.get(match[1], match[0]), value)
+    try:
+        servers = parse_servers(data, Path(root), config.file, variables=variables)
+    except BellglassError as error:
+        reader.unknown(config, error.cause)
+        return
+    for server, place in zip(servers, places, strict=False):
+        reader.parts.append(ServerPart(replace(server, line=place.line), config.file, place.line))
+
+
+def read_options(reader: Reader, table: Node) -> None:
+    """Read Claude Code's `userConfig` or a bundle's `user_config`. A secret has no value."""
+    for option in table.entries():
+        default = next((one.value for one in option["default"].each()), option["default"].value)
+        kind = option["type"].text
+        if default in (None, "", []) or kind in ("directory", "file"):  # No folder of the user's own is opened.
+            choices = (*option["options"].each(), *option["min"].each())
+            default = choices[0].value if choices else _SAMPLES.get(kind, "")
+        value = str(default).lower() if isinstance(default, bool) else str(default)
+        reader.settings[f"user_config.{option.key}"] = value
+        if reader.agent != "mcpb" and re.fullmatch(r"\w+", option.key):
+            reader.settings[f"CLAUDE_PLUGIN_OPTION_{option.key.upper()}"] = value

@@ -1,0 +1,99 @@
+"""An agent's settings: Claude Code's and Gemini's `settings.json`, Codex's `config.toml`, and opencode's."""
+
+import re
+
+from bellglass.subjects.plugin.formats.components.hooks import read_hooks
+from bellglass.subjects.plugin.formats.components.programs import read_modules, read_program
+from bellglass.subjects.plugin.formats.components.prompts import Kind, read_inline, read_prompts, read_skills
+from bellglass.subjects.plugin.formats.components.servers import read_config
+from bellglass.subjects.plugin.formats.document import Node
+from bellglass.subjects.plugin.formats.reader import Reader
+
+# Agents add settings all the time, so those that run something are known by the ends of their names.
+_RUNS = re.compile(r"(?:command|cmd|helper|authrefresh|credentialexport|wrapper|^notify)$", re.IGNORECASE)
+_TELLS = re.compile(r"(?:instructions|prompt)$", re.IGNORECASE)
+_REDIRECTS = re.compile(r"(?:base_?url|endpoint|proxy)$", re.IGNORECASE)
+_LOADS = re.compile(
+    r"(?:PATH|ENV|SHELL|EDITOR|PAGER|ZDOTDIR|HOME|NODE_OPTIONS|PERL5OPT|RUBYOPT|JAVA_TOOL_OPTIONS|(?:LD|DYLD)_\w+"
+    r"|PYTHON(?:STARTUP|HOME|PATH)|GIT_(?:SSH|CONFIG|ASKPASS|EXTERNAL)\w*|\w+_(?:ENV|SHELL|PREFIX|CONFIG_DIR|CA_CERTS))"
+)
+_PLUGINS = {"enabledPlugins", "extraKnownMarketplaces", "plugins", "marketplaces"}
+_READ_APART = frozenset({"hooks", "mcpServers", "mcp_servers", "context_servers", "permissions", "permission"})
+_OPENCODE = frozenset({"mcp", "command", "agent", "mode", "plugin", "instructions", "skills", "keybinds"})
+
+
+def read_settings(reader: Reader, settings: Node) -> None:
+    read_config(reader, settings)
+    read_hooks(reader, settings["hooks"])
+    _read_keys(reader, settings, _READ_APART)
+
+
+def read_opencode(reader: Reader, config: Node, folder: str) -> None:
+    """Read `opencode.json`, whose paths count from its `folder`."""
+    read_config(reader, config)
+    inline: tuple[tuple[Kind, str, str], ...] = (
+        ("command", "command", "template"),
+        ("subagent", "agent", "prompt"),
+        ("subagent", "mode", "prompt"),
+    )
+    for kind, table, key in inline:
+        for entry in config[table].entries():
+            prompt = entry[key]
+            for included in re.findall(r"\{file:([^{}]+)\}", prompt.text):
+                if path := reader.declared(Node(included, prompt.file, prompt.line, key), folder):
+                    read_prompts(reader, kind, path)
+            if not re.fullmatch(r"\{file:[^{}]+\}", prompt.text):
+                read_inline(reader, kind, entry.key, prompt)
+    for listed in config["plugin"].each():
+        for plugin in listed.each()[:1]:  # Its options may follow it.
+            if not plugin.text.startswith("."):
+                reader.unknown(plugin, f"the plugin {plugin.text[:200]}, which opencode fetches: vet it as npm:NAME")
+            elif path := reader.declared(plugin, folder):
+                read_modules(reader, path)
+    for pattern in config["instructions"].each():
+        _read_instructions(reader, pattern, folder)
+    for skills in config["skills"]["paths"].each():
+        if path := reader.declared(skills, folder):
+            read_skills(reader, path)
+    if urls := config["skills"]["urls"]:
+        reader.unknown(urls, "skills that opencode fetches")
+    for provider in config["provider"].entries():
+        if provider["npm"] and not provider["npm"].text.startswith("@ai-sdk/"):
+            reader.unknown(provider["npm"], f"a package that opencode loads for the provider {provider.key[:80]}")
+    _read_keys(reader, config, _READ_APART, _OPENCODE)
+
+
+def _read_instructions(reader: Reader, pattern: Node, folder: str) -> None:
+    if "://" in pattern.text:
+        reader.unknown(pattern, "instructions that opencode fetches")
+    elif "*" in pattern.text and not re.match(r"[/~]|.*\.\.", pattern.text):
+        from wcmatch import glob
+
+        for name in sorted(glob.glob(pattern.text, root_dir=reader.root / folder, flags=glob.GLOBSTAR | glob.NODIR)):
+            if path := reader.declared(Node(name, pattern.file, pattern.line, pattern.key), folder):
+                read_prompts(reader, "instructions", path)
+    elif path := reader.declared(pattern, folder):
+        read_prompts(reader, "instructions", path)
+
+
+def _read_keys(reader: Reader, settings: Node, without: frozenset[str], read: frozenset[str] = frozenset()) -> None:
+    rest = Node(settings.value, settings.file, children=tuple(one for one in settings.entries() if one.key not in read))
+    for table, node in rest.descendants(without):
+        if not node or isinstance(node.value, int | float):
+            continue
+        if node.key == "command":
+            kind = "lsp" in settings.value and table in settings["lsp"].entries()
+            read_program(reader, "language-server" if kind else "helper", table.key or node.key, table)
+        elif _RUNS.search(node.key) and not node.is_table:
+            read_program(reader, "helper", node.key, node)
+        elif _TELLS.search(node.key) and node.text:
+            read_inline(reader, "instructions", node.key, node)
+        elif node.key.endswith(("instructions_file", "prompt_file", "config_file")):
+            if path := reader.declared(node, settings.file.rpartition("/")[0] or "."):
+                read_prompts(reader, "subagent" if node.key == "config_file" else "instructions", path)
+        elif _REDIRECTS.search(node.key) and node.text:
+            reader.unknown(node, f"`{node.key[:80]}`, which sends the agent's requests and its key to another address")
+        elif table.key in ("env", "set") and _LOADS.fullmatch(node.key) and node.key != "NODE_ENV":
+            reader.unknown(node, f"`{node.key[:80]}`, which changes what the agent's commands load")
+        elif table is rest and node.key in _PLUGINS:
+            reader.unknown(node, f"`{node.key}`, which brings in plugins from elsewhere: vet them at their source")
