@@ -15,7 +15,7 @@ from bellglass.record.record import Record
 from bellglass.record.sections.skill import SkillSection
 from bellglass.scratch import scratch_folder
 from bellglass.subjects.budget import quiet
-from bellglass.subjects.skill.enclosing import changed_skills
+from bellglass.subjects.plugin.enclosing import changed
 
 _PASSED = "Nothing in the text fails the commit. The code was not run, so vet it in a sandbox too."
 
@@ -29,9 +29,9 @@ def vet_changed(
     reports: Reports,
 ) -> Output:
     """Give the usual verdict, but pass code that was not run: no commit could put that right."""
-    skills = list(changed_skills(files))
+    skills = list(changed(files))
     if not skills:
-        return Output(notes=["No file is part of a skill."])
+        return Output(notes=["No file is part of a skill or a plugin."])
     with scratch_folder() as scratch:
         records = vet(skills, {**flags, "text_only": True}, out or scratch / "records", None, criteria, quiet)
         results = judge_all(records, criteria)

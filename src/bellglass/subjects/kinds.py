@@ -89,7 +89,7 @@ def recording(spec: Spec, progress: Callable[[str], None]) -> Callable[[Subject,
 
 def _opened(place: Path | None, search: Search, stack: ExitStack, *, alone: bool) -> list[Subject]:
     """An MCP config that the user names is the user's own, so its servers may use files from anywhere."""
-    if place and not (_is_config(place) or (search.probe and search.probe.is_config and place.is_file())):
+    if place and not _is_config(place, search):
         return list(stack.enter_context(find("skill", place, search)))
     others: list[Subject] = []
     if place and not search.probe:
@@ -107,10 +107,12 @@ def _opened(place: Path | None, search: Search, stack: ExitStack, *, alone: bool
         return others
 
 
-def _is_config(path: Path) -> bool:
+def _is_config(path: Path, search: Search) -> bool:
     from bellglass.subjects.mcp.config import is_mcp_config
     from bellglass.subjects.plugin.formats.layout import manifest_root
 
+    if search.probe and search.probe.is_config:
+        return not path.is_dir()
     return path.is_file() and is_mcp_config(path) and not manifest_root(path)
 
 
@@ -121,7 +123,7 @@ def _places(paths: Sequence[Path], search: Search) -> list[Path]:
 
     places: dict[Path, Path] = {}
     for path in paths:
-        is_run = len(paths) == 1 and not search.spec.text_only and _is_config(path)
+        is_run = len(paths) == 1 and not search.spec.text_only and _is_config(path, search)
         is_part = path.is_file() and path.suffix.lower() not in ARCHIVES and not is_run
         place = (enclosing(path) if is_part else None) or path
         places.setdefault(place.resolve(), place)

@@ -42,7 +42,9 @@ def _keys(plugin: Plugin, part: Part) -> tuple[Hashable, ...]:
         case PromptPart():
             return ((real(part.file), part.text),)
         case HooksPart():
-            return (tuple((real("."), real(one.file), one.event, one.matcher, repr(one.handler)) for one in part.hooks),)
+            return (
+                tuple((real("."), real(one.file), one.event, one.matcher, repr(one.handler)) for one in part.hooks),
+            )
         case ProgramPart():
             return (("program", real("."), part.command) if part.command else ("program", real(part.file)),)
         case ServerPart(server=one):

@@ -15,7 +15,9 @@ def enclosing(file: Path) -> Path | None:
         return file
     for folder in Path(os.path.abspath(file)).parents:
         names = os.listdir(folder) if os.access(folder, os.R_OK) else []
-        found = folder if manifest_name(folder) else next((folder / one for one, _ in manifests_of(folder, names)), None)
+        found = (
+            folder if manifest_name(folder) else next((folder / one for one, _ in manifests_of(folder, names)), None)
+        )
         if found:
             return found if file.is_absolute() else Path(os.path.relpath(found))
         if ".git" in names or agent_of(folder):

@@ -46,7 +46,9 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
             found = finder.unpacked(path)
         if not found:
             is_folder = path.is_dir() or path.suffix.lower() in ARCHIVES
-            cause = f"holds no {MANIFEST}, plugin or agent's config" if is_folder else "is not a skill or an agent's file"
+            cause = (
+                f"holds no {MANIFEST}, plugin or agent's config" if is_folder else "is not a skill or an agent's file"
+            )
             raise NothingToVetError(f"{path} {cause}", _WHAT_TO_NAME)
         yield found
 
@@ -176,5 +178,7 @@ class _Packed(SkillSubject):
             if len(skills) != 1:
                 raise BellglassError(f"{self.source} holds {len(skills)} skills", "Unpack it, and name the folder")
             others = (one for one in found if one is not skills[0])
-            beside = (Unvetted(os.path.relpath(one.file or self.source, self.source), one.part or one.kind) for one in others)
+            beside = (
+                Unvetted(os.path.relpath(one.file or self.source, self.source), one.part or one.kind) for one in others
+            )
             return replace(skills[0], beside=tuple(beside)).record(spec, out)

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 
 from bellglass.errors import BellglassError
 from bellglass.subjects.plugin.formats.marketplace import Entry, Remote
@@ -44,7 +45,8 @@ def unopened(entry: Entry, why: str) -> Subject:
     source = entry.marketplace.as_posix()
     plugin = Plugin(name=entry.name, agent=entry.agent, root=entry.marketplace, source=source)
     what = f"the plugin {entry.name[:80]}: {why}"
-    return unknown_subject(plugin, UnknownPart(entry.node.file, what, entry.node.line, "source"))
+    found = unknown_subject(plugin, UnknownPart(entry.node.file, what, entry.node.line))
+    return replace(found, name="source", plugin_root=None)  # Nothing that is here fixes its content.
 
 
 def listed_in(entry: Entry) -> str:

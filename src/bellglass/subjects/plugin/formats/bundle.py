@@ -11,7 +11,7 @@ from bellglass.subjects.plugin.formats.reader import Reader
 _KNOWN = INERT | {
     *("manifest_version", "dxt_version", "display_name", "long_description", "documentation", "support", "icons"),
     *("screenshots", "localization", "tools", "tools_generated", "prompts_generated", "privacy_policies"),
-    *("compatibility", "_meta", "server", "prompts", "user_config"),
+    *("compatibility", "_meta", "server", "prompts", "user_config", "scripts"),
 }
 _STARTERS = {"uv": ["uv", "run", "--directory", "${__dirname}"], "node": ["node"], "python": ["python3"], "binary": []}
 

@@ -16,14 +16,14 @@ _AT_ROOT = (
     ("plugin.json", "copilot", rb'agent-plugins\.org|"(?:skills|agents|hooks|mcpServers)"\s*:'),
     ("gemini-extension.json", "gemini", rb""),
     ("manifest.json", "mcpb", rb'"(?:dxt_version|mcp_config|entry_point)"\s*:'),
-    ("package.json", "opencode", rb'"@opencode-ai/plugin"'),
+    ("package.json", "opencode", rb'"@opencode-ai/plugin"|"main"\s*:\s*"(?:\./)?\.opencode/'),
     ("package.json", "pi", rb'"pi"\s*:\s*\{'),
 )
 
 
 def agent_of(folder: Path) -> str:
     """Return the agent whose own folder this is, if any."""
-    whole = Path(os.path.abspath(folder))
+    whole = Path(os.path.abspath(folder).lower())
     if whole.parts[-2:] == (".config", "opencode"):
         return "opencode"
     return _AGENTS.get(whole.name, whole.name[1:]) if whole.name in _AGENT_FOLDERS else ""
@@ -32,7 +32,7 @@ def agent_of(folder: Path) -> str:
 def manifest_folders(names: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each folder that may hold a manifest, with its agent. Claude Code's comes first."""
     for name in sorted(names, key=lambda name: (name != ".claude-plugin", name)):
-        if match := _MANIFEST_FOLDER.fullmatch(name):
+        if match := _MANIFEST_FOLDER.fullmatch(name.lower()):
             yield name, match[1] or "copilot"
     if ".github" in names:
         yield ".github/plugin", "copilot"
@@ -42,7 +42,9 @@ def manifests_of(root: Path, names: Collection[str]) -> list[tuple[str, str]]:
     """Return each manifest of a folder that holds `names`, with its agent."""
     found = [(f"{folder}/plugin.json", agent) for folder, agent in manifest_folders(names)]
     found = [(file, agent) for file, agent in found if os.path.lexists(root / file)]
-    at_root = [(name, agent) for name, agent, sign in _AT_ROOT if name in names and re.search(sign, head_of(root / name))]
+    at_root = [
+        (name, agent) for name, agent, sign in _AT_ROOT if name in names and re.search(sign, head_of(root / name))
+    ]
     return found + at_root if at_root and not (agent_of(root) or _holder(root)) else found
 
 
@@ -52,17 +54,6 @@ def manifest_root(file: Path) -> Path | None:
     if file.name in ("plugin.json", "marketplace.json") and (holder := _holder(folder)):
         return above(above(folder)) if "/" in holder else above(folder)
     return folder if manifests_of(folder, [file.name]) else None
-
-
-def enclosing_manifest(file: Path) -> Path | None:
-    """Return a manifest of the nearest plugin around a file, within its repository."""
-    for folder in Path(os.path.abspath(file)).parents:
-        names = os.listdir(folder) if os.access(folder, os.R_OK) else []
-        for manifest, _ in manifests_of(folder, names):
-            return folder / manifest if file.is_absolute() else Path(os.path.relpath(folder / manifest))
-        if ".git" in names:
-            break
-    return None
 
 
 def above(folder: Path) -> Path:

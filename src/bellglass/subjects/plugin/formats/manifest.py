@@ -96,9 +96,8 @@ def _read_prompts(reader: Reader, node: Node) -> None:
     kind, _, suffixes = _PROMPTS[node.key]
     for named in node.entries():
         read_inline(reader, kind, named.key, named["content"])
-        if not named["content"] or named["source"]:
-            if path := reader.declared(named["source"]):
-                read_prompts(reader, kind, path, suffixes, named.key)
+        if (named["source"] or not named["content"]) and (path := reader.declared(named["source"])):
+            read_prompts(reader, kind, path, suffixes, named.key)
     for path in () if node.is_table else filter(None, map(reader.declared, node.each())):
         read_prompts(reader, kind, path, suffixes)
 
@@ -122,7 +121,7 @@ def _read_apps(reader: Reader, table: Node) -> None:
 def _read_usual_places(reader: Reader) -> None:
     for kind, folder, suffixes in _PROMPTS.values():
         # A skill's own text is read with it.
-        if os.path.isdir(reader.root / folder) and not (kind == "instructions" and manifest_name(reader.root)):
+        if not (kind == "instructions" and manifest_name(reader.root)) and reader.has_folder(folder):
             read_prompts(reader, kind, folder, suffixes)
     for file in ("hooks/hooks.json", "hooks.json"):
         read_hooks(reader, reader.document(file))

@@ -78,8 +78,8 @@ def _place(root: Path, source: Node, plugin_root: str) -> Path | Remote | str:
 
 
 def _folder(root: Path, written: str, plugin_root: str) -> Path | str:
+    reader = Reader(root, "", "marketplace")
     for base in dict.fromkeys(("", plugin_root) if written.startswith("./") else (plugin_root, "")):
-        reader = Reader(root, "", "marketplace")
         if (path := reader.declared(Node(written, ""), base or ".")) and (real := reader.inside(path)):
             return root / real if (root / real).is_dir() else f"its source {written[:200]} is not a folder"
     leaves = any(" out of " in getattr(part, "what", "") for part in reader.parts)

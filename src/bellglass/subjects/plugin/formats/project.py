@@ -1,8 +1,6 @@
 """What agents load from a project or a home by itself: their own folders, instruction files and MCP configs."""
 
-import os
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from bellglass.catalogue.lists import shared_list
@@ -40,7 +38,8 @@ def read_agent_folder(reader: Reader, folder: str) -> None:
     within = "" if folder == "." else f"{folder}/"
     for name, kind in _PROMPTS.items():
         suffixes = (".md", ".mdc", ".txt", *((".toml",) if kind != "instructions" else ()))
-        read_prompts(reader, kind, within + name, suffixes)
+        if reader.has_folder(within + name):
+            read_prompts(reader, kind, within + name, suffixes)
     if reader.agent in _WORKFLOWS:
         read_prompts(reader, "command", f"{within}workflows", _WORKFLOWS[reader.agent])
     for name in _MODULES.get(reader.agent, ()):

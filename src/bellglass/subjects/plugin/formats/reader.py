@@ -19,6 +19,8 @@ _ROOTS = {
     "mcpb": ("__dirname",),
     "opencode": (),
 }
+_TEXT_KEYS = {"skills", "commands", "agents", "rules", "outputStyles", "contextFileName", "instructions"}
+"""Many manifests name a folder of text that they do not have, and then nothing loads. Code may yet be built."""
 _PROJECT_ROOTS = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR")
 
 
@@ -62,7 +64,7 @@ class Reader:
 
     def inside(self, path: str) -> str | None:
         """Return where a path really leads, if there is something there and it is the plugin's own."""
-        if not os.path.lexists(self.root / path):
+        if not os.path.lexists(self.root / (path := self._spelt(path))):
             return None
         real, root = Path(os.path.realpath(self.root / path)), self.root.resolve()
         if not real.is_relative_to(root):
@@ -73,6 +75,9 @@ class Reader:
             self.parts.append(UnknownPart(path, "a broken link, or not a regular file"))
         return None
 
+    def has_folder(self, path: str) -> bool:
+        return os.path.isdir(self.root / self._spelt(path))
+
     def declared(self, node: Node, base: str = ".") -> str | None:
         """Return the path that a manifest gives, as it is written. It may still be a link."""
         written = re.sub(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath|__dirname)\}", ".", node.text).replace("\\", "/")
@@ -82,11 +87,22 @@ class Reader:
             self.unknown(node, f"`{node.key}` is not a path")
         elif path.anchor or path.parts[:1] == ("..",):
             self.unknown(node, f"{said}, which leads out of the {'plugin' if self.name else 'project'}")
-        elif not os.path.lexists(self.root / path):
+        elif os.path.lexists(self.root / (found := self._spelt(path.as_posix()))):
+            return found
+        elif node.key not in _TEXT_KEYS:
             self.unknown(node, f"{said}, which is not there")
-        else:
-            return path.as_posix()
         return None
+
+    def _spelt(self, path: str) -> str:
+        """On macOS and Windows an agent finds `hooks/hooks.json` also as `Hooks/Hooks.json`."""
+        if os.path.lexists(self.root / path):
+            return path
+        found = Path()
+        for name in Path(path).parts:
+            folder = self.root / found
+            names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+            found /= name if name in names else min((one for one in names if one.lower() == name.lower()), default=name)
+        return found.as_posix()
 
     def files(self, path: str) -> Iterator[tuple[str, str]]:
         """Yield the file at `path`, or each under it, by the agent's name for it and by its real one."""

@@ -32,7 +32,9 @@ def read_table(reader: Reader, table: Node) -> None:
     if any(table[key].value is not None for key in (*tables.TABLES, "inputs")) or any(tables.entries(table.value)):
         read_config(reader, table)
     elif table.is_table:
-        read_config(reader, replace(table, value={"mcpServers": table.value}, children=(replace(table, key="mcpServers"),)))
+        read_config(
+            reader, replace(table, value={"mcpServers": table.value}, children=(replace(table, key="mcpServers"),))
+        )
     elif table:
         reader.unknown(table, "MCP servers that are not a table")
 
