@@ -2,12 +2,14 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bellglass.subjects.plugin.formats.components.programs import read_modules
 from bellglass.subjects.plugin.formats.document import Node
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.plugin import Hook, HooksPart
 
+_KINDS = {"": "command", "runCommand": "command", "askAgent": "prompt"}
 _NOT_EVENTS = {"$schema", "description", "version", "enabled", "disabled", "notifications", "state", "modules", "hooks"}
 
 
@@ -20,7 +22,9 @@ def read_hooks(reader: Reader, node: Node) -> None:
             read_modules(reader, path)
     if node["hooks"] and not node["hooks"].is_table:
         reader.unknown(node["hooks"], "hooks that are not a table of events")
-    events = (one for one in (*node.entries(), *node["hooks"].entries()) if one.key not in _NOT_EVENTS)
+    events = [one for one in (*node.entries(), *node["hooks"].entries()) if one.key not in _NOT_EVENTS]
+    if node["when"]["type"].text and node["then"].is_table and node.file.endswith(".kiro.hook"):
+        events = [replace(node["then"], key=node["when"]["type"].text)]
     hooks = [hook for event in events if not event.key.startswith(("_", "//")) for hook in _hooks(reader, event)]
     if hooks:
         name = "hooks" if reader.name and node.file == "hooks/hooks.json" else node.file.lstrip("./")
@@ -38,11 +42,12 @@ def _hooks(reader: Reader, event: Node) -> Iterator[Hook]:
 
 
 def _handlers(reader: Reader, event: Node, group: Node, handler: Node) -> Iterator[Hook]:
+    kind = _KINDS.get(handler["type"].text, handler["type"].text)
     # Copilot has a line for each shell.
     lines = [handler[key] for key in ("command", "bash", "linux", "osx") if handler[key]]
-    declared = [{"type": "command", **handler.value, "command": line.value} for line in lines]
-    if not lines and (handler["type"].text not in ("", "command") or handler["prompt"]):
-        declared, lines = [{"type": "prompt", **handler.value}], [handler]
+    declared = [{**handler.value, "type": kind, "command": line.value} for line in lines]
+    if not lines and (kind != "command" or handler["prompt"]):
+        declared, lines = [{**handler.value, "type": "prompt" if kind == "command" else kind}], [handler]
     if not lines:
         reader.unknown(handler, f"a hook for {event.key[:80]} with no command that runs on Linux")
     for one, line in zip(declared, lines, strict=True):

@@ -26,6 +26,7 @@ def read_program(reader: Reader, kind: Literal["language-server", "monitor", "he
 
 
 def read_language_servers(reader: Reader, table: Node) -> None:
+    table = table["lspServers"] or table
     for server in table.entries() if table.is_table else table.each():
         read_program(reader, "language-server", server.key, server)
 
