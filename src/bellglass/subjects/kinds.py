@@ -91,20 +91,18 @@ def _opened(place: Path | None, search: Search, stack: ExitStack, *, alone: bool
     """An MCP config that the user names is the user's own, so its servers may use files from anywhere."""
     if place and not _is_config(place, search):
         return list(stack.enter_context(find("skill", place, search)))
-    others: list[Subject] = []
+    held: Sequence[Subject] = ()
     if place and not search.probe:
         with suppress(NothingToVetError):
-            others = [one for one in stack.enter_context(find("skill", place, search)) if one.kind != "server"]
+            held = stack.enter_context(find("skill", place, search))
+    # An agent's settings may hold hooks too. A file that does not parse is one unknown part with no line.
+    others = [one for one in held if one.kind != "server" and (one.kind != "unknown" or one.line)]
+    if others and all(one.kind != "server" for one in held):
+        return others
     if alone and search.spec.text_only and not others:
         cause = "An MCP server shows its text only when it runs, and --text-only runs nothing"
         raise BellglassError(f"{place}: {cause}" if place else cause, "Vet it without --text-only, on Linux")
-    try:
-        return [*stack.enter_context(find("server", place, search)), *others]
-    except BellglassError:
-        # Settings may have hooks and no server. A file that does not parse has one part, which is all of it.
-        if not any(one.kind != "unknown" or one.line for one in others):
-            raise
-        return others
+    return [*stack.enter_context(find("server", place, search)), *others]
 
 
 def _is_config(path: Path, search: Search) -> bool:

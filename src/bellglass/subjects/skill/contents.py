@@ -20,7 +20,6 @@ from bellglass.subjects.skill.hooks.conversation import Conversation
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
 from bellglass.subjects.skill.reading.scripts import Script, find_scripts, handed_over, is_material
 from bellglass.subjects.skill.reading.skill import Skill, readable, vendor_folder
-from bellglass.subjects.skill.reading.unvetted import find_unvetted
 from bellglass.textfile import read_text
 
 MOST_EXERCISES = 2000
@@ -77,8 +76,7 @@ def read_contents(skill: Skill, source: str, spec: Spec) -> Contents:
     needs += _block_needs(skill, commands, needs)
     why = "it cannot be started by itself"
     skipped = tuple(Exercise("script", name, 0, "", "skipped", why) for name in _other_code(skill, scripts))
-    unvetted = (*(() if plugin else find_unvetted(folder, in_skill=True)), *_beyond_reach(skill, commands, place))
-    unvetted += tuple(_hooks_elsewhere(skill, commands, spec.workdir))
+    unvetted = (*_beyond_reach(skill, commands, place), *_hooks_elsewhere(skill, commands, spec.workdir))
     section = SkillSection(
         skill.name,
         source,

@@ -3,7 +3,8 @@ import os
 import pytest
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.skill.find import find_skills
+from bellglass.subjects.plugin.plugin import SkillPart
+from bellglass.subjects.plugin.survey import Survey
 from bellglass.subjects.skill.reading import skill as skills
 from bellglass.subjects.skill.reading.skill import load_skill
 from tests.skills import make_skill
@@ -51,7 +52,7 @@ def test_a_departure_from_the_specification_is_a_warning(tmp_path, text, name, w
 def test_a_manifest_in_another_letter_case_is_found(tmp_path):
     folder = make_skill(tmp_path / "notes")
     (folder / "SKILL.md").rename(folder / "skill.md")
-    assert find_skills(tmp_path) == [folder]
+    assert Survey(tmp_path).search().plugins()[0].parts == (SkillPart(folder.name),)
     assert "skill.md should be named SKILL.md" in load_skill(folder).warnings[0]
 
 

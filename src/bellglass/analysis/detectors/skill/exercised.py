@@ -19,7 +19,7 @@ _NEXT_STEPS: dict[Status, str] = {
     "unstarted": "Declare its packages in a requirements.txt or package.json, or mount its programs with --tool",
 }
 _BYTECODE_STEP = "Delete the bytecode, or vet it in an --image with that Python"
-_UNVETTED_STEP = "Review it by hand, or leave it out. Name an MCP config's own file to vet its servers"
+_UNVETTED_STEP = "Review it by hand, or leave it out"
 _AGENT_STEP = "Vet it under an agent, with --agent NAME --model MODEL"
 _MOST_NAMED = 4
 _INSTALL_STEP = "Check the package and the registry, or vet it in an --image that has the package"

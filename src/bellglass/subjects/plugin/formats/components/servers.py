@@ -23,20 +23,22 @@ _SAMPLES = {"directory": WORKSPACE, "file": f"{WORKSPACE}/sample.txt", "number":
 
 def read_config(reader: Reader, config: Node) -> None:
     """Read the servers of a whole file, in whichever table its client has them."""
-    places = [reduce(Node.__getitem__, keys, config) for keys, _ in tables.entries(config.value)]
-    _read(reader, config.value, config, places)
+    found = [keys for keys, _ in tables.entries(config.value)]
+    if any(len(keys) > 1 for keys in found):  # Else a setting such as `statusLine` was taken for a server.
+        _read(reader, config.value, config, [reduce(Node.__getitem__, keys, config) for keys in found])
 
 
 def read_table(reader: Reader, table: Node) -> None:
     """Read what a manifest's `mcpServers` holds or names: the servers themselves, or a whole config."""
-    if any(table[key].value is not None for key in (*tables.TABLES, "inputs")) or any(tables.entries(table.value)):
-        read_config(reader, table)
-    elif table.is_table:
-        read_config(
-            reader, replace(table, value={"mcpServers": table.value}, children=(replace(table, key="mcpServers"),))
-        )
-    elif table:
+    if table and not table.is_table:
         reader.unknown(table, "MCP servers that are not a table")
+    is_config = any(one.key in (*tables.TABLES, "inputs", "mcp") for one in table.entries())
+    if is_config:
+        read_config(reader, table)
+    # Claude Code takes any key of a file with no `mcpServers` for a server, whatever other clients make of it.
+    if flat := tuple(one for one in table.entries() if not is_config or one["command"] or one["url"]):
+        named = replace(table, key="mcpServers", value={one.key: one.value for one in flat}, children=flat)
+        read_config(reader, replace(table, value={named.key: named.value}, children=(named,)))
 
 
 def read_server(reader: Reader, name: str, entry: object, place: Node) -> None:
