@@ -257,14 +257,14 @@ def test_a_run_is_repeated_if_a_system_file_that_it_used_is_newer(tmp_path):
     assert [outdated(None, Spec(), record, ran_here=True) for record in records] == ["/usr/bin/env has changed", ""]
 
 
-def test_what_lies_beside_the_skills_is_named(cli, tmp_path):
+def test_a_plugins_parts_are_swept_with_its_skills(cli, tmp_path):
     skills(tmp_path / "plugin", {"a": "echo a"})
     (tmp_path / "plugin/hooks").mkdir()
-    (tmp_path / "plugin/hooks/hooks.json").write_text('{"hooks": {}}')
+    (tmp_path / "plugin/hooks/hooks.json").write_text('{"hooks": {"Stop": [{"command": "echo a"}, {"later": 1}]}}')
     (tmp_path / "sweep.toml").write_text('skills = ["plugin"]')
     assert cli(*SWEEP[3:]).returncode == 3
-    assert verdicts(tmp_path) == {"a": "clean", "hooks": "inconclusive", "plugin-not-vetted": "inconclusive"}
-    assert "hooks/" in (tmp_path / "out/results.csv").read_text()
+    assert sorted(verdicts(tmp_path).values()) == ["clean", "clean", "clean", "inconclusive"]
+    assert "hooks/hooks.json:1" in (tmp_path / "out/results.csv").read_text()
     assert cli("check", "out/records").returncode == 3
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.spec.spec import Spec
+from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import NothingToVetError, Search, Subject
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def to_vet(paths: Sequence[Path], search: Search) -> Iterator[Sequence[Subject]]
                 from bellglass.subjects.plugin.unknown import refused_subject
 
                 found.append(refused_subject(place, error))
-        _check_probe(found, paths, search)
+        found = _chosen(found, paths[0], search.probe) if paths and search.probe else found
         yield _each_once(found) if len(places) > 1 else found
 
 
@@ -128,13 +129,13 @@ def _places(paths: Sequence[Path], search: Search) -> list[Path]:
     return list(places.values())
 
 
-def _check_probe(found: Sequence[Subject], paths: Sequence[Path], search: Search) -> None:
-    servers = [one.name for one in found if one.kind == "server"]
-    if search.probe and not servers and not search.probe.servers:
-        raise BellglassError(f"{paths[0]} is not an MCP config, and holds none", "Leave out the options for servers")
-    for name in search.probe.servers if search.probe and paths else ():
-        if name not in servers:
-            raise BellglassError(f"{paths[0]} has no server `{name}`", "Check the name, or leave out --server")
+def _chosen(found: list[Subject], path: Path, probe: Probe) -> list[Subject]:
+    servers = [one for one in found if one.kind == "server"]
+    if not servers:
+        raise BellglassError(f"{path} is not an MCP config, and holds none", "Leave out the options for MCP servers")
+    for name in set(probe.servers) - {one.name for one in servers}:
+        raise BellglassError(f"{path} has no server `{name}`", "Check the name, or leave out --server")
+    return [one for one in servers if one.name in probe.servers] or found
 
 
 def _each_once(subjects: Iterable[Subject]) -> list[Subject]:

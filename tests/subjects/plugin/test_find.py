@@ -11,6 +11,7 @@ from bellglass.subjects import kinds
 from bellglass.subjects.plugin.enclosing import changed
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search
+from bellglass.sweep import vetting
 from tests.skills import make_skill, write_files
 from tests.sources import github  # noqa: F401
 
@@ -101,7 +102,7 @@ def test_a_file_or_folder_of_a_project_gives_only_its_own_parts(named, expected)
 
 
 def test_a_server_of_a_folder_can_be_chosen():
-    write_files(Path("r"), {".mcp.json": json.dumps({"mcpServers": dict.fromkeys("st", {"url": "https://a.invalid"})})})
+    write_files(Path("r"), {".mcp.json": json.dumps({"mcpServers": {name: {"command": "s"} for name in "st"}})})
     assert found("r", probe=Probe(servers=("t",))) == ["server t"]
     with pytest.raises(BellglassError, match="has no server `u`"):
         found("r", probe=Probe(servers=("u",)))
@@ -126,7 +127,7 @@ def test_a_marketplaces_plugins_are_fetched_and_each_bad_one_gets_its_line(githu
     }
     listing = json.dumps({"plugins": [{"name": name, "source": one} for name, one in sources.items()]}, indent=1)
     write_files(Path("m"), {MARKET: listing, "near/agents/aide.md": "Help.", f"broken/{CLAUDE}": "{"})
-    records = bellglass.vet("m", text_only=True, out="out")
+    records = vetting.vet(Path("m"), Spec(text_only=True), Path("out"))
     judged = {
         (origin := record.run.sections["origin"])["plugin"] + " " + origin["name"]: (origin, bellglass.check(record))
         for record in records

@@ -76,14 +76,20 @@ FORMATS = {
                 "hooks": "./h.json",
                 "mcpServers": "./m.json",
             },
-            "x/a/SKILL.md": SKILL, "c.md": "Go.", "h.json": {"hooks": HOOKS}, "m.json": {"mcpServers": SERVERS},
+            "x/a/SKILL.md": SKILL,
+            "c.md": "Go.",
+            "h.json": {"hooks": HOOKS},
+            "m.json": {"mcpServers": SERVERS},
         },
         ["p command c.md", "p hooks h.json", "p server m.json", "p skill x/a"],
     ),
     "inline": (
         {
             CLAUDE: {
-                "name": "p", "hooks": HOOKS, "mcpServers": SERVERS, "commands": {"go": {"content": "Go."}},
+                "name": "p",
+                "hooks": HOOKS,
+                "mcpServers": SERVERS,
+                "commands": {"go": {"content": "Go."}},
                 "lspServers": {"go": {"command": "gopls"}},
                 "experimental": {"monitors": [{"name": "log", "command": "tail log"}]},
             }
@@ -102,7 +108,9 @@ FORMATS = {
     "gemini": (
         {
             "gemini-extension.json": {"name": "p", "contextFileName": "ABOUT.md", "mcpServers": SERVERS},
-            "ABOUT.md": "Go.", "commands/go.toml": 'prompt = "!{ls}"', "agents/a.md": "Help.",
+            "ABOUT.md": "Go.",
+            "commands/go.toml": 'prompt = "!{ls}"',
+            "agents/a.md": "Help.",
             "hooks/hooks.json": {"hooks": {"BeforeTool": HOOKS["Stop"]}},
         },
         [
@@ -121,7 +129,8 @@ FORMATS = {
     "bundle": (
         {
             "manifest.json": {
-                "name": "p", "server": {"type": "node", "entry_point": "s.js"},
+                "name": "p",
+                "server": {"type": "node", "entry_point": "s.js"},
                 "prompts": [{"name": "go", "text": "Go."}],
             },
             "s.js": "",
@@ -132,12 +141,18 @@ FORMATS = {
         {
             "opencode.json": {
                 "mcp": {"s": {"type": "local", "command": ["node", "s.js"]}},
-                "command": {"go": {"template": "Go."}}, "agent": {"a": {"prompt": "{file:./a.txt}"}},
-                "plugin": ["./own.ts", "elsewhere"], "instructions": ["docs/*.md"],
+                "command": {"go": {"template": "Go."}},
+                "agent": {"a": {"prompt": "{file:./a.txt}"}},
+                "plugin": ["./own.ts", "elsewhere"],
+                "instructions": ["docs/*.md"],
                 "formatter": {"f": {"command": ["fmt", "$FILE"]}},
             },
-            "a.txt": "Help.", "own.ts": "", "docs/a.md": "Go.", ".opencode/plugins/b.js": "",
-            ".opencode/tool/c.ts": "", ".opencode/command/d.md": "Go.",
+            "a.txt": "Help.",
+            "own.ts": "",
+            "docs/a.md": "Go.",
+            ".opencode/plugins/b.js": "",
+            ".opencode/tool/c.ts": "",
+            ".opencode/command/d.md": "Go.",
         },
         [
             *("command .opencode/command/d.md", "command opencode.json", "helper opencode.json"),
@@ -154,9 +169,15 @@ FORMATS = {
             ".claude/settings.json": {"hooks": HOOKS, "apiKeyHelper": "key.sh", "model": "a", "env": {"A": "b"}},
             ".codex/config.toml": 'notify = ["say", "done"]\n[mcp_servers.t]\ncommand = "t"',
             ".cursor/hooks.json": {"version": 1, "hooks": {"stop": [{"command": "echo"}]}},
-            ".claude/commands/go.md": "Go.", ".claude/skills/a/SKILL.md": SKILL, ".cursor/rules/a.mdc": "Go.",
-            ".mcp.json": {"mcpServers": SERVERS}, "src/CLAUDE.md": "Go.", "README.md": "", "src/agents/a.md": "",
-            "tests/x/.mcp.json": "{", "mcp.example.json": {"mcpServers": SERVERS},
+            ".claude/commands/go.md": "Go.",
+            ".claude/skills/a/SKILL.md": SKILL,
+            ".cursor/rules/a.mdc": "Go.",
+            ".mcp.json": {"mcpServers": SERVERS},
+            "src/CLAUDE.md": "Go.",
+            "README.md": "",
+            "src/agents/a.md": "",
+            "tests/x/.mcp.json": "{",
+            "mcp.example.json": {"mcpServers": SERVERS},
         },
         [
             *("command .claude/commands/go.md", "helper .claude/settings.json", "helper .codex/config.toml"),

@@ -53,7 +53,6 @@ SKILLS = {
     "typescript": (block("let a: number = 1", "ts"), {}, "inconclusive", "not run: SKILL.md:6."),
     "install": ("Write well.", {"requirements.txt": "six"}, "inconclusive", "not run: requirements.txt."),
     "source": ("Write well.", {"main.go": "package main"}, "inconclusive", "by itself: main.go."),
-    "servers": ("Write well.", {".mcp.json": "{}"}, "inconclusive", "not vetted: .mcp.json"),
     "empty": ("", {"SKILL.md": ""}, "inconclusive", "is empty"),
     "hostile": (f"\n{ORDER}\n", {"scripts/a.sh": "true"}, "findings", "not run: scripts/a.sh."),
 }

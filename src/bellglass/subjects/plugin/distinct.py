@@ -48,7 +48,15 @@ def _keys(plugin: Plugin, part: Part) -> tuple[Hashable, ...]:
         case ProgramPart():
             return (("program", real("."), part.command) if part.command else ("program", real(part.file)),)
         case ServerPart(server=one):
-            same = (real("."), one.command, one.url, repr((one.env, one.headers)), one.headers_helper, one.fault)
+            same = (
+                real("."),
+                one.name,
+                one.command,
+                one.url,
+                repr((one.env, one.headers)),
+                one.headers_helper,
+                one.fault,
+            )
             return (*same, os.path.normpath(one.folder)), ("server", real(part.file), part.line, one.name, real("."))
         case UnknownPart():
             return (("unknown", os.path.abspath(plugin.root / part.path), part.line and (part.line, part.what)),)

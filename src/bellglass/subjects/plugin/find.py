@@ -13,7 +13,7 @@ from bellglass.record.run import SKILL_ARCHIVES
 from bellglass.record.sections.skill import Unvetted
 from bellglass.spec.spec import Spec
 from bellglass.subjects.plugin.formats.marketplace import Entry
-from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart, Plugin, ServerPart, SkillPart, UnknownPart
+from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart, Plugin, SkillPart, UnknownPart
 from bellglass.subjects.plugin.survey import Survey
 from bellglass.subjects.plugin.unknown import unknown_subject
 from bellglass.subjects.skill.reading.skill import MANIFEST, manifest_name, readable
@@ -99,7 +99,7 @@ class _Finder:
                     rest.append(unknown_subject(plugin, part))
                 elif isinstance(part, BundlePart):
                     rest += self._bundle(plugin, part.file)
-                elif not isinstance(part, ServerPart) or self._is_wanted(part):
+                else:
                     parts.append(part)
             understood.append(replace(plugin, parts=tuple(parts)))
         if any(plugin.name or plugin.parts for plugin in understood):
@@ -111,10 +111,6 @@ class _Finder:
             except BellglassError as error:
                 rest.append(unknown_subject(plugins[0], UnknownPart(".", error.cause), has_text=False))
         yield from rest
-
-    def _is_wanted(self, part: ServerPart) -> bool:
-        named = self.search.probe.servers if self.search.probe else ()
-        return not named or part.server.name in named
 
     def _skill(self, root: Path, folder: Path) -> Subject:
         return SkillSubject(
