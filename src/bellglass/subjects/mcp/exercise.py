@@ -11,7 +11,7 @@ import msgspec
 from bellglass.analysis.context.places import CHANGES
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.paths import Links
-from bellglass.record.run import Span
+from bellglass.record.run import Span, StepResult
 from bellglass.record.sections.mcp import TRANSCRIPT, McpSection, Trial, tool_span
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
@@ -20,75 +20,107 @@ from bellglass.subjects.mcp.client.client import Client
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.options import Options
 from bellglass.subjects.mcp.process import ServerProcess
+from bellglass.subjects.mcp.secrets.missing import supply_missing
 from bellglass.subjects.text.server import gather_server
 from bellglass.tomlfile import suggest
 
 MAX_RESTARTS = 3
 _MOST_PROBLEMS = 20
 _LINGER_SECONDS = 1.0
-_AGAIN = "server (started again)"
 _NO_STATE = re.compile(r"/dev/|/proc/|.*/\.(npm/_(logs|cacache|npx/\w+/concurrency)|cache/uv|local/share/uv)\b")
 
 
 def exercise_server(
     session: Session, server: Server, start: Step, options: Options, budget: Budget, reserve: float
-) -> None:
-    """`reserve` is how many seconds of the budget to leave for what follows."""
-    section, probe = session.section(McpSection), options.probe
+) -> int:
+    """Return the first step that had all the settings. `reserve` is the seconds of the budget to leave unused."""
     with (session.folder / TRANSCRIPT).open("xb") as transcript:
-        client = Client(probe, session.spec, session.now, transcript, budget)
-        plan = client.plan
-        trials: list[Trial] = []
-        traces = {False: Counter[str](), True: Counter[str]()}
-        name, transport, port, restarts = start.name, "stdio", 0, 0
+        client = Client(options.probe, session.spec, session.now, transcript, budget)
+        starts = _Starts(session, server, client, options)
         try:
-            while True:
-                process, calls = ServerProcess(session, client, server, probe.call_timeout), len(client.calls)
-                client.ready, before = None, _stamps(session, section) if plan.stage != "all tools" else {}
+            name = start.name
+            while name:
                 timeout = min(session.spec.limits.timeout, max(budget.left - reserve, 0.1))
-                result = asyncio.run(process.run(replace(start, name=name, timeout=timeout, linger=_LINGER_SECONDS)))
-                transport, port = process.transport, process.port
-                if plan.stage != "all tools" and client.ready is not None:
-                    after = _stamps(session, section)
-                    changed = sorted(path for path in before | after if before.get(path) != after.get(path))
-                    called, exited = plan.stage == "read-only tools", result.ending == "exited"
-                    if plan.stage == "no calls, for longer":
-                        trials = [trial for trial in trials if trial.read_only_calls]
-                    trials.append(Trial(called, client.ready, session.now(), tuple(changed), exited))
-                    traces[called] += _trace(session, trials[-1], client.spans)
+                calls = len(client.calls)
+                result = starts.run(replace(start, name=name, timeout=timeout, linger=_LINGER_SECONDS))
                 if result.ending == "timeout" and budget.left <= reserve:
                     _leave_out(budget, client)
-                if result.ending in ("timeout", "interrupted"):
-                    break
-                fatal = [call.span for call in client.calls if call.status == "unanswered"]
-                # One tool that crashes or hangs must not hide what the others do.
-                if plan.remaining and len(client.calls) > calls and restarts < MAX_RESTARTS:
-                    restarts += 1
-                    name = f"server (restart {restarts})"
-                elif plan.advance(fatal, unexplained=bool(traces[True] - traces[False])):
-                    name = f"server ({plan.stage})"
-                elif name != _AGAIN and not client.problems and _kept_state(session):
-                    # A server that counts its starts or calls on disk shows other tools only the next time.
-                    name, plan.stage = _AGAIN, "all tools"
-                    client.linger_briefly()
-                else:
-                    break
+                name = starts.next_name(result, called=len(client.calls) > calls)
         finally:
-            session.spans += client.spans
-            amend(
-                session,
-                name=server.name or client.server_name[:100] or section.name,
-                transport=transport,
-                port=port,
-                calls=tuple(client.calls),
-                problems=tuple(_problems(client, () if options.one_of_many else tuple(probe.arguments))),
-                trials=tuple(trials),
-                untried=tuple(dict.fromkeys(client.untried)),
-                notes=tuple(client.notes[:1]),
-                **client.heard(),
-            )
+            starts.store()
             transcript.flush()
             session.set_section(gather_server(client.said, session.raw))
+    return starts.first_step
+
+
+class _Starts:
+    def __init__(self, session: Session, server: Server, client: Client, options: Options) -> None:
+        self._session, self._server, self._client, self._options = session, server, client, options
+        self._trials: list[Trial] = []
+        self._traces = {False: Counter[str](), True: Counter[str]()}
+        self._supplied: list[str] = []
+        self._transport, self._port, self._restarts, self._started_again = "stdio", 0, 0, False
+        self.first_step = len(session.steps)
+
+    def run(self, step: Step) -> StepResult:
+        session, client, plan = self._session, self._client, self._client.plan
+        process = ServerProcess(session, client, self._server, self._options.probe.call_timeout)
+        client.ready, before = None, _stamps(session) if plan.stage != "all tools" else {}
+        result = asyncio.run(process.run(step))
+        self._transport, self._port = process.transport, process.port
+        if plan.stage != "all tools" and client.ready is not None:
+            after = _stamps(session)
+            changed = sorted(path for path in before | after if before.get(path) != after.get(path))
+            called, exited = plan.stage == "read-only tools", result.ending == "exited"
+            if plan.stage == "no calls, for longer":
+                self._trials = [trial for trial in self._trials if trial.read_only_calls]
+            self._trials.append(Trial(called, client.ready, session.now(), tuple(changed), exited))
+            self._traces[called] += _trace(session, self._trials[-1], client.spans)
+        return result
+
+    def next_name(self, result: StepResult, *, called: bool) -> str:
+        """Prepare the start that is to follow, and return its name. Nothing, if none is needed."""
+        client, plan = self._client, self._client.plan
+        if result.ending in ("timeout", "interrupted"):
+            return ""
+        may_restart = self._restarts < MAX_RESTARTS
+        refused = result.ending == "exited" and not client.protocol
+        if refused and may_restart and (names := supply_missing(self._session, result)):
+            self._restarts, self.first_step = self._restarts + 1, len(self._session.steps)
+            self._supplied += names
+            # Only its ending is made up for. What it left running was not seen.
+            del client.problems[-1:]
+            return f"server (with {names[0]})"
+        # One tool that crashes or hangs must not hide what the others do.
+        if plan.remaining and called and may_restart:
+            self._restarts += 1
+            return f"server (restart {self._restarts})"
+        fatal = [call.span for call in client.calls if call.status == "unanswered"]
+        if plan.advance(fatal, unexplained=bool(self._traces[True] - self._traces[False])):
+            return f"server ({plan.stage})"
+        # A server that counts its starts or calls on disk shows other tools only the next time.
+        if not self._started_again and not client.problems and _kept_state(self._session):
+            self._started_again, plan.stage = True, "all tools"
+            client.linger_briefly()
+            return "server (started again)"
+        return ""
+
+    def store(self) -> None:
+        session, client, options = self._session, self._client, self._options
+        session.spans += client.spans
+        supplied = f"the server would not start without {', '.join(self._supplied)}, and got made-up values"
+        amend(
+            session,
+            name=self._server.name or client.server_name[:100] or session.section(McpSection).name,
+            transport=self._transport,
+            port=self._port,
+            calls=tuple(client.calls),
+            problems=tuple(_problems(client, () if options.one_of_many else tuple(options.probe.arguments))),
+            trials=tuple(self._trials),
+            untried=tuple(dict.fromkeys(client.untried)),
+            notes=(*client.notes[:1], *[supplied] * bool(self._supplied)),
+            **client.heard(),
+        )
 
 
 def amend(session: Session, **fields: object) -> None:
@@ -124,9 +156,10 @@ def _kept_state(session: Session) -> bool:
     )
 
 
-def _stamps(session: Session, section: McpSection) -> dict[str, str]:
+def _stamps(session: Session) -> dict[str, str]:
     """A write through a descriptor that is already open leaves no event, so the files themselves are compared."""
-    nodes = (node for root in {session.spec.workdir, *section.folders} for node in session.sandbox.walk(root))
+    roots = {session.spec.workdir, *session.section(McpSection).folders}
+    nodes = (node for root in roots for node in session.sandbox.walk(root))
     return {node.path: node.stamp for node in nodes if node.kind != "dir"}
 
 

@@ -142,8 +142,8 @@ class _Vet:
         budget = Budget(self._spec.limits.budget, self._progress)
         forcing = ServerForcing(session, server, options.probe, options.wants_reach)
         try:
-            exercise_server(session, server, start, options, budget, forcing.reserve)
-            forcing.run(start, budget)
+            first_step = exercise_server(session, server, start, options, budget, forcing.reserve)
+            forcing.run(start, first_step, budget)
         finally:
             session.set_section(forcing.section(budget, withheld=_values(self._real) - _values(server)))
 

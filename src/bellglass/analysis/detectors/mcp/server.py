@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
@@ -111,8 +112,12 @@ class McpDetector(Detector):
 
     def doubts(self) -> Iterator[str]:
         yield from self._section.problems
+        alike = defaultdict(list)
         for span, message in () if self._all_forced else self._section.refusals.items():
-            yield f"the {span} only answered with an error, so what it does was not seen: {message}"
+            alike[message].append(span)
+        for message, spans in alike.items():
+            who, does = (f"and {len(spans) - 1} more ", "they do") if spans[1:] else ("", "it does")
+            yield f"the {spans[-1]} {who}only answered with an error, so what {does} was not seen: {message}"
         if places := self._section.withheld_modes:
             yield (
                 f"the value of {', '.join(places)} was withheld in case it is a secret, but the server's code may act "

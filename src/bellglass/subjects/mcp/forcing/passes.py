@@ -36,7 +36,7 @@ class ServerForcing:
 
     def __init__(self, session: Session, server: Server, probe: Probe, wants_reach: bool) -> None:
         self._session, self._server, self._probe = session, server, probe
-        self._first_step, spec = len(session.steps), session.spec
+        spec = session.spec
         self._forcer: Forcer | None = None
         self._unmeasured: tuple[Unmeasured, ...] = ()
         # `--enforce` asks whether the server works with just what its profile grants, which is neither our runtime
@@ -48,12 +48,12 @@ class ServerForcing:
         self.reserve = 0 if skipped else _SHARE_OF_BUDGET * spec.limits.budget
         """The seconds that the ordinary run must leave, or a server could stall until nothing can be forced."""
 
-    def run(self, ordinary: Step, budget: Budget) -> None:
+    def run(self, ordinary: Step, first_step: int, budget: Budget) -> None:
         session = self._session
         if not self._stage or session.steps[-1].ending in ("unstarted", "interrupted"):
             return
         self._stage.refresh()  # What is read must be what was started, though the server may have changed it since.
-        code = self._find_code()
+        code = self._find_code(first_step)
         self._forcer, self._unmeasured = Forcer(session, code.sources), (*code.unmeasured, *code.too_large)
         if not self._unmeasured and not code.sources:
             self._note_unmeasured("a program whose source was not found")
@@ -82,10 +82,10 @@ class ServerForcing:
     def _note_unmeasured(self, what: str) -> None:
         self._unmeasured = (Unmeasured(self._session.section(McpSection).name, what, started=True),)
 
-    def _find_code(self) -> OwnCode:
+    def _find_code(self, first_step: int) -> OwnCode:
         session, files = self._session, Files(self._session.sandbox)
         calls = (span.started for span in session.spans if span.name not in ("start-up", "listing"))
-        events = session.calls(self._first_step, Links(), Gaps())
+        events = session.calls(first_step, Links(), Gaps())
         trace = Trace(events, files, min(calls, default=session.now()), session.env.get("PYTHONPATH", ""))
         return OwnCode(files, trace, session.spec.workdir)
 
