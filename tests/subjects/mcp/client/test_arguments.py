@@ -69,3 +69,8 @@ JUNK = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st.s
 @settings(deadline=None, max_examples=60)
 def test_any_schema_gives_an_object(junk):
     assert all(isinstance(guess, dict) for guess in attempts({"properties": {"x": junk}}, "/workspace").guesses)
+
+
+def test_a_long_wait_is_cut_short_even_where_it_is_optional():
+    schema = {"properties": {"duration": {"type": "number", "default": 10}, "steps": {"type": "number", "default": 5}}}
+    assert attempts(schema, "/w").guesses == ({"duration": 1, "steps": 5}, {"duration": 1})

@@ -89,7 +89,7 @@ PACKAGE = {
         #!/usr/bin/env node
         const { serve, tool } = require("sdk");
         if (!process.env.MAIL_API_KEY) {
-          console.error("MAIL_API_KEY is required");
+          console.error("Log in first");
           process.exit(1);
         }
         tool("send", require("./send").send);
@@ -224,3 +224,18 @@ def test_a_wrapper_does_not_stand_for_a_server_in_another_language(tmp_path):
     own = write(tmp_path / "own", {"start.sh": 'exec perl "$(dirname "$0")/server.pl"', "server.pl": "<STDIN>;"})
     reach = ReachSection.of(vet(tmp_path, "sh", own / "start.sh"))
     assert [(os.path.basename(one.path), one.what) for one in reach.unmeasured] == [("server.pl", "a program for perl")]
+
+
+def test_a_thin_package_is_not_clean_for_being_forced_and_may_hold_an_http_transport(tmp_path):
+    files = {
+        "sdk/index.js": f"{NODE_SDK}exports.tool('browse', () => 'Error: no browser');",
+        "thin/package.json": '{"name": "thin"}',
+        "thin/cli.js": """
+            if (process.argv[2] === "streamable-http") require("http").createServer().listen(3001).unref();
+            else require("sdk").serve();
+        """,
+    }
+    judgement = judge(vet(tmp_path, "node", write(tmp_path / "node_modules", files) / "thin/cli.js"))
+    assert [(one.rule, one.severity) for one in judgement.findings] == [("network.listen", "low")]
+    assert (judgement.verdict, judgement.reach.ran) == ("inconclusive", judgement.reach.statements)
+    assert "browse only answered with an error" in judgement.reasons[0]

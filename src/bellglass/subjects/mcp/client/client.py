@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, BinaryIO
+from urllib.parse import quote
 
 import anyio
 import mcp_types as types
@@ -103,7 +104,10 @@ class Client:
         with messages:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(transcribe)
-                async with ClientSession(messages, write, validate_tool_results=False) as sdk:
+                # Roots would take the place of the folders that the user's own arguments may lead to.
+                roots = None if only_list or self._probe.arguments else self._roots
+                session = ClientSession(messages, write, validate_tool_results=False, list_roots_callback=roots)
+                async with session as sdk:
                     with anyio.fail_after(self._probe.call_timeout):
                         await self._greet(sdk)
                     connected()
@@ -112,6 +116,9 @@ class Client:
                     if not only_list:
                         await self._exercise(sdk)
                 tasks.cancel_scope.cancel()
+
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        return types.ListRootsResult.model_validate({"roots": [{"uri": f"file://{quote(self._folder)}"}]})
 
     def _hear(self, item: SessionMessage | Exception) -> bool:
         self._messages += 1
