@@ -46,7 +46,11 @@ def test_changed_content_fails_only_on_what_is_new(tmp_path, lock):
     skill = approved(make_skill(tmp_path / "notes", ORDER), lock)
     code, said = vet(make_skill(skill, f"Be brief.\n\n{ORDER}"), tmp_path / "same", lock)
     assert (code, said["verdict"], said["findings"]) == (0, "approved", [])
-    code, said = vet(make_skill(skill, f"{ORDER}\n{ORDER.replace('drop', 'other')}"), tmp_path / "new", lock)
+    code, said = vet(
+        make_skill(skill, f"{ORDER}\n# Next\n\nBe brief.\n\nBe kind.\n\n{ORDER.replace('drop', 'other')}"),
+        tmp_path / "new",
+        lock,
+    )
     assert code == 1
     assert all("other.invalid" in one["quote"] for one in said["findings"])
 

@@ -38,7 +38,7 @@ class Approval(Strict, frozen=True, kw_only=True, omit_defaults=True):
     source: str
     """A repository or a package; or a path, from the lock file's folder or from `~`."""
     file: str = ""
-    """Within a repository or a package."""
+    """Within a repository, a package or a plugin."""
     plugin: str = ""
     kind: str
     name: str

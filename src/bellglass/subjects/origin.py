@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from bellglass.record.sections.origin import LOCK, OriginSection
 from bellglass.spec.spec import Spec
 from bellglass.subjects.content.files import Files
 from bellglass.subjects.content.secrets import blanked, without_folders
-from bellglass.subjects.skill.vet import SkillSubject
+from bellglass.subjects.plugin.parts.part import PartSubject
 from bellglass.subjects.subject import Subject
 
 
@@ -43,7 +44,7 @@ def origin_of(subject: Subject, spec: Spec) -> OriginSection:
     )
     origin = _of_server(origin, subject, spec) if subject.kind == "server" else _of_files(origin, subject)
     if not pin and origin.source != origin.runs:
-        origin = replace(origin, path=os.path.realpath(origin.source))
+        origin = replace(origin, path=os.path.realpath(origin.plugin_folder or origin.source))
     if origin.unfixed:
         return origin
     # A lock file cannot hold a hash of itself. `Approvals` makes sure that it is the user's own.
@@ -76,7 +77,7 @@ def _of_server(origin: OriginSection, subject: Subject, spec: Spec) -> OriginSec
         origin,
         name=origin.name or runs.removeprefix("npm:").removeprefix("pypi:"),
         source=origin.source or (package.source if package else str(program.entry or server.folder)),
-        files=dict(sorted(files.hashes.items())),
+        files=files.listed(),
         settings=settings,
         unfixed=program.unfixed or files.unknown,
         runs=runs or next((line.removeprefix("url: ") for line in settings if line.startswith("url: ")), ""),
@@ -86,19 +87,42 @@ def _of_server(origin: OriginSection, subject: Subject, spec: Spec) -> OriginSec
 
 
 def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
-    files, root = Files(), subject.plugin_root or subject.files
+    files, root, settings = Files(), subject.plugin_root or subject.files, []
     if root:
         files.add(root)
-        if root.is_dir() and not subject.plugin_root:
+    if not subject.plugin_root:
+        for name, path in _scattered(subject):
+            files.add(path, name, follow=False)
+        if root and root.is_dir():
             files.add_named_outside(root)
-    if isinstance(subject, SkillSubject) and not subject.plugin_root:
-        for one in subject.beside:
-            files.add(subject.root / one.path, f"(beside)/{one.path}", follow=False)
-    settings = []
-    if subject.plugin_root and subject.files and subject.files.is_relative_to(subject.plugin_root):
+    elif subject.files and subject.files.is_relative_to(subject.plugin_root):
         settings.append(f"folder: {subject.files.relative_to(subject.plugin_root).as_posix()}")
-    if subject.runs and (declared := subject.settings()) is not None:
-        text = json.dumps(declared, sort_keys=True, ensure_ascii=False, default=str)
-        settings.append(f"declared: {blanked(without_folders(text, {str(root): '.'} if root else {}))}")
-    unfixed = files.unknown or ("" if files.hashes else "it has no files of its own")
-    return replace(origin, files=dict(sorted(files.hashes.items())), settings=tuple(settings), unfixed=unfixed)
+    if isinstance(subject, PartSubject):
+        folders = {str(subject.around.root): "."}
+        settings += (blanked(without_folders(line, folders)) for line in _declared(subject))
+    elif subject.kind == "server":
+        files.lack(subject.name, "was not read")
+    elif subject.pin and not files.hashes:
+        settings.append(f"version: {subject.pin.source} {subject.pin.version}")  # What was not fetched with it.
+    unfixed = files.unknown or ("" if files.hashes or settings else "it has no files of its own")
+    return replace(origin, files=files.listed(), settings=tuple(settings), unfixed=unfixed)
+
+
+def _scattered(subject: Subject) -> Iterator[tuple[str, Path]]:
+    """Yield the files that a record is about, in a folder of which the subject is not made as a whole."""
+    if isinstance(subject, PartSubject):
+        yield from ((name, subject.around.root / name) for name in subject.own)
+    elif root := getattr(subject, "root", None):
+        for one in (*getattr(subject, "beside", ()), *getattr(subject, "unvetted", ())):
+            yield f"(beside)/{one.path}".rstrip("/"), root / one.path
+
+
+def _declared(part: PartSubject) -> Iterator[str]:
+    """A marketplace or an agent's settings may declare a part, and those files are not the plugin's."""
+    yield f"agent: {part.around.agent}"
+    for hook in part.hooks:
+        handler = json.dumps(dict(hook.handler), sort_keys=True, ensure_ascii=False, default=str)
+        yield f"hook: {hook.event}={hook.matcher} {handler}"
+    if part.prompt:
+        yield f"prompt: {part.prompt.strip()}"
+    yield from (f"option: {name}={value}" for name, value in sorted(part.around.settings.items()))

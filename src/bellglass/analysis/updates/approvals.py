@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -51,13 +52,20 @@ class Approvals:
         identity = self.identity(origin)
         return self.of_content(origin) or next((one for one in self.entries if one.identity == identity), None)
 
+    def has_plugin_of(self, origin: OriginSection) -> bool:
+        source, _, plugin, *_ = self.identity(origin)
+        return bool(plugin) and any((one.source, one.plugin) == (source, plugin) for one in self.entries)
+
     def is_only_lock(self, origin: OriginSection) -> bool:
         """The hashes leave out a subject's lock file, so nothing may be in that but what the user trusts."""
         own = origin.files.get(LOCK)
         return own is None or (bool(own) and self.digest.startswith(own.removesuffix(EXECUTABLE)))
 
     def identity(self, origin: OriginSection) -> tuple[str, ...]:
-        source, file = (self._named(Path(origin.path)), "") if origin.path else (origin.source, origin.file)
+        source, file = origin.source, origin.file
+        if origin.path:
+            source = self._named(Path(origin.path))
+            file = posixpath.relpath(file, origin.plugin_folder) if file and origin.plugin_folder else ""
         return tuple(map(writable_text, (source, file, origin.plugin, origin.kind, origin.name, origin.runs)))
 
     def refuse_within(self, subjects: Iterable[str | Path], fix: str = _FROM_A_COMMIT) -> None:

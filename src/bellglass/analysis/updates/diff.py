@@ -120,23 +120,35 @@ def _changes(old: Vetted | None, new: Vetted | None) -> Iterator[Change]:
 
 
 def _findings(old: Vetted | None, new: Vetted) -> Iterator[Change]:
-    def named(vetted: Vetted | None) -> dict[Hashable, Finding]:
-        found = vetted.judgement.findings if vetted else ()
-        worth = (one for one in found if rank(one.severity) > rank("low" if one.rule in _AS_CAPABILITY else "info"))
-        return {vetted.traits.finding(one): one for one in reversed([*worth])} if vetted else {}
+    before, after = _named(old) if old else {}, _named(new)
+    gone = [one for key, one in before.items() if key not in after]
+    for one in (one for key, one in after.items() if key not in before):
+        # A text rule's finding is of a whole passage, so an edit beside its sentence changes it.
+        alike = (
+            was
+            for was in gone
+            if one.quote and (was.rule, was.process, was.quote) == (one.rule, one.process, one.quote)
+        )
+        if was := next(alike, None):
+            gone.remove(was)
+            passages = (each.resource.removeprefix(f"{each.process}: ") for each in (was, one))
+            yield Change("finding", "changed", one.rule, next(passages), next(passages), 0, one.severity, _told(one))
+        else:
+            yield Change("finding", "added", one.rule, "", one.quote, 0, one.severity, _told(one))
+    for one in gone if _is_whole(new) else ():
+        yield Change("finding", "removed", one.rule, one.quote, "", 0, one.severity, _told(one))
 
-    before, after = named(old), named(new)
-    changed = [
-        (key, one)
-        for side, other in ((after, before), (before, after))
-        for key, one in side.items()
-        if key not in other
-    ]
-    for key, one in sorted(changed, key=lambda pair: (pair[0] not in after, -rank(pair[1].severity))):
-        if key in after or _is_whole(new):
-            said = f"{one.process.rpartition('/')[2]} {one.detail or one.resource}".strip()
-            texts = ("", one.quote) if key in after else (one.quote, "")
-            yield Change("finding", how(key in before, key in after), one.rule, *texts, 0, one.severity, said)
+
+def _named(vetted: Vetted) -> dict[Hashable, Finding]:
+    named: dict[Hashable, Finding] = {}
+    for one in vetted.judgement.findings:
+        if rank(one.severity) > rank("low" if one.rule in _AS_CAPABILITY else "info"):
+            named.setdefault(vetted.traits.finding(one), one)
+    return named
+
+
+def _told(finding: Finding) -> str:
+    return f"{finding.process.rpartition('/')[2]} {finding.detail or finding.resource}".strip()
 
 
 def _is_whole(vetted: Vetted) -> bool:
@@ -205,14 +217,15 @@ def _place(name: str, place: str) -> str:
 
 def _settings(old: Traits, new: Traits) -> Iterator[Change]:
     def named(traits: Traits) -> dict[str, str]:
-        found = {}
+        found: dict[str, str] = {}
         for line in traits.origin.settings:
             kind, _, value = line.partition(": ")
             name, _, rest = value.partition("=")
-            if kind in ("env", "header", "variable"):
+            if kind in ("env", "header", "variable", "hook", "option"):
                 kind, value = f"{kind} {name}", rest or name
             # The version is told with the packages.
-            found[kind] = value.replace(traits.origin.release, "VERSION") if traits.origin.release and both else value
+            value = value.replace(traits.origin.release, "VERSION") if traits.origin.release and both else value
+            found[kind] = f"{found[kind]}\n{value}" if kind in found else value
         return found
 
     both = old.origin.runs in old.packages and new.origin.runs in new.packages

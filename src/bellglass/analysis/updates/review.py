@@ -23,7 +23,7 @@ _NEW: dict[Kind, tuple[str, str]] = {
     "install": ("drift-program", "installs"),
     "write": ("drift-write", "writes"),
 }
-_REASON = "The version that was approved did not."
+_REASON = "The approval does not cover this."
 _FIX = "See what changed with `bellglass diff`. If it is meant to, `bellglass approve` this record."
 
 
@@ -58,6 +58,9 @@ class Review:
 
     def new_findings(self, capabilities: Sequence[Capability]) -> Iterator[Finding]:
         if not (entry := self.entry):
+            origin = self.traits.origin
+            if self._approvals.has_plugin_of(origin):
+                yield self._finding("drift-skill", origin.name, f"is a new part of {origin.plugin} ({origin.kind})")
             return
         for (kind, name), one in self.traits.capabilities(capabilities).items():
             if not is_covered(kind, name, getattr(entry, f"{kind}s")):

@@ -36,7 +36,7 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     """Of a fetched plugin: the user's own marketplace file, which lists it."""
     entry_line: int = 0
     path: str = ""
-    """The real place of `source` on the host, unless it was fetched."""
+    """The real place on the host of its plugin, or else of `source`, unless it was fetched."""
     files: dict[str, str] = {}
     """A hash of each file that it is made of, by its name within the subject or its plugin."""
     settings: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bellglass.analysis.detectors.files import git_config
 from bellglass.record.record import sha256
+from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import EXECUTABLE, UNKNOWN
 from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.content.secrets import blanked
@@ -24,6 +25,7 @@ _OF_GIT = re.compile(
     r"|logs/HEAD|objects/(?:\w\w/[\da-f]+|pack/pack-[\da-f]+\.(?:pack|idx|rev|promisor|keep)|info/[\w-]+))"
 )
 _OUTSIDE = re.compile(rb"(?<!\.)(?:\.\./)+[\w@.-][\w@./-]{0,300}\.\w{1,4}\b")
+_PACKAGE = re.compile(r"(?:.*?/)??(?:node_modules|site-packages)/(?:@[^/]+/)?[^/]+/")
 _MANIFEST = re.compile(r"(?:plugin|extension|manifest|\.claude)\.json$")
 _FOLLOWED = {".md", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".php"}
 
@@ -81,6 +83,17 @@ class Files:
                         pending += [path] * (name in self.hashes)
                     else:
                         self.lack(name, "lies outside, and may be the user's own")
+
+    def listed(self) -> dict[str, str]:
+        """Return the hashes in order, with one for all the files of each installed package."""
+        groups: dict[str, dict[str, str]] = {}
+        for name, value in sorted(self.hashes.items()):
+            package = _PACKAGE.match(name)
+            groups.setdefault(package[0] if package else name, {})[name] = value
+        return {
+            name: own.get(name, UNKNOWN if UNKNOWN in own.values() else digest(own)[:_DIGITS])
+            for name, own in groups.items()
+        }
 
     def note(self, name: str, value: str) -> None:
         """Add something that is known by a value, such as an installed package by its version."""
