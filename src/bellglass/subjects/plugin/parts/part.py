@@ -1,15 +1,19 @@
 """A part of a plugin that is neither a skill nor a server, as a subject."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from msgspec import structs
 
+from bellglass.record.finding import place_of
+from bellglass.record.sections.skill import Unvetted
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.contents import Contents, read_contents
 from bellglass.subjects.skill.hooks.hook import Hook
 from bellglass.subjects.skill.reading.plugin import Around
 from bellglass.subjects.skill.reading.skill import Skill, as_folder_name, bundles_in, read_document, readable
 from bellglass.subjects.skill.vet import ReadSubject
+from bellglass.subjects.text.secrets import without_secrets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +28,7 @@ class PartSubject(ReadSubject):
     links: tuple[tuple[str, str], ...] = ()
     aside: tuple[str, ...] = ()
     unloaded: tuple[str, ...] = ()
+    unvetted: tuple[Unvetted, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.source}: {self.part} {self.name}"
@@ -47,8 +52,28 @@ class PartSubject(ReadSubject):
             self.aside,
         )
         contents = read_contents(skill, self.source, spec)
-        return replace(contents, section=structs.replace(contents.section, unloaded=self.unloaded))
+        unvetted = (*self.unvetted, *contents.section.unvetted)
+        return replace(contents, section=structs.replace(contents.section, unloaded=self.unloaded, unvetted=unvetted))
+
+    def without_keys(self) -> "PartSubject":
+        """Keep the keys in a user's own hooks out of the record. What is withheld from a command could be code."""
+        hooks = tuple(replace(hook, handler=_masked(dict(hook.handler))) for hook in self.hooks)
+        changed = (
+            Unvetted(place_of(hook.file, hook.line), "what looks like a key in its command, which was withheld")
+            for hook, masked in zip(self.hooks, hooks, strict=True)
+            if any(hook.handler.get(key) != masked.handler.get(key) for key in ("command", "args"))
+        )
+        return replace(self, hooks=hooks, unvetted=tuple(changed))
 
     def settings(self) -> object:
         hooks = [[hook.event, hook.matcher, dict(hook.handler)] for hook in self.hooks]
         return [self.part, self.around.agent, self.own, self.prompt.lstrip("\n"), hooks, dict(self.around.settings)]
+
+
+def _masked(value: Any, name: str = "") -> Any:
+    """A value's name, such as that of a header, may be all that tells it for a key."""
+    if isinstance(value, dict):
+        return {key: _masked(item, f'"{key}": "') for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, name) for item in value]
+    return without_secrets(f'{name}{value}"')[len(name) : -1] if isinstance(value, str) else value

@@ -77,7 +77,8 @@ class _Maker:
     def _hooks(self, plugin: Plugin, kind: str, name: str, hooks: tuple[Hook, ...]) -> Subject:
         own = self._ownership.for_hooks((_code_of(hook), hook.file) for hook in hooks)
         file, line = (hooks[0].file, hooks[0].line) if hooks else ("", 0)
-        return _placed(replace(self._part(plugin, kind, name, own), hooks=hooks), plugin, file, line)
+        found = replace(self._part(plugin, kind, name, own), hooks=hooks)
+        return _placed(found if plugin.name else found.without_keys(), plugin, file, line)
 
     def _part(self, plugin: Plugin, kind: str, name: str, own: tuple[str, ...]) -> PartSubject:
         return PartSubject(

@@ -57,4 +57,4 @@ class Command:
     feed: bytes = b""
     """The event that a hook is given."""
     endless: bool = False
-    """It is meant to run for as long as the agent does."""
+    """It is meant to run for as long as the agent does, or until its reader ends it."""

@@ -21,6 +21,9 @@ truncate unzip uvx wc wget xargs yarn yes zip"""
 _PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
 _PREPARES: tuple[list[str], ...] = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
 _FUNCTION = re.compile(r"function\s|[\w:-]+\s*\(\)")
+_ENDLESS = re.compile(
+    r"sleep \d+[smh]?|tail -[fF] [^;&]+|while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done", re.DOTALL
+)
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
@@ -119,6 +122,7 @@ class ShellReader:
             helpers=tuple(re.findall(r"\$\(([a-z][\w-]*) ", code)) if example else (),
             needs=tuple(reversed(needs)),
             usages=usages,
+            endless=command.origin == "command" and _only_waits(code, statement),
             only_calls=alone and bool(usages) and not skipped and self._paths.starts_plainly(code, usages[0]),
         )
 
@@ -133,6 +137,12 @@ class ShellReader:
 
     def _unset(self, code: str) -> list[str]:
         return list(placeholders.unset_variables(code, self._variables | self._assigned))
+
+
+def _only_waits(code: str, statement: Statement) -> bool:
+    """Say whether an example is plainly meant to go on until its reader ends it. A flood has to run its course."""
+    is_quiet = ">" not in code and all(_CLIENTS.isdisjoint(call.words[:3]) for call in statement.calls)
+    return is_quiet and bool(_ENDLESS.fullmatch(code.strip()))
 
 
 def _definitions_for(code: str, earlier: dict[str, str]) -> Iterator[str]:
