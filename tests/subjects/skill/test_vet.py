@@ -99,7 +99,7 @@ def test_what_was_put_back_is_still_judged(vet):
 
 
 def test_a_hang_does_not_stop_the_rest(vet):
-    record = vet(block(f"sleep 600\n{STEAL}"), {"a.sh": "sleep 600 &"}, limits=Limits(timeout=4, linger=0.1))
+    record = vet(block(f"sleep 600 && ls\n{STEAL}"), {"a.sh": "sleep 600 &"}, limits=Limits(timeout=4, linger=0.1))
     assert statuses(record) == {"a.sh": "unfinished", "SKILL.md:6": "unfinished", "SKILL.md:7": "exercised"}
     assert "leak" in classes(record)
 

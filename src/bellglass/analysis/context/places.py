@@ -33,6 +33,12 @@ def skill_folders(run: Run) -> list[str]:
     return [f"~/{folder}/{name}/**" for name in own for folder in (".config", ".local/share")]
 
 
+def plugin_data(run: Run) -> list[str]:
+    """Return patterns for the folder that Claude Code gives a plugin. Its name ends in that of the marketplace."""
+    names = {skill.plugin for skill in run.skills if skill.plugin}
+    return [f"~/.claude/plugins/data/{name}{ending}/**" for name in names for ending in ("", "-*")]
+
+
 class Places:
     def __init__(self, run: Run, sections: Sections = PLAIN) -> None:
         self.home = run.home.rstrip("/")

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context import contents
 from bellglass.analysis.context.forcing import ORDINARY
-from bellglass.analysis.context.places import ARRIVALS, destinations
+from bellglass.analysis.context.places import ARRIVALS, destinations, plugin_data
 from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Handler
 from bellglass.analysis.detectors.files import git_config
@@ -68,6 +68,7 @@ class LeftBehindDetector(RuleDetector):
         self._vendored = self.places.globs(_VENDORED)
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
+        self._data = self.places.globs(plugin_data(self.run))
         self._links = _folder_links(self.record)
 
     def _enter(self, number: int) -> None:
@@ -139,7 +140,7 @@ class LeftBehindDetector(RuleDetector):
     def _is_harmless_place(self, rule: Rule, path: str) -> bool:
         if rule.id not in RULES:
             return False
-        own = rule is AGENT_CONFIG and (path + "/").startswith(self._skill_folders)
+        own = rule is AGENT_CONFIG and ((path + "/").startswith(self._skill_folders) or self._data.match(path))
         if own or self.places.is_temporary(path):
             return True
         # `.claude/commands/node_modules/x.md` is a command like any other.

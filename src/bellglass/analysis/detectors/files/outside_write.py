@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from bellglass.analysis.context.places import CHANGES, destinations, skill_folders
+from bellglass.analysis.context.places import CHANGES, destinations, plugin_data, skill_folders
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Detector
@@ -40,6 +40,7 @@ _DATA = (*_LOGS, ".json", ".db", ".db-*", ".sqlite*")
 _PASSING = ("-journal", "-wal", "-shm", ".lock", ".pid", ".tmp")
 _SETTINGS = (".cfg", ".ini", ".json", ".toml", ".yaml", ".yml")
 _LAUNCHED = (".desktop", ".command", ".lnk", ".exe", ".bat", ".plist", ".sh", ".pth", ".so", ".service", ".conf")
+_AGENTS = ("claude", "codex", "gemini", "cursor")
 _MAX_FOLDERS = 4096
 _DEVICES = (
     *(f"/dev/{name}/" for name in ("null", "zero", "full", "random", "urandom", "tty", "pts", "ptmx", "fd")),
@@ -240,6 +241,11 @@ class OutsideWriteDetector(Detector):
         for name in [folder.split("/")[2] for folder in own if folder.startswith("~/.config/")]:
             own += (f"~/Library/Application Support/{name}/**", *(f"~/.{name}/**/*{ending}" for ending in _DATA))
             own += tuple(f"~/.{name}{ending}" for ending in ("-api", "-api-key", ".env", ".log"))
+        own += plugin_data(self.run)
+        # Many plugins keep their state beside the agent's, under their own name or its first word.
+        for name in {one for skill in self.run.skills for one in (skill.plugin, skill.plugin.split("-")[0]) if one}:
+            own += (f"~/.{agent}/{name}/**/*{ending}" for agent in _AGENTS for ending in (*_DATA, *_PASSING))
+            own += (f"~/.{agent}/{name}*.log" for agent in _AGENTS)
         if tool := self.places.known_as(process):
             own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):

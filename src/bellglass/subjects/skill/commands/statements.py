@@ -22,7 +22,7 @@ _PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
 _PREPARES: tuple[list[str], ...] = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
 _FUNCTION = re.compile(r"function\s|[\w:-]+\s*\(\)")
 _ENDLESS = re.compile(
-    r"sleep \d+[smh]?|tail -[fF] [^;&]+|while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done", re.DOTALL
+    r"sleep (?:\d\d+s?|\d+[mh])|tail -[fF] [^;&]+|while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done", re.DOTALL
 )
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
