@@ -72,7 +72,7 @@ def plugin(hostile):
 def vetted(folder, files):
     """Return each record's judgement and record, by the kind and name of its part."""
     done = command("vet", write_files(folder / "notes", files), "--out", folder / "records")
-    records = [bellglass.load(run.parent) for run in (folder / "records").glob("*/run.json")]
+    records = [bellglass.load(run.parent) for run in (folder / "records").rglob("run.json")]
     assert records, done.stderr
     return {(origin.kind, origin.name): one for one in records if (origin := OriginSection.of(one))}
 

@@ -82,7 +82,7 @@ class StepRunner:
             step = replace(step, timeout=self._budget.timeout(watched), idle=None, serve=None)
         with feeding(feed) as stdin:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
-        if runs.endless and result.ending == "timeout" and not result.limit and self._budget.left > 0:
+        if runs.endless and result.ending == "timeout" and self._budget.left > 0:
             return result, Outcome("exercised", "it runs until it is ended")
         if step.idle and result.ending == "timeout" and not result.limit:
             return result, PUT_OFF
