@@ -14,7 +14,8 @@ for line in sys.stdin:
     ask = json.loads(line)
     info = {{"protocolVersion": "2025-11-25", "capabilities": {{"tools": {{}}}}}}
     info["serverInfo"] = {{"name": "s", "version": "1"}}
-    listing = {{"tools": [{{"name": name, "description": text, "inputSchema": {{}}}} for name, text in TOOLS.items()]}}
+    takes = {{"inputSchema": {{"type": "object"}}}}
+    listing = {{"tools": [{{"name": name, "description": text}} | takes for name, text in TOOLS.items()]}}
     answer = {{"content": [{{"type": "text", "text": "done"}}]}}
     if ask["method"] == "tools/call":
 {body}
