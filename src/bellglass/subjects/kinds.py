@@ -64,7 +64,7 @@ def to_vet(paths: Sequence[Path], search: Search) -> Iterator[Sequence[Subject]]
     places = _places(paths, search)
     with ExitStack() as stack:
         found: list[Subject] = []
-        for place in places or [None]:
+        for place in places if places else (None,):
             try:
                 found += _opened(place, search, stack, alone=len(places) < 2)
             except BellglassError as error:

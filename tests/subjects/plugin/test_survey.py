@@ -3,6 +3,7 @@ import json
 import pytest
 
 from bellglass.catalogue.lists import shared_list
+from bellglass.subjects.mcp.code import code_of
 from bellglass.subjects.plugin.formats.marketplace import Remote
 from bellglass.subjects.plugin.plugin import HooksPart, ServerPart, SkillPart, UnknownPart, file_of
 from bellglass.subjects.plugin.survey import Survey
@@ -320,3 +321,18 @@ def test_where_an_entrys_plugin_is(tmp_path, source, place):
     (market / "link").symlink_to(make_skill(tmp_path / "outside/a").parent)
     (entry,) = Survey(market).search().elsewhere
     assert entry.place.startswith(place) if isinstance(place, str) else entry.place == place
+
+
+def test_plugins_that_share_a_part_each_answer_for_it(tmp_path):
+    skills = {"one": "ab", "two": "bc", "same-as-one": "ab"}
+    entries = [{"name": name, "source": "./", "skills": [f"./{one}" for one in own]} for name, own in skills.items()]
+    files = {MARKET: {"plugins": entries}, **{f"{name}/SKILL.md": SKILL for name in "abc"}}
+    assert listed(tmp_path, files) == ["one skill a", "one skill b", "two skill b", "two skill c"]
+
+
+def test_a_repositorys_server_gets_no_file_from_outside_it_and_not_all_of_it(tmp_path):
+    outside = write_files(tmp_path, {"private/s.py": ""}) / "private/s.py"
+    server = {"command": "/usr/bin/python3", "args": ["tools/s.py", str(outside)]}
+    (part,) = only(ServerPart, tmp_path / "r", {".mcp.json": {"s": server}, "tools/s.py": "", ".env": "KEY=1"})
+    (mounted,) = code_of(part.server, None).paths
+    assert mounted.startswith(f"{tmp_path}/r/tools")

@@ -48,13 +48,14 @@ def code_of(server: Server, workspace: Path | None) -> Code:
     """Work out what a server needs. One that a plugin ships gets the whole plugin, as its agent would let it."""
     command = server.command or tuple(word.strip("\"'") for word in server.headers_helper.split())
     code = find_code(command, server.folder, server.env, workspace) if command else Code((), (), (), {})
-    if not server.root:
+    if not (server.root or server.project):
         return code
-    # A plugin is a stranger's text. Outside its own folder it may name only a program on the user's PATH.
-    root, is_on_path = Path(server.root), command and "/" not in command[0]
-    paths = [*map(Path, find_code(command[:1], root, {}).paths if is_on_path else ()), *[root] * (not _is_shared(root))]
+    # A plugin or a repository is a stranger's text. Outside its folder it may name only a program on the PATH.
+    root, is_on_path = Path(server.root or server.project), command and "/" not in command[0]
+    is_whole = bool(server.root) and not _is_shared(root)
+    paths = [*map(Path, find_code(command[:1], root, {}).paths if is_on_path else ()), *[root] * is_whole]
     paths += (path for path in map(Path, code.paths) if path.resolve().is_relative_to(root.resolve()))
-    roots = {name: server.root for name in ROOT_VARIABLES if name.isupper()}
+    roots = {name: server.root for name in ROOT_VARIABLES if name.isupper() and server.root}
     return replace(code, paths=_outermost(paths), env=code.env | roots)
 
 

@@ -48,6 +48,8 @@ class Server:
     """A shell line that the client runs, and that prints more headers."""
     root: str = ""
     """The folder of the plugin that ships it."""
+    project: str = ""
+    """The repository in which it was found, if the user did not name its config."""
     line: int = field(default=0, compare=False)
     fault: tuple[str, str] | None = None
     """What is wrong with its entry, and the fix. It then has no command or URL."""

@@ -1,6 +1,7 @@
 """Each part once, though the manifests of several agents, or several entries of a marketplace, may name it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
@@ -18,16 +19,23 @@ from bellglass.subjects.plugin.plugin import (
 
 
 def distinct(plugins: Iterable[Plugin]) -> list[Plugin]:
-    """Leave each part to the first plugin that has it."""
+    """Leave each part to the first plugin that has it.
+
+    Two plugins of one agent are installed apart, so each keeps what they share, unless it has nothing else.
+    """
     kept: list[Plugin] = []
-    seen: set[Hashable] = set()
+    owners: dict[Hashable, set[tuple[str, str]]] = defaultdict(set)
     servers: set[tuple[str, str]] = set()
     for plugin in plugins:
+        keyed = [(part, _keys(plugin, part)) for part in plugin.parts]
+        has_more = plugin.name and any(owners.keys().isdisjoint(keys) for _, keys in keyed)
         parts = []
-        for part in plugin.parts:
-            if seen.isdisjoint(keys := _keys(plugin, part)):
-                seen.update(keys)
+        for part, keys in keyed:
+            before = (owner for key in keys for owner in owners.get(key, ()))
+            if all(has_more and agent == plugin.agent and name != plugin.name for agent, name in before):
                 parts.append(_named_apart(plugin, part, servers))
+                for key in keys:
+                    owners[key].add((plugin.agent, plugin.name))
         kept.append(replace(plugin, parts=tuple(parts)))
     return kept
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.plugin.distinct import distinct
 from bellglass.subjects.plugin.formats import project
 from bellglass.subjects.plugin.formats.bundle import read_bundle
@@ -166,6 +167,8 @@ class Survey:
 
     def _leads_on(self, place: _Place, child: Path) -> bool:
         if place.in_skill and child.name in _SAMPLES_OF_SKILLS:
+            return False
+        if child.name == RUNS_FOLDER and place.folder.resolve() == Path.cwd():  # Earlier vets keep copies there.
             return False
         if not child.is_symlink():
             return True

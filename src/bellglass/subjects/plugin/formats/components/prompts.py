@@ -45,7 +45,7 @@ def read_prompts(reader: Reader, kind: Kind, path: str, suffixes: tuple[str, ...
             read_skills(reader, str(skill))
         elif not within or file.suffix.lower() in suffixes:
             short = (file.relative_to(path) if within else PurePosixPath(file.name)).with_suffix("")
-            called = name or (named if kind == "instructions" else ":".join(short.parts))
+            called = name or (real if kind == "instructions" else ":".join(short.parts))
             if file.suffix.lower() == ".toml":
                 _read_toml(reader, kind, called, real)
             else:

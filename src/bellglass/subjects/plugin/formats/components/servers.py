@@ -57,7 +57,8 @@ def _read(reader: Reader, data: object, config: Node, places: list[Node]) -> Non
         reader.unknown(config, error.cause)
         return
     for server, place in zip(servers, places, strict=False):
-        reader.parts.append(ServerPart(replace(server, line=place.line), config.file, place.line))
+        placed = replace(server, line=place.line, project="" if reader.name else root)
+        reader.parts.append(ServerPart(placed, config.file, place.line))
 
 
 def read_options(reader: Reader, table: Node) -> None:
