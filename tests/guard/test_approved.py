@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bellglass.analysis.updates.approvals import Approvals
+from bellglass.analysis.approval.approvals import Approvals
 from bellglass.errors import BellglassError
 from bellglass.guard.approved import hold
 from bellglass.spec.lock import Approval

@@ -15,7 +15,7 @@ from bellglass.spec.waiver import Waiver, load_waivers
 from bellglass.tomlfile import convert
 
 if TYPE_CHECKING:
-    from bellglass.analysis.updates.approvals import Approvals
+    from bellglass.analysis.approval.approvals import Approvals
     from bellglass.spec.profile import Profile
 
 

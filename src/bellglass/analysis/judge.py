@@ -53,7 +53,7 @@ def _judge(
 ) -> tuple[Judgement, set[Waiver]]:
     review = None
     if criteria.approvals or "approved" in record.run.sections:
-        from bellglass.analysis.updates.review import Review, settled
+        from bellglass.analysis.approval.review import Review, settled
 
         if not criteria.approvals or "approved" in record.run.sections:
             return settled(record, criteria.approvals), set()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bellglass.analysis.updates.approvals import Approvals
+from bellglass.analysis.approval.approvals import Approvals
 from bellglass.analysis.updates.entry import entry_for
 from bellglass.api.lock_file import read_approvals
 from bellglass.api.output import Output, printable
@@ -37,7 +37,7 @@ def approve(paths: Sequence[Path], reason: str, out: Path) -> Output:
         earlier = read_text(out) if out.exists() else ""
         approvals = read_approvals(out) if earlier.strip() else Approvals(out)
         added: dict[tuple[str, ...], Approval] = {}
-        lines = []
+        lines: list[str] = []
         for record in records:
             entry, unfixed = entry_for(record, approvals, writable_text(reason.strip()))
             entry = _without_secrets(entry)

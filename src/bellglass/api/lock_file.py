@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from bellglass.analysis.updates.approvals import Approvals
+from bellglass.analysis.approval.approvals import Approvals
 from bellglass.errors import BellglassError
 from bellglass.textfile import MAX_TEXT_BYTES
 

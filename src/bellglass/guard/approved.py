@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bellglass.analysis.updates.approvals import Approvals
+from bellglass.analysis.approval.approvals import Approvals
 from bellglass.errors import BellglassError
 from bellglass.spec.lock import Approval
 from bellglass.subjects.content.program import Program

@@ -34,7 +34,7 @@ from bellglass.subjects.mcp.code import Code, find_code
 from bellglass.subjects.mcp.install import OFFLINE, find_install
 
 if TYPE_CHECKING:
-    from bellglass.analysis.updates.approvals import Approvals
+    from bellglass.analysis.approval.approvals import Approvals
 
 _UNLIMITED = 1 << 30
 _LIMITS = Limits(memory_mb=_UNLIMITED, capture_mb=_UNLIMITED)
@@ -55,7 +55,8 @@ def guard(
     require_listener()
     view = View(_workspace(workspace, profile), Path.home())
     named = {name: os.environ[name] for name in profile.env if name in os.environ}
-    tools, held_env, own_files = profile.tools, {}, [profile_path]
+    tools, own_files = profile.tools, [profile_path]
+    held_env: dict[str, str] = {}
     if approvals:
         from bellglass.guard.approved import hold
 

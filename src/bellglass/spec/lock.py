@@ -40,7 +40,7 @@ class Approval(Strict, frozen=True, kw_only=True, omit_defaults=True):
     file: str = ""
     """Within a repository, a package or a plugin."""
     plugin: str = ""
-    kind: str
+    kind: Annotated[str, Meta(pattern=r"^[a-z-]+\Z")]
     name: str
     runs: str = ""
     version: str = ""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from bellglass.analysis.updates.approvals import Approvals
+from bellglass.analysis.approval.approvals import Approvals
 from bellglass.record.record import Record
 from bellglass.record.sections.approved import ApprovedSection
 from bellglass.runner.writer import record_without_run

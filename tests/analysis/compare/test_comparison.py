@@ -4,7 +4,7 @@ import re
 import pytest
 
 from bellglass.analysis.compare.comparison import compare
-from bellglass.analysis.compare.random_names import mask_path
+from bellglass.analysis.random_names import mask_path
 from bellglass.record.run import SkillPlace
 from tests.records import event, make_record
 

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from bellglass import hosts
-from bellglass.analysis.compare.random_names import mask_name, mask_path
 from bellglass.analysis.detector import Context, Detector
+from bellglass.analysis.random_names import mask_name, mask_path
 from bellglass.record.event import Event
 from bellglass.record.sections.agent import AgentSection
 from bellglass.record.sections.task import TaskSection

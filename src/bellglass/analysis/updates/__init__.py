@@ -1,1 +1,1 @@
-"""What one version of a subject does or says that another, or an approved one, does not."""
+"""What is made from judged records of a subject: a diff of two versions, and an entry for the lock file."""

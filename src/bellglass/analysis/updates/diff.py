@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from bellglass.analysis.approval.traits import Traits, is_covered
 from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.analysis.judge import judge_apart
 from bellglass.analysis.judgement import Judgement
 from bellglass.analysis.updates.change import KINDS, Change, Diff, Kind, Side, SubjectDiff, how
 from bellglass.analysis.updates.texts import text_changes
-from bellglass.analysis.updates.traits import Traits, is_covered
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
@@ -20,6 +20,7 @@ _PAIRINGS: tuple[Callable[[OriginSection], Hashable], ...] = (
     lambda one: (one.plugin, one.kind, one.name, one.file),
     lambda one: (one.plugin, one.kind, one.name, tuple(one.source.split("/")[-2:])),
     lambda one: (one.plugin, one.kind, one.name),
+    lambda one: (one.kind, one.name),
 )
 _AS_CAPABILITY = ("network.host", "credential.own")
 """At `low`, these say no more than the host or the credential that is listed."""
@@ -78,7 +79,7 @@ def _paired(old: list[Vetted], new: list[Vetted]) -> list[tuple[Vetted | None, V
     # A plugin with no name of its own goes by its folder's.
     is_one_plugin = all(len({one.traits.origin.plugin for one in side}) == 1 for side in (old, new))
     left, partners = dict(enumerate(old)), {}
-    for key in (*_PAIRINGS, *([lambda one: (one.kind, one.name)] if is_one_plugin else [])):
+    for key in _PAIRINGS if is_one_plugin else _PAIRINGS[:-1]:
         waiting: dict[Hashable, list[int]] = {}
         for at, one in left.items():
             waiting.setdefault(key(one.traits.origin), []).append(at)

@@ -1,9 +1,9 @@
 """A record to the lock file's entry for it."""
 
+from bellglass.analysis.approval.approvals import Approvals
+from bellglass.analysis.approval.traits import Traits
 from bellglass.analysis.capability import KINDS
 from bellglass.analysis.judge import judge_apart
-from bellglass.analysis.updates.approvals import Approvals
-from bellglass.analysis.updates.traits import Traits
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.sections.approved import ApprovedSection

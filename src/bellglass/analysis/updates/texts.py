@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from bellglass.analysis.approval.traits import Traits
 from bellglass.analysis.context.uses import shared_start
 from bellglass.analysis.updates.change import Change, Kind, how
-from bellglass.analysis.updates.traits import Traits
 from bellglass.record.forcing import TEXTS
 from bellglass.record.sections.origin import EXECUTABLE, LOCK, UNKNOWN
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from urllib.parse import unquote
 
+from bellglass.analysis.approval.listings import Listed, listed
+from bellglass.analysis.approval.wording import Wording
 from bellglass.analysis.capability import Capability, Kind
 from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.context.uses import descriptions, host_of
 from bellglass.analysis.judgement import Judgement
-from bellglass.analysis.updates.listings import Listed, listed
-from bellglass.analysis.updates.wording import Wording
 from bellglass.record.finding import Finding
 from bellglass.record.forcing import TEXTS
 from bellglass.record.record import Record

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bellglass.analysis.approval.approvals import Approvals
+from bellglass.analysis.approval.traits import Traits, is_covered
 from bellglass.analysis.capability import Capability, Kind
 from bellglass.analysis.context.uses import quoted_from
 from bellglass.analysis.judgement import Judgement
-from bellglass.analysis.updates.approvals import Approvals
-from bellglass.analysis.updates.traits import Traits, is_covered
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.finding import Evidence, Finding, Severity, rank
 from bellglass.record.record import Record

@@ -3,9 +3,9 @@
 import posixpath
 import re
 
-from bellglass.analysis.compare.random_names import mask_name
 from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.sections import Sections
+from bellglass.analysis.random_names import mask_name
 from bellglass.record.record import Record
 from bellglass.spec.profile import writable_text
 
