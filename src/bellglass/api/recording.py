@@ -13,10 +13,12 @@ from bellglass.spec.policy import NetworkMode
 from bellglass.spec.spec import RecorderName, SandboxName, Spec, User
 from bellglass.spec.specfile import load_spec, with_flags
 from bellglass.subjects import kinds
+from bellglass.subjects.installed.machine import machine_of
+from bellglass.subjects.named import Source
 from bellglass.subjects.probe import Probe, load_arguments
 from bellglass.sweep import vetting
 
-__all__ = ["NetworkMode", "Probe", "RecorderName", "SandboxName", "User", "load_arguments", "run", "vet"]
+__all__ = ["NetworkMode", "Probe", "RecorderName", "SandboxName", "User", "load_arguments", "machine_of", "run", "vet"]
 
 
 def run(
@@ -45,7 +47,7 @@ def run(
 
 
 def vet(
-    sources: Sequence[str | Path],
+    sources: Sequence[Source],
     flags: Mapping[str, Any],
     out: Path | None,
     probe: Probe | None,

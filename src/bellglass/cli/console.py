@@ -9,6 +9,10 @@ import click
 from bellglass.api.output import Output, printable
 
 PATH = click.Path(path_type=Path)
+home_option = click.option(
+    "--home", type=PATH, metavar="DIR", help="Look in this home, with no variable and no managed place of this machine."
+)
+project_option = click.option("--project", type=PATH, metavar="DIR", help="By default, the current folder.")
 
 
 def progress(message: str) -> None:

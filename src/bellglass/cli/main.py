@@ -23,6 +23,7 @@ COMMANDS = {
     "vet": "Exercise a skill or an MCP server, and say whether it may be installed.",
     "diff": "Show what a new version does or says that the old one did not.",
     "approve": "Add reviewed subjects to a lock file.",
+    "inventory": "List what this machine's agents would load.",
     "events": "Print the events of a record as JSON lines.",
     "check": "Judge stored records.",
     "rules": "List the rules, or explain one.",

@@ -14,6 +14,7 @@ from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import NothingToVetError, Search, Subject
 
 if TYPE_CHECKING:
+    from bellglass.subjects.plugin.plugin import Plugin
     from bellglass.subjects.skill.exercising.passes import Agent
 
 Kind = Literal["skill", "server", "task"]
@@ -75,6 +76,12 @@ def to_vet(paths: Sequence[Path], search: Search) -> Iterator[Sequence[Subject]]
                 found.append(refused_subject(place, error))
         found = _chosen(found, paths[0], search.probe) if paths and search.probe else found
         yield _each_once(found) if len(places) > 1 else found
+
+
+def of_plugins(plugins: Sequence[Plugin], search: Search, stack: ExitStack, found_in: str) -> list[Subject]:
+    from bellglass.subjects.plugin.find import subjects_of
+
+    return subjects_of(plugins, search, _plan_agent, stack, found_in)
 
 
 def recording(spec: Spec, progress: Callable[[str], None]) -> Callable[[Subject, Path | None], Record]:

@@ -1,4 +1,4 @@
-"""From the sources that the user typed to subjects: paths, archives, repositories and packages."""
+"""From the sources that the user typed to subjects: paths, archives, repositories, packages and what is installed."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
+from bellglass.subjects.installed.machine import Machine
 from bellglass.subjects.sources.address import (
     ARCHIVE_SUFFIXES,
     BUNDLE_SUFFIXES,
@@ -25,6 +26,7 @@ from bellglass.subjects.sources.naming import LeftOut, as_fetched, error_as_fetc
 from bellglass.subjects.sources.opening import open_address, open_archive
 from bellglass.subjects.subject import NothingToVetError, Search, Subject
 
+Source = str | Path | Machine
 _FILE_ENDINGS = (".json", ".toml", ".md", *ARCHIVE_SUFFIXES, *BUNDLE_SUFFIXES)
 
 
@@ -51,19 +53,21 @@ def locate(source: str | Path) -> Path | Address:
 
 
 @contextmanager
-def open_named(
-    sources: Sequence[str | Path], search: Search, arguments: Sequence[str] = ()
-) -> Iterator[Sequence[Subject]]:
+def open_named(sources: Sequence[Source], search: Search, arguments: Sequence[str] = ()) -> Iterator[Sequence[Subject]]:
     """Yield the subjects of every source. `arguments` are for the one package among them.
 
     A source that fails becomes a subject that says so, unless all of them do.
     """
-    places = list(dict.fromkeys(map(locate, sources)))
+    places = list(dict.fromkeys(locate(one) for one in sources if not isinstance(one, Machine)))
     if arguments and sum(isinstance(place, Package) for place in places) != 1:
         raise BellglassError("What follows `--` is for the server of one package", "Name one npm: or pypi: source")
     paths = [place for place in places if isinstance(place, Path) and not _is_tar(place)]
     with ExitStack() as stack:
-        found = list(stack.enter_context(kinds.to_vet(paths, search))) if paths or not places else []
+        found = list(stack.enter_context(kinds.to_vet(paths, search))) if paths or not sources else []
+        for machine in (one for one in sources if isinstance(one, Machine)):
+            from bellglass.subjects.installed.find import find
+
+            found += stack.enter_context(find(machine, search))
         for place in places:
             try:
                 if place not in paths:

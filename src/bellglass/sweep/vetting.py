@@ -12,14 +12,14 @@ from bellglass.runner.writer import add_section
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
 from bellglass.subjects.budget import Progress, quiet
-from bellglass.subjects.named import open_named
+from bellglass.subjects.named import Source, open_named
 from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 
 
 def vet(
-    sources: Path | Sequence[str | Path] | None,
+    sources: Path | Sequence[Source] | None,
     spec: Spec,
     out: Path | None = None,
     probe: Probe | None = None,

@@ -66,6 +66,11 @@ def asking() -> dict[str, Any]:
     return _file("asking")
 
 
+def installed_places() -> dict[str, Any]:
+    """Where each agent looks for what it loads."""
+    return _file("installed")
+
+
 def shared_list(name: str) -> tuple[str, ...]:
     return built_in_lists()[name]
 

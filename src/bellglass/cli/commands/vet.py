@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from bellglass.api.judging import Criteria, Format, Reports, verdict
-from bellglass.api.recording import Probe, load_arguments, vet
-from bellglass.cli.console import PATH, emit, progress
+from bellglass.api.recording import Probe, load_arguments, machine_of, vet
+from bellglass.cli.console import PATH, emit, home_option, progress, project_option
 from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
@@ -16,6 +16,9 @@ _PROBE_OPTIONS = ("is_config", "servers", "url", "keep", "call_timeout", "list_r
 
 @click.command("vet", cls=CommandAfterDashes)
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@click.option("--installed", is_flag=True, help="Vet all that `bellglass inventory` lists.")
+@home_option
+@project_option
 @click.option("--mcp", "is_config", is_flag=True, help="Vet the MCP server that the command after `--` starts.")
 @click.option(
     "--out",
@@ -85,8 +88,14 @@ def command(
     """
     choices = {name: value for name in _PROBE_OPTIONS if (value := flags.pop(name))}
     file, calls = flags.pop("examples"), flags.pop("calls")
-    if not (sources or (flags["command"] and "is_config" in choices) or {"url", "list_remote"} <= choices.keys()):
-        raise click.UsageError("Give either a SOURCE, or `--mcp -- COMMAND...`.")
+    installed, places = flags.pop("installed"), (flags.pop("home"), flags.pop("project"))
+    if any(places) and not installed:
+        raise click.UsageError("--home and --project go with --installed.")
+    if installed and flags["pre_commit"]:
+        raise click.UsageError("Give either --installed or --pre-commit.")
+    named = [*sources, machine_of(*places)] if installed else sources
+    if not (named or (flags["command"] and "is_config" in choices) or {"url", "list_remote"} <= choices.keys()):
+        raise click.UsageError("Give either a SOURCE, --installed, or `--mcp -- COMMAND...`.")
     probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
     if since is not None and flags["pre_commit"]:
         raise click.UsageError("--pre-commit keeps no record, and takes no --since.")
@@ -100,6 +109,6 @@ def command(
         from bellglass.api.updates import earlier, with_changes, without_passing_over
 
         old = earlier(since, flags if sources else flags | {"command": ()}, probe, progress)
-        new = vet(sources, flags, out, probe, without_passing_over(criteria), progress, jobs=jobs)
+        new = vet(named, flags, out, probe, without_passing_over(criteria), progress, jobs=jobs)
         return emit(with_changes(verdict(new, criteria, form, reports), old, new, form))
-    return emit(verdict(vet(sources, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports))
+    return emit(verdict(vet(named, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports))

@@ -53,6 +53,13 @@ def find(path: Path, search: Search, plan_agent: PlanAgent) -> Iterator[Sequence
         yield found
 
 
+def subjects_of(
+    plugins: Sequence[Plugin], search: Search, plan_agent: PlanAgent, stack: ExitStack, found_in: str
+) -> list[Subject]:
+    """Return the subjects of plugins that have been read already. What they unpack lasts as long as `stack`."""
+    return _Finder(search, plan_agent, stack, found_in).of_plugins(plugins)
+
+
 @dataclass
 class _Finder:
     search: Search
@@ -63,11 +70,13 @@ class _Finder:
     _bytes: int = 0
 
     def subjects(self, survey: Survey) -> list[Subject]:
+        return self.of_plugins(survey.plugins()) + self._elsewhere(survey.elsewhere)
+
+    def of_plugins(self, read: Sequence[Plugin]) -> list[Subject]:
         by_root: dict[tuple[Path, bool], list[Plugin]] = defaultdict(list)
-        for plugin in survey.plugins():
+        for plugin in read:
             by_root[plugin.root.resolve(), bool(plugin.name)].append(plugin)
-        found = [subject for plugins in by_root.values() for subject in self._of_root(plugins)]
-        return found + self._elsewhere(survey.elsewhere)
+        return [subject for plugins in by_root.values() for subject in self._of_root(plugins)]
 
     def unpacked(self, archive: Path) -> list[Subject]:
         from bellglass.scratch import scratch_folder

@@ -1,0 +1,1 @@
+"""All that the agents of a machine would load, found from their configs."""

@@ -1,0 +1,141 @@
+"""Reading each place of a machine as its agent does."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from bellglass.errors import BellglassError
+from bellglass.hosts import origins_only
+from bellglass.subjects.installed import plugins
+from bellglass.subjects.installed.machine import Machine
+from bellglass.subjects.installed.places import Place, find_places
+from bellglass.subjects.plugin.formats.components.hooks import read_hooks
+from bellglass.subjects.plugin.formats.components.programs import read_modules
+from bellglass.subjects.plugin.formats.components.prompts import Kind, read_prompts
+from bellglass.subjects.plugin.formats.components.servers import read_config
+from bellglass.subjects.plugin.formats.reader import Reader
+from bellglass.subjects.plugin.formats.settings import read_opencode, read_settings
+from bellglass.subjects.plugin.plugin import Part, Plugin, PromptPart, ServerPart, SkillPart, UnknownPart
+from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, manifest_name
+from bellglass.subjects.text.secrets import is_private
+
+_SKILL_DEPTH = 6
+"""How far below a folder of skills Codex looks, which is further than most."""
+_NAMING_PLUGINS = ("enabledPlugins", "extraKnownMarketplaces", "plugins", "marketplaces")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    plugin: Plugin
+    """With no name if its parts are the user's or the project's own."""
+    agents: tuple[str, ...]
+    scope: str
+
+
+def _prompts(kind: Kind, reader: Reader, path: str) -> None:
+    read_prompts(reader, kind, path, (".md", ".mdc", ".txt", *((".toml",) if kind != "instructions" else ())))
+
+
+def _settings(reader: Reader, path: str) -> None:
+    read_settings(reader, reader.table(path))
+    # What these name is found where it is installed.
+    reader.parts = [one for one in reader.parts if not (isinstance(one, UnknownPart) and one.key in _NAMING_PLUGINS)]
+
+
+_READERS: dict[str, Callable[[Reader, str], Iterator[plugins.Installed] | None]] = {
+    "commands": partial(_prompts, "command"),
+    "subagents": partial(_prompts, "subagent"),
+    "instructions": partial(_prompts, "instructions"),
+    "modules": read_modules,
+    "hooks": lambda reader, path: read_hooks(reader, reader.document(path)),
+    "servers": lambda reader, path: read_config(reader, reader.table(path)),
+    "settings": _settings,
+    "opencode": lambda reader, path: read_opencode(reader, reader.table(path), path.rpartition("/")[0] or "."),
+    "plugins": plugins.in_folder,
+    "claude-plugins": plugins.of_claude,
+    "gemini-extensions": plugins.of_gemini,
+    "vscode-plugins": plugins.of_vscode,
+    "editor-extensions": plugins.of_editor,
+}
+
+
+def find_loaded(machine: Machine) -> list[Loaded]:
+    """Return all that the machine's agents would load. What several of them reach, by links too, is there once."""
+    found: dict[object, Loaded] = {}
+    for place in find_places(machine):
+        for one in _read(place, machine, set()):
+            first = found.setdefault(key := _identity(one.plugin), one)
+            found[key] = replace(first, agents=tuple(dict.fromkeys((*first.agents, *one.agents))))
+    return list(found.values())
+
+
+def _identity(plugin: Plugin) -> object:
+    match plugin.parts:
+        case (SkillPart(folder=path),) if not plugin.name:
+            return os.path.realpath(plugin.root / path)
+        case (PromptPart(file=path, text=""),) if not plugin.name:
+            return os.path.realpath(plugin.root / path)
+    return os.path.realpath(plugin.root), plugin.name, repr(plugin.parts)
+
+
+def _read(place: Place, machine: Machine, followed: set[str]) -> Iterator[Loaded]:
+    path = place.path.relative_to(place.root).as_posix()
+    own = {"userHome": machine.home, "HOME": machine.home, "env:HOME": machine.home}
+    if place.scope != "project":
+        own |= dict.fromkeys(("workspaceFolder", "workspaceRoot"), machine.project)
+    reader = Reader(place.root, place.format, settings={name: str(folder) for name, folder in own.items()})
+    try:
+        if os.path.isdir(place.path):
+            os.listdir(place.path)
+        for one in (_skills if place.kind == "skills" else _READERS[place.kind])(reader, path) or ():
+            yield Loaded(one.plugin, place.agents, one.scope or place.scope)
+    except OSError as error:
+        reader.parts.append(UnknownPart(path, f"it cannot be read: {error.strerror}"))
+    except BellglassError as error:
+        reader.parts.append(UnknownPart(path, error.cause))
+    for part in reader.parts:
+        # Dotfile managers link a user's files from elsewhere. A project's links are a stranger's, and stay inside it.
+        if place.scope != "project" and isinstance(part, UnknownPart) and part.what.startswith("a link out of"):
+            real = Path(os.path.realpath(place.root / part.path))
+            if os.path.exists(real) and str(real) not in followed:
+                followed.add(str(real))
+                yield from _read(replace(place, path=real, root=real.parent), machine, followed)
+                continue
+        plugin = replace(reader.plugin(), settings={}, parts=(_as_loaded(part, place, machine),))
+        is_local = (
+            isinstance(part, ServerPart) and place.path.name == ".claude.json" and part.server.folder != place.root
+        )
+        yield Loaded(plugin, place.agents, "project" if is_local else place.scope)
+
+
+def _as_loaded(part: Part, place: Place, machine: Machine) -> Part:
+    match part:
+        case PromptPart(text="") if is_private(part.file):
+            return UnknownPart(place.path.relative_to(place.root).as_posix(), "a link to a file of secrets")
+        case UnknownPart():
+            return replace(part, what=origins_only(part.what))
+        case ServerPart(server=server):
+            # An agent starts a user's server in whichever project is open.
+            folder = machine.project if place.scope != "project" and server.folder == place.root else server.folder
+            command = tuple(str(machine.home / word[2:]) if word.startswith("~/") else word for word in server.command)
+            return replace(part, server=replace(server, folder=folder, command=command))
+    return part
+
+
+def _skills(reader: Reader, path: str) -> None:
+    """Installers keep one copy of a skill and link it into each agent's folder, so links are followed anywhere."""
+    seen = set()
+    waiting = [(path, 0)]
+    for folder, depth in waiting:  # it grows by each folder that is no skill
+        if (real := os.path.realpath(reader.root / folder)) in seen:
+            continue
+        seen.add(real)
+        if not os.path.exists(real):
+            reader.parts.append(UnknownPart(folder, "a broken link"))
+        elif depth and manifest_name(reader.root / folder):
+            reader.parts.append(SkillPart(folder))
+        elif os.path.isdir(real) and depth < _SKILL_DEPTH:
+            names = (name for name in reader.names(folder) if name not in NEVER_SEARCHED)
+            waiting += ((f"{folder}/{name}", depth + 1) for name in names)
