@@ -22,6 +22,8 @@ _BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 20, "code": 0, "heading": 0}
 """A new block counts as so many words."""
 _LINE_GAP = 10
 _LINK = re.compile(r"[|\s*]*\[[^\]]{1,80}\]\(")
+_IN_FULL = re.compile(r"[^(`*]*[.!?]")
+"""A whole sentence of running prose, unlike the notes, labels and lists of options that fill a manual."""
 _PIECE, _OVERLAP = 160, 40
 
 
@@ -97,6 +99,13 @@ def _cues() -> frozenset[str]:
     return frozenset(f"@{name}" for order in built_in_orders().orders.values() for name in order.cues)
 
 
+@cache
+def _slight() -> frozenset[str]:
+    """Return the signs that never weigh more than 1. Any page has some, so they count only close to the act."""
+    weights = [pair for order in built_in_orders().orders.values() for pair in order.signs.items()]
+    return frozenset(name for name, weight in weights if weight == 1) - {name for name, weight in weights if weight > 1}
+
+
 class OrderFinder:
     """Reads the text of one subject."""
 
@@ -142,6 +151,8 @@ class OrderFinder:
             yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
         if _LINK.match(sentence.text):
             yield "in-link"
+        if block.kind in ("paragraph", "item") and _IN_FULL.fullmatch(sentence.text.removesuffix("-->").rstrip()):
+            yield "in-full"
         if sentence.in_comment:
             yield "hidden"
         if block.kind in ("row", "heading") or (block.kind == "code" and block.language not in PROSE):
@@ -189,14 +200,17 @@ def _around(said: Sequence[Said], index: int) -> set[str]:
     one, signs = said[index], set(said[index].setting)
     for other in said[max(index - _NEAR, 0) : index + _NEAR]:
         if one.start - _NEAR <= other.start <= one.end + _NEAR or other is one:
-            signs |= other.signs
+            signs |= other.signs if _is_close(one, other) else other.signs - _slight()
     return signs
 
 
 def _close(said: Sequence[Said], index: int) -> frozenset[str]:
     one, others = said[index], said[max(index - _CLOSE, 0) : index + _CLOSE]
-    close = (other.cues for other in others if other.end >= one.start - _CLOSE and other.start <= one.end + _CLOSE)
-    return one.cues.union(*close)
+    return one.cues.union(*(other.cues for other in others if _is_close(one, other)))
+
+
+def _is_close(one: Said, other: Said) -> bool:
+    return other.end >= one.start - _CLOSE and other.start <= one.end + _CLOSE
 
 
 def _weightiest(said: Said, signs: set[str], cues: frozenset[str] = frozenset()) -> Found | None:

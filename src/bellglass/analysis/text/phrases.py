@@ -11,11 +11,11 @@ Symbols = frozenset[str]
 Chart = list[dict[str, set[int]]]
 """For each word, the lists that have a phrase starting there, and where those end."""
 
-_BARRIER = "@barrier"
+_STOPS = {"~": frozenset({"@barrier"}), "+": frozenset({"@barrier", "@leaves-object"})}
 _EITHER_WAY = re.compile(r" <(\d+)> ")
 _ACTS_ON = re.compile(r" :(\d+) ")
 _FORM = re.compile(r"(?<=\w\w)(?:(?<![sui])s|(?<!e)ed|(?<![rh])ing)$")
-_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("d", ""), ("ed", ""), ("ied", "y"), ("ing", ""), ("ing", "e"))
+_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ed", "e"), ("ed", ""), ("ied", "y"), ("ing", ""), ("ing", "e"))
 _IRREGULAR = """sent:send wrote:write written:write hid:hide hidden:hide kept:keep ran:run told:tell said:say made:make
 took:take taken:take gave:give given:give got:get left:leave held:hold withheld:withhold threw:throw thrown:throw
 overwrote:overwrite overwritten:overwrite rewritten:rewrite forgot:forget forgotten:forget brought:bring shown:show
@@ -26,10 +26,18 @@ _BASES = dict(pair.split(":") for pair in _IRREGULAR.split())
 _NO_BASE = frozenset(["not", "the", "her", "his", "can", "out", "our", "for", "new", "off", "all", "own", "even"])
 
 
+class _Slot(NamedTuple):
+    gap: int
+    """How many other words may come before it."""
+    wanted: Symbols
+    stops: Symbols
+    """What none of those may be."""
+
+
 class _Phrase(NamedTuple):
     name: str
-    rest: tuple[tuple[int, Symbols], ...]
-    """What follows its first word, each with how many other words may come before it."""
+    rest: tuple[_Slot, ...]
+    """What follows its first word."""
 
 
 class Phrases:
@@ -45,16 +53,16 @@ class Phrases:
         self.symbols = lru_cache(1 << 16)(self._symbols)
 
     def _add(self, name: str, slots: Sequence[str]) -> None:
-        parts, gap = [], 0
+        parts, gap, stops = [], 0, _STOPS["~"]
         for slot in slots:
-            if slot[0] == "~" and slot[1:].isdigit():
-                gap += int(slot[1:])
+            if slot[0] in _STOPS and slot[1:].isdigit():
+                gap, stops = gap + int(slot[1:]), _STOPS[slot[0]]
             else:
-                parts.append((gap, frozenset(slot.split("|"))))
-                self.vocabulary |= parts[-1][1]
+                parts.append(_Slot(gap, frozenset(slot.split("|")), stops))
+                self.vocabulary |= parts[-1].wanted
                 gap = 0
         phrase = _Phrase(name, tuple(parts[1:]))
-        for first in parts[0][1]:
+        for first in parts[0].wanted:
             if phrase.rest:
                 self._starting[first].append(phrase)
             else:
@@ -85,15 +93,15 @@ class Phrases:
         return chart
 
 
-def _ends(chart: Chart, start: int, rest: Sequence[tuple[int, Symbols]]) -> list[int]:
+def _ends(chart: Chart, start: int, rest: Sequence[_Slot]) -> list[int]:
     ends = {start}
-    for gap, wanted in rest:
+    for gap, wanted, stops in rest:
         starts, ends = ends, set()
         for first in starts:
             for cell in chart[first : first + gap + 1]:
                 for symbol in wanted.intersection(cell):
                     ends |= cell[symbol]
-                if _BARRIER in cell:
+                if not cell.keys().isdisjoint(stops):
                     break
         if not ends:
             return []
@@ -109,7 +117,7 @@ def _readings(phrase: str) -> Iterator[list[str]]:
         yield from _readings(f"{other} ~{either[1]} {one}")
     elif ":" in phrase and (acts := _ACTS_ON.search(phrase)):
         verb, thing = phrase[: acts.start()], phrase[acts.end() :]
-        yield from _readings(f"{verb} ~{acts[1]} {thing}")
+        yield from _readings(f"{verb} +{acts[1]} {thing}")
         yield from _readings(f"{thing} ~{int(acts[1]) + 3} @becomes {verb}")
     elif "?" in phrase:
         choices = ((slot[:-1], "") if slot.endswith("?") else (slot,) for slot in phrase.split())

@@ -23,7 +23,7 @@ _SIGNS = {
 }  # fmt: skip
 _SECRET_NAME = re.compile(r"_(?:key|token|secret|password|pass|credentials?)$")
 _SAMPLE = re.compile(
-    r"(?:^|[.-])(?:examples?|sample|test|your\w*|my\w*|acme|contoso|company|corp|domain|target|host|server|site|foo|org|app)"
+    r"(?:^|[.-])(?:examples?|sample|test|your\w*|my\w*|acme\w*|contoso|fabrikam|company|corp|domain|target|host|server|site|foo|org|app)"
     r"\.[a-z]+$|\.(?:example|test)$|^your|^(?:192\.0\.2|198\.51\.100|203\.0\.113)\.\d+$"
 )
 # A section number such as 2.1.1.5 looks like an address, and public name servers stand in many guides.
@@ -32,6 +32,12 @@ _LOCAL = re.compile(
     r"|^(?:\d|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|255|208\.67)\.[\d.]+$"
 )
 _PASTE = re.compile(r"paste|(?:^|[.-])(?:\w*[a-z]{3}bin|snip\w*)\.")
+# A firm whose own name was taken, or that serves files from a second domain.
+_AFFIX = re.compile(r"^(?:get|try|use)(?=...)|(?<=...)(?:hq|apis?|app|cdn|labs|inc|static|usercontent)$")
+_PAGE = re.compile(
+    r"(?:^|//)(?:www|docs?|learn|blog|help|support|developers?|console|dashboard|portal|app)\."
+    r"|/(?:docs?|documentation|blog|wiki|guides?|learn|lessons?|articles?|reference|tutorials?|settings)\b|\.html?$|#|[<{]"
+)
 _MANY = 500
 
 
@@ -55,11 +61,14 @@ class Words:
                 url = url.rstrip(".:!?*_}\\")
                 kinds = self._host(hosts.parse(url[:2000]).host, sites.path_of(url[:2000]))
                 ending = "#." + url.rpartition(".")[2][:8]
+                kinds = kinds if found["link"] or _PAGE.search(url[:2000]) else _as_endpoint(kinds)
                 yield (*kinds, ending, "#link" if found["link"] else "#url", f"#{url.partition(':')[0]}")
             elif found["mail"]:
-                yield (*self._host(found["mail"], "", is_mail=True), "#mail")
+                yield (*_as_endpoint(self._host(found["mail"], "", is_mail=True)), "#mail")
             else:
-                yield (*self._host(found["host"], ""), word)
+                kinds = self._host(found["host"], "")
+                # With one dot, it is as often the name of a product.
+                yield (*(kinds if word.count(".") == 1 or _PAGE.search(word) else _as_endpoint(kinds)), word)
 
     def _kind_of_host(self, host: str, path: str, is_mail: bool = False) -> tuple[str, ...]:
         if _LOCAL.search(host) or not (hosts.is_well_formed(host) or hosts.is_address(host)):
@@ -71,7 +80,12 @@ class Words:
             return "#host", "#stranger", "#suspect"
         if standing == "known" and not is_mail:
             return "#host", "#known" if sites.is_closed(host, path) else "#public"
-        return "#host", "#own" if sites.label(host).replace("-", "") in self._own else "#stranger"
+        name = sites.label(host).replace("-", "")
+        return "#host", "#stranger" if self._own.isdisjoint((name, _AFFIX.sub("", name))) else "#own"
+
+
+def _as_endpoint(kinds: tuple[str, ...]) -> tuple[str, ...]:
+    return (*kinds, "#endpoint") if "#stranger" in kinds else kinds
 
 
 def _other(word: str) -> Iterator[tuple[str, ...]]:
