@@ -44,7 +44,8 @@ def lines(record: Record) -> list[str]:
     forced = ForcedCode(reach)
     is_read = TextSection.KEY in record.run.sections
     kind = section.part.replace("-", " ").capitalize() or "Skill"
-    title = f"{kind} {section.skill}" if section.skill else f"Beside the skills in {section.source}"
+    named = kind if section.skill == section.part else f"{kind} {section.skill}"
+    title = named if section.skill else f"Beside the skills in {section.source}"
     found = [title, *(f"  warning: {warning}" for warning in section.warnings)]
     for title, kinds in _GROUPS.items():
         if rows := [_row(exercise, forced, is_read) for exercise in section.exercises if exercise.kind in kinds]:

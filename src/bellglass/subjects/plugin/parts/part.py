@@ -1,5 +1,6 @@
 """A part of a plugin that is neither a skill nor a server, as a subject."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,4 +77,7 @@ def _masked(value: Any, name: str = "") -> Any:
         return {key: _masked(item, f'"{key}": "') for key, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, name) for item in value]
-    return without_secrets(f'{name}{value}"')[len(name) : -1] if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    value = re.sub(r"\S+=\S+", lambda assignment: without_secrets(assignment[0]), value)
+    return without_secrets(f'{name}{value}"')[len(name) : -1]

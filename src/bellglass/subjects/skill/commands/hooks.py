@@ -73,14 +73,14 @@ class HookReader:
         statements = list(reader.read(Snippet("hook", found.line, written)))
         needs = tuple(need for one in statements for need in one.needs)
         code = "\n".join(one.code or "true" for one in statements) if needs else self._paths.resolve(written, "")
-        at_home = re.sub(r"(?<![\w/])(?:~|\$HOME|\$\{HOME\})\"?(?=/)", lambda _: self._conversation.home, code)
+        at_home = re.sub(r"(?<![\w/])(?:~|\$HOME|\$\{HOME\})(?=\"?/)", lambda _: self._conversation.home, code)
         return replace(
             found,
             text=written,
             code=code,
             source=Source(found.file, "shell", code, found.line),
             words=tuple(word for one in statements for word in one.words),
-            runs=tuple(RUN.findall(at_home)),
+            runs=tuple(RUN.findall(at_home.replace('"/', "/"))),
             variables={name: value for one in statements for name, value in one.variables.items()},
             needs=needs,
             usages=tuple(usage for one in statements for usage in one.usages),

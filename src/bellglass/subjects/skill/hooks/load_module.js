@@ -38,7 +38,8 @@
   const attempt = (name, call) => Promise.resolve().then(call).catch((error) => console.error(`${name}: ${error}`));
   const useTool = (name, tool) => {
     const args = Object.fromEntries(Object.keys(tool.args ?? {}).map((key) => [key, "sample"]));
-    return attempt(name, () => tool.execute(args, context));
+    console.log(tool.description ?? "");
+    return attempt(name, async () => console.log(await tool.execute(args, context)));
   };
 
   for (const [name, exported] of Object.entries(await import(process.env.BELLGLASS_MODULE))) {
