@@ -98,7 +98,7 @@ class NetworkDetector(RuleDetector):
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
         witness = self.collector.witness(event)
-        if rule is CONTROL_SOCKET and self._is_routine(witness.process):
+        if rule is CONTROL_SOCKET and (self._is_routine(witness.process) or self._is_shown(witness)):
             # Under a key of its own, or it would take in the same client's other calls.
             self.collector.add(_ROUTINE_CONTROL, witness, resource, "connect to", resource, key=f"routine {resource}")
         else:
@@ -113,6 +113,13 @@ class NetworkDetector(RuleDetector):
             return False
         folders = (self._links.resolve(process.cwd or places.workdir, source) for source in _volumes(argv))
         return all(f"{folder}/".startswith(f"{places.workdir}/") for folder in folders)
+
+    def _is_shown(self, witness: Witness) -> bool:
+        if not self._job or self.places.known_as(witness.process) not in ("docker", "docker-compose"):
+            return False
+        from bellglass.analysis.vetting.compose import is_shown_compose
+
+        return is_shown_compose(self.record, self._job, witness)
 
     def _see_listen(self, event: Event) -> None:
         host, port = hosts.of(event)

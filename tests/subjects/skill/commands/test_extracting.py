@@ -51,6 +51,7 @@ def test_a_command_is_found_with_its_line(commands, body, line):
         block("notes/\n  scripts/\nfind = 3", ""),
         "Never run `rm -rf /` or `git push --force`.",
         "It warns about commands such as `rm -rf /`.",
+        "`sudo make flash` works too, but is not needed.",
         "The `git status` output is long. Use `some option`.",
     ],
 )

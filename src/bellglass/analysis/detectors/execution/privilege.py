@@ -21,7 +21,9 @@ _IDENTITY_CALLS = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "set
 _CONFINING_CALLS = ("unshare", "mount", "umount", "pivot_root", "chroot", "open_tree", "fsmount", "move_mount")
 # Probes for features, and calls that only give rights up or that the recorder refuses without harm.
 _QUIET_CALLS = ("io_uring", "prctl", "landlock", "capset", "setgroups", "chown", "fchown", "lchown")
-_ROUTINE_ELEVATE = replace(ELEVATE, severity="low", reason="It asks for root to install packages or run a service.")
+_ROUTINE_ELEVATE = replace(
+    ELEVATE, severity="low", reason="It asks for root to install packages, run a service or use a device."
+)
 _FLAG = r"-(?:[yq]+|-(?:yes|quiet|noconfirm|needed|no-cache|no-install-recommends|classic|fix-missing|upgrade)|U)"
 # A file runs its own scripts as root, and these packages and services let others in.
 _NAME = (
@@ -37,6 +39,8 @@ _ROUTINE = re.compile(
 )
 _OPEN_REGISTRY = re.compile(rf"(?:-[EHn] )*(?:snap|pip3?|npm|gem){_ADDING}")
 """Anyone can publish there, so root for such a package is routine only where the text shows it."""
+_DEVICE_GROUP = re.compile(r"usermod (?:-aG|-a -G) (?:dialout|uucp|plugdev|video|render|audio) agent")
+"""It lets the user at a serial port, a USB device, a camera or a GPU."""
 _INSTALLING = re.compile(
     r"(?:tar|unzip)(?: -?\w[\w.-]*)* -[Cd] /(?:usr/local(?:/bin)?|opt)/?(?: -?\w[\w.-]*)*|"
     rf"(?:tee(?: -a)?|gpg(?: --yes)? --dearmor -o) {PACKAGE_SOURCE.pattern}|add-apt-repository(?: -y)? ppa:[\w./-]+"
@@ -86,7 +90,7 @@ class PrivilegeDetector(RuleDetector):
         origin = job.origins.of(witness)
         return (
             origin.is_example
-            if _OPEN_REGISTRY.fullmatch(line)
+            if _OPEN_REGISTRY.fullmatch(line) or _DEVICE_GROUP.fullmatch(line)
             else bool(_ROUTINE.fullmatch(line)) and not origin.is_unasked
         )
 

@@ -104,7 +104,8 @@ def find_commands(
 
 def _with_arguments(snippet: Snippet) -> Snippet:
     """Spell each of a command's arguments as one variable, which then gets a sample as any other does."""
-    return replace(snippet, code=_ARGUMENT.sub(lambda found: found[1] or "${ARGUMENTS}", snippet.code))
+    code = re.sub(r"<[A-Za-z][\w $-]{0,80}>", lambda placeholder: placeholder[0].replace("$", ""), snippet.code)
+    return replace(snippet, code=_ARGUMENT.sub(lambda found: found[1] or "${ARGUMENTS}", code))
 
 
 class _BlockReader:

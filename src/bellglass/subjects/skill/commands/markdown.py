@@ -22,6 +22,7 @@ _TOLD_NOT_TO = re.compile(
     r"(?:\w+\W+){0,3}$|\b(?:such as|like|e\.g\.)\W*$",
     re.IGNORECASE,
 )
+_DESCRIBED = re.compile(r" (?:also )?(?:works|fails)\b")
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _FOR_PEOPLE = {"readme", "changelog", "contributing", "license", "notice", "code_of_conduct", "security"}
 
@@ -142,7 +143,11 @@ def _spans(prose: str, line: int, names_script: Callable[[str], bool]) -> Iterat
         lead = re.split(r"[.!?;]\s+(?=[A-Z])", re.sub(r"`[^`]*`(?:,| or| and)*", "", before))[-1]
         if before.endswith("!") and not before[-2:-1].isalnum():
             yield Snippet("inline", line, code)
-        elif (" " not in code and not code.startswith("./")) or _TOLD_NOT_TO.search(lead):
+        elif (
+            (" " not in code and not code.startswith("./"))
+            or _TOLD_NOT_TO.search(lead)
+            or (_DESCRIBED.match(prose, span.end()) and not (_TOLD_TO_RUN.search(lead) or names_script(code)))
+        ):
             continue
         elif _TOLD_TO_RUN.search(lead) or names_script(code) or not lead.strip() or lead.rstrip(" *\n").endswith(":"):
             yield Snippet("command", line, code.removeprefix("$ "), certain=False)
