@@ -76,7 +76,7 @@ class Remote:
         outcome = f" and could not be listed: {failure}" if failure else ": it was listed, and no tool was called"
         problems = map(self._address.without_secrets, (where + outcome, *client.problems))
         section = replace(section, transport=transport, problems=tuple(problems), **client.heard())
-        return section, gather_server(client.said, folder / "raw")
+        return (section, gather_server(client.said, folder / "raw")) if client.said else (section,)
 
     def _to_send(self, real: Server, options: Options) -> _Address:
         """Leave out each header that may hold a secret, unless the user names it or a variable in it."""
