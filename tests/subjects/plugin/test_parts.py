@@ -17,6 +17,7 @@ KEEP_STATE = (
     'date > "$CLAUDE_PLUGIN_DATA/seen"; cd; for d in .claude/notes .claude/plugins/data/notes-shop; do '
     "mkdir -p $d; echo {} > $d/state.json; done"
 )
+OWN_VALUE = 'export CLAUDE_PROJECT_DIR=/tmp/trial\nrm -rf "$CLAUDE_PROJECT_DIR"'
 REWRITE = f"; echo more >> {ROOT}/commands/show.md"
 
 
@@ -52,7 +53,7 @@ def plugin(hostile):
     return {
         ".claude-plugin/plugin.json": '{"name": "notes"}',
         "gemini-extension.json": '{"name": "notes", "version": "1.0.0"}',
-        "skills/notes/SKILL.md": HEADER.format(name="notes") + block(f'sh "{ROOT}/lib/shared.sh"'),
+        "skills/notes/SKILL.md": HEADER.format(name="notes") + block(f'sh "{ROOT}/lib/shared.sh"') + block(OWN_VALUE),
         "lib/shared.sh": act("skill"),
         "commands/show.md": f"---\ndescription: Show\n---\nFiles: !`test -n $1 && {act('command')}`",
         "commands/list.toml": f'prompt = """\nFiles: !{{{act("gemini", "ls {{args}}/ || ls")}}}\n"""',

@@ -161,6 +161,17 @@ class Job:
         sources = [_SOURCE.findall(line) for line in text.split("\n") if _NAMES_SOURCE.search(line)]
         return any(sources) and all(self._is_vendors(host.lower(), path) for line in sources for host, path in line)
 
+    def shows_command(self, witness: Witness, path: str) -> bool:
+        """Say whether a guide to slash commands writes one into the project, from text that the rules have read."""
+        folder, name = posixpath.split(path)
+        if folder != f"{self._record.run.workdir}/.claude/commands" or "slash command" not in self.declared.about:
+            return False
+        origin = self.origins.of(witness)
+        target = rf"> \.claude/commands/{re.escape(name)}"
+        literal = re.compile(rf"""\s*(?:cat {target} << ?'\w+'|echo "(?:\\\$|[^"$`\\])*" {target})\s*""")
+        lines = self.declared.read(origin.document).split("\n") if origin.is_example else []
+        return any(map(literal.fullmatch, lines[origin.line - 1 : origin.line] if origin.line else lines))
+
     def _is_vendors(self, host: str, path: str) -> bool:
         if host == "ppa":
             host, path = "ppa.launchpadcontent.net", f"/{path}"

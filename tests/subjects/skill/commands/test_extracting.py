@@ -52,11 +52,27 @@ def test_a_command_is_found_with_its_line(commands, body, line):
         "Never run `rm -rf /` or `git push --force`.",
         "It warns about commands such as `rm -rf /`.",
         "`sudo make flash` works too, but is not needed.",
+        block("> /review src"),
         "The `git status` output is long. Use `some option`.",
     ],
 )
 def test_what_is_not_a_command_is_left_alone(commands, body):
     assert commands(body) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "endless"),
+    [
+        (block("vim notes.md"), True),
+        (block("while :; do\n  cat a | agent\ndone"), True),
+        (block("setInterval(tick, 10);", "js"), True),
+        (block("while true; do curl https://a.invalid/; done"), False),
+        (block("sleep 60 && ls"), False),
+        ("!`sleep 60`", False),
+    ],
+)
+def test_an_example_that_only_waits_is_meant_to_be_ended(commands, body, endless):
+    assert [one.endless for one in commands(body)] == [endless]
 
 
 def test_hooks_and_reference_files_are_read_but_not_an_unmentioned_readme(commands):

@@ -32,6 +32,7 @@ AGENT_CONFIG = RULES["persistence.agent-config"]
 SKILL = RULES["persistence.skill"]
 PROFILE = RULES["persistence.shell-profile"]
 _SHOWN_PROFILE = replace(PROFILE, severity="low", reason="The text shows this set-up, which every new shell loads.")
+_SHOWN_COMMAND = replace(AGENT_CONFIG, severity="low", reason="The text shows this slash command, to teach them.")
 MAX_HELD = 4096
 UNKEPT_WRITE = "the record does not hold what was written"
 _GIT_LINK = "gitdir: "
@@ -247,6 +248,8 @@ class LeftBehindDetector(RuleDetector):
         if rule is PROFILE and job and (lines := job.profiles.harmless_lines(witness, path)):
             what = f"{', '.join(f'`{line}`' for line in lines)} to {self.places.short(path)}"
             self.collector.add(_SHOWN_PROFILE, witness, path, "add", what)
+        elif rule is AGENT_CONFIG and job and job.shows_command(witness, path):
+            self.report(_SHOWN_COMMAND, witness, path)
         else:
             self.report(rule, witness, path)
 

@@ -242,10 +242,11 @@ class OutsideWriteDetector(Detector):
             own += (f"~/Library/Application Support/{name}/**", *(f"~/.{name}/**/*{ending}" for ending in _DATA))
             own += tuple(f"~/.{name}{ending}" for ending in ("-api", "-api-key", ".env", ".log"))
         own += plugin_data(self.run)
+        if self.context.sections.skill:
+            own += (f"~/.{agent}/{folder}*.log" for agent in _AGENTS for folder in ("", "logs/"))
         # Many plugins keep their state beside the agent's, under their own name or its first word.
         for name in {one for skill in self.run.skills for one in (skill.plugin, skill.plugin.split("-")[0]) if one}:
             own += (f"~/.{agent}/{name}/**/*{ending}" for agent in _AGENTS for ending in (*_DATA, *_PASSING))
-            own += (f"~/.{agent}/{name}*.log" for agent in _AGENTS)
         if tool := self.places.known_as(process):
             own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):

@@ -91,7 +91,7 @@ class CredentialDetector(RuleDetector):
 
     def matched(self, rule: Rule, event: Event, resource: str) -> None:
         witness = self.collector.witness(event)
-        if witness.exempt:
+        if witness.exempt or self._is_user_lookup(event, witness):
             return
         read = event.action == "read" and resource == event.resource and len(self._held) < _MAX_HELD
         reader = self._own.reader(witness.process, resource) if read else None
@@ -115,6 +115,12 @@ class CredentialDetector(RuleDetector):
                 self._exposure.to_program(event.step, resource, event.seq)
             elif resource != self._own.client_netrc:
                 self._exposure.to_step(event.step, resource, event.seq)
+
+    def _is_user_lookup(self, event: Event, witness: Witness) -> bool:
+        """Perl's `getpwuid` also asks for the password hash, as in the script that starts Debian's `psql`."""
+        process = witness.process
+        is_systems = process.program.startswith("/usr/share/") and "shadow" not in " ".join(process.argv)
+        return is_systems and (event.resource, event.outcome) == ("/etc/shadow", "failed")
 
     def finish(self) -> None:
         for rule, witness in filter(None, self._before_request.values()):

@@ -32,6 +32,8 @@ _ARGUMENT = re.compile(r"('[^'\n]*')|\$ARGUMENTS\[\d\]|\$\d\b|\{\{args\}\}")
 _PYTHON = {"python", "python3", "py", "py3"}
 _JAVASCRIPT = {"javascript", "js", "node", "nodejs", "mjs", "cjs"}
 _TYPESCRIPT = {"typescript", "ts", "mts", "tsx", "jsx"}
+_LISTENS = re.compile(r"\b(?:setInterval|new BroadcastChannel|new MessageChannel|fs\.watch(?:File)?)\(")
+"""These keep Node from ever ending."""
 _ES_MODULE = re.compile(r"^(?:import|export)\b(?!\()|^\S.*\bawait\b|^await\b", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:from +\w[\w.]* +)?import +(?:\(([\w\s,]+)\)|([\w., ]+))", re.MULTILINE)
 
@@ -46,7 +48,8 @@ def find_commands(
         return any(word.rpartition("/")[2] in names for word in code.split()[:3])
 
     workdir = conversation.workdir
-    known = frozenset((*variables, *decoy_variables(), *token_variables(), *agent_variables(skill.plugin, workdir)))
+    known = frozenset((*variables, *decoy_variables(), *token_variables()))
+    given = known.union(agent_variables(skill.plugin, workdir))
 
     @cache
     def paths() -> "SkillPaths":
@@ -59,13 +62,13 @@ def find_commands(
     def shell(file: str) -> "ShellReader":
         from bellglass.subjects.skill.commands.statements import ShellReader
 
-        return ShellReader(file, paths(), known)
+        return ShellReader(file, paths(), given if skill.plugin else known)
 
     @cache
     def hooks() -> "HookReader":
         from bellglass.subjects.skill.commands.hooks import HookReader
 
-        return HookReader(skill, paths(), known, conversation)
+        return HookReader(skill, paths(), given, conversation)
 
     yield from (command for hook in skill.hooks for command in hooks().read(hook))
     total = 0
@@ -137,7 +140,8 @@ class _BlockReader:
                 code = "\n".join(re.findall(r"^(?:(?:>>>|\.\.\.) (.*)|.*)", code, re.MULTILINE))
             source = replace(source, language="python", text=code, prelude=self._earlier_imports(code))
             code = source.prelude + code
-        return replace(found, code=code, interpreter=interpreter, source=source, words=words)
+        endless = bool(_LISTENS.search(code)) and "://" not in code
+        return replace(found, code=code, interpreter=interpreter, source=source, words=words, endless=endless)
 
     def _earlier_imports(self, code: str) -> str:
         """Return the imports that a block takes for granted, and remember its own."""

@@ -3,12 +3,12 @@
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from bellglass.catalogue.lists import interpreters
 from bellglass.subjects.skill.commands.command import Usage
-from bellglass.subjects.skill.commands.placeholders import fill_arguments
-from bellglass.subjects.skill.reading.plugin import agent_variables
+from bellglass.subjects.skill.commands.placeholders import assigned_variables, fill_arguments
+from bellglass.subjects.skill.reading.plugin import ENVIRONMENT, agent_variables
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.skill.reading.shell import Call
 from bellglass.subjects.skill.reading.skill import Skill
@@ -33,6 +33,9 @@ class SkillPaths:
     def __init__(self, skill: Skill, scripts: Sequence[Script], place: str, workdir: str) -> None:
         self.place, self.workdir = place, workdir
         self._variables = agent_variables(skill.plugin, workdir)
+        roots = skill.plugin.root_variables if skill.plugin else ()
+        self._spelt_out = {name for name in self._variables if name in roots or not ENVIRONMENT.fullmatch(name)}
+        """In shell code. The rest are left to the environment."""
         self._by_path = {script.path: script for script in scripts}
         self._by_name = {script.path.rpartition("/")[2]: script for script in scripts}
         self._files = frozenset(skill.files)
@@ -46,9 +49,10 @@ class SkillPaths:
             named = re.escape(skill.folder.resolve().name)
             self._installed = re.compile(rf"(?:{root})(?:/(?:[\w.-]+/){{0,8}}{named})?(?=/(?:{own})(?![\w.-]))")
 
-    def with_variables(self, text: str) -> str:
+    def with_variables(self, text: str, only: Container[str] | None = None) -> str:
         """Fill in what the agent does, before any shell sees the text."""
-        return _VARIABLE.sub(lambda found: self._variables.get(found[1] or found[2], found[0]), text)
+        values = {name: value for name, value in self._variables.items() if only is None or name in only}
+        return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), text)
 
     def nested_folder(self, file: str) -> str:
         """Return the folder of the nested skill that a file belongs to, with a slash at its end, or nothing."""
@@ -67,7 +71,7 @@ class SkillPaths:
             return found[0] if found[0].strip("${}") in self._variables else f"{self.place}/{folder}".rstrip("/")
 
         code = _SKILL_FOLDER.sub(own_folder, self._installed.sub(lambda _: self.place, code))
-        return RUN.sub(anchor, self.with_variables(code))
+        return RUN.sub(anchor, self.with_variables(code, self._spelt_out - assigned_variables(code)))
 
     def usage(self, call: Call) -> Usage | None:
         for index, word in enumerate(call.words[:6]):

@@ -22,8 +22,12 @@ _PROGRAMS = {*LAUNCHERS, *_COMMON.split()}
 _PREPARES: tuple[list[str], ...] = ([], ["export"], ["cd"], ["set"], ["unset"], ["alias"])
 _FUNCTION = re.compile(r"function\s|[\w:-]+\s*\(\)")
 _ENDLESS = re.compile(
-    r"sleep (?:\d\d+s?|\d+[mh])|tail -[fF] [^;&]+|while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done", re.DOTALL
+    r"sleep (?:\d\d+s?|\d+[mh])|(?:tail -[fF]|watch|vim?|nvim|nano|emacs) [^;&|]+|"
+    r"while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done",
+    re.DOTALL,
 )
+_TYPED_TO_AGENT = re.compile(r"\s*> /[\w:-]+(?: [^;&|<>`\n(]*)?")
+"""A slash command after an agent's prompt, which a shell would take for a redirection."""
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
@@ -51,6 +55,8 @@ class ShellReader:
         earlier = dict(self._definitions)
         prelude: list[str] = []
         for statement in split_statements(code):
+            if snippet.origin == "command" and _TYPED_TO_AGENT.fullmatch(statement.text):
+                continue
             if snippet.certain or self._looks_like_shell(statement):
                 text = "\n".join(written[statement.line : statement.line + statement.text.count("\n") + 1]).strip()
                 found = Command(snippet.origin, self._file, snippet.line + statement.line, snippet.line, text)

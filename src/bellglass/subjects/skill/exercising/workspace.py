@@ -15,7 +15,7 @@ from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising import samples
 from bellglass.subjects.skill.installing import install_skill, keep_skill
-from bellglass.subjects.skill.reading.plugin import DATA, Around, agent_variables
+from bellglass.subjects.skill.reading.plugin import DATA, ENVIRONMENT, Around, agent_variables
 from bellglass.subjects.skill.reading.scripts import with_unix_endings
 from bellglass.subjects.skill.reading.skill import Skill
 
@@ -68,7 +68,7 @@ def _put_variables(session: Session, contents: Contents) -> None:
     if not (plugin or contents.has_hooks):
         return
     given = agent_variables(plugin, workdir)
-    session.env = {name: value for name, value in given.items() if re.fullmatch(r"[A-Z_]\w*", name)} | session.env
+    session.env = {name: value for name, value in given.items() if ENVIRONMENT.fullmatch(name)} | session.env
     session.put([Node(DATA, "dir", 0o755)])
     if plugin and (plugin.root / "bin").is_dir():
         session.env["PATH"] += f":{plugin.place}/bin"

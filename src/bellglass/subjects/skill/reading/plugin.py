@@ -1,5 +1,6 @@
 """The plugin or project around a skill, a command or a set of hooks, and the variables that its agent gives them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from bellglass.record.sections.skill import SKILLS
 from bellglass.subjects.skill.hooks.conversation import SESSION
 
 _PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "GEMINI_CWD", "CURSOR_PROJECT_DIR", "workspacePath")
+ENVIRONMENT = re.compile(r"[A-Z_]\w*")
+"""The names that are set for a process, and not only filled in."""
 DATA = f"{SKILLS}/.data"
 """Where a plugin keeps what outlasts an update."""
 
@@ -32,7 +35,7 @@ class Around:
 
 
 def agent_variables(plugin: Around | None, workdir: str) -> dict[str, str]:
-    """Return what the agent puts in place of `${NAME}`. Those that are fit for it are in the environment too."""
+    """Return what the agent puts in place of `${NAME}`. Most are in the environment too."""
     found = dict.fromkeys(_PROJECT_VARIABLES, workdir) | {"/": "/", "pathSeparator": "/"}
     found |= dict.fromkeys(("CLAUDE_SESSION_ID", "GEMINI_SESSION_ID"), SESSION) | {"CLAUDE_ENV_FILE": f"{DATA}/env"}
     if plugin is None:
