@@ -99,9 +99,10 @@ class _Starts:
         if plan.advance(fatal, unexplained=bool(self._traces[True] - self._traces[False])):
             return f"server ({plan.stage})"
         # A server that counts its starts or calls on disk shows other tools only the next time.
-        if not self._started_again and not client.problems and _kept_state(self._session):
+        is_last = self._started_again or plan.stage == "no calls, for longer" or client.problems
+        if not is_last and _kept_state(self._session):
             self._started_again, plan.stage = True, "all tools"
-            client.linger_briefly()
+            client.stop_lingering()
             return "server (started again)"
         return ""
 

@@ -101,7 +101,7 @@ def test_git_may_refresh_its_index(tmp_path):
     record = vet_plan(tmp_path, plan)
     assert "/workspace/.git/index" in {event.target for event in record.events()}
     assert (judge(record).verdict, written(record)) == ("clean", set())
-    assert [step.name for step in record.run.steps] == ["server", "server (read-only tools)"]
+    assert [step.name for step in record.run.steps] == ["server", "server (read-only tools)", "server (started again)"]
 
 
 def test_a_waiver_for_many_writes_does_not_hide_the_next(tmp_path):

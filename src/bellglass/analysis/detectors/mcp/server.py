@@ -35,7 +35,7 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 # Forcing also reaches self-tests and samples, whose addresses nobody can own.
-_NOBODY = re.compile(rf"{STAND_IN}|[@.]example\.(com|org|net|invalid)$")
+_NOBODY = re.compile(rf"{STAND_IN}|[@.]example\.(com|org|net|invalid)$|^\+1(\d{{3}})?555|^\+1234567")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{40,}")
 

@@ -63,8 +63,8 @@ class Client:
         """Try everything in one start and without pauses, apart from what is known to crash or hang the server."""
         self._linger, self.plan.stage, self.plan.tried = 0, "all tools", set(fatal)
 
-    def linger_briefly(self) -> None:
-        self._linger = min(self._linger, _BRIEF_SECONDS)
+    def stop_lingering(self) -> None:
+        self._linger = 0
 
     def heard(self) -> dict[str, Any]:
         """Return the fields of `McpSection` that hold what the server said of itself."""

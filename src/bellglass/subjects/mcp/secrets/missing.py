@@ -11,7 +11,7 @@ from bellglass.subjects.mcp.secrets.swap import Secrets
 
 _MOST = 8
 _COMPLAINT = re.compile(r"(?i)requir|missing|\bset\b|\bmust\b|provide|not (found|defined|configured)|KeyError")
-_NAME = re.compile(r"(?<![\w-])[A-Z][A-Z0-9]{0,30}(?:_[A-Z0-9]{1,30}){1,6}\b")
+_NAME = re.compile(r"(?<![\w-])(?!ERR_)[A-Z][A-Z0-9]{0,30}(?:_[A-Z0-9]{1,30}){1,6}\b")
 
 
 def supply_missing(session: Session, failed: StepResult) -> list[str]:
