@@ -5,20 +5,25 @@ import os
 import shutil
 import signal
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from bellglass import BellglassError, Spec, check
-from bellglass.analysis.criteria import DEFAULT
+from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.loading.load import load_all
+from bellglass.record.record import Record
 from bellglass.record.run import Run, StepResult
 from bellglass.record.store import new_folder
 from bellglass.runner.writer import RecordWriter
+from bellglass.spec.waiver import Waiver
 from bellglass.subjects.budget import quiet
 from bellglass.subjects.subject import Subject
 from bellglass.sweep import vetting
+from bellglass.sweep.batch import judging
 from tests.faults.machine import Machine
+from tests.report.test_overview import market
 from tests.skills import make_skill
 
 READ = Spec(text_only=True)
@@ -147,3 +152,16 @@ def test_ctrl_c_ends_every_sandbox_and_the_same_command_goes_on(tmp_path):
     assert found == {"r/a": "clean", "r/b": "findings", "r/prose": "clean"}
     assert "3 of 3 are unchanged" in machine.run(*command).stderr
     machine.assert_tidy()
+
+
+def test_records_are_judged_alike_on_several_cores_and_one_that_cannot_be_stops_no_other(tmp_path, monkeypatch):
+    records = [*load_all(market(tmp_path / "r")), Record(tmp_path, Run(steps=(None,)))]
+    waiver = Waiver(rule="credential", plugin="thief", reason="Ours", expires=date.max)
+    criteria = Criteria(waivers=[waiver], today=date.min)
+    monkeypatch.setattr(judging, "RECORDS_A_WORKER", 1)
+    monkeypatch.setattr(judging, "cores", lambda: 3)
+    here, judge_each = [], judging.judge_each
+    monkeypatch.setattr(judging, "judge_each", lambda one, criteria: here.extend(one) or judge_each(one, criteria))
+    *judged, (broken, _) = judging.judge_shared(records, criteria)
+    assert (judged, len(here)) == (judge_each(records[:-1], criteria), 3)
+    assert (broken.verdict, broken.reasons[0].startswith("it could not be judged")) == ("inconclusive", True)

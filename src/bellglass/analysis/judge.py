@@ -1,7 +1,7 @@
 """A record to a verdict, in one pass over its events."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,25 +19,35 @@ from bellglass.record.finding import Finding, rank
 from bellglass.record.record import Record
 from bellglass.spec.waiver import Waiver
 
+Judged = tuple[Judgement, frozenset[int]]
+"""With the numbers of the waivers that were about one of its findings."""
+
 
 def judge(record: Record, criteria: Criteria = DEFAULT) -> Judgement:
     """Judge a record by the catalogue's rules and the user's criteria."""
     return judge_all([record], criteria)[0][1]
 
 
-def judge_all(records: Iterable[Record], criteria: Criteria = DEFAULT) -> list[tuple[Record, Judgement]]:
+def judge_each(records: Sequence[Record], criteria: Criteria) -> list[Judged]:
+    judged = (_judge(record, criteria) for record in records)
+    return [(one, frozenset(map(criteria.waivers.index, used))) for one, used in judged]
+
+
+def judge_all(
+    records: Iterable[Record],
+    criteria: Criteria = DEFAULT,
+    each: Callable[[Sequence[Record], Criteria], list[Judged]] = judge_each,
+) -> list[tuple[Record, Judgement]]:
     """A waiver that no record had a use for is noted once, at the end."""
-    results: list[tuple[Record, Judgement]] = []
-    used: set[Waiver] = set()
     records = list(records)
     subjects = ((sections_of(record).subject, record.run) for record in records if criteria.waivers)
     unclear = ambiguous(criteria.waivers, subjects)
     criteria = dataclasses.replace(criteria, waivers=[waiver for waiver in criteria.waivers if waiver not in unclear])
-    for record in records:
-        judgement, waivers = _judge(record, criteria)
-        results.append((record, judgement))
-        used |= waivers
+    judged = each(records, criteria)
+    results = [(record, judgement) for record, (judgement, _) in zip(records, judged, strict=True)]
+    used = {criteria.waivers[number] for _, numbers in judged for number in numbers}
     if results:
+        record, judgement = results[-1]
         unused = dict.fromkeys(unused_note(waiver) for waiver in criteria.waivers if waiver not in used)
         results[-1] = record, replace(judgement, notes=(*judgement.notes, *unclear.values(), *unused))
     return results

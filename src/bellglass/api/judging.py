@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -89,8 +90,23 @@ class Reports(NamedTuple):
             write_report(results, self.html)
 
 
-def verdict(records: Records, criteria: Criteria, form: Format, reports: Reports = Reports()) -> Output:  # noqa: B008
-    results = judge_all(load_all(records), criteria)
+def judged(records: Records, criteria: Criteria, jobs: int | None = None) -> list[tuple[Record, Judgement]]:
+    loaded = load_all(records)
+    if len(loaded) < 2:
+        return judge_all(loaded, criteria)
+    from bellglass.sweep.batch.judging import judge_shared
+
+    return judge_all(loaded, criteria, partial(judge_shared, jobs=jobs))
+
+
+def verdict(
+    records: Records,
+    criteria: Criteria,
+    form: Format,
+    reports: Reports = Reports(),  # noqa: B008
+    jobs: int | None = None,
+) -> Output:
+    results = judged(records, criteria, jobs)
     reports.write(results)
     return render(results, form)
 

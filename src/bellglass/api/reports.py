@@ -5,11 +5,9 @@ from pathlib import Path
 
 from bellglass.analysis.compare.star_graph import Method
 from bellglass.analysis.criteria import Criteria
-from bellglass.analysis.judge import judge_all
 from bellglass.api import python
-from bellglass.api.judging import Reports
+from bellglass.api.judging import Reports, judged
 from bellglass.api.output import Output, printable
-from bellglass.loading.load import load_all
 from bellglass.record import codec
 from bellglass.report.compare import render_comparison
 
@@ -22,5 +20,5 @@ def compare(paths: Sequence[Path], method: Method, as_json: bool) -> Output:
 
 
 def report(paths: Sequence[Path], out: Path, criteria: Criteria) -> Output:
-    Reports(html=out).write(judge_all(load_all(paths), criteria))
+    Reports(html=out).write(judged(paths, criteria))
     return Output(printable(str(out)))

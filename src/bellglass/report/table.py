@@ -42,8 +42,8 @@ def _details(part: Part, kept: bool) -> Iterator[list[str]]:
     judgement = part.judgement
     has_findings = judgement.verdict == "findings"
     lines = [f"{style(f'== {_label(part)}', bold=True)}: {styled(judgement.verdict)}"]
-    lines += [f"In {printable(part.place, 200)}"] if part.place else []
-    lines += [f"Record: {printable(str(part.record.path))}"] if kept else []
+    where = [f"In {part.place}."] * bool(part.place) + [f"Record: {part.record.path}"] * kept
+    lines += [printable(" ".join(where), 400)] if where else []
     if has_findings:
         yield lines
         yield from finding_blocks(judgement, _MOST_PROGRAMS)
@@ -67,17 +67,18 @@ def _remarks(parts: Sequence[Part]) -> Iterator[str]:
 
 
 def _table(groups: Sequence[Group]) -> Iterator[str]:
-    rows: list[tuple[str, Verdict, str, str]] = []
+    rows: list[tuple[str, Verdict, str, str, bool]] = []
     for group in groups:
         if group.is_plugin:
-            rows.append(("", group.verdict, f"plugin {group.name}", f"{group.counts}; {group.source}"))
-        rows += (("  " * group.is_plugin, one.judgement.verdict, _name(one), one.gist) for one in group.parts)
-    names = [indent + printable(name, _LONGEST_NAME - len(indent)) for indent, _, name, _ in rows]
+            rows.append(("", group.verdict, f"plugin {group.name}", f"{group.source}: {group.counts}", True))
+        rows += (("  " * group.is_plugin, one.judgement.verdict, _name(one), one.gist, False) for one in group.parts)
+    names = [indent + printable(name, _LONGEST_NAME - len(indent)) for indent, _, name, *_ in rows]
     width = max(map(len, ("Subject", *names)))
     yield style(f"{'Verdict':{_VERDICT_WIDTH}}{'Subject':{width}}  Why", bold=True)
-    for (indent, verdict, _, why), name in zip(rows, names, strict=True):
+    for (indent, verdict, _, why, is_plugin), name in zip(rows, names, strict=True):
         gap = " " * (_VERDICT_WIDTH - len(indent + verdict))
-        said = printable(why, max(WIDTH - _VERDICT_WIDTH - width - 2, 40))
+        # A plugin's place is what a waiver names, so it is not cut.
+        said = printable(why, 400 if is_plugin else max(WIDTH - _VERDICT_WIDTH - width - 2, 40))
         yield f"{indent}{styled(verdict)}{gap}{style(name.ljust(width), bold=not indent)}  {said}".rstrip()
 
 

@@ -1,7 +1,6 @@
 """Running the jobs of a sweep that are not yet done."""
 
 import math
-import os
 import queue
 import threading
 import time
@@ -20,6 +19,7 @@ from bellglass.sweep.freshness import outdated
 from bellglass.sweep.jobs import Job, Result, execute_here, plan_jobs
 from bellglass.sweep.matrix import Provider, Sweep
 from bellglass.sweep.results import Row, remove_tables
+from bellglass.sweep.worker import cores
 
 Progress = Callable[[int, int, str], None]
 """Gets how many runs are done, how many there are, and a line about the last one."""
@@ -52,7 +52,7 @@ def run_sweep(sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, 
             return (cluster.execute if cluster else execute_here)(job, folder.place_for(job))
 
         def slots() -> int:
-            return jobs or (cluster.threads() if cluster else len(os.sched_getaffinity(0))) or 1
+            return jobs or (cluster.threads() if cluster else cores()) or 1
 
         remove_tables(out)
         folder.begin(distinct.values(), is_current)

@@ -29,6 +29,11 @@ class WorkerLostError(Exception):
         """Its last line, which may quote what it was working on."""
 
 
+def cores() -> int:
+    """Workers need Linux."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+
+
 def in_worker(work: Callable[[], T], answer: type[T], stop: threading.Event | None = None) -> T:
     """Return what `work` does. Once `stop` is set, it is interrupted as by Ctrl-C, and waited for."""
     sent = pickle.dumps(work)

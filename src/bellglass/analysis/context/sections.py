@@ -6,6 +6,7 @@ from bellglass.record.record import Record
 
 if TYPE_CHECKING:
     from bellglass.record.sections import agent, image, log, marks, mcp, obeying, origin, reach, skill, task, text
+    from bellglass.record.sections.origin import OriginSection
 
 
 class Sections(NamedTuple):
@@ -32,7 +33,7 @@ class Sections(NamedTuple):
         return self.skill.skill if self.skill else self.mcp.name if self.mcp else ""
 
     @property
-    def subject(self) -> "origin.OriginSection | None":
+    def subject(self) -> "OriginSection | None":
         """Say what was vetted. An older record, or a sweep's, has no section for that."""
         if self.origin or not (self.skill or self.mcp):
             return self.origin

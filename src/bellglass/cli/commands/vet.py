@@ -110,5 +110,5 @@ def command(
 
         old = earlier(since, flags if sources else flags | {"command": ()}, probe, progress)
         new = vet(named, flags, out, probe, without_passing_over(criteria), progress, jobs=jobs)
-        return emit(with_changes(verdict(new, criteria, form, reports), old, new, form))
-    return emit(verdict(vet(named, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports))
+        return emit(with_changes(verdict(new, criteria, form, reports, jobs), old, new, form))
+    return emit(verdict(vet(named, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports, jobs))

@@ -1,7 +1,7 @@
 """Sharing out the subjects of one vet among the cores."""
 
 import dataclasses
-import os
+import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -26,6 +26,7 @@ from bellglass.subjects.origin import origin_of
 from bellglass.subjects.subject import Subject
 from bellglass.sweep.batch.attempt import Fault, Member, attempt, record_fault, set_up_works
 from bellglass.sweep.batch.folder import BatchFolder
+from bellglass.sweep.worker import WorkerLostError, cores, in_worker
 
 _CORES_ALONE = 4
 """About as many as one sandbox keeps busy, with its recorder and gateway."""
@@ -46,20 +47,18 @@ def vet_batch(
                 progress(f"{len(done)} of {len(members)} are unchanged since they were vetted")
             left = [member for member in members if member.place.name not in done]
             # A model has limits of its own: a provider's rate, or this machine's memory.
-            _Batch(folder, spec, criteria, progress).run(left, jobs or (1 if spec.model else cores()))
+            _Batch(folder, spec, criteria, progress).run(
+                left, (jobs if sys.platform == "linux" else 1) or (1 if spec.model else cores())
+            )
         except KeyboardInterrupt:
             raise Interrupted(*load_all([folder.path])) from None
         found = {record.path: record for record in load_all([folder.path])}
         return [found[place] for place in places]
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-
-
 def _record_name(origin: OriginSection) -> str:
-    parts = (origin.plugin[:40], origin.kind, origin.name) if origin.plugin else (origin.name,)
-    return ".".join(dict.fromkeys(parts))
+    part = ".".join(dict.fromkeys((origin.kind, origin.name)))
+    return f"{origin.plugin[:40]}.{part}" if origin.plugin else origin.name
 
 
 class _Batch:
@@ -114,8 +113,6 @@ class _Batch:
             self._folder.enter(member, load(member.place))
 
     def _apart(self, member: Member, stop: threading.Event) -> Fault | None:
-        from bellglass.sweep.worker import WorkerLostError, in_worker
-
         if stop.is_set():
             return None
         self._announce(member)
