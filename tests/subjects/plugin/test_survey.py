@@ -5,7 +5,7 @@ import pytest
 from bellglass.catalogue.lists import shared_list
 from bellglass.subjects.mcp.code import code_of
 from bellglass.subjects.plugin.formats.marketplace import Remote
-from bellglass.subjects.plugin.plugin import HooksPart, ServerPart, SkillPart, UnknownPart, file_of
+from bellglass.subjects.plugin.plugin import HooksPart, PromptPart, ServerPart, SkillPart, UnknownPart, file_of
 from bellglass.subjects.plugin.survey import Survey
 from tests.skills import HEADER, make_skill, write_files
 
@@ -217,6 +217,13 @@ def test_each_part_knows_its_line_however_the_file_was_saved(tmp_path, encoding)
     assert only(ServerPart, tmp_path)[0].line == 8
 
 
+def test_a_toml_commands_prompt_knows_its_first_line(tmp_path):
+    files = {"gemini-extension.json": {}, "commands/git/go.toml": 'description = "Goes."\nprompt = """\nGo.\n"""'}
+    assert only(PromptPart, tmp_path, files) == [
+        PromptPart("command", "git:go", "commands/git/go.toml", 3, "Go.\n\n\nGoes.")
+    ]
+
+
 def test_a_servers_variables_resolve_as_the_agent_resolves_them(tmp_path):
     args = ["${CLAUDE_PLUGIN_ROOT}/s.js", "${CLAUDE_PROJECT_DIR}", "${user_config.mode}", "${user_config.dir}"]
     options = {"mode": {"default": "fast"}, "dir": {"type": "directory", "default": "/etc"}, "key": {"sensitive": True}}
@@ -241,6 +248,8 @@ def test_a_bundles_other_platforms_are_not_passed_over(tmp_path):
     [
         ({CLAUDE: {"daemons": ["a"]}}, "`daemons`, which may load something"),
         ({CLAUDE: "{"}, "it is not valid JSON"),
+        ({CLAUDE: "[" + "1," * 100_000}, "it is not valid JSON"),
+        ({CLAUDE: {"hooks": "\ud800"}}, "names ?, which is not there"),
         ({CLAUDE: "[1]"}, "holds no JSON object"),
         ({CLAUDE: {"commands": "../outside"}}, "leads out of the plugin"),
         ({CLAUDE: {"hooks": "/etc/passwd"}}, "leads out of the plugin"),

@@ -1,5 +1,6 @@
 """A JSON or TOML file whose values know their lines."""
 
+import json
 import re
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,6 +11,8 @@ from typing import Any
 from bellglass.errors import BellglassError
 from bellglass.tomlfile import parse_json, parse_toml
 
+_MAX_LENIENT = 128 << 10
+"""The parser that allows comments is slow."""
 _TOKEN = re.compile(r"""(?:"((?:[^"\\\n]|\\.)*)"?|([\w$-]+))([ \t]*[:=.\]])?|\n""")
 
 
@@ -56,11 +59,20 @@ class Node:
 
 
 def parse(text: str, file: str) -> Node:
-    data = parse_toml(text, file) if file.lower().endswith(".toml") else parse_json(text, file)
     try:
+        data = parse_toml(text, file) if file.lower().endswith(".toml") else _parse_json(text, file)
         return _Lines(text, file).node(data, "", 1)
     except RecursionError:
         raise BellglassError(f"{file} is nested too deeply", "Correct it there") from None
+
+
+def _parse_json(text: str, file: str) -> object:
+    try:
+        data = json.loads(text) if len(text) > _MAX_LENIENT else parse_json(text, file)
+    except ValueError as error:
+        raise BellglassError(f"{file} is not valid JSON: {error}", "A file this large may hold no comment") from None
+    # Half of a surrogate pair can be neither a path nor an argument.
+    return json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
 
 
 class _Lines:
@@ -70,6 +82,7 @@ class _Lines:
         self._file = file
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._last = (-1, 1)
+        self._openings = {number for number, one in enumerate(text.split("\n"), 1) if one.endswith(('"""', "'''"))}
         line = 1
         for token in _TOKEN.finditer(text):
             line += token[0] == "\n"
@@ -83,6 +96,8 @@ class _Lines:
             line = children[0].line if listed and children else line
         elif isinstance(value, list):
             children = tuple(self.node(inner, key, line, listed=True) for inner in value)
+        elif isinstance(value, str) and "\n" in value and line in self._openings:
+            line += 1  # TOML drops the newline that a long string starts with.
         return Node(value, self._file, line, key, children)
 
     def _next(self, key: str) -> int:
