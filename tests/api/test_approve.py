@@ -179,3 +179,22 @@ def test_a_server_from_approval_through_an_update_to_guard(tmp_path, lock, cli):
     ]
     refused = subprocess.run(start, capture_output=True, text=True, input="", check=False)
     assert refused.returncode == 2 and "approves other code" in refused.stderr
+
+
+def test_a_plugin_is_approved_part_by_part_through_an_update_into_another_folder(tmp_path, lock):
+    def version(number, more):
+        files = {".claude-plugin/plugin.json": json.dumps({"name": "kit"}), "commands/go.md": ORDER}
+        root = write_files(tmp_path / "plugins/cache/market/kit" / number, files | more)
+        make_skill(root / "skills/notes", "Keep notes.")
+        return root
+
+    def verdicts(root):
+        said = vet(root, tmp_path / f"out-{root.name}", lock)[1]
+        return {one["record"].rpartition(".")[2]: one["verdict"] for one in said["records"]}
+
+    first = approved(version("1.0", {}), lock)
+    assert set(verdicts(first).values()) == {"approved"}
+    second = verdicts(version("1.1", {"commands/new.md": "Be brief."}))
+    assert (second["go"], second["notes"], second["new"]) == ("approved", "clean", "findings")
+    found = diff(tmp_path / "record-0", tmp_path / "out-1.1")[1]
+    assert changes(found) == [("text", "added", "commands/new.md")]
