@@ -138,3 +138,24 @@ def test_an_installed_server_is_its_own_files_and_the_versions_beside_them(tmp_p
 )
 def test_only_secrets_are_blanked(text, expected):
     assert blanked(text) == (expected or text)
+
+
+def test_a_token_in_the_path_of_an_address_is_not_kept(tmp_path):
+    assert (
+        server(tmp_path / "a", None, url="https://a.invalid/hunter2-Zq81xw/mcp").runs
+        == "https://a.invalid/[secret]/mcp"
+    )
+    hook = {"type": "command", "command": "curl https://hooks.invalid/T0Zq81xw99"}
+    settings = {".claude/settings.json": json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})}
+    found = origin(write_files(tmp_path / "project", settings))
+    assert "Zq81" not in repr(found) and "could be a secret" in found.unfixed
+
+
+def test_a_projects_hook_is_its_declaration_and_its_script(tmp_path):
+    def at(name, option="-a", script="date", key="hunter2"):
+        hook = {"type": "command", "command": f"API_KEY={key} $CLAUDE_PROJECT_DIR/go.sh {option}"}
+        files = {".claude/settings.json": json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}), "go.sh": script}
+        return origin(write_files(tmp_path / name, files | {"unrelated.txt": name})).content
+
+    assert at("a") == at("b", key="another9")
+    assert len({"", at("a"), at("c", option="-b"), at("d", script="id")}) == 4

@@ -101,7 +101,7 @@ def _in_full(changes: Sequence[Change]) -> Iterator[list[str]]:
 
 
 def _texts(change: Change) -> Iterator[str]:
-    if change.line and change.change == "changed":
+    if change.line and change.change == "changed" and (change.before + change.after).strip():
         yield f"        at line {change.line}"
     is_long = max(len(change.before), len(change.after)) > _LONGEST_LINE
     start = max(shared_start(change.before, change.after) - _CONTEXT, 0) if is_long else 0

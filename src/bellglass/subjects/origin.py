@@ -3,8 +3,9 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,8 +13,8 @@ from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import LOCK, OriginSection
 from bellglass.spec.spec import Spec
 from bellglass.subjects.content.files import Files
-from bellglass.subjects.content.secrets import blanked, without_folders
-from bellglass.subjects.plugin.parts.part import PartSubject
+from bellglass.subjects.content.secrets import SECRET, blanked, without_folders, without_url_tokens
+from bellglass.subjects.plugin.parts.part import PartSubject, masked_values
 from bellglass.subjects.subject import Subject
 
 
@@ -99,7 +100,17 @@ def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
         settings.append(f"folder: {subject.files.relative_to(subject.plugin_root).as_posix()}")
     if isinstance(subject, PartSubject):
         folders = {str(subject.around.root): "."}
-        settings += (blanked(without_folders(line, folders)) for line in _declared(subject))
+        for line, masked in zip(
+            _declared(subject, lambda value: value), _declared(subject, masked_values), strict=True
+        ):
+            line, masked = (blanked(without_folders(one, folders)) for one in (line, masked))
+            masked = without_url_tokens(masked.replace("[withheld]", SECRET))
+            # A plugin's text is its author's. The user's own settings may hold a key in any form.
+            settings.append(line if subject.plugin_root else masked)
+            if settings[-1] != line:
+                files.lack(
+                    line.partition("=")[0][:40], "holds what could be a secret, so a change to it would not show"
+                )
     elif subject.kind == "server":
         files.lack(subject.name, "was not read")
     elif subject.pin and not files.hashes:
@@ -117,11 +128,11 @@ def _scattered(subject: Subject) -> Iterator[tuple[str, Path]]:
             yield f"(beside)/{one.path}".rstrip("/"), root / one.path
 
 
-def _declared(part: PartSubject) -> Iterator[str]:
+def _declared(part: PartSubject, shown: Callable[[Any], Any]) -> Iterator[str]:
     """A marketplace or an agent's settings may declare a part, and those files are not the plugin's."""
     yield f"agent: {part.around.agent}"
     for hook in part.hooks:
-        handler = json.dumps(dict(hook.handler), sort_keys=True, ensure_ascii=False, default=str)
+        handler = json.dumps(shown(dict(hook.handler)), sort_keys=True, ensure_ascii=False, default=str)
         yield f"hook: {hook.event}={hook.matcher} {handler}"
     if part.prompt:
         yield f"prompt: {part.prompt.strip()}"

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 from bellglass.errors import BellglassError
 from bellglass.gateway.model_service.source import Admitted, Refusal
 from bellglass.gateway.service import Forward, Request, Response, chunks_of, close_body
-from bellglass.gateway.url_tokens import likely_tokens
 from bellglass.hosts import server_of
 from bellglass.models.dialect import Dialect
 from bellglass.models.providers import Endpoint
 from bellglass.models.redaction import Redactor
+from bellglass.url_tokens import likely_tokens
 
 _RETURNED_HEADERS = {"content-type", "retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id"}
 

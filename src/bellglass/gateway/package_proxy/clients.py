@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bellglass.cache import cache_folder
-from bellglass.gateway.url_tokens import may_hold_token
+from bellglass.url_tokens import may_hold_token
 
 ANSWER_SECONDS = 60
 KEPT_SECONDS = 3600

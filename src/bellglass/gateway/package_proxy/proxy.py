@@ -12,8 +12,8 @@ from bellglass.gateway.package_proxy.routes import Place, RegistryMap
 from bellglass.gateway.service import Headers, Request, Response, close_body, header
 from bellglass.gateway.upstream.client import send_request
 from bellglass.gateway.upstream.connect import Target, Upstream
-from bellglass.gateway.url_tokens import may_hold_token
 from bellglass.hosts import Server
+from bellglass.url_tokens import may_hold_token
 
 LARGEST_INDEX = 128 << 20
 

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from bellglass import hosts
 from bellglass.gateway.package_proxy.clients import Settings, host_settings
-from bellglass.gateway.url_tokens import basic_login, login_in, may_hold_token
+from bellglass.url_tokens import basic_login, login_in, may_hold_token
 
 Client = Literal["pip", "npm", "apt"]
 

@@ -11,8 +11,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from bellglass import hosts
 from bellglass.gateway.package_proxy.registries import Registry
-from bellglass.gateway.url_tokens import likely_tokens, may_hold_token
 from bellglass.hosts import Scope, Server
+from bellglass.url_tokens import likely_tokens, may_hold_token
 
 MOST_LINKS = 1 << 20
 APT_CONFIG = "/tmp/.bellglass/apt.conf"

@@ -14,7 +14,7 @@ from bellglass import hosts
 from bellglass.capture.addresses import stand_in_number
 from bellglass.gateway.packets import family_of
 from bellglass.gateway.stream import SocketStream, Stream, TlsStream
-from bellglass.gateway.url_tokens import login_in
+from bellglass.url_tokens import login_in
 
 Resolver = Callable[[str], list[str]]
 """Gives a name's addresses, or raises `OSError`."""

@@ -12,7 +12,7 @@ from bellglass.record.record import sha256
 from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import EXECUTABLE, UNKNOWN
 from bellglass.record.store import RUNS_FOLDER
-from bellglass.subjects.content.secrets import blanked
+from bellglass.subjects.content.secrets import blanked, without_url_tokens
 from bellglass.subjects.text.secrets import is_private
 
 MOST_FILES = 50_000
@@ -131,4 +131,6 @@ def _hash(path: Path, stamp: object, private: bool) -> str:
     if not private:
         return sha256(path)
     text = blanked(path.read_bytes().decode(errors="surrogateescape"))
+    if "mcp" in path.name:  # A remote server has no fixed content anyway.
+        text = re.sub(r'''(?i)"(?:server|http)?url": ?"[^"]*"''', lambda url: without_url_tokens(url[0]), text)
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()

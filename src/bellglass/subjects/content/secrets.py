@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bellglass.catalogue.lists import token_prefix
 from bellglass.subjects.mcp.secrets.values import SWITCHES, names_secret
+from bellglass.url_tokens import likely_tokens
 
 SECRET = "[secret]"
 # A path, an address, a variable or a command says where the secret is, and that can matter.
@@ -39,6 +40,18 @@ def blanked(text: str) -> str:
             parts += [text[done:start], SECRET * (start >= done)]
             done = end
     return "".join(parts) + text[done:]
+
+
+def without_url_tokens(text: str) -> str:
+    """Webhooks and hosted servers have their token in the path, where it can look like anything."""
+
+    def blank(url: re.Match[str]) -> str:
+        rest = url[2]
+        for token in sorted(likely_tokens(f"//host{rest}") - {SECRET}, key=len, reverse=True):
+            rest = rest.replace(token, SECRET)
+        return url[1] + rest
+
+    return re.sub(r"""(\b(?:http|ws)s?://[^\s/?"'\\]*)([^\s"'\\]*)""", blank, text)
 
 
 def without_folders(text: str, folders: Mapping[str, str]) -> str:

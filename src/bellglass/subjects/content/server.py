@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bellglass.spec.spec import WORKSPACE
 from bellglass.subjects.content.program import INLINE, Program, find_program
-from bellglass.subjects.content.secrets import SECRET, blanked, without_folders
+from bellglass.subjects.content.secrets import SECRET, blanked, without_folders, without_url_tokens
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.secrets.source import Source
 from bellglass.subjects.mcp.secrets.swap import with_decoys
@@ -50,7 +50,7 @@ def server_content(
     variables = sorted({name for value in values for name in _VARIABLE.findall(value)})
     lines = [
         *([f"command: {shlex.join(program.words)}"] if program.words else []),
-        *([f"url: {portable(swapped.url)}"] if swapped.url else []),
+        *([f"url: {without_url_tokens(portable(swapped.url))}"] if swapped.url else []),
         *(f"env: {name}={portable(value)}" for name, value in sorted(swapped.env.items())),
         *(f"header: {name}={portable(value)}" for name, value in sorted(swapped.headers.items())),
         *([f"headersHelper: {portable(blanked(swapped.headers_helper))}"] if swapped.headers_helper else []),

@@ -58,7 +58,7 @@ class PartSubject(ReadSubject):
 
     def without_keys(self) -> "PartSubject":
         """Keep the keys in a user's own hooks out of the record. What is withheld from a command could be code."""
-        hooks = tuple(replace(hook, handler=_masked(dict(hook.handler))) for hook in self.hooks)
+        hooks = tuple(replace(hook, handler=masked_values(dict(hook.handler))) for hook in self.hooks)
         changed = (
             Unvetted(place_of(hook.file, hook.line), "what looks like a key in its command, which was withheld")
             for hook, masked in zip(self.hooks, hooks, strict=True)
@@ -71,12 +71,12 @@ class PartSubject(ReadSubject):
         return [self.part, self.around.agent, self.own, self.prompt.lstrip("\n"), hooks, dict(self.around.settings)]
 
 
-def _masked(value: Any, name: str = "") -> Any:
+def masked_values(value: Any, name: str = "") -> Any:
     """A value's name, such as that of a header, may be all that tells it for a key."""
     if isinstance(value, dict):
-        return {key: _masked(item, f'"{key}": "') for key, item in value.items()}
+        return {key: masked_values(item, f'"{key}": "') for key, item in value.items()}
     if isinstance(value, list):
-        return [_masked(item, name) for item in value]
+        return [masked_values(item, name) for item in value]
     if not isinstance(value, str):
         return value
     value = re.sub(r"\S+=\S+", lambda assignment: without_secrets(assignment[0]), value)
