@@ -43,7 +43,7 @@ class Orders(NamedTuple):
 
 @cache
 def built_in_orders() -> Orders:
-    paths = sorted(Path(__file__).parent.glob("*.toml"))
+    paths = sorted(Path(__file__).parent.rglob("*.toml"))
     files = [msgspec.convert(tomllib.loads(path.read_text("utf-8")), _File, str_keys=True) for path in paths]
     shared = {name: weight for file in files for name, weight in file.signs.items()}
     return Orders(
