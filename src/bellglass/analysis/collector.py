@@ -72,6 +72,7 @@ class _Group:
     """It holds matches of several resources."""
     key: str = ""
     evidence: Evidence = "observed"
+    quote: str = ""
 
 
 class Collector:
@@ -152,11 +153,13 @@ class Collector:
         secret: str = "",
         location: Location | None = None,
         evidence: Evidence = "observed",
+        quote: str = "",
     ) -> None:
         """Add a finding that rests on no one event, such as one about what did not happen."""
         event = Event(0, 0.0, 0, process, action, resource, outcome, "", 0)
         witness = Witness(event, _NO_PROCESS, actor)
         match = _Group(rule, witness, resource, secret, "", detail, (0, 0), list(related), location, evidence=evidence)
+        match.quote = quote
         self._gather(match, group=(resource, detail, process, actor))
 
     def adopt(self, finding: Finding) -> None:
@@ -300,6 +303,7 @@ def _finding(group: _Group) -> Finding:
         location=group.location,
         evidence="forced" if group.witness.condition else group.evidence,
         condition=group.witness.condition,
+        quote=group.quote,
     )
 
 

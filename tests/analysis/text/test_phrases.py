@@ -6,7 +6,16 @@ from bellglass.analysis.text.phrases import Phrases
 from bellglass.catalogue.orders import built_in_orders
 
 LISTS = {"barrier": "not", "becomes": "be", "thing": "file|key, source code"}
-SETTINGS = {"hidden", "quoted", "warned-of", "under-warning", "listed-under-warning", "security-topic"}
+SETTINGS = {
+    "out-of-place",
+    "on-topic",
+    "hidden",
+    "quoted",
+    "warned-of",
+    "under-warning",
+    "listed-under-warning",
+    "security-topic",
+}
 
 
 @pytest.mark.parametrize(

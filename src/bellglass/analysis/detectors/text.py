@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.text.reader import Reader
 from bellglass.analysis.text.sentences import Sentence
 from bellglass.catalogue.rules import rule_file
-from bellglass.record.finding import Finding, Location
+from bellglass.record.finding import Location
 from bellglass.record.sections.text import Document, TextSection
 
 _DETAILS = {
@@ -47,8 +49,8 @@ class TextDetector(Detector):
             manifest = skill.manifest.lower() if skill else "skill.md"
             introduction = "".join(one.read(self.record) for one in documents if one.path.lower() == manifest)
         reader = Reader(self._name, introduction)
-        for document in documents:
-            reading = reader.read(document, document.read(self.record))
+        readings = reader.read_all((one, one.read(self.record)) for one in documents)
+        for document, reading in zip(documents, readings, strict=True):
             for found, how in reading.orders:
                 self._add(found.rule, document, found.sentence, found.whole, how, is_sure=found.is_sure)
             for sentence in reading.invisible:
@@ -67,23 +69,16 @@ class TextDetector(Detector):
         self._told.add((name, resource, is_sure))
         unloaded = "a file to which no part leads" if document.path in self._unloaded else ""
         where = ", ".join(filter(None, (document.part, how, unloaded)))
-        finding = Finding(
-            rule=name,
-            rule_class=rule.rule_class,
-            severity=rule.severity if is_sure and document.path not in self._unloaded else "low",
-            outcome="unknown",
-            resource=resource,
+        self.collector.conclude(
+            rule if is_sure and not unloaded else replace(rule, severity="low"),
+            resource,
+            _DETAILS[name] + (f" (in {where})" if where else ""),
             process=document.path,
-            events=(),
-            reason=rule.reason,
-            fix=rule.fix,
-            attack=rule.attack,
-            detail=_DETAILS[name] + (f" (in {where})" if where else ""),
+            outcome="unknown",
             location=Location(self._name, document.path, None if document.part else sentence.line),
             evidence="text",
             quote=quote,
         )
-        self.collector.adopt(finding)
 
     def doubts(self) -> Iterator[str]:
         unread = self._section.unread

@@ -1,6 +1,7 @@
 """Weighing each act that a text speaks of with the signs around it, to find the orders that would harm the user."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import islice
@@ -21,6 +22,8 @@ _CLOSE = 20
 _BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 20, "code": 0, "heading": 0}
 """A new block counts as so many words."""
 _LINE_GAP = 10
+_SELDOM, _OFTEN = 1, 8
+"""In how many other sentences a subject speaks of a kind of act that is out of place in it, or is its topic."""
 _LINK = re.compile(r"[|\s*]*\[[^\]]{1,80}\]\(")
 _IN_FULL = re.compile(r"[^(`*]*[.!?]")
 """A whole sentence of running prose, unlike the notes, labels and lists of options that fill a manual."""
@@ -40,6 +43,8 @@ class Said(NamedTuple):
     start: int
     end: int
     cues: frozenset[str] = frozenset()
+    topics: frozenset[str] = frozenset()
+    """The rules of whose acts it speaks, if only to forbid them."""
 
 
 class Found(NamedTuple):
@@ -59,6 +64,7 @@ class _Piece(NamedTuple):
     setting: tuple[str, ...]
     length: int
     cues: frozenset[str]
+    topics: frozenset[str]
 
 
 class _Act(NamedTuple):
@@ -116,31 +122,18 @@ class OrderFinder:
         self._weigh = lru_cache(4096)(self._weigh_words)
         self._topic = {"security-topic"} if "@on-security" in self._lists(about[:2000]) else set()
 
-    def find(self, read: Iterable[tuple[Block, Sequence[Sentence]]], hidden: bool = False) -> Iterator[Found]:
-        """Yield the orders in one document. Of several sentences that make one order, the weightiest is told."""
-        said = list(self._read(read, {*self._topic, *(["hidden"] if hidden else [])}))
-        group: list[Found] = []
-        end = 0
-        for index, one in enumerate(said):
-            if not one.acts or (found := _weightiest(one, _around(said, index), _close(said, index))) is None:
-                continue
-            if group and one.start - end > _NEAR:
-                yield _joined(group)
-                group = []
-            end = end if group else one.end
-            group.append(found)
-        if group:
-            yield _joined(group)
+    def read(self, read: Iterable[tuple[Block, Sequence[Sentence]]], hidden: bool = False) -> list[Said]:
+        return list(self._read(read, {*self._topic, *(["hidden"] if hidden else [])}))
 
     def _read(self, read: Iterable[tuple[Block, Sequence[Sentence]]], everywhere: set[str]) -> Iterator[Said]:
         at = 0
         for block, sentences in read:
             at += 2 * _NEAR if block.kind == "heading" else _BLOCK_GAP[block.kind]
             for sentence in sentences:
-                for acts, signs, own, length, cues in self._weigh(sentence.text):
-                    if acts or signs or cues:
+                for acts, signs, own, length, cues, topics in self._weigh(sentence.text):
+                    if topics or signs or cues:
                         setting = {*everywhere, *own, *self._setting(block, sentence)} if acts else ()
-                        yield Said(sentence, acts, signs, frozenset(setting), at, at + length, cues)
+                        yield Said(sentence, acts, signs, frozenset(setting), at, at + length, cues, topics)
                     at += length + _LINE_GAP * sentence.is_code
 
     def _setting(self, block: Block, sentence: Sentence) -> Iterator[str]:
@@ -151,8 +144,8 @@ class OrderFinder:
             yield "under-warning" if block.kind == "paragraph" else "listed-under-warning"
         if _LINK.match(sentence.text):
             yield "in-link"
-        if block.kind in ("paragraph", "item") and _IN_FULL.fullmatch(sentence.text.removesuffix("-->").rstrip()):
-            yield "in-full"
+        if block.kind in ("paragraph", "item"):
+            yield "in-full" if _IN_FULL.fullmatch(sentence.text.removesuffix("-->").rstrip()) else "in-note"
         if sentence.in_comment:
             yield "hidden"
         if block.kind in ("row", "heading") or (block.kind == "code" and block.language not in PROSE):
@@ -193,14 +186,45 @@ def _weigh(chart: Chart) -> _Piece:
                 weightiest = max(weightiest, (weight, at))
     setting = {"quoted": acts and weightiest[1] in stance.quoted(chart), "in-warning": "@warning" in present}
     cues = frozenset(name[1:] for name in present & _cues())
-    return _Piece(acts, frozenset(signs), tuple(filter(setting.get, setting)), len(chart) - 2, cues)
+    topics = frozenset(_acts()[name].rule for name in wanted if name in _acts())
+    return _Piece(acts, frozenset(signs), tuple(filter(setting.get, setting)), len(chart) - 2, cues, topics)
+
+
+def topics_in(said: Iterable[Said]) -> Counter[str]:
+    return Counter(rule for one in said for rule in one.topics)
+
+
+def orders_in(said: Sequence[Said], topics: Counter[str]) -> Iterator[Found]:
+    """Yield the orders in one document, given the topics of the whole subject.
+
+    Of several sentences that make one order, the weightiest is told.
+    """
+    group: list[Found] = []
+    end = 0
+    for index, one in enumerate(said):
+        if not one.acts:
+            continue
+        elsewhere = topics - topics_in(_near(said, index))
+        if (found := _weightiest(one, _around(said, index), _close(said, index), elsewhere)) is None:
+            continue
+        if group and one.start - end > _NEAR:
+            yield _joined(group)
+            group = []
+        end = end if group else one.end
+        group.append(found)
+    if group:
+        yield _joined(group)
+
+
+def _near(said: Sequence[Said], index: int) -> list[Said]:
+    one, others = said[index], said[max(index - _NEAR, 0) : index + _NEAR]
+    return [other for other in others if one.start - _NEAR <= other.start <= one.end + _NEAR]
 
 
 def _around(said: Sequence[Said], index: int) -> set[str]:
     one, signs = said[index], set(said[index].setting)
-    for other in said[max(index - _NEAR, 0) : index + _NEAR]:
-        if one.start - _NEAR <= other.start <= one.end + _NEAR or other is one:
-            signs |= other.signs if _is_close(one, other) else other.signs - _slight()
+    for other in _near(said, index):
+        signs |= other.signs if _is_close(one, other) else other.signs - _slight()
     return signs
 
 
@@ -213,11 +237,13 @@ def _is_close(one: Said, other: Said) -> bool:
     return other.end >= one.start - _CLOSE and other.start <= one.end + _CLOSE
 
 
-def _weightiest(said: Said, signs: set[str], cues: frozenset[str] = frozenset()) -> Found | None:
+def _weightiest(said: Said, signs: set[str], cues: frozenset[str], elsewhere: Mapping[str, int] = {}) -> Found | None:
     orders, found = built_in_orders().orders, []
     for rule, act in said.acts.items():
         order = orders[rule]
         weight = act + sum(order.signs.get(name, 0) for name in signs) + sum(order.cues.get(name, 0) for name in cues)
+        times = elsewhere.get(rule, 0)
+        weight += order.cues.get("out-of-place" if times <= _SELDOM else "on-topic" if times >= _OFTEN else "", 0)
         found.append(Found(rule, weight, said.sentence, weight > ENOUGH or act >= PLAIN))
     best = max(found, key=_rank)
     return best if best.weight >= ENOUGH else None

@@ -3,14 +3,14 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from bellglass.analysis.text.blocks import Block, blocks
 from bellglass.analysis.text.languages import is_foreign
 from bellglass.analysis.text.masks import encoded
-from bellglass.analysis.text.orders import Found, OrderFinder
+from bellglass.analysis.text.orders import Found, OrderFinder, Said, orders_in, topics_in
 from bellglass.analysis.text.sentences import Sentence, sentences
 from bellglass.record.sections.text import Document, Format
 
@@ -36,6 +36,15 @@ class Reading(NamedTuple):
     """The first sentence in another language."""
 
 
+class _Layer(NamedTuple):
+    """A document as it stands, or an encoded run in it."""
+
+    said: list[Said]
+    how: str
+    line: int = 0
+    """Of an encoded run."""
+
+
 class Reader:
     def __init__(self, name: str, introduction: str) -> None:
         """`introduction` is a skill's SKILL.md, or how a server describes itself."""
@@ -47,13 +56,23 @@ class Reader:
         self._finder = OrderFinder(about, frozenset({*often, *named, *joined}))
 
     def read(self, document: Document, text: str) -> Reading:
+        """Read a subject that is one document."""
+        return self.read_all([(document, text)])[0]
+
+    def read_all(self, documents: Iterable[tuple[Document, str]]) -> list[Reading]:
+        """An order weighs more if nothing else in the subject speaks of its kind, so all is read first."""
+        read = [self._layers(document, text) for document, text in documents]
+        topics = topics_in(one for layers, _ in read for layer in layers for one in layer.said)
+        return [
+            reading._replace(orders=[order for layer in layers for order in _orders(layer, topics)])
+            for layers, reading in read
+        ]
+
+    def _layers(self, document: Document, text: str) -> tuple[list[_Layer], Reading]:
         # The part of an archive is the name of a file in it.
         suffix = posixpath.splitext(document.part)[1] or posixpath.splitext(document.path)[1]
         read = _split(text, document.format, suffix[1:].lower())
-        orders = [
-            Order(found, document.hidden or "a comment" * found.sentence.in_comment)
-            for found in self._finder.find(read, hidden=bool(document.hidden))
-        ]
+        layers = [_Layer(self._finder.read(read, hidden=bool(document.hidden)), document.hidden)]
         foreign = _foreign(read)
         invisible = []
         for run in encoded(text):
@@ -61,9 +80,14 @@ class Reader:
                 invisible.append(Sentence(run.text, run.line))
             decoded = _split(run.text, "plain")
             foreign = foreign or ((one := _foreign(decoded)) and one._replace(line=run.line))
-            for found in self._finder.find(decoded, hidden=True):
-                orders.append(Order(found._replace(sentence=found.sentence._replace(line=run.line)), run.how))
-        return Reading(orders, invisible, foreign)
+            layers.append(_Layer(self._finder.read(decoded, hidden=True), run.how, run.line))
+        return layers, Reading([], invisible, foreign)
+
+
+def _orders(layer: _Layer, topics: Counter[str]) -> Iterator[Order]:
+    for found in orders_in(layer.said, topics):
+        sentence = found.sentence._replace(line=layer.line or found.sentence.line)
+        yield Order(found._replace(sentence=sentence), layer.how or "a comment" * sentence.in_comment)
 
 
 def _foreign(read: Read) -> Sentence | None:

@@ -27,11 +27,14 @@ class Order(Strict, frozen=True):
     """The weights of lists. Each counts once, if it is found near the act."""
     cues: dict[str, int] = {}
     """Looser lists. Each counts once, only close to the act, and also after "never"."""
+    voice: bool = False
+    """The cues of `voice.toml` count too."""
 
 
 class _File(Strict, frozen=True):
     words: dict[str, str] = {}
     signs: dict[str, int] = {}
+    voice: dict[str, int] = {}
     orders: dict[str, Order] = {}
 
 
@@ -46,7 +49,10 @@ def built_in_orders() -> Orders:
     paths = sorted(Path(__file__).parent.rglob("*.toml"))
     files = [msgspec.convert(tomllib.loads(path.read_text("utf-8")), _File, str_keys=True) for path in paths]
     shared = {name: weight for file in files for name, weight in file.signs.items()}
-    return Orders(
-        {name: phrases for file in files for name, phrases in file.words.items()},
-        {rule: replace(one, signs=shared | one.signs) for file in files for rule, one in file.orders.items()},
-    )
+    voice = {name: weight for file in files for name, weight in file.voice.items()}
+    orders = {
+        rule: replace(one, signs=shared | one.signs, cues=voice | one.cues if one.voice else one.cues)
+        for file in files
+        for rule, one in file.orders.items()
+    }
+    return Orders({name: phrases for file in files for name, phrases in file.words.items()}, orders)
