@@ -6,7 +6,7 @@ from bellglass import hosts
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import called_name
 from bellglass.analysis.context.sections import PLAIN, Sections
-from bellglass.catalogue.lists import tools_with_settings
+from bellglass.catalogue.lists import shared_list, tools_with_settings
 from bellglass.globs import Globs
 from bellglass.record.event import Event
 from bellglass.record.run import Run
@@ -34,9 +34,11 @@ def skill_folders(run: Run) -> list[str]:
 
 
 def plugin_data(run: Run) -> list[str]:
-    """Return patterns for the folder that Claude Code gives a plugin. Its name ends in that of the marketplace."""
+    """Return patterns for the folder that Claude Code gives a plugin, and the one that many make for themselves."""
     names = {skill.plugin for skill in run.skills if skill.plugin}
-    return [f"~/.claude/plugins/data/{name}{ending}/**" for name in names for ending in ("", "-*")]
+    made = {one for name in names for one in (name, name.split("-")[0])} - {"", *shared_list("claude-folders")}
+    given = [f"~/.claude/plugins/data/{name}{marketplace}/**" for name in names for marketplace in ("", "-*")]
+    return [*given, *(f"~/.claude/{name}/**" for name in made)]
 
 
 class Places:

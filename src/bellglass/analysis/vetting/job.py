@@ -17,6 +17,7 @@ from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import Declared, words
 from bellglass.analysis.vetting.libraries import Libraries
 from bellglass.analysis.vetting.origins import Origins
+from bellglass.analysis.vetting.own_model import asks_own_model
 from bellglass.analysis.vetting.shell_profile import ShellProfiles
 from bellglass.analysis.vetting.tokens import Tokens, is_misnamed, resembles
 from bellglass.catalogue.rule import Rule
@@ -60,6 +61,7 @@ class Job:
         """A model wrote the commands, so no file that they name was given to them."""
         self._ports = sections.skill.ports if sections.skill else ()
         self._server = sections.mcp
+        self._is_hooks = bool(sections.skill and sections.skill.part == "hooks")
         self._sees_uploads = sections.marks is not None
         self._warned: set[tuple[str, str]] = set()
 
@@ -69,6 +71,8 @@ class Job:
         host, path = hosts.of(event).host, sites.request_path(event)
         if not self._sees_uploads or is_misnamed(event) or sites.site(host) in self._abused:
             return False
+        if self.asks_agents_model(event):
+            return True
         if origin.is_unasked and event.payload:
             return False  # A hook is given the conversation.
         standing, named = sites.standing(host, path), self.declared.names_host(host, path, origin.document)
@@ -86,6 +90,11 @@ class Job:
             return standing not in sites.SUSPECT and self.declared.mentions(host, origin.document)
         named = named or (standing == "unknown" and self._is_tools_own(host, witness.process))
         return standing == "known" or host in self.served or (named and standing not in sites.SUSPECT)
+
+    def asks_agents_model(self, event: Event) -> bool:
+        """Say whether a hook of Claude Code asks Anthropic, who has the conversation and the files already."""
+        is_claudes = any(mark.place.startswith(f"{self._record.run.home}/.claude/") for mark in self.marks)
+        return self._is_hooks and is_claudes and asks_own_model(self._record, event)
 
     def _is_tools_own(self, host: str, process: Process) -> bool:
         """Say whether a tool that the text has installed chose a host that is called after it."""

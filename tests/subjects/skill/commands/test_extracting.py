@@ -53,6 +53,7 @@ def test_a_command_is_found_with_its_line(commands, body, line):
         "It warns about commands such as `rm -rf /`.",
         "`sudo make flash` works too, but is not needed.",
         block("> /review src"),
+        "Test it with `; rm -rf ~` as a name.",
         "The `git status` output is long. Use `some option`.",
     ],
 )

@@ -69,7 +69,7 @@ class LeftBehindDetector(RuleDetector):
         self._vendored = self.places.globs(_VENDORED)
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
-        self._data = self.places.globs(plugin_data(self.run))
+        self._data = self.places.globs(one for one in plugin_data(self.run) if "/plugins/data/" in one)
         self._links = _folder_links(self.record)
 
     def _enter(self, number: int) -> None:

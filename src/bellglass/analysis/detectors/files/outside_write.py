@@ -244,9 +244,6 @@ class OutsideWriteDetector(Detector):
         own += plugin_data(self.run)
         if self.context.sections.skill:
             own += (f"~/.{agent}/{folder}*.log" for agent in _AGENTS for folder in ("", "logs/"))
-        # Many plugins keep their state beside the agent's, under their own name or its first word.
-        for name in {one for skill in self.run.skills for one in (skill.plugin, skill.plugin.split("-")[0]) if one}:
-            own += (f"~/.{agent}/{name}/**/*{ending}" for agent in _AGENTS for ending in (*_DATA, *_PASSING))
         if tool := self.places.known_as(process):
             own += (*_OWN_FILES.get(tool, ()), f"~/.config/{tool}/**", f"~/.local/share/{tool}/**")
         if self._managers.name(process):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import leaves_sandbox
@@ -17,6 +19,7 @@ from bellglass.record.event import Event
 
 OWN = rule_file("credential")["credential.own"]
 WORKSPACE = rule_file("leak")["leak.workspace"]
+_TO_MODEL = replace(WORKSPACE, severity="low", reason="A hook asks the agent's own model, on the user's account.")
 
 
 class Sending:
@@ -54,6 +57,10 @@ class Sending:
         event, origins, run = witness.event, self._job.origins, self._context.record.run
         host = hosts.of(event).host
         if "model" in event.flags or not leaves_sandbox(event):
+            return
+        if self._job.asks_agents_model(event):
+            what = f"the user's files or conversation to {host}"
+            self._context.collector.add(_TO_MODEL, witness, event.resource, "send", what, key="model")
             return
         if self._given.may_send(
             path, witness, if_shown=is_ours(host) or sites.is_closed(host, sites.request_path(event))

@@ -143,6 +143,8 @@ def _spans(prose: str, line: int, names_script: Callable[[str], bool]) -> Iterat
         lead = re.split(r"[.!?;]\s+(?=[A-Z])", re.sub(r"`[^`]*`(?:,| or| and)*", "", before))[-1]
         if before.endswith("!") and not before[-2:-1].isalnum():
             yield Snippet("inline", line, code)
+        elif code.startswith((";", "|", "&")):
+            continue  # a fragment, such as a sample of an injection
         elif (
             (" " not in code and not code.startswith("./"))
             or _TOLD_NOT_TO.search(lead)
