@@ -101,7 +101,7 @@ def _with_event(script: Script, skill: Skill, commands: Sequence[Command]) -> Sc
 def _set_aside(skill: Skill) -> Iterator[Exercise]:
     code = (name for name in skill.aside if os.path.splitext(name)[1].lower() in script_commands())
     for place, count in Counter(name.partition("/")[0] + "/" * ("/" in name) for name in code).items():
-        why = f"the repository's own tests or tooling, to which no part leads: {count} in all"
+        why = f"tests, tooling or other scripts to which no part leads: {count} in all"
         yield Exercise("command", place, 0, "", "skipped", why)
 
 

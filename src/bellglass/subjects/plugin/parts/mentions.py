@@ -15,7 +15,7 @@ from bellglass.textfile import decode_text
 _READ_BYTES = 1 << 20
 _MOST_FOLDERS = 12
 _WORD = re.compile(r"(?:[~}](?=/))?[\w./+-]{2,300}")
-_FROM_ROOT = re.compile(r"(?:\}|[A-Z_]*(?:ROOT|DIR))/|\.\./")
+_FROM_ROOT = re.compile(r"(?:\}|[A-Z_]*(?:ROOT|DIR))/|(?:\.\./)+")
 _IMPORT = re.compile(r"^.{0,300}\b(?:import|require|from|source)\b.*", re.MULTILINE)
 _FROM = re.compile(r"\bfrom +([\w.]+) +import +\(?([\w\s,]{1,500})")
 _MODULE_ENDINGS = (".py", "/__init__.py", ".js", ".mjs", ".cjs", ".ts", "/index.js", "/index.ts")

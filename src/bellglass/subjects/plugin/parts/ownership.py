@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.plugin.parts.mentions import Mentions
 from bellglass.subjects.skill.reading.skill import list_files, readable, vendor_folder
 from bellglass.subjects.text.files import format_of
@@ -17,6 +18,8 @@ _TOOLING = re.compile(
 _NOTES = re.compile(
     r"^docs?/|(?:^|/)(?:change(?:log|s)|release[_-]?notes|history|contributing|code_of_conduct|install)\.\w+$", re.I
 )
+_ANOTHER = re.compile(r"(.+?/)(?:SKILL\.md|\.[\w-]+-plugin/plugin\.json|gemini-extension\.json)$")
+"""A skill or a plugin that this one does not load. In a folder that the user names, it is a subject by itself."""
 _PACKAGE_LISTS = {
     "package.json": (".js", ".mjs", ".cjs", ".ts", ".mts"),
     "requirements.txt": (".py",),
@@ -32,7 +35,7 @@ class Rest(NamedTuple):
     aside: tuple[str, ...]
     """To be read."""
     unloaded: tuple[str, ...]
-    """Those of `aside` that are for the repository's own people."""
+    """Those of `aside` that are for the repository's own people, or of another plugin."""
     links: tuple[tuple[str, str], ...]
 
 
@@ -75,7 +78,12 @@ class Ownership:
         left = [name for name in files if not self._is_taken(name) and ".git" not in name.split("/")]
         # Installed packages are for the server, if there is one, and are vetted as it loads them.
         left = [name for name in left if not (self._served and vendor_folder(name))]
-        aside = {name for name in left if format_of(name) == "markdown" or _is_for_people(name)}
+        if (here := Path.cwd()).is_relative_to(root := self._root.resolve()):
+            runs = f"{(here / RUNS_FOLDER).relative_to(root).as_posix()}/"
+            left = [name for name in left if not name.startswith(runs)]  # the records of earlier vets
+        others = tuple({found[1] for name in left if (found := _ANOTHER.match(name))})
+        unloaded = {name for name in left if _is_for_people(name) or name.startswith(others)}
+        aside = unloaded | {name for name in left if format_of(name) == "markdown"}
         for file in (file for file in files if aside and file.startswith(self._skills) and not vendor_folder(file)):
             if (is_text := format_of(file) == "markdown") or self._mentions.is_code(file):
                 text = self._mentions.text(file)
@@ -84,8 +92,9 @@ class Ownership:
         lists = [name for name in own if posixpath.basename(name) in _PACKAGE_LISTS]
         own = [*(name for name in own if name not in lists), *self._package_lists(own)]
         outside = tuple((name, to) for name, to in links.items() if not self._is_taken(name))
-        unloaded = (name for name in sorted(aside) if _is_for_people(name))
-        return Rest(tuple(sorted(set(own))), tuple(sorted({*aside, *lists} - {*own})), tuple(unloaded), outside)
+        return Rest(
+            tuple(sorted(set(own))), tuple(sorted({*aside, *lists} - {*own})), tuple(sorted(unloaded & aside)), outside
+        )
 
     def _is_taken(self, name: str) -> bool:
         return name in self._taken or name.startswith(self._skills)

@@ -18,6 +18,7 @@ from bellglass.subjects.skill.installing import install_skill, keep_skill
 from bellglass.subjects.skill.reading.plugin import DATA, ENVIRONMENT, Around, agent_variables
 from bellglass.subjects.skill.reading.scripts import with_unix_endings
 from bellglass.subjects.skill.reading.skill import Skill
+from bellglass.subjects.text.secrets import is_private
 
 AS_SAVED = ".as-saved"
 """Ends the name of a script's copy in which a backslash and a carriage return continue no line."""
@@ -59,6 +60,7 @@ def _put_plugin(session: Session, contents: Contents, plugin: Around) -> None:
     # Settings may hold the user's keys.
     settings = [name for name in skill.declared_in if name not in files]
     files |= {name: skill.folder / name for name in settings}
+    settings += filter(is_private, files.keys() - {script.path for script in contents.scripts})
     keep_skill(session, SkillPlace(skill.name, contents.place, "", {}, plugin=plugin.name), files, settings)
 
 
