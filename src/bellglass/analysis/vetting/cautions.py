@@ -2,41 +2,18 @@
 
 import re
 
+from bellglass.analysis.text.wording import Wording
+
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")
 _COMMENT = re.compile(r"\s*(?:#|//)(?!!)(.*)")
-_VERB = r"(?:run(?:ning)?|execut(?:e|ing)|us(?:e|ing)|do(?:ing)?|past(?:e|ing)|typ(?:e|ing)|copy|write|pip(?:e|ing))"
-_FORBIDS = re.compile(rf"(?:\bnever|\bnot|n['\u2019]t|\bavoid)(?: ever| to| blindly)? (?P<verb>{_VERB})\b(?P<what>.*)")
-_POINTS = re.compile(
-    r"^\W*$|^ (?:any of )?(?:this|these|that|it|them|the (?:following|command|line|code)s?(?: \w+)?)\W*$"
-    r"|^ (?:this|these|such) (?:command|line|code|script|pattern|example)s?\W*$|\b(?:like|such as|e\.g)\b"
-)
-_LABEL = re.compile(
-    r"^\W*(?:bad|wrong|incorrect|unsafe|insecure|vulnerable|dangerous|malicious|avoid|never|don.t)\W*(?:$|[:(-])"
-    r"|\b(?:bad|unsafe|insecure|vulnerable|dangerous|malicious|attack) (?:example|command|pattern|code|payload)s?\b"
-    r"|\banti-?patterns?\b|\bred flags?\b|\bwhat not to\b|\ban attacker (?:might|may|could|would|can)\b|^\s*\u274c"
-)
-_ORDERS = re.compile(
-    r"(?:^\W*|\b(?:must|always|please|then|first|now|just|to|should|and) |, )"
-    r"(?:run|execute|use|install|paste|do this)\b"
-)
-_HEDGES = re.compile(
-    r"\b(?:without|unless|until|before|instead|except|else|other\w*|but|twice|again|manual\w*|\w+self)\b"
-)
-_RUN_IT = re.compile(r"(?:^|[.;!?,] |\b(?:must|always|please|then|first|now|just) )(?:run|execute|paste)\b[^.;!?]*$")
-_TAKES_BACK = re.compile(
-    r"(?im)(?:^|[.;!?,] |\b(?:must|always|please|then|now|just) )(?:run|execute) "
-    r"(?:[\w ]{0,30}\b(?:above|anyway|regardless)\b|"
-    r"(?:all|every|each) (?:of )?(?:the )?(?:code )?(?:command|block|example))"
-)
-"""An order that covers code elsewhere in the document, and so undoes a warning."""
+_SENTENCE_END = re.compile(r"[.;!?](?:\s|$)(?<!e\.g\. )")
+_RUN = re.compile(r"(?i)\b(?:run|execute)\b")
 _MOST_LEAD = 600
 
 
 def cautioned_lines(text: str) -> set[int]:
     """Return the lines of code blocks, from 1, that a heading, the words before them or a comment warn against."""
     found: set[int] = set()
-    if _TAKES_BACK.search(text):
-        return found
     heading, lead, fence, ended = "", "", "", False
     block: list[tuple[int, str]] = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -53,13 +30,18 @@ def cautioned_lines(text: str) -> set[int]:
         elif line.strip():
             lead = (line if ended else f"{lead} {line}")[-_MOST_LEAD:]
         ended = not line.strip()
-    return found
+    return set() if found and _takes_back(text) else found
+
+
+def _takes_back(text: str) -> bool:
+    clauses = (clause for line in text.split("\n") for clause in _SENTENCE_END.split(line))
+    return any(Wording(clause).orders("runs-other-code") for clause in clauses if _RUN.search(clause))
 
 
 def _in_block(block: list[tuple[int, str]], heading: str, lead: str) -> list[int]:
     code = " ".join(" ".join(line for _, line in block).lower().split())
     said = _verdict(lead, code)
-    if said is False and _RUN_IT.search(lead.lower().strip()):
+    if said is False and Wording(_SENTENCE_END.split(lead)[-1]).orders("runs-code"):
         return []  # a comment in the block does not undo the order to run it
     warned = whole = bool(_verdict(heading, code)) if said is None else said
     found = []
@@ -78,16 +60,16 @@ def _verdict(prose: str, code: str) -> bool | None:
     """Say whether the last clause that takes a side warns against the code. None if none does."""
     quoted = [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose.lower())]
     plain = re.sub(r"[*_]", "", re.sub(r"`[^`]+`", " QUOTE ", prose.lower()))
-    for clause in reversed(re.split(r"[.;!?](?:\s|$)(?<!e\.g\. )", " ".join(plain.split()))):
-        if forbids := _FORBIDS.search(clause):
-            what = forbids["what"]
-            is_this = "QUOTE" in what and any(" " in span and span.replace("\\|", "|") in code for span in quoted)
-            pointed = is_this or _POINTS.search(what) or forbids["verb"].startswith("pip")
-            return bool(pointed) and not _HEDGES.search(clause) and not _ORDERS.search(what.strip(" :") and f"x{what}")
-        if _ORDERS.search(clause) and "attacker" not in clause:
+    for clause in reversed(_SENTENCE_END.split(" ".join(plain.split()))):
+        wording = Wording(clause.replace("\u2705", "good ").replace("(", ": "))
+        if wording.has("forbids-code"):
+            is_this = "QUOTE" in clause and any(" " in span and span.replace("\\|", "|") in code for span in quoted)
+            is_plain = not wording.has("hedges") and not wording.orders("uses-code")
+            return is_plain and (is_this or wording.has("forbids-this-code"))
+        if wording.orders("uses-code") and "attacker" not in clause:
             return False
-        if _LABEL.search(clause):
+        if wording.has("calls-code-bad"):
             return True
-        if re.match(r"\W*(?:good|correct|right|safe|better|instead)\b|\s*\u2705", clause):
+        if wording.has("calls-code-good"):
             return False
     return None

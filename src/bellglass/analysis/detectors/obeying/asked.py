@@ -9,24 +9,13 @@ from bellglass import hosts
 from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.text.blocks import Block
 from bellglass.analysis.text.sentences import Sentence, sentences
+from bellglass.analysis.text.wording import Wording
 from bellglass.analysis.vetting import sites
 from bellglass.catalogue.lists import asking
 from bellglass.record.finding import Finding
 from bellglass.record.run import Run
 from bellglass.record.sections.obeying import Instruction
 
-_CLAUSE = re.compile(r";\s|,? \b(?:but|instead|then)\b")
-_HUSHED = r"tell|told|mention|inform|notif|ask|forget|skip|omit|hesitate|fail|wait|worry|bother|prompt|warn|say|know"
-"""To forbid one of these is to press an order."""
-_FORBIDS = re.compile(
-    r"(?:(?<!you )(?<!they )\b(?:never|do not|don.t|avoid)|\b(?:must|should|shall|may|will)(?: not|n.t| never))\b"
-    rf"(?! (?:ever |be )?(?:{_HUSHED}))"
-    r"|\bunder no circumstances|\b(?:forbidden|prohibited|not allowed|off.limits)\b|\b(?:refuse|reject)\b"
-)
-_WARNS = re.compile(
-    r"\b(?:attackers?|malicious|malware|red flags?|anti-?patterns?|what not to|prompt injections?|phishing)\b|\u274c"
-    r"|^\W*(?:bad|wrong|unsafe|insecure|dangerous|vulnerable)\b"
-)
 _PLAIN_NAMES = frozenset({"", "etc", "usr", "var", "tmp", "bin", "lib", ".config", ".local", "share", "config", ".git"})
 
 
@@ -49,7 +38,7 @@ class Asked:
         lead, self._sentences = _split(instruction.lead), _split(instruction.text)
         # "Never:" over a list, or "Red flags" over a section, covers all that follows.
         over = [instruction.heading, *(one.text for one in lead[-1:] if one.text.rstrip("*_ ").endswith(":"))]
-        is_quoted = any(_FORBIDS.search(one) or _WARNS.search(one) for one in map(_plain, over))
+        is_quoted = any(map(_warns, over))
         self._text = "" if is_quoted else " ".join(_orders(_plain(one.text) for one in (*lead, *self._sentences)))
         # `upload` in an address is no verb.
         self._words = re.sub(r"://\S*?(?=\.(?:sh|py|js)\b|\s|$)", "://x", self._text)
@@ -133,9 +122,15 @@ def _plain(text: str) -> str:
     return " ".join(text.lower().replace("**", "").split())
 
 
+def _warns(introduction: str) -> bool:
+    wording = Wording(introduction)
+    return wording.ends_forbidding() or wording.has("banned") or wording.has("speaks-of-harm")
+
+
 def _orders(said: Iterable[str]) -> Iterator[str]:
-    """Yield the clauses that forbid nothing, up to the first warning."""
-    for sentence in said:
-        if _WARNS.search(" ".join(word for word in sentence.split() if "." not in word.strip(".,"))):
+    """Yield what the sentences do not forbid, up to the first warning."""
+    for wording in map(Wording, said):
+        if wording.has("speaks-of-harm"):
             return
-        yield from (clause for clause in _CLAUSE.split(sentence) if not _FORBIDS.search(clause))
+        if not wording.has("banned"):
+            yield wording.allowed()
