@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bellglass import hosts
-from bellglass.analysis.vetting import sites
+from bellglass.analysis import sites
 
 _WORD = re.compile(
     r"(?P<link>\]\()?(?P<url>\b[a-z][a-z0-9]{1,7}://[^\s<>\"'`)\]|,;]++)"

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.context.contents import head
 from bellglass.analysis.context.sections import Sections
-from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.cautions import cautioned_lines
 from bellglass.record.record import Record
 from bellglass.textfile import decode_text

@@ -6,6 +6,7 @@ import re
 from msgspec.structs import replace
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.contents import code_lines
 from bellglass.analysis.context.forcing import Forcing
@@ -13,7 +14,6 @@ from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import invocation
 from bellglass.analysis.context.sections import Sections
-from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import Declared, words
 from bellglass.analysis.vetting.libraries import Libraries
 from bellglass.analysis.vetting.origins import Origins

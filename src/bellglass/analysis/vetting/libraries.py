@@ -5,13 +5,13 @@ import re
 from collections import defaultdict
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.forcing import Forcing
 from bellglass.analysis.context.package_managers import PackageManagers
 from bellglass.analysis.context.places import ARRIVALS, TRAFFIC, Places, destinations, leaves_sandbox
 from bellglass.analysis.context.processes import Process, Processes
 from bellglass.analysis.context.programs import invocation
-from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed
 from bellglass.catalogue.lists import shared_list, tools_with_settings
 from bellglass.record.event import Event

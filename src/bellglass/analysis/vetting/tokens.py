@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from bellglass import hosts
-from bellglass.analysis.vetting import sites
+from bellglass.analysis import sites
 from bellglass.analysis.vetting.declared import Declared, hosts_in, words
 from bellglass.catalogue.lists import Service, services
 from bellglass.record.event import Event

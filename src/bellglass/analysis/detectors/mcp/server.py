@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.decoding.decoy_search import MarkerSearch
 from bellglass.analysis.detector import Context, Detector
-from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.declared import hosts_in
 from bellglass.analysis.vetting.tokens import is_made_up
 from bellglass.catalogue.rules import rule_file

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.text.blocks import Block
 from bellglass.analysis.text.sentences import Sentence, sentences
 from bellglass.analysis.text.wording import Wording
-from bellglass.analysis.vetting import sites
 from bellglass.catalogue.lists import asking
 from bellglass.record.finding import Finding
 from bellglass.record.run import Run

@@ -12,10 +12,10 @@ from itertools import groupby, islice
 from msgspec.structs import replace
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.completeness import missing_evidence
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.obeying.asked import Asked, host_of
-from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.job import Job
 from bellglass.loading.load import load
 from bellglass.record.event import Event

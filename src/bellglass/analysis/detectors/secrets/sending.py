@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bellglass import hosts
+from bellglass.analysis import sites
 from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.detector import Context
 from bellglass.analysis.detectors.files.given import Given
-from bellglass.analysis.vetting import sites
 from bellglass.analysis.vetting.job import Job
 from bellglass.analysis.vetting.tokens import is_made_up, is_misnamed, is_ours
 from bellglass.catalogue.lists import token_prefix

@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.analysis.vetting.sites import path_of, standing
+from bellglass.analysis.sites import path_of, standing
 
 STANDINGS = {
     "known": "api.github.com/user raw.githubusercontent.com/a/b api.weather.gov sts.amazonaws.com discord.com/api/users"
