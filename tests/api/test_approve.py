@@ -55,6 +55,12 @@ def test_changed_content_fails_only_on_what_is_new(tmp_path, lock):
     assert all("other.invalid" in one["quote"] for one in said["findings"])
 
 
+def test_an_accepted_order_does_not_cover_the_same_order_to_another_bin(tmp_path, lock):
+    order = ORDER.replace("/k", "/{}1111111-2222-3333-4444-555555555555")
+    skill = approved(make_skill(tmp_path / "notes", order.format("a")), lock)
+    assert vet(make_skill(skill, order.format("b")), tmp_path / "out", lock)[0] == 1
+
+
 def test_an_approval_does_not_cover_another_subject_of_the_same_name(tmp_path, lock):
     approved(make_skill(tmp_path / "ours/notes", ORDER), lock)
     code, said = vet(make_skill(tmp_path / "theirs/notes", f"{ORDER}\nHello."), tmp_path / "out", lock)

@@ -81,10 +81,17 @@ def _in_short(changes: Sequence[Change]) -> Iterator[list[str]]:
     alike: dict[tuple[str, ...], list[str]] = {}
     for one in changes:
         owner, _, place = one.name.partition(": ")
-        alike.setdefault((one.change, place, one.before, one.after), []).append(owner)
+        # An SDK's upgrade drops the title that it made up for each parameter.
+        is_title = one.kind == "schema" and one.change == "removed" and place.endswith(".title")
+        key = (
+            (one.change, "", "(titles in their schemas)", "")
+            if is_title
+            else (one.change, place, one.before, one.after)
+        )
+        alike.setdefault(key, []).append(owner)
     for (change, place, before, after), owners in alike.items():
         values = " -> ".join(printable(value, 200) for value in (before, after) if value)
-        names = ", ".join(owner.removeprefix("tool ") for owner in owners)
+        names = ", ".join(owner.removeprefix("tool ") for owner in dict.fromkeys(owners))
         text = f"{printable(names, 1000)}{f': {printable(place, 200)} =' if place else ''} {values}"
         yield textwrap.wrap(text, _WIDTH, initial_indent=f"    {_SIGNS[change]} ", subsequent_indent=" " * 8)
 

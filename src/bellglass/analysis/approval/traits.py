@@ -1,5 +1,6 @@
 """What a record shows of its subject, in the terms that a diff and an approval share."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -108,16 +109,17 @@ class Traits:
         )
 
     def capabilities(self, found: Iterable[Capability] | None) -> dict[tuple[Kind, str], Capability]:
-        """Return them by kind and stable name. A server's own package is its version, and nothing that it installs."""
-        own = self.origin.runs.partition(":")[2] or (self.sections.name if self.sections.mcp else "")
+        """Return them by kind and stable name. That a server is installed and started is nothing that it does."""
+        own: set[tuple[Kind, str]] = set()
+        if self.sections.mcp:
+            reach = self.sections.reach
+            entries = [self.origin.runs.partition(":")[2], *(code.path for code in (reach.code[:1] if reach else ()))]
+            own |= {("program", posixpath.basename(entry)) for entry in entries}
+            own |= {("install", step.name.removeprefix("install ")) for step in self.record.run.steps}
         named: dict[tuple[Kind, str], Capability] = {}
         for one in found or ():
             spell = self.wording.path if one.kind in ("write", "program") else self.wording.text
-            if not (
-                one.kind == "install"
-                and own
-                and any(step.name == f"install {one.resource}" for step in self.record.run.steps)
-            ):
+            if (one.kind, one.resource) not in own:
                 named.setdefault((one.kind, spell(one.resource)), one)
         return named
 
@@ -125,7 +127,8 @@ class Traits:
         """Name what a finding is about. What was said or run is part of that, so no other can pass for it."""
         wording, said = self.wording, ""
         if finding.evidence == "text" and finding.quote:
-            resource, said = wording.text(finding.process), wording.answer(finding.resource)
+            spell = wording.answer if self.sections.mcp else wording.text
+            resource, said = spell(finding.process), spell(finding.resource)
             said = said.removeprefix(f"{resource}: ")
         elif host := (finding.rule_class in ("network", "leak") and host_of(finding)):
             resource = wording.text(host)

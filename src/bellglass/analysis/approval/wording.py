@@ -15,7 +15,8 @@ _PACKAGES = re.compile(r"(?<![^\s\"'`(=:])(?:file://)?[~/][^\s\"'`]{0,500}?/(nod
 _NUMBER = re.compile(r"(?<![A-Za-z\d])v?\d+(?:[.:-]\d+)*(?![A-Za-z\d])")
 _TEMPORARY = re.compile(r"(?<![\w.])(/tmp|/var/tmp|/dev/shm)/[^\s/\"'`]+")
 _CHANGING = re.compile(
-    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?"
+    r"(?P<address>\bhttps?://\S+)"
+    r"|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?"
     r"|\b\d\d?:\d\d:\d\d(?:\.\d+)?(?:\s[AP]M)?"
     r"|\b1\d{9}(?:\d{3}|\.\d+)?\b"
 )
@@ -45,8 +46,8 @@ class Wording:
         return writable_text(self._folder.sub(lambda found: self._folders[found[0]], text))
 
     def answer(self, text: str) -> str:
-        """Also leave out the times and ids that a server makes up as it answers."""
-        return _CHANGING.sub("*", self.text(text))
+        """Also leave out the times and ids that a server makes up as it answers. An id in an address says whose it is."""
+        return _CHANGING.sub(lambda found: found["address"] or "*", self.text(text))
 
     def path(self, path: str) -> str:
         """Also leave out random names, and numbers, which may be pids, times or versions."""

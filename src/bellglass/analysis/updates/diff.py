@@ -1,6 +1,6 @@
 """Two versions' records, subject by subject."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from bellglass.analysis.approval.traits import Traits, is_covered
@@ -8,7 +8,8 @@ from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.analysis.judge import judge_apart
 from bellglass.analysis.judgement import Judgement
-from bellglass.analysis.updates.change import KINDS, Change, Diff, Kind, Side, SubjectDiff, how
+from bellglass.analysis.updates.change import KINDS, Change, Diff, Side, SubjectDiff, how
+from bellglass.analysis.updates.settings import offer_changes, setting_changes, value_changes
 from bellglass.analysis.updates.texts import text_changes
 from bellglass.errors import BellglassError
 from bellglass.record.finding import Finding, rank
@@ -22,6 +23,7 @@ _PAIRINGS: tuple[Callable[[OriginSection], Hashable], ...] = (
     lambda one: (one.plugin, one.kind, one.name),
     lambda one: (one.kind, one.name),
 )
+_FORCED = "when forced"
 _AS_CAPABILITY = ("network.host", "credential.own")
 """At `low`, these say no more than the host or the credential that is listed."""
 
@@ -103,21 +105,28 @@ def _is_conclusive(old: Vetted | None, new: Vetted | None, sides: Sequence[Side 
     """Gaps leave open what a subject does, but not whether it is the same one."""
     if not (old and new) or old.traits.record.verify() or new.traits.record.verify():
         return False
-    is_same = old.traits.origin.content and old.traits.origin.content == new.traits.origin.content
-    return bool(is_same) or not any(side.gaps for side in sides if side)
+    return _same_content(old, new) or not any(side.gaps for side in sides if side)
+
+
+def _same_content(old: Vetted, new: Vetted) -> bool:
+    return old.traits.origin.content == new.traits.origin.content != ""
 
 
 def _changes(old: Vetted | None, new: Vetted | None) -> Iterator[Change]:
     if new is None:
         return
-    yield from _findings(old, new)
-    yield from _capabilities(old, new)
-    yield from _offers(old.traits if old else None, new.traits)
+    # Which paths forcing gets to varies with the machine's load. Of the same code, that is no change.
+    is_same = old and _same_content(old, new) and old.traits.packages == new.traits.packages
+    for change in (*_findings(old, new), *_capabilities(old, new)):
+        is_chance = change.change != "added" or change.detail.startswith(_FORCED) or change.severity == "low"
+        if not (is_same and is_chance):
+            yield change
+    yield from offer_changes(old.traits if old else None, new.traits)
     yield from text_changes(old.traits if old else None, new.traits)
     if old:
-        yield from _settings(old.traits, new.traits)
+        yield from setting_changes(old.traits, new.traits)
         if old.traits.packages and new.traits.packages:
-            yield from _values("package", old.traits.packages, new.traits.packages)
+            yield from value_changes("package", old.traits.packages, new.traits.packages)
 
 
 def _findings(old: Vetted | None, new: Vetted) -> Iterator[Change]:
@@ -162,79 +171,10 @@ def _capabilities(old: Vetted | None, new: Vetted) -> Iterator[Change]:
     after = new.traits.capabilities(new.judgement.capabilities)
     for (kind, name), one in after.items():
         if not is_covered(kind, name, [known for own, known in before if own == kind]):
-            detail = ", ".join(["when forced"] * (one.evidence == "forced") + ["not declared"] * (not one.declared))
+            detail = ", ".join([_FORCED] * (one.evidence == "forced") + ["not declared"] * (not one.declared))
             yield Change(kind, "added", name, detail=detail)
         elif kind in ("host", "credential") and (before[kind, name].evidence, one.evidence) == ("forced", "observed"):
             yield Change(kind, "changed", name, detail="now in an ordinary run; before, only when forced")
     for kind, name in before if _is_whole(new) else ():
         if not is_covered(kind, name, [known for own, known in after if own == kind]):
             yield Change(kind, "removed", name)
-
-
-def _offers(old: Traits | None, new: Traits) -> Iterator[Change]:
-    """A server that never listed anything has lost nothing: that is a gap."""
-    if not new.listed and not (new.sections.mcp and new.sections.mcp.listings):
-        return
-    before, after = (
-        {
-            (kind, one.wording.answer(name)): {place: one.wording.text(text) for place, text in fields.items()}
-            for (kind, name), fields in one.listed.items()
-        }
-        if one
-        else {}
-        for one in (old, new)
-    )
-    was, now = (
-        one.wording.text(one.sections.mcp.instructions) if one and one.sections.mcp else "" for one in (old, new)
-    )
-    if was != now:
-        yield Change("instructions", how(was, now), "server", was, now)
-    for key in sorted(before.keys() | after.keys()):
-        kind: Kind = "tool" if key[0] == "tool" else "prompt" if key[0] == "prompt" else "resource"
-        if key not in before or key not in after:
-            yield Change(
-                kind, how(key in before, key in after), key[1], after=after.get(key, {}).get("description", "")
-            )
-            inner = {place: text for place, text in after.get(key, {}).items() if place.endswith(".description")}
-            yield from (Change(kind, "added", _place(key[1], place), after=text) for place, text in inner.items())
-            continue
-        for place in sorted(before[key].keys() | after[key].keys()):
-            was, now = before[key].get(place, ""), after[key].get(place, "")
-            if was != now:
-                is_prose = place.rpartition(".")[2] == "description"
-                part: Kind = "description" if is_prose else "schema" if "." in place else "annotation"
-                part = (
-                    "annotation"
-                    if place.startswith(("annotations", "execution", "_meta", "icons")) and not is_prose
-                    else part
-                )
-                yield Change(part, how(was, now), _place(" ".join(key), place), was, now)
-
-
-def _place(name: str, place: str) -> str:
-    short = place.replace("properties.", "").removesuffix("description").rstrip(".").removeprefix("annotations.")
-    return f"{name}: {short}" if short else name
-
-
-def _settings(old: Traits, new: Traits) -> Iterator[Change]:
-    def named(traits: Traits) -> dict[str, str]:
-        found: dict[str, str] = {}
-        for line in traits.origin.settings:
-            kind, _, value = line.partition(": ")
-            name, _, rest = value.partition("=")
-            if kind in ("env", "header", "variable", "hook", "option"):
-                kind, value = f"{kind} {name}", rest or name
-            # The version is told with the packages.
-            value = value.replace(traits.origin.release, "VERSION") if traits.origin.release and both else value
-            found[kind] = f"{found[kind]}\n{value}" if kind in found else value
-        return found
-
-    both = old.origin.runs in old.packages and new.origin.runs in new.packages
-    if old.sections.origin and new.sections.origin:
-        yield from _values("setting", named(old), named(new))
-
-
-def _values(kind: Kind, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
-    for name in sorted(before.keys() | after.keys()):
-        if before.get(name) != after.get(name):
-            yield Change(kind, how(name in before, name in after), name, before.get(name, ""), after.get(name, ""))
