@@ -204,3 +204,17 @@ def test_a_plugin_is_approved_part_by_part_through_an_update_into_another_folder
     assert (second["go"], second["notes"], second["new"]) == ("approved", "clean", "findings")
     found = diff(tmp_path / "record-0", tmp_path / "out-1.1")[1]
     assert changes(found) == [("text", "added", "commands/new.md")]
+
+
+def test_what_is_installed_can_be_approved_with_a_remote_servers_gap(tmp_path, lock, cli):
+    def install(url):
+        write_files(tmp_path / "home", {".claude.json": json.dumps({"mcpServers": {"far": {"url": url}}})})
+
+    installed = ("vet", "--installed", "--home", tmp_path / "home")
+    make_skill(tmp_path / "home/.claude/skills/notes")
+    install("https://a.invalid/mcp")
+    assert cli(*installed, "--out", "first").returncode == 3
+    approve(tmp_path / "first", lock)
+    assert cli(*installed, "--approved", lock).returncode == 0
+    install("https://b.invalid/mcp")
+    assert cli(*installed, "--approved", lock).returncode == 3

@@ -83,6 +83,7 @@ def _told(entry: Approval, before: Approvals, unfixed: str) -> Iterator[str]:
     for one in entry.findings:
         if one.severity != "low":
             yield f"  accepts {one.severity} {one.rule}: {' to '.join(filter(None, (one.secret, one.resource)))}"
-    yield from (f"  accepts that {gap}" for gap in entry.gaps)
+    verb = "accepts the gap" if entry.code else "cannot accept a gap in content that is not known"
+    yield from (f"  {verb}: {gap}" for gap in entry.gaps)
     if unfixed:
         yield f"  will be vetted each time: {unfixed}"

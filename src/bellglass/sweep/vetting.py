@@ -36,7 +36,7 @@ def vet(
     named = [sources] if isinstance(sources, Path) else sources or ()
     arguments, spec = (spec.command, replace(spec, command=())) if named else ((), spec)
     if criteria.approvals:
-        criteria.approvals.refuse_within(named)
+        criteria.approvals.refuse_within(one for one in named if isinstance(one, str | Path))
     search = Search(spec, probe, progress=progress, wants_reach=wants_reach)
     with open_named(named, search, arguments) as subjects:
         return vet_subjects(subjects, spec, out, criteria, progress, jobs)

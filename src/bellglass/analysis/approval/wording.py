@@ -46,7 +46,7 @@ class Wording:
         return writable_text(self._folder.sub(lambda found: self._folders[found[0]], text))
 
     def answer(self, text: str) -> str:
-        """Also leave out the times and ids that a server makes up as it answers. An id in an address says whose it is."""
+        """Also leave out the times and ids that a server makes up, but for those that say whose an address is."""
         return _CHANGING.sub(lambda found: found["address"] or "*", self.text(text))
 
     def path(self, path: str) -> str:
