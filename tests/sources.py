@@ -57,7 +57,9 @@ class Registry(ThreadingHTTPServer):
                 self.send_header("www-authenticate", 'Basic realm="private"')
                 self.send_header("content-length", len(content))
                 self.end_headers()
-                self.wfile.write(content)
+                self.wfile.write(content if self.command == "GET" else b"")
+
+            do_HEAD = do_GET
 
             def log_message(self, *args):
                 pass

@@ -12,7 +12,7 @@ from bellglass import hosts
 from bellglass.analysis.context.places import TRAFFIC, host_names
 from bellglass.globs import Globs, text_matches
 from bellglass.record.finding import Finding
-from bellglass.record.run import SKILL_ARCHIVES, Run, SkillPlace
+from bellglass.record.run import ARCHIVE_SUFFIXES, Run, SkillPlace
 from bellglass.spec.waiver import Waiver
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Waivers:
         self, waivers: Sequence[Waiver], today: date, run: Run, subject: "OriginSection | None" = None
     ) -> None:
         self._today = today
-        self._skills = [(skill.name, _identities(skill, run)) for skill in run.skills]
+        self._skills = [(skill.name, _identities(skill, run, subject)) for skill in run.skills]
 
         def globs(pattern: str | None) -> Globs:
             return Globs(filter(None, [pattern]), run.home, run.workdir)
@@ -156,12 +156,14 @@ def _is_named(pattern: str, identities: Sequence[str]) -> bool:
     )
 
 
-def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
+def _identities(skill: SkillPlace, run: Run, subject: "OriginSection | None") -> tuple[str, str]:
     """Return where the user keeps a skill: in short, and as its whole path. What it calls itself plays no part."""
+    if subject and subject.fetched:  # Its author names the folders, so it goes by its whole address.
+        return posixpath.join(subject.source, posixpath.dirname(subject.file)), skill.source
     source = PurePosixPath(skill.source)
     task = run.spec.get("task")
     named = [PurePosixPath(skill.found_in)] if skill.found_in else (*reversed(source.parents), source)
-    package = next((one for one in named if one.suffix.lower() in SKILL_ARCHIVES and source.is_relative_to(one)), None)
+    package = next((one for one in named if _is_archive(one) and source.is_relative_to(one)), None)
     if task and source.is_relative_to(task):
         short = f"{PurePosixPath(task).name}/{source.name}"
     elif package:
@@ -175,6 +177,10 @@ def _identities(skill: SkillPlace, run: Run) -> tuple[str, str]:
     else:
         short = _folder_name(skill.source, run)
     return short, str(source)
+
+
+def _is_archive(path: PurePosixPath) -> bool:
+    return path.name.lower().endswith(ARCHIVE_SUFFIXES)
 
 
 def _folder_name(path: str, run: Run) -> str:

@@ -85,7 +85,9 @@ class FileChange(msgspec.Struct, frozen=True, omit_defaults=True):
     """The last step that had run when it was found. Older records do not say."""
 
 
+TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst")
 SKILL_ARCHIVES = (".zip", ".skill")
+ARCHIVE_SUFFIXES = (*SKILL_ARCHIVES, *TAR_SUFFIXES)
 
 
 class SkillPlace(msgspec.Struct, frozen=True):

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
+from bellglass.record.run import ARCHIVE_SUFFIXES, TAR_SUFFIXES
+from bellglass.record.sections.skill import Unvetted
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
 from bellglass.subjects.installed.machine import Machine
+from bellglass.subjects.skill.reading.skill import manifest_name
 from bellglass.subjects.sources.address import (
-    ARCHIVE_SUFFIXES,
     BUNDLE_SUFFIXES,
-    TAR_SUFFIXES,
     Address,
     Package,
     Repository,
@@ -24,6 +26,7 @@ from bellglass.subjects.sources.address import (
 from bellglass.subjects.sources.fetched import Fetched
 from bellglass.subjects.sources.naming import LeftOut, as_fetched, error_as_fetched
 from bellglass.subjects.sources.opening import open_address, open_archive
+from bellglass.subjects.sources.programs import server_source
 from bellglass.subjects.subject import NothingToVetError, Search, Subject
 
 Source = str | Path | Machine
@@ -63,16 +66,20 @@ def open_named(sources: Sequence[Source], search: Search, arguments: Sequence[st
         raise BellglassError("What follows `--` is for the server of one package", "Name one npm: or pypi: source")
     paths = [place for place in places if isinstance(place, Path) and not _is_tar(place)]
     with ExitStack() as stack:
-        found = list(stack.enter_context(kinds.to_vet(paths, search))) if paths or not sources else []
+        found: list[Subject] = []
+        if not sources:
+            found += stack.enter_context(kinds.to_vet((), search))
         for machine in (one for one in sources if isinstance(one, Machine)):
             from bellglass.subjects.installed.find import find
 
             found += stack.enter_context(find(machine, search))
-        for place in places:
+        # Paths are opened together, since several may lead to one subject.
+        for place in (*paths[:1], *(one for one in places if one not in paths)):
             try:
-                if place not in paths:
-                    found += _subjects(stack.enter_context(_opened(place, search)), search, arguments)
+                found += _local(paths, search, stack) if place in paths else _fetched(place, search, stack, arguments)
             except BellglassError as error:
+                if len(paths) > 1 and place in paths:  # The fault is then in no one path.
+                    raise
                 found.append(Unopened(name=Path(str(place)).name, source=str(place), fault=(error.cause, error.fix)))
         faults = [BellglassError(*one.fault) for one in found if isinstance(one, Unopened)]
         if faults and len(faults) == len(found):
@@ -82,41 +89,75 @@ def open_named(sources: Sequence[Source], search: Search, arguments: Sequence[st
         yield found
 
 
+def own_folders(subjects: Sequence[Subject]) -> Iterator[Path]:
+    """Yield the folders that the subjects' authors write, in which no file may decide their verdict."""
+    for subject in subjects:
+        yield from filter(None, (subject.files, subject.plugin_root))
+        if subject.pin and subject.pin.source.startswith("file:"):
+            yield Path(unquote(urlsplit(subject.pin.source).path))
+
+
 def _is_tar(path: Path) -> bool:
     return path.name.lower().endswith(TAR_SUFFIXES) and path.is_file()
 
 
-@contextmanager
-def _opened(place: Path | Address, search: Search) -> Iterator[tuple[Fetched, Sequence[Subject]]]:
+def _local(paths: Sequence[Path], search: Search, stack: ExitStack) -> list[Subject]:
+    try:
+        found = list(stack.enter_context(kinds.to_vet(paths, search)))
+    except NothingToVetError:
+        if not server_source(paths[0]):
+            raise
+        found = []
+    return [*found, *(one for path in paths for one in _unbuilt(Fetched(path=path, shown=path.as_posix()), found))]
+
+
+def _fetched(place: Path | Address, search: Search, stack: ExitStack, arguments: Sequence[str]) -> list[Subject]:
     if not isinstance(place, Path):
         search.progress(f"Fetching {place.address if isinstance(place, Repository) else place}")
-    with ExitStack() as stack:
-        fetched = stack.enter_context(open_archive(place) if isinstance(place, Path) else open_address(place))
-        if fetched.pin:
-            search.progress(f"Pinned {fetched.pin.source} at {fetched.pin.version}")
-        try:
-            # The options for servers are for a package's own.
-            held = stack.enter_context(
-                kinds.to_vet([fetched.path], replace(search, probe=None) if fetched.command else search)
-            )
-        except BellglassError as error:
-            if not (isinstance(error, NothingToVetError) and (fetched.command or fetched.left_out)):
-                raise error_as_fetched(error, fetched) from None
-            held = ()
-        yield fetched, held
-
-
-def _subjects(opened: tuple[Fetched, Sequence[Subject]], search: Search, arguments: Sequence[str]) -> list[Subject]:
-    fetched, held = opened
+    fetched = stack.enter_context(open_archive(place) if isinstance(place, Path) else open_address(place))
+    if fetched.pin:
+        search.progress(f"Pinned {fetched.pin.source} at {fetched.pin.version}")
+    try:
+        # The options for servers are for a package's own.
+        inside = replace(search, probe=None) if fetched.command else search
+        held = stack.enter_context(kinds.to_vet([fetched.path], inside))
+    except BellglassError as error:
+        has_more = fetched.command or fetched.left_out or server_source(fetched.path)
+        if not (isinstance(error, NothingToVetError) and has_more):
+            raise error_as_fetched(error, fetched) from None
+        held = ()
     found = as_fetched(held, fetched)
-    if fetched.command and fetched.pin and (fetched.is_server or arguments or search.probe or not held):
+    if isinstance(place, Package):
+        return _with_program(found, place, fetched, search, arguments)
+    return [*found, *_unbuilt(fetched, found)]
+
+
+def _unbuilt(fetched: Fetched, found: Sequence[Subject]) -> Iterator[Subject]:
+    """A server's repository must not be `clean` for the sake of its `AGENTS.md`. A plugin starts its own server."""
+    has_plugin_server = any(one.kind == "server" and one.plugin for one in found)
+    if not has_plugin_server and not manifest_name(fetched.path) and (source := server_source(fetched.path)):
+        yield LeftOut(name="server-source", source=fetched.shown, pin=fetched.pin, unvetted=(source,))
+
+
+def _with_program(
+    found: list[Subject], package: Package, fetched: Fetched, search: Search, arguments: Sequence[str]
+) -> list[Subject]:
+    """Start a package's program as a server, unless the package is evidently for its skills or its plugin."""
+    is_for_agents = any(one.runs and (one.plugin or one.files) for one in found)
+    if fetched.command and (fetched.is_server or arguments or search.probe or not is_for_agents):
         from bellglass.subjects.mcp.config import Server
         from bellglass.subjects.mcp.find import server_subject
 
         url = search.probe.url if search.probe else ""
-        server = Server(fetched.pin.source.partition(":")[2], (*fetched.command, *arguments), Path.cwd(), url=url)
+        server = Server(package.name, (*fetched.command, *arguments), Path.cwd(), url=url)
         subject = server_subject(server, search, one_of_many=False)
         return [replace(subject, source=fetched.shown, pin=fetched.pin), *found]
-    if fetched.on_install:
-        found.append(LeftOut(name="install", source=fetched.shown, pin=fetched.pin, unvetted=fetched.on_install))
-    return found
+    if arguments:
+        raise BellglassError(f"{fetched.shown} has no program to start", "Leave out what follows `--`")
+    unrun = list(fetched.on_install)
+    # All of a plugin's files are vetted, its programs too.
+    if fetched.command and not any(one.plugin_root == fetched.path for one in found):
+        unrun.append(Unvetted("./", "its program, which --mcp would start as a server"))
+    elif not is_for_agents:
+        unrun.append(Unvetted("./", "a library, which has no program to start"))
+    return [*found, *[LeftOut(name="package", source=fetched.shown, pin=fetched.pin, unvetted=(*unrun,))] * bool(unrun)]

@@ -12,7 +12,7 @@ from bellglass.runner.writer import add_section
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
 from bellglass.subjects.budget import Progress, quiet
-from bellglass.subjects.named import Source, open_named
+from bellglass.subjects.named import Source, open_named, own_folders
 from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
@@ -46,9 +46,7 @@ def vet_subjects(
     subjects: Sequence[Subject], spec: Spec, out: Path | None, criteria: Criteria, progress: Progress, jobs: int | None
 ) -> list[Record]:
     """With several subjects, `out` may be the folder of an earlier vet, which is then resumed."""
-    criteria.refuse_own_files(
-        filter(None, (one for subject in subjects for one in (subject.files, subject.plugin_root)))
-    )
+    criteria.refuse_own_files(own_folders(subjects))
     if criteria.approvals:
         from bellglass.sweep.approved import unless_approved
 

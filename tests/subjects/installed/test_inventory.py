@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from bellglass.subjects.installed.listing import items
 from bellglass.subjects.installed.machine import Machine
 from bellglass.subjects.installed.search import find_loaded
 from tests.skills import make_skill, write_files
+from tests.subjects.skill.test_text_only import LIKE_WINDOWS
 
 SECRET = "hunter2-Zq81xw"
 
@@ -195,8 +198,15 @@ def test_no_secret_is_printed_or_stored_and_a_broken_config_stops_nothing(home, 
     assert sorted(problems) == [".claude.json", "config.toml", "mcp.json"]
 
     vetted = cli("vet", "--installed", *places, "--text-only", "--out", "out")
-    assert vetted.returncode == 3, vetted.stderr
+    assert vetted.returncode == 1, vetted.stderr
     assert {"plain", "fine"} <= {path.name for path in (tmp_path / "out").iterdir()}
     stored = [path.read_bytes().decode(errors="replace") for path in (tmp_path / "out").rglob("*") if path.is_file()]
     printed = [done.stdout + done.stderr for done in (text, as_json, vetted)]
     assert [one for one in (*printed, *stored) if SECRET in one] == []
+
+
+def test_the_inventory_needs_nothing_of_linux_and_starts_no_program(home):
+    write_files(home, {"AppData/Roaming/Claude/claude_desktop_config.json": servers("desktop")})
+    command = [sys.executable, "-c", LIKE_WINDOWS, "inventory", "--home", home]
+    done = subprocess.run(command, cwd=home.parent / "project", capture_output=True, text=True, check=False)
+    assert done.stdout.endswith("Found 1 server.\n"), done.stderr

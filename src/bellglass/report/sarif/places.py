@@ -9,7 +9,7 @@ from urllib.parse import quote
 from bellglass.analysis.context.sections import sections_of
 from bellglass.record.finding import Condition, Location
 from bellglass.record.record import RUN, Record
-from bellglass.record.run import SKILL_ARCHIVES, SkillPlace
+from bellglass.record.run import ARCHIVE_SUFFIXES, SkillPlace
 
 
 class Place(NamedTuple):
@@ -67,7 +67,7 @@ class Places:
             is_skill = posixpath.basename(origin.file).lower() == "skill.md"
             base = posixpath.dirname(origin.file) if is_skill else origin.plugin_folder
             return self._known(posixpath.normpath(posixpath.join(base, file)), line)
-        if folder.lower().endswith(SKILL_ARCHIVES):
+        if folder.lower().endswith(ARCHIVE_SUFFIXES):
             return self._host(folder, None)
         return self._host(posixpath.join(folder, file), line)
 

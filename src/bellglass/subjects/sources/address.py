@@ -6,9 +6,8 @@ from typing import Literal
 from urllib.parse import parse_qs, unquote
 
 from bellglass.errors import BellglassError
+from bellglass.record.run import ARCHIVE_SUFFIXES
 
-TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst")
-ARCHIVE_SUFFIXES = (".zip", ".skill", *TAR_SUFFIXES)
 BUNDLE_SUFFIXES = (".mcpb", ".dxt")
 """Archives too, but of a format that says what they hold."""
 GIT_PROTOCOLS = ("https", "http", "ssh", "git", "file")

@@ -19,7 +19,7 @@ from typing import IO, Any
 import zstandard
 
 from bellglass.errors import BellglassError
-from bellglass.subjects.sources.address import TAR_SUFFIXES
+from bellglass.record.run import TAR_SUFFIXES
 from bellglass.subjects.sources.tree import Entry, check_size, escaping, write_tree
 
 _DAMAGE = (

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from bellglass.errors import BellglassError
 from bellglass.subjects.sources import limits
+from bellglass.subjects.sources.tree import check_size
 
 
 class Answer(NamedTuple):
@@ -46,6 +47,7 @@ class Client:
                     check_download(self.source, _size(self.folder), deadline)
             finally:
                 _end(process)
+            check_size(self.source, 0, output.seek(0, os.SEEK_END))
             output.seek(0)
             errors.seek(0)
             return Answer(process.returncode == 0, output.read(), errors.read(1 << 16).decode(errors="replace"))

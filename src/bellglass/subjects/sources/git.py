@@ -9,6 +9,7 @@ import io
 import os
 import posixpath
 import re
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from bellglass.record.sections.skill import Unvetted
 from bellglass.subjects.sources.address import GIT_PROTOCOLS, Repository, without_login
 from bellglass.subjects.sources.client import Answer, Client
 from bellglass.subjects.sources.fetched import Fetched
+from bellglass.subjects.sources.limits import MAX_DEPTH
 from bellglass.subjects.sources.tree import Entry, check_size, write_tree
 from bellglass.subjects.subject import Pin
 
@@ -59,14 +61,16 @@ def fetch_repository(repository: Repository, scratch: Path) -> Fetched:
     commit, inner = _fetch_commit(git, repository)
     folder = posixpath.join(inner, repository.folder).strip("/")
     files = _list_files(git, commit, repository)
-    if folder and not any(_within(name, folder) for name in files):
+    if folder and not any(f"{name}/".startswith(f"{folder}/") for name in files):
         folders = {name.rsplit("/", up)[0] for name in files for up in (1, 2)}
         fix = _nearest(folder, folders)
         raise BellglassError(f"{repository.short or repository.address} has no `{folder}` at {commit[:12]}", fix)
     name = re.sub(r"[^\w.-]", "-", re.split("[/:]", repository.address)[-1].removesuffix(".git")).strip(".")
     root = scratch / "files" / (name or "repository")
     with _reading(client) as read:
-        left_out = _write(str(repository), _with_linked(files, folder, read, repository), read, root)
+        chosen = _with_linked(files, _needed_for(folder, files), read, str(repository))
+        left_out = _write(str(repository), chosen, read, root)
+    shutil.rmtree(store, ignore_errors=True)  # A marketplace keeps hundreds of sources open.
     if not (root / folder).exists():
         what = next(iter(left_out.values()), "a link that leads nowhere")
         raise BellglassError(f"{repository} is {what}", "Vet what it stands for")
@@ -123,6 +127,7 @@ def _needed(answer: Answer, repository: Repository) -> str:
     if re.search(r"could not read (Username|Password)|Authentication failed|Permission denied|ot found", said):
         reason = "it does not exist, or it needs a login"
     fix = "Check the address, and that `git ls-remote` reads it without asking anything"
+    fix += ". If a folder was meant, there is none of that name here" * bool(repository.short)
     raise BellglassError(f"Cannot fetch {repository.address}: {reason.removeprefix('fatal: ')[:300]}", fix)
 
 
@@ -138,27 +143,38 @@ def _list_files(git: _Git, commit: str, repository: Repository) -> dict[str, _Fi
     return files
 
 
-def _within(name: str, folder: str) -> bool:
-    return folder in ("", ".", name) or name.startswith(f"{folder}/")
+def _above(name: str) -> list[str]:
+    """Return a path and the folders around it, nearest first. The top is the empty path."""
+    parts = name.split("/")
+    return ["/".join(parts[:length]) for length in range(len(parts), -1, -1)]
 
 
-def _with_linked(
-    files: dict[str, _File], folder: str, read: Callable[[str], bytes], repository: Repository
-) -> dict[str, _File]:
+def _needed_for(folder: str, files: dict[str, _File]) -> str:
+    """A file stands for the skill or plugin around it, and an agent's folder uses the files of its project."""
+    if skill := next((one for one in _above(folder) if posixpath.join(one, "SKILL.md") in files), ""):
+        return skill
+    if folder in files and files[folder].mode not in (_LINK, _SUBMODULE):
+        return ""
+    return re.sub(r"(?:^|/)\..*", "", folder)
+
+
+def _with_linked(files: dict[str, _File], folder: str, read: Callable[[str], bytes], source: str) -> dict[str, _File]:
     """Return a folder's files, and those elsewhere in the repository that its links lead to."""
-    # A file stands for the skill or plugin around it.
-    folder = posixpath.dirname(folder) if folder in files and files[folder].mode not in (_LINK, _SUBMODULE) else folder
     chosen: dict[str, _File] = {}
     wanted = {folder}
-    while added := {
-        name: file
-        for name, file in files.items()
-        if name not in chosen and any(_within(name, one) or _within(one, name) for one in wanted)
-    }:
+    for _ in range(MAX_DEPTH):
+        on_the_way = {one for name in wanted for one in _above(name)}
+        added = {
+            name: file
+            for name, file in files.items()
+            if name not in chosen and (name in on_the_way or not wanted.isdisjoint(_above(name)))
+        }
         chosen |= added
-        check_size(str(repository), len(chosen), sum(file.size for file in chosen.values()))
+        check_size(source, len(chosen), sum(file.size for file in chosen.values()))
         targets = {name: os.fsdecode(read(file.id)) for name, file in added.items() if file.mode == _LINK}
-        wanted = {posixpath.normpath(posixpath.join(posixpath.dirname(name), to)) for name, to in targets.items()}
+        reached = (posixpath.normpath(posixpath.join(posixpath.dirname(name), to)) for name, to in targets.items())
+        if not (wanted := {"" if one == "." else one for one in reached if not one.startswith("/")}):
+            break
     return chosen
 
 
