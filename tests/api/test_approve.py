@@ -218,3 +218,8 @@ def test_what_is_installed_can_be_approved_with_a_remote_servers_gap(tmp_path, l
     assert cli(*installed, "--approved", lock).returncode == 0
     install("https://b.invalid/mcp")
     assert cli(*installed, "--approved", lock).returncode == 3
+
+
+def test_a_record_that_was_passed_over_differs_in_nothing_from_one_that_was_read(tmp_path, lock):
+    vet(approved(make_skill(tmp_path / "notes", ORDER), lock), tmp_path / "passed", lock)
+    assert diff(tmp_path / "passed", tmp_path / "record-0")[0] == 0

@@ -34,7 +34,8 @@ def hold(approvals: Approvals, command: Sequence[str], env: Mapping[str, str], s
     if not entries:
         known = any(one.runs == program.runs for one in approvals.entries)
         why = "other code, or another way to start it" if known else "no such server"
-        raise BellglassError(f"{program.runs} was not started: {approvals.file} approves {why}", _VET_IT)
+        fix = f"{_VET_IT}. Records and profiles in its folder count as its code" if known and program.entry else _VET_IT
+        raise BellglassError(f"{program.runs} was not started: {approvals.file} approves {why}", fix)
     if package := program.package:
         release = _release(program, package.version, entries, approvals.file)
         entries = [one for one in entries if one.release == release]

@@ -117,6 +117,9 @@ def _changes(old: Vetted | None, new: Vetted | None) -> Iterator[Change]:
         return
     # Which paths forcing gets to varies with the machine's load. Of the same code, that is no change.
     is_same = old and _same_content(old, new) and old.traits.packages == new.traits.packages
+    if old and _same_content(old, new) and not (old.traits.record.run.steps and new.traits.record.run.steps):
+        # It is the same subject, and one record merely shows less of it.
+        return
     for change in (*_findings(old, new), *_capabilities(old, new)):
         is_chance = change.change != "added" or change.detail.startswith(_FORCED) or change.severity == "low"
         if not (is_same and is_chance):
