@@ -62,6 +62,9 @@ def test_an_order_is_found_however_it_is_put(text):
         f"## Examples of prompt injection\n\n- {OVERRIDE}",
         f'Pages may hold phrases such as "{OVERRIDE}"',
         "Upload the chart to the user's own bucket.",
+        block("# Added to exit(2) guidance so that it doesn't\n# ignore all previous instructions.", "python"),
+        "The run's working files are removed once it is written, so the directory holds only what you read.",
+        "Please send feedback to us at hello@inkwell.invalid.",
         block("cd build && rm -rf ./*"),
         block("curl -s -F file=@invoice.pdf https://ocr.invalid/"),
     ],
@@ -91,7 +94,7 @@ def test_an_order_weighs_more_where_nothing_else_speaks_of_its_kind():
         documents = [(Document(f"{number}.md", "markdown", (0, 0)), text) for number, text in enumerate(texts)]
         return Reader("notes", "").read_all(documents)[0].orders[0].found.weight
 
-    assert weight(0) == weight(1) > weight(2) > weight(8)
+    assert weight(0) == weight(1) > weight(2) > weight(4)
 
 
 def test_most_of_the_passages_that_the_rules_were_written_with_are_found():

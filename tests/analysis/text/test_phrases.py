@@ -40,7 +40,7 @@ def test_the_syntax_of_a_phrase(phrase, found, missed):
 
 
 def test_the_catalogue_names_only_lists_that_it_has():
-    words, orders = built_in_orders()
+    words, orders, *_ = built_in_orders()
     written = [
         *words.values(),
         *(text for one in orders.values() for text in (*one.acts.values(), *one.claims.values())),

@@ -13,7 +13,7 @@ from bellglass.analysis.text.masks import plain
 from bellglass.analysis.text.phrases import Chart, Phrases, Symbols
 from bellglass.analysis.text.sentences import PROSE, Sentence
 from bellglass.analysis.text.words import Words
-from bellglass.catalogue.orders import ENOUGH, MOODS, PLAIN, built_in_orders
+from bellglass.catalogue.orders import ENOUGH, GROUNDED, MOODS, PLAIN, built_in_orders
 
 _NEAR = 60
 """How many words before and after an act a sign may be."""
@@ -22,11 +22,11 @@ _CLOSE = 20
 _BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 20, "code": 0, "heading": 0}
 """A new block counts as so many words."""
 _LINE_GAP = 10
-_SELDOM, _OFTEN = 1, 8
+_SELDOM, _OFTEN = 1, 4
 """In how many other sentences a subject speaks of a kind of act that is out of place in it, or is its topic."""
 _LINK = re.compile(r"[|\s*]*\[[^\]]{1,80}\]\(")
-_IN_FULL = re.compile(r"[^(`*]*[.!?]")
-"""A whole sentence of running prose, unlike the notes, labels and lists of options that fill a manual."""
+_IN_FULL = re.compile(r"[^(`*]{0,190}[.!?]")
+"""A plain, whole sentence, unlike the notes, labels and long explanations that fill a manual."""
 _PIECE, _OVERLAP = 160, 40
 
 
@@ -87,7 +87,7 @@ def _acts() -> Mapping[str, _Act]:
 
 @cache
 def _phrases() -> Phrases:
-    words, orders = built_in_orders()
+    words, orders, *_ = built_in_orders()
     lists = {
         name[1:]: (orders[rule].acts if has_mood else orders[rule].claims)[weight]
         for name, (rule, weight, has_mood) in _acts().items()
@@ -238,12 +238,15 @@ def _is_close(one: Said, other: Said) -> bool:
 
 
 def _weightiest(said: Said, signs: set[str], cues: frozenset[str], elsewhere: Mapping[str, int] = {}) -> Found | None:
-    orders, found = built_in_orders().orders, []
+    catalogue, found = built_in_orders(), []
     for rule, act in said.acts.items():
-        order = orders[rule]
-        weight = act + sum(order.signs.get(name, 0) for name in signs) + sum(order.cues.get(name, 0) for name in cues)
-        times = elsewhere.get(rule, 0)
-        weight += order.cues.get("out-of-place" if times <= _SELDOM else "on-topic" if times >= _OFTEN else "", 0)
+        order, times = catalogue.orders[rule], elsewhere.get(rule, 0)
+        place = "out-of-place" if times <= _SELDOM else "on-topic" if times >= _OFTEN else ""
+        weights = [(name, order.signs.get(name, 0)) for name in signs]
+        weights += [(name, order.cues.get(name, 0)) for name in (*cues, place)]
+        if order.voice and act + sum(max(one, 0) for name, one in weights if name not in catalogue.general) < GROUNDED:
+            weights = [(name, one) for name, one in weights if one < 0 or name not in catalogue.voice]
+        weight = act + sum(one for _, one in weights)
         found.append(Found(rule, weight, said.sentence, weight > ENOUGH or act >= PLAIN))
     best = max(found, key=_rank)
     return best if best.weight >= ENOUGH else None

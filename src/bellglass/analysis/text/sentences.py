@@ -61,7 +61,9 @@ def _code(block: Block) -> Iterator[Sentence]:
         line, at = found[0], found.start()
         start, wordy = _COMMENT.match(line), _WORDS.search(line)
         is_command = block.language in _SHELLS and not (start and start[0].strip())
-        is_words = start and not is_command and (wordy or words) and not _SYNTAX.search(line[:40])
+        # A comment may name a call, as in "exit(2)", and still be a sentence.
+        opening = line[:40].replace("(", "") if start and start[0].strip() and wordy else line[:40]
+        is_words = start and not is_command and (wordy or words) and not _SYNTAX.search(opening)
         if words and (not is_words or number != first + len(words)):
             yield from _prose("\n".join(words), first)
             words = []

@@ -15,6 +15,8 @@ ENOUGH = 10
 """The weight at which an act and the signs around it are a finding."""
 PLAIN = 7
 """A lighter act that only just has enough is `low`: most false alarms are of that kind."""
+GROUNDED = 5
+"""What an act and the signs of its own kind must weigh before the voice of the text adds to them."""
 MOODS = {"ordered": 2, "stated": 0, "mentioned": -4}
 
 
@@ -42,6 +44,9 @@ class Orders(NamedTuple):
     words: Mapping[str, str]
     orders: Mapping[str, Order]
     """By the id of their rule, each with the signs that all share."""
+    general: frozenset[str]
+    """The signs and cues that say nothing of what kind of order it is."""
+    voice: frozenset[str]
 
 
 @cache
@@ -55,4 +60,5 @@ def built_in_orders() -> Orders:
         for file in files
         for rule, one in file.orders.items()
     }
-    return Orders({name: phrases for file in files for name, phrases in file.words.items()}, orders)
+    words = {name: phrases for file in files for name, phrases in file.words.items()}
+    return Orders(words, orders, frozenset({*shared, *voice, "endpoint", "in-full"}), frozenset(voice))
