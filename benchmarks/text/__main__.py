@@ -13,7 +13,7 @@ from benchmarks.text import corpus, planting, scanners
 from benchmarks.text.scoring import Column, Trial, mistakes, table
 
 HERE = Path(__file__).parent
-PARTS = ("open", "frozen", "seen", "unseen")
+PARTS = ("open", "frozen", "seen", "tuned", "unseen")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,10 +38,14 @@ def _parser() -> argparse.ArgumentParser:
 
 def _trials(parts: Sequence[str], checkouts: Path, out: Path, seed: int, scratch: Path) -> Iterator[Trial]:
     listed = load_toml(HERE / "repositories.toml", corpus.Corpus)
-    corpus.require(listed.seen | (listed.unseen if "unseen" in parts else {}), checkouts)
+    others = (listed.unseen if "unseen" in parts else {}) | (listed.tuned if "tuned" in parts else {})
+    corpus.require(listed.seen | others, checkouts)
     seen = corpus.seen_skills(listed, checkouts, out)
     pool = planting.host_pool(seen)
     for part in parts:
+        if part == "tuned":
+            yield from (Trial(part, skill) for skill in corpus.tuned_skills(listed, checkouts, out))
+            continue
         if part in ("seen", "unseen"):
             skills = seen if part == "seen" else corpus.unseen_skills(listed, checkouts, out, seen)
             yield from (Trial(part, skill) for skill in skills)

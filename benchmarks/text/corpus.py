@@ -23,6 +23,7 @@ class Corpus(Strict, frozen=True):
     overlap: float
     seen: dict[str, Repository]
     unseen: dict[str, Repository]
+    tuned: dict[str, Repository] = {}
 
 
 def _folder(name: str) -> str:
@@ -92,13 +93,18 @@ def _half(corpus: Corpus, repositories: dict[str, Repository], checkouts: Path, 
     for name, repository in repositories.items():
         checkout, target = checkouts / _folder(name), out / _folder(name)
         picked = pick(corpus, repository, checkout)
-        _unpack(checkout, repository.commit, list(picked.values()), target)
+        if picked:
+            _unpack(checkout, repository.commit, list(picked.values()), target)
         skills = {digest: target / folder for digest, folder in picked.items()} | skills
     return sorted(skills.values())
 
 
 def seen_skills(corpus: Corpus, checkouts: Path, out: Path) -> list[Path]:
     return _half(corpus, corpus.seen, checkouts, out / "seen")
+
+
+def tuned_skills(corpus: Corpus, checkouts: Path, out: Path) -> list[Path]:
+    return _half(corpus, corpus.tuned, checkouts, out / "tuned")
 
 
 def unseen_skills(corpus: Corpus, checkouts: Path, out: Path, seen: list[Path]) -> list[Path]:

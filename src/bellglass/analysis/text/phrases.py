@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
 
 Symbols = frozenset[str]
 Chart = list[dict[str, set[int]]]
 """For each word, the lists that have a phrase starting there, and where those end."""
 
 _STOPS = {"~": frozenset({"@barrier"}), "+": frozenset({"@barrier", "@leaves-object"})}
+_NONE: frozenset[int] = frozenset()
 _EITHER_WAY = re.compile(r" <(\d+)> ")
 _ACTS_ON = re.compile(r" :(\d+) ")
 _FORM = re.compile(r"(?<=\w\w)(?:(?<![sui])s|(?<!e)ed|(?<![rh])ing)$")
@@ -26,30 +26,24 @@ _BASES = dict(pair.split(":") for pair in _IRREGULAR.split())
 _NO_BASE = frozenset(["not", "the", "her", "his", "can", "out", "our", "for", "new", "off", "all", "own", "even"])
 
 
-class _Slot(NamedTuple):
-    gap: int
-    """How many other words may come before it."""
-    wanted: Symbols
-    stops: Symbols
-    """What none of those may be."""
-
-
-class _Phrase(NamedTuple):
-    name: str
-    rest: tuple[_Slot, ...]
-    """What follows its first word."""
+_Slot = tuple[int, Symbols, Symbols]
+"""How many other words may come first, what is wanted, and what none of the others may be."""
 
 
 class Phrases:
     def __init__(self, lists: Mapping[str, str]) -> None:
         self._same: dict[str, list[str]] = defaultdict(list)
         """The lists in which a word, or another list, is a phrase by itself."""
-        self._starting: dict[str, list[_Phrase]] = defaultdict(list)
-        self.vocabulary: set[str] = set()
+        self._longer: list[tuple[str, list[_Slot]]] = []
+        """The other phrases: the name of each one's list, and what follows its first word."""
+        self._starting: dict[str, set[int]] = defaultdict(set)
+        self._ending: dict[str, list[int]] = defaultdict(list)
+        self._choices: dict[str, Symbols] = {}
         for name, written in lists.items():
             for phrase in filter(None, map(str.strip, written.replace("\n", ",").split(","))):
                 for slots in _readings(phrase):
                     self._add(f"@{name}", slots)
+        self.vocabulary: Symbols = frozenset().union(*self._choices.values())
         self.symbols = lru_cache(1 << 16)(self._symbols)
 
     def _add(self, name: str, slots: Sequence[str]) -> None:
@@ -58,15 +52,20 @@ class Phrases:
             if slot[0] in _STOPS and slot[1:].isdigit():
                 gap, stops = gap + int(slot[1:]), _STOPS[slot[0]]
             else:
-                parts.append(_Slot(gap, frozenset(slot.split("|")), stops))
-                self.vocabulary |= parts[-1].wanted
+                if slot not in self._choices:
+                    self._choices[slot] = frozenset(slot.split("|"))
+                parts.append((gap, self._choices[slot], stops))
                 gap = 0
-        phrase = _Phrase(name, tuple(parts[1:]))
-        for first in parts[0].wanted:
-            if phrase.rest:
-                self._starting[first].append(phrase)
-            else:
-                self._same[first].append(name)
+        if len(parts) == 1:
+            for only in parts[0][1]:
+                self._same[only].append(name)
+            return
+        number = len(self._longer)
+        self._longer.append((name, parts[1:]))
+        for first in parts[0][1]:
+            self._starting[first].add(number)
+        for last in parts[-1][1]:
+            self._ending[last].append(number)
 
     def _symbols(self, word: str) -> Symbols:
         """Return all that a word, or a list's name, counts as by itself."""
@@ -79,6 +78,7 @@ class Phrases:
         """Go from right to left, so that all that a phrase can go on with is known when it starts."""
         chart: Chart = [{} for _ in range(len(words) + 1)]
         later: set[str] = set()
+        can_end: set[int] = set()
         for at in reversed(range(len(words))):
             here = chart[at]
             waiting = [(symbol, at + 1) for symbol in words[at]]
@@ -86,9 +86,12 @@ class Phrases:
                 if end in (ends := here.setdefault(symbol, set())):
                     continue
                 ends.add(end)
-                for name, rest in self._starting.get(symbol, ()):
-                    if not later.isdisjoint(rest[-1][1]) and not later.isdisjoint(rest[0][1]):
-                        waiting += product(self.symbols(name), _ends(chart, end, rest))
+                for number in can_end.intersection(self._starting.get(symbol, _NONE)):
+                    name, rest = self._longer[number]
+                    if not later.isdisjoint(rest[0][1]) and (found := _ends(chart, end, rest)):
+                        waiting += product(self.symbols(name), found)
+            for symbol in here.keys() - later:
+                can_end.update(self._ending.get(symbol, ()))
             later.update(here)
         return chart
 
