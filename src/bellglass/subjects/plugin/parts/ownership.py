@@ -18,8 +18,11 @@ _TOOLING = re.compile(
 _NOTES = re.compile(
     r"^docs?/|(?:^|/)(?:change(?:log|s)|release[_-]?notes|history|contributing|code_of_conduct|install)\.\w+$", re.I
 )
-_ANOTHER = re.compile(r"(.+?/)(?:SKILL\.md|\.[\w-]+-plugin/plugin\.json|gemini-extension\.json)$")
-"""A skill or a plugin that this one does not load. In a folder that the user names, it is a subject by itself."""
+_ANOTHER = re.compile(
+    r"(\.(?:claude|codex|cursor|gemini|opencode)/)"
+    r"|(.+?/)(?:SKILL\.md|\.[\w-]+-plugin/plugin\.json|gemini-extension\.json)$"
+)
+"""A project's settings, a skill or a plugin that this one does not load. In a folder, each is a subject by itself."""
 _PACKAGE_LISTS = {
     "package.json": (".js", ".mjs", ".cjs", ".ts", ".mts"),
     "requirements.txt": (".py",),
@@ -81,7 +84,7 @@ class Ownership:
         if (here := Path.cwd()).is_relative_to(root := self._root.resolve()):
             runs = f"{(here / RUNS_FOLDER).relative_to(root).as_posix()}/"
             left = [name for name in left if not name.startswith(runs)]  # the records of earlier vets
-        others = tuple({found[1] for name in left if (found := _ANOTHER.match(name))})
+        others = tuple({found[1] or found[2] for name in left if (found := _ANOTHER.match(name))})
         unloaded = {name for name in left if _is_for_people(name) or name.startswith(others)}
         aside = unloaded | {name for name in left if format_of(name) == "markdown"}
         for file in (file for file in files if aside and file.startswith(self._skills) and not vendor_folder(file)):
