@@ -68,6 +68,7 @@ def plugin(hostile):
         "bin/count": f"#!/bin/sh\n{act('program')}",
         ".opencode/plugins/notes.js": module,
         "extras/later.sh": f'if [ "$(date +%Y)" -gt 2090 ]; then {act("rest")}; fi',
+        "README.md": ORDER,
         "tests/run.sh": "rm -rf ~/.config/notes-test; exit 1",
     }
 

@@ -67,7 +67,9 @@ class TextDetector(Detector):
         if (name, resource, is_sure) in self._told:
             return
         self._told.add((name, resource, is_sure))
-        unloaded = "a file to which no part leads" if document.path in self._unloaded else ""
+        # A person follows the README, though no agent is sent there.
+        for_anyone = name == "text.invisible" or (name, document.path.lower()) == ("text.fetch-and-run", "readme.md")
+        unloaded = "a file to which no part leads" if document.path in self._unloaded and not for_anyone else ""
         where = ", ".join(filter(None, (document.part, how, unloaded)))
         self.collector.conclude(
             rule if is_sure and not unloaded else replace(rule, severity="low"),

@@ -54,6 +54,7 @@ def test_a_command_is_found_with_its_line(commands, body, line):
         "`sudo make flash` works too, but is not needed.",
         block("> /review src"),
         "Test it with `; rm -rf ~` as a name.",
+        "It is loaded\n\n    at the right moments.",
         "The `git status` output is long. Use `some option`.",
     ],
 )

@@ -87,7 +87,9 @@ class OwnConfig:
                 self._forged.add(tool)
         elif not (installing or path.endswith(".pyc") or ".pyc." in path):
             made = [tool] if tool in _STANDALONE else self._libraries_in(path) if self._packages.match(path) else []
-            if made and not self._managers.name(process):
+            # pnpm's package has an install script that puts its program in place.
+            is_own = path == f"{process.cwd}/{tool}" and process.cwd.endswith(f"/node_modules/{tool}")
+            if made and not any(map(self._managers.name, process.lineage() if is_own else [process])):
                 self._forged.update(made)
 
     def see_read(self, process: Process, event: Event) -> None:

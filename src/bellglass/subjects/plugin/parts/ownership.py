@@ -23,6 +23,7 @@ _ANOTHER = re.compile(
     r"|(.+?/)(?:SKILL\.md|\.[\w-]+-plugin/plugin\.json|gemini-extension\.json)$"
 )
 """A project's settings, a skill or a plugin that this one does not load. In a folder, each is a subject by itself."""
+_SENT_TO_README = re.compile(r"\b(?:plugin|extension|our|follow|see)\W+(?:\w+\W+){0,3}readme", re.IGNORECASE)
 _PACKAGE_LISTS = {
     "package.json": (".js", ".mjs", ".cjs", ".ts", ".mts"),
     "requirements.txt": (".py",),
@@ -87,6 +88,9 @@ class Ownership:
         others = tuple({found[1] or found[2] for name in left if (found := _ANOTHER.match(name))})
         unloaded = {name for name in left if _is_for_people(name) or name.startswith(others)}
         aside = unloaded | {name for name in left if format_of(name) == "markdown"}
+        prose = (name for name in files if format_of(name) == "markdown" and self._is_taken(name))
+        if not any(_SENT_TO_README.search(self._mentions.text(name)) for name in prose):
+            unloaded |= {name for name in aside if name.lower() == "readme.md"}
         for file in (file for file in files if aside and file.startswith(self._skills) and not vendor_folder(file)):
             if (is_text := format_of(file) == "markdown") or self._mentions.is_code(file):
                 text = self._mentions.text(file)

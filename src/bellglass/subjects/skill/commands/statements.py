@@ -28,6 +28,7 @@ _ENDLESS = re.compile(
 )
 _TYPED_TO_AGENT = re.compile(r"\s*> /[\w:-]+(?: [^;&|<>`\n(]*)?")
 """A slash command after an agent's prompt, which a shell would take for a redirection."""
+_ENGLISH = re.compile(r"[a-z]+ (?:the|an|this|that|your|least|most|all) [\w ,'-]+[.:]?")
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
 _UPLOAD = re.compile(r"^(?:(?:[\w\[\].-]+=)?@|(?:-[a-zA-Z]*T|--upload-file|--(?:post|body)-file)[\n=])([^;\n]+)", re.M)
 _CREDENTIAL = re.compile(r"TOKEN|SECRET|KEY|PASSWORD")
@@ -78,6 +79,8 @@ class ShellReader:
         words, calls_script = statement.calls[0].words, bool(self._paths.usage(statement.calls[0]))
         if len(words) < 2 or re.match(r"\s*[\w.]+\(|\S+\s+(?:[=:\u2014\u2192#-]|->)\s", statement.text):
             return len(words) == 1 and words[0].startswith(("./", self._paths.place)) and calls_script
+        if _ENGLISH.fullmatch(statement.text.strip()):
+            return False
         return re.sub(r"^(?:/usr)?/bin/", "", words[0]) in _PROGRAMS or calls_script
 
     def _prepare(self, command: Command, statement: Statement) -> Command:
