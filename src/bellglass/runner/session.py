@@ -25,6 +25,7 @@ from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange, Run, SkillPlace, Span, StepResult
 from bellglass.record.sections.section import Section, stored
+from bellglass.record.sets import SET
 from bellglass.record.store import new_folder
 from bellglass.runner import environment
 from bellglass.runner.changes import ChangeWatch
@@ -180,7 +181,9 @@ class Session:
         self.sandbox.put(self._watch.note(nodes))
 
     def put_tree(self, folder: Path, path: str) -> None:
-        self.put(host_tree(folder, path, {self.folder.resolve()}))
+        own = self.folder.resolve()
+        # The other records of its set are no part of the folder either, and may be being written.
+        self.put(host_tree(folder, path, {own.parent if (own.parent / SET).exists() else own}))
 
     def set_section(self, section: Section) -> None:
         self._sections[type(section)] = section

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bellglass.analysis.criteria import DEFAULT, Criteria
+from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.sets import SET
 from bellglass.runner.writer import add_section
@@ -58,6 +59,15 @@ def vet_subjects(
     from bellglass.sweep.batch.folder import is_resumable
 
     if out and is_resumable(out):
-        # A record keeps a copy of its skill, which a search of the folder around it finds.
-        subjects = [one for one in subjects if not (one.files and one.files.resolve().is_relative_to(out.resolve()))]
+        subjects = _outside(out, subjects)
     return vet_batch(subjects, spec, out, criteria, progress, jobs)
+
+
+def _outside(out: Path, subjects: Sequence[Subject]) -> list[Subject]:
+    """A record keeps its subject's files and what that wrote, which a search of the folder around it finds."""
+    real = out.resolve()
+    for folder in filter(None, (one for subject in subjects for one in (subject.plugin_root, subject.files))):
+        if real.is_relative_to(folder.resolve()):
+            cause = f"{out} cannot be resumed: it lies in {folder}, so it would be vetted as a part of that"
+            raise BellglassError(cause, "Remove it, and choose a folder outside")
+    return [one for one in subjects if one.pin or not Path(one.file or one.source).resolve().is_relative_to(real)]

@@ -4,6 +4,7 @@ What each record was made from is kept in the user's cache and not in the folder
 settings' files, and a subject that brings a folder of records with it cannot have them taken for its own.
 """
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,11 +17,13 @@ from bellglass.errors import BellglassError
 from bellglass.hosts import origin
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import digest
+from bellglass.record.sections.origin import UNKNOWN
 from bellglass.record.sections.section import stored
 from bellglass.record.sets import SET, Members, read_set
 from bellglass.record.store import new_folder
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Progress
+from bellglass.subjects.origin import origin_of
 from bellglass.sweep.batch.attempt import Member
 from bellglass.sweep.identity import Digests
 from bellglass.sweep.ledger import Ledger
@@ -72,7 +75,8 @@ class BatchFolder:
         """Note that a record need not be made again, unless it may be of mixed versions, or had bad luck."""
         run, key = record.run, self._keys[member.place]
         unlucky = run.gaps or any(step.phase == "install" and step.exit_code != 0 for step in run.steps)
-        if not unlucky and run.ending != "interrupted" and key == self._key(member, Digests(self.path)):
+        now = member._replace(origin=origin_of(member.subject, self._spec))
+        if not unlucky and run.ending != "interrupted" and key == self._key(now, Digests(self.path)):
             with suppress(OSError):
                 self._receipt(key, record).touch()
 
@@ -86,12 +90,20 @@ class BatchFolder:
         self._ledger.close()
 
     def _key(self, member: Member, digests: Digests) -> str:
+        """The origin has a hash of each file with its secrets left out. A server's mounts may go beyond those."""
+        subject, origin, _ = member
         try:
-            subject = member.subject.without_secrets(self._spec)
+            if subject.kind == "server":
+                subject = subject.without_secrets(self._spec)
+            else:
+                subject = dataclasses.replace(subject, code=())
             key = digests.key(subject, subject.own_spec(self._spec), _model_addresses(self._spec), 1)
-        except (BellglassError, OSError):  # What cannot be read cannot be known to be unchanged.
-            key = os.urandom(8).hex()
-        return digest([key, stored(member.origin)])
+        except (BellglassError, OSError):
+            key = ""
+        # What cannot be read cannot be known to be unchanged.
+        if not key or (UNKNOWN in origin.files.values() and not subject.files):
+            return os.urandom(8).hex()
+        return digest([key, stored(origin)])
 
     def _receipt(self, key: str, record: Record) -> Path:
         return _receipts(self.path, self._id) / digest([key, record.run.seal])
