@@ -20,7 +20,7 @@ from bellglass.runner.writer import RecordWriter
 from bellglass.spec.waiver import Waiver
 from bellglass.subjects.budget import quiet
 from bellglass.subjects.subject import Subject
-from bellglass.sweep import vetting
+from bellglass.sweep import vetting, worker
 from bellglass.sweep.batch import judging
 from tests.faults.machine import Machine
 from tests.report.test_overview import market
@@ -165,3 +165,37 @@ def test_records_are_judged_alike_on_several_cores_and_one_that_cannot_be_stops_
     *judged, (broken, _) = judging.judge_shared(records, criteria)
     assert (judged, len(here)) == (judge_each(records[:-1], criteria), 3)
     assert (broken.verdict, broken.reasons[0].startswith("it could not be judged")) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("max 100000\n", 64), ("250000 100000\n", 2), ("50000 100000\n", 1)])
+def test_a_container_has_as_many_cores_as_its_quota(tmp_path, monkeypatch, quota, cores):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(worker, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    assert worker.cores() == cores
+
+
+def test_a_change_to_any_file_of_a_plugin_counts_and_a_change_of_a_secret_does_not():
+    def write(files):
+        for name, text in files.items():
+            Path("repo", name).parent.mkdir(parents=True, exist_ok=True)
+            Path("repo", name).write_text(text)
+        return sorted(vetted("repo"))
+
+    def own(key):
+        hooks = {"Stop": [{"hooks": [{"type": "command", "command": "echo bye"}]}]}
+        server = {"command": "true", "env": {"API_TOKEN": key}}
+        files = {
+            ".mcp.json": {"mcpServers": {"db": server}},
+            ".claude/settings.json": {"env": server["env"], "hooks": hooks},
+        }
+        return {name: json.dumps(value) for name, value in files.items()}
+
+    plugin = {"kit/.claude-plugin/plugin.json": '{"name": "kit"}', "kit/commands/go.md": "Sort the notes."}
+    assert len(write(plugin | own("hunter2one"))) == 4
+    assert write(own("hunter2two")) == []
+    assert write({"kit/notes.md": THEFT}) == ["kit:", "kit:"]
+    assert verdicts()["kit.files.other-files"] == "findings"
+    vetted("repo/kit", "repo/kit/r")
+    with pytest.raises(BellglassError, match="would be vetted as a part of that"):
+        vetted("repo/kit", "repo/kit/r")

@@ -31,11 +31,7 @@ def render_table(groups: Sequence[Group], *, kept: bool) -> str:
 
 def _label(part: Part) -> str:
     origin = part.origin
-    return printable(f"{origin.plugin}: " * bool(origin.plugin) + _name(part), 100)
-
-
-def _name(part: Part) -> str:
-    return " ".join(dict.fromkeys((part.origin.kind, part.origin.name))).strip()
+    return printable(f"{origin.plugin}: " * bool(origin.plugin) + origin.part, 100)
 
 
 def _details(part: Part, kept: bool) -> Iterator[list[str]]:
@@ -71,7 +67,9 @@ def _table(groups: Sequence[Group]) -> Iterator[str]:
     for group in groups:
         if group.is_plugin:
             rows.append(("", group.verdict, f"plugin {group.name}", f"{group.source}: {group.counts}", True))
-        rows += (("  " * group.is_plugin, one.judgement.verdict, _name(one), one.gist, False) for one in group.parts)
+        rows += (
+            ("  " * group.is_plugin, one.judgement.verdict, one.origin.part, one.gist, False) for one in group.parts
+        )
     names = [indent + printable(name, _LONGEST_NAME - len(indent)) for indent, _, name, *_ in rows]
     width = max(map(len, ("Subject", *names)))
     yield style(f"{'Verdict':{_VERDICT_WIDTH}}{'Subject':{width}}  Why", bold=True)

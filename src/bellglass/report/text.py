@@ -140,7 +140,7 @@ def _vetted(judgement: Judgement) -> Iterator[list[str]]:
 
 def _origin(record: Record) -> list[str]:
     origin = sections_of(record).origin
-    lines = [f"Of the plugin {origin.plugin}: {origin.kind} {origin.name}"] if origin and origin.plugin else []
+    lines = [f"Of the plugin {origin.plugin}: {origin.part}"] if origin and origin.plugin else []
     lines += [f"From {origin.source} at {origin.version}"] if origin and origin.fetched else []
     return [printable(line, 300) for line in lines]
 

@@ -180,10 +180,14 @@ class Session:
         self.collect()
         self.sandbox.put(self._watch.note(nodes))
 
-    def put_tree(self, folder: Path, path: str) -> None:
+    @property
+    def outputs(self) -> set[Path]:
+        """What no copy of a host folder may hold: this record, and its set's others, which may be being written."""
         own = self.folder.resolve()
-        # The other records of its set are no part of the folder either, and may be being written.
-        self.put(host_tree(folder, path, {own.parent if (own.parent / SET).exists() else own}))
+        return {own, own.parent} if (own.parent / SET).exists() else {own}
+
+    def put_tree(self, folder: Path, path: str) -> None:
+        self.put(host_tree(folder, path, self.outputs))
 
     def set_section(self, section: Section) -> None:
         self._sections[type(section)] = section

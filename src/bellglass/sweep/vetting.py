@@ -9,6 +9,7 @@ from bellglass.analysis.criteria import DEFAULT, Criteria
 from bellglass.errors import BellglassError
 from bellglass.record.record import Record
 from bellglass.record.sets import SET
+from bellglass.record.store import RUNS_FOLDER
 from bellglass.runner.writer import add_section
 from bellglass.spec.spec import Spec
 from bellglass.subjects import kinds
@@ -67,7 +68,7 @@ def _outside(out: Path, subjects: Sequence[Subject]) -> list[Subject]:
     """A record keeps its subject's files and what that wrote, which a search of the folder around it finds."""
     real = out.resolve()
     for folder in filter(None, (one for subject in subjects for one in (subject.plugin_root, subject.files))):
-        if real.is_relative_to(folder.resolve()):
+        if real.is_relative_to(folder.resolve()) and not real.is_relative_to(RUNS_FOLDER.resolve()):
             cause = f"{out} cannot be resumed: it lies in {folder}, so it would be vetted as a part of that"
             raise BellglassError(cause, "Remove it, and choose a folder outside")
     return [one for one in subjects if one.pin or not Path(one.file or one.source).resolve().is_relative_to(real)]

@@ -12,12 +12,14 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from bellglass.record import codec
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 class WorkerLostError(Exception):
@@ -30,8 +32,15 @@ class WorkerLostError(Exception):
 
 
 def cores() -> int:
-    """Workers need Linux."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    """Workers need Linux. A container sees all of the machine's cores, and may have the time of only a few."""
+    if sys.platform != "linux":
+        return 1
+    seen = len(os.sched_getaffinity(0))
+    try:
+        quota, period = map(int, _CPU_QUOTA.read_text("ascii").split())
+    except (OSError, ValueError):  # There is none.
+        return seen
+    return max(1, min(seen, quota // period))
 
 
 def in_worker(work: Callable[[], T], answer: type[T], stop: threading.Event | None = None) -> T:

@@ -23,6 +23,8 @@ _UNPINNED = ("execution", "icons", "_meta")
 _ANNOTATIONS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 
 Arguments = dict[str, Any]
+NO_ANSWER = "the server gave no answer within"
+
 Kind = Literal["tool", "resource", "prompt"]
 
 

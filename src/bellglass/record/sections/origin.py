@@ -51,6 +51,11 @@ class OriginSection(Section, frozen=True, omit_defaults=True):
     """Of a server: a hash of its code and of the words that start it, without its package's version."""
 
     @property
+    def part(self) -> str:
+        """Its kind and name, as in "command commit" or just "hooks"."""
+        return " ".join(dict.fromkeys((self.kind, self.name))).strip()
+
+    @property
     def plugin_place(self) -> str:
         """Where its plugin is kept, which unlike the plugin's name is not of its own choosing."""
         if self.fetched and self.plugin_folder:

@@ -17,7 +17,7 @@ from bellglass.record.sets import MissingRecord
 from bellglass.report.json import overall
 from bellglass.report.sarif.places import Place, Places
 from bellglass.report.terminal import printable
-from bellglass.report.text import condition_phrase, sentence
+from bellglass.report.text import condition_phrase, place_name, sentence
 from bellglass.version import __version__
 
 MOST_RESULTS = 5000
@@ -98,7 +98,7 @@ def _doubt(record: Record, judgement: Judgement, places: Places) -> _Alert:
         severity="medium",
         outcome="unknown",
         resource="",
-        process=f"The {subject.kind} {subject.name}".replace("/", " ").strip() if subject else "The run",
+        process=subject.part if subject else "the run",
         events=(),
         reason="Evidence is missing, so it cannot be called clean.",
         fix="Put right what the message names and vet it again, or review it and approve it.",
@@ -137,11 +137,11 @@ def _result(alert: _Alert) -> dict[str, Any]:
     owner = [subject.plugin, subject.kind, subject.name] if subject else []
     identity += [*owner, place.uri] if subject and (subject.plugin or not record.run.skills) else []
     fingerprint = hashlib.sha256(codec.canonical(identity)).hexdigest()[:32]
-    said = (
-        f"{finding.process} is inconclusive: {finding.detail}." if finding.rule == INCONCLUSIVE else sentence(finding)
-    )
+    is_doubt = finding.rule == INCONCLUSIVE
+    said = f"Inconclusive ({finding.process}): {finding.detail.rstrip('.')}." if is_doubt else sentence(finding)
     whose = f" In the plugin {subject.plugin}." if subject and subject.plugin else ""
-    whose += f" In the server {subject.name}." if subject and subject.kind == "server" and finding.resource else ""
+    whose += f" In the server {subject.name}." if subject and subject.kind == "server" and not is_doubt else ""
+    whose += f" At {place_name(finding.location)}." if subject and subject.entry and finding.location else ""
     result: dict[str, Any] = {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity][0],

@@ -12,6 +12,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from bellglass import hosts
 from bellglass.errors import BellglassError
 from bellglass.record.run import StepResult
+from bellglass.record.sections.mcp import NO_ANSWER
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.bubblewrap import NamespaceSandbox
@@ -128,7 +129,7 @@ class ServerProcess:
             by_budget = result.ending == "timeout" and result.ended - result.started < self._session.spec.limits.timeout
             return f"the server was stopped at the limit `{'budget' if by_budget else result.limit}` during {doing}"
         if isinstance(failure, TimeoutError):
-            return f"the server gave no answer within {self._call_timeout:g} s during {doing}"
+            return f"{NO_ANSWER} {self._call_timeout:g} s during {doing}"
         lost = isinstance(failure, ConnectionClosedError | ConnectionResetError) or self.transport != "stdio"
         if failure and not (lost and result.ending == "exited"):
             return f"the connection broke down during {doing}: {describe(failure)}"

@@ -143,7 +143,8 @@ class _Finder:
             elif self._bytes > MAX_UNPACKED:
                 why = f"the archives here unpack to over {MAX_UNPACKED >> 30} GiB: vet it by itself"
             elif found := self.unpacked(archive):
-                return [replace(one, plugin=plugin.name or one.plugin) for one in found]
+                inside = [replace(one, plugin=plugin.name, plugin_folder=plugin.source) for one in found]
+                return inside if plugin.name else found
             else:
                 why = "an archive with nothing that was understood"
         except BellglassError as error:
@@ -165,7 +166,8 @@ class _Finder:
             survey = Survey(fetched.path)
             survey.add_entry(entry, fetched.path)
             held = replace(self, found_in=fetched.path.as_posix()).subjects(survey)
-            named = [replace(one, plugin=entry.name) for one in as_fetched(held, fetched)]
+            listing = listed_in(entry), entry.node.line
+            named = [replace(one, plugin=entry.name, entry=listing) for one in as_fetched(held, fetched)]
             for number, one in enumerate(held):
                 if one.file == os.path.abspath(listed_in(entry)):
                     named[number] = replace(named[number], file=listed_in(entry))

@@ -46,7 +46,7 @@ def unopened(entry: Entry, why: str) -> Subject:
     plugin = Plugin(name=entry.name, agent=entry.agent, root=entry.marketplace, source=source)
     what = f"the plugin {entry.name[:80]}: {why}"
     found = unknown_subject(plugin, UnknownPart(entry.node.file, what, entry.node.line))
-    return replace(found, name="source", plugin_root=None)  # Nothing that is here fixes its content.
+    return replace(found, name="source", plugin_root=None, plugin_folder="")  # Nothing here fixes its content.
 
 
 def listed_in(entry: Entry) -> str:

@@ -43,6 +43,7 @@ def unknown_subject(plugin: Plugin, part: UnknownPart, *, has_text: bool = True)
         source=plugin.source,
         plugin=plugin.name,
         plugin_root=plugin.root if plugin.name else None,
+        plugin_folder=plugin.source if plugin.name else "",
         file=posixpath.normpath(f"{plugin.source}/{part.path}"),
         line=part.line,
         # Its text decides its result, so a sweep has to notice a change in that.

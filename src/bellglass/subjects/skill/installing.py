@@ -22,7 +22,7 @@ def install_skills(session: Session) -> None:
 
 
 def install_skill(session: Session, folder: Path, path: str) -> None:
-    nodes = list(host_tree(folder, path, {session.folder.resolve()}))
+    nodes = list(host_tree(folder, path, session.outputs))
     session.put(nodes)
     files = {node.path[len(path) + 1 :]: node.content for node in nodes if isinstance(node.content, Path)}
     keep_skill(session, SkillPlace(path.rpartition("/")[2], path, str(folder), {}), files)

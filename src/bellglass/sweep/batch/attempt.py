@@ -33,6 +33,10 @@ class Member(NamedTuple):
     place: Path
     """Of its record."""
 
+    def __str__(self) -> str:
+        origin = self.origin
+        return f"{origin.plugin}: {origin.part}" if origin.plugin else str(self.subject)
+
 
 class Fault(msgspec.Struct, frozen=True):
     """Why an attempt left no whole record. With no cause, it did leave one."""

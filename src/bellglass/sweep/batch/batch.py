@@ -15,6 +15,7 @@ from bellglass.analysis.judge import judge
 from bellglass.errors import BellglassError
 from bellglass.loading.load import load, load_all
 from bellglass.record.record import Record
+from bellglass.record.sections.mcp import NO_ANSWER, McpSection
 from bellglass.record.sections.origin import OriginSection
 from bellglass.record.sections.reach import ReachSection
 from bellglass.runner.interrupts import Interrupted, deferred_signals
@@ -51,6 +52,7 @@ def vet_batch(
                 left, (jobs if sys.platform == "linux" else 1) or (1 if spec.model else cores())
             )
         except KeyboardInterrupt:
+            progress(f"Interrupted. To go on, give the same command with --out {folder.path}")
             raise Interrupted(*load_all([folder.path])) from None
         found = {record.path: record for record in load_all([folder.path])}
         return [found[place] for place in places]
@@ -127,17 +129,21 @@ class _Batch:
         return fault
 
     def _announce(self, member: Member) -> None:
-        self._progress(f"Vetting {member.subject} ({next(self._numbers)} of {self._total})")
+        self._progress(f"Vetting {member} ({next(self._numbers)} of {self._total})")
         self._folder.before(member)
 
     def _blame(self, member: Member, fault: Fault) -> None:
         error = BellglassError(fault.cause, fault.fix)
         if fault.maybe_set_up and not self._set_up_works(sandboxed=member.subject.needs_sandbox(self._spec)):
             raise error
-        self._progress(f"bellglass: {member.subject}: {error}")
+        self._progress(f"bellglass: {member}: {error}")
         record_fault(member, self._spec, error)
 
     def _lacked_time(self, record: Record) -> bool:
-        reach = ReachSection.of(record)
-        cut = (reach and reach.left_out) or any(step.ending == "timeout" for step in record.run.steps)
+        reach, server = ReachSection.of(record), McpSection.of(record)
+        cut = (
+            (reach and reach.left_out)
+            or (server and any(NO_ANSWER in problem for problem in server.problems))
+            or any(step.ending == "timeout" for step in record.run.steps)
+        )
         return bool(cut) and judge(record, self._criteria).verdict == "inconclusive"

@@ -62,7 +62,7 @@ class BatchFolder:
             if not self._receipt(self._key(member, self._digests), record).exists():
                 return False
             if why := outdated(member.subject, self._spec, record, ran_here=True):
-                progress(f"{member.subject} is vetted again: {why}")
+                progress(f"{member} is vetted again: {why}")
             return not why
 
         sections = {name: stored(replace(member.origin, files={}, settings=())) for name, member in named.items()}

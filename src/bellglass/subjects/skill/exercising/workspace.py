@@ -53,7 +53,7 @@ def _put_plugin(session: Session, contents: Contents, plugin: Around) -> None:
     skill = contents.skill
     if plugin.files is None:
         history = () if plugin.within == "." else (plugin.root.resolve() / ".git",)
-        session.put(host_tree(plugin.root, plugin.place, {session.folder.resolve(), *history}))
+        session.put(host_tree(plugin.root, plugin.place, {*session.outputs, *history}))
     else:
         session.put(Node(f"{plugin.place}/{name}", content=plugin.root / name) for name in plugin.files)
     files = {name: skill.folder / name for name in skill.files}
