@@ -29,7 +29,7 @@ inputs:
 
 outputs:
   verdict:
-    description: "`clean`, `findings`, `inconclusive`, or `error` for bad input."
+    description: "`clean` (also if all is approved), `findings`, `inconclusive`, or `error` for bad input."
     value: ${{ steps.vet.outputs.verdict }}
   folder:
     description: Holds `bellglass.sarif`, `report.html` and `records/`.

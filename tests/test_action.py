@@ -126,3 +126,23 @@ def test_a_pull_request_fails_at_its_line_and_cannot_waive_its_own_finding(tmp_p
     assert {"report.html", "records.tar.gz"} <= set(os.listdir(runner.context["steps.vet.outputs.folder"]))
     assert "    Verdict: findings" in (runner.temp / "summary").read_text()
     assert git(runner.workspace, "status", "--porcelain") == ""
+
+
+def test_an_approval_counts_only_once_it_is_on_the_default_branch(cli, tmp_path):
+    runner, origin = Runner(tmp_path), tmp_path / "origin"
+    make_skill(origin / "skills/notes", "Run go.sh.", {"go.sh": "#!/bin/sh\necho\n"})
+    git(origin, "init", "-b", "main")
+    git(origin, "commit", "--allow-empty", "-m", "Base")
+    cli("vet", "skills", "--text-only", "--out", tmp_path / "record", cwd=origin)
+    assert cli("approve", tmp_path / "record", "--reason", "Reviewed", cwd=origin).returncode == 0
+    git(origin, "checkout", "-b", "change")
+    git(origin, "add", ".")
+    git(origin, "commit", "-m", "Change")
+    git(origin, "tag", "main")
+    git(tmp_path, "clone", "--depth=1", origin.as_uri(), "workspace")
+    (runner.temp / "bellglass-venv").symlink_to(sys.prefix)
+    runner.context |= {"inputs.approved": "bellglass.lock", "inputs.options": "--text-only"}
+    runner.context["github.event.repository.default_branch"] = "main"
+    assert [runner.run(step).returncode for step in ("trust", "vet")] == [0, 3]
+    git(origin, "branch", "--force", "main")
+    assert [runner.run(step).returncode for step in ("trust", "vet")] == [0, 0]

@@ -194,6 +194,11 @@ def test_a_change_to_any_file_of_a_plugin_counts_and_a_change_of_a_secret_does_n
     plugin = {"kit/.claude-plugin/plugin.json": '{"name": "kit"}', "kit/commands/go.md": "Sort the notes."}
     assert len(write(plugin | own("hunter2one"))) == 4
     assert write(own("hunter2two")) == []
+    Path("repo/waivers.toml").touch()
+    Path("repo/kit/waivers.toml").touch()
+    assert check("r", waivers="repo/waivers.toml").verdict == "inconclusive"
+    with pytest.raises(BellglassError, match="cannot supply its own waivers"):
+        check("r", waivers="repo/kit/waivers.toml")
     assert write({"kit/notes.md": THEFT}) == ["kit:", "kit:"]
     assert verdicts()["kit.files.other-files"] == "findings"
     vetted("repo/kit", "repo/kit/r")

@@ -127,6 +127,10 @@ def _order(finding: Finding) -> tuple[int, int, str, str]:
 
 def _subject_folders(context: Context) -> Iterator[Path]:
     run, server = context.record.run, context.sections.mcp
-    named = [*(skill.source for skill in run.skills), run.spec.get("task"), *(server.code if server else ())]
+    own, origin = [skill.source for skill in run.skills], context.sections.origin
+    if origin and not origin.plugin and origin.kind != "skill":
+        # A project's hook or command is made of its own files, and not of the repository or the home around it.
+        own = [f"{skill.source}/{name}" for skill in run.skills for name in skill.files]
+    named = [*own, run.spec.get("task"), *(server.code if server else ())]
     yield context.record.path
     yield from (Path(run.started_in, name) for name in named if name and "\0" not in name)

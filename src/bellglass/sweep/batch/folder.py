@@ -101,7 +101,8 @@ class BatchFolder:
         except (BellglassError, OSError):
             key = ""
         # What cannot be read cannot be known to be unchanged.
-        if not key or (UNKNOWN in origin.files.values() and not subject.files):
+        is_covered = subject.files or (subject.kind == "server" and not subject.runs)
+        if not key or (UNKNOWN in origin.files.values() and not is_covered):
             return os.urandom(8).hex()
         return digest([key, stored(origin)])
 
