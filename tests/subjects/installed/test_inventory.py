@@ -131,7 +131,7 @@ def test_plugins_are_those_of_each_agents_own_list(home, tmp_path):
     contributes = {"chatAgents": [{"path": "./helper.md"}], "mcpServerDefinitionProviders": [{"id": "a"}]}
     files = {
         ".claude/plugins/installed_plugins.json": {"version": 2, "plugins": installed | {"lost@shop": install("x")}},
-        ".claude/settings.json": {"enabledPlugins": {"p@shop": True}},
+        ".claude/settings.json": {"enabledPlugins": {"p@shop": True, "soon@shop": True, "off@shop": False}},
         ".claude/plugins/cache/shop/p/1/commands/old.md": "Hello",
         ".claude/plugins/cache/shop/p/2/commands/new.md": "Hello",
         ".claude/plugins/cache/shop/r/2/README.md": "Hello",
@@ -153,7 +153,12 @@ def test_plugins_are_those_of_each_agents_own_list(home, tmp_path):
     write_files(home, {name: one if isinstance(one, str) else json.dumps(one) for name, one in files.items()})
     assert brief(listed(home)) == [
         *("claude-code project plugin r", "claude-code project server inline", "claude-code user command new"),
-        *("claude-code user plugin p", "claude-code user problem lost", "claude-desktop user plugin d"),
+        *(
+            "claude-code user plugin p",
+            "claude-code user problem lost",
+            "claude-code user problem soon",
+            "claude-desktop user plugin d",
+        ),
         *("claude-desktop user server d", "codex user plugin c", "gemini user plugin g", "gemini user server linked"),
         *("vscode user plugin v", "vscode user problem mcpServerDefinitionProviders", "vscode user subagent helper"),
         "vscode user subagent planner",
@@ -173,6 +178,20 @@ def test_a_project_is_read_up_to_its_repositorys_top(home, tmp_path):
         "claude-code project server local",
         "claude-code+vscode project server top",
         "cursor project instructions a.mdc",
+    ]
+
+
+def test_a_subfolders_instructions_and_the_places_that_settings_add_are_found(home, tmp_path):
+    added = {"chat.agentSkillsLocations": {"~/mine": True, "~/off": False}}
+    write_files(home, {".config/Code/User/settings.json": json.dumps(added), "private.md": ""})
+    make_skill(home / "mine/pdf"), make_skill(home / "off/unused")
+    names = {"context": {"fileName": ["RULES.md", "../home/private.md"]}}
+    files = {".git/HEAD": "", "a/b/CLAUDE.local.md": "", "node_modules/x/CLAUDE.md": "", "RULES.md": ""}
+    write_files(tmp_path / "project", files | {".gemini/settings.json": json.dumps(names)})
+    assert brief(listed(home)) == [
+        "claude-code project instructions CLAUDE.local.md",
+        "gemini project instructions RULES.md",
+        "vscode user skill pdf",
     ]
 
 

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
+from bellglass.catalogue.lists import installed_places
 from bellglass.errors import BellglassError
 from bellglass.hosts import origins_only
 from bellglass.subjects.installed import plugins
@@ -15,6 +16,7 @@ from bellglass.subjects.plugin.formats.components.hooks import read_hooks
 from bellglass.subjects.plugin.formats.components.programs import read_modules
 from bellglass.subjects.plugin.formats.components.prompts import Kind, read_prompts
 from bellglass.subjects.plugin.formats.components.servers import read_config
+from bellglass.subjects.plugin.formats.document import Node
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.formats.settings import read_opencode, read_settings
 from bellglass.subjects.plugin.plugin import Part, Plugin, PromptPart, ServerPart, SkillPart, UnknownPart
@@ -23,6 +25,7 @@ from bellglass.subjects.text.secrets import is_private
 
 _SKILL_DEPTH = 6
 """How far below a folder of skills Codex looks, which is further than most."""
+_NOT_INSTALLED = "a plugin that is enabled and not yet installed: vet it at its source"
 _NAMING_PLUGINS = ("enabledPlugins", "extraKnownMarketplaces", "plugins", "marketplaces")
 
 
@@ -39,9 +42,12 @@ def _prompts(kind: Kind, reader: Reader, path: str) -> None:
 
 
 def _settings(reader: Reader, path: str) -> None:
-    read_settings(reader, reader.table(path))
+    read_settings(reader, settings := reader.table(path))
     # What these name is found where it is installed.
     reader.parts = [one for one in reader.parts if not (isinstance(one, UnknownPart) and one.key in _NAMING_PLUGINS)]
+    for one in settings["enabledPlugins"].entries():
+        if one and not one.key.endswith("@builtin"):
+            reader.unknown(replace(one, key=one.key.partition("@")[0]), _NOT_INSTALLED)
 
 
 _READERS: dict[str, Callable[[Reader, str], Iterator[plugins.Installed] | None]] = {
@@ -68,7 +74,12 @@ def find_loaded(machine: Machine) -> list[Loaded]:
         for one in _read(place, machine, set()):
             first = found.setdefault(key := _identity(one.plugin), one)
             found[key] = replace(first, agents=tuple(dict.fromkeys((*first.agents, *one.agents))))
-    return list(found.values())
+    installed = {one.plugin.name for one in found.values() if "claude-code" in one.agents}
+    return [one for one in found.values() if not _awaits(one.plugin, installed)]
+
+
+def _awaits(plugin: Plugin, names: set[str]) -> bool:
+    return any(isinstance(one, UnknownPart) and one.what == _NOT_INSTALLED and one.key in names for one in plugin.parts)
 
 
 def _identity(plugin: Plugin) -> object:
@@ -95,6 +106,8 @@ def _read(place: Place, machine: Machine, followed: set[str]) -> Iterator[Loaded
         reader.parts.append(UnknownPart(path, f"it cannot be read: {error.strerror}"))
     except BellglassError as error:
         reader.parts.append(UnknownPart(path, error.cause))
+    for added in _added_places(place, machine) if place.kind in ("settings", "servers") else ():
+        yield from _read(added, machine, followed)
     for part in reader.parts:
         # Dotfile managers link a user's files from elsewhere. A project's links are a stranger's, and stay inside it.
         if place.scope != "project" and isinstance(part, UnknownPart) and part.what.startswith("a link out of"):
@@ -108,6 +121,21 @@ def _read(place: Place, machine: Machine, followed: set[str]) -> Iterator[Loaded
             isinstance(part, ServerPart) and place.path.name == ".claude.json" and part.server.folder != place.root
         )
         yield Loaded(plugin, place.agents, "project" if is_local else place.scope)
+
+
+def _added_places(place: Place, machine: Machine) -> Iterator[Place]:
+    """Yield the places that a file of settings adds. As with links, only the user's own may lead anywhere."""
+    if place.path.name != "settings.json":
+        return
+    settings = Reader(place.root, "").table(place.path.relative_to(place.root).as_posix())
+    for key, kind in installed_places()["settings"].items():
+        node = settings[key] or reduce(Node.__getitem__, key.split("."), settings)
+        for written in [one.key for one in node.entries() if one] or [one.text for one in node.each() if one.text]:
+            whole = machine.home / written[2:] if written.startswith("~/") else machine.project / written
+            path = Path(os.path.normpath(whole))
+            roots = [machine.project] if place.scope == "project" else [machine.project, machine.home, path.parent]
+            if os.path.exists(path) and (root := next(filter(path.is_relative_to, roots), None)):
+                yield replace(place, path=path, kind=kind, root=root)
 
 
 def _as_loaded(part: Part, place: Place, machine: Machine) -> Part:
