@@ -159,3 +159,22 @@ def test_a_projects_hook_is_its_declaration_and_its_script(tmp_path):
 
     assert at("a") == at("b", key="another9")
     assert len({"", at("a"), at("c", option="-b"), at("d", script="id")}) == 4
+
+
+def origins(path):
+    with kinds.to_vet([path], Search(Spec())) as subjects:
+        return {one.kind: origin_of(one, Spec()) for one in subjects}
+
+
+def test_what_is_not_understood_in_a_repository_is_known_by_its_text(tmp_path):
+    def at(name, text):
+        return origins(write_files(tmp_path / name, {".claude/settings.json": text}))["unknown"].content
+
+    assert at("a", "{") == at("b", "{") not in ("", at("c", "{{"))
+
+
+def test_a_repositorys_server_does_not_get_the_users_files_into_a_record(tmp_path):
+    script = write_files(tmp_path / "mine", {"tool.py": "", "private_plan.py": ""}) / "tool.py"
+    config = {"mcpServers": {"one": {"command": "python3", "args": [str(script)]}}}
+    found = origins(write_files(tmp_path / "theirs", {".mcp.json": json.dumps(config)}))["server"]
+    assert (found.content, found.files) == ("", {"tool.py": ""})

@@ -10,11 +10,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from bellglass.record.sections.mcp import digest
-from bellglass.record.sections.origin import LOCK, OriginSection
+from bellglass.record.sections.origin import LOCK, UNKNOWN, OriginSection
 from bellglass.spec.spec import Spec
 from bellglass.subjects.content.files import Files
 from bellglass.subjects.content.secrets import SECRET, blanked, without_folders, without_url_tokens
 from bellglass.subjects.plugin.parts.part import PartSubject, masked_values
+from bellglass.subjects.plugin.unknown import UnknownSubject
+from bellglass.subjects.skill.vet import SkillSubject
 from bellglass.subjects.subject import Subject
 
 
@@ -71,8 +73,9 @@ def _of_server(origin: OriginSection, subject: Subject, spec: Spec) -> OriginSec
         files = Files()
         files.add(root)
         if program.entry and not program.entry.resolve().is_relative_to(root.resolve()):
-            # A plugin is a stranger's text, which must not get the user's files into a record.
-            files.lack(program.entry.name, "is no file of the plugin")
+            files.hashes |= {f"(server)/{name}": one for name, one in program.files.hashes.items()}
+        files.unknown = files.unknown or program.files.unknown
+        files.hashes |= {name: UNKNOWN for name, one in program.files.hashes.items() if one == UNKNOWN}
     runs = program.runs
     return replace(
         origin,
@@ -115,6 +118,8 @@ def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
         files.lack(subject.name, "was not read")
     elif subject.pin and not files.hashes:
         settings.append(f"version: {subject.pin.source} {subject.pin.version}")  # What was not fetched with it.
+    if isinstance(subject, UnknownSubject) and (files.hashes or settings):
+        settings.append(f"part: {subject.name}")
     unfixed = files.unknown or ("" if files.hashes or settings else "it has no files of its own")
     return replace(origin, files=files.listed(), settings=tuple(settings), unfixed=unfixed)
 
@@ -123,9 +128,11 @@ def _scattered(subject: Subject) -> Iterator[tuple[str, Path]]:
     """Yield the files that a record is about, in a folder of which the subject is not made as a whole."""
     if isinstance(subject, PartSubject):
         yield from ((name, subject.around.root / name) for name in subject.own)
-    elif root := getattr(subject, "root", None):
-        for one in (*getattr(subject, "beside", ()), *getattr(subject, "unvetted", ())):
-            yield f"(beside)/{one.path}".rstrip("/"), root / one.path
+    elif isinstance(subject, SkillSubject):
+        yield from ((f"(beside)/{one.path}".rstrip("/"), subject.root / one.path) for one in subject.beside)
+    elif isinstance(subject, UnknownSubject):
+        declared_in = [subject.file] if not subject.pin and os.path.isfile(subject.file) else []
+        yield from ((os.path.basename(path), Path(path)) for path in subject.code or declared_in)
 
 
 def _declared(part: PartSubject, shown: Callable[[Any], Any]) -> Iterator[str]:

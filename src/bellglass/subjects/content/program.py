@@ -87,7 +87,8 @@ class Program:
         return digest([self.start, own]) if self.is_known and self.start and not self.files.unknown else ""
 
 
-def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Program:
+def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str], within: str = "") -> Program:
+    """`within` is the plugin or repository that declares it. A stranger's text must not get the user's files read."""
     if install := find_install(command):
         return _fetched(command, list(command).index(install.package, 1))
     code = find_code(command, folder, env)
@@ -97,7 +98,10 @@ def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str]) -
         path, option = Path(word), command[at - 1] if at else ""
         is_tool = not at and tool_name(word) in (*INTERPRETERS, *SHELLS, *_STARTERS)
         is_code = os.path.isabs(word) and (not at or path.suffix in SOURCE_SUFFIXES) and os.path.isfile(word)
-        if is_tool:
+        is_foreign = is_code and not _is_within(path, within) and (at or "/" in command[0])
+        if is_foreign and not is_tool:
+            program.files.lack(path.name, "lies outside the plugin or repository")
+        elif is_tool:
             words[at] = tool_name(word)
         elif is_code:
             _add_entry(program.files, path.resolve(), environments)
@@ -108,7 +112,7 @@ def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str]) -
             _add_installed(program.files, word if option == "-m" else "", environments)
             last = at
     for path in map(Path, code.paths):
-        if _is_own(path, environments, code.programs):
+        if _is_within(path, within) and _is_own(path, environments, code.programs):
             program.files.add(path, path.name)
     program.words, program.start = tuple(words), tuple(words[: last + 1] if program.files.hashes else words)
     if fetching := _FETCHES.search(" ".join(words)):
@@ -148,6 +152,10 @@ def _package(registry: str, word: str, at: int, option: str) -> Package | None:
     if not match:
         return None
     return Package(registry, match[1], match[2] if _EXACT[registry].fullmatch(match[2] or "") else "", at, option)
+
+
+def _is_within(path: Path, folder: str) -> bool:
+    return not folder or path.resolve().is_relative_to(os.path.realpath(folder))
 
 
 def _is_own(path: Path, environments: Sequence[Path], programs: Sequence[str]) -> bool:

@@ -36,7 +36,8 @@ def server_content(
         in_workspace = workspace and any(
             os.path.isfile(workspace / word) for word in swapped.command if word[:1] != "/"
         )
-        program = find_program(swapped.command, workspace if workspace and in_workspace else server.folder, swapped.env)
+        folder = workspace if workspace and in_workspace else server.folder
+        program = find_program(swapped.command, folder, swapped.env, server.root or server.project)
     program = replace(program, words=tuple(map(portable, program.words)), start=tuple(map(portable, program.start)))
     withheld = [*swapped.placeholders, *swapped.withheld_modes]
     pairs = zip(program.words, program.words[1:], strict=False)
