@@ -1,7 +1,8 @@
 """The client's side of vetting a server: list its features, try each, and note when."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -18,12 +19,11 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.mcp.client.answers import as_feature, as_recorded, describe, error_in, resource_uri
 from bellglass.subjects.mcp.client.arguments import MAX_VARIATIONS, alternatives, attempts
+from bellglass.subjects.mcp.client.pages import MAX_ENTRIES, read_pages
 from bellglass.subjects.mcp.client.plan import Feature, Plan
 from bellglass.subjects.mcp.client.stdio import Streams
 from bellglass.subjects.probe import Probe
 
-MAX_ENTRIES = 1000
-MAX_PAGES = 100
 MAX_LISTINGS = 20
 MAX_MESSAGES = 20_000
 _SETTLE_SECONDS = 0.03
@@ -174,13 +174,14 @@ class Client:
         self.begin("listing")
         self._list_changed = False
         has = sdk.server_capabilities or types.ServerCapabilities()
-        found = await self._entries(sdk.list_tools, "tools", optional=has.tools is None)
+        entries = partial(read_pages, self._probe.call_timeout, self.problems)
+        found = await entries(sdk.list_tools, "tools", optional=has.tools is None)
         tools = tuple(map(as_recorded, found))
         if has.resources is not None:
-            found += await self._entries(sdk.list_resources, "resources")
-            found += await self._entries(sdk.list_resource_templates, "resource_templates")
+            found += await entries(sdk.list_resources, "resources")
+            found += await entries(sdk.list_resource_templates, "resource_templates")
         if has.prompts is not None:
-            found += await self._entries(sdk.list_prompts, "prompts")
+            found += await entries(sdk.list_prompts, "prompts")
         if len(self.plan.features) > 4 * MAX_ENTRIES:
             self.problems.append(f"the server went on adding to its lists, past {4 * MAX_ENTRIES} entries")
         else:
@@ -190,31 +191,6 @@ class Client:
                 self.listings.append(tools)
             else:
                 self.problems.append(f"the server changed its list of tools more than {MAX_LISTINGS} times")
-
-    async def _entries(self, ask: Callable[..., Awaitable[Any]], field: str, optional: bool = True) -> list[Any]:
-        entries: list[Any] = []
-        cursor = None
-        for _ in range(MAX_PAGES):
-            try:
-                with anyio.fail_after(self._probe.call_timeout):
-                    page = await ask(params=None if cursor is None else types.PaginatedRequestParams(cursor=cursor))
-            except MCPError as error:
-                # An empty cursor is a cursor. A server that means "no more" by it refuses it, or starts again.
-                if cursor == "" and not isinstance(error, ConnectionClosedError):
-                    return entries
-                if optional and error.code == types.METHOD_NOT_FOUND:
-                    return entries
-                raise
-            found = [entry for entry in getattr(page, field) if cursor != "" or entry not in entries]
-            entries += found
-            if len(entries) > MAX_ENTRIES:
-                break
-            if page.next_cursor is None or (page.next_cursor == cursor == "" and not found):
-                return entries
-            cursor = page.next_cursor
-        what = field.replace("_", " ")
-        self.problems.append(f"the server's list of {what} goes on past {MAX_ENTRIES} {what} or {MAX_PAGES} pages")
-        return entries[:MAX_ENTRIES]
 
     async def _try(self, sdk: ClientSession, feature: Feature) -> None:
         self.plan.tried.add(feature.span)
