@@ -16,7 +16,6 @@ from bellglass.subjects.content.files import Files
 from bellglass.subjects.content.secrets import SECRET, blanked, without_folders, without_url_tokens
 from bellglass.subjects.plugin.parts.part import PartSubject, masked_values
 from bellglass.subjects.plugin.unknown import UnknownSubject
-from bellglass.subjects.skill.vet import SkillSubject
 from bellglass.subjects.subject import Subject
 
 
@@ -128,8 +127,6 @@ def _scattered(subject: Subject) -> Iterator[tuple[str, Path]]:
     """Yield the files that a record is about, in a folder of which the subject is not made as a whole."""
     if isinstance(subject, PartSubject):
         yield from ((name, subject.around.root / name) for name in subject.own)
-    elif isinstance(subject, SkillSubject):
-        yield from ((f"(beside)/{one.path}".rstrip("/"), subject.root / one.path) for one in subject.beside)
     elif isinstance(subject, UnknownSubject):
         declared_in = [subject.file] if not subject.pin and os.path.isfile(subject.file) else []
         yield from ((os.path.basename(path), Path(path)) for path in subject.code or declared_in)

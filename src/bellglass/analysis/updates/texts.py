@@ -95,7 +95,7 @@ def _file_name(traits: Traits, path: str) -> str:
     folder = next((line.removeprefix("folder: ") for line in traits.origin.settings if line.startswith("folder: ")), "")
     parts = path.split("/")
     endings = ("/".join(parts[at:]) for at in range(len(parts))) if traits.sections.mcp else ()
-    names = (f"{folder}/{path}", path, f"(beside)/{path}", f"node_modules/{path}", *endings)
+    names = (f"{folder}/{path}", path, f"node_modules/{path}", *endings)
     return next((name for name in names if name in files), traits.wording.text(path))
 
 
