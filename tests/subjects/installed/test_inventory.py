@@ -49,6 +49,7 @@ def test_each_agents_servers_are_found_on_each_system(home, apps):
             f"{apps}/Zed/settings.json" if "AppData" in apps else ".config/zed/settings.json": servers(
                 "zed", "context_servers"
             ),
+            f"{apps}/Code/User/profiles/2b/mcp.json": "// Nothing yet\n",
             ".claude.json": servers("claude"),
             ".codex/config.toml": '[mcp_servers.codex]\nurl = "https://a.invalid/mcp"',
             ".gemini/settings.json": servers("gemini"),

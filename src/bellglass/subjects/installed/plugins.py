@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from bellglass.subjects.plugin.formats.components.prompts import Kind, read_prompts, read_skills
@@ -73,14 +72,14 @@ def of_gemini(reader: Reader, path: str) -> Iterator[Installed]:
 def of_vscode(reader: Reader, path: str) -> Iterator[Installed]:
     """Read `installed.json`. Its folder holds whole marketplaces, of which only these plugins load."""
     for one in reader.table(path)["installed"].each():
-        written = url2pathname(urlsplit(one["pluginUri"].text).path)
+        written = url2pathname(one["pluginUri"].text.removeprefix("file://"))
         folder = _moved(written or "absent", "agent-plugins", (reader.root / path).parent)
         yield from map(Installed, _plugins_at(reader, folder, one["name"].text or folder.name, one))
 
 
 def of_editor(reader: Reader, path: str) -> Iterator[Installed]:
     """Read what an editor's extension gives to the agent. Most give nothing."""
-    package = reader.table(path)
+    package = reader.table(path).known_as("package.json")
     contributes, name = package["contributes"], f"{package['publisher'].text}.{package['name'].text}"
     own = Reader((reader.root / path).parent, reader.agent, name, package["version"].text)
     for folder in filter(None, (own.declared(one["path"]) for one in contributes["chatSkills"].each())):

@@ -17,11 +17,13 @@ from bellglass.subjects.plugin.formats.components.programs import read_modules
 from bellglass.subjects.plugin.formats.components.prompts import Kind, read_prompts
 from bellglass.subjects.plugin.formats.components.servers import read_config
 from bellglass.subjects.plugin.formats.document import Node
+from bellglass.subjects.plugin.formats.layout import HEAD_BYTES, head_of
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.formats.settings import read_opencode, read_settings
 from bellglass.subjects.plugin.plugin import Part, Plugin, PromptPart, ServerPart, SkillPart, UnknownPart
 from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, manifest_name
 from bellglass.subjects.text.secrets import is_private
+from bellglass.textfile import decode_text
 
 _SKILL_DEPTH = 6
 """How far below a folder of skills Codex looks, which is further than most."""
@@ -70,12 +72,20 @@ _READERS: dict[str, Callable[[Reader, str], Iterator[plugins.Installed] | None]]
 def find_loaded(machine: Machine) -> list[Loaded]:
     """Return all that the machine's agents would load. What several of them reach, by links too, is there once."""
     found: dict[object, Loaded] = {}
-    for place in find_places(machine):
+    for place in (one for one in find_places(machine) if not _is_blank_config(one.path)):
         for one in _read(place, machine, set()):
             first = found.setdefault(key := _identity(one.plugin), one)
             found[key] = replace(first, agents=tuple(dict.fromkeys((*first.agents, *one.agents))))
     installed = {one.plugin.name for one in found.values() if "claude-code" in one.agents}
     return [one for one in found.values() if not _awaits(one.plugin, installed)]
+
+
+def _is_blank_config(path: Path) -> bool:
+    """Editors create their configs empty, or with only comments."""
+    if path.suffix not in (".json", ".jsonc") or not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    lines = decode_text(head := head_of(path)).splitlines()
+    return len(head) < HEAD_BYTES and all(line.strip()[:2] in ("", "//") for line in lines)
 
 
 def _awaits(plugin: Plugin, names: set[str]) -> bool:
@@ -106,7 +116,7 @@ def _read(place: Place, machine: Machine, followed: set[str]) -> Iterator[Loaded
         reader.parts.append(UnknownPart(path, f"it cannot be read: {error.strerror}"))
     except BellglassError as error:
         reader.parts.append(UnknownPart(path, error.cause))
-    for added in _added_places(place, machine) if place.kind in ("settings", "servers") else ():
+    for added in _added_places(place, machine) if place.kind in ("settings", "servers", "opencode") else ():
         yield from _read(added, machine, followed)
     for part in reader.parts:
         # Dotfile managers link a user's files from elsewhere. A project's links are a stranger's, and stay inside it.
@@ -125,7 +135,7 @@ def _read(place: Place, machine: Machine, followed: set[str]) -> Iterator[Loaded
 
 def _added_places(place: Place, machine: Machine) -> Iterator[Place]:
     """Yield the places that a file of settings adds. As with links, only the user's own may lead anywhere."""
-    if place.path.name != "settings.json":
+    if place.path.stem not in ("settings", "opencode"):
         return
     settings = Reader(place.root, "").table(place.path.relative_to(place.root).as_posix())
     for key, kind in installed_places()["settings"].items():
