@@ -96,11 +96,13 @@ def test_variables_move_a_folder_and_managed_places_are_read(home, tmp_path):
 
 def test_a_linked_skill_is_there_once_and_only_a_users_links_lead_anywhere(home, tmp_path):
     skill = make_skill(tmp_path / "elsewhere/pdf")
+    make_skill(tmp_path / "elsewhere/unlinked")
     write_files(tmp_path, {"elsewhere/review.md": "Hello", "home/.ssh/id_rsa": SECRET})
     links = {
         "home/.claude/skills/pdf": skill,
         "home/.codex/skills/pdf": skill,
         "project/.windsurf/skills/pdf": skill,
+        "project/.gemini/skills/all": tmp_path,
         "home/.claude/skills/gone": "absent",
         "home/.claude/skills/circle": ".",
         "home/.gemini/agents/review.md": tmp_path / "elsewhere/review.md",

@@ -21,7 +21,7 @@ from bellglass.subjects.plugin.formats.layout import HEAD_BYTES, head_of
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.formats.settings import read_opencode, read_settings
 from bellglass.subjects.plugin.plugin import Part, Plugin, PromptPart, ServerPart, SkillPart, UnknownPart
-from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, manifest_name
+from bellglass.subjects.skill.reading.skill import manifest_name
 from bellglass.subjects.text.secrets import is_private
 from bellglass.textfile import decode_text
 
@@ -82,7 +82,11 @@ def find_loaded(machine: Machine) -> list[Loaded]:
 
 def _is_blank_config(path: Path) -> bool:
     """Editors create their configs empty, or with only comments."""
-    if path.suffix not in (".json", ".jsonc") or not (os.path.isfile(path) and os.access(path, os.R_OK)):
+    if (
+        path.suffix not in (".json", ".jsonc")
+        or path.is_symlink()
+        or not (os.path.isfile(path) and os.access(path, os.R_OK))
+    ):
         return False
     lines = decode_text(head := head_of(path)).splitlines()
     return len(head) < HEAD_BYTES and all(line.strip()[:2] in ("", "//") for line in lines)
@@ -110,7 +114,8 @@ def _read(place: Place, machine: Machine, followed: set[str]) -> Iterator[Loaded
     try:
         if os.path.isdir(place.path):
             os.listdir(place.path)
-        for one in (_skills if place.kind == "skills" else _READERS[place.kind])(reader, path) or ():
+        read = partial(_skills, place.scope) if place.kind == "skills" else _READERS[place.kind]
+        for one in read(reader, path) or ():
             yield Loaded(one.plugin, place.agents, one.scope or place.scope)
     except OSError as error:
         reader.parts.append(UnknownPart(path, f"it cannot be read: {error.strerror}"))
@@ -162,7 +167,7 @@ def _as_loaded(part: Part, place: Place, machine: Machine) -> Part:
     return part
 
 
-def _skills(reader: Reader, path: str) -> None:
+def _skills(scope: str, reader: Reader, path: str) -> None:
     """Installers keep one copy of a skill and link it into each agent's folder, so links are followed anywhere."""
     seen = set()
     waiting = [(path, 0)]
@@ -175,5 +180,6 @@ def _skills(reader: Reader, path: str) -> None:
         elif depth and manifest_name(reader.root / folder):
             reader.parts.append(SkillPart(folder))
         elif os.path.isdir(real) and depth < _SKILL_DEPTH:
-            names = (name for name in reader.names(folder) if name not in NEVER_SEARCHED)
-            waiting += ((f"{folder}/{name}", depth + 1) for name in names)
+            # A project's link must not have the whole disk searched.
+            is_last = scope == "project" and not Path(real).is_relative_to(reader.root.resolve())
+            waiting += ((f"{folder}/{name}", _SKILL_DEPTH if is_last else depth + 1) for name in reader.names(folder))
