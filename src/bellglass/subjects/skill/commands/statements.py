@@ -26,7 +26,8 @@ _ENDLESS = re.compile(
     r"while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done",
     re.DOTALL,
 )
-_TYPED_TO_AGENT = re.compile(r"\s*> /[\w:-]+(?: [^;&|<>`\n(]*)?")
+_HOLDS_CODE = re.compile(r"[;&|<>`(\\]")
+_TYPED_TO_AGENT = re.compile(r"(?<!\\\n)^[ \t]*> /[\w:-]+(?: |$)(.*)", re.MULTILINE)
 """A slash command after an agent's prompt, which a shell would take for a redirection."""
 _ENGLISH = re.compile(r"[a-z]+ (?:the|an|this|that|your|least|most|all) [\w ,'-]+[.:]?")
 _CLIENTS = {"curl", "wget", "ssh", "scp", "nc", "dig", "nslookup", "ping", "http"}
@@ -52,12 +53,12 @@ class ShellReader:
         # What editors and web pages add unseen, an agent drops when it types the command.
         written = [line.rstrip() for line in snippet.code.replace("\xa0", " ").split("\n")]
         code = self._paths.resolve("\n".join(written), self._folder)
+        if snippet.origin == "command":
+            code = _TYPED_TO_AGENT.sub(lambda typed: f": {typed[1]}" if _HOLDS_CODE.search(typed[1]) else "", code)
         self._assigned = set(self._definitions)
         earlier = dict(self._definitions)
         prelude: list[str] = []
         for statement in split_statements(code):
-            if snippet.origin == "command" and _TYPED_TO_AGENT.fullmatch(statement.text):
-                continue
             if snippet.certain or self._looks_like_shell(statement):
                 text = "\n".join(written[statement.line : statement.line + statement.text.count("\n") + 1]).strip()
                 found = Command(snippet.origin, self._file, snippet.line + statement.line, snippet.line, text)
