@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -65,17 +66,20 @@ def to_vet(paths: Sequence[Path], search: Search) -> Iterator[Sequence[Subject]]
     places = _places(paths, search)
     with ExitStack() as stack:
         found: list[Subject] = []
+        seen: set[Hashable] = set()
         for place in places if places else (None,):
             try:
-                found += _opened(place, search, stack, alone=len(places) < 2)
+                # Several paths may lead to one subject, as a folder of skills and a file in it do.
+                opened = _opened(place, search, stack, alone=len(places) < 2)
+                found += (one for one in opened if _identity(one) not in seen)
+                seen.update(map(_identity, opened))
             except BellglassError as error:
                 if len(places) < 2 or place is None or not place.exists():
                     raise
                 from bellglass.subjects.plugin.unknown import refused_subject
 
                 found.append(refused_subject(place, error))
-        found = _chosen(found, paths[0], search.probe) if paths and search.probe else found
-        yield _each_once(found) if len(places) > 1 else found
+        yield _chosen(found, paths[0], search.probe) if paths and search.probe else found
 
 
 def of_plugins(plugins: Sequence[Plugin], search: Search, stack: ExitStack, found_in: str) -> list[Subject]:
@@ -122,6 +126,14 @@ def _is_config(path: Path, search: Search) -> bool:
     return path.is_file() and is_mcp_config(path) and not manifest_root(path)
 
 
+def _lists_servers(config: Path) -> bool:
+    from bellglass.subjects.mcp.config import load_servers
+
+    with suppress(BellglassError):
+        return bool(load_servers(config))
+    return False
+
+
 def _places(paths: Sequence[Path], search: Search) -> list[Path]:
     """Return each path once, and for a file the skill or plugin that it is part of, unless it alone is to be run."""
     from bellglass.subjects.plugin.enclosing import enclosing
@@ -130,6 +142,7 @@ def _places(paths: Sequence[Path], search: Search) -> list[Path]:
     places: dict[Path, Path] = {}
     for path in paths:
         is_run = len(paths) == 1 and not search.spec.text_only and _is_config(path, search)
+        is_run = is_run and bool(search.probe or _lists_servers(path))
         is_part = path.is_file() and path.suffix.lower() not in ARCHIVES and not is_run
         place = (enclosing(path) if is_part else None) or path
         places.setdefault(place.resolve(), place)
@@ -145,13 +158,9 @@ def _chosen(found: list[Subject], path: Path, probe: Probe) -> list[Subject]:
     return [one for one in servers if one.name in probe.servers] or found
 
 
-def _each_once(subjects: Iterable[Subject]) -> list[Subject]:
-    """Several paths may lead to one subject, as a folder of skills and a file in it do."""
-    unique: dict[object, Subject] = {}
-    for one in subjects:
-        place = Path(one.source if one.kind == "skill" and not one.part else one.file or one.source).resolve()
-        unique.setdefault((place, one.line, one.part or one.kind, one.files is None and one.name, one.pin), one)
-    return list(unique.values())
+def _identity(one: Subject) -> Hashable:
+    place = one.source if one.kind == "skill" and not one.part else one.file or one.source
+    return os.path.realpath(place), one.line, one.part or one.kind, one.files is None and one.name, one.pin
 
 
 def _plan_agent(spec: Spec) -> Agent:

@@ -41,6 +41,7 @@ def packed(name, files):
 def test_skills_are_found_at_any_depth_and_once(tmp_path):
     make_skill(tmp_path / ".claude/skills/a")
     make_skill(tmp_path / "__MACOSX/c")
+    make_skill(tmp_path / "bellglass-runs/vet/files/d")
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "also-b").symlink_to(make_skill(tmp_path / "b"))
     assert found(".") == ["skill a", "skill b"]
@@ -101,6 +102,12 @@ def test_a_file_or_folder_of_a_project_gives_only_its_own_parts(named, expected)
     assert found(named) == expected
 
 
+def test_a_file_of_a_plugin_stands_for_it_but_its_mcp_config_is_run_alone():
+    write_files(Path("p"), {CLAUDE: "{}", "hooks/hooks.json": json.dumps(HOOKS), ".mcp.json": json.dumps(SERVERS)})
+    assert found("p/hooks/hooks.json") == found(f"p/{CLAUDE}") == ["p server s", "p hooks hooks"]
+    assert found("p/.mcp.json") == ["server s"]
+
+
 def test_a_server_of_a_folder_can_be_chosen():
     write_files(Path("r"), {".mcp.json": json.dumps({"mcpServers": {name: {"command": "s"} for name in "st"}})})
     assert found("r", probe=Probe(servers=("t",))) == ["server t"]
@@ -125,7 +132,9 @@ def test_a_marketplaces_plugins_are_fetched_and_each_bad_one_gets_its_line(githu
         "near": "./near",
         "broken": "./broken",
     }
-    listing = json.dumps({"plugins": [{"name": name, "source": one} for name, one in sources.items()]}, indent=1)
+    entries = [{"name": name, "source": one} for name, one in sources.items()]
+    entries[0]["commands"] = {"hi": {"content": "Say hello."}}
+    listing = json.dumps({"plugins": entries}, indent=1)
     write_files(Path("m"), {MARKET: listing, "near/agents/aide.md": "Help.", f"broken/{CLAUDE}": "{"})
     records = vetting.vet(Path("m"), Spec(text_only=True), Path("out"))
     judged = {
@@ -137,10 +146,12 @@ def test_a_marketplaces_plugins_are_fetched_and_each_bad_one_gets_its_line(githu
         "near aide": "clean",
         "broken plugin.json": "inconclusive",
         "far go": "findings",
+        "far hi": "clean",
         "gone source": "inconclusive",
     }
     assert judged["far go"][0]["version"] == commit
-    assert f"{MARKET}:13 (the plugin gone: it could not be fetched" in judged["gone source"][1].reasons[0]
+    assert judged["far hi"][0]["file"] == f"m/{MARKET}"
+    assert f"{MARKET}:18 (the plugin gone: it could not be fetched" in judged["gone source"][1].reasons[0]
     assert "plugin.json (it is not valid JSON" in judged["broken plugin.json"][1].reasons[0]
     with kinds.find("skill", Path("m"), Search(Spec(), portable=True)) as subjects:
         assert [one.kind for one in subjects if one.plugin == "far"] == ["unknown"]

@@ -97,6 +97,17 @@ FORMATS = {
         },
         [f"p {kind} {CLAUDE}" for kind in ("command", "hooks", "language-server", "monitor", "server")],
     ),
+    "frontmatter": (
+        {
+            "agents/a.md": "---\nmcpServers:\n  - known\n  - s:\n      command: node\n---\nHelp.",
+            "agents/b.toml": 'developer_instructions = "Help."\n[mcp_servers.t]\ncommand = "t"',
+            "skills/a/SKILL.md": "---\nname: a\nmcpServers: {u: {command: u}}\n---\nmcpServers: in prose",
+        },
+        [
+            *("p server agents/a.md", "p server agents/b.toml", "p server skills/a/SKILL.md", "p skill skills/a"),
+            *("p subagent agents/a.md", "p subagent agents/b.toml"),
+        ],
+    ),
     "hooks-module": (
         {CLAUDE: {"name": "p"}, "hooks/hooks.json": {"modules": ["./on.ts"]}, "hooks/on.ts": ""},
         ["p module hooks/on.ts"],

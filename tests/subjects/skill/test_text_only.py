@@ -122,10 +122,10 @@ def test_json_says_what_was_read(folder, cli):
 
 
 def test_several_paths_give_each_skill_once(folder, tmp_path):
-    names = "prose/more/style.md", "prose/SKILL.md", "prose", "servers/.mcp.json", "script/scripts/a.sh"
+    names = "prose/more/style.md", "prose/SKILL.md", "prose", "install/requirements.txt", "script/scripts/a.sh"
     paths = [folder / "skills" / name for name in names]
     records = vetting.vet(paths, bellglass.Spec(text_only=True), tmp_path / "some")
-    assert [record.path.name for record in records] == ["prose", "servers", "script"]
+    assert [record.path.name for record in records] == ["prose", "install", "script"]
     assert len(vetting.vet([*paths, folder / "skills"], bellglass.Spec(text_only=True), tmp_path / "all")) == len(
         SKILLS
     )

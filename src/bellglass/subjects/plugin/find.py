@@ -14,7 +14,7 @@ from bellglass.record.sections.skill import Unvetted
 from bellglass.spec.spec import Spec
 from bellglass.subjects.plugin.formats.marketplace import Entry
 from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart, Plugin, SkillPart, UnknownPart
-from bellglass.subjects.plugin.survey import Survey
+from bellglass.subjects.plugin.survey import LISTED_ELSEWHERE, Survey
 from bellglass.subjects.plugin.unknown import unknown_subject
 from bellglass.subjects.skill.reading.skill import MANIFEST, manifest_name, readable
 from bellglass.subjects.skill.vet import PlanAgent, SkillSubject
@@ -169,7 +169,7 @@ class _Finder:
             listing = listed_in(entry), entry.node.line
             named = [replace(one, plugin=entry.name, entry=listing) for one in as_fetched(held, fetched)]
             for number, one in enumerate(held):
-                if one.file == os.path.abspath(listed_in(entry)):
+                if Path(one.file) == Path(os.path.normpath(fetched.path / LISTED_ELSEWHERE)):
                     named[number] = replace(named[number], file=listed_in(entry))
             found += named or [unopened(entry, "it holds nothing that was understood")]
         return found

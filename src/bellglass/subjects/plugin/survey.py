@@ -10,16 +10,18 @@ from bellglass.subjects.plugin.distinct import distinct
 from bellglass.subjects.plugin.formats import project
 from bellglass.subjects.plugin.formats.bundle import read_bundle
 from bellglass.subjects.plugin.formats.components.hooks import read_hooks
-from bellglass.subjects.plugin.formats.components.prompts import read_prompts
+from bellglass.subjects.plugin.formats.components.prompts import read_prompts, read_skill
 from bellglass.subjects.plugin.formats.gemini import read_extension
 from bellglass.subjects.plugin.formats.layout import above, agent_of, manifest_folders, manifest_root, manifests_of
 from bellglass.subjects.plugin.formats.manifest import has_usual_places, read_plugin
 from bellglass.subjects.plugin.formats.marketplace import Entry, read_marketplace
 from bellglass.subjects.plugin.formats.reader import Reader
-from bellglass.subjects.plugin.plugin import Plugin, SkillPart, UnknownPart, file_of
+from bellglass.subjects.plugin.plugin import Plugin, UnknownPart, file_of
 from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, manifest_name, readable
 from bellglass.subjects.sources.limits import MAX_DEPTH
 
+LISTED_ELSEWHERE = "../marketplace.json"
+"""The file of a part that the entry of a fetched plugin declares. No path leads from one to the other."""
 _NEVER_LOADED = NEVER_SEARCHED | {"site-packages"}
 _FIXTURES = {"fixtures", "testdata", "test", "tests", "__tests__", "evals"}
 _SAMPLES_OF_SKILLS = _FIXTURES | {"assets", "templates", "examples", "references"}
@@ -103,7 +105,8 @@ class Survey:
         own, _ = min(manifests, key=lambda one: one[1] != entry.agent, default=("", ""))
         reader = self._plugin(root, entry.agent, entry.name)
         reader.neighbours = entry.neighbours
-        node = entry.node.known_as(Path(os.path.relpath(entry.marketplace / entry.node.file, root)).as_posix())
+        listing = Path(os.path.relpath(entry.marketplace / entry.node.file, root)).as_posix()
+        node = entry.node.known_as(listing if isinstance(entry.place, Path) else LISTED_ELSEWHERE)
         # Entries that share the marketplace's own folder divide its skills among them.
         divided = bool(node["skills"]) and root.resolve() == entry.marketplace.resolve()
         read_plugin(reader, reader.table(own), node, all_skills=not divided)
@@ -125,7 +128,7 @@ class Survey:
         """Read what lies at `path` as part of the agent's folder that it is in, such as `.claude/commands`."""
         whole = Path(os.path.abspath(path))
         for folder in whole.parents:
-            if agent := agent_of(folder):
+            if (agent := agent_of(folder)) and project.is_loaded(agent, whole.relative_to(folder).parts[0]):
                 reader = self._agent_folder(folder if path.is_absolute() else Path(os.path.relpath(folder)), agent)
                 reader.parts = [part for part in reader.parts if _lies_at(reader.root / file_of(part), path)]
                 return
@@ -145,7 +148,7 @@ class Survey:
     def _enter(self, place: _Place, names: list[str]) -> _Place:
         folder = place.folder
         if is_skill := not place.in_skill and bool(manifest_name(folder)):
-            self._project(self.top, "").parts.append(SkillPart(folder.relative_to(self.top).as_posix()))
+            read_skill(self._project(self.top, ""), folder.relative_to(self.top).as_posix())
             place = replace(place, in_skill=True)
         if place.in_fixture:
             return place
@@ -168,7 +171,7 @@ class Survey:
     def _leads_on(self, place: _Place, child: Path) -> bool:
         if place.in_skill and child.name in _SAMPLES_OF_SKILLS:
             return False
-        if child.name == RUNS_FOLDER and place.folder.resolve() == Path.cwd():  # Earlier vets keep copies there.
+        if child.name == RUNS_FOLDER.name and place.folder.resolve() == Path.cwd():  # Earlier vets keep copies there.
             return False
         if not child.is_symlink():
             return True

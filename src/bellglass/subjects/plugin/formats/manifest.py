@@ -5,11 +5,17 @@ from pathlib import Path
 
 from bellglass.subjects.plugin.formats.components import programs, servers
 from bellglass.subjects.plugin.formats.components.hooks import read_hooks
-from bellglass.subjects.plugin.formats.components.prompts import Kind, read_inline, read_prompts, read_skills
+from bellglass.subjects.plugin.formats.components.prompts import (
+    Kind,
+    read_inline,
+    read_prompts,
+    read_skill,
+    read_skills,
+)
 from bellglass.subjects.plugin.formats.document import Node
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.formats.settings import read_settings
-from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart, SkillPart
+from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart
 from bellglass.subjects.skill.reading.skill import manifest_name
 
 # Any other key may load something, also one that agents learn later.
@@ -41,7 +47,7 @@ def read_plugin(reader: Reader, manifest: Node, entry: Node | None = None, *, al
         for table in [one] if one.key == "userConfig" else (channel["userConfig"] for channel in one.each()):
             servers.read_options(reader, table)
     if manifest_name(reader.root):
-        reader.parts.append(SkillPart("."))
+        read_skill(reader, ".")
     elif all_skills:
         read_skills(reader, "skills")
     for one in keys:

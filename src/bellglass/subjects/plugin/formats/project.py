@@ -31,6 +31,11 @@ _SAMPLE = re.compile(r"example|sample|template|schema")
 _MANIFESTS = {"plugin.json", "marketplace.json", "gemini-extension.json"}
 
 
+def is_loaded(agent: str, name: str) -> bool:
+    """Say whether `read_agent_folder` looks at an entry of this name."""
+    return name.lower() in (*_PROMPTS, *_MODULES.get(agent, ()), *_SETTINGS, "workflows", "hooks", "hooks.json")
+
+
 def read_agent_folder(reader: Reader, folder: str) -> None:
     """Read `.claude` or the like. Its skills and MCP configs are found as they are anywhere else."""
     if not reader.inside(folder):

@@ -5,6 +5,8 @@ import posixpath
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from bellglass.subjects.plugin.formats.components.hooks import read_hooks
+from bellglass.subjects.plugin.formats.components.servers import read_config, read_frontmatter
 from bellglass.subjects.plugin.formats.document import Node
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.plugin import PromptPart, SkillPart
@@ -13,6 +15,13 @@ from bellglass.subjects.skill.reading.skill import manifest_name
 Kind = Literal["command", "subagent", "instructions"]
 _PROSE = (".md", ".mdc", ".markdown", ".txt")
 _TOML_PROMPTS = ("prompt", "developer_instructions")
+
+
+def read_skill(reader: Reader, folder: str) -> None:
+    reader.parts.append(SkillPart(folder))
+    manifest = posixpath.normpath(f"{folder}/{manifest_name(reader.root / folder)}")
+    if not (reader.root / manifest).is_symlink():  # The skill's own record says where a link leads.
+        read_frontmatter(reader, manifest)
 
 
 def read_skills(reader: Reader, path: str) -> None:
@@ -29,7 +38,7 @@ def read_skills(reader: Reader, path: str) -> None:
         if not (reader.shared and real.is_relative_to(reader.shared.resolve())) and not reader.inside(folder):
             continue
         if manifest_name(real):
-            reader.parts.append(SkillPart(folder))
+            read_skill(reader, folder)
         elif os.path.isdir(real):
             waiting += (posixpath.normpath(f"{folder}/{name}") for name in reversed(reader.names(folder)))
         elif folder == path and real.name.lower() == "skill.md":
@@ -50,6 +59,7 @@ def read_prompts(reader: Reader, kind: Kind, path: str, suffixes: tuple[str, ...
                 _read_toml(reader, kind, called, real)
             else:
                 reader.parts.append(PromptPart(kind, called, real))
+                read_frontmatter(reader, real)
 
 
 def read_inline(reader: Reader, kind: Kind, name: str, node: Node) -> None:
@@ -67,6 +77,5 @@ def _read_toml(reader: Reader, kind: Kind, name: str, file: str) -> None:
         reader.parts.append(PromptPart(kind, name, file, prompt.line, text))
     elif table:
         reader.parts.append(PromptPart(kind, name, file))
-    for key in ("mcp_servers", "hooks"):
-        if table[key]:
-            reader.unknown(table[key], f"`{key}` of a subagent's own")
+    read_config(reader, table)
+    read_hooks(reader, table["hooks"])

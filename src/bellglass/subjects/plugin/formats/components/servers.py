@@ -11,13 +11,17 @@ from bellglass.spec.spec import WORKSPACE
 from bellglass.subjects.mcp import tables
 from bellglass.subjects.mcp.config import parse_servers
 from bellglass.subjects.plugin.formats.document import Node
+from bellglass.subjects.plugin.formats.layout import head_of
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.plugin import ServerPart
+from bellglass.subjects.skill.reading.skill import parse_frontmatter
+from bellglass.textfile import decode_text
 
 _PLACES = {
     **dict.fromkeys(("CLAUDE_PROJECT_DIR", "workspacePath", "DESKTOP", "DOCUMENTS", "DOWNLOADS"), WORKSPACE),
     **dict.fromkeys(("CLAUDE_PLUGIN_DATA", "PLUGIN_DATA"), "/tmp"),
 }
+_IN_FRONTMATTER = re.compile(r"""\b(mcpServers|mcp_servers|mcp-servers)["']?\s*:""")
 _SAMPLES = {"directory": WORKSPACE, "file": f"{WORKSPACE}/sample.txt", "number": "1", "boolean": "false"}
 
 
@@ -39,6 +43,21 @@ def read_table(reader: Reader, table: Node) -> None:
     if flat := tuple(one for one in table.entries() if not is_config or one["command"] or one["url"]):
         named = replace(table, key="mcpServers", value={one.key: one.value for one in flat}, children=flat)
         read_config(reader, replace(table, value={named.key: named.value}, children=(named,)))
+
+
+def read_frontmatter(reader: Reader, file: str) -> None:
+    """A subagent or a skill may bring servers of its own. A bare name stands for one that is declared elsewhere."""
+    if not _IN_FRONTMATTER.search(head := decode_text(head_of(reader.root / file))):
+        return
+    fields, length, problems = parse_frontmatter(head)
+    for found in _IN_FRONTMATTER.finditer("\n".join(head.split("\n")[:length])):
+        place = Node(None, file, head.count("\n", 0, found.start(1)) + 1, found[1])
+        listed = fields.get(found[1], ())
+        if problems and found[1] in fields:
+            reader.unknown(place, "MCP servers in frontmatter that is not valid YAML")
+        for table in listed if isinstance(listed, list) else [listed]:
+            for name, entry in table.items() if isinstance(table, dict) else ():
+                read_server(reader, name, entry, place)
 
 
 def read_server(reader: Reader, name: str, entry: object, place: Node) -> None:
