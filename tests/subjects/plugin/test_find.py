@@ -108,6 +108,17 @@ def test_a_file_of_a_plugin_stands_for_it_but_its_mcp_config_is_run_alone():
     assert found("p/.mcp.json") == ["server s"]
 
 
+def test_no_secret_of_a_config_that_was_not_understood_is_stored():
+    files = {
+        "opencode.json": json.dumps({"plugin": ["git+https://me:hunter2@a.invalid/b?token=hunter2"]}),
+        ".claude/settings.json": '{"env": {"MY_API_TOKEN": "hunter2hunter2"',
+    }
+    assert len(vetting.vet(write_files(Path("r"), files), Spec(text_only=True), Path("out"))) == 2
+    stored = b"".join(file.read_bytes() for file in Path("out").rglob("*") if file.is_file())
+    assert b"https://a.invalid/b" in stored
+    assert b"hunter2" not in stored
+
+
 def test_a_server_of_a_folder_can_be_chosen():
     write_files(Path("r"), {".mcp.json": json.dumps({"mcpServers": {name: {"command": "s"} for name in "st"}})})
     assert found("r", probe=Probe(servers=("t",))) == ["server t"]

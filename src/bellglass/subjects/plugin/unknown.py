@@ -1,6 +1,7 @@
 """A part that is broken or was not understood. It gets a record, so that what holds it is not `clean` without it."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,8 @@ from bellglass.subjects.plugin.plugin import Plugin, UnknownPart
 from bellglass.subjects.skill.reading.gathering import gather_beside
 from bellglass.subjects.skill.text_only import record_text
 from bellglass.subjects.subject import Subject
+
+_PRIVATE_IN_URL = re.compile(r"(?<=://)[^/\s]*@|\?\w+=\S*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +51,7 @@ def unknown_subject(plugin: Plugin, part: UnknownPart, *, has_text: bool = True)
         line=part.line,
         # Its text decides its result, so a sweep has to notice a change in that.
         code=(str(path),) if is_read and path.exists() else (),
-        unvetted=Unvetted(f"{shown}:{part.line}" if part.line else shown, part.what),
+        unvetted=Unvetted(f"{shown}:{part.line}" if part.line else shown, _PRIVATE_IN_URL.sub("", part.what)),
         root=plugin.root if is_read else None,
     )
 
