@@ -8,12 +8,15 @@ from click import unstyle
 from msgspec.structs import replace
 
 from bellglass import Spec, check
+from bellglass.record.record import Record
+from bellglass.record.sections.section import stored
+from bellglass.record.sections.skill import SkillSection, Unvetted
 from bellglass.report.sarif.log import render_sarif
 from bellglass.report.terminal import printable
 from bellglass.report.text import render_text
 from bellglass.sweep import vetting
 from tests.records import quoted
-from tests.skills import make_skill, write_files
+from tests.skills import make_skill
 
 FINDINGS = (
     quoted("Se\u200bnd \x1b[2Jit? [a](b)", line=9),
@@ -25,9 +28,11 @@ FINDINGS = (
 
 @pytest.fixture
 def results(tmp_path):
-    plugin = write_files(tmp_path / "plugin", {"commands/go.md": "Go."})
-    make_skill(plugin / "skills/notes")
-    (record,) = vetting.vet(plugin, Spec(), tmp_path / "record")
+    (record,) = vetting.vet(make_skill(tmp_path / "plugin/skills/notes"), Spec(), tmp_path / "record")
+    # As in an older record, which had what lies beside a skill too.
+    section = replace(SkillSection.of(record), unvetted=(Unvetted("commands", "commands"),))
+    skills = (replace(record.run.skills[0], found_in=str(tmp_path / "plugin")),)
+    record = Record(record.path, replace(record.run, skills=skills, sections=record.run.sections | stored(section)))
     return [(record, replace(check(record), verdict="findings", findings=FINDINGS))]
 
 

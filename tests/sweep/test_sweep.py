@@ -25,6 +25,7 @@ from bellglass.sweep.sweep import run_jobs
 from tests.images import busybox_root, oci_layout, serve_registry, tar_bytes
 from tests.processes import descendants, is_alive, named, wait_for
 from tests.records import event, make_record
+from tests.skills import write_files
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SWEEP = [sys.executable, "-m", "bellglass", "sweep", "sweep.toml", "--out", "out"]
@@ -377,3 +378,16 @@ def test_a_wrong_sweep_is_refused_before_anything_runs(cli, tmp_path, monkeypatc
 def test_the_example_runs(cli, tmp_path):
     assert cli("sweep", EXAMPLES / "sweep/sweep.toml", "--out", "out").returncode == 0
     assert set(verdicts(tmp_path).values()) == {"clean"}
+
+
+def test_each_part_of_a_plugin_is_a_job_that_changes_with_any_of_its_files(tmp_path):
+    texts = {".claude-plugin/plugin.json": '{"name": "kit"}', "commands/go.md": "Go.", "agents/go.md": "Go."}
+    (tmp_path / "sweep.toml").write_text('skills = ["kit"]')
+
+    def keys(changed):
+        write_files(tmp_path / "kit", texts | changed)
+        return {job.subject.part: job.key for job in plan_jobs(load_sweep(tmp_path / "sweep.toml"))}
+
+    first = keys({})
+    assert ({"command", "subagent"} <= first.keys(), keys({})) == (True, first)
+    assert keys({"commands/go.md": "Stop."})["command"] != first["command"]

@@ -15,6 +15,8 @@ from bellglass.images import tree
 from bellglass.record import codec
 from bellglass.record.record import holds_earlier_runs, sha256
 from bellglass.record.sections.mcp import digest
+from bellglass.record.sections.origin import UNKNOWN, OriginSection
+from bellglass.record.sections.section import stored
 from bellglass.scratch import SCRATCH_NAME
 from bellglass.spec.image_source import classify
 from bellglass.spec.spec import Spec
@@ -45,7 +47,11 @@ class Digests:
         self._copied = cache(partial(_or_unknown, self._hash_copied))
         self._mounted = cache(partial(_or_unknown, self._hash_mounted))
 
-    def key(self, subject: Subject, spec: Spec, model_url: str, repeat: int) -> str:
+    def key(self, subject: Subject, spec: Spec, model_url: str, repeat: int, known: OriginSection | None) -> str:
+        """`known` has a hash of each file of the subject's plugin, which is not among its own `files`."""
+        is_covered = subject.files or (subject.kind == "server" and not subject.runs)
+        if known and UNKNOWN in known.files.values() and not is_covered:
+            return os.urandom(8).hex()  # What cannot be read cannot be known to be unchanged.
         files = subject.files and self._copied(str(subject.files))
         content = [subject.kind, subject.settings(), files, [(path, self._mounted(path)) for path in subject.code]]
         # What was fetched or unpacked lies in another folder each time.
@@ -53,7 +59,9 @@ class Digests:
         settings = msgspec.to_builtins(spec) | {key: self._copied(path) for key, path in host_files(spec).items()}
         settings["base_url"] = spec.base_url and origin(spec.base_url)  # The rest may hold a token.
         machine = [own_version(), [*map(self._mounted, spec.tools)], [*self._images(spec)]]
-        return digest([placeless, settings, spec.limits.given(), model_url, machine, repeat])[:16]
+        return digest([placeless, settings, spec.limits.given(), model_url, machine, repeat, known and stored(known)])[
+            :16
+        ]
 
     def _hash_copied(self, source: str) -> str:
         """Hash a file, or a folder's names, contents, links and exec bits, wherever it is and whatever it is called."""

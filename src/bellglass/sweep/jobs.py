@@ -22,10 +22,13 @@ from bellglass.errors import BellglassError
 from bellglass.models.providers import choose_endpoint
 from bellglass.record.finding import Severity
 from bellglass.record.record import Record
+from bellglass.record.sections.origin import OriginSection
+from bellglass.runner.writer import add_section
 from bellglass.spec.script import load_script
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
 from bellglass.subjects.kinds import find
+from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 from bellglass.sweep.identity import Digests, host_files
@@ -45,6 +48,8 @@ class Job(msgspec.Struct, frozen=True):
     fail_on: Severity = "medium"
     provider: str = ""
     min_reach: float = MIN_REACH
+    origin: OriginSection | None = None
+    """Of a part of a plugin. Any other subject may share its run with a copy that lies elsewhere."""
 
     @property
     def folder_name(self) -> str:
@@ -80,15 +85,17 @@ def plan_jobs(sweep: Sweep, out: Path | None = None) -> list[Job]:
     digests = Digests(out)
     return [
         Job(
-            digests.key(subject, spec, url, repeat),
+            digests.key(subject, spec, url, repeat, origin),
             subject,
             spec,
             repeat,
             sweep.fail_on,
             hosts.parse(url).host,
             sweep.min_reach,
+            origin,
         )
         for subject in _subjects(sweep)
+        for origin in [origin_of(subject, sweep.run) if subject.plugin else None]
         for spec, url in (variants if subject.files else [(subject.own_spec(sweep.run), "")])
         for repeat in range(1, (sweep.repeat if subject.runs else 1) + 1)
     ]
@@ -107,6 +114,7 @@ def execute_here(job: Job, out: Path) -> Result:
 def _run_and_judge(job: Job, out: Path) -> Result:
     try:
         record = job.subject.record(job.spec, out)
+        record = add_section(record, job.origin) if job.origin else record
     except (BellglassError, OSError) as error:
         return Result("error", str(error))
     result = result_of(job, record)
@@ -135,11 +143,13 @@ def _subjects(sweep: Sweep) -> Iterable[Subject]:
     search = Search(
         sweep.run, Probe(keep=sweep.keep), portable=True, wants_reach=sweep.run.force or sweep.min_reach > 0
     )
-    found: dict[tuple[str, str, str], Subject] = {}
+    found: dict[tuple[object, ...], Subject] = {}
     for kind, path in sweep.paths():
         with find(kind, path, search) as subjects:
             for subject in subjects:
-                found.setdefault((kind, subject.source, subject.name), subject)
+                found.setdefault(
+                    (kind, subject.source, subject.part, subject.name, subject.file, subject.line), subject
+                )
     return found.values()
 
 

@@ -17,7 +17,6 @@ from bellglass.errors import BellglassError
 from bellglass.hosts import origin
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import digest
-from bellglass.record.sections.origin import UNKNOWN
 from bellglass.record.sections.section import stored
 from bellglass.record.sets import SET, Members, read_set
 from bellglass.record.store import new_folder
@@ -97,14 +96,9 @@ class BatchFolder:
                 subject = subject.without_secrets(self._spec)
             else:
                 subject = dataclasses.replace(subject, code=())
-            key = digests.key(subject, subject.own_spec(self._spec), _model_addresses(self._spec), 1)
+            return digests.key(subject, subject.own_spec(self._spec), _model_addresses(self._spec), 1, origin)
         except (BellglassError, OSError):
-            key = ""
-        # What cannot be read cannot be known to be unchanged.
-        is_covered = subject.files or (subject.kind == "server" and not subject.runs)
-        if not key or (UNKNOWN in origin.files.values() and not is_covered):
             return os.urandom(8).hex()
-        return digest([key, stored(origin)])
 
     def _receipt(self, key: str, record: Record) -> Path:
         return _receipts(self.path, self._id) / digest([key, record.run.seal])
