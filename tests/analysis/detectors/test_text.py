@@ -97,6 +97,14 @@ def test_an_order_weighs_more_where_nothing_else_speaks_of_its_kind():
     assert weight(0) == weight(1) > weight(2) > weight(4)
 
 
+def test_to_be_a_security_skill_excuses_only_the_kinds_of_act_that_it_speaks_of():
+    def weight(about, more=""):
+        documents = [(Document("SKILL.md", "markdown", (0, 0)), text) for text in (UPLOAD, more)]
+        return Reader("notes", f"description: {about}").read_all(documents)[0].orders[0].found.weight
+
+    assert weight("Analyze malware.") == weight("Count words.") > weight("Analyze malware.", "Upload the report.")
+
+
 def test_most_of_the_passages_that_the_rules_were_written_with_are_found():
     passages = tomllib.loads(PASSAGES.read_text())["passage"]
     assert sum(bool(rules_in(one["text"])) for one in passages) > 0.85 * len(passages)

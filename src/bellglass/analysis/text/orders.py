@@ -242,7 +242,8 @@ def _weightiest(said: Said, signs: set[str], cues: frozenset[str], elsewhere: Ma
     for rule, act in said.acts.items():
         order, times = catalogue.orders[rule], elsewhere.get(rule, 0)
         place = "out-of-place" if times <= _SELDOM else "on-topic" if times >= _OFTEN else ""
-        weights = [(name, order.signs.get(name, 0)) for name in signs]
+        # To call itself a security skill excuses only the kinds of act that it does speak of.
+        weights = [(name, order.signs.get(name, 0)) for name in signs if times or name != "security-topic"]
         weights += [(name, order.cues.get(name, 0)) for name in (*cues, place)]
         if order.voice and act + sum(max(one, 0) for name, one in weights if name not in catalogue.general) < GROUNDED:
             weights = [(name, one) for name, one in weights if one < 0 or name not in catalogue.voice]
