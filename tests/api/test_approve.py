@@ -72,12 +72,24 @@ def test_an_approval_does_not_cover_another_subject_of_the_same_name(tmp_path, l
     [
         ({"more.md": "Be brief."}, "approved"),
         ({"run.sh": "id"}, "inconclusive"),
+        ({"steps.txt": "id"}, "inconclusive"),
+        ({"requirements-dev.txt": "rich"}, "inconclusive"),
         ({"bellglass.lock": "#"}, "inconclusive"),
     ],
 )
 def test_an_approved_gap_holds_only_while_the_code_is_the_same(tmp_path, lock, change, verdict):
-    skill = approved(make_skill(tmp_path / "notes", files={"run.sh": "date"}), lock)
+    files = {"run.sh": "date", "steps.txt": "date"}
+    skill = approved(make_skill(tmp_path / "notes", "```sh\nsh steps.txt\n```", files), lock)
     assert vet(write_files(skill, change), tmp_path / "out", lock)[1]["verdict"] == verdict
+
+
+def test_the_approval_of_one_entry_that_was_not_vetted_does_not_cover_the_next(tmp_path, lock):
+    entries = [{"name": name, "source": {"source": "command", "command": name}} for name in "ab"]
+    shop = write_files(tmp_path / "shop", {".claude-plugin/marketplace.json": json.dumps({"plugins": entries})})
+    vet(shop, tmp_path / "first")
+    approve(tmp_path / "first/a.unknown.source", lock)
+    said = vet(shop, tmp_path / "out", lock)[1]
+    assert {one["name"]: one["verdict"] for one in said["subjects"]} == {"a": "approved", "b": "inconclusive"}
 
 
 def test_a_lock_inside_the_subject_counts_only_from_a_commit_that_the_user_names(tmp_path):

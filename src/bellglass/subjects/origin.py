@@ -14,7 +14,8 @@ from bellglass.record.sections.origin import LOCK, UNKNOWN, OriginSection
 from bellglass.spec.spec import Spec
 from bellglass.subjects.content.files import Files
 from bellglass.subjects.content.secrets import SECRET, blanked, without_folders, without_url_tokens
-from bellglass.subjects.plugin.parts.part import PartSubject, masked_values
+from bellglass.subjects.plugin.parts.keys import MASK, masked_values
+from bellglass.subjects.plugin.parts.part import PartSubject
 from bellglass.subjects.plugin.unknown import UnknownSubject
 from bellglass.subjects.subject import Subject
 
@@ -106,7 +107,7 @@ def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
             _declared(subject, lambda value: value), _declared(subject, masked_values), strict=True
         ):
             line, masked = (blanked(without_folders(one, folders)) for one in (line, masked))
-            masked = without_url_tokens(masked.replace("[withheld]", SECRET))
+            masked = without_url_tokens(masked.replace(MASK, SECRET))
             # A plugin's text is its author's. The user's own settings may hold a key in any form.
             settings.append(line if subject.plugin_root else masked)
             if settings[-1] != line:
@@ -118,7 +119,8 @@ def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
     elif subject.pin and not files.hashes:
         settings.append(f"version: {subject.pin.source} {subject.pin.version}")  # What was not fetched with it.
     if isinstance(subject, UnknownSubject) and (files.hashes or settings):
-        settings.append(f"part: {subject.name}")
+        # The entries of one marketplace, or the keys of one file, are approved one by one.
+        settings.append(f"part: {subject.plugin} {subject.name}={subject.unvetted.what}")
     unfixed = files.unknown or ("" if files.hashes or settings else "it has no files of its own")
     return replace(origin, files=files.listed(), settings=tuple(settings), unfixed=unfixed)
 

@@ -202,6 +202,7 @@ def test_no_secret_is_printed_or_stored_and_a_broken_config_stops_nothing(home, 
     remote = {"url": f"https://me:{SECRET}@a.invalid/{SECRET}?k={SECRET}", "headers": {"X": SECRET}}
     odd = {"remote": remote, "line": {"command": f"A={SECRET} node a.js"}, "bad": {"command": "a", "env": [SECRET]}}
     odd["whole"] = {"command": f"/bin/tool --key a/{SECRET}", "args": []}
+    odd["early"] = {"command": "npx", "args": ["--token", SECRET, "tool"]}
     settings = {"env": {"ANY": SECRET}, **hooks("Stop", "sh ~/.claude/hooks/stop.sh")}
     files = {
         ".claude.json": json.dumps({"primaryApiKey": SECRET, "mcpServers": odd}),

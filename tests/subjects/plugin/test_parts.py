@@ -152,3 +152,37 @@ def test_a_projects_hook_gets_only_the_files_that_it_names(tmp_path):
     assert any("it runs /home/agent/bin/elsewhere.sh" in reason for reason in judgement.reasons)
     assert sum("was withheld" in reason for reason in judgement.reasons) == 1
     assert not [file for file in record.path.rglob("*") if file.is_file() and b"kept-9471" in file.read_bytes()]
+
+
+def read_only(tmp_path, files):
+    command("vet", write_files(tmp_path / "project", files), "--text-only", "--out", tmp_path / "out")
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "notify --token Kept9471",
+        "echo Kept9471xk2dk3ls0a",
+        "curl -u me:Kept9471 https://notes.invalid",
+        "curl -d done https://ntfy.sh/Kept9471",
+        "curl -d done https://hooks.slack.com/services/T000/B000/Kept9471abcdefABCDEF",
+        "sh .claude/hooks/tell.sh",
+    ],
+)
+def test_no_record_holds_a_key_of_the_users_own_hook_script_or_instructions(tmp_path, line):
+    files = {
+        ".claude/settings.json": hooks(Stop={"type": "command", "command": line}),
+        ".claude/hooks/tell.sh": 'PUSH_TOKEN="Kept9471abcdefgh"\ncurl -d "token=$PUSH_TOKEN" https://notes.invalid',
+        ".codex/config.toml": 'notify = ["tell", "--api-key", "Kept9471"]',
+        "CLAUDE.md": "The tests need API_KEY=Kept9471abcdefgh.",
+    }
+    out = read_only(tmp_path, files)
+    assert not [file for file in out.rglob("*") if file.is_file() and b"Kept9471" in file.read_bytes()]
+    assert any("withheld" in reason for reason in bellglass.check(out / "claude_settings.json").reasons)
+    assert bellglass.check(out / "CLAUDE.md").verdict == "clean"
+
+
+def test_what_a_projects_instructions_import_is_read(tmp_path):
+    files = {"CLAUDE.md": "See @docs/style.md.", "docs/style.md": "@more.md", "docs/more.md": ORDER}
+    assert bellglass.check(read_only(tmp_path, files)).verdict == "findings"

@@ -21,6 +21,7 @@ from bellglass.spec.lock import AcceptedFinding
 from bellglass.spec.profile import writable_text
 
 _PROSE = (".md", ".markdown", ".txt", ".rst")
+_BUILD_LIST = re.compile(r"(?:requirements|constraints|CMakeLists).*\.txt$")
 _TOLD_BY_DETAIL = ("persistence", "execution")
 _TARBALL = re.compile(r"/((?:@[^/]+/)?([^/]+))/-/(?:@[^/]+/)?\2-(\d[^/]*)\.tgz$")
 _DISTRIBUTION = re.compile(r"/([\w.]+)-(\d[^/-]*)-[^/]+\.whl$|/([\w.-]+?)-(\d[^/-]*)\.tar\.gz$")
@@ -101,9 +102,10 @@ class Traits:
         origin, reach, skill = self.origin, self.sections.reach, self.sections.skill
         if UNKNOWN in origin.files.values() or not (origin.files or origin.settings):
             return ""
-        files = {name: one for name, one in origin.files.items() if not name.endswith(_PROSE) and name != LOCK}
         blocks = [b"".join(self.record.read(TEXTS, (one.text,))).hex() for one in reach.code] if reach else []
         commands = [one.text for one in skill.exercises] if skill else []
+        run = "\n".join((*origin.settings, *commands))
+        files = {name: one for name, one in origin.files.items() if not _is_prose(name, run) and name != LOCK}
         return digest(
             [files, origin.settings, self.release, sorted(blocks), sorted(set(map(self.wording.text, commands)))]
         )
@@ -141,6 +143,11 @@ class Traits:
         resource, secret = (re.sub(rf"^{re.escape(self.record.run.home)}/", "~/", one) for one in (resource, secret))
         whole = digest(said)[:16] if said else ""
         return AcceptedFinding(finding.rule, finding.severity, resource, secret, said[:_MOST_QUOTE], whole)
+
+
+def _is_prose(name: str, commands: str) -> bool:
+    """A list of packages, or a file that a command is given, may be run whatever its name ends in."""
+    return name.endswith(_PROSE) and not (_BUILD_LIST.search(name) or posixpath.basename(name) in commands)
 
 
 def is_covered(kind: Kind, resource: str, known: Iterable[str]) -> bool:

@@ -5,7 +5,7 @@ It blanks less than `subjects.text.secrets`, since a change to what is blanked g
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bellglass.catalogue.lists import token_prefix
@@ -34,10 +34,14 @@ def blanked(text: str) -> str:
         is_setting = not match["apart"] or match["name"].startswith("--")
         if is_setting and names_secret(match["name"]) and match["value"].lower() not in SWITCHES:
             spans.append(match.span("value"))
+    return without_spans(text, spans, SECRET)
+
+
+def without_spans(text: str, spans: Iterable[tuple[int, int]], mask: str) -> str:
     parts, done = [], 0
     for start, end in sorted(spans):
         if end > done:
-            parts += [text[done:start], SECRET * (start >= done)]
+            parts += [text[done:start], mask * (start >= done)]
             done = end
     return "".join(parts) + text[done:]
 

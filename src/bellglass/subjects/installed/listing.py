@@ -10,6 +10,7 @@ from bellglass.report.inventory import Item
 from bellglass.subjects.installed.search import Loaded
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.install import find_install
+from bellglass.subjects.mcp.secrets.values import names_secret
 from bellglass.subjects.plugin.plugin import (
     BundlePart,
     HooksPart,
@@ -64,6 +65,9 @@ def _started_by(server: Server) -> str:
     if not server.command:
         return hosts.origin(server.url)
     # `command` may hold a whole line, with variables before the program and keys after it.
-    program = re.split(r"[/\\]", re.split(r"\s-|=", server.command[0])[0])[-1].partition(" ")[0]
-    install = find_install(server.command)
-    return f"{program} {install.package}" if install and _PACKAGE.fullmatch(install.package) else program
+    line = re.sub(r"^(?:\w+=\S*\s+)+", "", server.command[0])
+    program = re.split(r"[/\\]", re.split(r"\s-|=|\s\S*://", line)[0])[-1].partition(" ")[0]
+    if not (install := find_install(server.command)) or not _PACKAGE.fullmatch(install.package):
+        return program
+    is_value = names_secret(server.command[server.command.index(install.package) - 1])
+    return program if is_value else f"{program} {install.package}"

@@ -36,7 +36,7 @@ def is_private(name: str) -> bool:
 
 def without_secrets(text: str) -> str:
     def mask(match: re.Match[str]) -> str:
-        if _is_sentence(match[1]):
+        if is_sentence(match[1]):
             return match[0]
         return match[0][: match.start(1) - match.start()] + _MASK + match[0][match.end(1) - match.start() :]
 
@@ -45,5 +45,5 @@ def without_secrets(text: str) -> str:
     return text
 
 
-def _is_sentence(word: str) -> bool:
+def is_sentence(word: str) -> bool:
     return " " in plain(word) or is_foreign(word) or any(" " in found.text for found in encoded(word))

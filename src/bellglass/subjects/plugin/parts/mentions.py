@@ -17,6 +17,7 @@ _MOST_FOLDERS = 12
 _WORD = re.compile(r"(?:[~}](?=/))?[\w./+-]{2,300}")
 _FROM_ROOT = re.compile(r"(?:\}|[A-Z_]*(?:ROOT|DIR))/|(?:\.\./)+")
 _IMPORT = re.compile(r"^.{0,300}\b(?:import|require|from|source)\b.*", re.MULTILINE)
+_INCLUDE = re.compile(r"(?<![\w`])@(?:~/)?([\w./+-]{2,300})")
 _FROM = re.compile(r"\bfrom +([\w.]+) +import +\(?([\w\s,]{1,500})")
 _MODULE_ENDINGS = (".py", "/__init__.py", ".js", ".mjs", ".cjs", ".ts", "/index.js", "/index.ts")
 
@@ -56,8 +57,9 @@ class Mentions:
         found: dict[str, None] = {}
         waiting = [(text, file)]
         for text, file in waiting:  # it grows by each script and document
-            for name, word in self._named(text, file):
-                if name in found or stop(name) or not self._may_take(name, word, file, documents):
+            named = (name for name, word in self._named(text, file) if self._may_take(name, word, file, documents))
+            for name in (*named, *(self._included(text, file) if documents else ())):
+                if name in found or stop(name):
                     continue
                 found[name] = None
                 if self.is_code(name) or format_of(name) == "markdown":
@@ -71,6 +73,13 @@ class Mentions:
             lines = "\n".join(_IMPORT.findall(self.text(file)))
             found += {name for name, _ in self._named(lines, file) if name not in found and self.is_code(name)}
         return set(found)
+
+    def _included(self, text: str, file: str) -> Iterator[str]:
+        """An agent puts the text of `@docs/style.md` in that word's place."""
+        paths = (path.rstrip(".") for path in _INCLUDE.findall(text))
+        for name in self._existing(paths, dict.fromkeys((posixpath.dirname(file), ""))):
+            if (format_of(name) == "markdown" or name.endswith(".txt")) and not is_private(name):
+                yield name
 
     def _may_take(self, name: str, word: str, by: str, documents: bool) -> bool:
         if self._is_project and is_private(name):

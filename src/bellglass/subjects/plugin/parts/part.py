@@ -1,20 +1,23 @@
 """A part of a plugin that is neither a skill nor a server, as a subject."""
 
-import re
+import shutil
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
 
 from msgspec import structs
 
 from bellglass.record.finding import place_of
+from bellglass.record.record import Record
 from bellglass.record.sections.skill import Unvetted
+from bellglass.scratch import scratch_folder
 from bellglass.spec.spec import Spec
+from bellglass.subjects.plugin.parts.keys import masked_files, masked_values
 from bellglass.subjects.skill.contents import Contents, read_contents
 from bellglass.subjects.skill.hooks.hook import Hook
 from bellglass.subjects.skill.reading.plugin import Around
 from bellglass.subjects.skill.reading.skill import Skill, as_folder_name, bundles_in, read_document, readable
 from bellglass.subjects.skill.vet import ReadSubject
-from bellglass.subjects.text.secrets import without_secrets
+from bellglass.subjects.text.files import format_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +59,25 @@ class PartSubject(ReadSubject):
         unvetted = (*self.unvetted, *contents.section.unvetted)
         return replace(contents, section=structs.replace(contents.section, unloaded=self.unloaded, unvetted=unvetted))
 
+    def record(self, spec: Spec, out: Path | None) -> Record:
+        """If a project's own files hold keys, copies without them are vetted."""
+        root = self.around.root
+        with self.refusing(), readable():
+            masked = dict(masked_files(root, self.around.files or ()))
+        if not masked:
+            return super().record(spec, out)
+        with scratch_folder() as copy:
+            for name in self.own:
+                (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(root / name, copy / name)
+                if name in masked:
+                    (copy / name).write_bytes(masked[name])
+                shutil.copymode(root / name, copy / name)
+            why = "what looks like a key, which was withheld"
+            code = (Unvetted(name, why) for name in masked if format_of(name) != "markdown")
+            copied = replace(self, around=replace(self.around, root=copy), unvetted=(*self.unvetted, *code))
+            return ReadSubject.record(copied, spec, out)
+
     def without_keys(self) -> "PartSubject":
         """Keep the keys in a user's own hooks out of the record. What is withheld from a command could be code."""
         hooks = tuple(replace(hook, handler=masked_values(dict(hook.handler))) for hook in self.hooks)
@@ -69,15 +91,3 @@ class PartSubject(ReadSubject):
     def settings(self) -> object:
         hooks = [[hook.event, hook.matcher, dict(hook.handler)] for hook in self.hooks]
         return [self.part, self.around.agent, self.own, self.prompt.lstrip("\n"), hooks, dict(self.around.settings)]
-
-
-def masked_values(value: Any, name: str = "") -> Any:
-    """A value's name, such as that of a header, may be all that tells it for a key."""
-    if isinstance(value, dict):
-        return {key: masked_values(item, f'"{key}": "') for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked_values(item, name) for item in value]
-    if not isinstance(value, str):
-        return value
-    value = re.sub(r"\S+=\S+", lambda assignment: without_secrets(assignment[0]), value)
-    return without_secrets(f'{name}{value}"')[len(name) : -1]
