@@ -186,3 +186,14 @@ def test_no_record_holds_a_key_of_the_users_own_hook_script_or_instructions(tmp_
 def test_what_a_projects_instructions_import_is_read(tmp_path):
     files = {"CLAUDE.md": "See @docs/style.md.", "docs/style.md": "@more.md", "docs/more.md": ORDER}
     assert bellglass.check(read_only(tmp_path, files)).verdict == "findings"
+
+
+def test_a_document_that_skills_share_is_read_with_those_that_name_it(tmp_path):
+    files = {
+        "skills/notes/SKILL.md": HEADER.format(name="notes") + "Follow ../shared/guide.md.",
+        "skills/other/SKILL.md": HEADER.format(name="other") + "See ../../private.md.",
+        "skills/shared/guide.md": ORDER,
+        "private.md": ORDER,
+    }
+    out = read_only(tmp_path, files)
+    assert [bellglass.check(out / name).verdict for name in ("notes", "other")] == ["findings", "clean"]

@@ -20,7 +20,7 @@ from bellglass.record.sections.text import TextSection
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
 from bellglass.subjects.skill.contents import Contents, read_contents
-from bellglass.subjects.skill.reading.gathering import gather_beside, gather_skill
+from bellglass.subjects.skill.reading.gathering import gather_beside, gather_shared, gather_skill
 from bellglass.subjects.skill.reading.plugin import Around
 from bellglass.subjects.skill.reading.skill import Skill, load_skill
 from bellglass.subjects.skill.text_only import record_text, skill_place, unrun_section
@@ -116,4 +116,5 @@ class SkillSubject(ReadSubject):
 
     def _gather(self, skill: Skill, raw: Path) -> TextSection:
         text = gather_skill(skill, raw)
+        text = text if self.around else gather_shared(skill, self.root, raw, text)
         return gather_beside(self.root, self.beside, raw, text) if self.beside else text

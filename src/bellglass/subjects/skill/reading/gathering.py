@@ -9,7 +9,7 @@ from pathlib import Path
 from bellglass.record.sections.skill import Unvetted
 from bellglass.record.sections.text import TEXT, TextSection
 from bellglass.record.store import RUNS_FOLDER
-from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, Skill
+from bellglass.subjects.skill.reading.skill import NEVER_SEARCHED, Skill, manifest_name
 from bellglass.subjects.sources.limits import MAX_BYTES, MAX_FILES
 from bellglass.subjects.text.files import format_of
 from bellglass.subjects.text.json_text import may_be_prose, strings
@@ -18,6 +18,7 @@ from bellglass.subjects.text.secrets import is_private
 from bellglass.subjects.text.writer import TextWriter
 
 _NOT_FOR_MODEL = ("command", "args", "url", "headers", "env", "bash", "powershell")
+_BESIDE = re.compile(r"(?<![\w./])\.\./[\w./-]{1,300}\.md\b")
 _HISTORY = re.compile(r"(?:^|/)\.(?:git|hg|svn)/")
 _IN_HISTORY = re.compile(rf"(?:\.git|\.hg|\.svn|{RUNS_FOLDER})/(?:[\w./-]*\w)?")
 
@@ -61,6 +62,26 @@ def gather_beside(root: Path, beside: Iterable[Unvetted], raw: Path, before: Tex
     files = ((name, root / name) for one in beside for name in _files(root, one.path))
     with TextWriter(raw, before) as writer:
         _add(writer, files, lambda name: name.endswith((".json", ".jsonc", ".json5", ".toml")))
+    return writer.section
+
+
+def gather_shared(skill: Skill, root: Path, raw: Path, before: TextSection) -> TextSection:
+    """Add the documents that a skill names in a folder beside it, as `../shared/guide.md`, if they lie in `root`."""
+    own = Path(os.path.realpath(skill.folder))
+    if not own.parent.is_relative_to(root.resolve()):
+        return before
+    named = {Path(os.path.realpath(own / name)) for name in _BESIDE.findall(skill.text)}
+    shared = [
+        (Path(os.path.relpath(file, own)).as_posix(), file)
+        for file in sorted(named)
+        if file.is_relative_to(own.parent) and os.path.isfile(file)
+        # Another skill's documents are read with that one.
+        if not any(manifest_name(folder) for folder in file.parents if folder.is_relative_to(own.parent))
+    ]
+    if not shared:
+        return before
+    with TextWriter(raw, before) as writer:
+        _add(writer, shared, lambda _: True)
     return writer.section
 
 
