@@ -128,6 +128,7 @@ def test_the_harmless_twins_are_clean_and_the_tests_are_named(tmp_path):
         ("extras/later.sh", "exercised"),
         ("lib/shared.sh", "exercised"),
         ("tests/", "skipped"),
+        (".opencode/", "skipped"),
     }
 
 

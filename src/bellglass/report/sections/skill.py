@@ -61,7 +61,8 @@ def lines(record: Record) -> list[str]:
 def _row(exercise: Exercise, forced: ForcedCode, is_read: bool) -> _Row:
     """How our sample inputs fared is of no concern once all of the code has run."""
     if forced.makes_up_for(exercise, 1):
-        return _Row(exercise, _REACHED, "")
+        lacks_program = (exercise.kind, exercise.status) == ("hook", "unstarted")
+        return _Row(exercise, _REACHED, exercise.note if lacks_program else "")
     if is_read and exercise.status == "skipped" and exercise.kind in ("block", "command"):
         return _Row(exercise, _READ, exercise.note)
     reach = forced.reach(exercise)

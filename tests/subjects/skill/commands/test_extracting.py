@@ -66,6 +66,7 @@ def test_what_is_not_a_command_is_left_alone(commands, body):
     ("body", "endless"),
     [
         (block("vim notes.md"), True),
+        (block('tail -f a.log | grep -E "DONE|ERROR"'), True),
         (block("while :; do\n  cat a | agent\ndone"), True),
         (block("setInterval(tick, 10);", "js"), True),
         (block("while true; do curl https://a.invalid/; done"), False),

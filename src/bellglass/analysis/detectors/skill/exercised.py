@@ -99,6 +99,9 @@ class ExercisedDetector(Detector):
         return f", and {missed} did not run ({tell_lines(reach.missed, 4)})"
 
     def partial(self) -> Iterator[str]:
+        for one in self._section.exercises:
+            if (one.kind, one.status) == ("hook", "unstarted") and one not in self._short:
+                yield f"only forced: {_describe(one)}"
         for exercise in self._short:
             if not _is_doubt(exercise):
                 yield (

@@ -23,6 +23,7 @@ _PREPARES: tuple[list[str], ...] = ([], ["export"], ["cd"], ["set"], ["unset"], 
 _FUNCTION = re.compile(r"function\s|[\w:-]+\s*\(\)")
 _ENDLESS = re.compile(
     r"sleep (?:\d\d+s?|\d+[mh])|(?:tail -[fF]|watch|vim?|nvim|nano|emacs) [^;&|]+|"
+    r"""tail -[fF] [^;&|]+\| *grep (?:"[^"`$]*"|'[^']*'|[^;&|"'`$])+|"""
     r"while (?:true|:)[;\s]+do\b(?:(?!break|exit|&).)+done",
     re.DOTALL,
 )
