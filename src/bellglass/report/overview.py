@@ -12,6 +12,7 @@ from bellglass.record.record import Record
 from bellglass.record.sections.origin import OriginSection
 
 _MOST_NAMED = 3
+_COUNTED = ("plugin", "skill", "server")
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,10 @@ def title(groups: Sequence[Group]) -> str:
     """Say what was vetted: "the plugin kit", or "2 plugins and 1 skill"."""
     if len(groups) == 1:
         return f"the {groups[0].kind} {groups[0].name}"
-    counts = Counter(one.kind if one.kind in ("plugin", "skill", "server") else "other" for one in groups)
-    if "other" in counts:
-        return f"{len(groups)} subjects"
-    *first, last = (f"{count} {kind}{'s' * (count > 1)}" for kind, count in sorted(counts.items()))
+    counts = Counter(one.kind if one.kind in _COUNTED else "other" for one in groups)
+    names = {"other": "subject" if len(counts) == 1 else "other subject"}
+    kinds = [kind for kind in (*_COUNTED, "other") if kind in counts]
+    *first, last = (f"{counts[kind]} {names.get(kind, kind)}{'s' * (counts[kind] > 1)}" for kind in kinds)
     return f"{', '.join(first)} and {last}" if first else last
 
 

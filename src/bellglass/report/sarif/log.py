@@ -130,6 +130,7 @@ def _result(alert: _Alert) -> dict[str, Any]:
     quoted = f' It says: "{finding.quote}"' if finding.quote else ""
     # An alert stays the same alert when lines move, and when a run's random names change.
     resource = finding.resource if finding.quote else finding.resource.partition("?")[0]
+    resource = resource.rpartition(":")[0] if finding.action == "listen" and ":" in resource else resource
     identity = [finding.rule, place.uri if record.run.skills else "", finding.process, resource]
     # Dismissing the alert for one secret must not dismiss another's.
     identity += [finding.secret] if finding.secret not in ("", finding.resource) else []
