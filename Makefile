@@ -15,14 +15,16 @@ TEST_PACKAGES := tshark ripgrep gcc libc6-dev binutils chromium=chromium busybox
 CODEX := @openai/codex@0.146.0
 OTHER_AGENTS := @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 
-.PHONY: install demo test test-sandbox lint ebpf base-packages test-packages
+.PHONY: install demo test test-tools test-sandbox lint ebpf base-packages test-packages
 
 install: .venv/base.done
 
 demo: .venv/codex.done
 	$(BIN)/bellglass demo
 
-test: .venv/test.done .venv/agents.done .venv/mcp-servers.done .venv/actionlint.done | test-packages
+test-tools: .venv/test.done .venv/agents.done .venv/mcp-servers.done .venv/actionlint.done | test-packages
+
+test: test-tools
 	$(BIN)/python -m compileall -q src  # Hundreds of tests start Bellglass, also where Python may not write bytecode.
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
 
