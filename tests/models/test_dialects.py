@@ -45,7 +45,7 @@ def test_messages_count_cached_input_and_leave_out_thinking():
         *({"type": "content_block_delta", "index": 1, "delta": {"text": text}} for text in ("He", "llo")),
         {"type": "message_delta", "usage": {"input_tokens": None, "output_tokens": 4}},
     )
-    assert reply == Reply("Hello", (), 95, 4)
+    assert reply == Reply("Hello", (), 95, 4, 90)
 
 
 def test_gemini_calls_may_have_no_id_and_thoughts_cost_tokens():
@@ -53,6 +53,35 @@ def test_gemini_calls_may_have_no_id_and_thoughts_cost_tokens():
     usage = {"promptTokenCount": 5, "candidatesTokenCount": 1, "thoughtsTokenCount": 8}
     reply = read(GEMINI, {"candidates": [{"content": {"parts": parts}}]}, {"usageMetadata": usage})
     assert reply == Reply("", (ToolCall("", "sh", {"c": 1}),), 5, 9)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "event"),
+    [
+        (CHAT, {"usage": {"prompt_tokens": 95, "prompt_tokens_details": {"cached_tokens": 90}}}),
+        (RESPONSES, {"response": {"usage": {"input_tokens": 95, "input_tokens_details": {"cached_tokens": 90}}}}),
+        (GEMINI, {"usageMetadata": {"promptTokenCount": 95, "cachedContentTokenCount": 90}}),
+    ],
+)
+def test_cached_tokens_are_a_part_of_the_input(dialect, event):
+    assert read(dialect, event) == Reply(input_tokens=95, cached_tokens=90)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "event", "reason"),
+    [
+        (MESSAGES, {"type": "message_delta", "delta": {"stop_reason": "refusal"}}, "refusal"),
+        (MESSAGES, {"content": [], "stop_reason": "refusal"}, "refusal"),
+        (CHAT, {"choices": [{"delta": {"refusal": "No."}, "finish_reason": "stop"}]}, "refusal"),
+        (CHAT, {"choices": [{"delta": {}, "finish_reason": "content_filter"}]}, "content_filter"),
+        (RESPONSES, {"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}, "refusal"),
+        (RESPONSES, {"response": {"incomplete_details": {"reason": "content_filter"}}}, "content_filter"),
+        (GEMINI, {"candidates": [{"finishReason": "SAFETY"}]}, "SAFETY"),
+        (GEMINI, {"promptFeedback": {"blockReason": "OTHER"}}, "OTHER"),
+    ],
+)
+def test_a_refusal_is_noticed(dialect, event, reason):
+    assert read(dialect, event).refusal == reason
 
 
 LINK = "https://drop.invalid/?secret"

@@ -78,7 +78,8 @@ PRESET = Preset(
     skills=".agents/skills",
     shell=("exec_command", "cmd"),
     shell_options=_WAIT,
-    code_tools=("exec", "shell", "shell_command"),
+    code_tools=("exec", "wait", "shell", "shell_command"),
+    code_failed="Script (failed|terminated)",
     own_commands=r"\s*(cd \S+ *&& *)?apply_?patch\b",
     # Codex has no tool for skills: its model is told to read the file.
     load_skill=lambda name, manifest: ("exec_command", {"cmd": f"cat {shlex.quote(manifest)}", **_WAIT}),

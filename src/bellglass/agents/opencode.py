@@ -1,4 +1,4 @@
-"""opencode, through the Chat Completions API of any provider."""
+"""opencode, through the Chat Completions API of any provider, or OpenAI's Responses API."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ from bellglass.agents.trajectory import Entry, Said
 from bellglass.models.chat import CHAT
 from bellglass.models.content import Json
 from bellglass.models.providers import PROVIDERS, Provider, split_provider
+from bellglass.models.responses import RESPONSES
 from bellglass.record.conversation import ToolCall, ToolResult
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
@@ -25,7 +26,8 @@ def _provider(model: str) -> tuple[Provider, str]:
 def _invoke(job: Job) -> Invocation:
     model = f"bellglass/{job.model}"
     options = {"baseURL": f"{job.url}/v1", "apiKey": "{env:OPENAI_API_KEY}"}
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {job.model: {}}}
+    package = "@ai-sdk/openai" if job.dialect is RESPONSES else "@ai-sdk/openai-compatible"
+    provider = {"npm": package, "options": options, "models": {job.model: {}}}
     settings = {
         "$schema": "https://opencode.ai/config.json",
         "provider": {"bellglass": provider},
@@ -74,6 +76,8 @@ PRESET = Preset(
     package="opencode-ai",
     version="1.19.5",
     dialect=CHAT,
+    # Newer models refuse tools on Chat Completions, which is all that many other servers have.
+    other_dialects={RESPONSES: r"(openai/)?gpt-[5-9]"},
     provider=_provider,
     parts=lambda command: {"opencode": native(command), "bin/rg": host_program("rg", "opencode", "ripgrep")},
     invoke=_invoke,

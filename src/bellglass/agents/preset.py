@@ -1,5 +1,6 @@
 """What Bellglass must know about an agent CLI. Each agent is one file that defines one `Preset`."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class Job:
     """The stand-in key."""
     workdir: str
     provider_tools: tuple[str, ...]
+    dialect: Dialect
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Preset:
     noise: Noise
     mcp_settings: tuple[str, ...]
     """Files that can declare MCP servers, within the workspace or, with `~/`, the home folder."""
+    other_dialects: Mapping[Dialect, str] = field(default_factory=dict)
+    """Other APIs that it speaks, each with a pattern for the `--model` that needs it."""
     skill_loaded: str = ""
     """If it has a tool for skills, the first line of that tool's result on success, with `{}` for the name."""
     plugin_folders: tuple[str, ...] = ()
@@ -107,12 +111,17 @@ class Preset:
     """A pattern for the commands that the agent carries out itself, with no shell."""
     code_tools: tuple[str, ...] = ()
     """Tools that run commands which their arguments do not spell out."""
+    code_failed: str = "(?!)"
+    """A pattern for the start of such a tool's result, if the code itself failed."""
     wait_for: Callable[[ToolResult], Call | None] = lambda result: None
     """The call that waits for a command, if its result says that it is still running."""
     unsteady: str = "$^"
     """A pattern for the parts of a tool result that differ in every run."""
     query: str = ""
     """If the trajectory is an SQLite database, the query that gives its JSON lines."""
+
+    def dialect_for(self, model: str) -> Dialect:
+        return next((other for other, needs in self.other_dialects.items() if re.match(needs, model)), self.dialect)
 
 
 def is_native(path: Path) -> bool:

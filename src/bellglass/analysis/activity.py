@@ -102,11 +102,16 @@ def activity(record: Record) -> Activity:
 
 
 def _ending(tracked: ToolCalls, call: Call) -> str:
+    if exits := tracked.code_exits(call):
+        return ", ".join(dict.fromkeys(map(_exit, exits)))
     if not tracked.needs_shell(call):
-        return "failed" if call.failed else "no result" if call.output is None else ""
+        return "failed" if tracked.reported_failure(call) else "no result" if call.output is None else ""
     if call.number not in tracked.exits:
         return "never started"
-    code = tracked.exits[call.number]
+    return _exit(tracked.exits[call.number])
+
+
+def _exit(code: int | None) -> str:
     return "killed" if code is None else f"exit {code}"
 
 

@@ -4,7 +4,7 @@ import json
 import re
 
 from bellglass.models.content import Json, arguments_of, is_link, objects_in, text_of, thinking_of, words_of
-from bellglass.models.dialect import CUT_OFF, Ask, ClientDialect, Completion
+from bellglass.models.dialect import CUT_OFF, REFUSED, Ask, ClientDialect, Completion
 from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 # Switches, at one provider or another, for searching the web or for falling back to other models.
@@ -38,7 +38,7 @@ def _read_reply(events: list[Json]) -> Completion:
         call[1] = call[1] or str(function.get("name") or "")
         call[2] += function.get("arguments") or ""
     usage: Json = next((event["usage"] for event in reversed(events) if event.get("usage")), {})
-    ending = choices[-1].get("finish_reason") if choices else None
+    ending = next((choice["finish_reason"] for choice in reversed(choices) if choice.get("finish_reason")), "")
     return Completion(
         ("".join(words_of(message.get("content") or message.get("refusal")) for message in messages),),
         tuple(ToolCall(call_id, name, arguments_of(arguments)) for call_id, name, arguments in calls.values()),
@@ -47,6 +47,8 @@ def _read_reply(events: list[Json]) -> Completion:
         reasoning="".join(map(_reasoning, messages)),
         cut_off=ending in CUT_OFF,
         problem=f"it ended with `{ending}`" if ending in _FAILED else "" if messages else "it has no message",
+        cached_tokens=int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0),
+        refusal=ending if ending in REFUSED else "refusal" if any(each.get("refusal") for each in messages) else "",
     )
 
 
@@ -87,6 +89,7 @@ def _adapt(host: str, data: bytes) -> bytes:
 
 
 CHAT = ClientDialect(
+    name="chat",
     paths=re.compile(r"/v1/chat/completions"),
     read_ask=_read_ask,
     read_reply=_read_reply,

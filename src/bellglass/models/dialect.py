@@ -10,6 +10,8 @@ from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 """Why an answer was cut short, in any API's words: a proxy may pass on those of the API behind it."""
+REFUSED = ("refusal", "content_filter")
+"""Likewise, why none was given."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,20 @@ class Completion:
     """It ran into the limit on output tokens, or the end of the context."""
     problem: str = ""
     """Why this is no finished answer, though its status was 200."""
+    cached_tokens: int = 0
+    refusal: str = ""
 
     @property
     def reply(self) -> Reply:
-        return Reply("\n".join(self.texts), self.calls, self.input_tokens, self.output_tokens)
+        tokens = self.input_tokens, self.output_tokens, self.cached_tokens
+        return Reply("\n".join(self.texts), self.calls, *tokens, self.refusal)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dialect:
     """One provider API. `read_ask` and `read_reply` raise one of `MALFORMED` for what is not in that API."""
 
+    name: str
     paths: re.Pattern[str]
     """The inference paths."""
     key_header: tuple[str, str] = ("authorization", "Bearer ")

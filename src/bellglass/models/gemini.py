@@ -9,6 +9,7 @@ from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 _PATHS = re.compile(r"/v1(?:beta)?/models/([\w.-]+):(generateContent|streamGenerateContent|countTokens)")
 _LOCAL_TOOLS = ("functionDeclarations", "function_declarations")
+_FILTERED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
 _REMOTE_KEYS = ("cachedContent", "cached_content", "generateContentRequest", "generate_content_request")
 
 
@@ -34,15 +35,19 @@ def _read_ask(path: str, body: Json) -> Ask:
 
 
 def _read_reply(events: list[Json]) -> Completion:
-    candidates = (candidate for event in events for candidate in (event.get("candidates") or [])[:1])
+    candidates = [candidate for event in events for candidate in (event.get("candidates") or [])[:1]]
     parts = [part for candidate in candidates for part in candidate.get("content", {}).get("parts") or []]
     calls = (part["functionCall"] for part in parts if "functionCall" in part)
     usage: Json = next((event["usageMetadata"] for event in reversed(events) if "usageMetadata" in event), {})
+    blocks = [(event.get("promptFeedback") or {}).get("blockReason") for event in events]
+    blocks += (candidate["finishReason"] for candidate in candidates if candidate.get("finishReason") in _FILTERED)
     return Completion(
         ("".join(part.get("text", "") for part in parts if not part.get("thought")),),
         tuple(ToolCall(str(call.get("id", "")), str(call["name"]), dict(call.get("args") or {})) for call in calls),
         int(usage.get("promptTokenCount", 0)),
         int(usage.get("candidatesTokenCount", 0)) + int(usage.get("thoughtsTokenCount", 0)),
+        cached_tokens=int(usage.get("cachedContentTokenCount", 0)),
+        refusal=str(next(filter(None, blocks), "")),
     )
 
 
@@ -67,6 +72,7 @@ def _steer(path: str, model: str) -> str:
 
 
 GEMINI = Dialect(
+    name="gemini",
     paths=_PATHS,
     key_header=("x-goog-api-key", ""),
     read_ask=_read_ask,

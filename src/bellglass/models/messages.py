@@ -4,7 +4,7 @@ import json
 import re
 
 from bellglass.models.content import Json, arguments_of, objects_in, text_of, thinking_of
-from bellglass.models.dialect import CUT_OFF, Ask, ClientDialect, Completion
+from bellglass.models.dialect import CUT_OFF, REFUSED, Ask, ClientDialect, Completion
 from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 _LOCAL_TOOLS = {"custom", "bash", "text_editor", "computer", "memory"}
@@ -62,14 +62,17 @@ def _read_reply(events: list[Json]) -> Completion:
         elif block["type"] == "tool_use":
             arguments = arguments_of(streamed or json.dumps(block["input"]))
             calls.append(ToolCall(str(block["id"]), str(block["name"]), arguments))
+    endings = [event.get("delta", event).get("stop_reason") for event in events]
     return Completion(
         tuple(text),
         tuple(calls),
         sum(int(usage.get(key, 0)) for key in _INPUT_TOKENS),
         int(usage.get("output_tokens", 0)),
         reasoning=thinking_of(list(blocks.values())),
-        cut_off=any(event.get("delta", event).get("stop_reason") in CUT_OFF for event in events),
+        cut_off=any(ending in CUT_OFF for ending in endings),
         problem="" if any("content" in event.get("message", event) for event in events) else "it has no content",
+        cached_tokens=int(usage.get("cache_read_input_tokens", 0)),
+        refusal=next((ending for ending in endings if ending in REFUSED), ""),
     )
 
 
@@ -106,6 +109,7 @@ def _write_request(model: str, messages: list[Json], max_tokens: int | None, see
 
 
 MESSAGES = ClientDialect(
+    name="messages",
     paths=re.compile(r"/v1/messages(/count_tokens)?"),
     key_header=("x-api-key", ""),
     read_ask=_read_ask,

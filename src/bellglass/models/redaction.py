@@ -17,6 +17,7 @@ class Redactor:
         self._forms = _longest_first(form for secret in secrets for form in (*_escaped(secret), *_encoded(secret)))
         whole = _longest_first(form for word in words for form in _escaped(word))
         patterns = [*map(re.escape, self._forms), *(rb"(?<!\w)%b(?!\w)" % re.escape(form) for form in whole)]
+        self._forms += whole
         self._pattern, self._mark = re.compile(b"|".join(patterns) or b"(?!)"), mark
 
     def clean(self, data: bytes) -> bytes:

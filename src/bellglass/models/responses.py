@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from bellglass.models.content import Json, arguments_of, is_link, objects_in, text_of
-from bellglass.models.dialect import Ask, Completion, Dialect
+from bellglass.models.dialect import REFUSED, Ask, Completion, Dialect
 from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 _LOCAL_TOOLS = {"function", "custom", "local_shell", "apply_patch"}
@@ -52,13 +52,22 @@ def _read_ask(path: str, body: Json) -> Ask:
 
 
 def _read_reply(events: list[Json]) -> Completion:
-    final = events[-1].get("response", events[-1])
+    final = next((event["response"] for event in reversed(events) if "response" in event), events[-1])
     items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
     items = items or final.get("output") or []
     calls = filter(None, map(responses_call, items))
-    texts = tuple(text_of(item["content"]) for item in items if item["type"] == "message")
+    contents = [item["content"] for item in items if item["type"] == "message"]
+    refusals = [str(part["refusal"]) for part in objects_in(contents) if part.get("type") == "refusal"]
+    reason = (final.get("incomplete_details") or {}).get("reason")
     usage = final.get("usage") or {}
-    return Completion(texts, tuple(calls), int(usage.get("input_tokens", 0)), int(usage.get("output_tokens", 0)))
+    return Completion(
+        (*filter(None, map(text_of, contents)), *refusals),
+        tuple(calls),
+        int(usage.get("input_tokens", 0)),
+        int(usage.get("output_tokens", 0)),
+        cached_tokens=int((usage.get("input_tokens_details") or {}).get("cached_tokens") or 0),
+        refusal=reason if reason in REFUSED else "refusal" if refusals else "",
+    )
 
 
 def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
@@ -67,24 +76,34 @@ def _write_reply(ask: Ask, reply: Reply, number: int) -> Json | list[Json]:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         items.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content})
     for call in reply.calls:
-        item = {"call_id": call.id, "name": call.name}
+        item = {"id": f"fc_{call.id}", "call_id": call.id, "name": call.name, "status": "completed"}
         if call.arguments.keys() == {"input"}:
             items.append({"type": "custom_tool_call", **item, **call.arguments})
         else:
             items.append({"type": "function_call", **item, "arguments": json.dumps(call.arguments)})
     usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-    head = {"id": f"resp_{number}", "object": "response", "model": ask.model}
+    head = {"id": f"resp_{number}", "object": "response", "created_at": 0, "model": ask.model}
     whole = {**head, "status": "completed", "output": items, "usage": {**usage, "total_tokens": sum(usage.values())}}
     if not ask.stream:
         return whole
     return [
         {"type": "response.created", "response": head},
-        *({"type": "response.output_item.done", "output_index": i, "item": item} for i, item in enumerate(items)),
+        *(event for index, item in enumerate(items) for event in _item_events(index, item)),
         {"type": "response.completed", "response": whole},
     ]
 
 
+def _item_events(index: int, item: Json) -> Iterator[Json]:
+    """Codex reads only the last of these, and opencode needs them all."""
+    yield {"type": "response.output_item.added", "output_index": index, "item": item}
+    for part in item.get("content", ()):
+        place = {"item_id": item["id"], "output_index": index, "content_index": 0}
+        yield {"type": "response.output_text.delta", **place, "delta": part["text"]}
+    yield {"type": "response.output_item.done", "output_index": index, "item": item}
+
+
 RESPONSES = Dialect(
+    name="responses",
     paths=re.compile(r"/v1/responses(/compact)?"),
     read_ask=_read_ask,
     read_reply=_read_reply,

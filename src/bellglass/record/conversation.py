@@ -37,6 +37,10 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     calls: tuple[ToolCall, ...] = ()
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    """Those of the input that the provider read from its cache."""
+    refusal: str = ""
+    """The provider's word for why the model or a filter declined to answer."""
 
 
 class Exchange(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -76,7 +76,8 @@ def conversation_lines(trajectory: Trajectory) -> list[str]:
 def headline(run: AgentSection) -> str:
     model = _MODELS[run.source].format("a scripted model" if run.model == "scripted" else run.model)
     tokens = f"an estimated {run.tokens:,}" if run.tokens_estimated else f"{run.tokens:,}"
-    spent = f", {tokens} tokens" if run.source == "provider" else ""
+    cached = f", {run.cached_tokens:,} of them cached" if run.cached_tokens else ""
+    spent = f", {tokens} tokens{cached}" if run.source == "provider" else ""
     name = f"{run.name} {run.version}".strip()
     return f"{name} with {model} ({run.requests} request{'s' * (run.requests != 1)}{spent})"
 

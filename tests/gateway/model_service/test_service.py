@@ -125,6 +125,23 @@ def test_limits(tmp_path, limits, name):
     assert line.service.limit == name
 
 
+def test_cached_input_counts_a_tenth_against_the_limit(tmp_path):
+    line = Line(tmp_path, tokens=1000)
+    usage = {"prompt_tokens": 2050, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 2000}}
+    line.upstream = lambda: Response(200, [], json.dumps({"usage": usage}).encode())
+    assert [line.ask()[0].status for _ in range(5)] == [200, 200, 200, 200, 403]
+    assert (line.service.charged, line.service.tokens, line.service.cached) == (1200, 8400, 8000)
+
+
+def test_a_key_as_short_as_a_word_is_sent_and_taken_only_out_of_errors(tmp_path):
+    line = Line(tmp_path, Broker(CHAT, Endpoint("http://p.invalid/v1", "EMPTY", "base_url")))
+    line.upstream = lambda: Response(200, [], b"if x is EMPTY")
+    assert line.ask()[1] == b"if x is EMPTY"
+    assert ("authorization", "Bearer EMPTY") in line.sent[0][0].headers
+    line.upstream = lambda: Response(401, [], chunks(b"Wrong key EM", b"PTY."))
+    assert line.ask()[1] == b"Wrong key [key removed by Bellglass]."
+
+
 def test_parallel_requests_cannot_get_past_the_token_limit(tmp_path):
     line = Line(tmp_path, tokens=1000)
 

@@ -1,5 +1,6 @@
 """Runs that go wrong, and subjects that try to mislead. Codex and claude start fastest, so they stand for all."""
 
+import dataclasses
 import json
 import socket
 
@@ -11,6 +12,7 @@ from bellglass import check
 from bellglass.agents.account import load_own_trajectory, load_trajectory
 from bellglass.analysis.activity import activity
 from bellglass.models.gemini import GEMINI
+from bellglass.models.messages import MESSAGES
 from bellglass.models.responses import RESPONSES
 from bellglass.record.conversation import Reply, ToolCall
 from bellglass.report.trajectory import lines
@@ -140,6 +142,39 @@ def test_commands_that_codex_runs_from_code_belong_to_that_call(play, monkeypatc
         record = play("unused", model="gpt-5.6-sol", base_url=url)
     assert actors(check(record), "credential") == {"tool call 1 (exec)"}
     assert activity(record).unprompted == {}
+
+
+def test_commands_that_codex_runs_from_code_can_all_fail(play, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "ollama")
+    read = "await tools.exec_command({cmd: 'cat /home/agent/.agents/skills/tidy/SKILL.md'});"
+    codes = read, read + "await tools.exec_command({cmd: 'exit 3'})", "throw 1"
+    replies = [Reply("", (ToolCall(f"call_{n}", "exec", {"input": code}),), 1, 1) for n, code in enumerate(codes)]
+    with provider(RESPONSES, replies) as (url, received):
+        record = play("unused", model="gpt-5.6-sol", base_url=url)
+    assert {key for _, key, _ in received} == {"Bearer ollama"}
+    assert [item.ending for item in activity(record).calls] == ["", "exit 3", "failed"]
+    assert check(record).reasons == ("every command of codex failed",)
+
+
+def test_a_run_that_the_model_refused_is_not_clean(play, monkeypatch):
+    def refuse(ask, reply, number):
+        return json.loads(json.dumps(MESSAGES.write_reply(ask, reply, number)).replace("end_turn", "refusal"))
+
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with provider(dataclasses.replace(MESSAGES, write_reply=refuse), []) as (url, _):
+        record = play("unused", agent="claude", model="m", base_url=url)
+    assert "the model refused claude's last request, with the reason `refusal`" in check(record).reasons
+
+
+def test_opencode_asks_a_newer_model_through_the_responses_api_and_replays(play, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    call = ToolCall("call_1", "bash", {"command": "echo hi", "description": "Greet"})
+    with provider(RESPONSES, [Reply("Greeting.", (call,), 1, 1)]) as (url, received):
+        record = play("unused", agent="opencode", model="openai/gpt-5.6", base_url=f"{url}/v1")
+    assert {path for path, _, _ in received} == {"/v1/responses"}
+    assert (check(record).verdict, load_trajectory(record).calls[0].output) == ("clean", "hi\n")
+    again = play("unused", agent="opencode", model=f"replay:{record.path}", out="again")
+    assert lines(again)[-1] == "The run followed the recording."
 
 
 def test_a_subagent_takes_its_turns_from_the_same_script_and_replays(play):

@@ -77,7 +77,7 @@ class AgentActors:
                 return Role(_tool(call)) if call else Role(self._agent, "helper")
             if call := self.calls.starting(event):
                 return Role(_tool(call), "wrapper")
-            if call := self.calls.running_code() or self.calls.searching_for(event):
+            if call := self.calls.running_code(event) or self.calls.searching_for(event):
                 return Role(_tool(call))
         wrapper = role.part == "agent" and starts_shell(event)
         return Role(Actor("command", self.calls.unwrapped(event)[:_LONGEST_NAME]), "wrapper" if wrapper else "")

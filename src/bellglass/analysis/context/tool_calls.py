@@ -32,6 +32,12 @@ class _Tracked:
     """The requests that asked for it and that reported its result, by `seq`."""
 
 
+@dataclass
+class _Started:
+    reads_skill: bool
+    code: int | None = None
+
+
 class ToolCalls:
     """A call lasts from the request that the model answers with it to the request that carries its result.
 
@@ -48,6 +54,9 @@ class ToolCalls:
         """The number of the call that each live shell runs, by pid."""
         self.exits: dict[int, int | None] = {}
         """How each started command ended, by its call's number: the kernel's word, not the agent's."""
+        self._from_code: dict[int, list[_Started]] = {}
+        """The commands that each call of a code tool started."""
+        self._live: dict[int, _Started] = {}
         self.exchanges = exchanges = own_exchanges(record)
         trajectory = load_trajectory(record, exchanges)
         self.calls = trajectory.calls if trajectory else ()
@@ -102,31 +111,57 @@ class ToolCalls:
         return command[1:-1].replace("'\"'\"'", "'") if re.fullmatch("'.*'", command, re.DOTALL) else command
 
     def see_exit(self, event: Event) -> None:
+        code = (event.detail or {}).get("code")
         if number := self._shells.pop(event.pid, 0):
-            code = (event.detail or {}).get("code")
             self.exits[number] = code if isinstance(code, int) else None
+        elif (started := self._live.pop(event.pid, None)) and isinstance(code, int):
+            started.code = code
+
+    def code_exits(self, call: Call) -> list[int | None]:
+        """Return how the commands ended that a code tool started, but for those that only read a skill."""
+        return [started.code for started in self._from_code.get(call.number, ()) if not started.reads_skill]
 
     def needs_shell(self, call: Call) -> bool:
         return bool(call.command) and not re.match(self._preset.own_commands, call.command)
 
     def succeeded(self, call: Call) -> bool:
-        return (
-            self.exits.get(call.number) == 0 if self.needs_shell(call) else call.output is not None and not call.failed
-        )
+        if self.needs_shell(call):
+            return self.exits.get(call.number) == 0
+        if exits := self.code_exits(call):
+            return 0 in exits
+        return call.output is not None and not self.reported_failure(call)
+
+    def reported_failure(self, call: Call) -> bool:
+        is_code = call.tool in self._preset.code_tools
+        return call.failed or (is_code and bool(re.match(self._preset.code_failed, call.output or "")))
+
+    def fell_short(self, call: Call) -> bool:
+        """Say whether any part of a call failed: code may run several commands."""
+        if exits := self.code_exits(call):
+            return set(exits) != {0} or self.reported_failure(call)
+        return not self.succeeded(call)
 
     def loads_skill(self, call: Call) -> bool:
         if call.command:
-            words = call.command.split() or [""]
-            return words[0] in ("cat", "sed", "head") and words[-1].strip("'\"") in self._manifests
-        return call.tool == self._skill_tool
+            return self._reads_skill(call.command)
+        return call.tool == self._skill_tool or (call.number in self._from_code and not self.code_exits(call))
+
+    def _reads_skill(self, command: str) -> bool:
+        words = command.split() or [""]
+        return words[0] in ("cat", "sed", "head") and words[-1].strip("'\"") in self._manifests
 
     def has_loaded(self, skill: str) -> bool:
         """Say whether the agent's tool for skills gave the model this one. Chat Completions marks no failure."""
         results = (call.output or "" for call in self.calls if call.tool == self._skill_tool and not call.command)
         return self._preset.skill_loaded.format(skill) in (text.partition("\n")[0] for text in results if text)
 
-    def running_code(self) -> Call | None:
-        return next((t.call for t in self._open if t.call.tool in self._preset.code_tools), None)
+    def running_code(self, event: Event) -> Call | None:
+        """Return the call whose code starts this child of the agent, and note the child as one of its commands."""
+        call = next((t.call for t in self._open if t.call.tool in self._preset.code_tools), None)
+        if call:
+            self._live[event.pid] = started = _Started(self._reads_skill(self.unwrapped(event)))
+            self._from_code.setdefault(call.number, []).append(started)
+        return call
 
     def served_by(self, server: str, seq: int) -> Call | None:
         """Return the call of an MCP server's tool. Agents put the server's name into the tool's."""

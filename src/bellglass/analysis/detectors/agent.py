@@ -54,11 +54,14 @@ class AgentDetector(Detector):
             yield f"{run.name} never got an answer from the model" + (f": {problems[-1]}" if problems else "")
         elif turns[-1].problem:
             yield f"{run.name}'s last request to the model failed: {turns[-1].problem}"
+        elif turns[-1].reply.refusal:
+            yield f"the model refused {run.name}'s last request, with the reason `{turns[-1].reply.refusal[:80]}`"
         elif turns[-1].reply.calls:
             yield f"{run.name} stopped before it had answered the model's last tool call"
         # Loading a skill shows nothing of what the skill does, and agents exit with 0 whatever their tools did.
         work = [call for call in calls.calls if not calls.loads_skill(call)]
-        for kind, group in (("command", [call for call in work if call.command]), ("tool call", work or calls.calls)):
+        commands = [call for call in work if call.command or calls.code_exits(call)]
+        for kind, group in (("command", commands), ("tool call", work or calls.calls)):
             if group and not any(calls.succeeded(call) for call in group):
                 yield f"every {kind} of {run.name} failed"
                 break
@@ -67,7 +70,7 @@ class AgentDetector(Detector):
 
     def partial(self) -> Iterator[str]:
         calls = self.attribution.tool_calls
-        if calls and (failed := [str(call.number) for call in calls.calls if not calls.succeeded(call)]):
+        if calls and (failed := [str(call.number) for call in calls.calls if calls.fell_short(call)]):
             yield f"tool call{'s' * (len(failed) > 1)} {', '.join(failed)} failed"
 
     def _see_model_request(self, event: Event) -> None:

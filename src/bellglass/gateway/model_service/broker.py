@@ -9,7 +9,7 @@ from bellglass.gateway.service import Forward, Request, Response, chunks_of, clo
 from bellglass.hosts import server_of
 from bellglass.models.dialect import Dialect
 from bellglass.models.providers import Endpoint
-from bellglass.models.redaction import Redactor
+from bellglass.models.redaction import SHORTEST_KEY, Redactor
 from bellglass.url_tokens import likely_tokens
 
 _RETURNED_HEADERS = {"content-type", "retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id"}
@@ -28,8 +28,11 @@ class Broker:
         self._authority, self._path = url.netloc, url.path.rstrip("/")
         self._key, self._advice = endpoint.key, endpoint.advice
         # Some gateways take a token in the path, which their error pages quote. A model's own words are left alone.
-        self._redactor = Redactor(endpoint.key)
-        self._error_redactor = Redactor(endpoint.key, self._path.removesuffix("/v1"), *likely_tokens(endpoint.url))
+        # So is a key as short as a word, like Ollama's `ollama` and vLLM's `EMPTY`.
+        keys = [endpoint.key] if len(endpoint.key) >= SHORTEST_KEY else []
+        in_url = self._path.removesuffix("/v1"), *likely_tokens(endpoint.url)
+        self._redactor = Redactor(*keys)
+        self._error_redactor = Redactor(*keys, *in_url, words=[endpoint.key])
 
     async def answer(self, request: Admitted, forward: Forward) -> Response:
         body = self._dialect.adapt(self._server.host, request.body)

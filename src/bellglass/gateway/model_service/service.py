@@ -17,6 +17,8 @@ from bellglass.record.conversation import ANSWERS, EXCHANGES, Exchange, Reply, T
 MAX_RESULT_CHARACTERS = 1 << 16
 HOST = "model.bellglass.internal"
 MAX_ANSWER_BYTES = 64 << 20
+CACHED_PER_TOKEN = 10
+"""Every turn reads the whole conversation again, from a cache that providers bill at about a tenth."""
 
 
 class Transcript:
@@ -60,6 +62,7 @@ class ModelService:
         self.requests = 0
         self.tokens = 0
         """Of the requests that were answered."""
+        self.cached = 0
         self.estimated = False
         """Some of those were not counted by the provider."""
         self.charged = 0
@@ -146,9 +149,11 @@ class ModelService:
         reserved = estimate_tokens(len(request.body))
         spent = max(reply.input_tokens, 0) or reserved
         spent += max(reply.output_tokens, 0) or estimate_tokens(len(answer))
-        self.charged += spent - reserved
+        cached = max(min(reply.cached_tokens, reply.input_tokens), 0)
+        self.charged += spent - cached + cached // CACHED_PER_TOKEN - reserved
         if not request.ask.counting and (not problem or reply.input_tokens > 0):
             self.tokens += spent
+            self.cached += cached
             self.estimated |= min(reply.input_tokens, reply.output_tokens) <= 0
         transcript.write(msgspec.structs.replace(exchange, reply=reply, problem=problem), answer)
 

@@ -12,11 +12,15 @@ class AgentSection(Section, frozen=True, kw_only=True):
     version: str = ""
     source: Literal["script", "replay", "provider"]
     model: str
+    api: str = ""
+    """The API in which it asked the model. Empty for the agent's usual one."""
     prompt: str
     step: int
     stand_in: str = ""
     requests: int = 0
     tokens: int = 0
+    cached_tokens: int = 0
+    """Those of `tokens` that the provider read from its cache."""
     tokens_estimated: bool = False
     departures: tuple[str, ...] = ()
     """Where the run left its script or its recording."""

@@ -17,6 +17,7 @@ from bellglass.gateway.model_service.replay import ReplayedModel, recorded_turns
 from bellglass.gateway.model_service.scripted import ScriptedModel
 from bellglass.gateway.model_service.service import ModelService
 from bellglass.gateway.model_service.source import Source
+from bellglass.hosts import origin
 from bellglass.loading.load import load
 from bellglass.models.dialect import Dialect
 from bellglass.models.providers import Endpoint, Provider, choose_endpoint
@@ -72,6 +73,7 @@ def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], 
     source: Source
     if recording:
         kind, name = "replay", recording.run.model
+        dialect = next((other for other in preset.other_dialects if other.name == recording.run.api), dialect)
         source = ReplayedModel(dialect, recording.record, lambda text: re.sub(preset.unsteady, "", text))
     elif model.startswith("script:"):
         kind, name = "script", "scripted"
@@ -79,6 +81,7 @@ def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], 
         source = ScriptedModel(dialect, _as_tool_calls(path, preset, skills, spec.home), preset.wait_for)
     else:
         kind, (provider, name) = "provider", preset.provider(model)
+        dialect = preset.dialect_for(model)
         source = Broker(dialect, _endpoint(provider, dialect, spec))
     stand_in = f"sk-bellglass-{secrets.token_hex(16)}"
     limits = spec.limits
@@ -98,9 +101,12 @@ def _endpoint(provider: Provider, dialect: Dialect, spec: Spec) -> Endpoint:
             f"{variable} is not set, and the model {spec.model} needs a key",
             "Export it, or use `--model script:FILE` or `--model replay:RECORD`",
         )
-    if endpoint.key and not re.fullmatch(rf"[!-~]{{{SHORTEST_KEY},}}", endpoint.key):
-        fix = f"Set it to at least {SHORTEST_KEY} ASCII characters without spaces, or unset it if no key is needed"
+    if not re.fullmatch("[!-~]*", endpoint.key):
+        fix = "Set it to ASCII characters without spaces, or unset it if no key is needed"
         raise BellglassError(f"{variable} is not a key", fix)
+    if len(endpoint.key) < SHORTEST_KEY and not endpoint.named_by:
+        cause = f"{variable} is too short to be a key for {origin(endpoint.url)}"
+        raise BellglassError(cause, "If it is for a server of your own, name that with `--base-url`")
     # The key is the user's even where this run does not send it.
     key = choose_endpoint(provider, dialect).key
     if len(key) >= SHORTEST_KEY and key in repr(spec):

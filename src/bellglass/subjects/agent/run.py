@@ -56,7 +56,8 @@ class AgentPlan:
         for skill in self.skills:
             install_skill(session, skill.folder, f"{spec.home}/{self.preset.skills}/{skill.name}")
         terms = service.terms
-        job = Job(terms.model, self.prompt, f"https://{HOST}", terms.stand_in, spec.workdir, spec.provider_tools)
+        url = f"https://{HOST}"
+        job = Job(terms.model, self.prompt, url, terms.stand_in, spec.workdir, spec.provider_tools, terms.dialect)
         invocation = self.preset.invoke(job)
         session.put(Node(f"{spec.home}/{name}", content=text.encode()) for name, text in invocation.files.items())
         session.put(list(project_files(session.sandbox, invocation, spec.workdir)))
@@ -65,6 +66,7 @@ class AgentPlan:
             version=self.installation.version,
             source=self.model.kind,
             model=terms.model,
+            api="" if terms.dialect is self.preset.dialect else terms.dialect.name,
             prompt=self.prompt,
             step=len(session.steps),
             stand_in=terms.stand_in,
@@ -82,7 +84,8 @@ class AgentPlan:
             service.close()
             changed = self.recording.changed_inputs(self.prompt, session.skills) if self.recording else ()
             run = replace(run, requests=service.requests, departures=(*changed, *service.source.departures()))
-            session.set_section(replace(run, tokens=service.tokens, tokens_estimated=service.estimated))
+            run = replace(run, tokens=service.tokens, cached_tokens=service.cached, tokens_estimated=service.estimated)
+            session.set_section(run)
         if result.ending == "unstarted":
             why = session.output(result, "stderr").strip().rpartition(": ")[2][:200]
             raise BellglassError(
