@@ -19,6 +19,7 @@ _WORDS = """
     require resources rest restricted ro rpc run rw safe sandbox serve server silent simple sqlite sse staging
     standard start stderr stdio stdout stream streamable strict tcp text tls toml tool tools trace transport
     unrestricted user utc utf verbose version warn warning watch web webkit websocket write ws xml yaml
+    bash bun deno node sh
 """
 _VOCABULARY = SWITCHES | frozenset([*_WORDS.split(), *"0123456789"])
 _SECRET_NAME = re.compile(
