@@ -18,7 +18,18 @@ from bellglass.subjects.named import Source
 from bellglass.subjects.probe import Probe, load_arguments
 from bellglass.sweep import vetting
 
-__all__ = ["NetworkMode", "Probe", "RecorderName", "SandboxName", "User", "load_arguments", "machine_of", "run", "vet"]
+__all__ = [
+    "NetworkMode",
+    "Probe",
+    "RecorderName",
+    "SandboxName",
+    "Source",
+    "User",
+    "load_arguments",
+    "machine_of",
+    "run",
+    "vet",
+]
 
 
 def run(

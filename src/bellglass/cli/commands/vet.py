@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bellglass.api.judging import Criteria, Format, Reports, verdict
-from bellglass.api.recording import Probe, load_arguments, machine_of, vet
+from bellglass.api.recording import Probe, Source, load_arguments, machine_of, vet
 from bellglass.cli.console import PATH, emit, home_option, progress, project_option
 from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
@@ -93,7 +93,7 @@ def command(
         raise click.UsageError("--home and --project go with --installed.")
     if installed and flags["pre_commit"]:
         raise click.UsageError("Give either --installed or --pre-commit.")
-    named = [*sources, machine_of(*places)] if installed else sources
+    named: list[Source] = [*sources, machine_of(*places)] if installed else [*sources]
     if not (named or (flags["command"] and "is_config" in choices) or {"url", "list_remote"} <= choices.keys()):
         raise click.UsageError("Give either a SOURCE, --installed, or `--mcp -- COMMAND...`.")
     probe = Probe(load_arguments(file, calls), **choices) if choices or file or calls else None
