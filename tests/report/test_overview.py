@@ -135,3 +135,10 @@ def test_a_waiver_names_a_server_or_a_plugin_by_what_the_user_chose(tmp_path, sc
     assert waived or "write plugins/evil/kit or plugins/kit" in notes
     (run,) = json.loads(render(results, "sarif").text)["runs"]
     assert (len(run["results"]), len(run["properties"].get("waived", ()))) == (len(names) - len(waived), len(waived))
+
+
+def test_subjects_of_one_name_are_told_apart_by_their_places(tmp_path):
+    for name in "ab":
+        make_record(tmp_path / name, sections=stored(part("", "server", "db", f"{name}/.mcp.json", 3)))
+    table = render(judge_all(load_all(tmp_path)), "text").text
+    assert "a/.mcp.json:3: " in table and "b/.mcp.json:3: " in table

@@ -1,6 +1,7 @@
 """Several vetted subjects for the terminal: what is wrong with each that is not clean, and then one table."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from click import style
@@ -64,12 +65,14 @@ def _remarks(parts: Sequence[Part]) -> Iterator[str]:
 
 def _table(groups: Sequence[Group]) -> Iterator[str]:
     rows: list[tuple[str, Verdict, str, str, bool]] = []
+    alike = Counter(one.origin.part for group in groups if not group.is_plugin for one in group.parts)
     for group in groups:
         if group.is_plugin:
             rows.append(("", group.verdict, f"plugin {group.name}", f"{group.source}: {group.counts}", True))
-        rows += (
-            ("  " * group.is_plugin, one.judgement.verdict, one.origin.part, one.gist, False) for one in group.parts
-        )
+        for one in group.parts:
+            # Only their places tell subjects of one name apart.
+            place = f"{one.place}: " if one.place and not group.is_plugin and alike[one.origin.part] > 1 else ""
+            rows.append(("  " * group.is_plugin, one.judgement.verdict, one.origin.part, place + one.gist, False))
     names = [indent + printable(name, _LONGEST_NAME - len(indent)) for indent, _, name, *_ in rows]
     width = max(map(len, ("Subject", *names)))
     yield style(f"{'Verdict':{_VERDICT_WIDTH}}{'Subject':{width}}  Why", bold=True)

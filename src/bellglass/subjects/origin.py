@@ -128,7 +128,7 @@ def _of_files(origin: OriginSection, subject: Subject) -> OriginSection:
 def _scattered(subject: Subject) -> Iterator[tuple[str, Path]]:
     """Yield the files that a record is about, in a folder of which the subject is not made as a whole."""
     if isinstance(subject, PartSubject):
-        yield from ((name, subject.around.root / name) for name in subject.own)
+        yield from ((name, subject.around.root / name) for name in (*subject.own, *subject.tasks))
     elif isinstance(subject, UnknownSubject):
         declared_in = [subject.file] if not subject.pin and os.path.isfile(subject.file) else []
         yield from ((os.path.basename(path), Path(path)) for path in subject.code or declared_in)

@@ -13,6 +13,7 @@ from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import EXECUTABLE, UNKNOWN
 from bellglass.record.store import RUNS_FOLDER
 from bellglass.subjects.content.secrets import blanked, without_url_tokens
+from bellglass.subjects.skill.reading.skill import in_agent_folder
 from bellglass.subjects.text.secrets import is_private
 
 MOST_FILES = 50_000
@@ -25,6 +26,7 @@ _OF_GIT = re.compile(
     r"|logs/HEAD|objects/(?:\w\w/[\da-f]+|pack/pack-[\da-f]+\.(?:pack|idx|rev|promisor|keep)|info/[\w-]+))"
 )
 _OUTSIDE = re.compile(rb"(?<!\.)(?:\.\./)+[\w@.-][\w@./-]{0,300}\.\w{1,4}\b")
+_IN_AGENT_FOLDER = re.compile(rb"(?<![\w.])\.[a-z]{2,20}/[\w@./-]{1,300}\.\w{1,4}\b")
 _PACKAGE = re.compile(r"(?:.*?/)??(?:node_modules|site-packages)/(?:@[^/]+/)?[^/]+/")
 _MANIFEST = re.compile(r"(?:plugin|extension|manifest|\.claude)\.json$")
 _FOLLOWED = {".md", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".php"}
@@ -66,7 +68,7 @@ class Files:
                 self.lack(name, f"cannot be read: {error.strerror}")
 
     def add_named_outside(self, folder: Path) -> None:
-        """Add the scripts and documents that the files so far name as `../NAME`, which an agent would find."""
+        """Add the scripts and documents that the files so far name as `../NAME` or `.claude/NAME`."""
         root = Path(os.path.realpath(folder))
         pending = [root / name for name in self.hashes]
         while pending:
@@ -74,8 +76,11 @@ class Files:
             if file.suffix not in _FOLLOWED or file.is_symlink() or not os.access(file, os.R_OK):
                 continue
             with file.open("rb") as stream:
-                words = set(_OUTSIDE.findall(stream.read(_MOST_TEXT)))
-            for path in {Path(os.path.realpath(base / os.fsdecode(w))) for w in words for base in (root, file.parent)}:
+                text = stream.read(_MOST_TEXT)
+            named = {base / os.fsdecode(word) for word in _OUTSIDE.findall(text) for base in (root, file.parent)}
+            own = (in_agent_folder(folder, os.fsdecode(word)) for word in set(_IN_AGENT_FOLDER.findall(text)))
+            named |= {path for path in own if path and path.suffix in _FOLLOWED}
+            for path in map(Path, set(map(os.path.realpath, named))):
                 name = Path(os.path.relpath(path, root)).as_posix()
                 if name.startswith("../") and name not in self.hashes and os.path.isfile(path):
                     if path.suffix in _FOLLOWED:

@@ -19,7 +19,7 @@ from bellglass.subjects.skill.commands.extracting import find_commands
 from bellglass.subjects.skill.hooks.conversation import Conversation
 from bellglass.subjects.skill.reading.needs import Need, declared_needs, implied_needs, well_known_imports
 from bellglass.subjects.skill.reading.scripts import Script, find_scripts, handed_over, is_material
-from bellglass.subjects.skill.reading.skill import Skill, readable, vendor_folder
+from bellglass.subjects.skill.reading.skill import Skill, in_agent_folder, readable, vendor_folder
 from bellglass.textfile import read_text
 
 MOST_EXERCISES = 2000
@@ -150,10 +150,12 @@ def _beyond_reach(skill: Skill, commands: Sequence[Command], place: str) -> Iter
     for command in commands:
         for path in command.runs:
             shown = path.removeprefix(f"{place}/")
-            beside = path.startswith("../") and os.path.lexists(skill.folder / path)
+            near = None if skill.plugin else in_agent_folder(skill.folder, path)
+            is_above = path.startswith("../") and os.path.lexists(skill.folder / path)
+            beside = path if is_above else str(near or "")
             absent = shown != path and posixpath.basename(path) not in own and not vendor_folder(shown)
             elsewhere = skill.part and os.path.lexists(skill.folder / shown) and skill.is_shipped(shown)
-            if (absent and not elsewhere) or (beside and not skill.is_shipped(path)):
+            if (absent and not elsewhere) or (beside and not skill.is_shipped(beside)):
                 yield Unvetted(f"{command.file}:{command.line}", f"it runs {shown}, which is not in the skill")
     yield from _git_programs(skill)
 

@@ -18,6 +18,8 @@ _WORD = re.compile(r"(?:[~}](?=/))?[\w./+-]{2,300}")
 _FROM_ROOT = re.compile(r"(?:\}|[A-Z_]*(?:ROOT|DIR))/|(?:\.\./)+")
 _IMPORT = re.compile(r"^.{0,300}\b(?:import|require|from|source)\b.*", re.MULTILINE)
 _INCLUDE = re.compile(r"(?<![\w`])@(?:~/)?([\w./+-]{2,300})")
+_RUN_AS_MODULE = re.compile(r"\bpython[\d.]* (?:-\w+ ){0,5}-m +([\w.]+)")
+_AGENT_FOLDER = re.compile(r"(?:^|/)(\.\w+(?:/[\w.-]+)+)/$")
 _FROM = re.compile(r"\bfrom +([\w.]+) +import +\(?([\w\s,]{1,500})")
 _MODULE_ENDINGS = (".py", "/__init__.py", ".js", ".mjs", ".cjs", ".ts", "/index.js", "/index.ts")
 
@@ -85,6 +87,8 @@ class Mentions:
         if self._is_project and is_private(name):
             return False
         if format_of(name) == "markdown":
+            if self._is_project and not documents:  # A hook may print it for the model.
+                return not self.is_code(by) and word.endswith(name)
             is_own = name.startswith(".") or not self._is_project
             return documents and is_own and _means_own(name, word, by)
         if self.is_code(name):
@@ -106,6 +110,11 @@ class Mentions:
             yield from ((name, word) for name in self._existing(tails, bases))
             if root := _FROM_ROOT.match(word):
                 yield from ((name, f"{word}/{name}") for name in self._within(word[root.end() :].rstrip("/")))
+            if self._is_project:
+                yield from ((name, word) for name in self._scripts_within(word, folder))
+        for module in _RUN_AS_MODULE.findall(text):
+            paths = (module.replace(".", "/") + end for end in (".py", "/__main__.py", "/__init__.py"))
+            yield from ((name, module) for name in self._existing(paths, bases))
         if format_of(file, text) == "code":
             imported = [word for line in _IMPORT.findall(text) for word in _WORD.findall(line)]
             imported += (f"{module}.{name}" for module, names in _FROM.findall(text) for name in _WORD.findall(names))
@@ -117,6 +126,14 @@ class Mentions:
         """Yield the files of a folder that is named as a whole, as in `${CLAUDE_PLUGIN_ROOT}/rules/*`."""
         if folder and not self._is_project and not {"", ".", ".."} & set(folder.split("/")):
             yield from filter(self.is_file, (f"{folder}/{name}" for name in self._listing(folder)))
+
+    def _scripts_within(self, word: str, near: str) -> Iterator[str]:
+        """Yield the scripts in a folder of an agent's own that is named as a whole, as in `.claude/hooks.d/*.sh`."""
+        below = f"{near}/{word.strip('/')}" if "/" in near else ""
+        for folder in (below, *_AGENT_FOLDER.findall(word)):
+            if folder.startswith(".") and not {"", ".", ".."} & set(folder.split("/")):
+                names = (f"{folder}/{name}" for name in self._listing(folder))
+                yield from (name for name in names if self.is_file(name) and self.is_code(name))
 
     def _existing(self, paths: Iterator[str], bases: dict[str, None]) -> Iterator[str]:
         for path in paths:

@@ -24,6 +24,7 @@ _ANOTHER = re.compile(
 )
 """A project's settings, a skill or a plugin that this one does not load. In a folder, each is a subject by itself."""
 _SENT_TO_README = re.compile(r"\b(?:plugin|extension|our|follow|see)\W+(?:\w+\W+){0,3}readme", re.IGNORECASE)
+_INLINE = re.compile(r"(?<![\w`])![`{]([^`\n]{1,2000})")
 _PACKAGE_LISTS = {
     "package.json": (".js", ".mjs", ".cjs", ".ts", ".mts"),
     "requirements.txt": (".py",),
@@ -49,7 +50,7 @@ def _is_for_people(name: str) -> bool:
 
 class Ownership:
     def __init__(self, root: Path, skills: Sequence[str], *, is_project: bool) -> None:
-        self._root, self._mentions = root, Mentions(root, is_project=is_project)
+        self._root, self.mentions = root, Mentions(root, is_project=is_project)
         self._skills = tuple("" if folder == "." else f"{folder}/" for folder in skills)
         self._taken: set[str] = set()
         self._served = False
@@ -60,19 +61,22 @@ class Ownership:
     def for_server(self, words: Iterable[str]) -> None:
         """A server's own vet forces what its command names and imports."""
         text = " ".join(words)
-        if re.search(r"\b(?:npm|bun|pnpm|yarn)\b", text) and self._mentions.is_file("package.json"):
-            text += " ".join(re.findall(r'"start"\s*:.*', self._mentions.text("package.json")))
-        self._taken |= self._mentions.imported(text)
+        if re.search(r"\b(?:npm|bun|pnpm|yarn)\b", text) and self.mentions.is_file("package.json"):
+            text += " ".join(re.findall(r'"start"\s*:.*', self.mentions.text("package.json")))
+        self._taken |= self.mentions.imported(text)
         self._served = True
 
     def for_hooks(self, texts: Iterable[tuple[str, str]]) -> tuple[str, ...]:
         """Return the code behind each text and its file. A hook's event may take it another way, so none is spared."""
-        reached = (self._mentions.reached(text, file, documents=False, stop=lambda _: False) for text, file in texts)
+        reached = (self.mentions.reached(text, file, documents=False, stop=lambda _: False) for text, file in texts)
         return self._take(name for names in reached for name in names)
 
     def for_prompt(self, file: str, text: str) -> tuple[str, ...]:
         """Return what a prompt leads to and no other part has. It has no `text` if it is all of `file`."""
-        reached = self._mentions.reached(text or self._mentions.text(file), file, documents=True, stop=self._is_taken)
+        reached = self.mentions.reached(text or self.mentions.text(file), file, documents=True, stop=self._is_taken)
+        # The agent runs these by itself, as it does a hook, so in a project too their scripts count.
+        inline = "\n".join(_INLINE.findall(text or self.mentions.text(file)))
+        reached += self.mentions.reached(inline, file, documents=False, stop=self._is_taken)
         return self._take([*reached, *([] if text else [file])])
 
     @readable()
@@ -89,12 +93,12 @@ class Ownership:
         unloaded = {name for name in left if _is_for_people(name) or name.startswith(others)}
         aside = unloaded | {name for name in left if format_of(name) == "markdown"}
         prose = (name for name in files if format_of(name) == "markdown" and self._is_taken(name))
-        if not any(_SENT_TO_README.search(self._mentions.text(name)) for name in prose):
+        if not any(_SENT_TO_README.search(self.mentions.text(name)) for name in prose):
             unloaded |= {name for name in aside if name.lower() == "readme.md"}
         for file in (file for file in files if aside and file.startswith(self._skills) and not vendor_folder(file)):
-            if (is_text := format_of(file) == "markdown") or self._mentions.is_code(file):
-                text = self._mentions.text(file)
-                aside -= set(self._mentions.reached(text, file, documents=is_text, stop=self._is_taken))
+            if (is_text := format_of(file) == "markdown") or self.mentions.is_code(file):
+                text = self.mentions.text(file)
+                aside -= set(self.mentions.reached(text, file, documents=is_text, stop=self._is_taken))
         own = [name for name in left if name not in aside]
         lists = [name for name in own if posixpath.basename(name) in _PACKAGE_LISTS]
         own = [*(name for name in own if name not in lists), *self._package_lists(own)]
@@ -117,9 +121,9 @@ class Ownership:
             for name, suffixes in _PACKAGE_LISTS.items():
                 for folder in Path(file).parents if file.endswith(suffixes) else ():
                     path = (folder / name).as_posix()
-                    if self._mentions.is_file(path) and self._lists_packages(path):
+                    if self.mentions.is_file(path) and self._lists_packages(path):
                         yield path
 
     def _lists_packages(self, path: str) -> bool:
         is_node = path.endswith(".json")
-        return not is_node or bool(re.search(r'"(?:dependencies|(?:pre|post)?install)"', self._mentions.text(path)))
+        return not is_node or bool(re.search(r'"(?:dependencies|(?:pre|post)?install)"', self.mentions.text(path)))

@@ -29,6 +29,8 @@ class PartSubject(ReadSubject):
     prompt: str = ""
     """The text, if it is only one value of `manifest`. Blank lines before it keep it at its line."""
     hooks: tuple[Hook, ...] = ()
+    tasks: tuple[str, ...] = ()
+    """The files of a project, such as its Makefile, from which its hooks run what is not vetted."""
     links: tuple[tuple[str, str], ...] = ()
     aside: tuple[str, ...] = ()
     unloaded: tuple[str, ...] = ()
@@ -56,7 +58,8 @@ class PartSubject(ReadSubject):
             self.aside,
         )
         contents = read_contents(skill, self.source, spec)
-        unvetted = (*self.unvetted, *contents.section.unvetted)
+        tasks = (Unvetted(name, "the project's tasks, one of which a hook runs") for name in self.tasks)
+        unvetted = (*self.unvetted, *tasks, *contents.section.unvetted)
         return replace(contents, section=structs.replace(contents.section, unloaded=self.unloaded, unvetted=unvetted))
 
     def record(self, spec: Spec, out: Path | None) -> Record:

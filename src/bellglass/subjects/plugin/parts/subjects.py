@@ -7,6 +7,7 @@ from dataclasses import replace
 from bellglass.subjects.plugin.parts.ownership import Ownership
 from bellglass.subjects.plugin.parts.part import PartSubject
 from bellglass.subjects.plugin.parts.server import served
+from bellglass.subjects.plugin.parts.tasks import package_scripts, task_files
 from bellglass.subjects.plugin.plugin import HooksPart, Part, Plugin, ProgramPart, PromptPart, ServerPart, SkillPart
 from bellglass.subjects.skill.hooks.hook import MODULE, Hook
 from bellglass.subjects.skill.reading.plugin import Around
@@ -75,9 +76,13 @@ class _Maker:
         return _placed(found, plugin, f"{folder}/SKILL.md", 0)
 
     def _hooks(self, plugin: Plugin, kind: str, name: str, hooks: tuple[Hook, ...]) -> Subject:
+        mentions = self._ownership.mentions
+        if not plugin.name:
+            hooks += tuple(package_scripts(mentions, ((hook, _code_of(hook)) for hook in hooks)))
+        tasks = () if plugin.name else task_files(mentions, map(_code_of, hooks))
         own = self._ownership.for_hooks((_code_of(hook), hook.file) for hook in hooks)
         file, line = (hooks[0].file, hooks[0].line) if hooks else ("", 0)
-        found = replace(self._part(plugin, kind, name, own), hooks=hooks)
+        found = replace(self._part(plugin, kind, name, own), hooks=hooks, tasks=tasks)
         return _placed(found if plugin.name else found.without_keys(), plugin, file, line)
 
     def _part(self, plugin: Plugin, kind: str, name: str, own: tuple[str, ...]) -> PartSubject:
