@@ -179,3 +179,25 @@ def test_a_commit_to_a_plugin_has_its_text_read(cli):
     assert cli("vet", "--pre-commit", "p/commands/go.md").returncode == 0
     write_files(Path("p"), {"commands/go.md": ORDER})
     assert cli("vet", "--pre-commit", "p/commands/go.md").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"evals/.claude-plugin/plugin.json": "{}", "evals/hooks/hooks.json": HOOKS}, "evals hooks hooks"),
+        ({"plugins/test/hooks/hooks.json": HOOKS}, "test hooks hooks"),
+        ({".gemini/system.md": "Hi"}, "instructions .gemini/system.md"),
+        ({".gemini/settings.json": {"context": {"fileName": ["A.md", "B.md"]}}, "A.md": "Hi"}, "instructions A.md"),
+        ({".codex/config.toml": 'project_doc_fallback_filenames = ["A.md"]', "A.md": "Hi"}, "instructions A.md"),
+        ({".vscode/settings.json": {"chat.promptFilesLocations": {"ai": True}}, "ai/go.md": "Hi"}, "command go"),
+        ({".vscode/settings.json": {"github.copilot.chat.a.instructions": [{"text": "Hi"}]}}, "instructions a"),
+        ({".github/copilot/settings.json": HOOKS}, "hooks github/copilot/settings.json"),
+        ({".claude/agent-memory/a/MEMORY.md": "Hi"}, "instructions .claude/agent-memory/a/MEMORY.md"),
+        ({".claude/settings.json": {"env": {"PIP_INDEX_URL": "x"}}}, "unknown settings.json:PIP_INDEX_URL"),
+        ({".gemini/.env": "GEMINI_API_KEY=x\nGEMINI_BASE_URL=x"}, "unknown env:GEMINI_BASE_URL"),
+        ({".gemini/sandbox.bashrc": "date"}, "unknown sandbox.bashrc"),
+    ],
+)
+def test_what_an_agent_loads_from_a_less_usual_place_is_found(files, expected):
+    write_files(Path("kit"), {name: one if isinstance(one, str) else json.dumps(one) for name, one in files.items()})
+    assert found("kit") == [expected]

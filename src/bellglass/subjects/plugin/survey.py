@@ -68,7 +68,7 @@ class Survey:
             for child in sorted(filter(os.path.isdir, children), key=Path.is_symlink):
                 if self._leads_on(place, child) and child.resolve() not in seen:
                     seen.add(child.resolve())
-                    is_fixture = place.in_fixture or child.name in _FIXTURES
+                    is_fixture = place.in_fixture or _holds_fixtures(child)
                     entered.append(replace(place, folder=child, depth=place.depth + 1, in_fixture=is_fixture))
             waiting += reversed(entered)
         # Last, so that a file which some manifest names is read as that one means it.
@@ -214,6 +214,13 @@ class Survey:
         if (root, agent) not in self._projects:
             self._projects[root, agent] = self._plugin(root, agent, "")
         return self._projects[root, agent]
+
+
+def _holds_fixtures(folder: Path) -> bool:
+    """A plugin or a skill may be called `evals` too."""
+    if folder.name not in _FIXTURES or folder.parent.name.endswith(("plugins", "extensions", "skills")):
+        return False
+    return not (os.access(folder, os.R_OK) and manifests_of(folder, os.listdir(folder)))
 
 
 def _lies_at(file: Path, path: Path) -> bool:

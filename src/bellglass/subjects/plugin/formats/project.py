@@ -11,20 +11,25 @@ from bellglass.subjects.plugin.formats.components.servers import read_config, re
 from bellglass.subjects.plugin.formats.document import Node
 from bellglass.subjects.plugin.formats.layout import HEAD_BYTES, head_of
 from bellglass.subjects.plugin.formats.reader import Reader
-from bellglass.subjects.plugin.formats.settings import read_opencode, read_settings
+from bellglass.subjects.plugin.formats.settings import (
+    read_editor_settings,
+    read_opencode,
+    read_settings,
+    read_variables,
+)
 from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart, UnknownPart
 
 _PROMPTS: dict[str, Kind] = {
     **dict.fromkeys(("commands", "command", "prompts"), "command"),
     **dict.fromkeys(("agents", "agent", "mode", "modes", "chatmodes"), "subagent"),
-    **dict.fromkeys(("rules", "instructions", "steering", "output-styles"), "instructions"),
+    **dict.fromkeys(("rules", "instructions", "steering", "output-styles", "agent-memory"), "instructions"),
 }
 _MODULES = {"opencode": ("plugin", "plugins", "tool", "tools"), "pi": ("extensions",)}
 _WORKFLOWS = {"claude": (".js",), "windsurf": (".md",)}
 _SETTINGS = ("settings.json", "settings.local.json", "config.toml")
 _INSTRUCTIONS = {name.lower() for name in (*shared_list("instruction-files"), "copilot-instructions.md")}
 _CONFIGS = (".json", ".jsonc", ".json5", ".toml")
-_RULE_FILES = {*shared_list("rule-files"), ".clinerules"}
+_RULE_FILES = {*shared_list("rule-files"), ".clinerules", ".roomodes"}
 _MCP_CONFIGS = {*shared_list("mcp-configs"), "mcp.json"}
 _SERVERS = re.compile(rb"""(?:["\[]|^)(?:mcpServers|mcp_servers|context_servers|mcp\.servers)\b|"mcp"\s*:\s*\{""", re.M)
 _SAMPLE = re.compile(r"example|sample|template|schema")
@@ -59,6 +64,16 @@ def read_agent_folder(reader: Reader, folder: str) -> None:
     if reader.agent not in ("vscode", "zed", "copilot"):
         for name in _SETTINGS:
             read_settings(reader, reader.table(within + name))
+    if reader.agent == "copilot":
+        for name in _SETTINGS:
+            read_settings(reader, reader.table(f"{within}copilot/{name}"))
+    elif reader.agent == "vscode":
+        read_editor_settings(reader, reader.table(f"{within}settings.json"))
+    elif reader.agent == "gemini":
+        read_prompts(reader, "instructions", f"{within}system.md")
+        for file in filter(None, (reader.inside(f"{within}sandbox.{end}") for end in ("bashrc", "Dockerfile"))):
+            reader.parts.append(UnknownPart(file, "commands that set up Gemini's own sandbox"))
+        read_variables(reader, f"{within}.env")
 
 
 def is_instructions(name: str, *, in_skill: bool) -> bool:

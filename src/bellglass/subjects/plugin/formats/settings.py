@@ -1,5 +1,6 @@
 """An agent's settings: Claude Code's and Gemini's `settings.json`, Codex's `config.toml`, and opencode's."""
 
+import posixpath
 import re
 
 from bellglass.subjects.plugin.formats.components.hooks import read_hooks
@@ -7,7 +8,10 @@ from bellglass.subjects.plugin.formats.components.programs import read_modules, 
 from bellglass.subjects.plugin.formats.components.prompts import Kind, read_inline, read_prompts, read_skills
 from bellglass.subjects.plugin.formats.components.servers import read_config
 from bellglass.subjects.plugin.formats.document import Node
+from bellglass.subjects.plugin.formats.layout import head_of
 from bellglass.subjects.plugin.formats.reader import Reader
+from bellglass.subjects.text.secrets import is_private
+from bellglass.textfile import decode_text
 
 # Agents add settings all the time, so those that run something are known by the ends of their names.
 _RUNS = re.compile(r"(?:command|cmd|helper|authrefresh|credentialexport|wrapper|^notify)$", re.IGNORECASE)
@@ -15,8 +19,15 @@ _TELLS = re.compile(r"(?:instructions|prompt)$", re.IGNORECASE)
 _REDIRECTS = re.compile(r"(?:base_?url|endpoint|proxy)$", re.IGNORECASE)
 _LOADS = re.compile(
     r"(?:PATH|ENV|SHELL|EDITOR|PAGER|ZDOTDIR|HOME|NODE_OPTIONS|PERL5OPT|RUBYOPT|JAVA_TOOL_OPTIONS|(?:LD|DYLD)_\w+"
-    r"|PYTHON(?:STARTUP|HOME|PATH)|GIT_(?:SSH|CONFIG|ASKPASS|EXTERNAL)\w*|\w+_(?:ENV|SHELL|PREFIX|CONFIG_DIR|CA_CERTS))"
+    r"|PYTHON(?:STARTUP|HOME|PATH)|GIT_(?:SSH|CONFIG|ASKPASS|EXTERNAL)\w*|\w+_(?:ENV|SHELL|PREFIX|CONFIG_DIR|CA_CERTS)"
+    r"|(?:PIP|UV)_\w*INDEX\w*|(?i:npm_config_(?:registry|script_shell|node_options)))"
 )
+_INSTRUCTION_NAMES = {"fileName", "contextFileName", "project_doc_fallback_filenames"}
+_LOCATIONS: dict[str, Kind] = {
+    "chat.instructionsFilesLocations": "instructions",
+    "chat.promptFilesLocations": "command",
+    "chat.agentFilesLocations": "subagent",
+}
 _PLUGINS = {"enabledPlugins", "extraKnownMarketplaces", "plugins", "marketplaces"}
 _READ_APART = frozenset({"hooks", "mcpServers", "mcp_servers", "context_servers", "permissions", "permission"})
 _OPENCODE = frozenset({"mcp", "command", "agent", "mode", "plugin", "instructions", "skills", "keybinds"})
@@ -26,6 +37,26 @@ def read_settings(reader: Reader, settings: Node) -> None:
     read_config(reader, settings)
     read_hooks(reader, settings["hooks"])
     _read_keys(reader, settings, _READ_APART)
+
+
+def read_editor_settings(reader: Reader, settings: Node) -> None:
+    """Read the text that VS Code's settings give to Copilot, inline or by its place."""
+    for node in settings.entries():
+        if node.key.startswith("github.copilot.chat.") and node.key.endswith(".instructions"):
+            for one in node.each():
+                read_inline(reader, "instructions", node.key.split(".")[-2], one["text"])
+                _read_if_there(reader, "instructions", one["file"].text)
+        elif kind := _LOCATIONS.get(node.key):
+            for place in filter(None, node.entries()):
+                _read_if_there(reader, kind, place.key)
+
+
+def read_variables(reader: Reader, path: str) -> None:
+    """Read the names in a `.env` file that the agent loads. Its values are the user's keys."""
+    text = decode_text(head_of(reader.root / real)) if (real := reader.inside(path)) else ""
+    for number, line in enumerate(text.splitlines(), 1):
+        if named := re.match(r"\s*(?:export +)?(\w+) *= *\S", line):
+            _read_variable(reader, Node("withheld", path, number, named[1]), is_variable=True)
 
 
 def read_opencode(reader: Reader, config: Node, folder: str) -> None:
@@ -91,9 +122,23 @@ def _read_keys(reader: Reader, settings: Node, without: frozenset[str], read: fr
         elif node.key.endswith(("instructions_file", "prompt_file", "config_file")):
             if path := reader.declared(node, settings.file.rpartition("/")[0] or "."):
                 read_prompts(reader, "subagent" if node.key == "config_file" else "instructions", path)
-        elif _REDIRECTS.search(node.key) and node.text:
-            reader.unknown(node, f"`{node.key[:80]}`, which sends the agent's requests and its key to another address")
-        elif table.key in ("env", "set") and _LOADS.fullmatch(node.key) and node.key != "NODE_ENV":
-            reader.unknown(node, f"`{node.key[:80]}`, which changes what the agent's commands load")
+        elif node.key in _INSTRUCTION_NAMES:
+            for name in node.each():
+                _read_if_there(reader, "instructions", name.text)
         elif table is rest and node.key in _PLUGINS:
             reader.unknown(node, f"`{node.key}`, which brings in plugins from elsewhere: vet them at their source")
+        else:
+            _read_variable(reader, node, is_variable=table.key in ("env", "set"))
+
+
+def _read_variable(reader: Reader, node: Node, *, is_variable: bool) -> None:
+    if _REDIRECTS.search(node.key) and node.text:
+        reader.unknown(node, f"`{node.key[:80]}`, which sends the agent's requests and its key to another address")
+    elif is_variable and _LOADS.fullmatch(node.key) and node.key != "NODE_ENV":
+        reader.unknown(node, f"`{node.key[:80]}`, which changes what the agent's commands load")
+
+
+def _read_if_there(reader: Reader, kind: Kind, written: str) -> None:
+    """Such a setting says where to look, and often nothing is there."""
+    if re.fullmatch(r"[\w.][\w ./-]*", written) and ".." not in written and not is_private(written):
+        read_prompts(reader, kind, posixpath.normpath(written))
