@@ -37,7 +37,8 @@ class Part:
             grave = (one.rule for one in judgement.findings if rank(one.severity) >= min(rank(gravest), rank("medium")))
             return f"{gravest}: {_few(grave)}"
         if judgement.verdict != "clean":
-            return judgement.reasons[0] if judgement.reasons else ""
+            refusals = (reason for reason in judgement.reasons if " was refused: " in reason)
+            return next(refusals, judgement.reasons[0] if judgement.reasons else "")
         reach = judgement.reach
         said = [f"{reach.ran:,} of {reach.statements:,} statements ran"] if reach and reach.statements else []
         said = said or (["text read"] if judgement.text and not self.record.run.steps else ["ran"])

@@ -201,3 +201,17 @@ def test_a_commit_to_a_plugin_has_its_text_read(cli):
 def test_what_an_agent_loads_from_a_less_usual_place_is_found(files, expected):
     write_files(Path("kit"), {name: one if isinstance(one, str) else json.dumps(one) for name, one in files.items()})
     assert found("kit") == [expected]
+
+
+def test_an_ordinary_repository_is_no_plugin_and_its_readme_is_not_run():
+    files = {
+        "CLAUDE.md": "See @README.md.",
+        "README.md": "```sh\nmake install\n```",
+        "agents/README.md": "Our agents.",
+        "agents/planner.py": "print(1)",
+        "docs/mcp.json": '{"title": "MCP"}',
+        ".vscode/settings.json": "",
+        ".cursor/mcp.json": "\n",
+    }
+    with kinds.to_vet([write_files(Path("app"), files)], Search(Spec())) as subjects:
+        assert [(one.name, one.needs_sandbox(Spec())) for one in subjects] == [("CLAUDE.md", False)]

@@ -13,6 +13,7 @@ from bellglass.subjects.plugin.formats.components.prompts import (
     read_skills,
 )
 from bellglass.subjects.plugin.formats.document import Node
+from bellglass.subjects.plugin.formats.layout import head_of
 from bellglass.subjects.plugin.formats.reader import Reader
 from bellglass.subjects.plugin.formats.settings import read_settings
 from bellglass.subjects.plugin.plugin import BUNDLES, BundlePart
@@ -148,4 +149,11 @@ def has_usual_places(folder: Path, *, by_prompts: bool) -> bool:
     if any(os.path.lexists(folder / file) for file in ("hooks/hooks.json", ".lsp.json", "monitors/monitors.json")):
         return True
     places = ((folder / name, suffixes) for key, (_, name, suffixes) in _PROMPTS.items() if key != "workflows")
-    return by_prompts and any(file.suffix in suffixes for place, suffixes in places for file in place.rglob("*.*"))
+    files = ((place, file) for place, suffixes in places for file in place.rglob("*.*") if file.suffix in suffixes)
+    return by_prompts and any(_is_prompt(place, file) for place, file in files)
+
+
+def _is_prompt(place: Path, file: Path) -> bool:
+    """Many projects keep their own code in `agents`, with a README. A subagent has frontmatter or instructions."""
+    head = head_of(file) if place.name == "agents" else b"---"
+    return b"---" in head[:64] or b"developer_instructions" in head

@@ -32,6 +32,7 @@ _CONFIGS = (".json", ".jsonc", ".json5", ".toml")
 _RULE_FILES = {*shared_list("rule-files"), ".clinerules", ".roomodes"}
 _MCP_CONFIGS = {*shared_list("mcp-configs"), "mcp.json"}
 _SERVERS = re.compile(rb"""(?:["\[]|^)(?:mcpServers|mcp_servers|context_servers|mcp\.servers)\b|"mcp"\s*:\s*\{""", re.M)
+_STARTS = re.compile(rb"(?i)(?:command|url|servers)\b")
 _SAMPLE = re.compile(r"example|sample|template|schema")
 _MANIFESTS = {"plugin.json", "marketplace.json", "gemini-extension.json"}
 
@@ -91,7 +92,7 @@ def read_config_file(reader: Reader, path: str) -> None:
     name, suffix = name.lower(), Path(path).suffix.lower()
     if name in ("opencode.json", "opencode.jsonc"):
         read_opencode(reader, reader.table(path), folder or ".")
-    elif name in (".mcp.json", "mcp.json"):
+    elif name == ".mcp.json" or (name == "mcp.json" and (reader.agent or _STARTS.search(head_of(reader.root / path)))):
         read_table(reader, reader.document(path))
     elif name == "hooks.json" and reader.agent:
         read_hooks(reader, reader.document(path))

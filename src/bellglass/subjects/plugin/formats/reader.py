@@ -131,7 +131,10 @@ class Reader:
         if path and (real := self.inside(path)):
             self.parsed.add(self.root.resolve() / real)
             try:
-                node = parse(read_text(self.root / real), real)
+                text = read_text(self.root / real)
+                if not (text.strip() or self.name or real.endswith("marketplace.json")):
+                    return Node(None, real)  # Editors create a project's configs empty.
+                node = parse(text, real)
                 if isinstance(node.value, dict | list):
                     return node
                 self.parts.append(UnknownPart(real, "it holds no JSON object"))

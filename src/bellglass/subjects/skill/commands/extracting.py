@@ -86,7 +86,7 @@ def find_commands(
         snippets += find_snippets(text, names_script)
         if not instructs:
             if any(snippet.certain for snippet in snippets):
-                why = "it is for people: the text never sends an agent there"
+                why = "it is for people" + ": the text never sends an agent there" * (not skill.part)
                 yield Command("command", file, 0, 0, "", skipped=why)
             continue
         if file == skill.manifest and skill.part == "command":

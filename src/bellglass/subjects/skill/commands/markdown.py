@@ -61,7 +61,9 @@ def documents(skill: Skill) -> Iterator[tuple[str, str, bool]]:
     for name, text in waiting.items():
         path = PurePosixPath(name.lower())
         sent_there = path.name in told or (path.stem == "readme" and "readme" in skill.text.lower())
-        yield name, text, name not in for_people or sent_there or bool(skill.part)
+        # Most projects import their README for its overview, and not for the agent to install them.
+        is_overview = name == "README.md" and skill.plugin and skill.plugin.files is not None
+        yield name, text, not is_overview and (name not in for_people or sent_there or bool(skill.part))
 
 
 def find_snippets(text: str, names_script: Callable[[str], bool]) -> Iterator[Snippet]:
