@@ -212,6 +212,8 @@ def test_no_secret_is_printed_or_stored_and_a_broken_config_stops_nothing(home, 
         ".cursor/mcp.json": f'{{"mcpServers": {{"a": {SECRET}',
         ".codex/config.toml": f"key = {SECRET}",
         ".gemini/settings.json": servers("fine"),
+        ".gemini/extensions/x/gemini-extension.json": '{"name": "x"}',
+        **dict.fromkeys((".gemini/extensions/x/.env", ".agents/skills/plain/.env"), f"login={SECRET}\n"),
     }
     make_skill(write_files(home, files) / ".agents/skills/plain")
     places = ("--home", home, "--project", tmp_path / "project")
@@ -225,7 +227,7 @@ def test_no_secret_is_printed_or_stored_and_a_broken_config_stops_nothing(home, 
     assert {"plain", "fine"} <= {path.name for path in (tmp_path / "out").iterdir()}
     stored = [path.read_bytes().decode(errors="replace") for path in (tmp_path / "out").rglob("*") if path.is_file()]
     printed = [done.stdout + done.stderr for done in (text, as_json, vetted)]
-    assert [one for one in (*printed, *stored) if SECRET in one] == []
+    assert [one for one in (*printed, *stored) if SECRET in one or "/bellglass-" in one] == []
 
 
 def test_the_inventory_needs_nothing_of_linux_and_starts_no_program(home):

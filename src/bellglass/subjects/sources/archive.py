@@ -31,6 +31,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": zstandard.open,
+    b"": partial(open, mode="rb"),
 }
 
 
@@ -84,7 +85,7 @@ def _zip_entry(opened: zipfile.ZipFile, info: zipfile.ZipInfo, source: str) -> E
 def _tar_entries(archive: Path, source: str) -> Iterator[list[Entry]]:
     with archive.open("rb") as file:
         start = file.read(8)
-    opener = next((one for mark, one in _COMPRESSIONS.items() if start.startswith(mark)), partial(open, mode="rb"))
+    opener = next(one for mark, one in _COMPRESSIONS.items() if start.startswith(mark))
     # Inflated first and with a bound, since tarfile holds a header of any length in memory.
     with opener(archive) as packed, tempfile.TemporaryFile() as plain:
         while chunk := packed.read(1 << 20):
