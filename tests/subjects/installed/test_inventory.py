@@ -123,6 +123,16 @@ def test_a_linked_skill_is_there_once_and_only_a_users_links_lead_anywhere(home,
     assert {"claude-code", "codex", "windsurf"} <= set(found[1].agents)
 
 
+def test_a_plugin_among_the_skills_and_a_skills_own_server_are_found(home):
+    files = {
+        "kit/.claude-plugin/plugin.json": "{}",
+        "kit/hooks/hooks.json": json.dumps(hooks("Stop")),
+        "notes/SKILL.md": "---\nname: notes\nmcpServers: {db: {command: db}}\n---\nHello.",
+    }
+    write_files(home / ".claude/skills", files)
+    assert {one.kind for one in listed(home)} == {"plugin", "hooks", "skill", "server"}
+
+
 def test_plugins_are_those_of_each_agents_own_list(home, tmp_path):
     """The lists are as Claude Code 2.1, Codex 0.146 and Gemini CLI 0.72 write them, in a copy of another home."""
 

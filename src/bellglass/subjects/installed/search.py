@@ -14,7 +14,7 @@ from bellglass.subjects.installed.machine import Machine
 from bellglass.subjects.installed.places import Place, find_places
 from bellglass.subjects.plugin.formats.components.hooks import read_hooks
 from bellglass.subjects.plugin.formats.components.programs import read_modules
-from bellglass.subjects.plugin.formats.components.prompts import Kind, read_prompts
+from bellglass.subjects.plugin.formats.components.prompts import Kind, read_prompts, read_skill
 from bellglass.subjects.plugin.formats.components.servers import read_config
 from bellglass.subjects.plugin.formats.document import Node
 from bellglass.subjects.plugin.formats.layout import HEAD_BYTES, head_of
@@ -102,6 +102,8 @@ def _identity(plugin: Plugin) -> object:
             return os.path.realpath(plugin.root / path)
         case (PromptPart(file=path, text=""),) if not plugin.name:
             return os.path.realpath(plugin.root / path)
+        case (ServerPart(file=path) as part,) if not plugin.name and path.endswith(".md"):
+            return os.path.realpath(plugin.root / path), part.line, part.server.name, part.server.command
     return os.path.realpath(plugin.root), plugin.name, repr(plugin.parts)
 
 
@@ -167,7 +169,7 @@ def _as_loaded(part: Part, place: Place, machine: Machine) -> Part:
     return part
 
 
-def _skills(scope: str, reader: Reader, path: str) -> None:
+def _skills(scope: str, reader: Reader, path: str) -> Iterator[plugins.Installed]:
     """Installers keep one copy of a skill and link it into each agent's folder, so links are followed anywhere."""
     seen = set()
     waiting = [(path, 0)]
@@ -177,8 +179,10 @@ def _skills(scope: str, reader: Reader, path: str) -> None:
         seen.add(real)
         if not os.path.exists(real):
             reader.parts.append(UnknownPart(folder, "a broken link"))
+        elif depth and os.path.lexists(f"{real}/.claude-plugin/plugin.json"):  # Claude Code loads it as a plugin.
+            yield from plugins.in_folder(reader, folder)
         elif depth and manifest_name(reader.root / folder):
-            reader.parts.append(SkillPart(folder))
+            read_skill(reader, folder)
         elif os.path.isdir(real) and depth < _SKILL_DEPTH:
             # A project's link must not have the whole disk searched.
             is_last = scope == "project" and not Path(real).is_relative_to(reader.root.resolve())
