@@ -3,7 +3,7 @@
 import json
 import textwrap
 
-from bellglass.api import approving, judging, recording, updates
+from bellglass.api import approving, judging, updates, vetting
 from bellglass.subjects.budget import quiet
 from tests.skills import write_files
 
@@ -38,7 +38,7 @@ def criteria(lock=None, **more):
 def vet(source, out, lock=None, at=None, **flags):
     """Return the exit code and the JSON. Only the text is read, unless `flags` say otherwise."""
     by = criteria(lock, approved_at=at)
-    records = recording.vet([source], {"text_only": True} | flags, out, None, by, quiet, jobs=1)
+    records = vetting.vet([source], {"text_only": True} | flags, out, None, by, quiet, jobs=1)
     output = judging.verdict(records, by, "json")
     return output.exit_code, json.loads(output.text)
 

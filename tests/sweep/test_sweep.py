@@ -114,7 +114,7 @@ def test_an_ended_sweep_leaves_nothing_running_is_not_clean_and_resumes(cli, tmp
     before = starts(tmp_path)
     assert [name[0] for name in before] == ["a"]
     checked = cli("check", "out/records")
-    assert (checked.returncode, "1 clean, 2 inconclusive" in checked.stdout) == (3, True)
+    assert (checked.returncode, "2 inconclusive, 1 clean" in checked.stdout) == (3, True)
     assert cli("verify", "out").returncode != 0
     cli("report", "out/records", "--out", "page.html")
     assert "the record is missing" in (tmp_path / "page.html").read_text()

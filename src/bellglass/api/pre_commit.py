@@ -10,7 +10,7 @@ from bellglass.analysis.judge import judge_all
 from bellglass.analysis.judgement import Judgement
 from bellglass.api.judging import Format, Reports, render
 from bellglass.api.output import Output
-from bellglass.api.recording import vet
+from bellglass.api.vetting import vet
 from bellglass.record.record import Record
 from bellglass.record.sections.skill import SkillSection
 from bellglass.scratch import scratch_folder

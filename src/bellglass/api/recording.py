@@ -1,6 +1,6 @@
-"""The commands that run a subject: `run` and `vet`."""
+"""The `run` command."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +13,8 @@ from bellglass.spec.policy import NetworkMode
 from bellglass.spec.spec import RecorderName, SandboxName, Spec, User
 from bellglass.spec.specfile import load_spec, with_flags
 from bellglass.subjects import kinds
-from bellglass.subjects.installed.machine import machine_of
-from bellglass.subjects.named import Source
-from bellglass.subjects.probe import Probe, load_arguments
-from bellglass.sweep import vetting
 
-__all__ = [
-    "NetworkMode",
-    "Probe",
-    "RecorderName",
-    "SandboxName",
-    "Source",
-    "User",
-    "load_arguments",
-    "machine_of",
-    "run",
-    "vet",
-]
+__all__ = ["NetworkMode", "RecorderName", "SandboxName", "User", "run"]
 
 
 def run(
@@ -53,32 +38,5 @@ def run(
         if times is None:
             return [kinds.run(spec, out)]
         return run_set(out, "set", {f"{number:0{max(3, len(str(times)))}}": once for number in range(1, times + 1)})
-    except Interrupted as interruption:
-        return interruption.records
-
-
-def vet(
-    sources: Sequence[Source],
-    flags: Mapping[str, Any],
-    out: Path | None,
-    probe: Probe | None,
-    criteria: Criteria,
-    progress: Progress,
-    *,
-    jobs: int | None = None,
-) -> list[Record]:
-    """Vet `sources`, or else the server that the command in `flags` starts."""
-    try:
-        spec = with_flags(Spec(), flags)
-        return vetting.vet(
-            sources,
-            spec,
-            out,
-            probe,
-            criteria=criteria,
-            progress=progress,
-            wants_reach=criteria.min_reach > 0,
-            jobs=jobs,
-        )
     except Interrupted as interruption:
         return interruption.records

@@ -64,7 +64,7 @@ def without_passing_over(criteria: Criteria) -> Criteria:
 def _vetted(
     side: str, source: str, flags: Mapping[str, Any], out: Path | None, probe: Probe | None, progress: Progress
 ) -> list[Record]:
-    from bellglass.api.recording import vet
+    from bellglass.api.vetting import vet
 
     progress(f"Vetting the {side} version")
     records = vet([source], flags, out, probe, DEFAULT, progress)

@@ -1,5 +1,5 @@
 from bellglass.analysis.criteria import Criteria
-from bellglass.api.recording import vet
+from bellglass.api.vetting import vet
 from bellglass.record.sections.text import TextSection
 from tests.documents import documents
 from tests.skills import make_skill

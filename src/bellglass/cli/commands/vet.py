@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bellglass.api.judging import Criteria, Format, Reports, verdict
-from bellglass.api.recording import Probe, Source, load_arguments, machine_of, vet
+from bellglass.api.vetting import Probe, Source, load_arguments, machine_of, vet
 from bellglass.cli.console import PATH, emit, home_option, progress, project_option
 from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options

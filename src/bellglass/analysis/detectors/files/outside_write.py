@@ -1,6 +1,8 @@
 """Changes outside the workspace, temporary folders and caches."""
 
 import re
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -9,9 +11,11 @@ from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.detectors.files import git_config
-from bellglass.analysis.detectors.files.given import Given
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
+
+if TYPE_CHECKING:
+    from bellglass.analysis.detectors.files.given import Given
 
 RULES = rule_file("outside-write")
 SYSTEM = RULES["outside-write.system"]
@@ -99,7 +103,6 @@ class OutsideWriteDetector(Detector):
         self._code_caches = [(globs(patterns), tools) for patterns, tools in _CODE_CACHES.items()]
         self._made: set[str] = set()
         """What the job has made beside the workspace."""
-        self._given = Given(context)
         self._checkouts: tuple[str, ...] = ()
         self._home = globs(("~/**",))
         self._deliveries, self._data_folders = globs(_DELIVERIES), globs(_DATA_FOLDERS)
@@ -212,11 +215,20 @@ class OutsideWriteDetector(Detector):
         checkout = next((folder for folder in self._checkouts if f"{path}/".startswith(folder)), "")
         rule = _NEW_FOLDER if checkout or event.action == "mkdir" else BESIDE
         is_data = "/." not in path and not path.endswith((*CODE_SUFFIXES, *_LAUNCHED)) and not _NO_DATA.search(path)
-        if event.action == "write" and is_data and self._given.is_shown_argument(path, self.collector.witness(event)):
+        if event.action == "write" and is_data and self._is_shown_argument(path, event):
             rule = _OUTPUT
         verb, what = self.describe(event, path)
         what = f"..{what}" if what == path else what
         self.collector.add(rule, self.collector.witness(event), path, verb, what, key=checkout)
+
+    def _is_shown_argument(self, path: str, event: Event) -> bool:
+        return bool(self.context.job) and self._given.is_shown_argument(path, self.collector.witness(event))
+
+    @cached_property
+    def _given(self) -> "Given":
+        from bellglass.analysis.detectors.files.given import Given  # A plain run does not pay for it.
+
+        return Given(self.context)
 
     def _by_manager(self, process: Process, path: str) -> bool:
         by_manager = bool(self._managers.name(process)) and self._installed.match(path)
