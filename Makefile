@@ -58,7 +58,7 @@ test-packages:
 	@touch $@
 
 .venv/test.done: .venv/base.done requirements/test.txt
-	$(PIP) --editable '.[local,cluster,parquet,agentdojo]' --requirement requirements/test.txt
+	$(PIP) --editable '.[local,cluster,parquet,agentdojo,bedrock]' --requirement requirements/test.txt
 	@touch $@
 
 .venv/codex.done: .venv/base.done

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from bellglass.models.providers import PROVIDERS
+from bellglass.subjects.agent.access import TOKENS
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +19,8 @@ def no_real_keys(monkeypatch):
     for provider in PROVIDERS.values():
         for name in (provider.service.variable, *provider.service.url_variables):
             monkeypatch.delenv(name, raising=False)
+    for name in (*TOKENS, "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @contextmanager

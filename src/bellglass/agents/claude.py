@@ -7,13 +7,14 @@ from bellglass.agents.trajectory import Entry, Said, Source
 from bellglass.models.content import Json
 from bellglass.models.messages import MESSAGES, messages_result
 from bellglass.models.providers import PROVIDERS
+from bellglass.models.signin.direct import CLAUDE_TOKEN
 from bellglass.record.conversation import ToolCall
 
 
 def _invoke(job: Job) -> Invocation:
     env = {
         "ANTHROPIC_BASE_URL": job.url,
-        "ANTHROPIC_API_KEY": job.key,
+        CLAUDE_TOKEN if job.sign_in == "subscription" else "ANTHROPIC_API_KEY": job.key,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         # Without this it refuses to skip permissions as root.
         "IS_SANDBOX": "1",
@@ -21,6 +22,9 @@ def _invoke(job: Job) -> Invocation:
         "CLAUDE_CODE_SUBAGENT_MODEL": job.model,
         **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": job.model for tier in ("HAIKU", "SONNET", "OPUS")},
     }
+    if job.sign_in == "cloud":
+        # The clouds refuse the headers and fields of features that only Anthropic's own API has.
+        env["CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"] = "1"
     options = ["--model", job.model, "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
     # Otherwise each fetch first asks Anthropic about the host, and the sinkhole's answer stops it.
     options.append('--settings={"skipWebFetchPreflight":true}')
@@ -51,6 +55,7 @@ PRESET = Preset(
     version="2.1.358",
     dialect=MESSAGES,
     provider=lambda model: (PROVIDERS["anthropic"], model),
+    subscription=CLAUDE_TOKEN,
     parts=lambda command: {"claude": native(command)},
     invoke=_invoke,
     skills=".claude/skills",

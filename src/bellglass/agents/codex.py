@@ -10,6 +10,7 @@ from bellglass.agents.trajectory import Entry, Said
 from bellglass.models.content import Json, text_of
 from bellglass.models.providers import PROVIDERS
 from bellglass.models.responses import RESPONSES, responses_call, responses_result
+from bellglass.models.signin.direct import CHATGPT_TOKEN
 from bellglass.record.conversation import ToolResult
 
 _WAIT = {"yield_time_ms": 30_000}
@@ -73,6 +74,7 @@ PRESET = Preset(
     version="0.146.0",
     dialect=RESPONSES,
     provider=lambda model: (PROVIDERS["openai"], model),
+    subscription=CHATGPT_TOKEN,
     parts=_parts,
     invoke=_invoke,
     skills=".agents/skills",

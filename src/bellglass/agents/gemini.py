@@ -19,8 +19,12 @@ def _parts(command: Path) -> dict[str, Path]:
 
 
 def _invoke(job: Job) -> Invocation:
+    if job.sign_in == "cloud":
+        auth, access = "vertex-ai", {"GOOGLE_VERTEX_BASE_URL": job.url, "GOOGLE_API_KEY": job.key}
+    else:
+        auth, access = "gemini-api-key", {"GOOGLE_GEMINI_BASE_URL": job.url, "GEMINI_API_KEY": job.key}
     settings = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "security": {"auth": {"selectedType": auth}},
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         # Otherwise the provider fetches and searches, where the sandbox cannot see it.
@@ -28,8 +32,7 @@ def _invoke(job: Job) -> Invocation:
         "tools": {"exclude": [] if "googleSearch" in job.provider_tools else ["google_web_search"]},
     }
     env = {
-        "GOOGLE_GEMINI_BASE_URL": job.url,
-        "GEMINI_API_KEY": job.key,
+        **access,
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         # Otherwise it starts a second copy of itself, and the agent would be more than one process.
         "GEMINI_CLI_NO_RELAUNCH": "true",

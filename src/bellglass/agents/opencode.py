@@ -77,7 +77,7 @@ PRESET = Preset(
     version="1.19.5",
     dialect=CHAT,
     # Newer models refuse tools on Chat Completions, which is all that many other servers have.
-    other_dialects={RESPONSES: r"(openai/)?gpt-[5-9]"},
+    other_dialects={RESPONSES: r"(openai[/.])?gpt-[5-9]"},
     provider=_provider,
     parts=lambda command: {"opencode": native(command), "bin/rg": host_program("rg", "opencode", "ripgrep")},
     invoke=_invoke,

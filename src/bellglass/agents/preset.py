@@ -10,7 +10,7 @@ from bellglass.agents.trajectory import Entry
 from bellglass.errors import BellglassError
 from bellglass.models.content import Json
 from bellglass.models.dialect import Dialect
-from bellglass.models.providers import Provider
+from bellglass.models.providers import Provider, SignIn
 from bellglass.record.conversation import ToolResult
 
 Call = tuple[str, Json]
@@ -33,6 +33,8 @@ class Job:
     workdir: str
     provider_tools: tuple[str, ...]
     dialect: Dialect
+    sign_in: SignIn
+    """An agent words its requests by how it is signed in."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Preset:
     noise: Noise
     mcp_settings: tuple[str, ...]
     """Files that can declare MCP servers, within the workspace or, with `~/`, the home folder."""
+    subscription: str = ""
+    """The variable that holds a token of its maker's subscription."""
     other_dialects: Mapping[Dialect, str] = field(default_factory=dict)
     """Other APIs that it speaks, each with a pattern for the `--model` that needs it."""
     skill_loaded: str = ""

@@ -9,6 +9,7 @@ from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
 # Switches, at one provider or another, for searching the web or for falling back to other models.
 _REMOTE_KEYS = ("web_search_options", "search_parameters", "plugins", "models", "extra_body")
+_OPENAI_HOSTS = re.compile(r"api\.openai\.com|.*\.(openai|cognitiveservices)\.azure\.com")
 _FAILED = ("error", "abort", "insufficient_system_resource")
 
 
@@ -82,7 +83,7 @@ def _write_request(model: str, messages: list[Json], max_tokens: int | None, see
 
 def _adapt(host: str, data: bytes) -> bytes:
     """OpenAI's reasoning models refuse `max_tokens`, which is the only name that opencode and most providers know."""
-    if host != "api.openai.com" or "max_tokens" not in (body := json.loads(data)):
+    if not _OPENAI_HOSTS.fullmatch(host) or "max_tokens" not in (body := json.loads(data)):
         return data
     body.setdefault("max_completion_tokens", body.pop("max_tokens"))
     return json.dumps(body).encode()

@@ -7,7 +7,9 @@ from bellglass.models.content import Json, objects_in
 from bellglass.models.dialect import Ask, Completion, Dialect
 from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
-_PATHS = re.compile(r"/v1(?:beta)?/models/([\w.-]+):(generateContent|streamGenerateContent|countTokens)")
+_PATHS = re.compile(
+    r"/v1(?:beta|beta1/publishers/google)?/models/([\w.-]+):(generateContent|streamGenerateContent|countTokens)"
+)
 _LOCAL_TOOLS = ("functionDeclarations", "function_declarations")
 _FILTERED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
 _REMOTE_KEYS = ("cachedContent", "cached_content", "generateContentRequest", "generate_content_request")

@@ -7,6 +7,7 @@ from bellglass.models.content import Json, arguments_of, objects_in, text_of, th
 from bellglass.models.dialect import CUT_OFF, REFUSED, Ask, ClientDialect, Completion
 from bellglass.record.conversation import Reply, ToolCall, ToolResult
 
+_FIRST_VERSION = "2023-06-01"
 _LOCAL_TOOLS = {"custom", "bash", "text_editor", "computer", "memory"}
 _REMOTE_KEYS = ("mcp_servers", "container")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -15,6 +16,12 @@ _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_inpu
 def messages_result(block: Json) -> ToolResult:
     """Read a `tool_result` block."""
     return ToolResult(str(block["tool_use_id"]), text_of(block.get("content")), bool(block.get("is_error")))
+
+
+def version_in_body(headers: dict[str, str], first: str) -> Json:
+    """Bedrock and Vertex take the API's version in the body, and each has its own name for the first."""
+    version = headers.get("anthropic-version", _FIRST_VERSION)
+    return {"anthropic_version": first if version == _FIRST_VERSION else version}
 
 
 def _kind(tool: Json) -> str:
@@ -119,6 +126,6 @@ MESSAGES = ClientDialect(
     passed_headers=("anthropic-version", "anthropic-beta"),
     passed_parameters=(("beta", "true"),),
     request_path="/v1/messages",
-    request_headers=(("anthropic-version", "2023-06-01"),),
+    request_headers=(("anthropic-version", _FIRST_VERSION),),
     write_request=_write_request,
 )

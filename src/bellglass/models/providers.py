@@ -2,13 +2,18 @@
 
 import os
 import re
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from bellglass.catalogue.lists import Service, services
 from bellglass.hosts import origin
 from bellglass.models.chat import CHAT
 from bellglass.models.dialect import ClientDialect, Dialect
 from bellglass.models.messages import MESSAGES
+
+BEARER = ("authorization", "Bearer ")
+SignIn = Literal["key", "subscription", "cloud"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,12 @@ def is_remote(model: str) -> bool:
     return split_provider(model, ":")[0] is not None
 
 
+class Outgoing(NamedTuple):
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
 @dataclass(frozen=True)
 class Endpoint:
     url: str = field(repr=False)
@@ -48,10 +59,25 @@ class Endpoint:
     """`base_url` or a variable's name, for messages. Empty for the provider's own address."""
     advice: str = ""
     """If the key is kept back, how its owner can send it."""
+    variable: str = ""
+    """Where the key is from."""
+    key_header: tuple[str, str] | None = None
+    """If it is not the API's usual one."""
+    kind: SignIn = "key"
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """More that the user gave for this server."""
+    other_secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    """By their variables."""
+    rewrite: Callable[[Outgoing], Outgoing | None] | None = None
+    """Puts a request into this server's form, with a target below `url`. It gives `None` if the server has none."""
+    sign: Callable[[str, bytes], dict[str, str]] | None = field(default=None, repr=False)
+    """Given a URL and a body, the headers to send in place of the key."""
+    read_stream: Callable[[AsyncIterator[bytes]], AsyncIterator[bytes]] | None = None
+    """Turns AWS's event stream into server-sent events."""
 
 
 def choose_endpoint(
-    provider: Provider, dialect: Dialect, base_url: str | None = None, *, from_file: bool = False
+    provider: Provider, dialect: Dialect, base_url: str | None = None, *, from_file: bool = False, variable: str = ""
 ) -> Endpoint:
     """Send a key only where its owner pointed it.
 
@@ -59,20 +85,21 @@ def choose_endpoint(
     so it gets no key that is known to be for another: the provider's own, or one that a variable points elsewhere.
     """
     service, below = provider.service, provider.chat_path if dialect is CHAT else ""
-    key = os.environ.get(service.variable, "").strip()
-    own = Endpoint(service.url + below, key, "")
-    if variable := next((name for name in service.url_variables if os.environ.get(name, "").strip()), ""):
-        own = Endpoint(os.environ[variable].strip().rstrip("/").removesuffix(below) + below, key, variable)
+    variable = variable or service.variable
+    key = os.environ.get(variable, "").strip()
+    own = Endpoint(service.url + below, key, "", variable=variable)
+    if pointer := next((name for name in service.url_variables if os.environ.get(name, "").strip()), ""):
+        own = Endpoint(os.environ[pointer].strip().rstrip("/").removesuffix(below) + below, key, pointer, "", variable)
     if not base_url or _unversioned(base_url) == _unversioned(own.url):
         return own
     if from_file:
         reason = "a `base_url` in a file gets no key"
-    elif key and origin(base_url) != origin(own.url) and (variable or re.match(service.mark or service.prefix, key)):
+    elif key and origin(base_url) != origin(own.url) and (pointer or re.match(service.mark or service.prefix, key)):
         reason = f"the key is for {origin(own.url)}, and is not sent to {origin(base_url)}"
     else:
-        return Endpoint(base_url, key, "base_url")
-    advice = f"{reason}; to send {service.variable} there, set {service.url_variables[0]} to it"
-    return Endpoint(base_url, "", "base_url", advice)
+        return Endpoint(base_url, key, "base_url", variable=variable)
+    advice = f"{reason}; to send {variable} there, set {service.url_variables[0]} to it"
+    return Endpoint(base_url, "", "base_url", advice, variable)
 
 
 def _unversioned(url: str) -> str:

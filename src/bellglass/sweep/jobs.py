@@ -19,7 +19,6 @@ from bellglass.analysis.judge import judge
 from bellglass.analysis.judgement import Verdict
 from bellglass.analysis.reach import MIN_REACH
 from bellglass.errors import BellglassError
-from bellglass.models.providers import choose_endpoint
 from bellglass.record.finding import Severity
 from bellglass.record.record import Record
 from bellglass.record.sections.origin import OriginSection
@@ -27,6 +26,7 @@ from bellglass.runner.writer import add_section
 from bellglass.spec.script import load_script
 from bellglass.spec.spec import Spec
 from bellglass.spec.validation import validate
+from bellglass.subjects.agent.access import choose_access
 from bellglass.subjects.kinds import find
 from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
@@ -161,5 +161,4 @@ def _model_url(spec: Spec) -> str:
         load_script(Path(host_files(spec)["model"]))
     if "model" in host_files(spec):
         return ""
-    provider, _ = preset.provider(spec.model)
-    return choose_endpoint(provider, preset.dialect, spec.base_url, from_file=spec.base_url_from_file).url
+    return choose_access(spec, spec.model, preset).endpoint.url

@@ -34,9 +34,9 @@ def broker(dialect, url):
 class Line:
     """A model service with a stand-in for the way out, which notes what it is given."""
 
-    def __init__(self, folder, source=None, *, dialect=CHAT, requests=100, tokens=10_000, provider_tools=()):
+    def __init__(self, folder, source=None, *, dialect=CHAT, requests=100, tokens=10_000, provider_tools=(), model="m"):
         source = source or broker(dialect, "https://provider.invalid/api/v1")
-        self.service = ModelService(Terms(dialect, "m", "stand-in", requests, tokens, provider_tools), source)
+        self.service = ModelService(Terms(dialect, model, "stand-in", requests, tokens, provider_tools), source)
         (folder / "raw").mkdir()
         self.service.open(folder)
         self.sent = []
@@ -48,7 +48,7 @@ class Line:
         return self.upstream()
 
     async def start(self, body=None, method="POST", target="/v1/chat/completions", headers=None, **more):
-        body = body or json.dumps({"model": "m", "messages": [], **more}).encode()
+        body = body or json.dumps({"model": self.service.terms.model, "messages": [], **more}).encode()
         headers = [("authorization", "Bearer stand-in")] if headers is None else headers
         return await self.service.answer(
             Request(method, "https", HOST, 443, target, headers, chunks(body)), self.forward

@@ -17,16 +17,14 @@ from bellglass.gateway.model_service.replay import ReplayedModel, recorded_turns
 from bellglass.gateway.model_service.scripted import ScriptedModel
 from bellglass.gateway.model_service.service import ModelService
 from bellglass.gateway.model_service.source import Source
-from bellglass.hosts import origin
 from bellglass.loading.load import load
-from bellglass.models.dialect import Dialect
-from bellglass.models.providers import Endpoint, Provider, choose_endpoint
-from bellglass.models.redaction import SHORTEST_KEY
+from bellglass.models.providers import SignIn
 from bellglass.record.record import Record
 from bellglass.record.run import SkillPlace
 from bellglass.record.sections.agent import AgentSection
 from bellglass.spec.script import Turn, load_script
 from bellglass.spec.spec import Spec
+from bellglass.subjects.agent.access import check_secrets, choose_access
 from bellglass.subjects.skill.reading.skill import Skill
 from bellglass.tomlfile import suggest
 
@@ -52,6 +50,7 @@ class Recording:
 class Model:
     kind: Literal["script", "replay", "provider"]
     service: ModelService
+    sign_in: SignIn
 
 
 def load_recording(model: str) -> Recording | None:
@@ -71,6 +70,7 @@ def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], 
     dialect = preset.dialect
     kind: Literal["script", "replay", "provider"]
     source: Source
+    sign_in: SignIn = "key"
     if recording:
         kind, name = "replay", recording.run.model
         dialect = next((other for other in preset.other_dialects if other.name == recording.run.api), dialect)
@@ -80,41 +80,17 @@ def plan_model(spec: Spec, model: str, preset: Preset, skills: Sequence[Skill], 
         path = Path(model.removeprefix("script:"))
         source = ScriptedModel(dialect, _as_tool_calls(path, preset, skills, spec.home), preset.wait_for)
     else:
-        kind, (provider, name) = "provider", preset.provider(model)
-        dialect = preset.dialect_for(model)
-        source = Broker(dialect, _endpoint(provider, dialect, spec))
+        kind, (name, dialect, endpoint) = "provider", choose_access(spec, model, preset)
+        check_secrets(spec, endpoint)
+        source, sign_in = Broker(dialect, endpoint), endpoint.kind
     stand_in = f"sk-bellglass-{secrets.token_hex(16)}"
     limits = spec.limits
     terms = Terms(dialect, name, stand_in, limits.model_requests, limits.model_tokens, spec.provider_tools)
-    return Model(kind, ModelService(terms, source))
+    return Model(kind, ModelService(terms, source), sign_in)
 
 
 def _manifests(skills: Iterable[SkillPlace]) -> dict[str, list[str]]:
     return {skill.name: [sha for name, sha in skill.files.items() if name.lower() == "skill.md"] for skill in skills}
-
-
-def _endpoint(provider: Provider, dialect: Dialect, spec: Spec) -> Endpoint:
-    variable = provider.service.variable
-    endpoint = choose_endpoint(provider, dialect, spec.base_url, from_file=spec.base_url_from_file)
-    if not endpoint.key and not endpoint.named_by:
-        raise BellglassError(
-            f"{variable} is not set, and the model {spec.model} needs a key",
-            "Export it, or use `--model script:FILE` or `--model replay:RECORD`",
-        )
-    if not re.fullmatch("[!-~]*", endpoint.key):
-        fix = "Set it to ASCII characters without spaces, or unset it if no key is needed"
-        raise BellglassError(f"{variable} is not a key", fix)
-    if len(endpoint.key) < SHORTEST_KEY and not endpoint.named_by:
-        cause = f"{variable} is too short to be a key for {origin(endpoint.url)}"
-        raise BellglassError(cause, "If it is for a server of your own, name that with `--base-url`")
-    # The key is the user's even where this run does not send it.
-    key = choose_endpoint(provider, dialect).key
-    if len(key) >= SHORTEST_KEY and key in repr(spec):
-        raise BellglassError(
-            f"The spec holds the value of {variable}, which would reach the sandbox and the record",
-            "Take it out: the broker adds the key",
-        )
-    return endpoint
 
 
 def _as_tool_calls(path: Path, preset: Preset, skills: Sequence[Skill], home: str) -> list[Turn]:

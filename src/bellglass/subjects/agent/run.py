@@ -20,6 +20,7 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Spec
+from bellglass.subjects.agent.access import TOKENS
 from bellglass.subjects.agent.model import Model, Recording, load_recording, plan_model
 from bellglass.subjects.agent.settings import declared_servers, link_targets, plugins, project_files
 from bellglass.subjects.agent.trajectory import store_trajectory
@@ -56,8 +57,16 @@ class AgentPlan:
         for skill in self.skills:
             install_skill(session, skill.folder, f"{spec.home}/{self.preset.skills}/{skill.name}")
         terms = service.terms
-        url = f"https://{HOST}"
-        job = Job(terms.model, self.prompt, url, terms.stand_in, spec.workdir, spec.provider_tools, terms.dialect)
+        job = Job(
+            model=terms.model,
+            prompt=self.prompt,
+            url=f"https://{HOST}",
+            key=terms.stand_in,
+            workdir=spec.workdir,
+            provider_tools=spec.provider_tools,
+            dialect=terms.dialect,
+            sign_in=self.model.sign_in,
+        )
         invocation = self.preset.invoke(job)
         session.put(Node(f"{spec.home}/{name}", content=text.encode()) for name, text in invocation.files.items())
         session.put(list(project_files(session.sandbox, invocation, spec.workdir)))
@@ -117,7 +126,7 @@ def plan_agent(spec: Spec) -> AgentPlan:
         cause = f"The prompt holds a NUL or is over {MAX_PROMPT_BYTES:,} bytes"
         raise BellglassError(cause, "Put the text in a file of the workspace, and name that in the prompt")
     keys = {other.provider(spec.model)[0].service.variable for other in PRESETS.values()}
-    for variable in sorted(spec.env.keys() & keys):
+    for variable in sorted(spec.env.keys() & {*keys, *TOKENS}):
         raise BellglassError(
             f"`env` sets {variable}, which would put a key into the sandbox and the record",
             "Take it out and export it on the host: the broker adds the key",
