@@ -4,12 +4,15 @@ import json
 import os
 from contextlib import closing
 from http.client import HTTPConnection
+from types import SimpleNamespace
 
 import pytest
 
 from bellglass import check
 from bellglass.agents.account import load_trajectory
 from bellglass.agents.registry import PRESETS
+from bellglass.backends.opening import open_model
+from bellglass.backends.protocol import Access
 from bellglass.errors import BellglassError
 from bellglass.gateway.model_service.broker import Broker
 from bellglass.gateway.service import Response
@@ -243,3 +246,8 @@ def test_vertex_counts_tokens_and_is_told_a_later_version_of_the_api(export, tmp
         line = Loopback(tmp_path, Broker(MESSAGES, access("claude", "vertex:m").endpoint), dialect=MESSAGES)
         line.ask(target="/v1/messages/count_tokens", headers=[HEADERS[0], ("anthropic-version", "2026-10-21")])
     assert seen == ["m"]
+
+
+def test_a_clouds_model_is_not_taken_for_a_local_one():
+    with pytest.raises(BellglassError, match="Only an agent can use a model on bedrock"):
+        open_model(SimpleNamespace(model="bedrock:m"), Access(), print)
