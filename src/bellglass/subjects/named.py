@@ -73,6 +73,9 @@ def open_named(sources: Sequence[Source], search: Search, arguments: Sequence[st
             from bellglass.subjects.installed.find import find
 
             found += stack.enter_context(find(machine, search))
+            if not (found or places):
+                cause = f"Nothing to vet is installed in {machine.home} or {machine.project}"
+                raise BellglassError(cause, "Check --home and --project, and see `bellglass inventory`")
         # Paths are opened together, since several may lead to one subject.
         for place in (*paths[:1], *(one for one in places if one not in paths)):
             try:

@@ -4,6 +4,7 @@ import pytest
 
 from bellglass.errors import BellglassError
 from bellglass.spec.spec import Spec
+from bellglass.subjects.installed.machine import Machine
 from bellglass.subjects.named import open_named
 from bellglass.subjects.subject import Search
 from tests.mcp_servers import ORDINARY_ONLY
@@ -76,6 +77,13 @@ def test_a_servers_source_is_not_passed_for_the_sake_of_its_instructions(github)
     assert named("o/r") == named(folder) == ["instructions AGENTS.md", "skill server-source"]
     with pytest.raises(BellglassError, match="holds no"):
         named(write_files(folder.with_name("other"), {"pyproject.toml": project.replace("mcp", "mcpx")}))
+
+
+def test_an_empty_home_is_an_error_only_by_itself(tmp_path):
+    machine = Machine(empty := write_files(tmp_path / "empty", {}), empty)
+    assert named(machine, write_files(tmp_path / "pdf", {"SKILL.md": PLAIN})) == ["skill pdf"]
+    with pytest.raises(BellglassError, match="Nothing to vet is installed"):
+        named(machine)
 
 
 def test_a_package_of_skills_is_not_started_and_what_it_would_run_is_named(registry):

@@ -32,9 +32,6 @@ def find(machine: Machine, search: Search) -> Iterator[Sequence[Subject]]:
                 found += _of_folder(folder, plugins, search, stack)
             else:
                 found += map(_unread, kinds.of_plugins(plugins, search, stack, folder.as_posix()))
-        if not found:
-            cause = f"Nothing to vet is installed in {machine.home} or {machine.project}"
-            raise BellglassError(cause, "Check --home and --project, and see `bellglass inventory`")
         yield found
 
 
