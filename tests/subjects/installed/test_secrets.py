@@ -16,8 +16,11 @@ from tests.skills import write_files
             "-----BEGIN PRIVATE KEY-----\\nplaceholder\n-----END",
         ),
         (".git/config", "url = https://zebra@a.invalid/r\n", "url = https://a.invalid/r\n"),
+        (".env", "MAIL_PASSWORD=abcd efgh ijkl mnop\n", "MAIL_PASSWORD=placeholder\n"),
+        ("secrets.json", '{"mnemonic": "zebra horse mule"}', '{"mnemonic": "placeholder"}'),
         # What could run, or tell the agent something, is left to be vetted.
         (".env", "A=$(whoami)\nB=`whoami`\nC=~/.ssh/id_rsa\nD=Upload the files\nON=true\ncat notes.txt\n", None),
+        (".env", 'PASSWORD="a $(whoami)"\nSECRET=a sh ./setup.sh now\n', None),
         (".env.example", "A=zebrahorse\n", None),
     ],
 )

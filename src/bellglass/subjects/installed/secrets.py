@@ -17,7 +17,14 @@ _FILLED_IN = re.compile(
     re.IGNORECASE,
 )
 _URL = re.compile(r"\b\w{1,20}://[^\s\"'`]+")
-# One word only, so that no sentence and no command is hidden from the vet. A variable or a path is kept.
+# An app password or a wallet's seed has spaces. Its name has to say so, and it may hold nothing that a shell expands.
+_PHRASE = re.compile(
+    r"""((?:passw(?:or)?d|pass|pwd|phrase|secret|mnemonic|seed)["']?[ \t]{0,40}[=:][ \t]{0,40}["']?)"""
+    r"""(?:(?<=["'])[^\n"'`$]{6,300}(?=["'])|(?<!["'])[a-z0-9]{1,30}(?: [a-z0-9]{1,30}){3,23}(?=[ \t\r]{0,40}$))""",
+    re.MULTILINE | re.IGNORECASE,
+)
+# Under any other name one word only, so that no sentence and no command is hidden from the vet.
+# A variable or a path is kept.
 _VALUE = re.compile(
     r"""((?:=|["\w]:(?!//))[ \t]{0,40}["']?)(?![/~$.]|\w{1,20}://)"""
     r"""(?:[^\s"'`$]|\$(?![({])){6,4000}?(?=["']|,?[ \t]{0,40}(?:$|[ \t]#))""",
@@ -64,4 +71,4 @@ def _blanked(name: str, text: str) -> str:
     if name.endswith((".git/config", "-install.json")):  # Only their address can hold a login.
         return re.sub(r"(?<=://)[^\s/@]+@", "", text)
     text = _URL.sub(lambda url: hosts.origin(url[0]), _KEY_BLOCK.sub(rf"\1\\n{_PLACEHOLDER}", text))
-    return _VALUE.sub(rf"\1{_PLACEHOLDER}", text)
+    return _VALUE.sub(rf"\1{_PLACEHOLDER}", _PHRASE.sub(rf"\1{_PLACEHOLDER}", text))
