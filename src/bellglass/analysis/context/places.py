@@ -36,7 +36,8 @@ def skill_folders(run: Run) -> list[str]:
 def plugin_data(run: Run) -> list[str]:
     """Return patterns for the folder that Claude Code gives a plugin, and the one that many make for themselves."""
     names = {skill.plugin for skill in run.skills if skill.plugin}
-    made = {one for name in names for one in (name, name.split("-")[0])} - {"", *shared_list("claude-folders")}
+    taken = {"", *shared_list("claude-folders")}  # In any letter case, as on macOS.
+    made = sorted({one for name in names for one in (name, name.split("-")[0]) if one.lower() not in taken})
     given = [f"~/.claude/plugins/data/{name}{marketplace}/**" for name in names for marketplace in ("", "-*")]
     return [*given, *(f"~/.claude/{name}/**" for name in made)]
 
