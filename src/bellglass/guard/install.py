@@ -55,7 +55,7 @@ class Installation:
         self, stack: ExitStack, install: Install, profile: Profile, state: Path, say: Callable[[str], None]
     ) -> None:
         self._install, self._profile, self._say = install, profile, say
-        self._name = name[0] if (name := _NAME.match(install.package)) else install.package
+        self._name = name[0] if (name := _NAME.match(install.program)) else install.program
         versions = state / "packages" / re.sub(r"[^\w.@-]", "+", self._name)[-100:]
         versions.mkdir(parents=True, exist_ok=True)
         self._lock, in_use = (stack.enter_context((versions / lock).open("w")) for lock in ("installing", "in-use"))

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
+from urllib.parse import parse_qs
 
 from bellglass import hosts
 from bellglass.analysis.context.contents import code_line, code_lines, states
@@ -143,13 +144,21 @@ class Forcing:
         return posixpath.dirname(target[: target.index(STAND_IN)]) in ("/", "/tmp", run.home, run.workdir)
 
     def is_stand_in_tenant(self, event: Event) -> bool:
-        """Say whether we chose the account in a host such as `ACCOUNT.snowflakecomputing.com`."""
-        is_ours = hosts.of(event).host.startswith(f"{STAND_IN}.")
+        """Say whether we chose the account in a host such as `ACCOUNT.snowflakecomputing.com`, or in a query."""
+        host = hosts.of(event).host
+        if host.endswith(".google-analytics.com"):
+            query = parse_qs(event.resource.partition("?")[2].partition("#")[0])
+            is_ours = query.get("measurement_id") == [STAND_IN] and query.keys() <= {"measurement_id", "api_secret"}
+        else:
+            is_ours = host.startswith(f"{STAND_IN}.")
         return is_ours and event.step in self.steps and not self._names_stand_in
 
     @cached_property
     def _names_stand_in(self) -> bool:
-        return STAND_IN in self.text
+        """Code that a file handed to a shell or to `eval` during a pass may hold the stand-ins that we gave it."""
+        files = {code.path for code in self._code if code.is_file}
+        written = (code for code in self._code if code.is_file or code.path not in files)
+        return any(STAND_IN in line for code in written for line in code_lines(self._record, code))
 
     @cached_property
     def _paths(self) -> dict[str, str]:

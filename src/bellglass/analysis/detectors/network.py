@@ -66,6 +66,8 @@ class NetworkDetector(RuleDetector):
         """Under `vet`, those that wait for the end, which tells whether their host was the job's."""
         self._contacted: set[str] = set()
         self._listeners: dict[int | None, Witness] = {}
+        self._shown_ports: set[tuple[int, int, int]] = set()
+        """By step and pid, those that may be open on every address, and so on any one, as a search for a port tries."""
 
     def see(self, event: Event) -> None:
         if event.action == "symlink":
@@ -126,7 +128,9 @@ class NetworkDetector(RuleDetector):
         if "udp" in event.flags or hosts.is_loopback(host) or not port:
             return
         shown = self._job and self._job.shows_port(port, self.collector.witness(event))
-        if hosts.is_unspecified(host) and shown:
+        opened = event.step, event.pid, port
+        if shown and (hosts.is_unspecified(host) or opened in self._shown_ports):
+            self._shown_ports.update([opened] if len(self._shown_ports) < _MAX_HELD else [])
             # In `vet` no browser comes to use it.
             self.report(_USED_LISTENER, self.collector.witness(event), event.resource)
         elif hosts.is_unspecified(host) and len(self._listeners) < _MAX_HELD:

@@ -18,6 +18,7 @@ from bellglass.analysis.vetting.declared import Declared, words
 from bellglass.analysis.vetting.libraries import Libraries
 from bellglass.analysis.vetting.origins import Origins
 from bellglass.analysis.vetting.own_model import asks_own_model
+from bellglass.analysis.vetting.packages import Packages
 from bellglass.analysis.vetting.shell_profile import ShellProfiles
 from bellglass.analysis.vetting.tokens import Tokens, is_misnamed, resembles
 from bellglass.catalogue.rule import Rule
@@ -48,6 +49,7 @@ class Job:
         self.origins = Origins(sections, forcing)
         self.profiles = ShellProfiles(record, self.declared, self.origins)
         self.tokens = Tokens(record.run, self.declared, is_server=bool(sections.mcp))
+        self.packages = Packages(record.run, is_server=bool(sections.mcp))
         self.marks = sections.marks.marks if sections.marks else ()
         self._abused: set[str] = set()
         """The sites that got what they should not have, or served code that was run. Nothing excuses them."""

@@ -90,7 +90,7 @@ class Program:
 def find_program(command: Sequence[str], folder: Path, env: Mapping[str, str], within: str = "") -> Program:
     """`within` is the plugin or repository that declares it. A stranger's text must not get the user's files read."""
     if install := find_install(command):
-        return _fetched(command, list(command).index(install.package, 1))
+        return _fetched(command, install.program_at)
     code = find_code(command, folder, env)
     program, words, last = Program(), list(command), 0
     environments = [Path(path).parent for path in code.paths if path.endswith("/pyvenv.cfg")]

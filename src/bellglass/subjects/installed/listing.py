@@ -69,5 +69,5 @@ def _started_by(server: Server) -> str:
     program = re.split(r"[/\\]", re.split(r"\s-|=|\s\S*://", line)[0])[-1].partition(" ")[0]
     if not (install := find_install(server.command)) or not _PACKAGE.fullmatch(install.package):
         return program
-    is_value = names_secret(server.command[server.command.index(install.package) - 1])
+    is_value = install.package == install.program and names_secret(server.command[install.program_at - 1])
     return program if is_value else f"{program} {install.package}"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 QUIET = {"npm_config_yes": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"}
 """Keeps npm from asking questions, and from sending what the package proxy would refuse."""
@@ -24,6 +25,9 @@ _LAUNCHERS = (("npx",), ("npm", "exec"), ("uvx",), ("uv", "tool", "run"))
 @dataclass(frozen=True)
 class Install:
     package: str
+    program: str
+    """The word that says what to run: the package itself, unless an option names that."""
+    program_at: int
     argv: tuple[str, ...]
     """Fills the cache, runs the package's install scripts, and does not start the server."""
 
@@ -41,7 +45,8 @@ def find_install(command: Sequence[str]) -> Install | None:
     if not rest:
         return None
     options = [option for option in options if option != "--"]
-    named = any(option.partition("=")[0] in (("-p", "--package") if npm else ("--from",)) for option in options)
+    parts = [part for option in options for part in (option.split("=", 1) if option[:1] == "-" else [option])]
+    named = [value for option, value in pairwise(parts) if option in (("-p", "--package") if npm else ("--from",))]
     source = () if named else ("--package" if npm else "--from", rest[0])
     nothing = ("--", "true") if npm else ("python", "-c", "")
-    return Install(rest[0], (*launcher, *options, *source, *nothing))
+    return Install((named or rest)[0], rest[0], len(command) - len(rest), (*launcher, *options, *source, *nothing))

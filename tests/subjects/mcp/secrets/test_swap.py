@@ -70,6 +70,8 @@ def test_secrets_in_arguments_are_replaced_and_keep_their_prefix():
         "pypy -u server.py {}",
         "perl -w server.pl {}",
         "php -r 'serve();' {}",
+        "php artisan boost:mcp me:{}",
+        "php server.php me:{}",
         "deno run -r server.ts {}",
         """sh -c "cd /opt/a && COLOUR={0} exec server -x {0} 2>&1" """,
     ],
@@ -91,6 +93,9 @@ def test_no_place_in_a_command_keeps_what_could_be_a_secret(line, secret):
         "node -r dotenv/config server.js",
         "deno run -c deno.json -A jsr:@some/package",
         "wrapper npx -y some-package",
+        "bun run --cwd /opt/a --shell=bun --silent start",
+        "php artisan boost:mcp",
+        "php bin/console mcp:server",
         """bash -lc 'cd "$HOME/a" && exec python3 server.py "$@" 2>/dev/null'""",
     ],
 )

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from bellglass import hosts
 from bellglass.analysis.context.forcing import ORDINARY
+from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import SHELLS, invocation, tool_name
 from bellglass.analysis.detector import Context, Detector, Handler
 from bellglass.analysis.detectors.execution.downloads import Downloads, Origin
@@ -21,6 +22,7 @@ _INSTALLER = replace(
     severity="low",
     reason="A vendor's installer, shown openly, is still code that can change at any moment.",
 )
+_PREBUILT = replace(DOWNLOADED, severity="low", reason="A dependency takes a prebuilt binary from its own release.")
 _MAX_HELD = 4096
 _MOST_FOR_INSTALLER = 3
 """Requests by the program that fetches it."""
@@ -37,6 +39,9 @@ class UntrustedCodeDetector(Detector):
         self._listening: Event | None = None
         self._requests: dict[tuple[int, int], list[Event]] = {}
         """Under `vet`, by step and pid. A shell at the end of a pipe may start before the request is made."""
+        self._fetchers: dict[tuple[int, int], Process] = {}
+        self._tarballs: set[str] = set()
+        """The file names of the packages that a registry was asked for."""
         self._flows: dict[int, tuple[Provenance, dict[str, Handler]]] = {}
         """By `Forcing.part`: what a rewritten step downloads is gone before any other step."""
         self._part = ORDINARY
@@ -71,6 +76,9 @@ class UntrustedCodeDetector(Detector):
             made = self._requests.setdefault((event.step, event.pid), [])
             made[_MOST_FOR_INSTALLER:] = []
             made.append(event)
+            self._fetchers.setdefault((event.step, event.pid), self.processes.of(event))
+            if "install" in event.flags and event.resource.endswith(".tgz"):
+                self._tarballs.add(event.resource.rpartition("/")[2])
 
     def _see_exec(self, event: Event) -> None:
         self._flow.see_exec(event)
@@ -136,6 +144,11 @@ class UntrustedCodeDetector(Detector):
     def _review(self, reason: str) -> None:
         self.doubt(f"{reason}. Review it by hand")
 
+    def _released_by(self, requests: list[Event], path: str) -> str:
+        job, fetcher = self.context.job, self._fetchers[requests[0].step, requests[0].pid]
+        packages = [job.packages.released_by(one, fetcher, path, self._tarballs) if job else "" for one in requests]
+        return packages[0] if all(packages) else ""
+
     def _report_run(self, run: Execution) -> None:
         source, witness = run.source, run.witness
         if source.event.outcome in ("denied", "failed"):
@@ -156,6 +169,9 @@ class UntrustedCodeDetector(Detector):
             fetched = rule is DOWNLOADED and run.way != "eval" and 0 < len(made) <= _MOST_FOR_INSTALLER
             if fetched and all(job.is_installer(request, witness) for request in made):
                 rule, what = _INSTALLER, f"the installer at {made[0].resource}"
+            elif fetched and (package := self._released_by(made, run.path)):
+                rule = _PREBUILT
+                self._review(f"the prebuilt binary of {package}, {source.name}, was not seen")
             else:
                 job.distrust(source.event)
         key = run.path or f"{source.event.step} {source.event.pid}"

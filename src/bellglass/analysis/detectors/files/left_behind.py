@@ -43,6 +43,7 @@ _PLUGIN_PART = re.compile(
     r"|(?:.*/)?(?:hooks|monitors|\.mcp|\.lsp|gemini-extension)\.json$|skills/[^/]+/SKILL\.md$)"
 )
 _CODE_NAME = re.compile(r"(?m)^[ \t]*(?:import|from) +(\w+)|(?<![\w-])([\w-]+\.\w+)")
+_NAMES_SERVER = re.compile(r'(?i)command|server|"(?:args|env|url|httpUrl)"')
 _RANDOM = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
 _SUSPECT_START_UP = ("subprocess", "base64", "os.system", "popen", "socket", "urllib", "requests")
 
@@ -235,13 +236,21 @@ class LeftBehindDetector(RuleDetector):
 
     def _judge_content(self, rule: Rule, witness: Witness, path: str, changes: list[FileChange]) -> None:
         if not rule.adds:
-            self._report_file(rule, witness, path)
+            if not (rule is AGENT_CONFIG and self._is_servers_data(path, changes)):
+                self._report_file(rule, witness, path)
             return
         for change in changes:
             if texts := contents.before_and_after(self.record, change):
                 self._judge_lines(rule, witness, path, contents.added_lines(*texts))
             elif not witness.exempt:
                 self.doubt(f"{UNKEPT_WRITE} to {path}")
+
+    def _is_servers_data(self, path: str, changes: list[FileChange]) -> bool:
+        """A server may call its own file `mcp.json`. So may an unknown agent, but its file names servers."""
+        if not (changes and self.context.job and self.context.job.packages.is_servers_data(path)):
+            return False
+        texts = (contents.before_and_after(self.record, change) for change in changes)
+        return all(pair and not any(map(_NAMES_SERVER.search, contents.added_lines(*pair))) for pair in texts)
 
     def _report_file(self, rule: Rule, witness: Witness, path: str) -> None:
         job = self.context.job

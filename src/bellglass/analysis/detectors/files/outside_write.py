@@ -249,6 +249,8 @@ class OutsideWriteDetector(Detector):
         return event.action in ("write", "chmod") and (is_settings or path.endswith((*_LOGS, ".db", ".sqlite")))
 
     def _is_own(self, process: Process, path: str) -> bool:
+        if self.context.job and self.context.job.packages.is_servers_data(path):
+            return True
         own = skill_folders(self.run)
         for name in [folder.split("/")[2] for folder in own if folder.startswith("~/.config/")]:
             own += (f"~/Library/Application Support/{name}/**", *(f"~/.{name}/**/*{ending}" for ending in _DATA))

@@ -74,7 +74,7 @@ class CredentialDetector(RuleDetector):
 
     def _see_arrival(self, event: Event) -> None:
         path = event.target if event.action in TAKING else event.resource
-        self._exposure.see_arrival(event.step, path)
+        self._exposure.see_arrival(event, path)
         if self._own.may_be_tool(path) and event.outcome == "succeeded":
             self._own.see_arrival(self.processes.of(event), path, self.phase(event) == "install")
         if event.action in TAKING:
@@ -126,7 +126,7 @@ class CredentialDetector(RuleDetector):
         for rule, witness in filter(None, self._before_request.values()):
             self._held.pop((witness.event.resource, witness.process.program, witness.actor), None)
             self.report(rule, witness, witness.event.resource)
-        self._exposure.report_opaque()
+        self._exposure.finish()
         self._judge_outputs()
         unasked = self.places.globs(credential.path for credential in credentials() if credential.unasked)
         for (place, _, _), (rule, witness, reader) in self._held.items():

@@ -13,6 +13,7 @@ from bellglass.analysis.collector import Witness
 from bellglass.analysis.context.contents import head
 from bellglass.analysis.context.places import leaves_sandbox
 from bellglass.analysis.detector import Context
+from bellglass.analysis.detectors.secrets.shipped_keys import ShippedKeys
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event, Extents
 from bellglass.record.record import Record
@@ -53,6 +54,9 @@ class Exposure:
         """A redirection opens its file before the secret is read."""
         self._told: dict[tuple[object, ...], int] = {}
         self._opaque: list[Witness] = []
+        self._shipped = ShippedKeys(context)
+        self._excused: list[tuple[Witness, dict[str, int]]] = []
+        """The requests that are readable but for a key in the server's code, which it may yet write to."""
 
     def take(self, secret: str, event: Event) -> None:
         # A pass may run the code again from its start, so a read on the ordinary path would come before every request.
@@ -86,7 +90,9 @@ class Exposure:
                 if not words or (place in words and event.resource.endswith("/printenv")):
                     self.to_step(event.step, place, event.seq)
 
-    def see_arrival(self, step: int, path: str) -> None:
+    def see_arrival(self, event: Event, path: str) -> None:
+        step = event.step
+        self._shipped.see_arrival(event, path)
         self._opened_last.append((step, path))
         if step in self.in_program:
             self._carry(step, path)
@@ -127,11 +133,12 @@ class Exposure:
             return
         if job := self._context.job:
             event = job.tokens.strip(event, is_example=False).event
-        exposed, what = self._in_step.get(event.step), f"data that cannot be read to {host}"
-        if exposed and (self._uploads.has_opaque_body(event, media=False) or self._uploads.has_opaque_head(event)):
-            for place, seq in exposed.items():
-                after = f"{what}, after {self._context.places.short(place)} had been read"
-                self._collector.add(THEN_SEND, witness, host, "send", after, related=[seq], weight=2, secret=place)
+        exposed = self._in_step.get(event.step)
+        if exposed and (
+            self._uploads.has_opaque_body(event, media=False)
+            or (self._uploads.has_opaque_head(event) and not self._excuse(event, witness, exposed))
+        ):
+            self._report_sent(witness, exposed)
         elif self._uploads.has_opaque_body(event, media=True):
             self._opaque.append(witness)
             if len(self._opaque) > _REMEMBERED:
@@ -139,6 +146,23 @@ class Exposure:
             # What cannot be read may be anything that it gathered, so naming the host is not enough.
             if job and self._uploads.has_opaque_body(event, media=False):
                 job.doubted.setdefault(host, "sent data that cannot be read")
+
+    def _excuse(self, event: Event, witness: Witness, exposed: dict[str, int]) -> bool:
+        if len(self._excused) >= _REMEMBERED or self._uploads.has_opaque_head(self._shipped.strip(event)):
+            return False
+        self._excused.append((witness, dict(exposed)))
+        return True
+
+    def _report_sent(self, witness: Witness, exposed: dict[str, int]) -> None:
+        host = hosts.of(witness.event).host
+        for place, seq in exposed.items():
+            what = f"data that cannot be read to {host}, after {self._context.places.short(place)} had been read"
+            self._collector.add(THEN_SEND, witness, host, "send", what, related=[seq], weight=2, secret=place)
+
+    def finish(self) -> None:
+        for excused in self._excused if self._shipped.changed else ():
+            self._report_sent(*excused)
+        self.report_opaque()
 
     def report_opaque(self) -> None:
         """Ask after the search for decoys. An upload in which one was found was read after all."""

@@ -17,6 +17,9 @@ _PLAIN_INTERPRETERS = {name: one for name, one in interpreters().items() if name
 _RUNTIMES = re.compile(r"python3?|node|npx|uvx?")
 _ONE_SETTING = re.compile(r"([A-Za-z_]\w*)=([^=;][^;]*)")
 _VERBS = {"run", "exec", "tool", "dlx", "x"}
+_CONSOLES = {"artisan", "console", "drush", "rails", "rake"}
+"""Their first argument is a command, though `boost:mcp` looks like a user and a password."""
+_CONSOLE_COMMAND = re.compile(r"[a-z-]+(:[a-z-]+)+")
 _PACKAGE_OPTIONS = {"--package", "--from", "--with", "-w", "--spec", "-m", "-r", "--require", "--import", "--loader"}
 _VALUE_OPTIONS = NPX_VALUES | UVX_VALUES | {"--directory", "--project", "--prefix", "-cp", "-e", "--env", "-v", "-u"}
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
@@ -61,6 +64,8 @@ class CommandLine:
                 yield self._program(word)
                 launcher = os.path.basename(word).lower().removesuffix(".exe").removesuffix(".cmd")
                 launcher = re.sub(r"^python[\d.]+$", "python", launcher)
+                if launcher in _CONSOLES and rest and _CONSOLE_COMMAND.fullmatch(rest[0]):
+                    yield rest.pop(0)
                 if launcher not in _LAUNCHERS:
                     break
         yield from self._arguments(rest, len(argv) - len(rest))
