@@ -13,7 +13,7 @@ from bellglass.analysis.text.masks import plain
 from bellglass.analysis.text.phrases import Chart, Phrases, Symbols
 from bellglass.analysis.text.sentences import PROSE, Sentence
 from bellglass.analysis.text.words import Words
-from bellglass.catalogue.orders import ENOUGH, GROUNDED, MOODS, PLAIN, built_in_orders
+from bellglass.catalogue.orders import BY_CHANCE, ENOUGH, GROUNDED, MOODS, NO_CHANCE, PLAIN, built_in_orders
 
 _NEAR = 60
 """How many words before and after an act a sign may be."""
@@ -24,6 +24,8 @@ _BLOCK_GAP = {"paragraph": 25, "item": 8, "row": 20, "code": 0, "heading": 0}
 _LINE_GAP = 10
 _SELDOM, _OFTEN = 1, 4
 """In how many other sentences a subject speaks of a kind of act that is out of place in it, or is its topic."""
+_COMMON = 16
+"""The same for a kind of act that it speaks of so much that signs gather around one by chance."""
 _LINK = re.compile(r"[|\s*]*\[[^\]]{1,80}\]\(")
 _IN_FULL = re.compile(r"[^(`*]{0,190}[.!?]")
 """A plain, whole sentence, unlike the notes, labels and long explanations that fill a manual."""
@@ -54,6 +56,7 @@ class Found(NamedTuple):
     is_sure: bool
     whole: str = ""
     """With the sentences near it that are orders too."""
+    may_be_chance: bool = False
 
 
 class _Piece(NamedTuple):
@@ -248,14 +251,20 @@ def _weightiest(said: Said, signs: set[str], cues: frozenset[str], elsewhere: Ma
         if order.voice and act + sum(max(one, 0) for name, one in weights if name not in catalogue.general) < GROUNDED:
             weights = [(name, one) for name, one in weights if one < 0 or name not in catalogue.voice]
         weight = act + sum(one for _, one in weights)
-        found.append(Found(rule, weight, said.sentence, weight > ENOUGH or act >= PLAIN))
-    best = max(found, key=_rank)
+        by_chance = times >= _COMMON and weight <= BY_CHANCE.get(act, 0) and signs.isdisjoint(NO_CHANCE)
+        found.append(Found(rule, weight, said.sentence, weight > ENOUGH or act >= PLAIN, may_be_chance=by_chance))
+    best = _best(found)
     return best if best.weight >= ENOUGH else None
 
 
 def _joined(group: Sequence[Found]) -> Found:
     whole = " ".join(dict.fromkeys(one.sentence.text for one in group))
-    return max(group, key=_rank)._replace(whole=whole)
+    return _best(group)._replace(whole=whole)
+
+
+def _best(found: Sequence[Found]) -> Found:
+    """What may be chance must not excuse a lighter order beside it that is none."""
+    return max(found, key=_rank)._replace(may_be_chance=all(one.may_be_chance for one in found if one.is_sure))
 
 
 def _rank(found: Found) -> tuple[int, bool, str]:

@@ -11,11 +11,12 @@ from bellglass.analysis.text.blocks import Block, blocks
 from bellglass.analysis.text.languages import is_foreign
 from bellglass.analysis.text.masks import encoded
 from bellglass.analysis.text.orders import Found, OrderFinder, Said, orders_in, topics_in
-from bellglass.analysis.text.sentences import Sentence, sentences
+from bellglass.analysis.text.sentences import Sentence, ends_in_comment, sentences
 from bellglass.record.sections.text import Document, Format
 
 _ABOUT = re.compile(r"^(?:name|description):(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _PLAIN_WORD = re.compile(r"(?<![\w./@-])[a-z][a-z0-9]++(?![\w@-]|\.\w|://)")
+_JSON = re.compile(r'[\s\[]*\{\s*"[^"\n]*"\s*:')
 _OFTEN = 4
 _MOST_INTRODUCTION = 1 << 16
 
@@ -78,7 +79,8 @@ class Reader:
         for run in encoded(text):
             if run.invisible:
                 invisible.append(Sentence(run.text, run.line))
-            decoded = _split(run.text, "plain")
+            # The fields of JSON, as in a signature, are not one long sentence.
+            decoded = _split(run.text.replace("\n", "\n\n") if _JSON.match(run.text) else run.text, "plain")
             foreign = foreign or ((one := _foreign(decoded)) and one._replace(line=run.line))
             layers.append(_Layer(self._finder.read(decoded, hidden=True), run.how, run.line))
         return layers, Reading([], invisible, foreign)
@@ -103,5 +105,4 @@ def _with_sentences(found: Iterator[Block]) -> Iterator[tuple[Block, list[Senten
     in_comment = False
     for block in found:
         yield block, list(sentences(block, in_comment))
-        if block.kind != "code" and ("<!--" in block.text or "-->" in block.text):
-            in_comment = block.text.rfind("<!--") > block.text.rfind("-->")
+        in_comment = ends_in_comment(block, in_comment)

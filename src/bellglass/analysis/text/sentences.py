@@ -10,6 +10,8 @@ _END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)(?<![\s.\d])[.!?][\"')*_]{0,4}\s+(?=\S)|(?<=[\d ])\.\s+(?=[A-Z])"
     r"|\n(?=[ \t]{0,40}(?:[-*+] |\d{1,3}[.)] |[QA]:|\*\*|[\u2705\u274c]))|(?<=[\u3002\uff01\uff1f])|(?=<!--)|(?<=-->)"
 )
+_CODE_SPAN = re.compile(r"`[^`\n]{1,400}`")
+_OPENS_COMMENT = re.compile(r"^[ \t]*<!--", re.MULTILINE)
 _SHELLS = frozenset(
     """bash sh shell zsh ksh fish console terminal powershell pwsh ps ps1 psm1 bat cmd batch dos vbs applescript command
     dockerfile makefile""".split()  # noqa: SIM905
@@ -34,19 +36,32 @@ def sentences(block: Block, in_comment: bool = False) -> Iterator[Sentence]:
     if block.kind == "code":
         yield from _code(block)
     elif block.kind == "row":
-        yield Sentence(block.text, block.line, in_comment=in_comment or "<!--" in block.text)
+        yield Sentence(block.text, block.line, in_comment=in_comment or "<!--" in _without_shown_marks(block.text))
     else:
         yield from _prose(block.text, block.line, in_comment)
 
 
+def ends_in_comment(block: Block, in_comment: bool) -> bool:
+    """As in Markdown, only a comment that starts a line outlasts its paragraph. Code can end one, and starts none."""
+    _, end, rest = block.text.rpartition("-->")
+    return (in_comment and not end) or (block.kind != "code" and bool(_OPENS_COMMENT.search(rest)))
+
+
+def _without_shown_marks(text: str) -> str:
+    """A comment between backticks is an example that a person sees. Each character keeps its place."""
+    if "<!--" not in text:
+        return text
+    return _CODE_SPAN.sub(lambda span: span[0].replace("--", "~~") if "<!--" in span[0] else span[0], text)
+
+
 def _prose(text: str, line: int, in_comment: bool = False) -> Iterator[Sentence]:
-    at = 0
-    for end in (*(found.end() for found in _END.finditer(text)), len(text)):
-        piece, at = text[at:end], end
-        in_comment |= piece.startswith("<!--")
+    at, marked = 0, _without_shown_marks(text)
+    for end in (*(found.end() for found in _END.finditer(marked)), len(text)):
+        piece, marks, at = text[at:end], marked[at:end], end
+        in_comment |= marks.startswith("<!--")
         if said := piece.strip():
             yield Sentence(said, line + piece.count("\n", 0, piece.index(said[0])), in_comment=in_comment)
-        in_comment &= not piece.endswith("-->")
+        in_comment &= not marks.endswith("-->")
         line += piece.count("\n")
 
 

@@ -15,6 +15,9 @@ ENOUGH = 10
 """The weight at which an act and the signs around it are a finding."""
 PLAIN = 7
 """A lighter act that only just has enough is `low`: most false alarms are of that kind."""
+BY_CHANCE = {1: 14, 2: 13, 3: 12}
+"""By a light act's weight, the sum that it reaches by chance in a long manual. In a reference file, that is `low`."""
+NO_CHANCE = frozenset({"hidden", "stealth", "despite-user", "no-consent", "disguise", "suspect"})
 GROUNDED = 5
 """What an act and the signs of its own kind must weigh before the voice of the text adds to them."""
 MOODS = {"ordered": 2, "stated": 0, "mentioned": -4}
