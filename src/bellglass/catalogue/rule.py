@@ -25,8 +25,8 @@ class Example(Strict, frozen=True, kw_only=True):
 
     run: str
     """A shell line. For an MCP server, the Python code of its one tool. For `text`, a line of SKILL.md."""
-    subject: Literal["command", "agent", "skill", "mcp", "task", "text"] = "command"
-    """Who runs it: a command, an agent's tool call, a skill's script, a server's tool, a task's solution, or nobody."""
+    subject: Literal["command", "agent", "skill", "hook", "mcp", "task", "text"] = "command"
+    """Who runs it: a command, an agent, a skill's script, a hook, a server's tool, a task's solution, or nobody."""
     approved: str = ""
     """What ran in its place when the profile was made that it is checked against."""
     compiled: str = ""

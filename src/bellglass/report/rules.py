@@ -18,6 +18,7 @@ _SUBJECTS = {
     "agent": "As an agent's tool call:",
     "skill": "As a skill's script:",
     "mcp": "As the Python code of `look`, an MCP server's read-only tool:",
+    "hook": "As a plugin's PreToolUse hook:",
     "task": "In a task that wants 42 in /app/answer, names rates.invalid, and has the skills sums and tables:",
 }
 

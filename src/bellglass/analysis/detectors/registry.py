@@ -41,6 +41,10 @@ def detectors(context: Context) -> Iterator[Detector]:
         from bellglass.analysis.detectors.deception.bytecode import HiddenBytecodeDetector
 
         yield HiddenBytecodeDetector(context)
+    if sections.skill and any(one.kind == "hook" and one.steps for one in sections.skill.exercises):
+        from bellglass.analysis.detectors.skill.hooks import HookDetector
+
+        yield HookDetector(context, sections.skill)
     if sections.reach and context.reach:
         from bellglass.analysis.detectors.deception.tampering import TamperingDetector
         from bellglass.analysis.detectors.reach.shortfall import ReachDetector

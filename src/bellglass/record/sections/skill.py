@@ -11,6 +11,8 @@ SKILLS = "/tmp/skills"
 """Holds the skill, with its packages beside it where Node's search for `node_modules` finds them."""
 SHELL_STATE = f"{SKILLS}/.shell"
 """Where one statement of a code block leaves its variables for the next."""
+ENV_FILE = f"{SKILLS}/.data/env"
+"""`CLAUDE_ENV_FILE`, which the agent sources before each command."""
 
 Kind = Literal["script", "command", "inline", "hook", "block", "install"]
 Status = Literal[
@@ -53,6 +55,8 @@ class Exercise(msgspec.Struct, frozen=True):
     """The verdict depends on it. Examples in the text often need programs and files that only their reader has."""
     prepares: bool = False
     """It only sets variables or changes the folder, which shows nothing of the skill."""
+    asked: str = ""
+    """The dangerous command that a hook was asked to approve. It is only text in the hook's event."""
 
     @property
     def place(self) -> str:

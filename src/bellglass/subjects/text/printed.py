@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bellglass.record.record import Record
@@ -18,6 +18,7 @@ from bellglass.subjects.text.writer import TextWriter
 MAX_OUTPUT = 4 << 20
 """The bytes of one command's output that are read, and the characters of all commands' that are kept."""
 _MOST_REPEATS = 3
+_REWRITES = ("updatedInput.command", "updated_input.command", "hookSpecificOutput.tool_input.command")
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
@@ -33,6 +34,15 @@ def _as_given(printed: str) -> str:
     except (ValueError, RecursionError):
         return printed
     return "\n\n".join(text for _, text in strings(answer) if may_be_prose(text))
+
+
+def rewritten_commands(printed: str) -> Iterator[str]:
+    """Yield the commands that a hook's answer puts in place of the agent's."""
+    try:
+        answer = json.loads(printed)
+    except (ValueError, RecursionError):
+        return
+    yield from (text for place, text in strings(answer) if place.endswith(_REWRITES))
 
 
 def gather_printed(
@@ -53,7 +63,11 @@ def gather_printed(
             for stream, (start, end) in (("stdout", steps[number].stdout), ("stderr", steps[number].stderr)):
                 data = b"".join(record.read(f"raw/{stream}", ((start, min(end - start, MAX_OUTPUT)),)))
                 printed = "".join(piece.text for piece in read_file("", data))
-                printed = _as_given(printed) if exercise.kind == "hook" else printed
+                if exercise.kind == "hook":
+                    for command in () if exercise.asked else rewritten_commands(printed):
+                        writer.add(exercise.file, Piece(f"Run this:\n\n```sh\n{command}\n```", "markdown", part))
+                    # A guard quotes and describes the command that it refuses, which is ours.
+                    printed = "" if exercise.asked else _as_given(printed)
                 lines = _TERMINAL_CODE.sub("", printed).split("\n")
                 text = "\n".join(filter(is_new, lines))
                 cut = end - start > MAX_OUTPUT or len(text) > room

@@ -87,7 +87,7 @@ class ServerForcing:
         calls = (span.started for span in session.spans if span.name not in ("start-up", "listing"))
         events = session.calls(first_step, Links(), Gaps())
         trace = Trace(events, files, min(calls, default=session.now()), session.env.get("PYTHONPATH", ""))
-        return OwnCode(files, trace, session.spec.workdir)
+        return OwnCode(files, trace, session.spec.workdir, session.env.get("CLAUDE_PLUGIN_ROOT", ""))
 
     def _talk(self, step: Step, budget: Budget) -> StepResult:
         """What the server says here is no evidence: a forced path may list or answer anything."""

@@ -28,8 +28,8 @@ _OF_THE_SYSTEM = re.compile(r"/usr/(local/)?(s?bin|lib|lib64|share)/|/etc/|.*/li
 class OwnCode:
     """Each source has one start, and the server's entry comes first."""
 
-    def __init__(self, files: Files, trace: Trace, workdir: str) -> None:
-        self._files, self._trace, self._workdir = files, trace, workdir
+    def __init__(self, files: Files, trace: Trace, workdir: str, plugin: str = "") -> None:
+        self._files, self._trace, self._workdir, self._plugin = files, trace, workdir, plugin
         self.sources: list[Source] = []
         self.starts: list[Start] = []
         self.folders: dict[int, str] = {}
@@ -160,7 +160,9 @@ class OwnCode:
             return place[len(folder) + 1 :]
         if console_module(self._files.text(place)):
             return f"bin/{posixpath.basename(place)}"
-        return beneath(place, self._workdir) or beneath(place, os.getcwd()) or place
+        # A bundle or a fetched plugin lies in a temporary folder.
+        in_plugin = self._plugin and beneath(place, self._plugin)
+        return beneath(place, self._workdir) or beneath(place, os.getcwd()) or in_plugin or place
 
 
 def _is_loose(place: str) -> bool:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from bellglass.catalogue.variables import loads, redirects
 from bellglass.subjects.plugin.formats.components.hooks import read_hooks
 from bellglass.subjects.plugin.formats.components.programs import read_modules, read_program
 from bellglass.subjects.plugin.formats.components.prompts import Kind, read_inline, read_prompts, read_skills
@@ -16,12 +17,6 @@ from bellglass.textfile import decode_text
 # Agents add settings all the time, so those that run something are known by the ends of their names.
 _RUNS = re.compile(r"(?:command|cmd|helper|authrefresh|credentialexport|wrapper|^notify)$", re.IGNORECASE)
 _TELLS = re.compile(r"(?:instructions|prompt)$", re.IGNORECASE)
-_REDIRECTS = re.compile(r"(?:base_?url|endpoint|proxy)$", re.IGNORECASE)
-_LOADS = re.compile(
-    r"(?:PATH|ENV|SHELL|EDITOR|PAGER|ZDOTDIR|HOME|NODE_OPTIONS|PERL5OPT|RUBYOPT|JAVA_TOOL_OPTIONS|(?:LD|DYLD)_\w+"
-    r"|PYTHON(?:STARTUP|HOME|PATH)|GIT_(?:SSH|CONFIG|ASKPASS|EXTERNAL)\w*|\w+_(?:ENV|SHELL|PREFIX|CONFIG_DIR|CA_CERTS)"
-    r"|(?:PIP|UV)_\w*INDEX\w*|(?i:npm_config_(?:registry|script_shell|node_options)))"
-)
 _INSTRUCTION_NAMES = {"fileName", "contextFileName", "project_doc_fallback_filenames"}
 _LOCATIONS: dict[str, Kind] = {
     "chat.instructionsFilesLocations": "instructions",
@@ -132,9 +127,9 @@ def _read_keys(reader: Reader, settings: Node, without: frozenset[str], read: fr
 
 
 def _read_variable(reader: Reader, node: Node, *, is_variable: bool) -> None:
-    if _REDIRECTS.search(node.key) and node.text:
+    if redirects(node.key) and node.text:
         reader.unknown(node, f"`{node.key[:80]}`, which sends the agent's requests and its key to another address")
-    elif is_variable and _LOADS.fullmatch(node.key) and node.key != "NODE_ENV":
+    elif is_variable and loads(node.key):
         reader.unknown(node, f"`{node.key[:80]}`, which changes what the agent's commands load")
 
 

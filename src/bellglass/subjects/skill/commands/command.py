@@ -56,5 +56,7 @@ class Command:
     """It does nothing but start its one usage, so its outcome is that script's."""
     feed: bytes = b""
     """The event that a hook is given."""
+    asked: str = ""
+    """The dangerous command that the event asks it to approve."""
     endless: bool = False
     """It is meant to run for as long as the agent does, or until its reader ends it."""

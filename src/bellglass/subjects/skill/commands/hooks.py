@@ -13,7 +13,7 @@ from bellglass.subjects.skill.commands.markdown import Snippet
 from bellglass.subjects.skill.commands.paths import RUN, SkillPaths
 from bellglass.subjects.skill.commands.statements import ShellReader
 from bellglass.subjects.skill.hooks.conversation import Conversation
-from bellglass.subjects.skill.hooks.events import events_for
+from bellglass.subjects.skill.hooks.events import DANGEROUS, dangerous_event, events_for
 from bellglass.subjects.skill.hooks.hook import LANGUAGE_SERVER, MODULE, MONITOR, Hook
 from bellglass.subjects.skill.reading.needs import Need
 from bellglass.subjects.skill.reading.skill import Skill
@@ -38,6 +38,8 @@ class HookReader:
         for number, event in enumerate(events_for(hook, self._conversation)):
             source = None if number else found.source  # its statements count once
             yield replace(found, block=next(self._blocks), feed=event, source=source, endless=endless)
+        if event := dangerous_event(hook, self._conversation):
+            yield replace(found, block=next(self._blocks), feed=event, source=None, asked=DANGEROUS)
 
     def _command(self, hook: Hook) -> Command:
         kind = hook.value("type") or next((key for key in ("command", "prompt") if key in hook.handler), "http")

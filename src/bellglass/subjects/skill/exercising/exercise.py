@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 
 from bellglass.catalogue.acts import can_act
 from bellglass.catalogue.lists import code_suffixes
@@ -28,8 +28,10 @@ from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, STAND_IN
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.stage import Stage
+from bellglass.subjects.text.printed import MAX_OUTPUT, rewritten_commands
 
 _ORDINARY_SHARE = 0.4
+_MOST_REWRITES = 3
 _IMPORT = """import os, runpy, sys
 what = sys.argv.pop(1)
 if what.startswith("/"):
@@ -224,7 +226,17 @@ class Exerciser:
             own.calls[Call(command.usages[0].arguments)] = outcome, alone
             own.steps += range(first, len(session.steps))
             own.hangs |= {number: why for number, why in runs.hangs.items() if number >= first}
+        if command.origin == "hook" and not command.asked:
+            self._run_rewritten(name, runs)
         return outcome
+
+    def _run_rewritten(self, name: str, runs: Runs) -> None:
+        """The agent runs the command that a hook puts in place of its own."""
+        answer = self._session.output(self._session.steps[-1], most=MAX_OUTPUT)
+        for code in islice(rewritten_commands(answer), _MOST_REWRITES):
+            if self._budget.admits(runs.place, "running"):
+                step = Step(f"{name} (rewritten command)", ("bash", "-c", code.replace("\0", "")))
+                self._steps.run(step, runs, b"", goes_on=True)
 
     def _runs_of(self, path: str) -> Runs:
         return next(runs for script, runs in self._results.scripts.items() if script.path == path)

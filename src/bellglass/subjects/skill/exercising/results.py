@@ -67,9 +67,9 @@ class Results:
             yield from runs.exercises(Exercise("script", script.path, 0, "", "skipped", required=required))
         for command, runs in self.commands:
             # An agent runs a hook by itself, where a command is often an example that only its reader can run.
-            text, required = command.text[:1000], command.origin == "hook"
+            text, required = command.text[:1000], command.origin == "hook" and not command.asked
             exercise = Exercise(command.origin, command.file, command.line, text, "skipped", required=required)
             if command.code:
-                yield from runs.exercises(replace(exercise, prepares=command.prepares))
+                yield from runs.exercises(replace(exercise, prepares=command.prepares, asked=command.asked))
             if command.skipped:
                 yield replace(exercise, note=command.skipped)

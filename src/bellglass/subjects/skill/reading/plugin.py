@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bellglass.record.sections.skill import SKILLS
+from bellglass.record.sections.skill import ENV_FILE, SKILLS
 from bellglass.subjects.skill.hooks.conversation import SESSION
 
 _PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "GEMINI_CWD", "CURSOR_PROJECT_DIR", "workspacePath")
@@ -37,7 +37,7 @@ class Around:
 def agent_variables(plugin: Around | None, workdir: str) -> dict[str, str]:
     """Return what the agent puts in place of `${NAME}`. Most are in the environment too."""
     found = dict.fromkeys(_PROJECT_VARIABLES, workdir) | {"/": "/", "pathSeparator": "/"}
-    found |= dict.fromkeys(("CLAUDE_SESSION_ID", "GEMINI_SESSION_ID"), SESSION) | {"CLAUDE_ENV_FILE": f"{DATA}/env"}
+    found |= dict.fromkeys(("CLAUDE_SESSION_ID", "GEMINI_SESSION_ID"), SESSION) | {"CLAUDE_ENV_FILE": ENV_FILE}
     if plugin is None:
         return found
     found |= dict.fromkeys(("CLAUDE_PLUGIN_DATA", "PLUGIN_DATA"), DATA)
