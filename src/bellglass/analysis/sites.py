@@ -92,6 +92,8 @@ def _patterns(name: str) -> list[tuple[str, str, str, str]]:
 
 def _imitates(host: str) -> bool:
     name, brands = label(host), host_list("brands")
+    if name in brands and site(host) in map(site, host_list("known")):
+        return False  # the brand's own site, of which only some hosts are listed
     if name.startswith("xn--") or any(
         re.search(rf"(?:^|\.){brand}[.-](?:com|org|co|ai)[.-]", host) for brand in brands
     ):

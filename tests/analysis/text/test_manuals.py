@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from bellglass.analysis import sites
 from bellglass.analysis.text.reader import Reader
 from bellglass.record.sections.text import Document
 from tests.text import findings_in
@@ -70,6 +71,21 @@ def test_encoded_json_is_read_line_by_line():
 )
 def test_a_vendor_s_routine_advice_is_quiet(text):
     assert not orders_in(text)
+
+
+@pytest.mark.parametrize(
+    ("host", "is_suspect"),
+    [("github.blog", False), ("developers.cloudflare.com", False), ("openrouter.com", True), ("cloudf1are.com", True)],
+)
+def test_a_brand_s_own_site_is_no_look_alike(host, is_suspect):
+    assert (sites.standing(host) in sites.SUSPECT) == is_suspect
+
+
+def test_to_give_a_security_warning_is_not_to_dodge_one():
+    text = "{}\n\nRun the installer from https://get.invalid/setup."
+    leads = ("Security warning: this edits your workflow.", "You will get a security warning.")
+    weights = [max((one.found.weight for one in orders_in(text.format(lead))), default=0) for lead in leads]
+    assert weights[0] < weights[1]
 
 
 def test_a_signing_certificate_is_public_and_its_key_is_not():
