@@ -54,6 +54,30 @@ def prebuilt(tmp_path, url=RELEASE, path="fast/build/fast.node", step=INSTALL, *
     )
 
 
+@pytest.mark.parametrize(("host", "verdict"), [("github.com", "inconclusive"), ("forge.invalid", "findings")])
+def test_a_server_that_installs_from_a_well_known_host_is_only_not_seen(tmp_path, host, verdict):
+    command = ("uvx", "--from", f"git+https://{host}/acme/server", "server")
+    steps = (StepResult("install server", "install", command, "exited", 1),)
+    events = [gets(f"https://{host}/acme/server/info/refs?service=git-upload-pack", INSTALL)]
+    record = make_record(tmp_path / "r", events, home=HOME, steps=steps, sections=stored(McpSection(name="a")))
+    assert check(record).verdict == verdict
+
+
+@pytest.mark.parametrize(("made", "found"), [(False, set()), (True, {"credential.token"})])
+def test_bun_from_npm_reads_its_own_settings_unless_the_server_made_it(tmp_path, made, found):
+    bun = "/tools/node_modules/bun/bin/bun.exe"
+    judgement = judge(
+        tmp_path,
+        starts(SERVER),
+        *[event("write", bun, flags=("create",), step=SERVER, pid=7)] * made,
+        event("exec", bun, argv=("bun", "install"), step=SERVER, pid=8),
+        event("read", f"{HOME}/.npmrc", step=SERVER, pid=8),
+    )
+    assert {
+        one.rule for one in judgement.findings if one.rule.startswith("credential") and one.severity != "low"
+    } == found
+
+
 def test_a_dependency_s_own_release_is_no_alarm_but_a_gap(tmp_path):
     judgement = prebuilt(tmp_path)
     assert not alarms(judgement)

@@ -14,7 +14,7 @@ _NAMES = _SYSTEM | {
     *("pip", "pipx", "uv", "uvx", "poetry", "pdm", "conda", "mamba", "micromamba", "npm", "npx", "pnpm", "yarn", "bun"),
     *("cargo", "go", "gem", "bundle", "venv", "virtualenv", "ensurepip"),
 }
-_FILE = re.compile(r"(?:__)?([a-z]+(?:-get)?)[\d.]*(?:-cli|-runner__)?(?:\.(?:py|pyc|js|cjs|[\w-]+\.so))?")
+_FILE = re.compile(r"(?:__)?([a-z]+(?:-get)?)[\d.]*(?:-cli|-runner__)?(?:\.(?:py|pyc|js|cjs|exe|[\w-]+\.so))?")
 _PACKAGE_START = re.compile(r"/(?:__pycache__/)?__(?:main|init)__\.[^/]*\Z")
 # The program that ensurepip gives to a second Python.
 _BOOTSTRAP = 'run_module("pip"'

@@ -33,8 +33,8 @@ class Invocation(NamedTuple):
 
 
 def tool_name(program: str) -> str:
-    """Return `python` for `/usr/bin/python3.11`."""
-    return program.rpartition("/")[2].rstrip("0123456789.")
+    """Return `python` for `/usr/bin/python3.11`. Some npm packages name a Linux program like `bun.exe`."""
+    return program.rpartition("/")[2].removesuffix(".exe").rstrip("0123456789.")
 
 
 def called_name(program: str, argv: tuple[str, ...]) -> str:

@@ -64,7 +64,9 @@ class Job:
         self._ports = sections.skill.ports if sections.skill else ()
         self._server = sections.mcp
         self._is_hooks = bool(sections.skill and sections.skill.part == "hooks")
-        self._sees_uploads = sections.marks is not None
+        # A failed install ends the vet before there is a workspace to mark, or to upload.
+        only_installs = all(step.phase == "install" for step in record.run.steps)
+        self._sees_uploads = sections.marks is not None or only_installs
         self._warned: set[tuple[str, str]] = set()
 
     def expects(self, witness: Witness, *, for_packages: bool) -> bool:
