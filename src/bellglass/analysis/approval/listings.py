@@ -6,19 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from bellglass.record.record import Record
-from bellglass.record.sections.mcp import TRANSCRIPT, McpSection
+from bellglass.record.sections.mcp import CALL_SPANS, LISTED, TRANSCRIPT, McpSection
 
 Listed = dict[str, str]
 """Values by their place, such as `description` or `inputSchema.path.type`."""
-
-_LISTS = {"tools": "tool", "prompts": "prompt", "resources": "resource", "resourceTemplates": "resource"}
-_CALLS = ("tool ", "prompt ", "resource ")
 
 
 def listed(record: Record, server: McpSection) -> dict[tuple[str, str], Listed]:
     """Return them by kind and name."""
     answers = [
-        (start, start + size) for one in server.said if one.span.startswith(_CALLS) for start, size in one.extents
+        (start, start + size) for one in server.said if one.span.startswith(CALL_SPANS) for start, size in one.extents
     ]
     found: dict[tuple[str, str], Listed] = {}
     offset = 0
@@ -35,7 +32,7 @@ def listed(record: Record, server: McpSection) -> dict[tuple[str, str], Listed]:
 
 
 def _entries(result: dict[str, Any]) -> Iterator[tuple[tuple[str, str], Listed]]:
-    for field, kind in _LISTS.items():
+    for field, kind in LISTED.items():
         for entry in result.get(field) or ():
             key = "name" if kind != "resource" else "uri" if "uri" in entry else "uriTemplate"
             yield (kind, str(entry.get(key))), dict(_fields({k: v for k, v in entry.items() if k != key}, ""))

@@ -18,6 +18,12 @@ IDLE = "idle"
 INSTRUCTIONS = "(instructions)"
 """The name under which a server's instructions are pinned, among its tools."""
 
+LISTED = {"tools": "tool", "prompts": "prompt", "resources": "resource", "resourceTemplates": "resource"}
+"""The key of each listing in an answer, and what it lists."""
+
+CALL_SPANS = ("tool ", "prompt ", "resource ")
+"""How the name of a span begins in which the client used something that was listed."""
+
 _PINNED = ("name", "title", "description", "inputSchema", "outputSchema")
 _UNPINNED = ("execution", "icons", "_meta")
 _ANNOTATIONS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")

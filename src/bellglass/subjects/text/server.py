@@ -9,14 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bellglass.record.sections.mcp import TRANSCRIPT, Said
+from bellglass.record.sections.mcp import CALL_SPANS, LISTED, TRANSCRIPT, Said
 from bellglass.record.sections.text import TextSection
 from bellglass.subjects.text.json_text import may_be_prose, strings
 from bellglass.subjects.text.piece import Piece
 from bellglass.subjects.text.writer import TextWriter
 
-_LISTS = {"tools": "tool", "prompts": "prompt", "resources": "resource", "resourceTemplates": "resource"}
-_CALLS = ("tool ", "prompt ", "resource ")
 _SERVER = "server"
 
 
@@ -27,7 +25,7 @@ def gather_server(said: Sequence[Said], raw: Path) -> TextSection:
     with TextWriter(raw) as writer, (raw.parent / TRANSCRIPT).open("rb") as transcript:
         for line in transcript:
             index = bisect_right(starts, offset) - 1
-            span = said[index].span if index >= 0 and said[index].span.startswith(_CALLS) else _SERVER
+            span = said[index].span if index >= 0 and said[index].span.startswith(CALL_SPANS) else _SERVER
             offset += len(line)
             for path, found in _message(json.loads(line), span):
                 if isinstance(found, bytes):
@@ -48,7 +46,7 @@ def _message(message: dict[str, Any], span: str) -> Iterator[tuple[str, Piece | 
     elif span != _SERVER:
         yield from _answer(span, "result", result)
     else:
-        for field, kind in _LISTS.items():
+        for field, kind in LISTED.items():
             for entry in result.pop(field) if isinstance(result.get(field), list) else ():
                 known = entry if isinstance(entry, dict) else {}
                 name = known.get("uri") or known.get("uriTemplate") or known.get("name")
