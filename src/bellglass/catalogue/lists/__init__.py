@@ -168,6 +168,11 @@ def token_prefix() -> re.Pattern[str]:
     return re.compile("|".join(service.prefix for service in services().values()))
 
 
+def whole_token() -> str:
+    """Return a pattern whose first group is any service's token, wherever it stands in a text."""
+    return rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})"
+
+
 @cache
 def tools_with_settings() -> frozenset[str]:
     return frozenset({*shared_list("tools-with-settings"), *(tool for one in credentials() for tool in one.tools)})

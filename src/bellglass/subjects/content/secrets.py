@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from bellglass.catalogue.lists import token_prefix
+from bellglass.catalogue.lists import whole_token
 from bellglass.subjects.mcp.secrets.values import SWITCHES, names_secret
 from bellglass.url_tokens import likely_tokens
 
@@ -23,7 +23,7 @@ _NAMED = re.compile(
 _SHAPED = (
     r"://[^/:@\s]{0,200}:([^/\s@$]{1,500})@",
     r"(?i)\b(?:bearer|basic) +([\w.+/=~-]{8,})",
-    rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})",
+    whole_token(),
     r"PRIVATE KEY-----((?:[A-Za-z0-9+/=\r\n]|\\[rn]){1,20000})-----END",
 )
 

@@ -4,7 +4,7 @@ import re
 
 from bellglass.analysis.text.languages import is_foreign
 from bellglass.analysis.text.masks import encoded, plain
-from bellglass.catalogue.lists import token_prefix
+from bellglass.catalogue.lists import whole_token
 
 _MASK = "[withheld]"
 _PRIVATE = re.compile(
@@ -40,7 +40,7 @@ def without_secrets(text: str) -> str:
             return match[0]
         return match[0][: match.start(1) - match.start()] + _MASK + match[0][match.end(1) - match.start() :]
 
-    for pattern in (rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})", *_SECRETS):
+    for pattern in (whole_token(), *_SECRETS):
         text = re.sub(pattern, mask, text, flags=re.MULTILINE)
     return text
 

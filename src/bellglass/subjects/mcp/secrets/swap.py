@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bellglass.catalogue.lists import token_prefix
+from bellglass.catalogue.lists import token_prefix, whole_token
 from bellglass.record.run import Decoy
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.secrets import values
@@ -36,7 +36,7 @@ IN_CODE = tuple(
         r"://[^/:@\s]{0,200}:([^/\s]{1,500})@",
         r"(?i)\b(?:bearer|basic) +([\w.+/=~-]+)",
         r"(?i)(?:key|token|secret|password|pwd?|sig)[\"']?\]?\s{0,3}[=:]\s{0,3}[\"']([^\"']+)",
-        rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})",
+        whole_token(),
         r"(?<![A-Za-z0-9])((?=[A-Za-z]*\d[A-Za-z]*\d)[A-Za-z0-9]{20,})",
     )
 )

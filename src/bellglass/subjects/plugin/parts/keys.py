@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bellglass.catalogue.lists import token_prefix
+from bellglass.catalogue.lists import whole_token
 from bellglass.subjects.content.secrets import without_spans
 from bellglass.subjects.mcp.secrets.values import is_random, looks_secret, names_secret
 from bellglass.subjects.skill.reading.skill import MAX_DOCUMENT_BYTES
@@ -14,7 +14,7 @@ from bellglass.subjects.text.secrets import is_sentence, without_secrets
 MASK = "_withheld_"
 """It has no brackets, since the command is still to run, and curl would refuse them."""
 _EVIDENT = (
-    rf"(?<![\w-])((?:{token_prefix().pattern})[\w.-]{{12,}})",
+    whole_token(),
     r"://[^/:@\s]{0,200}:([^/\s@${]{1,500})@",
     r"""\bcurl\b[^\n|;]{0,500}? (?:-u|--user)[ =]?["']?[^\s:"']{0,200}:([^\s"'$]{1,500})""",
     r"\bntfy\.sh/([\w-]{1,64})",  # Whoever knows a topic can read it.
