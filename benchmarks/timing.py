@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 BELLGLASS = str(Path(sys.executable).with_name("bellglass"))
+# An installed package has its bytecode cached, so the measured one must too.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
 @dataclass
@@ -51,11 +53,9 @@ def interleave(variants: Mapping[str, Callable[[], object]], rounds: int, warm_u
 
 def command(argv: Sequence[object], codes: Sequence[int] = (0,), cwd: object = None) -> Callable[[], None]:
     """Return a variant that runs a program, and fails unless it exits with one of `codes`."""
-    # An installed package has its bytecode cached, so the measured one must too.
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
     def run() -> None:
-        done = subprocess.run(list(map(str, argv)), capture_output=True, env=env, cwd=cwd, check=False)
+        done = subprocess.run(list(map(str, argv)), capture_output=True, env=ENVIRONMENT, cwd=cwd, check=False)
         if done.returncode not in codes:
             raise RuntimeError(f"{argv} exited with {done.returncode}: {done.stdout[-800:]} {done.stderr[-800:]}")
 
