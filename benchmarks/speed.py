@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py SKILLS TIMES [--scanner skill-scanner] [--released bellglass] [--only VARIANT...]
 
-Each skill under SKILLS gets one process of each variant in turn. Every result is added to the file TIMES, and what that
+Each distinct skill under SKILLS gets one process of each variant in turn. Every result is added to the file TIMES, and what that
 already holds is not run again. Run it as an ordinary user, and twice with a new TIMES, so that the cache is warm.
 """
 
@@ -37,6 +37,15 @@ def vet(program, skill, record):
     size = sum(file.stat().st_size for file in record.rglob("*") if file.is_file())
     run = json.loads((record / "run.json").read_bytes()) if (record / "run.json").exists() else {}
     return result | {"bytes": size, "cut": bool(run.get("sections", {}).get("reach", {}).get("left_out"))}
+
+
+def distinct_skills(root):
+    """As in a sweep, copies of a skill share one run."""
+    first = {}
+    for folder in sorted(file.parent for file in root.rglob("*") if file.name.lower() == "skill.md"):
+        files = ((file.relative_to(folder.parent), file.read_bytes()) for file in folder.rglob("*") if file.is_file())
+        first.setdefault(frozenset(files), str(folder.relative_to(root)))
+    return list(first.values())
 
 
 def read_times(file):
@@ -101,8 +110,7 @@ def main():
     parser.add_argument("--records", type=Path, help="keep the records in this folder")
     parser.add_argument("--jobs", type=int, default=1, help="skills at once; more than 1 lengthens the wall times")
     options = parser.parse_args()
-    found = (file.parent for file in options.skills.rglob("*") if file.name.lower() == "skill.md")
-    run_missing(options, sorted(str(folder.relative_to(options.skills)) for folder in found))
+    run_missing(options, distinct_skills(options.skills))
     times = read_times(options.times)
     print(machine())
     for name, results in times.items():

@@ -17,8 +17,11 @@ from bellglass.sandbox.protocol import Node
 from bellglass.scratch import scratch_folder
 from bellglass.sweep.identity import host_files, own_version
 from bellglass.sweep.jobs import Job, Result, execute_here
+from bellglass.sweep.worker import Workers
 
 _CONNECT_SECONDS = 10
+_WORKERS = Workers()
+"""Of a Dask worker, for as long as that lives."""
 
 
 class Cluster:
@@ -73,7 +76,7 @@ def _on_worker(version: str, pickled: bytes, parcel: bytes) -> tuple[bytes, byte
         moved["skills"] = tuple(moved.pop(f"skills/{number}") for number in range(len(job.spec.skills)))
         if copy := moved.pop("subject", None):
             job = replace(job, subject=dataclasses.replace(job.subject, files=Path(copy)))
-        result = execute_here(replace(job, spec=replace(job.spec, **moved)), folder / "record")
+        result = execute_here(_WORKERS, replace(job, spec=replace(job.spec, **moved)), folder / "record")
         return codec.dumps(result), _pack([] if result.verdict == "error" else [(".", folder / "record")])
 
 

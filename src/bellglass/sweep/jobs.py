@@ -33,7 +33,7 @@ from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
 from bellglass.sweep.identity import Digests, host_files
 from bellglass.sweep.matrix import Sweep
-from bellglass.sweep.worker import WorkerLostError, in_worker
+from bellglass.sweep.worker import WorkerLostError, Workers
 from bellglass.tomlfile import suggest
 
 
@@ -112,11 +112,11 @@ def check_providers(named: Iterable[str], used: set[str]) -> None:
         raise BellglassError(f"`providers` names {host}, which no model of the sweep is served by", fix)
 
 
-def execute_here(job: Job, out: Path) -> Result:
+def execute_here(workers: Workers, job: Job, out: Path) -> Result:
     """Run and judge a job in a process of its own, with its record in the new folder `out`."""
     started = time.monotonic()
     try:
-        result = in_worker(partial(_run_and_judge, job, out), Result)
+        result = workers.run(partial(_run_and_judge, job, out), Result)
     except WorkerLostError as error:
         result = Result("error", f"{error}: {error.said}")
     return replace(result, seconds=round(time.monotonic() - started, 3))

@@ -8,6 +8,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from bellglass.sweep.freshness import outdated
 from bellglass.sweep.jobs import Job, Result, execute_here, plan_jobs
 from bellglass.sweep.matrix import Provider, Sweep
 from bellglass.sweep.results import Row, remove_tables
-from bellglass.sweep.worker import cores
+from bellglass.sweep.worker import Workers, cores
 
 Progress = Callable[[int, int, str], None]
 """Gets how many runs are done, how many there are, and a line about the last one."""
@@ -59,6 +60,7 @@ def run_planned(
             cluster = stack.enter_context(closing(Cluster(scheduler)))
         else:
             _check_agents(planned)
+        workers = stack.enter_context(closing(Workers()))
         folder = stack.enter_context(closing(SweepFolder(out)))
         distinct: dict[str, Job] = {}
         for job in planned:
@@ -72,7 +74,7 @@ def run_planned(
             return not why
 
         def execute(job: Job) -> Result:
-            where = cluster.execute if cluster else execute_here
+            where = cluster.execute if cluster else partial(execute_here, workers)
             return cap.spend(where, job, folder.place_for(job)) if cap else where(job, folder.place_for(job))
 
         def slots() -> int:

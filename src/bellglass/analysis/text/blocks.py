@@ -61,7 +61,7 @@ def _paragraphs(text: str, line: int) -> Iterator[Block]:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def markdown_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # Block quotes and link definitions can take it quadratic time, and neither changes what is said.
@@ -72,7 +72,7 @@ def _markdown(text: str) -> Iterator[Block]:
     lines, read = text.split("\n"), 0
     headings: dict[str, str] = {}
     leads, last, opened = [""], "", ""
-    for token in _parser().parse(text):
+    for token in markdown_parser().parse(text):
         under = tuple(headings.values())
         if token.type.endswith("_list_open"):
             leads.append(last)

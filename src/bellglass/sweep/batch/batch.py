@@ -27,7 +27,7 @@ from bellglass.subjects.origin import origin_of
 from bellglass.subjects.subject import Subject
 from bellglass.sweep.batch.attempt import Fault, Member, attempt, record_fault, set_up_works
 from bellglass.sweep.batch.folder import BatchFolder
-from bellglass.sweep.worker import WorkerLostError, cores, in_worker
+from bellglass.sweep.worker import WorkerLostError, Workers, cores
 
 _CORES_ALONE = 4
 """About as many as one sandbox keeps busy, with its recorder and gateway."""
@@ -91,9 +91,9 @@ class _Batch:
             return
         stop = threading.Event()
         # Workers end in order and keep their records, so the signal is passed on and they are waited for.
-        with deferred_signals(stop), ThreadPoolExecutor(jobs) as pool:
+        with deferred_signals(stop), closing(Workers()) as workers, ThreadPoolExecutor(jobs) as pool:
             try:
-                running = {pool.submit(self._apart, member, stop): member for member in apart}
+                running = {pool.submit(self._apart, workers, member, stop): member for member in apart}
                 for member in here:
                     if not stop.is_set():
                         self._here(member)
@@ -114,13 +114,13 @@ class _Batch:
         else:
             self._folder.enter(member, load(member.place))
 
-    def _apart(self, member: Member, stop: threading.Event) -> Fault | None:
+    def _apart(self, workers: Workers, member: Member, stop: threading.Event) -> Fault | None:
         if stop.is_set():
             return None
         self._announce(member)
         sent = member._replace(subject=dataclasses.replace(member.subject, progress=quiet))
         try:
-            fault = in_worker(partial(attempt, sent, self._spec), Fault, stop)
+            fault = workers.run(partial(attempt, sent, self._spec), Fault, stop)
         except WorkerLostError as error:
             return Fault(str(error), "Vet it again", maybe_set_up=True)
         # One that lacked time is still to get its second try, also on resuming.

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 from bellglass.analysis.criteria import Criteria
@@ -10,7 +11,7 @@ from bellglass.analysis.judge import Judged, judge_each
 from bellglass.analysis.judgement import Judgement
 from bellglass.errors import BellglassError, internal_error
 from bellglass.record.record import Record
-from bellglass.sweep.worker import WorkerLostError, cores, in_worker
+from bellglass.sweep.worker import WorkerLostError, Workers, cores
 
 RECORDS_A_WORKER = 30
 """Fewer take less time to judge than a worker takes to start."""
@@ -25,11 +26,11 @@ def judge_shared(records: Sequence[Record], criteria: Criteria, jobs: int | None
 
     def apart(work: partial[list[Judged]]) -> list[Judged] | None:
         try:
-            return in_worker(work, list[Judged], stop)
+            return workers.run(work, list[Judged], stop)
         except WorkerLostError:  # Its share is judged here, where an error of the user's is shown as one.
             return None
 
-    with ThreadPoolExecutor(shares) as pool:
+    with closing(Workers()) as workers, ThreadPoolExecutor(shares) as pool:
         try:
             others = pool.map(apart, works[1:])
             done = [works[0](), *(found or work() for found, work in zip(others, works[1:], strict=True))]
