@@ -2,8 +2,8 @@
 
 python benchmarks/speed.py SKILLS TIMES [--scanner skill-scanner] [--released bellglass] [--only VARIANT...]
 
-Each distinct skill under SKILLS gets one process of each variant in turn. Every result is added to the file TIMES, and what that
-already holds is not run again. Run it as an ordinary user, and twice with a new TIMES, so that the cache is warm.
+Each distinct skill under SKILLS gets one process of each variant in turn. Every result is added to the file TIMES, and
+what that already holds is not run again. Run it as an ordinary user, after a first pass that fills the package cache.
 """
 
 import argparse
