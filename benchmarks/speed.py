@@ -32,6 +32,11 @@ def measure(argv):
     return {"wall": time.perf_counter() - began, "cpu": usage.ru_utime + usage.ru_stime, "code": process.returncode}
 
 
+def scan(program, skill, home):
+    """The scanner gets no network, and none of the user's settings or keys."""
+    return measure(["unshare", "-rn", "env", "-i", f"HOME={home}", program, "scan", skill])
+
+
 def vet(program, skill, record):
     result = measure([program, "vet", skill, "--out", record])
     size = sum(file.stat().st_size for file in record.rglob("*") if file.is_file())
@@ -66,7 +71,7 @@ def run_missing(options, skills):
             with tempfile.TemporaryDirectory() as scratch:
                 record = (options.records or Path(scratch)) / variant / skill.replace("/", "_")
                 if variant == "scanner":
-                    result = measure([options.scanner, "scan", options.skills / skill])
+                    result = scan(options.scanner, options.skills / skill, scratch)
                 else:
                     result = vet(programs[variant], options.skills / skill, record)
             with options.times.open("a") as file:
@@ -82,7 +87,9 @@ def summarise(name, results):
         if values := [one[key] / scale for one in results.values() if key in one]:
             figures = statistics.median(values), statistics.mean(values), max(values), sum(values)
             print("  {}: median {:.2f}, mean {:.2f}, most {:.1f}, in all {:.0f} {}".format(key, *figures, unit))
-    if name != "scanner":
+    if name == "scanner":
+        print(f"   {sum(one['code'] != 0 for one in results.values())} failed")
+    else:
         print("  ", dict(Counter(VERDICTS.get(one["code"], "crashed") for one in results.values())))
 
 
