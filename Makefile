@@ -17,6 +17,9 @@ TEST_PACKAGES += $(if $(shell grep -sx VERSION_CODENAME=bookworm /etc/os-release
 CODEX := @openai/codex@0.146.0
 OTHER_AGENTS := @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 
+# Debian and Ubuntu have no package of it. Without micromamba its one test is skipped, but never in CI.
+ACTIONLINT := $(if $(shell command -v micromamba),.venv/actionlint.done)
+
 APPARMOR := sh src/bellglass/sandbox/apparmor/install --if-needed
 SANDBOX_TESTS := tests/sandbox/namespace/test_namespace.py tests/sandbox/namespace/test_memory.py tests/sandbox/test_settings.py
 GUESTS := debian-12 debian-13 no-netfilter apparmor docker
@@ -31,7 +34,7 @@ install: .venv/base.done
 demo: install .venv/codex.done
 	$(BIN)/bellglass demo $(ARGS)
 
-test-tools: .venv/test.done .venv/agents.done .venv/mcp-servers.done .venv/mini.done .venv/actionlint.done | test-packages
+test-tools: .venv/test.done .venv/agents.done .venv/mcp-servers.done .venv/mini.done $(ACTIONLINT) | test-packages
 
 test: install test-tools
 	@$(APPARMOR) $(BIN)/pytest
@@ -105,8 +108,6 @@ host-packages:
 	.venv/mini/bin/pip install --quiet --disable-pip-version-check --no-deps mini-swe-agent==2.4.6
 	@touch $@
 
-# Debian and Ubuntu have no package of it.
 .venv/actionlint.done: .venv/base.done
-	command -v actionlint > /dev/null || micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/actionlint" --channel conda-forge actionlint=1.7.12 \
-		|| { echo "The tests need actionlint on PATH, or micromamba to install it." >&2; exit 2; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/actionlint" --channel conda-forge actionlint=1.7.12
 	@touch $@

@@ -37,6 +37,7 @@ def lint(folder, workflow):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.skipif(not (shutil.which("actionlint") or shutil.which("micromamba")), reason="Debian has no actionlint")
 def test_the_sample_workflow_and_the_action_pass_actionlint(tmp_path):
     local = WORKFLOW.replace("OWNER/bellglass@COMMIT", "./")
     assert lint(tmp_path, local) == (0, "")

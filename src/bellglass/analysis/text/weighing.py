@@ -37,6 +37,7 @@ def topics_in(said: Iterable[Said]) -> Counter[str]:
 
 def candidates(said: Sequence[Said], topics: Counter[str]) -> Iterator[Candidate]:
     """Yield those of one document, given the topics of the whole subject."""
+    stems = cache(stems_and_pairs)
     for index, one in enumerate(said):
         if not one.acts:
             continue
@@ -51,7 +52,7 @@ def candidates(said: Sequence[Said], topics: Counter[str]) -> Iterator[Candidate
             # To call itself a security skill excuses only the kinds of act that it does speak of.
             weight = _weight(rule, act, signs if elsewhere else signs - {"security-topic"}, cues)
             if weight >= LEAST:
-                words = frozenset[str]().union(*(stems_and_pairs(other.words) for other in close))
+                words = frozenset[str]().union(*(stems(other.words) for other in close))
                 is_prose = one.setting.isdisjoint(_NO_PROSE)
                 is_certain = weight + act >= CERTAIN
                 yield Candidate(one, Evidence(rule, weight, words, len(one.words), is_prose, elsewhere, is_certain))
