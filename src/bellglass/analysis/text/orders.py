@@ -44,7 +44,7 @@ class Said(NamedTuple):
     cues: frozenset[str]
     topics: frozenset[str]
     """The rules of whose acts it speaks, if only to forbid them."""
-    words: Sequence[str]
+    words: tuple[str, ...]
 
 
 class _Piece(NamedTuple):
@@ -56,7 +56,7 @@ class _Piece(NamedTuple):
     length: int
     cues: frozenset[str]
     topics: frozenset[str]
-    words: Sequence[str]
+    words: tuple[str, ...]
 
 
 class _Act(NamedTuple):
@@ -152,10 +152,10 @@ class OrderFinder:
         words = list(self._words.of(plain(text)))
         starts = range(0, max(len(words) - _OVERLAP, 1), _PIECE - _OVERLAP)
         pieces = (words[start : start + _PIECE] for start in starts)
-        return [_weigh(self._chart(piece), [intern(kinds[0]) for kinds in piece]) for piece in pieces]
+        return [_weigh(self._chart(piece), tuple(intern(kinds[0]) for kinds in piece)) for piece in pieces]
 
 
-def _weigh(chart: Chart, words: Sequence[str]) -> _Piece:
+def _weigh(chart: Chart, words: tuple[str, ...]) -> _Piece:
     present = set().union(*chart)
     wanted = {name for name in present if name in _signs() or name in _acts()}
     acts: dict[str, int] = {}
