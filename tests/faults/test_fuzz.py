@@ -1,11 +1,12 @@
-"""The harnesses under fuzz/, without atheris."""
+"""The harnesses under fuzz/, without atheris. Their assertions are the properties, and the damage is seeded."""
 
 import importlib
 import random
 
 import pytest
 
-from fuzz import TARGETS
+from fuzz import TARGETS, TEXT_TARGETS
+from fuzz.mutation import mutated
 
 
 def damaged(seed, chance):
@@ -25,4 +26,5 @@ def test_seeds_parse_and_damaged_ones_break_nothing(name):
     assert len(seeds) >= 3
     chance = random.Random(1729)
     for _ in range(150):
-        target.feed(damaged(chance.choice(seeds), chance))
+        seed = chance.choice(seeds)
+        target.feed(mutated(seed, seeds, chance)[:2048] if name in TEXT_TARGETS else damaged(seed, chance))
