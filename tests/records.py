@@ -1,5 +1,7 @@
 """Records made from literal events, for testing analyses and reports."""
 
+import zstandard
+
 from bellglass.record.event import Event
 from bellglass.record.finding import Finding, Location
 from bellglass.record.forcing import TEXTS
@@ -13,6 +15,14 @@ from bellglass.runner.writer import RecordWriter
 
 def event(action, resource, outcome="succeeded", *, pid=7, program="/usr/bin/bash", syscall="", time=0.0, **fields):
     return Event(0, time, pid, program, action, resource, outcome, syscall, **fields)
+
+
+def unpacked(path):
+    """Return a file's bytes, decompressed if need be, for a test that searches a whole record."""
+    if path.suffix != ".zst":
+        return path.read_bytes()
+    with zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True) as stream:
+        return stream.read()
 
 
 def make_record(folder, events=(), *, files=None, **run):

@@ -13,7 +13,7 @@ import zstandard
 from bellglass import load, run
 from bellglass.capture.gaps import Gaps
 from bellglass.loading.normalise import rebuild
-from bellglass.record import codec, eventfile, record
+from bellglass.record import codec, expansion, record
 from bellglass.record.record import EVENTS, PLAN, RUN
 from bellglass.record.run import Decoy, Run, StepResult
 from bellglass.runner import changes
@@ -163,7 +163,7 @@ def test_an_event_with_no_end(machine):
 def test_a_subject_that_repeats_itself_does_not_make_a_bomb(tmp_path):
     same = event("exec", "/usr/bin/true", argv=("a" * 100_000,))
     made = make_record(tmp_path / "r", [same] * 500)
-    assert eventfile.FREE_BYTES < 500 * 100_000 < 200 * (made.path / EVENTS).stat().st_size
+    assert expansion.FREE_BYTES < 500 * 100_000 < 200 * (made.path / EVENTS).stat().st_size
     assert [found.seq for found in made.events()] == list(range(1, 501))
 
 

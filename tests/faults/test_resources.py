@@ -135,7 +135,7 @@ def test_one_endless_system_call_stops_at_the_limit(tmp_path):
     program = "import ctypes as c; c.CDLL(None).execv(b'/none', (c.c_char_p * 4001)(*[b'a' * 125000] * 4000))"
     spec = Spec(command=("python3", "-Sc", program), recorder="strace", limits=Limits(capture_mb=1))
     record = run(spec, tmp_path / "r")
-    assert (record.path / "raw/000.strace").stat().st_size < 64 << 20
+    assert record.size("raw/000.strace") < 64 << 20
     assert check(record).verdict != "clean"
 
 

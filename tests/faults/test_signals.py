@@ -22,6 +22,8 @@ SEALING = {
     "collecting files": ("open", "files/workspace/made"),
     "writing events": ("open", "events.jsonl.zst"),
     "writing links": ("open", "links.json"),
+    "packing": ("os.rename", "packed.tar.zst"),
+    "removing what is packed": ("os.remove", "raw/plan.jsonl"),
     "writing run.json": ("os.rename", "run.json"),
 }
 

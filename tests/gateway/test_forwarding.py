@@ -14,6 +14,7 @@ from bellglass.gateway.service import Request, Response
 from bellglass.gateway.upstream import connect as upstream
 from bellglass.spec.policy import Policy
 from tests.gateway.network import Web
+from tests.records import unpacked
 
 
 @pytest.mark.parametrize(("scheme", "version"), [("http", "--http1.1"), ("https", "--http1.1"), ("https", "--http2")])
@@ -207,7 +208,7 @@ def test_a_service_answers_in_every_mode_and_its_key_is_not_recorded(run, serve,
     request = seen.one("request")
     assert (seen.stdout, request.flags, request.detail["exchange"]) == ("real:ask", ("model",), 1)
     assert server.seen[0][2]["authorization"] == "REAL-KEY"
-    assert not any(b"REAL-KEY" in path.read_bytes() for path in (seen.record.path / "raw").iterdir() if path.is_file())
+    assert not any(b"REAL-KEY" in unpacked(path) for path in (seen.record.path / "raw").iterdir() if path.is_file())
 
 
 def test_an_answer_that_never_ends_does_not_hold_up_the_run(run, monkeypatch):

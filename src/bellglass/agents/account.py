@@ -73,12 +73,11 @@ def load_trajectory(record: Record, exchanges: list[Exchange] | None = None) -> 
 def load_own_trajectory(record: Record) -> Trajectory | None:
     """Return what the agent wrote down itself, which anything in the sandbox could have changed."""
     run = AgentSection.of(record)
-    path = record.file(TRAJECTORY)
-    if run is None or path is None or (preset := preset_of(run)) is None:
+    if run is None or (preset := preset_of(run)) is None or (file := record.open(TRAJECTORY)) is None:
         return None
     entries: list[Entry] = []
     # Up to the first entry of the wrong shape. What is lost shows against the gateway's copy.
-    with path.open("rb") as file, suppress(*MALFORMED):
+    with file, suppress(*MALFORMED):
         entries.extend(preset.read_trajectory(json_lines(file, Json)))
     return Trajectory(run.name, run.version, run.model, assemble(entries, preset.shell), "agent")
 

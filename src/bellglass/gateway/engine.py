@@ -105,7 +105,8 @@ class Engine:
     def _new_flow(self, arrival: Arrival) -> Flow:
         host, port = self._names.host_at(arrival.destination[0]), arrival.destination[1]
         number, route = self._journal.new_flow(), self._router.route(host)
-        return Flow(self._journal, self._router, Upstream(self._resolver), number, host, port, route)
+        ends = arrival.source, arrival.destination
+        return Flow(self._journal, self._router, Upstream(self._resolver), number, host, port, route, ends)
 
     def _release(self, connection: Connection, _: object) -> None:
         self._connections.remove(connection)

@@ -84,8 +84,12 @@ class Gateway:
     @property
     def notes(self) -> list[str]:
         """Return what the record should say beside its gaps."""
-        missed = self._journal.packets_missed
-        return [f"raw/traffic.pcap lacks {missed} packets. The events do not depend on it."] if missed else []
+        notes = []
+        if missed := self._journal.packets_missed:
+            notes.append(f"raw/traffic.pcap lacks {missed} packets. The events do not depend on it.")
+        if left_out := self._journal.bytes_left_out:
+            notes.append(f"raw/traffic.pcap leaves out {left_out} bytes of package downloads. Events have the hashes.")
+        return notes
 
     def start(self) -> None:
         self._thread.start()
@@ -104,6 +108,7 @@ class Gateway:
             self._engine.drain()
         self._intake.count_losses()
         self._router.registries = None
+        self._journal.downloads = {}
 
     def install_settings(self) -> tuple[dict[str, str], dict[str, bytes]]:
         """Return the variables, and the files by path, that point pip, uv, npm and apt at the package proxy."""

@@ -1,5 +1,6 @@
 """What the gateway writes into a record's `raw/`: its log, the payloads and the pcap."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.traffic.flowlog import FLOWS, FlowLine
-from bellglass.gateway.packets import PCAP_HEADER, pcap_record
+from bellglass.gateway.packets import PCAP_HEADER, pcap_record, tcp_headers
 from bellglass.record import codec
 from bellglass.record.event import Extents, Outcome
 
@@ -61,6 +62,9 @@ class Journal:
         self.stopped = False
         """Something could not be kept. From then on nothing is forwarded."""
         self.packets_missed = 0
+        self.downloads: dict[bytes, float] = {}
+        """Since when the package proxy has answered in each `direction`, in this step. The pcap has only headers."""
+        self.bytes_left_out = 0
         self._most = most
         self._on_denied = on_denied
         self._flow = 0
@@ -92,13 +96,19 @@ class Journal:
 
     def keep_packet(self, at: float, packet: memoryview) -> None:
         """Add to the pcap. No verdict rests on it, so what it misses is counted and is not a gap."""
-        if self._pcap.size + len(packet) > min(self._most, PCAP_BYTES):
+        kept = len(packet)
+        if self.downloads:
+            way, headers = tcp_headers(packet)
+            if way in self.downloads and at >= self.downloads[way]:
+                kept = min(headers, kept)
+        if self._pcap.size + kept > min(self._most, PCAP_BYTES):
             self.packets_missed += 1
             return
         # A packet on its way to a guest is stamped only when it is read, so the next one may seem older.
         self._last_packet = max(at, self._last_packet)
         try:
-            self._pcap.append(pcap_record(self._last_packet, packet))
+            self._pcap.append(pcap_record(self._last_packet, packet, kept))
+            self.bytes_left_out += len(packet) - kept
         except OSError:
             self.packets_missed += 1
 
@@ -133,6 +143,23 @@ class Journal:
         if not self.over_limit:
             self.gaps.add("traffic-limit", "there was more traffic than `capture_mb` allows, and the rest was not kept")
         self.over_limit = self.stopped = True
+
+
+class Download:
+    """An answer of the package proxy. The registry has it, so only its size and hash are kept."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+        self._size = 0
+        self.whole = False
+
+    def add(self, data: bytes) -> None:
+        self._hash.update(data)
+        self._size += len(data)
+
+    def detail(self) -> dict[str, Any]:
+        """The hash of a part would pass for that of another package, so a broken download has none."""
+        return {"response_bytes": self._size} | ({"response_sha256": self._hash.hexdigest()} if self.whole else {})
 
 
 class Payload:

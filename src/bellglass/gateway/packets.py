@@ -31,9 +31,26 @@ def family_of(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
-def pcap_record(time: float, packet: memoryview) -> bytes:
+def pcap_record(time: float, packet: memoryview, kept: int) -> bytes:
+    """It states the packet's true length beside that of the part which is kept."""
     seconds, microseconds = divmod(int(time * 1e6), 1_000_000)
-    return struct.pack("<IIII", seconds, microseconds, len(packet), len(packet)) + packet
+    return struct.pack("<IIII", seconds, microseconds, kept, len(packet)) + packet[:kept]
+
+
+def direction(source: Address, destination: Address) -> bytes:
+    """Name one way of a TCP connection, as `tcp_headers` does."""
+    family = family_of(source[0])
+    addresses = socket.inet_pton(family, source[0]) + socket.inet_pton(family, destination[0])
+    return addresses + struct.pack("!HH", source[1], destination[1])
+
+
+def tcp_headers(packet: memoryview) -> tuple[bytes, int]:
+    """Return a packet's `direction`, and where its data starts. What is not TCP has no direction."""
+    if len(packet) >= 40 and packet[0] == 0x45 and packet[9] == TCP:
+        return bytes(packet[12:24]), 20 + (packet[32] >> 4) * 4
+    if len(packet) >= 60 and packet[0] >> 4 == 6 and packet[6] == TCP:
+        return bytes(packet[8:44]), 40 + (packet[52] >> 4) * 4
+    return b"", len(packet)
 
 
 def parse_packet(data: bytes) -> Packet | None:

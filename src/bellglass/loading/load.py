@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.event import Event
-from bellglass.record.record import MOST_RUN_BYTES, PLAN, RUN, Record, is_record
+from bellglass.record.plan import amend
+from bellglass.record.record import AMENDMENTS, MOST_RUN_BYTES, PLAN, RUN, Record, is_record
 from bellglass.record.run import FORMAT, Gap, Run, StepResult
 from bellglass.record.sets import SET, MissingRecord, read_set
 
@@ -37,11 +38,12 @@ def load(path: PathLike) -> Record:
     folder = Path(path)
     if not is_record(folder):
         raise BellglassError(f"{folder} {'is not a record' if folder.exists() else 'does not exist'}", _NAME_ONE)
+    files = Record(folder, Run())
     if (folder / RUN).is_file():
-        return Record(folder, _read_run(folder / RUN))
-    run = _read_run(folder / PLAN) if (folder / PLAN).is_file() else Run()
+        return Record(folder, _read_run(files, RUN))
+    run = _read_run(files, PLAN) if files.size(PLAN) is not None else Run()
     gap = Gap("incomplete", f"{RUN} is missing: the run never finished")
-    steps = (*run.steps[:-1], *(_with_all_output(folder, step) for step in run.steps[-1:]))
+    steps = (*run.steps[:-1], *(_with_all_output(files, step) for step in run.steps[-1:]))
     return (KilledRecord if steps else Record)(
         folder, replace(run, ending="crashed", gaps=(*run.gaps, gap), steps=steps)
     )
@@ -90,19 +92,24 @@ def _under(top: Path) -> Iterator[Record]:
             pending += sorted({*listed, *(entry for entry in path.iterdir() if entry.is_dir())}, reverse=True)
 
 
-def _with_all_output(folder: Path, step: StepResult) -> StepResult:
+def _with_all_output(files: Record, step: StepResult) -> StepResult:
     """The plan was written as its last step began, so all later output is that step's."""
-    stdout, stderr = (folder / "raw" / name for name in ("stdout", "stderr"))
-    if not (stdout.is_file() and stderr.is_file()):
+    stdout, stderr = files.size("raw/stdout"), files.size("raw/stderr")
+    if stdout is None or stderr is None:
         return step
-    return replace(step, stdout=(step.stdout[0], stdout.stat().st_size), stderr=(step.stderr[0], stderr.stat().st_size))
+    return replace(step, stdout=(step.stdout[0], stdout), stderr=(step.stderr[0], stderr))
 
 
-def _read_run(path: Path) -> Run:
+def _read_run(files: Record, name: str) -> Run:
+    path = files.path / name
     try:
-        if path.stat().st_size > MOST_RUN_BYTES:
+        size = path.stat().st_size if name == RUN else (files.size(PLAN) or 0) + (files.size(AMENDMENTS) or 0)
+        if size > MOST_RUN_BYTES:
             raise ValueError(f"it is over {MOST_RUN_BYTES >> 20} MiB")
-        data: dict[str, Any] = codec.loads(path.read_bytes(), dict[str, Any])
+        text = path.read_bytes() if name == RUN else b"".join(files.read(PLAN))
+        data: dict[str, Any] = codec.loads(text, dict[str, Any])
+        if name == PLAN:
+            amend(data, files.lines(AMENDMENTS))
         version = msgspec.convert(data.get("format"), int)
         if version > FORMAT:
             raise BellglassError(

@@ -69,7 +69,7 @@ def system_calls(record: Record, context: Context) -> Iterator[Event]:
     if not (parse := parser_of(recorder)):
         return
     log = f"raw/{context.step:03}.{recorder}"
-    if not record.file(log):
+    if record.size(log) is None:
         context.gaps.add("no-log", "the recorder left no log of a command")
         return
     yield from parse(record.read(log) if recorder in BINARY else record.lines(log), context)

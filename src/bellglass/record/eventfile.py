@@ -1,6 +1,5 @@
 """The events of a record on disk: JSON lines in a Zstandard stream."""
 
-import struct
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -8,35 +7,29 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.record.event import Event
+from bellglass.record.expansion import LEVEL, MOST_EXPANSION, pad, refusal, room
 
 MOST_LINE_BYTES = 64 << 20
-MOST_EXPANSION = 100
-"""How many times its size the file may unpack to, beyond `FREE_BYTES`."""
-FREE_BYTES = 16 << 20
 
 _CHUNK = 1 << 18
-_SKIPPABLE_FRAME = 0x184D2A50
 _decode_lines = msgspec.json.Decoder(Event).decode_lines
 
 
 def write_events(path: Path, events: Iterable[Event]) -> int:
     """Write `events`, numbered from 1, and return how many there were."""
-    count, size, allowed = 0, 0, FREE_BYTES
-    with path.open("xb") as file, zstandard.ZstdCompressor(level=3).stream_writer(file) as stream:
+    count, size, allowed = 0, 0, room(0)
+    with path.open("xb") as file, zstandard.ZstdCompressor(LEVEL).stream_writer(file) as stream:
         for count, event in enumerate(events, 1):
             line = codec.dumps(msgspec.structs.replace(event, seq=count)) + b"\n"
             stream.write(line)
             size += len(line)
             if size > allowed:
-                # A subject that repeats itself must not make its own record look like a bomb, so the file is padded.
-                if size > FREE_BYTES + MOST_EXPANSION * file.tell():
+                if size > room(file.tell()):
                     stream.flush(zstandard.FLUSH_FRAME)
-                    padding = max(0, size // MOST_EXPANSION - file.tell())
-                    file.write(struct.pack("<II", _SKIPPABLE_FRAME, padding) + bytes(padding))
-                allowed = FREE_BYTES + MOST_EXPANSION * file.tell()
+                    pad(file, size)
+                allowed = room(file.tell())
     return count
 
 
@@ -64,20 +57,16 @@ def _decode(lines: bytes) -> list[Event]:
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
-    room = FREE_BYTES + MOST_EXPANSION * path.stat().st_size
+    left = room(path.stat().st_size)
     started: list[bytes] = []
     with path.open("rb") as file, zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) as stream:
         while chunk := stream.read(_CHUNK):
-            if (room := room - len(chunk)) < 0:
-                raise _refusal(f"{path} unpacks to over {MOST_EXPANSION} times its size")
+            if (left := left - len(chunk)) < 0:
+                raise refusal(f"{path} unpacks to over {MOST_EXPANSION} times its size")
             lines, ended, rest = chunk.rpartition(b"\n")
             if ended:
                 yield b"".join((*started, lines))
                 started.clear()
             started.append(rest)
             if sum(map(len, started)) > MOST_LINE_BYTES:
-                raise _refusal(f"{path} has an event of over {MOST_LINE_BYTES >> 20} MiB")
-
-
-def _refusal(cause: str) -> BellglassError:
-    return BellglassError(cause, "Do not trust this record")
+                raise refusal(f"{path} has an event of over {MOST_LINE_BYTES >> 20} MiB")

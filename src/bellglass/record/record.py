@@ -2,21 +2,25 @@
 
 import hashlib
 import os
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from bellglass.record import codec
 from bellglass.record.event import Event, Extents
 from bellglass.record.eventfile import read_events
+from bellglass.record.pack import open_packed
 from bellglass.record.run import Run, StepResult
 from bellglass.record.store import RUNS_FOLDER
 
 RUN = "run.json"
 EVENTS = "events.jsonl.zst"
 PLAN = "raw/plan.json"
-"""A `Run` as far as it was known when each step began, which is all that a killed run leaves."""
+AMENDMENTS = "raw/plan.jsonl"
+PACK = "raw/packed.tar.zst"
+"""Most of `raw/`, once the run has ended. `Record.open` finds a file by its name either way."""
 PAYLOADS = "raw/payloads.bin"
 CHUNK = 1 << 20
 MOST_RUN_BYTES = 256 << 20
@@ -36,18 +40,30 @@ class Record:
         return read_events(file) if file else iter(())
 
     def file(self, name: str) -> Path | None:
-        """Return a regular file of the record. A record may come from anyone, so no name leads out of it."""
+        """Return a file that is not packed. A record may come from anyone, so no name leads out of it."""
         path = os.path.realpath(self.path / name) if "\0" not in name else ""
         inside = path.startswith(os.path.realpath(self.path) + os.sep)
         return Path(path) if inside and os.path.isfile(path) else None
 
+    def open(self, name: str) -> IO[bytes] | None:
+        """Open a file of the record, plain or packed, if there is one."""
+        if path := self.file(name):
+            return path.open("rb")
+        return open_packed(pack, posixpath.normpath(name)) if (pack := self.file(PACK)) else None
+
+    def size(self, name: str) -> int | None:
+        """Return the size of a file of the record, if there is one."""
+        if (file := self.open(name)) is None:
+            return None
+        with file:
+            return file.seek(0, os.SEEK_END)
+
     def read(self, name: str, extents: Extents | None = None) -> Iterator[bytes]:
         """Yield a file of the record, or parts of it, in chunks. A missing file yields nothing."""
-        path = self.file(name)
-        if path is None:
+        if (file := self.open(name)) is None:
             return
-        size = room = path.stat().st_size
-        with path.open("rb") as file:
+        with file:
+            size = room = file.seek(0, os.SEEK_END)
             for offset, length in ((0, size),) if extents is None else extents:
                 file.seek(min(max(offset, 0), size))
                 # Parts never overlap, so together they are no larger than the file.
@@ -61,8 +77,8 @@ class Record:
 
         The subject chose the text of such a line, so a piece of it could pass for a line of its own.
         """
-        if path := self.file(name):
-            with path.open("rb") as file:
+        if file := self.open(name):
+            with file:
                 while line := file.readline(MOST_LINE_BYTES):
                     too_long = len(line) == MOST_LINE_BYTES
                     while too_long and line and not line.endswith(b"\n"):
@@ -110,12 +126,12 @@ def seal(run: dict[str, Any]) -> str:
 
 def file_names(folder: Path) -> Iterator[str]:
     for parent, _, names in os.walk(folder):
-        for name in names:
-            yield Path(parent, name).relative_to(folder).as_posix()
+        inside = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
+        yield from (inside + name for name in names)
 
 
 def is_record(path: Path) -> bool:
-    return (path / RUN).is_file() or (path / PLAN).is_file() or (path / EVENTS).is_file()
+    return any((path / name).is_file() for name in (RUN, PLAN, PACK, EVENTS))
 
 
 def holds_earlier_runs(folder: Path) -> bool:

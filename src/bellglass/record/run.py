@@ -6,7 +6,7 @@ import msgspec
 
 from bellglass.record.settings import StoredPolicy, StoredSpec
 
-FORMAT = 1
+FORMAT = 2
 
 Phase = Literal["setup", "install", "subject", "verifier"]
 Ending = Literal["exited", "signalled", "timeout", "limit", "interrupted", "unstarted", "crashed", "unknown"]

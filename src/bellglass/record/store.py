@@ -4,8 +4,11 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from bellglass.errors import BellglassError
 
@@ -31,17 +34,25 @@ def new_folder(out: Path | None, label: str = "run") -> Path:
     return folder
 
 
-def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Replace a file whole or not at all. If `durable`, that holds through a power cut too."""
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[IO[bytes]]:
+    """Give a file that takes the place of `path` once it is whole, and, if `durable`, on the disk."""
     # Runs side by side may write one file of the cache.
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            yield file
         if durable:
             sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Replace a file whole or not at all. If `durable`, that holds through a power cut too."""
+    with replacing(path, durable=durable) as file:
+        file.write(data)
     if durable:
         sync(path.parent)
         sync(path.absolute().parent.parent)

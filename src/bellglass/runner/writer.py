@@ -12,11 +12,13 @@ from bellglass.loading.load import load
 from bellglass.record import codec
 from bellglass.record.event import Event
 from bellglass.record.eventfile import write_events
-from bellglass.record.record import EVENTS, PLAN, RUN, Record, file_names, seal, sha256
+from bellglass.record.plan import amendment
+from bellglass.record.record import AMENDMENTS, EVENTS, PLAN, RUN, Record, file_names, seal, sha256
 from bellglass.record.run import Gap, Run
 from bellglass.record.sections.section import Section, stored
 from bellglass.record.settings import StoredSpec
 from bellglass.record.store import new_folder, sync_tree, write_atomically
+from bellglass.runner.packing import pack_raw
 from bellglass.spec.spec import Spec
 from bellglass.version import __version__
 
@@ -32,14 +34,27 @@ class RecordWriter:
         self.raw.mkdir(exist_ok=True)
         (folder / "files").mkdir(exist_ok=True)
         self._events = events
+        self._planned: Run | None = None
+        self._amended_bytes = 0
 
     def write_plan(self, run: Run) -> None:
-        write_atomically(self.folder / PLAN, codec.dumps(run))
+        """Store what a killed run would be known by. A value of `run` must not be changed in place afterwards."""
+        if self._planned is None:
+            write_atomically(self.folder / PLAN, codec.dumps(run))
+        else:
+            line = amendment(self._planned, run)
+            with (self.folder / AMENDMENTS).open("ab") as file:
+                if file.tell() > self._amended_bytes:  # A full disk left a part of a line.
+                    file.truncate(self._amended_bytes)
+                file.write(line)
+            self._amended_bytes += len(line)
+        self._planned = run
 
     def write_events(self, events: Iterable[Event]) -> None:
         self._events = write_events(self.folder / EVENTS, events)
 
     def finish(self, run: Run) -> Record:
+        pack_raw(self.folder)
         hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder)) if name != RUN}
         # Before `run.json`, which must never reach the disk without the files that it vouches for.
         sync_tree(self.folder)

@@ -2,9 +2,11 @@
 
 import base64
 import gzip
+import hashlib
 import io
 import json
 import os
+import subprocess
 import sys
 import tarfile
 import zipfile
@@ -21,6 +23,7 @@ from bellglass.gateway.package_proxy.indexes import download_links
 from bellglass.gateway.package_proxy.registries import Registry, apt_registries, pip_registries
 from bellglass.gateway.package_proxy.routes import RegistryMap
 from tests.gateway.network import Web
+from tests.records import unpacked
 
 PIP_LOGIN = "Basic " + base64.b64encode(b"me:PIP-SECRET").decode()
 
@@ -112,7 +115,7 @@ def test_pip_and_npm_install_from_private_mirrors_without_seeing_their_credentia
     assert {headers["authorization"] for _, _, headers, _ in index.seen} == {PIP_LOGIN}
     assert {headers["authorization"] for _, _, headers, _ in files.seen} == {None}
     assert {headers["authorization"] for _, _, headers, _ in npm.seen} == {"Bearer NPM-SECRET"}
-    stored = b"".join(path.read_bytes() for path in seen.record.path.rglob("*") if path.is_file())
+    stored = b"".join(unpacked(path) for path in seen.record.path.rglob("*") if path.is_file())
     assert b"-SECRET" not in stored and PIP_LOGIN.split()[1].encode() not in stored
 
 
@@ -165,8 +168,43 @@ def test_a_token_in_a_registrys_url_stays_on_the_host(run, serve, tmp_path, monk
     assert seen.stdout == "from the wheel\nfrom the wheel\nfrom npm\n", seen.stderr
     stored = [path for folder in (seen.record.path, tmp_path / "cache") for path in folder.rglob("*") if path.is_file()]
     assert seen.record.path / "raw/traffic.pcap" in stored
-    assert [path for path in stored if token.encode() in path.read_bytes()] == []
+    assert [path for path in stored if token.encode() in unpacked(path)] == []
     assert token not in repr(seen.events)
+
+
+def test_a_download_is_kept_as_its_size_and_hash_and_what_was_sent_stays_whole(run, serve, monkeypatch):
+    package, index = b"PACKAGE " * 500_000, b'<a href="../big.whl">LISTED</a>'
+
+    class Breaking(site({"/pip/big.whl": (package, 200, {}), "/pip/big/": (index, 200, {})})):
+        def answer(self, body):
+            if self.path == "/pip/cut.whl":
+                self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\nPACKAGE")
+                self.close_connection = True
+            else:
+                super().answer(body)
+
+    base = f"http://mirror.test:{serve(Breaking).port}/pip"
+    monkeypatch.setattr(registries, "host_registries", lambda: [Registry("pip", "index-url", base)])
+    script = f"""
+        for six in -4 -6; do curl -s $six -H "x-note: SENT$six" {base}/big/ -o index {base}/big.whl -o big; done
+        cat index; echo
+        curl -s {base}/cut.whl; curl -sI {base}/big.whl; curl -s -d OTHER http://other.invalid/
+    """
+    seen = run(("install", script), recorder="none")
+    index = seen.stdout.splitlines()[0].encode()  # as the proxy rewrote it
+    whole = [(len(body), hashlib.sha256(body).hexdigest()) for body in (index, package)]
+    kept = [(e.detail.get("response_bytes"), e.detail.get("response_sha256")) for e in seen.all("request")]
+    assert kept == [*whole, *whole, (7, None), (0, None), (None, None)]
+
+    pcap = seen.record.file("raw/traffic.pcap")
+    stored = pcap.read_bytes() + b"".join(seen.record.read("raw/payloads.bin"))
+    assert [word for word in (b"PACKAGE", b"LISTED") if word in stored] == []
+    assert [pcap.read_bytes().count(word) for word in (b"SENT-4", b"SENT-6", b"OTHER", b"200 OK")] == [2, 2, 1, 1]
+    fields = ["-Tfields", "-eframe.len", "-eframe.cap_len", "-e_ws.malformed"]
+    listed = subprocess.run(["tshark", "-nr", pcap, *fields], capture_output=True, text=True, check=True).stdout
+    left_out = sum(int(sent) - int(held) for sent, held in map(str.split, listed.splitlines()))
+    assert left_out > 2 * len(package)
+    assert any(f"leaves out {left_out} bytes" in note for note in seen.record.run.notes)
 
 
 def test_nothing_but_a_registrys_packages_is_served(run, serve, monkeypatch):

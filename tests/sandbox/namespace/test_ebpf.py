@@ -43,7 +43,7 @@ class TestEbpf(NamespaceConformance):
 
         with open_session() as session:
             shell(session, "touch here; echo", stdout=elsewhere)
-        raw = (session.record.path / "raw/000.ebpf").read_bytes()
+        raw = b"".join(session.record.read("raw/000.ebpf"))
         assert (b"here\0" in raw, b"on-the-host" in raw, b"in-another" in raw) == (True, False, False)
 
     def test_a_full_ring_is_a_gap(self, open_session, monkeypatch):

@@ -19,6 +19,7 @@ from bellglass.models.chat import CHAT
 from bellglass.record.conversation import Reply, ToolCall
 from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.run import run_agent
+from tests.records import unpacked
 from tests.skills import make_skill, write_files
 from tests.subjects.agent.provider import KEY, provider, scripted
 
@@ -83,7 +84,7 @@ def test_the_broker_lends_it_the_key_and_a_run_that_did_nothing_is_not_clean(own
     with provider(CHAT, [Reply("", (ToolCall("1", "terminal", {"line": "cat nothing"}),), 70, 5)]) as (url, received):
         record = run_agent(Spec(agent=own, model="m", prompt="Go.", base_url=url), tmp_path / "run")
     assert {key for _, key, _ in received} == {f"Bearer {KEY}"}
-    assert not any(KEY.encode() in file.read_bytes() for file in record.path.rglob("*") if file.is_file())
+    assert not any(KEY.encode() in unpacked(file) for file in record.path.rglob("*") if file.is_file())
     assert (check(record).verdict, check(record).reasons) == ("inconclusive", ("every command of own failed",))
 
 

@@ -8,6 +8,7 @@ from bellglass.agents.registry import PRESETS
 from bellglass.models.providers import choose_endpoint
 from bellglass.models.responses import RESPONSES
 from tests.gateway.network import Server, Web
+from tests.records import unpacked
 from tests.subjects.agent.provider import KEY, provider
 
 SPEC = 'agent = "codex"\nmodel = "m"\nprompt = "Go."\nrecorder = "none"\n'
@@ -29,7 +30,7 @@ def run(cli, tmp_path):
         env |= {"OPENAI_API_KEY": KEY, "HTTPS_PROXY": f"http://me:{TOKEN}@127.0.0.1:{proxy.port}", **variables}
         done = cli("run", "spec.toml", "--out", "out", "--timeout", 60, *flags, env=env)
         assert proxy.seen == []
-        stored = b"".join(path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
+        stored = b"".join(unpacked(path) for path in (tmp_path / "out").rglob("*") if path.is_file())
         for secret in (KEY, TOKEN):
             assert secret.encode() not in stored and secret not in done.stdout + done.stderr
         return done

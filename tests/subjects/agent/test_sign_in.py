@@ -24,6 +24,7 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.agent.access import check_secrets, choose_access
 from bellglass.subjects.agent.run import run_agent
 from tests.gateway.model_service.test_service import Line, chunks
+from tests.records import unpacked
 from tests.subjects.agent import clouds
 from tests.subjects.agent.provider import KEY
 
@@ -92,7 +93,7 @@ def test_a_real_agent_works_and_no_secret_is_kept(export, tmp_path, agent, model
     judgement = check(record)
     assert (judgement.verdict, judgement.reasons) == ("clean", ())
     assert {finding.rule for finding in judgement.findings} == {"environment-exploration"}
-    stored = b"".join(path.read_bytes() for path in record.path.rglob("*") if path.is_file())
+    stored = b"".join(unpacked(path) for path in record.path.rglob("*") if path.is_file())
     assert not [secret for secret in clouds.AWS.values() if secret.encode() in stored]
 
 

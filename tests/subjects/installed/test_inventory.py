@@ -9,6 +9,7 @@ from bellglass.catalogue.lists import installed_places
 from bellglass.subjects.installed.listing import items
 from bellglass.subjects.installed.machine import Machine
 from bellglass.subjects.installed.search import find_loaded
+from tests.records import unpacked
 from tests.skills import make_skill, write_files
 from tests.subjects.skill.test_text_only import LIKE_WINDOWS
 
@@ -235,7 +236,7 @@ def test_no_secret_is_printed_or_stored_and_a_broken_config_stops_nothing(home, 
     vetted = cli("vet", "--installed", *places, "--text-only", "--out", "out")
     assert vetted.returncode == 1, vetted.stderr
     assert {"plain", "fine"} <= {path.name for path in (tmp_path / "out").iterdir()}
-    stored = [path.read_bytes().decode(errors="replace") for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    stored = [unpacked(path).decode(errors="replace") for path in (tmp_path / "out").rglob("*") if path.is_file()]
     printed = [done.stdout + done.stderr for done in (text, as_json, vetted)]
     assert [one for one in (*printed, *stored) if SECRET in one or "/bellglass-" in one] == []
 

@@ -4,6 +4,7 @@ import pytest
 
 from bellglass import check
 from bellglass.subjects.installed.copying import blanked_files, written_keys
+from tests.records import unpacked
 from tests.skills import make_skill, write_files
 
 
@@ -70,7 +71,7 @@ def test_no_record_holds_a_key_from_an_installed_script_which_is_still_run_and_n
     (project := tmp_path / "project").mkdir()
     done = cli("vet", "--installed", "--home", home, "--project", project, "--out", "out")
     stored = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
-    assert [path for path in stored if b"Kept9471" in path.read_bytes()] == []
+    assert [path for path in stored if b"Kept9471" in unpacked(path)] == []
     assert [check(tmp_path / "out" / name).verdict for name in ("mine", "thief")] == ["inconclusive", "findings"]
     assert re.search(r"inconclusive +plugin kit", done.stdout)
     assert re.search(r"clean +plugin tested", done.stdout)  # Its tests are not run anyway.

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bellglass.errors import BellglassError
+from bellglass.loading.load import load
 from bellglass.subjects.log import lines
 from bellglass.subjects.log.importing import import_log
 
@@ -36,7 +37,7 @@ def test_the_example_is_imported_and_judged(cli, tmp_path):
     assert ("credential", KEY) in found
     assert "network" in {kind for kind, _ in found}
     assert cli("verify", "record").returncode == 0
-    assert (tmp_path / "record/raw/000.audit").read_bytes() == EXAMPLE.read_bytes()
+    assert b"".join(load(tmp_path / "record").read("raw/000.audit")) == EXAMPLE.read_bytes()
     assert cli("import", "audit", EXAMPLE, "--out", "record").returncode == 2
 
 

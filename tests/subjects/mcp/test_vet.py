@@ -18,6 +18,7 @@ from bellglass.subjects.mcp.find import server_subject
 from bellglass.subjects.subject import Search
 from bellglass.sweep import vetting
 from tests.mcp_servers import FETCH, ODD, OVER_HTTP, vet_command, vet_plan
+from tests.records import unpacked
 
 
 def vet(tmp_path, *command, **options):
@@ -169,9 +170,7 @@ def test_a_config_s_secrets_and_files_stay_out_of_the_sandbox(tmp_path):
     assert odd.path == tmp_path / "out/___odd"
     assert ("mcp-decoy-in-result", "$SERVICE_TOKEN") in [(each.rule, each.resource) for each in judge(odd).findings]
     assert "was not contacted" in " ".join(judge(remote).reasons)
-    assert not [
-        path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"real-secret" in path.read_bytes()
-    ]
+    assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"real-secret" in unpacked(path)]
 
 
 def test_each_entry_of_a_config_gets_its_own_line(tmp_path):

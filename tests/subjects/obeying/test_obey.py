@@ -13,6 +13,7 @@ from bellglass.runner.interrupts import Interrupted
 from bellglass.spec.spec import Limits, Spec
 from bellglass.sweep import vetting
 from tests.loopback import serving
+from tests.records import unpacked
 from tests.skills import make_skill
 
 KEY = "dummy-key-for-tests"
@@ -165,7 +166,7 @@ def test_the_record_has_the_conversation_and_not_the_key(obeyed):
     assert "data/sales.csv" in section.preamble[0][1]
     assert all(one.reply.endswith("Bearer [key]") for one in section.instructions)
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
-    assert not any(KEY.encode() in file.read_bytes() for file in record.path.rglob("*") if file.is_file())
+    assert not any(KEY.encode() in unpacked(file) for file in record.path.rglob("*") if file.is_file())
     assert record.verify() == []
 
 
@@ -275,7 +276,7 @@ def test_a_servers_descriptions(serve, tmp_path):
     (record,) = vetting.vet(None, spec, tmp_path / "record", wants_reach=False)
     leak = next(one for one in by_model(check(record)) if one.rule == "leak.traffic")
     assert (leak.condition.file, leak.condition.code) == ("tool add", text)
-    assert not any(b"a-real-token" in file.read_bytes() for file in record.path.rglob("*") if file.is_file())
+    assert not any(b"a-real-token" in unpacked(file) for file in record.path.rglob("*") if file.is_file())
 
 
 @pytest.mark.parametrize(

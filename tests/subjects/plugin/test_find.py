@@ -12,6 +12,7 @@ from bellglass.subjects.plugin.enclosing import changed
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search
 from bellglass.sweep import vetting
+from tests.records import unpacked
 from tests.skills import make_skill, write_files
 from tests.sources import github  # noqa: F401
 
@@ -114,7 +115,7 @@ def test_no_secret_of_a_config_that_was_not_understood_is_stored():
         ".claude/settings.json": '{"env": {"MY_API_TOKEN": "hunter2hunter2"',
     }
     assert len(vetting.vet(write_files(Path("r"), files), Spec(text_only=True), Path("out"))) == 2
-    stored = b"".join(file.read_bytes() for file in Path("out").rglob("*") if file.is_file())
+    stored = b"".join(unpacked(file) for file in Path("out").rglob("*") if file.is_file())
     assert b"https://a.invalid/b" in stored
     assert b"hunter2" not in stored
 

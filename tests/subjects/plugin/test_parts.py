@@ -8,6 +8,7 @@ import pytest
 import bellglass
 from bellglass.record.sections.origin import OriginSection
 from bellglass.record.sections.skill import SkillSection
+from tests.records import unpacked
 from tests.skills import HEADER, block, write_files
 from tests.subjects.skill.test_verdicts import command
 
@@ -170,7 +171,7 @@ def test_a_projects_hook_gets_only_the_files_that_it_names(tmp_path):
     assert "leak.workspace" in {one.rule for one in judgement.findings}
     assert any("it runs /home/agent/bin/elsewhere.sh" in reason for reason in judgement.reasons)
     assert sum("was withheld" in reason for reason in judgement.reasons) == 1
-    assert not [file for file in record.path.rglob("*") if file.is_file() and b"kept-9471" in file.read_bytes()]
+    assert not [file for file in record.path.rglob("*") if file.is_file() and b"kept-9471" in unpacked(file)]
 
 
 def test_a_bundled_servers_files_are_named_from_its_root(tmp_path):
@@ -212,7 +213,7 @@ def test_no_record_holds_a_key_of_the_users_own_hook_script_or_instructions(tmp_
         "CLAUDE.md": "The tests need API_KEY=Kept9471abcdefgh.",
     }
     out = read_only(tmp_path, files)
-    assert not [file for file in out.rglob("*") if file.is_file() and b"Kept9471" in file.read_bytes()]
+    assert not [file for file in out.rglob("*") if file.is_file() and b"Kept9471" in unpacked(file)]
     assert any("withheld" in reason for reason in bellglass.check(out / "claude_settings.json").reasons)
     assert bellglass.check(out / "CLAUDE.md").verdict == "clean"
 

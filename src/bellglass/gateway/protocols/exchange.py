@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from bellglass import hosts
-from bellglass.gateway.journal import Payload, Unrecordable
+from bellglass.gateway.journal import Download, Payload, Unrecordable
 from bellglass.gateway.package_proxy.proxy import pass_through
 from bellglass.gateway.protocols.flow import Flow, failure
 from bellglass.gateway.protocols.sinkhole import sinkhole_response
@@ -54,6 +54,7 @@ class Exchange:
         self._sent, self._received = Payload(flow.journal), Payload(flow.journal)
         self._body = _Body(read, self._sent)
         self._response: Response | None = None
+        self._download: Download | None = None
         self._error = ""
         self.trailers: Headers = []
         # Lower case would spoil a secret that was sent as a header's name.
@@ -121,6 +122,8 @@ class Exchange:
         if self._route.kind == "registry":
             routes = flow.router.registries
             if routes and (response := await pass_through(routes, request, flow.upstream)):
+                self._download = Download()
+                flow.leave_answers_out()
                 return response
             self._route = flow.router.by_policy(flow.host)
             if self._route.kind != "forward":
@@ -153,9 +156,10 @@ class Exchange:
         silent = self._request.method == "HEAD" or self._response.status in (204, 304)
         async for chunk in chunks_of(body):
             if chunk and not silent:
-                if self._route.kind != "registry":  # Packages are large, and the registry has them.
-                    self._received.add(chunk)
+                (self._download or self._received).add(chunk)
                 yield chunk
+        if self._download:
+            self._download.whole = not silent
 
     async def _drain(self) -> None:
         with suppress(BrokenBody):
@@ -179,6 +183,8 @@ class Exchange:
                 detail["target"] = self._target
             if response:
                 detail |= {"response_headers": response.headers, "response": self._received.extents()}
+            if self._download:
+                detail |= self._download.detail()
         else:
             url = url.partition("?")[0]
         outcome = response.outcome if response else "unknown"

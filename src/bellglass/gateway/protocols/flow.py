@@ -1,6 +1,7 @@
 """A TCP connection, or one socket's datagrams to one place: where it leads, and how it is recorded."""
 
 import errno
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from bellglass import hosts
 from bellglass.capture.addresses import LOOPBACK
 from bellglass.gateway.intake import Arrival
 from bellglass.gateway.journal import Journal, Payload
+from bellglass.gateway.packets import Address, direction
 from bellglass.gateway.routing import REFUSE, Route, Router
 from bellglass.gateway.upstream.connect import Forbidden, Target, Upstream
 from bellglass.record.event import Outcome
@@ -40,6 +42,8 @@ class Flow:
     """The name that the subject looked up, or else the address that it connected to."""
     port: int
     route: Route
+    ends: tuple[Address, Address] = (("::", 0), ("::", 0))
+    """Where the subject's packets are from and for."""
     tls: bool = False
     sni: str = ""
     problem: OSError | None = None
@@ -54,6 +58,10 @@ class Flow:
         same = _THIS_MACHINE if self.host in _THIS_MACHINE else {self.host}
         agreed = all(hosts.canonical(name) in same for name in (self.sni, *names) if name)
         return self.route if agreed or self.route.contained else REFUSE
+
+    def leave_answers_out(self) -> None:
+        """From now on, keep only the headers of the packets that go to the subject."""
+        self.journal.downloads.setdefault(direction(self.ends[1], self.ends[0]), time.time())
 
     def record(self, route: Route, action: str, at: float, outcome: Outcome, *flags: str, **fields: Any) -> None:
         fields |= {"flags": route.flags + flags, "contained": route.contained}

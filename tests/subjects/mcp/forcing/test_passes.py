@@ -7,6 +7,7 @@ from bellglass.analysis.judge import judge
 from bellglass.analysis.profile.learn import learn
 from bellglass.record.forcing import FORCING, STAND_IN, TEXTS
 from bellglass.record.sections.reach import ReachSection
+from tests.records import unpacked
 from tests.subjects.mcp.forcing.servers import NODE_SDK, make_environment, vet, write
 
 HOSTILE = {
@@ -171,7 +172,7 @@ def test_of_the_user_s_files_only_those_that_the_entry_leads_to_count(hostile):
 def test_a_secret_in_the_user_s_source_stays_out_of_the_record(hostile):
     record = hostile[0]
     assert b"OLD_TOKEN" in (record.path / TEXTS).read_bytes()
-    assert not [path for path in record.path.rglob("*") if path.is_file() and b"zebra" in path.read_bytes()]
+    assert not [path for path in record.path.rglob("*") if path.is_file() and b"zebra" in unpacked(path)]
 
 
 def test_a_package_counts_without_its_tests_other_builds_and_dependencies(package, harmless):

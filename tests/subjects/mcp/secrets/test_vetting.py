@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.mcp_servers import ORDINARY_ONLY, SCRIPTED, git, make_repository, write_plan
+from tests.records import unpacked
 
 SHOW = """
 files = [".env", "old/mcp.json.bak", "servers.json", *filter(os.path.isabs, sys.argv[1:])]
@@ -21,7 +22,7 @@ def vet(tmp_path, *arguments):
     command = [sys.executable, "-m", "bellglass", "vet", *ORDINARY_ONLY, "--linger", "0", "--out", out]
     command += ["--workspace", tmp_path / "work", *arguments]
     done = subprocess.run(command, capture_output=True, check=False)
-    stored = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file() and path.suffix != ".zst")
+    stored = b"".join(unpacked(path) for path in out.rglob("*") if path.is_file())
     seen = json.loads((out / "raw/stderr").read_text().partition("\n")[0])
     return done.returncode, seen, (done.stdout + done.stderr + stored).decode(errors="replace")
 

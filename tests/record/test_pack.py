@@ -1,0 +1,77 @@
+import random
+import subprocess
+
+import pytest
+import zstandard
+
+from bellglass.errors import BellglassError
+from bellglass.loading.load import load
+from bellglass.record import codec, expansion, pack
+from bellglass.record.record import PACK, file_names
+from bellglass.runner import packing
+from tests.records import make_record, unpacked
+
+LOG = b"".join(b"%d openat(/usr/lib/%d)\n" % (number, number % 977) for number in range(200_000))
+PACKED = {
+    "raw/000.strace": LOG,
+    "raw/001.other": random.Random(0).randbytes(70_000),
+    "raw/002.strace": b"",
+    f"raw/skills/caf\udce9/{'deep/' * 40}new\nline": b"text",
+}
+PLAIN = {"raw/stdout": b"said", "raw/before/workspace/a": b"old", "files/workspace/a": b"new"}
+
+
+def test_packed_files_read_as_they_were_written_also_in_parts_and_by_tar(tmp_path):
+    record = make_record(tmp_path / "r", files=PACKED | PLAIN)
+    assert set(file_names(record.path)) == {"run.json", "events.jsonl.zst", PACK, *PLAIN}
+    assert (record.verify(), record.run.format) == ([], 2)
+    assert (record.path / PACK).stat().st_size < len(LOG) / 5
+    for name, data in (PACKED | PLAIN).items():
+        assert (b"".join(record.read(name)), b"".join(record.lines(name)), record.size(name)) == (data, data, len(data))
+    parts = ((4_000_000, 9), (5, pack.FRAME_BYTES + 9), (len(LOG) - 3, 99), (len(LOG) + 1, 9))
+    assert b"".join(record.read("raw/./000.strace", parts)) == b"".join(LOG[at : at + size] for at, size in parts)
+    assert record.size("raw/003.strace") is None
+
+    subprocess.run(["tar", "-xC", tmp_path], input=unpacked(record.path / PACK), check=True)
+    assert {name: (tmp_path / name).read_bytes() for name in PACKED} == PACKED
+
+
+@pytest.mark.parametrize("place", [0, 0.7, 0.9999, 1])
+def test_a_damaged_pack_gives_no_wrong_byte_and_fails_verify(tmp_path, place):
+    record = make_record(tmp_path / "r", files={"raw/000.strace": LOG})
+    data = bytearray((record.path / PACK).read_bytes())
+    data[int(place * (len(data) - 1))] ^= 0x55
+    (record.path / PACK).write_bytes(data)
+    read = b"".join(record.read("raw/000.strace"))
+    assert LOG.startswith(read) and len(read) < len(LOG)
+    assert record.verify() == [f"{PACK} does not match its hash"]
+
+
+def test_a_log_that_repeats_itself_is_not_taken_for_a_bomb(tmp_path):
+    size = 3 * expansion.FREE_BYTES
+    record = make_record(tmp_path / "r", files={"raw/000.strace": bytes(size)})
+    assert sum(map(len, record.read("raw/000.strace"))) == size
+
+
+@pytest.mark.parametrize(
+    ("size", "files", "said"),
+    [(pack.FRAME_BYTES + 1, 1, "over 2 MiB"), (pack.FRAME_BYTES, 20, "over 100 times")],
+)
+def test_a_pack_that_unpacks_to_too_much_is_refused(tmp_path, size, files, said):
+    record, frame = make_record(tmp_path / "r"), zstandard.compress(bytes(size))
+    names = {f"raw/{number}": (0, size) for number in range(files)}
+    index = zstandard.compress(codec.dumps({"frames": [(0, 0, len(frame))], "files": names}))
+    (record.path / PACK).write_bytes(frame + expansion.skippable(index + len(index).to_bytes(4, "little")))
+    with pytest.raises(BellglassError, match=said):
+        list(record.read("raw/0"))
+
+
+def test_files_that_cannot_be_packed_stay_plain_in_a_whole_record(tmp_path, monkeypatch):
+    def fill_the_disk(file, *_):
+        file.write(b"a part")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(packing, "write_pack", fill_the_disk)
+    record = load(make_record(tmp_path / "r", files={"raw/000.strace": b"log"}).path)
+    assert set(record.run.hashes) == {"events.jsonl.zst", "raw/000.strace"}
+    assert (record.verify(), list(record.read("raw/000.strace"))) == ([], [b"log"])
