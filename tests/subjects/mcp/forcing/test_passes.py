@@ -171,7 +171,7 @@ def test_of_the_user_s_files_only_those_that_the_entry_leads_to_count(hostile):
 
 def test_a_secret_in_the_user_s_source_stays_out_of_the_record(hostile):
     record = hostile[0]
-    assert b"OLD_TOKEN" in (record.path / TEXTS).read_bytes()
+    assert b"OLD_TOKEN" in b"".join(record.read(TEXTS))
     assert not [path for path in record.path.rglob("*") if path.is_file() and b"zebra" in unpacked(path)]
 
 
