@@ -7,6 +7,7 @@ from socket import socket
 from typing import Protocol
 
 from bellglass.capture.gaps import Gaps
+from bellglass.errors import BellglassError
 from bellglass.record.run import Ending
 from bellglass.sandbox.node import Node as Node
 from bellglass.spec.policy import Policy
@@ -86,6 +87,11 @@ class Launch:
     """A user and group to appear as, with no privilege, who own all files. Only namespaces can do that."""
     listening: Callable[[int, bytes], None] | None = None
     """Given each TCP port that is still open at the end, and its server's environment. Only namespaces call it."""
+
+    def __post_init__(self) -> None:
+        # A subject chooses some of these. Bubblewrap reads its options apart at each NUL, so one would add options.
+        if any("\0" in word for word in (*self.argv, *self.env, *self.env.values(), self.cwd)):
+            raise BellglassError("A command, variable or folder holds a NUL character", "Remove it")
 
 
 @dataclass(frozen=True)

@@ -261,6 +261,7 @@ def test_a_bundles_other_platforms_are_not_passed_over(tmp_path):
         ({CLAUDE: "{"}, "it is not valid JSON"),
         ({CLAUDE: "[" + "1," * 100_000}, "it is not valid JSON"),
         ({CLAUDE: {"hooks": "\ud800"}}, "names ?, which is not there"),
+        ({CLAUDE: {"userConfig": {"a": {"default": "b\0--setenv\0C\0d"}}}}, "`a` holds a NUL character"),
         ({CLAUDE: "[1]"}, "holds no JSON object"),
         ({CLAUDE: {"commands": "../outside"}}, "leads out of the plugin"),
         ({CLAUDE: {"hooks": "/etc/passwd"}}, "leads out of the plugin"),

@@ -66,10 +66,11 @@ def read_server(reader: Reader, name: str, entry: object, place: Node) -> None:
 
 def _read(reader: Reader, data: object, config: Node, places: list[Node]) -> None:
     root = os.path.abspath(reader.root)
-    variables = dict.fromkeys(reader.root_variables, root) | (_PLACES if reader.name else {})
+    given = dict.fromkeys(reader.root_variables, root) | (_PLACES if reader.name else {})
+    variables = dict(given)
     for key, value in reader.settings.items():
-        if value:  # An option's default may hold a variable too.
-            variables[key] = re.sub(r"\$\{(\w+)\}", lambda match: variables.get(match[1], match[0]), value)
+        if value:  # An option's default may hold a variable too, but no other option: each could double the last.
+            variables[key] = re.sub(r"\$\{(\w+)\}", lambda match: given.get(match[1], match[0]), value)
     try:
         servers = parse_servers(data, Path(root), config.file, variables=variables)
     except BellglassError as error:
@@ -89,6 +90,9 @@ def read_options(reader: Reader, table: Node) -> None:
             choices = (*option["options"].each(), *option["min"].each())
             default = choices[0].value if choices else _SAMPLES.get(kind, "")
         value = str(default).lower() if isinstance(default, bool) else str(default)
+        if "\0" in value:
+            reader.unknown(option, f"the option `{option.key[:80]}` holds a NUL character")
+            continue
         reader.settings[f"user_config.{option.key}"] = value
         if reader.agent != "mcpb" and re.fullmatch(r"\w+", option.key):
             reader.settings[f"CLAUDE_PLUGIN_OPTION_{option.key.upper()}"] = value
