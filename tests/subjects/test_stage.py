@@ -37,3 +37,24 @@ def test_a_sample_that_an_overlaid_step_changes_is_no_gap(tmp_path):
             session.run(Step("change", ("sh", "-c", "echo more >> input.txt")))
         assert not stage.has("/tmp/own")
     assert session.record.run.gaps == ()
+
+
+def test_a_walk_between_steps_shows_what_was_put_and_removed_since_the_last_one(tmp_path):
+    with Session(Spec(), tmp_path / "record") as session:
+        sandbox = session.sandbox
+
+        def listed():
+            return {node.path.removeprefix("/workspace/"): node for node in sandbox.walk("/workspace")}
+
+        session.run(Step("make", ("sh", "-c", "mkdir a b c; touch a/gone b/kept; ln -s a link; ln b/kept c/twin")))
+        first = listed()
+        sandbox.put([Node("/workspace/link/deep/new")])
+        assert listed().keys() - first.keys() == {"a/deep", "a/deep/new"}
+        sandbox.remove("/workspace/link/gone")
+        sandbox.remove("/workspace/c/twin")
+        assert first.keys() - listed().keys() == {"a/gone", "c/twin"}
+        assert listed()["b/kept"] == next(sandbox.walk("/workspace/b/kept"))
+        sandbox.put([Node("/workspace/link/deep", "dir", 0o700)])
+        assert listed()["a/deep"].mode == 0o700
+        session.run(Step("change", ("sh", "-c", "echo 1 > a/deep/new")))
+        assert listed()["a/deep/new"].size == 2

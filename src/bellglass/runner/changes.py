@@ -121,8 +121,9 @@ class ChangeWatch:
 
     def _survey(self, known: Container[str] = ()) -> dict[str, Node]:
         found, room = {}, MOST_LISTED_BYTES
+        ignored = tuple(f"{folder}/" for folder in self.ignored)
         for node in (node for root in self._roots for node in self._sandbox.walk(root, self.ignored)):
-            if self.ignored and self._is_ignored(node.path):
+            if f"{node.path}/".startswith(ignored):
                 continue
             if len(node.path) > _SHORT_PATH and node.path not in known and (room := room - len(node.path)) < 0:
                 self._too_many()

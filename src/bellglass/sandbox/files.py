@@ -20,7 +20,10 @@ from bellglass.sandbox.node import Node
 if TYPE_CHECKING:
     from bellglass.record.run import FileKind
 
+    _Entry = tuple[str, FileKind, int, str, int, str]
+
 _RESOLVE_NO_MAGICLINKS, _RESOLVE_IN_ROOT = 0x02, 0x10
+_MOST_LISTED = 5000
 _REAL_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
 _KINDS: "dict[int, FileKind]" = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "symlink"}
 
@@ -35,6 +38,15 @@ class Tree:
         self._root = root
         self._ids = ids
         self._mounts = frozenset(mounts)
+        self._listed: dict[int, tuple[str, list[_Entry]]] | None = None
+        """The path and entries of folders, by their inode. It is kept only between one command and the next."""
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Let a command change the files. From its end to the next one, only `put` and `remove` may."""
+        self._listed = None
+        yield
+        self._listed = {}
 
     @contextmanager
     def as_owner(self) -> Iterator[None]:
@@ -59,10 +71,10 @@ class Tree:
     def _put(self, node: Node) -> None:
         parent, name = posixpath.split(node.path)
         source = node.content.open("rb") if isinstance(node.content, Path) else io.BytesIO(node.content)
-        with source, self.as_owner(), self._made(parent) as folder, _writable(folder):
+        with source, self.as_owner(), self._made(parent) as folder, self._writable(folder):
             if node.kind == "dir":
                 with self._made(node.path) as made:
-                    os.chmod(_path(made), node.mode)
+                    self._change_mode(made, node.mode)
                 return
             _remove(folder, name)
             if node.kind == "symlink":
@@ -75,34 +87,52 @@ class Tree:
     def remove(self, path: str) -> None:
         parent, name = posixpath.split(path)
         with suppress(FileNotFoundError, NotADirectoryError), self.as_owner(), self._open(parent) as folder:  # noqa: SIM117
-            with _writable(folder):
+            with self._writable(folder):
                 _remove(folder, name)
 
     def walk(self, path: str, closed: Collection[str] = ()) -> Iterator[Node]:
-        closed = self._mounts.union(closed)
         parent, name = posixpath.split(path)
         try:
             with self._open(parent) as folder:
-                pending = [("", path, _examine(folder, name or "."))]
+                status = os.stat(name or ".", dir_fd=folder, follow_symlinks=False)
+                pending = [("", (path, *_examine(folder, name, status)))]
         except OSError:
             return
         while pending:
             # Paths are joined only now: a deep folder's long name, copied for each file in it, could fill memory.
-            parent, name, (kind, mode, target, size, stamp) = pending.pop()
-            node = Node(posixpath.join(parent, name), kind, mode, target=target, size=size, stamp=stamp)
-            yield node
-            if node.kind == "dir" and node.path not in closed and len(os.fsencode(node.path)) < PATH_MAX:
-                # A command may be running, and removing files as they are listed.
-                with suppress(FileNotFoundError, NotADirectoryError), self._open(node.path, _REAL_FOLDER) as folder:
-                    _permit(_path(folder), node.mode, 0o500)
-                    for name in sorted(os.listdir(_path(folder)), reverse=True):
-                        with suppress(FileNotFoundError):
-                            pending.append((node.path, name, _examine(folder, name)))
+            parent, (name, kind, mode, target, size, stamp) = pending.pop()
+            path = parent + name
+            yield Node(path, kind, mode, b"", target, size, stamp)
+            # The caller may close a folder as it is yielded.
+            if kind == "dir" and path not in closed and path not in self._mounts and len(os.fsencode(path)) < PATH_MAX:
+                parent = path if path.endswith("/") else f"{path}/"
+                pending += [(parent, entry) for entry in self._entries(path, mode, int(stamp.partition(":")[0]))]
+
+    def _entries(self, path: str, mode: int, inode: int) -> "list[_Entry]":
+        """Return what a folder holds, the last name first. A vet asks several times between two steps."""
+        listed = self._listed
+        if listed and (known := listed.get(inode)) and known[0] == path:
+            return known[1]
+        entries, linked = [], False
+        # A command may be running, and removing files as they are listed.
+        with suppress(FileNotFoundError, NotADirectoryError), self._open(path, _REAL_FOLDER) as folder:
+            self._permit(folder, mode, 0o500)
+            for name in sorted(os.listdir(_path(folder)), reverse=True):
+                try:
+                    status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                    entries.append((name, *_examine(folder, name, status)))
+                    # Removing its other name, in any folder, would change its stamp.
+                    linked |= status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
+                except FileNotFoundError:
+                    continue
+        if listed is not None and not linked and len(listed) < _MOST_LISTED:
+            listed[inode] = path, entries
+        return entries
 
     def read(self, path: str, most: int, offset: int = 0) -> Iterator[bytes]:
         try:
             with self.open_file(path) as handle:
-                _permit(_path(handle), os.fstat(handle).st_mode, 0o400)
+                self._permit(handle, os.fstat(handle).st_mode, 0o400)
                 fd = os.open(_path(handle), os.O_RDONLY)
         except (OSError, ValueError):
             return
@@ -149,34 +179,40 @@ class Tree:
                 pass
         except OSError:
             parent, name = posixpath.split(path)
-            with self._made(parent) as folder, _writable(folder):
+            with self._made(parent) as folder, self._writable(folder):
                 _remove(folder, name)
                 os.mkdir(name, 0o755, dir_fd=folder)
         with self._open(path) as folder:
             yield folder
 
+    def _permit(self, file: int, mode: int, needed: int) -> None:
+        """A subject cannot hide a file from its owner by taking its permissions away."""
+        if mode & needed != needed and os.geteuid() != 0:
+            self._change_mode(file, stat.S_IMODE(mode) | needed)
+
+    def _change_mode(self, file: int, mode: int) -> None:
+        os.chmod(_path(file), mode)
+        if self._listed:
+            self._listed.clear()
+
+    @contextmanager
+    def _writable(self, folder: int) -> Iterator[None]:
+        status = os.fstat(folder)
+        mode = stat.S_IMODE(status.st_mode)
+        locked = mode & 0o700 != 0o700
+        if self._listed:
+            self._listed.pop(status.st_ino, None)
+        if locked:
+            os.chmod(_path(folder), mode | 0o700)
+        try:
+            yield
+        finally:
+            if locked:
+                os.chmod(_path(folder), mode)
+
 
 def _path(fd: int) -> str:
     return f"/proc/self/fd/{fd}"
-
-
-def _permit(path: str, mode: int, needed: int) -> None:
-    """A subject cannot hide a file from its owner by taking its permissions away."""
-    if mode & needed != needed and os.geteuid() != 0:
-        os.chmod(path, stat.S_IMODE(mode) | needed)
-
-
-@contextmanager
-def _writable(folder: int) -> Iterator[None]:
-    mode = stat.S_IMODE(os.fstat(folder).st_mode)
-    locked = mode & 0o700 != 0o700
-    if locked:
-        os.chmod(_path(folder), mode | 0o700)
-    try:
-        yield
-    finally:
-        if locked:
-            os.chmod(_path(folder), mode)
 
 
 def cannot_put(path: str, error: OSError) -> BellglassError:
@@ -185,9 +221,8 @@ def cannot_put(path: str, error: OSError) -> BellglassError:
     return BellglassError(f"Cannot put {path} in the sandbox: {error.strerror}", fix)
 
 
-def _examine(folder: int, name: str) -> "tuple[FileKind, int, str, int, str]":
+def _examine(folder: int, name: str, status: os.stat_result) -> "tuple[FileKind, int, str, int, str]":
     """Return a file's kind, mode, target, size and stamp."""
-    status = os.stat(name, dir_fd=folder, follow_symlinks=False)
     kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
     return (
         kind,

@@ -82,7 +82,7 @@ class NamespaceSandbox(Tree):
                 launch.stderr(data)
 
         self._opens.begin(launch.decoys if self.recorder == "strace" else ())
-        with ExitStack() as stack:
+        with self.changing(), ExitStack() as stack:
             prefix, drain = self._record(stack, launch.step)
             status = _memory_file(stack, b"")
             sinks: dict[int, Sink] = {}
