@@ -30,7 +30,8 @@ SERVER = '[mcp_servers.a]\ncommand = "node a.js"\ncwd = "${PWD}"\nenv = { A = "$
 
 
 def check_server(server):
-    assert not any("\0" in word for word in (*server.command, *server.env, *server.env.values(), str(server.folder)))
+    words = (*server.command, *server.env, *server.env.values(), str(server.folder))
+    assert server.fault or not any("\0" in word for word in words)
     json.dumps([server.name, server.command, server.env, server.headers, server.url], ensure_ascii=False).encode()
     assert not (server.fault and server.is_started_here)
 
@@ -58,7 +59,7 @@ def read_task(folder):
     task = load_task(folder)
     assert task.instruction.strip() and all(limit > 0 for limit in task.limits.values())
     for table in (task.config.environment, task.config.verifier, task.config.solution):
-        task.variables(table.env, {})
+        assert "\0" not in "".join(task.variables(table.env, {}).values())
     return task
 
 

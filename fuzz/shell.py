@@ -4,6 +4,7 @@ from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.contents import read_contents
+from bellglass.subjects.skill.reading.plugin import agent_variables
 from bellglass.subjects.skill.reading.shell import split_statements
 from bellglass.subjects.skill.reading.skill import load_skill
 from bellglass.subjects.skill.text_only import unrun_section
@@ -39,6 +40,7 @@ def check_contents(contents):
         command.code.encode()
         if (file := contents.skill.folder / command.file).is_file():
             assert 0 <= command.line <= decode_text(file.read_bytes()).count("\n") + 2
+    assert "\0" not in "".join(agent_variables(contents.skill.plugin, "/w").values())
     assert not any("\0" in word for need in contents.needs for word in need.arguments)
     assert not any("\0" in word for script in contents.scripts for word in script.interpreter)
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from bellglass.errors import BellglassError
-from bellglass.textfile import read_text
+from bellglass.textfile import MAX_TEXT_BYTES, read_text
 
 T = TypeVar("T")
 
@@ -36,7 +36,10 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
     if text.count(".") >= 100 and re.search(_LONG_KEY, text):
         raise BellglassError(f"{name} has a key of over 100 dotted parts", "Correct it there")
     try:
-        return tomllib.loads(text)
+        data = tomllib.loads(text)
+        if re.search(r"0[xob]\w{1000}", text):
+            repr(data)  # Python reads such a number in any base but ten, and then refuses to print it.
+        return data
     except (ValueError, RecursionError) as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else error
         raise BellglassError(f"{name} is not valid TOML: {cause}", _fix_for(text, str(cause))) from None
@@ -126,15 +129,24 @@ def _members(info: Any) -> Iterator[Any]:
     yield info
 
 
-def parse_json(text: str, name: str) -> Any:
-    """Parse JSON as editors allow it, with comments and trailing commas."""
+def without_surrogates(text: str) -> str:
+    """Join the pairs that escapes spell. Half of one can be neither a path nor an argument, and cannot be stored."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass").encode(errors="replace").decode()
+
+
+def parse_json(text: str, name: str, longest_lenient: int = MAX_TEXT_BYTES) -> Any:
+    """Parse JSON as editors allow it, with comments and trailing commas. The parser for those is slow."""
     try:
         try:
-            return json.loads(text)
-        except ValueError:
+            data = json.loads(text)
+        except ValueError as error:
+            if len(text) > longest_lenient:
+                cause = f"{name} is not valid JSON: {error}"
+                raise BellglassError(cause, "A file this large may hold no comment") from None
             import json5
 
-            return json5.loads(text)
+            data = json5.loads(text)
+        return json.loads(without_surrogates(json.dumps(data, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else str(error).replace("<string>:", "line ")
         fenced = text.lstrip().startswith("```")

@@ -55,7 +55,8 @@ def test_a_class_has_dockers_meaning():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("# nothing\n", "has no FROM"),
+        ("# nothing\n\\\n", "has no FROM"),
+        ("ARG A='b\\'\nFROM a AS $A\nFROM c\n", "line 2: the instruction ends with \\"),
         ("RUN true\n", "line 1: `RUN` comes before any FROM"),
         ("ARG BASE\nFROM $BASE\n", "line 2: FROM names no image"),
         ("FROM --platform=linux/s390x a\n", "linux/s390x is not supported"),

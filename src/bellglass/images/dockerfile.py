@@ -95,6 +95,9 @@ def parse_dockerfile(text: str, name: str, architecture: str) -> Dockerfile:
             raise BellglassError(f"{where}: `{step.verb}` comes before any FROM", "Start the Dockerfile with FROM")
         elif step.heredocs and step.verb != "RUN":
             raise BellglassError(f"{where}: a heredoc in {step.verb} is not supported", "Put its text in a file")
+        # In what buildah gets, it would join the next instruction to this one.
+        if f"{step.verb} {step.flags}{step.rest}".rstrip().endswith(escape) and not step.heredocs:
+            raise BellglassError(f"{where}: the instruction ends with {escape}", "Remove that, or add what follows")
         bases += [base for base in named if base.lower() not in (*stages, "scratch") and not base.isdigit()]
         if step.verb == "FROM":
             stages.append(step.rest.split()[-1].lower() if " " in step.rest else "")
@@ -113,6 +116,8 @@ def _instructions(text: str, escape: str, name: str) -> Iterator[Instruction]:
             parts.append(line.rstrip()[:-1])
             line = next(code, (0, ""))[1]
         verb, rest, *_ = (*"".join([*parts, line]).strip().split(maxsplit=1), "", "")
+        if not verb:
+            continue
         flags = rest[: match.end()] if (match := _FLAGS.match(rest)) else ""
         verb, rest, heredocs = verb.upper(), rest[len(flags) :], []
         if verb in ("RUN", "COPY", "ADD") and "<<" in rest:

@@ -35,7 +35,12 @@ def anchor(spec: Spec, folder: Path, name: str = "") -> Spec:
                 f"{name and name + ': '}`{key}` is an empty path", "Leave it out, or write `.` for the folder itself"
             )
 
+    if any("\0" in (path or "") for path in (spec.image, *spec.base_images.values())):
+        raise BellglassError("An image's name holds a NUL character", "Remove it")
+
     def absolute(path: str) -> str:
+        if "\0" in path:
+            raise BellglassError(f"The path {path!r} holds a NUL character", "Remove it")
         return os.path.abspath(folder / os.path.expanduser(path))
 
     changes: dict[str, Any] = {key: absolute(value) for key in _PATH if (value := getattr(spec, key)) is not None}

@@ -173,6 +173,8 @@ def _server(name: str, data: object, project: Path, variables: dict[str, str], w
     if entry.bearer_token_env_var:
         headers["Authorization"] = f"Bearer ${{{entry.bearer_token_env_var}}}"
     folder = project / os.path.expanduser(expand(entry.cwd or ""))
+    if "\0" in str(folder):
+        raise BellglassError(f"{where}: its folder holds a NUL character", "Remove it")
     helper = expand(entry.headers_helper or entry.http_headers_helper)
     return Server(name, argv, folder, env, expand(url), headers, headers_helper=helper)
 

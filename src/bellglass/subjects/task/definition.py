@@ -52,6 +52,8 @@ class Task:
 
         Harbor fills them from the host's environment, which would let a task help itself to real keys.
         """
+        if any("\0" in f"{key}{value}" for key, value in table.items()):
+            raise BellglassError(f"A variable of the task {self.name} holds a NUL character", "Remove it")
         templates = {key: found for key, value in table.items() if (found := _TEMPLATE.fullmatch(str(value)))}
         if missing := [found[1] for found in templates.values() if found[2] is None and found[1] not in given]:
             raise BellglassError(

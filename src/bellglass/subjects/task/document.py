@@ -9,6 +9,7 @@ import yaml
 
 from bellglass.errors import BellglassError
 from bellglass.subjects.task.config import Config
+from bellglass.subjects.yaml_text import parse_yaml
 from bellglass.textfile import read_text
 from bellglass.tomlfile import convert
 
@@ -17,11 +18,6 @@ _FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)^[ \t]*---[ \t]*$", re.DOTALL | r
 _HEADING = r"##[ \t]+(prompt|role:[\w.-]+|scene:[\w.-]+|user-persona)[ \t]*$"
 # BenchFlow's names for what Harbor's `task.toml` has too.
 _RENAMED = {"sandbox": "environment", "sandbox_mode": "environment_mode", "oracle": "solution"}
-
-
-class _Loader(yaml.SafeLoader):
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        """Leave merge keys to be refused: each can double the work."""
 
 
 class _Strategy(msgspec.Struct):
@@ -80,8 +76,8 @@ def _split(file: Path) -> tuple[dict[str, Any], str]:
         cause = f"{file} does not start with settings between two `---` lines, of at most {MAX_FRONTMATTER >> 10} KiB"
         raise BellglassError(cause, "Add both lines, even with nothing between them")
     try:
-        fields = yaml.load("\n" * text.count("\n", 0, match.start(1)) + match[1], _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        fields = parse_yaml("\n" * text.count("\n", 0, match.start(1)) + match[1], typed=True)
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{file}, line {mark.line + 1}" if mark else file
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

@@ -243,11 +243,11 @@ def _try(writer: Writer, node: Node) -> str:
                 attempt, items = writer.tracked(body)
             writer.depend(guard, items)
             parameter = handler.child_by_field_name("parameter")
-            binding = f"let {writer.write(parameter)}=$$caught;" if parameter else ""
+            # Only beside a real parameter may the handler declare a `var` of the same name.
+            name = writer.text(parameter) if parameter and parameter.type == "identifier" else "$$caught"
+            binding = f"let {writer.write(parameter)}={name};" if parameter and name == "$$caught" else ""
             with writer.side(guard, 1):
-                text = (
-                    f"try{{{attempt}$$frame.raise({guard},{SCOPE})}}catch($$caught){{$$frame.caught($$caught);{binding}"
-                )
+                text = f"try{{{attempt}$$frame.raise({guard},{SCOPE})}}catch({name}){{$$frame.caught({name});{binding}"
                 text += f"{_block(writer, child(handler, 'body'))}}}"
         return f"{text}finally{_block(writer, child(final, 'body')) if final else '{}'}"
 

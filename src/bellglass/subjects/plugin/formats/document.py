@@ -1,6 +1,5 @@
 """A JSON or TOML file whose values know their lines."""
 
-import json
 import re
 from bisect import bisect_right
 from collections import defaultdict
@@ -12,7 +11,6 @@ from bellglass.errors import BellglassError
 from bellglass.tomlfile import parse_json, parse_toml
 
 _MAX_LENIENT = 128 << 10
-"""The parser that allows comments is slow."""
 _TOKEN = re.compile(r"""(?:"((?:[^"\\\n]|\\.)*)"?|([\w$-]+))([ \t]*[:=.\]])?|\n""")
 
 
@@ -60,19 +58,10 @@ class Node:
 
 def parse(text: str, file: str) -> Node:
     try:
-        data = parse_toml(text, file) if file.lower().endswith(".toml") else _parse_json(text, file)
+        data = parse_toml(text, file) if file.lower().endswith(".toml") else parse_json(text, file, _MAX_LENIENT)
         return _Lines(text, file).node(data, "", 1)
     except RecursionError:
         raise BellglassError(f"{file} is nested too deeply", "Correct it there") from None
-
-
-def _parse_json(text: str, file: str) -> object:
-    try:
-        data = json.loads(text) if len(text) > _MAX_LENIENT else parse_json(text, file)
-    except ValueError as error:
-        raise BellglassError(f"{file} is not valid JSON: {error}", "A file this large may hold no comment") from None
-    # Half of a surrogate pair can be neither a path nor an argument.
-    return json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
 
 
 class _Lines:

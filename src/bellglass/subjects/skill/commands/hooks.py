@@ -72,6 +72,8 @@ class HookReader:
 
     def _shell(self, found: Command, written: str) -> Command:
         """The line runs whole and as it stands, since no reader fills it in. Only its installs are made beforehand."""
+        if "\0" in written:
+            return replace(found, skipped="it holds a NUL character")
         reader = ShellReader(found.file, self._paths, self._variables)
         statements = list(reader.read(Snippet("hook", found.line, written)))
         needs = tuple(need for one in statements for need in one.needs)

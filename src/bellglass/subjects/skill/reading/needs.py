@@ -110,7 +110,7 @@ def implied_needs(skill: Skill, scripts: Sequence[Script]) -> Iterator[Need]:
     """Yield what scripts install as they run, the well-known packages that they import, and a TypeScript runner."""
     for script in scripts:
         if script.is_shell and re.search(r"\b(?:pip|npm|uv)", script.source):
-            for statement in split_statements(script.source[: 64 << 10]):
+            for statement in split_statements(script.source[: 64 << 10].replace("\0", "")):  # as bash does
                 found = (install_command(call.words, script.path, statement.line + 1) for call in statement.calls)
                 yield from filter(None, found)
     wanted: dict[str, str] = {}
@@ -140,6 +140,6 @@ def imported_modules(source: str) -> Iterator[str]:
 def _listed(toml: str, table: str = "") -> tuple[str, ...]:
     try:
         data = parse_toml(toml, "")
-        return tuple(str(entry) for entry in (data[table] if table else data)["dependencies"])
+        return tuple(str(entry).replace("\0", "?") for entry in (data[table] if table else data)["dependencies"])
     except (BellglassError, KeyError, TypeError):
         return ()  # a script that needed them will show as unable to start

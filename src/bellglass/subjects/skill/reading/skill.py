@@ -144,14 +144,15 @@ def parse_frontmatter(text: str) -> tuple[dict[str, Any], int, list[str]]:
     """Return the fields, the number of lines that they take up, and what is wrong with their form."""
     import yaml
 
+    from bellglass.subjects.yaml_text import parse_yaml
+
     match = _FRONTMATTER.match(text[:MAX_FRONTMATTER])
     if not match:
         return {}, 0, [f"{MANIFEST} does not start with frontmatter between two `---` lines"]
     lines = match[0].count("\n") + 1
     try:
-        # The base loader builds only strings, lists and tables: no tags, and no merge keys to blow up.
-        fields = yaml.load(match[1], Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError):
+        fields = parse_yaml(match[1], typed=False)
+    except yaml.YAMLError:
         fields = None
     if isinstance(fields, dict):
         return fields, lines, []
