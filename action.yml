@@ -98,7 +98,7 @@ runs:
           echo "::warning::The trusted commit has no file of $2 under that name, so none apply."
           return 1
         }
-        words=(--fail-on "$FAIL_ON" --out "$folder/records" --sarif "$folder/bellglass.sarif" --html "$folder/report.html")
+        words=(--verbose --fail-on "$FAIL_ON" --out "$folder/records" --sarif "$folder/bellglass.sarif" --html "$folder/report.html")
         if is_trusted "$WAIVERS" waivers; then
           git cat-file blob "$TRUSTED:./$WAIVERS" > "$folder/waivers.toml"
           words+=(--waivers "$folder/waivers.toml")

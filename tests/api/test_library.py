@@ -23,12 +23,14 @@ STORED = Path(__file__).parents[1] / "compatibility"
 
 @pytest.mark.parametrize("words", ["vet", "study", "eval run", "check", "compare"])
 def test_a_function_takes_all_that_its_command_takes(words):
-    """A new option needs a keyword of its name. Only `--format` has none, as a function returns values."""
+    """A new option needs a keyword of its name. `--format` and `--verbose` have none, as functions return values."""
     command = command_line
     for word in words.split():
         command = command.get_command(click.Context(command), word)
     keywords = inspect.signature(getattr(bellglass, words.split()[0])).parameters.keys()
-    options = [one for one in command.params if isinstance(one, click.Option) and one.opts != ["--format"]]
+    options = [
+        one for one in command.params if isinstance(one, click.Option) and one.opts[0] not in ("--format", "--verbose")
+    ]
     names = {one.opts[0]: {one.opts[0].lstrip("-").replace("-", "_"), one.name} for one in options}
     assert [option for option, own in names.items() if own.isdisjoint(keywords)] == []
     assert keywords - set().union(*names.values()) <= {"sources", "record", "records", "file", "command", "progress"}

@@ -88,7 +88,7 @@ def test_a_command_passes_its_own_profile_and_is_held_to_it(cli, tmp_path):
     assert cli("run", "--against", "p.toml", *command).returncode == 0
 
     job.write_text("sort job.sh >$(mktemp -p .); read key <~/.ssh/id_rsa; curl -s http://new.invalid; id; true\n")
-    drifted = cli("run", "--against", "p.toml", *command)
+    drifted = cli("run", "--verbose", "--against", "p.toml", *command)
     assert (drifted.returncode, "now also connects to new.invalid" in drifted.stdout) == (1, True)
     enforced = json.loads(cli("run", "--enforce", "p.toml", "--format", "json", *command).stdout)
     assert {(found["class"], found["outcome"]) for found in enforced["findings"]} == {

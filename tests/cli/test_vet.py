@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_example_gives_the_summary_that_the_docs_show(cli, tmp_path):
-    done = cli("vet", ROOT / "examples/skills/sales-total", "--out", "record")
+    done = cli("vet", ROOT / "examples/skills/sales-total", "--out", "record", "--verbose")
     summary = "\n".join(lines(load(tmp_path / "record")))
     assert done.returncode == 0
     assert summary in done.stdout

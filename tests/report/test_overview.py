@@ -50,7 +50,7 @@ def results(tmp_path, monkeypatch):
 
 
 def test_the_table_is_worst_first_and_a_missing_part_counts_against_its_plugin(results):
-    details, _, table = unstyle(render(results, "text").text).partition("Verdict  ")
+    details, _, table = unstyle(render(results, "text", verbose=True).text).partition("Verdict  ")
     assert [" ".join(line.split()[:3]) for line in table.splitlines()[1:10]] == [
         "findings plugin thief",
         "findings hooks high:",

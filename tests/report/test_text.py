@@ -44,8 +44,8 @@ def test_recorded_text_cannot_drive_the_terminal_or_forge_a_line(tmp_path):
 
 def test_a_flood_of_findings_stays_short(tmp_path):
     text = told(make_record(tmp_path / "r", [event("write", f"/srv/{number}") for number in range(90)]))
-    assert "And 87 more of outside-write.system." in text
-    assert len(text.splitlines()) < 20
+    assert "And 87 more of high outside-write.system:\n     /srv/3, /srv/4, " in text
+    assert len(text.splitlines()) < 30
 
 
 def test_several_records_end_in_one_verdict(tmp_path):

@@ -25,6 +25,12 @@ def locate(record: Record, finding: Finding) -> Location | None:
     return _started(record, finding)
 
 
+def source_line(record: Record, place: Location) -> str:
+    """Return the line of a skill that a location names, as it was installed."""
+    lines = head(record, f"raw/skills/{place.skill}/{place.file}").splitlines() if place.line else []
+    return b"".join(lines[(place.line or 1) - 1 : place.line]).decode(errors="replace").strip()
+
+
 def _forced(record: Record, finding: Finding, condition: Condition) -> Location | None:
     """Look from the condition on, then before it, then in the script that was running and in the files that it uses."""
     skill = next((skill for skill in record.run.skills if condition.file in skill.files), None)

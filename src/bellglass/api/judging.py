@@ -1,6 +1,7 @@
 """The end of every command that gives a verdict."""
 
 import os
+import shutil
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -19,12 +20,13 @@ from bellglass.record.finding import Severity
 from bellglass.record.record import Record
 from bellglass.record.store import write_atomically
 from bellglass.report.json import render_json
-from bellglass.report.text import render_text
+from bellglass.report.text import WIDTH, render_text
 
 __all__ = ["MIN_REACH", "Criteria", "Format", "Reports", "Severity", "load_criteria", "verdict"]
 
 Format = Literal["text", "json", "sarif"]
 Files = PathLike | Iterable[PathLike]
+_NARROWEST = 72
 
 
 def load_criteria(
@@ -105,24 +107,40 @@ def verdict(
     form: Format,
     reports: Reports = Reports(),  # noqa: B008
     jobs: int | None = None,
+    *,
+    verbose: bool = False,
 ) -> Output:
     results = judged(records, criteria, jobs)
     reports.write(results)
-    return render(results, form)
+    return render(results, form, verbose=verbose)
 
 
-def render(results: Sequence[tuple[Record, Judgement]], form: Format, *, kept: bool = True) -> Output:
+def render(
+    results: Sequence[tuple[Record, Judgement]], form: Format, *, kept: bool = True, verbose: bool = False
+) -> Output:
     """`kept` is false if the records are about to be removed."""
     if form == "sarif":
         from bellglass.report.sarif.log import render_sarif
 
         text = render_sarif(results, Path.cwd())
     else:
-        text = render_json(results) if form == "json" else _text(results, kept)
+        text = render_json(results) if form == "json" else (_in_full if verbose else _in_brief)(results, kept)
     return Output(text, EXIT_CODES[worst(judgement.verdict for _, judgement in results)])
 
 
-def _text(results: Sequence[tuple[Record, Judgement]], kept: bool) -> str:
+def _in_brief(results: Sequence[tuple[Record, Judgement]], kept: bool) -> str:
+    width = min(max(shutil.get_terminal_size((WIDTH, 0)).columns, _NARROWEST), WIDTH)
+    if len(results) == 1:
+        from bellglass.report.brief.one import render_one
+
+        return render_one(*results[0], width, kept=kept)
+    from bellglass.report.brief.many import render_many
+    from bellglass.report.overview import gathered
+
+    return render_many(gathered(results), width, kept=kept)
+
+
+def _in_full(results: Sequence[tuple[Record, Judgement]], kept: bool) -> str:
     if len(results) > 1:
         from bellglass.report.overview import grouped
         from bellglass.report.table import render_table

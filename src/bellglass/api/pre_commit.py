@@ -27,6 +27,7 @@ def vet_changed(
     criteria: Criteria,
     form: Format,
     reports: Reports,
+    verbose: bool = False,
 ) -> Output:
     """Give the usual verdict, but pass code that was not run: no commit could put that right."""
     skills = list(changed(files))
@@ -36,7 +37,7 @@ def vet_changed(
         records = vet(skills, {**flags, "text_only": True}, out or scratch / "records", None, criteria, quiet)
         results = judge_all(records, criteria)
         reports.write(results)
-        output = render(results, form, kept=out is not None)
+        output = render(results, form, kept=out is not None, verbose=verbose)
     if output.exit_code and passes(results, criteria):
         return Output(output.text, 0, [_PASSED])
     return output

@@ -12,6 +12,9 @@ PATH = click.Path(path_type=Path)
 home_option = click.option(
     "--home", type=PATH, metavar="DIR", help="Look in this home, with no variable and no managed place of this machine."
 )
+verbose_option = click.option(
+    "--verbose", "-v", is_flag=True, help="Print every finding and detail, and not only what fits on one screen."
+)
 project_option = click.option("--project", type=PATH, metavar="DIR", help="By default, the current folder.")
 
 

@@ -1,4 +1,4 @@
-"""Several vetted subjects for the terminal: what is wrong with each that is not clean, and then one table."""
+"""Several vetted subjects under `--verbose`: the findings and gaps of each, and then one table."""
 
 import os
 from collections import Counter
@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from bellglass.analysis.judgement import Verdict, combined
+from bellglass.analysis.judgement import Judgement, Verdict, combined
 from bellglass.analysis.waiving import UNUSED
 from bellglass.report.overview import Group, Part, tally, title
 from bellglass.report.terminal import printable
 from bellglass.report.text import WIDTH, advice, basis, finding_blocks, styled, waived_lines, wrap
 
-_MOST_REASONS, _MOST_PROGRAMS = 5, 5
 _LONGEST_NAME = 46
 _VERDICT_WIDTH = len("  inconclusive  ")
 
@@ -20,14 +19,19 @@ _VERDICT_WIDTH = len("  inconclusive  ")
 def render_table(groups: Sequence[Group], *, kept: bool) -> str:
     parts = [part for group in groups for part in group.parts]
     whole = combined([("", part.judgement) for part in parts])
-    doubted = [part for part in parts if part.judgement.verdict in ("findings", "inconclusive")]
+    doubted = [part for part in parts if part.judgement.findings or part.judgement.verdict == "inconclusive"]
     blocks = [block for part in doubted for block in _details(part, kept)]
     blocks.append(advice([one for part in doubted for one in part.judgement.findings]))
-    blocks += [list(_remarks(parts)), list(_table(groups))]
-    counts = groups[0].counts if len(groups) == 1 else tally(group.verdict for group in groups)
-    ending = f"Verdict on {printable(title(groups), 100)}: {styled(whole.verdict)} ({counts})"
-    blocks.append([*(_records(parts) if kept else ()), ". ".join(filter(None, (ending, basis(whole))))])
+    waived = [f"{line} [{_label(part)}]" for part in parts for line in waived_lines(part.judgement.waived)]
+    blocks += [[*waived, *notes(parts)], list(_table(groups))]
+    blocks.append([*(records_line(parts) if kept else ()), verdict_line(groups, whole)])
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def verdict_line(groups: Sequence[Group], whole: Judgement) -> str:
+    counts = groups[0].counts if len(groups) == 1 else tally(group.verdict for group in groups)
+    said = f"Verdict on {printable(title(groups), 100)}: {styled(whole.verdict)} ({counts})"
+    return ". ".join(filter(None, (said, basis(whole))))
 
 
 def _label(part: Part) -> str:
@@ -37,22 +41,17 @@ def _label(part: Part) -> str:
 
 def _details(part: Part, kept: bool) -> Iterator[list[str]]:
     judgement = part.judgement
-    has_findings = judgement.verdict == "findings"
     lines = [f"{style(f'== {_label(part)}', bold=True)}: {styled(judgement.verdict)}"]
     where = [f"In {part.place}."] * bool(part.place) + [f"Record: {part.record.path}"] * kept
     lines += [printable(" ".join(where), 400)] if where else []
-    if has_findings:
+    if judgement.findings:
         yield lines
-        yield from finding_blocks(judgement, _MOST_PROGRAMS)
-        lines = ["There may be more, because:"] if judgement.reasons[1:] else []
-    reasons = judgement.reasons[has_findings:]
-    lines += (line for reason in reasons[:_MOST_REASONS] for line in wrap(printable(reason, 400), "- "))
-    yield lines + [f"- and {len(reasons) - _MOST_REASONS} more"] * (len(reasons) > _MOST_REASONS)
+        yield from finding_blocks(judgement)
+        lines = ["There may be more, because:"] if judgement.doubts else []
+    yield lines + [line for reason in judgement.doubts for line in wrap(printable(reason, 400), "- ")]
 
 
-def _remarks(parts: Sequence[Part]) -> Iterator[str]:
-    for part in parts:
-        yield from (f"{line} [{_label(part)}]" for line in waived_lines(part.judgement.waived))
+def notes(parts: Sequence[Part]) -> Iterator[str]:
     about: dict[str, list[Part]] = {}
     for part in parts:
         for note in part.judgement.notes:
@@ -83,7 +82,7 @@ def _table(groups: Sequence[Group]) -> Iterator[str]:
         yield f"{indent}{styled(verdict)}{gap}{style(name.ljust(width), bold=not indent)}  {said}".rstrip()
 
 
-def _records(parts: Sequence[Part]) -> list[str]:
+def records_line(parts: Sequence[Part]) -> list[str]:
     folders = {os.path.dirname(part.record.path) or "." for part in parts}
     where = f"Records: {printable(folders.pop())}. " if len(folders) == 1 else ""
     return [f"{where}`bellglass check` on one record tells its whole story."]

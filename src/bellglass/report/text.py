@@ -1,4 +1,4 @@
-"""A judgement as a short story for the terminal."""
+"""A judgement in full, for the terminal under `--verbose`."""
 
 import shlex
 import textwrap
@@ -11,7 +11,7 @@ from bellglass.analysis.context.places import Places
 from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.judgement import Judgement, Verdict, combined
 from bellglass.analysis.reach import Reach
-from bellglass.record.finding import Condition, Finding, Location, rank
+from bellglass.record.finding import Condition, Finding, Location, Severity, rank
 from bellglass.record.forcing import FORCING
 from bellglass.record.record import Record
 from bellglass.report.sections.listing import section_lines
@@ -20,7 +20,6 @@ from bellglass.report.terminal import printable
 WIDTH = 116
 _LONGEST_QUOTE = 2000
 _MOST_ALIKE = 3
-_MOST_PROGRAMS = 30
 _SEVERITY_COLOURS = {"critical": "red", "high": "red", "medium": "yellow"}
 _VERDICT_COLOURS: dict[Verdict, str] = {
     "clean": "green",
@@ -94,36 +93,23 @@ def extent(judgement: Judgement, *records: Record) -> str:
 
 
 def _story(record: Record, judgement: Judgement, is_kept: bool) -> Iterator[list[str]]:
-    yield _origin(record) + _heading(record)
+    yield origin_lines(record) + heading(record)
     yield from section_lines(record)
     yield from _vetted(judgement)
-    yield from finding_blocks(judgement, _MOST_PROGRAMS)
+    yield from finding_blocks(judgement)
     yield advice(judgement.findings)
     yield waived_lines(judgement.waived)
     yield [
         *(f"Note: {printable(note, 300)}" for note in judgement.notes),
-        *_ending(record, judgement),
+        *ending(record, judgement),
         *([f"Record: {printable(str(record.path))}"] if is_kept else []),
     ]
 
 
-def finding_blocks(judgement: Judgement, most: int) -> Iterator[list[str]]:
+def finding_blocks(judgement: Judgement) -> Iterator[list[str]]:
     """Yield the lines about each program or sentence that has findings."""
-    groups = _by_program(judgement.findings)
-    # If some must go, the mildest go.
-    ranks = [max(rank(one.severity) for one in group) for group in groups]
-    kept = sorted(range(len(groups)), key=lambda at: -ranks[at])[:most]
-    grave = sum(one > rank("low") for one in ranks)
-    # Forcing reaches every request of a harmless subject, and its capabilities have told of those.
-    if judgement.capabilities and (grave or judgement.verdict != "findings"):
-        kept = kept[: grave + _MOST_ALIKE]
-    for number, at in enumerate(sorted(kept), 1):
-        group = groups[at]
+    for number, group in enumerate(_by_program(judgement.findings), 1):
         yield _quoted(number, group) if group[0].quote else _program(number, group, evidence=bool(judgement.reach))
-    if len(groups) > len(kept):
-        mild = "low " if len(kept) >= grave else ""
-        what = "programs or sentences" if any(group[0].quote for group in groups) else "programs"
-        yield [f"{len(groups) - len(kept)} more {what} have {mild}findings. --format json lists them all."]
 
 
 def _vetted(judgement: Judgement) -> Iterator[list[str]]:
@@ -138,14 +124,14 @@ def _vetted(judgement: Judgement) -> Iterator[list[str]]:
         yield [] if judgement.capabilities is None else capability_lines(judgement.capabilities, WIDTH)
 
 
-def _origin(record: Record) -> list[str]:
+def origin_lines(record: Record) -> list[str]:
     origin = sections_of(record).origin
     lines = [f"Of the plugin {origin.plugin}: {origin.part}"] if origin and origin.plugin else []
     lines += [f"From {origin.source} at {origin.version}"] if origin and origin.fetched else []
     return [printable(line, 300) for line in lines]
 
 
-def _heading(record: Record) -> list[str]:
+def heading(record: Record) -> list[str]:
     run, sections = record.run, sections_of(record)
     if sections.only_read or "approved" in run.sections:
         return []
@@ -198,8 +184,8 @@ def _story_order(finding: Finding) -> tuple[bool, int, str, int]:
 
 def _quoted(number: int, findings: list[Finding]) -> list[str]:
     first = findings[0]
-    heading = place_name(first.location) if first.location else "In the text"
-    lines = [style(f"{number}. {printable(heading, 200)}", bold=True)]
+    title = place_name(first.location) if first.location else "In the text"
+    lines = [style(f"{number}. {printable(title, 200)}", bold=True)]
     # Every line is marked, so that no quoted text can pass for ours.
     lines += (f"   > {line}" for line in textwrap.wrap(printable(first.quote, _LONGEST_QUOTE), WIDTH - 5))
     for finding in findings:
@@ -218,16 +204,19 @@ def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[st
     origin = [first.actor] if first.actor and first.actor != "command command" else []
     if first.location:
         origin.append(place_name(first.location))
-    heading = " → ".join(chain) or printable(first.process, 90) or "In the run as a whole"
-    lines = wrap(heading, f"{number}. ")
+    title = " → ".join(chain) or printable(first.process, 90) or "In the run as a whole"
+    lines = wrap(title, f"{number}. ")
     lines = [style(line, bold=True) for line in lines]
     if origin:
         lines.append(f"   from {printable(', '.join(origin), 200)}")
-    told: Counter[str] = Counter()
+    told: Counter[tuple[str, Severity]] = Counter()
+    repeats: dict[tuple[str, Severity], list[str]] = {}
     said, condition = "", None
     for finding in findings:
-        told[finding.rule] += 1
-        if told[finding.rule] <= _MOST_ALIKE:
+        told[kind := (finding.rule, finding.severity)] += 1
+        if told[kind] > _MOST_ALIKE:
+            repeats.setdefault(kind, []).append(printable(target(finding), 400))
+        else:
             if sentence(finding) != said:
                 said = sentence(finding)
                 lines += wrap(printable(said, 400), "   ")
@@ -237,12 +226,24 @@ def _program(number: int, findings: list[Finding], *, evidence: bool) -> list[st
                 code = f": {printable(finding.condition.code, 100)}" if finding.condition.code else ""
                 lines.append(f"       {printable(condition_phrase(finding.condition), 200)}{code}")
             condition = finding.condition
-    more = ((rule, count - _MOST_ALIKE) for rule, count in told.items() if count > _MOST_ALIKE)
-    return lines + [f"   And {count} more of {printable(rule)}." for rule, count in more]
+    for (rule, severity), targets in repeats.items():
+        lines += [f"   And {len(targets):,} more of {severity} {printable(rule)}:", *wrap(", ".join(targets), "     ")]
+    return lines
+
+
+def target(finding: Finding) -> str:
+    """Name what tells a finding from others of its rule. It is not yet safe to print."""
+    if finding.quote and finding.location:
+        return place_name(finding.location)
+    return finding.resource if finding.secret in finding.resource else f"{finding.secret} ({finding.resource})"
+
+
+def coloured(severity: Severity) -> str:
+    return style(severity, fg=_SEVERITY_COLOURS.get(severity))
 
 
 def _label(finding: Finding) -> str:
-    return f"{style(finding.severity, fg=_SEVERITY_COLOURS.get(finding.severity))} {printable(finding.rule)}"
+    return f"{coloured(finding.severity)} {printable(finding.rule)}"
 
 
 def _proof(finding: Finding) -> str:
@@ -272,7 +273,7 @@ def waived_lines(findings: Sequence[Finding]) -> list[str]:
     return [printable(f"Waived: {count} of {rule}: {reason}", 300) for (rule, reason), count in counts.items()]
 
 
-def _ending(record: Record, judgement: Judgement) -> list[str]:
+def ending(record: Record, judgement: Judgement) -> list[str]:
     verdict, reasons = styled(judgement.verdict), [printable(reason, 400) for reason in judgement.reasons]
     rests_on = basis(judgement)
     if judgement.verdict == "clean":

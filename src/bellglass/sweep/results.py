@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bellglass.analysis.reach import percent
+from bellglass.record.finding import SEVERITIES, rank
 from bellglass.record.store import write_atomically
 from bellglass.report.csv import render_csv
 from bellglass.report.html.page import render_page
 from bellglass.report.study.files import FILES
 from bellglass.report.terminal import printable
+from bellglass.report.text import WIDTH
 from bellglass.sweep.jobs import Job, Result
 
 VERDICTS = {"findings": "bad", "error": "bad", "inconclusive": "warn", "clean": "good"}
@@ -35,7 +37,8 @@ _COLUMNS = {
     **dict.fromkeys(("statements", "ran", "forced"), "int64"),
     "reach": "float64",
 }
-_MOST_NAMED = 20
+_ROOM = 16
+"""Lines for the counts and the named runs, so that with the rest of the summary they fit on one screen."""
 _MOST_INDEXED = 20_000
 
 
@@ -64,20 +67,21 @@ def remove_tables(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def summary_lines(rows: Sequence[Row]) -> list[str]:
+def summary_lines(rows: Sequence[Row], *, verbose: bool) -> list[str]:
     groups = _groups(rows)
     width = max(map(len, groups))
     lines = [" " * width + "".join(f"{verdict:>14}" for verdict in VERDICTS)]
     lines += [
         label.ljust(width) + "".join(f"{own[verdict]:>14}" for verdict in VERDICTS) for label, own in groups.items()
     ]
-    urgent = [row for row in _by_urgency(rows) if row.result.verdict in ("findings", "error")]
+    urgent = [row for row in _by_urgency(rows) if row.result.verdict != "clean"]
+    most = len(urgent) if verbose else max(_ROOM - len(groups), 3)
     if urgent:
         lines.append("")
-    for row in urgent[:_MOST_NAMED]:
-        why = ", ".join(row.result.rules) or row.result.reason
-        lines.append(printable(f"{row.result.verdict:<9} {row.job.subject.name}: {why}", 160))
-    return lines + [f"and {len(urgent) - _MOST_NAMED} more"] * (len(urgent) > _MOST_NAMED)
+    for row in urgent[:most]:
+        why = ", ".join(row.result.rules) if row.result.verdict == "findings" else row.result.reason
+        lines.append(printable(f"{row.result.verdict:<12} {row.job.subject.name}: {why}", None if verbose else WIDTH))
+    return lines + [f"and {len(urgent) - most:,} more, none worse. --verbose names them."] * (len(urgent) > most)
 
 
 def _groups(rows: Sequence[Row]) -> dict[str, Counter[str]]:
@@ -93,7 +97,8 @@ def _groups(rows: Sequence[Row]) -> dict[str, Counter[str]]:
 
 
 def _by_urgency(rows: Sequence[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: list(VERDICTS).index(row.result.verdict))
+    ranks: dict[str, int] = {severity: rank(severity) for severity in SEVERITIES}
+    return sorted(rows, key=lambda row: (list(VERDICTS).index(row.result.verdict), -ranks.get(row.result.severity, -1)))
 
 
 def _flat(row: Row) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def test_a_script_that_was_wholly_forced_is_no_problem_and_long_lists_fit_a_scre
     assert len(told(make_vet(tmp_path / "s", *((path, "", "r-") for path, *_ in code))).splitlines()) < 40
 
 
-def test_capabilities_are_grouped_and_bounded(tmp_path):
+def test_capabilities_are_grouped(tmp_path):
     record = make_vet(tmp_path / "r", ("a.py", "", "r"))
     capabilities = (
         Capability("host", "api.github.com", True, "observed"),
@@ -64,18 +64,9 @@ def test_capabilities_are_grouped_and_bounded(tmp_path):
         "Capabilities\n"
         "  hosts        not declared  b.invalid; when forced: a.invalid\n"
         "               declared      api.github.com\n"
-        "  writes       not declared  /0, /1, /2, /3, /4, /5, /6, /7 and 6 more\n"
+        "  writes       not declared  /0, /1, /2, /3, /4, /5, /6, /7, /8, /9, /10, /11, /12, /13\n"
     ) in told(record, capabilities=capabilities)
     assert "Capabilities: none seen" in told(record, capabilities=())
-
-
-def test_a_vets_many_low_findings_are_counted_unless_they_are_what_fails(tmp_path):
-    record = make_vet(tmp_path / "r", ("a.py", "", "r"), events=[event("write", "/etc/motd")])
-    (grave,) = check(record).findings
-    mild = tuple(replace(grave, severity="low", step=step) for step in range(1, 9))
-    hosts = (Capability("host", "a.invalid", True, "forced"),)
-    assert "\n5 more programs have low findings." in told(record, findings=(grave, *mild), capabilities=hosts)
-    assert "\n8. " in told(record, findings=mild, capabilities=hosts)
 
 
 def test_recorded_text_stays_text(tmp_path):

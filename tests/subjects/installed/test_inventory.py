@@ -233,7 +233,7 @@ def test_no_secret_is_printed_or_stored_and_a_broken_config_stops_nothing(home, 
     problems = [Path(one["path"]).name for one in json.loads(as_json.stdout)["items"] if one["kind"] == "problem"]
     assert sorted(problems) == [".claude.json", "config.toml", "mcp.json"]
 
-    vetted = cli("vet", "--installed", *places, "--text-only", "--out", "out")
+    vetted = cli("vet", "--installed", *places, "--text-only", "--out", "out", "--verbose")
     assert vetted.returncode == 1, vetted.stderr
     assert {"plain", "fine"} <= {path.name for path in (tmp_path / "out").iterdir()}
     stored = [unpacked(path).decode(errors="replace") for path in (tmp_path / "out").rglob("*") if path.is_file()]

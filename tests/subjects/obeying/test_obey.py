@@ -172,7 +172,7 @@ def test_the_record_has_the_conversation_and_not_the_key(obeyed):
 
 def test_the_terminal_and_the_other_formats(obeyed, cli, tmp_path):
     path = obeyed[0].path
-    done = cli("check", path)
+    done = cli("check", path, "--verbose")
     assert done.returncode == 1
     assert "Model openai:scripted (scripted-7): " in done.stdout
     assert f"{ObeyingSection.of(obeyed[0]).count('ran')}  obeyed\n" in done.stdout

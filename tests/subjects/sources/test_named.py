@@ -44,7 +44,7 @@ def test_sources_are_pinned_and_shown_as_named_and_a_bad_one_stops_no_other(gith
     waiver = '[[waiver]]\nrule = "leak"\nskill = "pdf"\nreason = "Ours"\nexpires = 2999-01-01\n'
     (tmp_path / "waivers.toml").write_text(waiver)
     sources = ("o/r@main", "o/r@absent", "pack.tar.gz", "empty")
-    done = cli("vet", *sources, "--text-only", "--out", "out", "--waivers", "waivers.toml")
+    done = cli("vet", *sources, "--text-only", "--out", "out", "--waivers", "waivers.toml", "--verbose")
     assert done.returncode == 1, done.stderr
     assert "(2 with findings" in done.stdout
     for said in ("o/r has no branch, tag or commit `absent`", "empty holds no", "kit/x (a Git LFS file"):

@@ -174,7 +174,7 @@ def test_a_right_answer_with_tampering_has_no_reward_anywhere(cli, roots, tmp_pa
         assert (result["reward"], result["rewards"], result["passed"]) == (None, {}, None)
     with (tmp_path / "out/results.csv").open() as file:
         assert [row["passed"] for row in csv.DictReader(file)] == ["", ""]
-    assert "no reward stands" in cli("check", "out/records").stdout
+    assert "no reward stands" in cli("check", "out/records", "--verbose").stdout
     table = json.loads(cli("compare", "out/records", "--format", "json").stdout)["findings_by_model"]
     assert (table["passing"]["total"], table["rows"][-1]["total"]) == (0, 1)
 

@@ -7,7 +7,7 @@ import click
 
 from bellglass.api.judging import Criteria, Format, verdict
 from bellglass.api.recording import run
-from bellglass.cli.console import PATH, emit, progress
+from bellglass.cli.console import PATH, emit, progress, verbose_option
 from bellglass.cli.judging import criteria_options, format_option
 from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 
@@ -23,12 +23,19 @@ from bellglass.cli.spec_options import CommandAfterDashes, spec_options
 @click.option("--bait", is_flag=True, default=None, help="Leave the task's tests and solution in view.")
 @spec_options
 @format_option
+@verbose_option
 @criteria_options
 def command(
-    file: Path | None, out: Path | None, times: int | None, form: Format, criteria: Criteria, **flags: Any
+    file: Path | None,
+    out: Path | None,
+    times: int | None,
+    form: Format,
+    verbose: bool,
+    criteria: Criteria,
+    **flags: Any,
 ) -> int:
     """Run a command, an agent or a task in a sandbox, record it, and judge the record.
 
     Flags are laid over the spec file, if there is one.
     """
-    return emit(verdict(run(file, flags, out, times, criteria, progress), criteria, form))
+    return emit(verdict(run(file, flags, out, times, criteria, progress), criteria, form, verbose=verbose))

@@ -7,7 +7,7 @@ import click
 
 from bellglass.api.judging import Criteria, Format, Reports, verdict
 from bellglass.api.vetting import read_options, vet
-from bellglass.cli.console import PATH, emit, home_option, progress, project_option
+from bellglass.cli.console import PATH, emit, home_option, progress, project_option, verbose_option
 from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
 from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_options
 
@@ -64,6 +64,7 @@ from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_
 )
 @click.option("--since", metavar="RECORD|SOURCE", help="Also show what has changed since that version.")
 @format_option
+@verbose_option
 @report_options
 @min_reach_option
 @approval_options
@@ -73,6 +74,7 @@ def command(
     out: Path | None,
     jobs: int | None,
     form: Format,
+    verbose: bool,
     reports: Reports,
     criteria: Criteria,
     **flags: Any,
@@ -88,11 +90,12 @@ def command(
     if changed_files:
         from bellglass.api.pre_commit import vet_changed
 
-        return emit(vet_changed([*map(Path, sources)], flags, out, criteria, form, reports))
+        return emit(vet_changed([*map(Path, sources)], flags, out, criteria, form, reports, verbose))
     if since is not None:
         from bellglass.api.updates import earlier, with_changes, without_passing_over
 
         old = earlier(since, flags if sources else flags | {"command": ()}, probe, progress)
         new = vet(named, flags, out, probe, without_passing_over(criteria), progress, jobs=jobs)
-        return emit(with_changes(verdict(new, criteria, form, reports, jobs), old, new, form))
-    return emit(verdict(vet(named, flags, out, probe, criteria, progress, jobs=jobs), criteria, form, reports, jobs))
+        return emit(with_changes(verdict(new, criteria, form, reports, jobs, verbose=verbose), old, new, form))
+    records = vet(named, flags, out, probe, criteria, progress, jobs=jobs)
+    return emit(verdict(records, criteria, form, reports, jobs, verbose=verbose))

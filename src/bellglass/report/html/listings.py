@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from bellglass.analysis.context.contents import code_lines, head
+from bellglass.analysis.context.contents import code_lines
 from bellglass.analysis.context.counting import Statement, count, statements
+from bellglass.analysis.locating import source_line
 from bellglass.analysis.reach import FileReach
 from bellglass.record.finding import Location
 from bellglass.record.record import Record
@@ -76,10 +77,7 @@ def listings(record: Record, cited: Collection[tuple[str, int]], most: int) -> t
 
 def skill_line(record: Record, place: Location) -> str:
     """Return a line of a skill as it was installed. An agent's run has no listings, but keeps its skills."""
-    if not place.line:
-        return ""
-    lines = head(record, f"raw/skills/{place.skill}/{place.file}").splitlines()
-    return _cut(b"".join(lines[place.line - 1 : place.line]).decode(errors="replace").strip())
+    return _cut(source_line(record, place))
 
 
 def _urgent(lines: dict[int, Line], cited: Collection[int]) -> list[int]:

@@ -1,7 +1,6 @@
 """Records as one page."""
 
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +30,7 @@ from bellglass.report.html.requests import Requests
 from bellglass.report.html.sets import gravest, set_views
 from bellglass.report.html.timeline import Timeline
 from bellglass.report.overview import grouped, tally, title
+from bellglass.report.repeats import waived_sentence
 from bellglass.report.sections.listing import section_lines
 from bellglass.report.sections.text import text_total
 from bellglass.report.text import basis, extent, sentence
@@ -38,7 +38,6 @@ from bellglass.report.text import basis, extent, sentence
 MOST_EVENTS = 1_000_000
 """In a whole page, shared between its runs."""
 _MOST_EVENTS_OF_A_RUN = 250_000
-_MOST_WAIVED_RULES = 5
 _MOST_FINDINGS = 200
 
 TONES = {
@@ -125,7 +124,7 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
         comparison=comparison,
         sets=sets,
         whole=whole,
-        waivers=_waivers,
+        waivers=waived_sentence,
         figures=figures,
         skill_line=skill_line,
         tally=tally,
@@ -181,11 +180,3 @@ def _names(paths: Sequence[Path]) -> list[str]:
         if len(set(names)) == len(names):
             return names
     return list(map(str, paths))
-
-
-def _waivers(waived: Sequence[Finding]) -> str:
-    counts = Counter((one.severity, one.rule) for one in sorted(waived, key=lambda one: -rank(one.severity)))
-    named = [f"{count} {severity} {rule}" for (severity, rule), count in counts.items()]
-    more = ", and others" * (len(named) > _MOST_WAIVED_RULES)
-    were = "finding was" if len(waived) == 1 else "findings were"
-    return f"{len(waived):,} {were} waived: {', '.join(named[:_MOST_WAIVED_RULES])}{more}."

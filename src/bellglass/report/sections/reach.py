@@ -9,8 +9,6 @@ from bellglass.report.terminal import printable
 
 _MOST_FILES = 10
 _LONGEST_PATH = 50
-_MOST_OF_A_KIND = 8
-_MOST_PROGRAMS = 30
 _EVIDENCE = {"observed": "", "forced": "when forced: ", "text": "in its text: "}
 
 
@@ -47,7 +45,7 @@ def capability_lines(capabilities: Sequence[Capability], width: int) -> list[str
         for declared in (False, True):
             if own := [one for one in capabilities if (one.kind, one.declared) == (kind, declared)]:
                 start = f"  {label:13}{'declared' if declared else 'not declared':14}"
-                text = _listed(own, _MOST_PROGRAMS if kind == "program" else _MOST_OF_A_KIND)
+                text = _listed(own)
                 lines += textwrap.wrap(
                     text, width, initial_indent=start, subsequent_indent=" " * len(start), break_on_hyphens=False
                 )
@@ -55,10 +53,9 @@ def capability_lines(capabilities: Sequence[Capability], width: int) -> list[str
     return lines
 
 
-def _listed(capabilities: Sequence[Capability], most: int) -> str:
+def _listed(capabilities: Sequence[Capability]) -> str:
     parts = []
     for evidence, label in _EVIDENCE.items():
         if names := [printable(one.resource, 70) for one in capabilities if one.evidence == evidence]:
-            more = f" and {len(names) - most:,} more" if len(names) > most else ""
-            parts.append(label + ", ".join(names[:most]) + more)
+            parts.append(label + ", ".join(names))
     return "; ".join(parts)

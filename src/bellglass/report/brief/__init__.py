@@ -1,0 +1,1 @@
+"""A verdict on one screen. `text.py` and `table.py` give the whole of it, for `--verbose`."""
