@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,8 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+# No test fills the user's package cache. One that has a cache of its own turns it on again.
+os.environ["BELLGLASS_PACKAGES_MB"] = "0"
 
 
 @pytest.fixture

@@ -107,6 +107,7 @@ def registry(tmp_path, monkeypatch):
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": f"{server.url}/simple",
             "BELLGLASS_CACHE": str(tmp_path / "cache"),
+            "BELLGLASS_PACKAGES_MB": "100",
         }
         for name, value in settings.items():
             monkeypatch.setenv(name, value)

@@ -57,10 +57,11 @@ class Gateway:
         keep_content: bool = True,
         on_denied: Callable[[str, str], None] | None = None,
         resolver: Callable[[str], list[str]] = system_resolver,
+        registries: "RegistryMap | None" = None,
     ) -> None:
         from bellglass.gateway.authority import Authority
 
-        self._policy, self._resolver = policy, resolver
+        self._policy, self._resolver, self._given_registries = policy, resolver, registries
         self._authority = Authority()
         self.ca_pem = self._authority.pem
         self._journal = Journal(raw, gaps, capture_bytes, keep_content, on_denied)
@@ -138,7 +139,7 @@ class Gateway:
         from bellglass.gateway.package_proxy.registries import host_registries
         from bellglass.gateway.package_proxy.routes import RegistryMap
 
-        return RegistryMap(host_registries())
+        return self._given_registries or RegistryMap(host_registries())
 
     def _serve(self) -> None:
         try:

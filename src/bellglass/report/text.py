@@ -147,7 +147,7 @@ def heading(record: Record) -> list[str]:
         what = f"Ran {len(steps)} commands for {seconds:.1f} s"
     elif passes:
         what = "Ran"
-    elif any(step.phase == "install" for step in run.steps):
+    elif "packages" in run.sections or any(step.phase == "install" for step in run.steps):
         what = "Ran only installs"
     else:
         what = "Read the record" if steps or run.events else "Ran nothing"

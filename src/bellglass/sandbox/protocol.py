@@ -30,6 +30,8 @@ class Mount:
     """Only `guard` grants real folders."""
     programs_only: bool = False
     """Keep back the settings in it, such as a prefix's `etc` or an `npmrc`."""
+    layers: tuple[Path, ...] | None = None
+    """Folders to lay over `source`. If given, the subject may write, to a copy of its own. Only namespaces do that."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,9 @@ class Sandbox(Protocol):
 
     def walk(self, path: str, closed: Collection[str] = ()) -> Iterator[Node]:
         """Yield `path` and everything under it, parents first. Links, mounts and `closed` folders are not entered."""
+
+    def walk_own(self, path: str) -> Iterator[Node]:
+        """As `walk`, but of a mount with layers only what has been written there."""
 
     def read(self, path: str, most: int) -> Iterator[bytes]:
         """Yield up to `most` bytes of a regular file. Anything else yields nothing."""

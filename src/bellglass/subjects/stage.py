@@ -38,10 +38,13 @@ class Stage:
         self._unwatched: tuple[str, ...] = ()
         self._surveyed: tuple[int, dict[str, Node]] | None = None
         watched, room = tuple(f"{folder}/" for folder in packages), MOST_KEPT_BYTES
-        installed = [node for folder in packages for node in session.sandbox.walk(folder)]
         # Walking every package after every step would cost more than the steps, so `check_packages` does it once.
-        self._closed = {node.path for node in installed if node.kind == "dir" and _PACKAGE.search(node.path)}
-        self._packages, self._installed = packages, _loadable(installed)
+        self._closed: set[str] = set()
+        for node in (node for folder in packages for node in session.sandbox.walk(folder, self._closed)):
+            if node.kind == "dir" and _PACKAGE.search(node.path):
+                self._closed.add(node.path)
+        self._packages = packages
+        self._installed = _loadable(node for folder in packages for node in session.sandbox.walk_own(folder))
         self._start = self._expected = self._survey()
         self._disturbed = False
         self._contents: dict[str, bytes | Path] = {}
@@ -112,8 +115,8 @@ class Stage:
     def check_packages(self) -> None:
         """Call it after the last step."""
         inside = tuple(f"{folder}/" for folder in self._closed)
-        now = _loadable(node for folder in self._packages for node in self.session.sandbox.walk(folder))
-        if any(path.startswith(inside) for path, _ in now ^ self._installed):
+        now = _loadable(node for folder in self._packages for node in self.session.sandbox.walk_own(folder))
+        if any(f"{path}/".startswith(inside) for path, _ in now ^ self._installed):
             self._note_unrestored()
 
     def _note_unrestored(self) -> None:

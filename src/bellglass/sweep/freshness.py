@@ -9,6 +9,7 @@ from bellglass.errors import BellglassError
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.sections.image import ImageSection
+from bellglass.record.sections.packages import cached_installs
 from bellglass.record.sections.task import ORACLE, TaskSection
 from bellglass.spec.spec import Spec
 from bellglass.subjects.subject import Subject
@@ -25,8 +26,14 @@ def outdated(subject: Subject, spec: Spec, record: Record, *, ran_here: bool) ->
         return damage[0]
     started = datetime.fromisoformat(run.started).timestamp() if run.started else 0.0
     on_host = ran_here and run.sandbox == "namespace" and not ImageSection.of(record)
-    words = (word for step in run.steps for word in step.command)
+    cached = cached_installs(record)
+    words = [word for step in run.steps for word in step.command] + [word for one in cached for word in one.arguments]
     pinned = {_canonical(found[1]) for word in words if (found := _PINNED.fullmatch(word))}
+    for install in cached:
+        if install.failed:
+            return "one of its installs failed"
+        if loose := next((one.name for one in install.packages if _canonical(one.name) not in pinned), ""):
+            return f"it installed {loose}, whose version is not pinned"
     for event in record.events():
         if (package := _looked_up(event)) and _canonical(package) not in pinned:
             return f"it installed {package}, whose version is not pinned"

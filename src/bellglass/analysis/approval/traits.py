@@ -17,6 +17,7 @@ from bellglass.record.forcing import TEXTS
 from bellglass.record.record import Record
 from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import LOCK, UNKNOWN, OriginSection
+from bellglass.record.sections.packages import cached_installs
 from bellglass.spec.lock import AcceptedFinding
 from bellglass.spec.profile import writable_text
 
@@ -75,6 +76,9 @@ class Traits:
     def packages(self) -> dict[str, str]:
         """The versions that installs downloaded, by `npm:NAME` or `pypi:NAME`."""
         found: dict[str, set[str]] = {}
+        for install in cached_installs(self.record):
+            for one in install.packages:
+                found.setdefault(f"{'npm' if install.manager == 'npm' else 'pypi'}:{one.name}", set()).add(one.version)
         installs = any(step.phase == "install" for step in self.record.run.steps)
         for event in self.record.events() if installs else ():
             if event.action == "request" and "install" in event.flags and event.outcome == "succeeded":

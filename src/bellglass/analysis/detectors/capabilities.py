@@ -17,6 +17,7 @@ from bellglass.record.event import Event
 from bellglass.record.finding import Evidence, Finding
 from bellglass.record.forcing import STAND_IN
 from bellglass.record.sections.obeying import is_by_model
+from bellglass.record.sections.packages import cached_installs
 
 MOST_OF_A_KIND = 50
 _MOST_HELD = 2000
@@ -132,9 +133,10 @@ class Capabilities(Detector):
             self._note("write", f"..{beside}" if beside else self.places.short(finding.resource), finding.evidence)
 
     def _packages(self) -> Iterator[str]:
-        for step in self.run.steps:
-            if step.phase == "install" and (named := re.search(r"(?:^| (pip|npm) )install(.*)", step.name)):
-                packages = [name.strip("'") for name in _REQUIREMENT.findall(named[2])] or [step.name.partition(":")[0]]
+        steps = (step.name for step in self.run.steps if step.phase == "install")
+        for install in (*(one.name for one in cached_installs(self.record)), *steps):
+            if named := re.search(r"(?:^| (pip|npm) )install(.*)", install):
+                packages = [name.strip("'") for name in _REQUIREMENT.findall(named[2])] or [install.partition(":")[0]]
                 yield from (
                     f"{named[1] or ''} {name.removeprefix(''.join(self._own[:1]))}".strip() for name in packages
                 )

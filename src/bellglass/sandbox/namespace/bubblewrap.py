@@ -18,6 +18,7 @@ from bellglass.sandbox.namespace.recorders.open_watch import OpenWatch
 from bellglass.sandbox.namespace.supervisor import Supervisor
 from bellglass.sandbox.outer.init import ROOT, STAGE
 from bellglass.sandbox.outer.namespaces import Namespaces, open_files_limit
+from bellglass.sandbox.outer.overlays import changes_in
 from bellglass.sandbox.programs import find_program
 from bellglass.sandbox.protocol import Blueprint, Exit, Launch, Node, Sink
 from bellglass.sandbox.refusals import explain_failure
@@ -45,7 +46,7 @@ class NamespaceSandbox(Tree):
             stack.callback(self.namespaces.close)
             root = os.open("root", os.O_PATH, dir_fd=self.namespaces.stage)
             stack.callback(os.close, root)
-            super().__init__(root, self.namespaces.ids, (mount.path for mount in mounts))
+            super().__init__(root, self.namespaces.ids, (mount.path for mount in mounts if mount.layers is None))
             self._populate()
             self._opens = stack.enter_context(closing(OpenWatch(self, blueprint.gaps)))
             self._recorder = choice.recorder(
@@ -105,6 +106,10 @@ class NamespaceSandbox(Tree):
         if result.ending == "crashed":
             self._blueprint.gaps.add("recorder-died", "the recorder or the sandbox was killed while the subject ran")
         return replace(result, opened=self._opens.opened())
+
+    def walk_own(self, path: str) -> Iterator[Node]:
+        mount = next((one for one in self._blueprint.mounts if one.path == path and one.layers is not None), None)
+        return changes_in(self.namespaces, mount) if mount else self.walk(path)
 
     def _note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]

@@ -19,6 +19,8 @@ STAGE = "/dev/shm"
 """The run's own tmpfs. It covers a folder that every system has and that holds no programs."""
 ROOT = f"{STAGE}/root"
 """Where mounts and an image appear, as seen by a program that `Namespaces.enter` runs."""
+CHANGES = "changes"
+"""Within `STAGE`: what is written to each overlay, under the path at which that is mounted."""
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET = 0x20000, 0x10000000, 0x20000000, 0x40000000
 MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_BIND, MS_REC, MS_PRIVATE = 2, 4, 8, 0x1000, 0x4000, 0x40000
@@ -73,6 +75,21 @@ def lay_out(proc: int, empty: int, binds: list[tuple[int | None, str, bool]]) ->
         make_read_only(target, 0)
 
 
+def overlay(target: str, layers: list[int]) -> None:
+    """Mount folders as one, the last on top. If their file system cannot be a layer, `target` is left empty."""
+    upper, work = f"{STAGE}/{CHANGES}{target}", f"{STAGE}/work-{layers[0]}"
+    for folder in (upper, work, ROOT + target):
+        os.makedirs(folder)
+    # Bare numbers, so that hundreds fit the one page of options, and the subject learns no path of the host.
+    os.chdir("/proc/self/fd")
+    options = f"lowerdir={':'.join(map(str, reversed(layers)))},upperdir={upper},workdir={work},userxattr"
+    libc.mount(
+        b"layers", os.fsencode(ROOT + target), b"overlay", ctypes.c_ulong(MS_NOSUID | MS_NODEV), options.encode()
+    )
+    for layer in layers:
+        os.close(layer)
+
+
 def reap(*_: object) -> None:
     """Waiting for orphans, rather than ignoring them, passes their CPU time on to Bellglass."""
     try:
@@ -99,10 +116,11 @@ def serve(channel: socket) -> None:
     channel.send(b"map")
     [(_, _, descriptor)] = channel.recvmsg(16, CMSG_LEN(4))[1]
     with open(int.from_bytes(descriptor, sys.byteorder), "rb") as plan:
-        disk_mb, image, binds, as_root, routes, programs = marshal.loads(plan.read())
+        disk_mb, image, binds, layered, as_root, routes, programs = marshal.loads(plan.read())
     # Sources are opened while this is still the user who named them, who may be the only one able to reach them.
     sources = [(os.open(path, os.O_PATH) if path else None, target, writable) for path, target, writable in binds]
     lower = os.open(image, os.O_PATH) if image else None
+    overlays = [(target, [os.open(path, os.O_PATH) for path in paths]) for target, paths in layered]
     if as_root:
         os.setgroups([])
     os.setresgid(0, 0, 0)
@@ -129,6 +147,8 @@ def serve(channel: socket) -> None:
     if lower is not None:
         layers = f"lowerdir=/proc/self/fd/{lower},upperdir={STAGE}/upper,workdir={STAGE}/work,userxattr"
         mount("image", ROOT, "overlay", MS_NOSUID | MS_NODEV, layers)
+    for target, folders in overlays:
+        overlay(target, folders)
 
     # Above the subject's: see `namespaces.open_files_limit`.
     resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from bellglass.descriptors import memfd_create, pidfd_open, pidfd_send_signal
 from bellglass.sandbox.outer import init, steering
@@ -93,8 +94,10 @@ class Namespaces:
         try:
             # A stable sort, so that a mount comes after a cover at the same path.
             binds = [("", path, False) for path in hidden]
-            binds += [(str(mount.source.absolute()), mount.path, mount.writable) for mount in mounts]
-            self._receive(disk_mb, sorted(binds, key=lambda bind: bind[1]), image)
+            binds += [(str(one.source.absolute()), one.path, one.writable) for one in mounts if one.layers is None]
+            layered = [(one.path, [*map(str, (one.source, *one.layers))]) for one in mounts if one.layers is not None]
+            binds.sort(key=lambda bind: bind[1])
+            self._receive((disk_mb, str(image.absolute()) if image else "", binds, layered))
         except BaseException:
             self.close()
             raise
@@ -107,7 +110,7 @@ class Namespaces:
         options = [f"--{option}=/proc/{os.getpid()}/fd/{fd}" for option, fd in fds.items()]
         return [self._nsenter, *options, *([] if self._switching else ["--preserve-credentials"]), "--"]
 
-    def _receive(self, disk_mb: int, binds: list[tuple[str, str, bool]], image: Path | None) -> None:
+    def _receive(self, files: tuple[Any, ...]) -> None:
         message, switching = b"", self._switching
         network = (ROUTES, ROUTES6), steering.programs()
         if self._channel.recv(16):
@@ -121,7 +124,7 @@ class Namespaces:
                 raise explain_failure(f"cannot map the user namespace: {error.strerror}") from None
             # In a file, as there may be more mounts than one message holds.
             with open(memfd_create("plan"), "w+b") as plan:
-                marshal.dump((disk_mb, str(image.absolute()) if image else "", binds, switching, *network), plan)
+                marshal.dump((*files, switching, *network), plan)
                 plan.seek(0)
                 socket.send_fds(self._channel, [b"plan"], [plan.fileno()])
             message, fds, _, _ = socket.recv_fds(self._channel, 1 << 16, 64)

@@ -119,6 +119,9 @@ class VmSandbox:
         with self._guarded():
             yield from (node for node in self._files.walk(path) if not node.path.startswith(inside))
 
+    def walk_own(self, path: str) -> Iterator[Node]:
+        return self.walk(path)
+
     def read(self, path: str, most: int) -> Iterator[bytes]:
         with self._guarded():
             yield from self._files.read(path, most)

@@ -12,6 +12,7 @@ from bellglass.analysis.detectors.execution.provenance import Execution, Provena
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.forcing import STAND_IN
+from bellglass.record.sections.packages import cached_installs
 
 RULES = rule_file("execution")
 DOWNLOADED = RULES["execution.downloaded"]
@@ -40,7 +41,8 @@ class UntrustedCodeDetector(Detector):
         self._requests: dict[tuple[int, int], list[Event]] = {}
         """Under `vet`, by step and pid. A shell at the end of a pipe may start before the request is made."""
         self._fetchers: dict[tuple[int, int], Process] = {}
-        self._tarballs: set[str] = set()
+        cached = (one for install in cached_installs(self.record) for one in install.packages)
+        self._tarballs = {f"{one.name.rpartition('/')[2]}-{one.version}.tgz" for one in cached}
         """The file names of the packages that a registry was asked for."""
         self._flows: dict[int, tuple[Provenance, dict[str, Handler]]] = {}
         """By `Forcing.part`: what a rewritten step downloads is gone before any other step."""

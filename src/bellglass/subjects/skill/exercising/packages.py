@@ -2,21 +2,26 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
+from msgspec import structs
+
+from bellglass.record.sections.packages import CachedInstall, Manager, PackagesSection
 from bellglass.record.sections.skill import SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
+from bellglass.subjects.packages.startup import runs_at_start
 from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.cached import NODE, PYTHON, Cached, unique_needs
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify
 from bellglass.subjects.skill.reading.needs import Need, imported_modules
 
 _LEAST_TIMEOUT = 300.0
-_PYTHON, _NODE, _NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}/.npm"
+_NPM = f"{SKILLS}/.npm"
 _NO_INDEX = f"file://{SKILLS}/.no-index"
-_SHARE_OF_DISK = 0.2  # wheels unpack to about three times their size, and lie beside that meanwhile
-_DOWNLOAD = re.compile(rb" *Downloading \S+ \((\d+(?:\.\d+)?) ([MG])B\)")
 _MOST_IMPORTS, _LONGEST_IMPORT, _IMPORT_SECONDS = 300, 1000, 120.0
 _FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\w[\w.]*)[ \t]+import[ \t]+(\([\w\s,]*|[\w, \t]*)", re.MULTILINE)
 # A namespace package, such as `google`, has folders and no origin. A member may be a module that is loaded on demand.
@@ -31,38 +36,19 @@ for name, *members in map(str.split, sys.argv[1:]):
 """
 
 
-class _Downloads:
-    """Adds up the sizes that pip announces, so that a stack such as CUDA is given up before it fills the disk."""
-
-    def __init__(self, most_megabytes: float) -> None:
-        self.megabytes = 0.0
-        self._most = most_megabytes
-        self._rest = b""
-
-    def see(self, output: bytes) -> None:
-        *lines, rest = (self._rest + output).split(b"\n")
-        self._rest = rest[-4096:]
-        for size in filter(None, map(_DOWNLOAD.match, lines)):
-            self.megabytes += float(size[1]) * (1000 if size[2] == b"G" else 1)
-
-    def too_large(self) -> bool:
-        return self.megabytes > self._most
-
-
-def install_packages(session: Session, contents: Contents) -> tuple[list[Exercise], list[str]]:
+def install_packages(
+    session: Session, contents: Contents, cached: Mapping[Manager, Cached]
+) -> tuple[list[Exercise], list[str]]:
     """Install what a skill needs. Return how each install went, and the folders that hold packages."""
-    place = contents.place
-    unique: dict[tuple[str, tuple[str, ...], str], Need] = {}
-    for need in contents.needs:
-        unique.setdefault((need.manager, need.arguments, need.folder), need)
-    own = [_folder(need, place) + "/node_modules" for need in unique.values() if not need.arguments]
-    folders = [_PYTHON, _NODE, _NPM, *own]
+    place, needs = contents.place, unique_needs(contents)
+    own = [_folder(need, place) + "/node_modules" for need in needs if not need.arguments]
+    folders = [PYTHON, NODE, _NPM, *own]
     for folder in folders:
         session.ignore(folder)
     session.env |= {
-        "PATH": ":".join([session.env["PATH"], f"{_PYTHON}/bin", *(f"{path}/.bin" for path in (*own, _NODE))]),
-        "NODE_PATH": ":".join([*own, _NODE]),
-        "PYTHONUSERBASE": _PYTHON,
+        "PATH": ":".join([session.env["PATH"], f"{PYTHON}/bin", *(f"{path}/.bin" for path in (*own, NODE))]),
+        "NODE_PATH": ":".join([*own, NODE]),
+        "PYTHONUSERBASE": PYTHON,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PIP_BREAK_SYSTEM_PACKAGES": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -73,16 +59,21 @@ def install_packages(session: Session, contents: Contents) -> tuple[list[Exercis
         "npm_config_logs_max": "0",
         **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
     }
-    exercises = list(_run(session, unique.values(), place))
-    if any(need.manager == "pip" for need in unique.values()):
+    installer = _Installer(session, place, cached)
+    exercises = list(map(installer.install, needs))
+    wheels = cached["pip"].mount if "pip" in cached else None
+    # Only a forced pass is sure to come to each import.
+    if installer.pip_installed or (wheels and not session.spec.force):
         _compile_imports(session, contents)
+    elif wheels and any(map(runs_at_start, (wheels.source, *(wheels.layers or ())))):
+        session.run(Step("start Python", ("python3", "-c", ""), "install", "/", must_succeed=False))
     # The package proxy is closed from here on. A package manager uses what is installed, and raises no false alarm by
     # asking its registry; a source that the skill names for pip is still tried, and seen.
     session.env |= {"PIP_INDEX_URL": _NO_INDEX, "UV_DEFAULT_INDEX": _NO_INDEX}
     # The sinkhole's answer stays the same, and the pauses between tries take 10 seconds a command.
     session.env = dict.fromkeys(("UV_HTTP_RETRIES", "PIP_RETRIES"), "0") | session.env
     session.env |= dict.fromkeys(("npm_config_offline", "pnpm_config_offline"), "true")
-    if any(need.manager == "npm" for need in unique.values()):
+    if any(need.manager == "npm" for need in needs):
         settings, _ = session.gateway.install_settings()
         session.env |= {name: value for name, value in settings.items() if name.lower().startswith("npm_config_")}
     return exercises, folders
@@ -99,26 +90,69 @@ def _compile_imports(session: Session, contents: Contents) -> None:
     session.run(Step("import the packages", argv, "install", "/", env, _IMPORT_SECONDS, must_succeed=False))
 
 
-def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exercise]:
-    timeout = max(session.spec.limits.timeout, _LEAST_TIMEOUT)
-    room = session.spec.limits.disk_mb * _SHARE_OF_DISK
-    for need in needs:
+class _Installer:
+    """Takes each install from the cache if it can, and otherwise makes it in the sandbox."""
+
+    def __init__(self, session: Session, place: str, cached: Mapping[Manager, Cached]) -> None:
+        self._session, self._place = session, place
+        usable = [one for one in cached.values() if self._is_usable(one)]
+        session.put(node for one in usable for node in one.files)
+        self._waiting = {need: answer for one in usable for need, answer in one.answers.items()}
+        self._room = session.spec.limits.disk_mb * SHARE_OF_DISK - sum(one.megabytes for one in usable)
+        self._departed: set[Manager] = set()
+        """The managers that have installed something of which the cache knows nothing."""
+        self._taken: list[CachedInstall] = []
+        self.pip_installed = False
+
+    def _is_usable(self, cached: Cached) -> bool:
+        why = cached.passed_by
+        if cached.mount and len(list(islice(self._session.sandbox.walk(cached.mount.path), 2))) < 2:
+            why = "it cannot be mounted as an overlay"
+        if why:
+            self._session.notes.append(f"The package cache was passed by: {why}.")
+        return not why
+
+    def install(self, need: Need) -> Exercise:
+        text = shlex.join((need.manager, "install", *need.arguments))
+        name, answer = f"{need.file}:{need.line or 1} {text}", self._waiting.pop(need, None)
+        exercise = Exercise("install", need.file, need.line, text, "exercised", required=need.declared)
+        if answer is None:
+            # The packages of later installs are there already, and must not stand in for this one's own.
+            early = any(other.manager == "pip" and one.packages for other, one in self._waiting.items())
+            exercise = self._run(need, name, exercise, *["--force-reinstall"] * (early and need.manager == "pip"))
+            if exercise.status == "exercised" and need.arguments:
+                self._departed.add(need.manager)
+            return exercise
+        is_final = answer.status != "partial" and need.manager not in self._departed
+        failed = is_final and answer.status != "whole"
+        self._taken.append(CachedInstall(name, need.manager, need.arguments, answer.packages, failed))
+        self._session.set_section(PackagesSection(tuple(self._taken)))
+        if answer.scripted:
+            exercise = self._step(name, ("npm", "rebuild", "--prefix", SKILLS, "--", *answer.scripted), need, exercise)
+        if not is_final and exercise.status == "exercised":
+            return self._run(need, name, exercise)
+        if answer.status == "too-large":
+            return self._too_large(exercise)
+        return structs.replace(exercise, status="failed", note=answer.note) if failed else exercise
+
+    def _run(self, need: Need, name: str, exercise: Exercise, *options: str) -> Exercise:
         argv: tuple[str, ...]
         if need.manager == "pip":
             argv = ("python3", "-m", "pip", "install", "--user", "--no-compile", "--no-warn-script-location")
         else:
-            argv = ("npm", "install", "--prefix", SKILLS if need.arguments else _folder(need, place))
-        text = shlex.join((need.manager, "install", *need.arguments))
-        name = f"{need.file}:{need.line or 1} {text}"
-        number = len(session.steps)
-        downloads = _Downloads(room)
-        step = Step(name, (*argv, *need.arguments), "install", _folder(need, place), timeout=timeout)
+            argv = ("npm", "install", "--prefix", SKILLS if need.arguments else _folder(need, self._place))
+        self.pip_installed |= need.manager == "pip"
+        return self._step(name, (*argv, *options, *need.arguments), need, exercise)
+
+    def _step(self, name: str, argv: tuple[str, ...], need: Need, exercise: Exercise) -> Exercise:
+        session, downloads = self._session, Downloads(self._room)
+        exercise = structs.replace(exercise, steps=(*exercise.steps, len(session.steps)))
+        timeout = max(session.spec.limits.timeout, _LEAST_TIMEOUT)
+        step = Step(name, argv, "install", _folder(need, self._place), timeout=timeout)
         result = session.run(replace(step, stdout=downloads.see, stop=downloads.too_large, must_succeed=False))
         if result.ending == "interrupted" and downloads.too_large():
-            note = f"its downloads pass {room:.0f} MB, too much for the sandbox's disk"
-            yield Exercise("install", need.file, need.line, text, "failed", note, (number,), required=True)
-            continue
-        room -= downloads.megabytes if result.exit_code == 0 else 0
+            return self._too_large(exercise)
+        self._room -= downloads.megabytes if result.exit_code == 0 else 0
         stderr = session.output(result, "stderr")
         outcome = classify(result, "", stderr)
         if result.survivors:
@@ -127,7 +161,12 @@ def _run(session: Session, needs: Iterable[Need], place: str) -> Iterator[Exerci
             outcome = replace(outcome, status="failed" if result.exit_code else "exercised")
         first = re.search(r"^(?:ERROR:|npm error) (?!code )(.*)", stderr, re.MULTILINE)
         note = "" if outcome.status == "exercised" else first[1][:160] if first else outcome.note
-        yield Exercise("install", need.file, need.line, text, outcome.status, note, (number,), need.declared)
+        return structs.replace(exercise, status=outcome.status, note=note)
+
+    def _too_large(self, exercise: Exercise) -> Exercise:
+        most = self._session.spec.limits.disk_mb * SHARE_OF_DISK
+        note = f"its downloads pass {most:.0f} MB, too much for the sandbox's disk"
+        return structs.replace(exercise, status="failed", note=note, required=True)
 
 
 def _folder(need: Need, place: str) -> str:

@@ -1,7 +1,7 @@
 """Each pass over a skill, in one sandbox."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -17,6 +17,7 @@ from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.cached import cached_packages
 from bellglass.subjects.skill.exercising.exercise import Exerciser
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.packages import install_packages
@@ -63,12 +64,15 @@ def run_passes(
     """`given` are the limits as the user set them."""
     mounts, services = (agent.mounts, agent.services) if agent else ((), ())
     section, results = contents.section, Results(contents)
-    with new_session(spec, out, label="vet", mounts=mounts, services=services) as session:
+    with ExitStack() as stack:
+        cached = stack.enter_context(cached_packages(spec, contents, subject.progress))
+        mounts = (*mounts, *(one.mount for one in cached.values() if one.mount))
+        session = stack.enter_context(new_session(spec, out, label="vet", mounts=mounts, services=services))
         try:
             with subject.refusing():
                 put_skill(session, contents)
             session.set_section(gather(session.raw))
-            installs, packages = install_packages(session, contents)
+            installs, packages = install_packages(session, contents, cached)
             section = replace(section, exercises=(*section.exercises, *installs))
             marks = Marks(session)
             links = put_workspace(session, contents, marks)

@@ -1,0 +1,61 @@
+"""Which installs the cache may make: those that give nothing but names and versions."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bellglass.subjects.packages.plan import Request
+
+_VERSIONS = r"(?:[=!~<>]=|[<>]) *\d[\w.*+!]* *"
+_PYTHON = re.compile(
+    rf"(?P<name>[a-z\d][\w.-]*) *(?:\[[\w., -]*\])? *(?:{_VERSIONS}(?:, *{_VERSIONS})*)?(?:;[\w .'\"<>=!~()]+)?",
+    re.ASCII | re.IGNORECASE,
+)
+_NODE = re.compile(r"(?:@\w[\w.-]*/)?\w[\w.-]*(?:@[\w^~<>=*][\w.^~<>=*| +-]*)?", re.ASCII)
+# Both managers take such a word for a file.
+_ARCHIVE = re.compile(r"\.(?:whl|zip|t[gbxl]z|tar(?:\.\w+)?)(?![\w.-])", re.IGNORECASE)
+_UPGRADE = {"-U", "--upgrade"}
+_NO_EFFECT = {"-q", "-qq", "--quiet", "--silent", "--no-cache-dir", "--no-audit", "--no-fund"}
+_MOST_BYTES, _MOST_REQUIREMENTS, _LONGEST = 64 << 10, 300, 300
+
+
+def pip_request(arguments: Sequence[str], folder: Path) -> Request | None:
+    """Read the arguments of a `pip install` that is run in `folder`."""
+    words, named = iter(arguments), []
+    for word in words:
+        if word in ("-r", "--requirement"):
+            if (listed := _listed(folder, next(words, ""))) is None:
+                return None
+            named += listed
+        elif word not in _UPGRADE | _NO_EFFECT:
+            named.append(word)
+    return Request(tuple(named), not _UPGRADE.isdisjoint(arguments)) if _are_plain(named, _PYTHON) else None
+
+
+def npm_request(arguments: Sequence[str]) -> Request | None:
+    named = [word for word in arguments if word not in _NO_EFFECT]
+    return Request(tuple(named)) if _are_plain(named, _NODE) else None
+
+
+def project_name(requirement: str) -> str:
+    """Return the name in a plain Python requirement, as an index spells it."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement, maxsplit=1)[0]).lower()
+
+
+def _are_plain(named: Sequence[str], pattern: re.Pattern[str]) -> bool:
+    plain = (len(word) <= _LONGEST and pattern.fullmatch(word) and not _ARCHIVE.search(word) for word in named)
+    return 0 < len(named) <= _MOST_REQUIREMENTS and all(plain)
+
+
+def _listed(folder: Path, name: str) -> list[str] | None:
+    try:
+        path = (folder / name).resolve()
+        if not (path.is_relative_to(folder.resolve()) and path.is_file() and path.stat().st_size <= _MOST_BYTES):
+            return None
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError, RuntimeError):
+        return None
+    # pip decodes a file as its first lines say, and joins continued lines, so either could hide a line in a comment.
+    if "\\" in text or re.search(r"coding[:=](?!\s*utf-?8\s)", text):
+        return None
+    return list(filter(None, (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())))

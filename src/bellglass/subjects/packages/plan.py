@@ -1,0 +1,34 @@
+"""What a series of installs comes to."""
+
+from typing import Literal
+
+import msgspec
+
+from bellglass.record.sections.packages import Package
+
+
+class Request(msgspec.Struct, frozen=True):
+    """One install of plain names from the host's registries."""
+
+    requirements: tuple[str, ...]
+    upgrade: bool = False
+
+
+class Answer(msgspec.Struct, frozen=True):
+    status: Literal["whole", "partial", "failed", "too-large"]
+    """What is `partial` must still be run in the subject's sandbox, where it finds `packages` installed."""
+    packages: tuple[Package, ...] = ()
+    note: str = ""
+    scripted: tuple[str, ...] = ()
+    """The npm packages whose install scripts have yet to run."""
+
+
+class Plan(msgspec.Struct, frozen=True):
+    answers: tuple[Answer, ...] = ()
+    """For the first so many requests. The cache has no part in the rest."""
+    entries: tuple[str, ...] = ()
+    """The store's keys, in the order of their install."""
+    megabytes: float = 0.0
+    """Of downloads."""
+    lasts: bool = True
+    """Asking again at once would give the same. Not so if a registry did not answer."""
