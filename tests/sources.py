@@ -1,5 +1,6 @@
 """Repositories and package registries of the tests' own, and the settings that lead git, npm and pip to them."""
 
+import base64
 import hashlib
 import io
 import json
@@ -42,15 +43,21 @@ def tarball(files, mode="w:gz"):
     return packed.getvalue()
 
 
+def integrity(content):
+    return "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()
+
+
 class Registry(ThreadingHTTPServer):
     """Answers 401 under `/private/`."""
 
     def __init__(self):
         pages = self.pages = {}
+        asked = self.asked = []
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 path = self.path.partition("?")[0].replace("%2f", "/")
+                asked.append(path)
                 content = pages.get(path, b"{}")
                 self.send_response(401 if path.startswith("/private/") else 200 if path in pages else 404)
                 self.send_header("content-type", "text/html" if path.startswith("/simple/") else "application/json")
@@ -72,14 +79,15 @@ class Registry(ThreadingHTTPServer):
         files = {f"package/{path}": text for path, text in {"package.json": json.dumps(manifest), **files}.items()}
         self.pages[path := f"/npm/{name}/-/{version}.tgz"] = tarball(files)
         listed = json.loads(self.pages.get(f"/npm/{name}", "{}")).get("versions", {})
-        listed[version] = manifest | {"dist": {"tarball": self.url + path}}
+        listed[version] = manifest | {"dist": {"tarball": self.url + path, "integrity": integrity(self.pages[path])}}
         page = {"name": name, "versions": listed, "dist-tags": {"latest": version}}
         self.pages[f"/npm/{name}"] = json.dumps(page).encode()
 
-    def wheel(self, name, version, files, scripts="", mark=""):
+    def wheel(self, name, version, files, scripts="", mark="", requires=()):
         stem = f"{name.replace('-', '_')}-{version}"
         about = {
-            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            + "".join(f"Requires-Dist: {other}\n" for other in requires),
             "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
             "entry_points.txt": f"[console_scripts]\n{scripts}\n",
             "RECORD": "",

@@ -1,8 +1,10 @@
 """Trying each part of Bellglass on this machine."""
 
 import importlib.util
+import shlex
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -46,6 +48,7 @@ def _recording() -> Iterator[Diagnosis]:
     yield _try("qemu microVM", partial(_microvm, "qemu"))
     yield _try("firecracker microVM", partial(_microvm, "firecracker"))
     yield _try("task images", _image_tools)
+    yield _try("package cache", _package_cache)
 
 
 def _try(part: str, probe: Callable[[], str], required: bool = False) -> Diagnosis:
@@ -99,6 +102,22 @@ def _image_tools() -> str:
     for name in names:
         find_program(name, " ".join(names))
     return ", ".join(names)
+
+
+def _package_cache() -> str:
+    from bellglass.subjects.packages.settings import SIZE, most_bytes
+    from bellglass.subjects.packages.store import Store
+    from bellglass.subjects.packages.wheels import uv_mount
+
+    most = most_bytes()
+    uv_mount()
+    try:
+        with closing(Store()) as store:
+            size = sum(store.sizes().values())
+    except OSError as error:
+        raise BellglassError(f"It is passed by: {error}", "Set BELLGLASS_CACHE to a folder of your own") from None
+    use = f"{size / 1e6:,.0f} of {most / 1e6:,.0f} MB" if most else f"off, with {size / 1e6:,.0f} MB left in it"
+    return f"{use} ({SIZE}). To clear it while nothing runs: rm -r {shlex.quote(str(store.folder))}"
 
 
 def _extra(extra: str, module: str) -> str:
