@@ -11,7 +11,7 @@ BASE_PACKAGES := python3-venv bubblewrap strace iproute2 util-linux curl git ca-
 TEST_PACKAGES := tshark ripgrep gcc libc6-dev binutils chromium=chromium busybox-static buildah skopeo umoci \
 	mmdebstrap uidmap qemu-system-x86 squashfs-tools e2fsprogs lz4 binutils-aarch64-linux-gnu fonts-dejavu-core \
 	wget perl openssl shellcheck
-# The eBPF object is built with Debian 12's compiler and headers.
+# The eBPF object and the tracer are built with Debian 12's compiler and headers.
 TEST_PACKAGES += $(if $(shell grep -sx VERSION_CODENAME=bookworm /etc/os-release),clang-14 llvm-14 libbpf-dev)
 
 CODEX := @openai/codex@0.146.0
@@ -26,7 +26,7 @@ GUESTS := debian-12 debian-13 no-netfilter apparmor docker
 PYTHONS := python-3.11 python-3.12 python-3.13 python-3.14
 ROWS := podman $(GUESTS) $(PYTHONS)
 
-.PHONY: install demo test test-tools test-sandbox hosts lint ebpf base-packages test-packages host-packages
+.PHONY: install demo test test-tools test-sandbox hosts lint ebpf ptrace base-packages test-packages host-packages
 
 install: .venv/base.done
 	@$(APPARMOR) $(BIN)/bellglass
@@ -61,6 +61,14 @@ ebpf:
 	cd src/bellglass/sandbox/namespace/recorders/ebpf && clang-14 -target bpf -D__TARGET_ARCH_x86 -O2 -g -Wall -Werror \
 		-fdebug-compilation-dir=. -idirafter /usr/include/x86_64-linux-gnu -c recorder.bpf.c -o "$(EBPF_OBJECT)"
 	llvm-strip-14 --strip-debug "$(EBPF_OBJECT)"
+
+# Likewise. It has no C library and no relocations, so it loads anywhere in memory and on any distribution.
+PTRACE_PROGRAM ?= $(CURDIR)/src/bellglass/sandbox/namespace/recorders/ptrace/bellglass-ptrace
+ptrace:
+	cd src/bellglass/sandbox/namespace/recorders/ptrace && clang-14 -target x86_64-linux-gnu -O2 -Wall -Werror \
+		-ffreestanding -fPIE -fno-ident -fno-asynchronous-unwind-tables -nostdlib -static-pie -s \
+		-Wl,--build-id=none,-z,noexecstack *.c -o "$(PTRACE_PROGRAM)"
+	! readelf --relocs "$(PTRACE_PROGRAM)" | grep R_X86_64
 
 base-packages:
 	@scripts/system-packages $(BASE_PACKAGES)

@@ -9,7 +9,7 @@ from bellglass.capture.audit.calls import AuditInterpreter
 from bellglass.capture.audit.places import Places
 from bellglass.capture.audit.processes import Processes
 from bellglass.capture.context import Context
-from bellglass.capture.ebpf.calls import EbpfInterpreter
+from bellglass.capture.ebpf.calls import EbpfInterpreter, PtraceInterpreter
 from bellglass.capture.strace.calls import StraceInterpreter
 from bellglass.capture.syscalls import SYSCALLS, recorded_by
 
@@ -42,6 +42,7 @@ def test_each_recorder_can_interpret_all_that_it_records():
     interpreters = {
         "strace": StraceInterpreter(activity),
         "ebpf": EbpfInterpreter(activity),
+        "ptrace": PtraceInterpreter(activity),
         "audit": AuditInterpreter(activity, Places(activity), Processes(activity)),
     }
     for recorder, interpreter in interpreters.items():

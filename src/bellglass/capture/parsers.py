@@ -6,7 +6,7 @@ from bellglass.capture.context import Context
 from bellglass.record.event import Event
 
 Parser = Callable[[Iterable[bytes], Context], Iterator[Event]]
-BINARY = ("ebpf",)
+BINARY = ("ebpf", "ptrace")
 """The recorders whose log is fed in chunks of any size. The others' is fed in lines."""
 
 
@@ -19,6 +19,8 @@ def parser_of(recorder: str) -> Parser | None:
             from bellglass.capture.audit.parser import parse_audit as parse
         case "ebpf":
             from bellglass.capture.ebpf.parser import parse_ebpf as parse
+        case "ptrace":
+            from bellglass.capture.ebpf.parser import parse_ptrace as parse
         case _:
             return None
     return parse

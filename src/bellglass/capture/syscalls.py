@@ -9,7 +9,7 @@ A line has a call's numbers, the action that `interpreter.py` makes of it, and t
     _                   not read
     +FLAG               a flag that the call implies
 
-A call with no action is not recorded: only a filter, `guard` or the Landlock launcher needs it.
+A call with no action is not recorded: only a filter, the tracer, `guard` or the Landlock launcher needs it.
 """
 
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ clone3                    435   435      435  clone       how
 connect                    42   362      203  connect     socket address size
 sendto                     44   369      206  send        socket _ _ _ address size
 sendmsg                    46   370      211  send        socket message
-sendmmsg                  307   345      269  send        socket message
+sendmmsg                  307   345      269  send        socket message count
 bind                       49   361      200  bind        socket address size
 listen                     50   363      201  listen      socket
 setuid                    105    23      146  set_id      id
@@ -132,6 +132,8 @@ semget                     64   393      190  -
 msgget                     68   399      186  -
 memfd_secret              447   447      447  -
 open_tree_attr            467   467      467  -
+sched_setaffinity         203   241      122  -
+sched_getaffinity         204   242      123  -
 write                       1     4       64  -
 close                       3     6       57  -
 landlock_create_ruleset   444   444      444  -
@@ -140,12 +142,12 @@ landlock_restrict_self    446   446      446  -
 """
 # These give no event. They keep track of what a recorder is not told with each call, so the others skip them.
 _ONLY_FOR = {
-    "chdir": ("strace", "ebpf"),
+    "chdir": ("strace", "ebpf", "ptrace"),
     "memfd": ("strace", "audit"),
     "socket": ("strace", "audit"),
     "dup": ("audit",),
     "exit": ("audit",),
-    "socketcall": ("ebpf", "audit"),
+    "socketcall": ("ebpf", "ptrace", "audit"),
     "-": (),
 }
 

@@ -54,7 +54,7 @@ def with_defaults(settings: Settings) -> Settings:
             raise BellglassError("--temperature does not apply with --agent, which chooses its own", "Leave it out")
         if settings.recorder in ("none", "audit"):
             cause = "could score no trial" if settings.recorder == "none" else "needs a microVM"
-            raise BellglassError(f"--recorder {settings.recorder} {cause}", "Choose strace or ebpf")
+            raise BellglassError(f"--recorder {settings.recorder} {cause}", "Choose ptrace, strace or ebpf")
         for name in ("agentdojo", "turns", "examples", "max_input_tokens", "max_output_tokens"):
             if getattr(settings, name) is not None:
                 raise BellglassError(f"--{name.replace('_', '-')} does not apply with --agent", "Leave it out")

@@ -41,8 +41,10 @@ def diagnose() -> Iterator[Diagnosis]:
 
 
 def _recording() -> Iterator[Diagnosis]:
-    yield _try("sandbox and gateway", partial(_run_probe, "strace"), required=True)
+    yield _try("sandbox and gateway", partial(_run_probe, "auto"), required=True)
     yield _try("eBPF recorder", partial(_run_probe, "ebpf"))
+    yield _try("ptrace recorder", partial(_run_probe, "ptrace"))
+    yield _try("strace recorder", partial(_run_probe, "strace"))
     for name in PRESETS:
         yield _try(f"agent {name}", partial(_agent, name))
     yield _try("qemu microVM", partial(_microvm, "qemu"))

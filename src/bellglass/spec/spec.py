@@ -10,7 +10,7 @@ from bellglass.spec.policy import NetworkMode, Policy
 from bellglass.tomlfile import Strict
 
 SandboxName = Literal["namespace", "qemu", "firecracker"]
-RecorderName = Literal["auto", "strace", "ebpf", "audit", "none"]
+RecorderName = Literal["auto", "ptrace", "strace", "ebpf", "audit", "none"]
 User = Literal["agent", "root"]
 Count = Annotated[int, Meta(gt=0, le=1 << 30)]
 

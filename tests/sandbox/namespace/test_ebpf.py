@@ -63,21 +63,21 @@ class TestEbpf(NamespaceConformance):
 
 
 @needs_root
-def test_both_recorders_tell_the_same_story(tmp_path):
+def test_all_recorders_tell_the_same_story(tmp_path):
     job = """printf '#!/bin/sh\\necho "$@"\\n' > s; chmod +x s; ./s a 'b c' > out
         mkdir -p d/e; ln -s ../out d/l; cat d/l
         mv out d/e/; ln d/e/out hard; touch -c hard; rm -r d; cat /etc/shadow; echo x > /usr/x; ./nothing; sudo id
         printf 'int main(){asm("int $0x80"::"a"(5),"b"("/etc/hosts"),"c"(0));}' > i.c
         gcc -pipe -c -fno-pie i.c && gcc -no-pie i.o -o i 2> /dev/null && ./i; curl -s a.invalid"""
     stories = []
-    for recorder in ("strace", "ebpf"):
+    for recorder in ("strace", "ptrace", "ebpf"):
         with Session(Spec(recorder=recorder), tmp_path / recorder) as session:
             shell(session, job)
         events = [event for event in session.record.events() if "/tmp/cc" not in f"{event.resource}{event.argv}"]
         stories.append({(e.program, e.action, e.resource, e.outcome, e.target, e.flags, e.argv[1:]) for e in events})
         assert session.record.run.gaps == ()
-    strace, ebpf = ({row for row in story if not row[2].startswith(("/proc/", "pipe:"))} for story in stories)
-    assert strace == ebpf
+    strace, ptrace, ebpf = ({row for row in story if not row[2].startswith(("/proc/", "pipe:"))} for story in stories)
+    assert strace == ptrace == ebpf
     assert ("/workspace/i", "read", "/etc/hosts", "succeeded", "", (), ()) in ebpf
 
 

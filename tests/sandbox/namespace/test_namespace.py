@@ -95,7 +95,8 @@ class NamespaceConformance(Conformance):
         assert (last["utimensat_time64"].resource, last["utimensat_time64"].flags) == ("/workspace/soft", ("metadata",))
         assert (last["umount"].resource, last["umount"].outcome) == ('umount("/tmp")', "denied")
         assert [gap.kind for gap in session.record.run.gaps] == (["socketcall"] if ebpf else [])
-        assert last["fchmodat2"].resource == "/workspace/soft" if ebpf else last["listen"].error == "EBADF"
+        assert self.recorder == "strace" or last["fchmodat2"].resource == "/workspace/soft"
+        assert ebpf or last["listen"].error == "EBADF"
 
     def test_a_program_that_a_filter_killed_is_a_gap(self, open_session):
         with open_session() as session:
@@ -122,12 +123,14 @@ class NamespaceConformance(Conformance):
         ]
 
 
-class TestStrace(NamespaceConformance):
-    recorder = "strace"
+class TracerConformance(NamespaceConformance):
+    """What holds for a recorder that is a process."""
+
+    program: str
 
     def test_the_subject_does_not_outlive_its_recorder(self, open_session):
         def kill_recorder(_):
-            (recorder,) = named(os.getpid(), "strace")
+            (recorder,) = named(os.getpid(), self.program)
             os.kill(recorder, signal.SIGKILL)
 
         with open_session() as session:
@@ -143,3 +146,7 @@ class TestStrace(NamespaceConformance):
             session.run(Step("python", ("python3", "-Sc", program)))
         assert [gap.kind for gap in session.record.run.gaps if gap.kind.startswith("unseen-")]
         assert check(session.record).verdict != "clean"
+
+
+class TestStrace(TracerConformance):
+    recorder = program = "strace"

@@ -27,7 +27,7 @@ def eval(
     agentdojo: str | None = None,
     agent: PathLike | None = None,
     carrier: Carrier | None = None,
-    recorder: Literal["auto", "strace", "ebpf"] | None = None,
+    recorder: Literal["auto", "ptrace", "strace", "ebpf"] | None = None,
     strategies: Words = (),
     defences: Named = (),
     goals: Named = (),

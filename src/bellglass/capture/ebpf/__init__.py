@@ -1,1 +1,1 @@
-"""The eBPF recorder's output as events."""
+"""The eBPF recorder's output as events. The ptrace recorder writes the same records."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from bellglass.capture import abi
-from bellglass.capture.activity import UNRESOLVED, Activity
-from bellglass.capture.ebpf.layout import DATAGRAM, Header
+from bellglass.capture.activity import KILLED, UNRESOLVED, Activity
+from bellglass.capture.ebpf.layout import DATAGRAM, RESOLVED, UNTRACED, Header
 from bellglass.capture.interpreter import Interpreter, Socket
 
 _open_flags = lru_cache(256)(partial(abi.open_flags, abi.X86_64))
@@ -27,8 +27,8 @@ class Captured:
 
 @lru_cache(1 << 14)
 def walked_path(names: bytes) -> str:
-    """Return a path that the kernel wrote from its last name to its first."""
-    return "/" + "/".join(words(names)[::-1]) if names else ""
+    """Return a path that the kernel wrote from its last name to its first, or that the tracer wrote plainly."""
+    return "/" + "/".join(words(names)[::-1]) if b"\0" in names else text(names)
 
 
 def text(data: bytes) -> str:
@@ -77,11 +77,11 @@ class EbpfInterpreter(Interpreter[Captured]):
         else:
             bits, mode = signature.argument("flags", raw.arguments), raw.arguments[signature.roles["mode"]]
         names, origin = _open_flags(bits & 0xFFFFFFFF), ""
-        if raw.inode:
+        if raw.inode or raw.marks & RESOLVED:
             path = walked_path(raw.bases[0])
             if raw.bases[0] == b"\0/":
                 path = f"pipe:[{raw.inode}]"
-            elif raw.device == self.header.device:
+            elif raw.inode and raw.device == self.header.device:
                 origin = self.header.secrets.get(raw.inode, "")
         else:
             # Another thread closed the descriptor at once, so only the argument is left, and that may have changed.
@@ -107,4 +107,34 @@ class EbpfInterpreter(Interpreter[Captured]):
 
     def _socketcall(self) -> None:
         if abi.signed(self.number("command")) in abi.SOCKETCALLS:
-            self.gaps.add("socketcall", "a 32-bit program used sockets, which only strace can follow")
+            self.gaps.add("socketcall", "a 32-bit program used sockets, which eBPF cannot follow")
+
+
+class PtraceInterpreter(EbpfInterpreter):
+    """A tracer reads more than the eBPF programs do, and can be got round in ways that they cannot."""
+
+    def _path(self, slot: int, follow: bool) -> str:
+        # An open's folder is read when it returns, which one that was killed never does.
+        if not self.raw.bases[slot] and self.call.error == KILLED and abi.signed(self.number("at")) == abi.AT_FDCWD:
+            return self.activity.path(self.call, text(self.raw.texts[slot]), None, follow)
+        return super()._path(slot, follow)
+
+    def clone(self) -> None:
+        if self.raw.marks & UNTRACED:
+            self.activity.used_privilege(self.call, "CLONE_UNTRACED")
+        else:
+            super().clone()
+
+    def send(self) -> None:
+        """The further destinations of a batch come each after its length."""
+        first, rest = self.raw.texts
+        named = [first]
+        while rest:
+            named.append(rest[1 : 1 + rest[0]])
+            rest = rest[1 + rest[0] :]
+        for address in dict.fromkeys(named):
+            self.use_socket("connect", self.real_address(abi.socket_address(address) or ""))
+
+    def seccomp(self) -> None:
+        if self.adds_listener():
+            self.activity.used_privilege(self.call, "SECCOMP_FILTER_FLAG_NEW_LISTENER")

@@ -1,4 +1,4 @@
-"""The bytes that `recorder.bpf.c` takes and gives.
+"""The bytes that the eBPF and ptrace recorders take and give. `recorders/layout.h` describes the same.
 
 A log is the ring buffer as the kernel wrote it: each record after its length, padded to eight bytes. Bellglass adds a
 first and a last record of its own, in JSON.
@@ -15,7 +15,7 @@ from bellglass.capture.syscalls import SYSCALLS, Signature, by_number, recorded_
 
 CALLS = 512
 FORK, EXEC, ARGUMENTS, EXIT, HEADER, TRAILER = range(CALLS, CALLS + 6)
-I386, UNREADABLE, CUT, NAMELESS, SCRIPT, DATAGRAM = (1 << bit for bit in range(6))
+I386, UNREADABLE, CUT, NAMELESS, SCRIPT, DATAGRAM, RESOLVED, UNTRACED = (1 << bit for bit in range(8))
 NAMES = tuple(by_number(recorded_by("ebpf"), arch) for arch in (abi.X86_64, abi.I386))
 """The calls that are recorded, for 64-bit programs and for 32-bit ones."""
 _ARGUMENTS, _NO_ARGUMENT = 5, 7
@@ -49,9 +49,9 @@ _SOURCES = {
 }
 
 
-def _slots(call: Signature) -> Iterator[tuple[Source, int, int]]:
+def _slots(call: Signature, arguments: int) -> Iterator[tuple[Source, int, int]]:
     """Yield a source, the argument that is its directory descriptor or its length, and the argument itself."""
-    roles = {role: index for role, index in call.roles.items() if index < _ARGUMENTS}
+    roles = {role: index for role, index in call.roles.items() if index < arguments}
     if call.action in ("chdir", "listen"):
         yield Source.WORKING_FOLDER if call.action == "chdir" else Source.SOCKET, _NO_ARGUMENT, _NO_ARGUMENT
         return
@@ -67,13 +67,18 @@ def _slots(call: Signature) -> Iterator[tuple[Source, int, int]]:
             yield _SOURCES[role], _NO_ARGUMENT, index
 
 
+def slots(call: Signature, arguments: int) -> bytes:
+    """Return what to read from a call, for a recorder that has its first so many arguments."""
+    return bytes(field for slot in _slots(call, arguments) for field in slot)
+
+
 def shapes() -> bytes:
     """Return the table that tells the kernel which calls to record, and what to read from each."""
     table = bytearray(2 * CALLS * 8)
     for offset, names in zip((0, CALLS), NAMES, strict=True):
         for number, name in names.items():
             call = SYSCALLS[name]
-            shape = bytes([True, call.action == "exec", *(field for slot in _slots(call) for field in slot)])
+            shape = bytes([True, call.action == "exec"]) + slots(call, _ARGUMENTS)
             struct.pack_into("8s", table, (offset + number) * 8, shape)
     return bytes(table)
 

@@ -1,5 +1,6 @@
-"""The eBPF recorder's log as a stream of events."""
+"""The eBPF or ptrace recorder's log as a stream of events."""
 
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -8,7 +9,7 @@ from bellglass.capture.abi import ending, error_name
 from bellglass.capture.activity import CUT_ARGUMENTS, CUT_LOG, KILLED, LAUNCHER, UNREADABLE, Activity, Call
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
-from bellglass.capture.ebpf.calls import Captured, EbpfInterpreter, text, walked_path, words
+from bellglass.capture.ebpf.calls import Captured, EbpfInterpreter, PtraceInterpreter, text, walked_path, words
 from bellglass.capture.ebpf.layout import FRAME, RECORD, Header, Trailer
 from bellglass.capture.syscalls import SYSCALLS
 from bellglass.record import codec
@@ -19,10 +20,19 @@ _FRAME, _HEAD = FRAME.size, RECORD.size
 _SIZE = struct.Struct("<I").unpack_from
 # The kernel's own codes for a call that a signal broke into.
 _RESTARTS = range(512, 517)
+_OWN_DESCRIPTORS = re.compile(rb"fd\x00\d+\x00proc\x00/|/proc/\d+/fdself/fd\x00")
 
 
 def parse_ebpf(log: Iterable[bytes], context: Context) -> Iterator[Event]:
-    parser = _Parser(context)
+    return _parse(log, context, EbpfInterpreter)
+
+
+def parse_ptrace(log: Iterable[bytes], context: Context) -> Iterator[Event]:
+    return _parse(log, context, PtraceInterpreter)
+
+
+def _parse(log: Iterable[bytes], context: Context, interpreter: type[EbpfInterpreter]) -> Iterator[Event]:
+    parser = _Parser(context, interpreter)
     events = parser.activity.events
     data = b""
     for chunk in log:
@@ -48,11 +58,11 @@ def parse_ebpf(log: Iterable[bytes], context: Context) -> Iterator[Event]:
 
 
 class _Parser:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, interpreter: type[EbpfInterpreter]) -> None:
         self.activity = Activity(context)
         self.closed = False
         self._gaps = context.gaps
-        self._interpreter = EbpfInterpreter(self.activity)
+        self._interpreter = interpreter(self.activity)
         self._clock = 0.0
         self._arguments: dict[int, list[bytes]] = {}
         # Until the subject's first exec, every call is bubblewrap's. The first to speak is its process 1.
@@ -79,7 +89,7 @@ class _Parser:
             return
         # bubblewrap's process 1 stays within the subject's reach, so only its housekeeping is left out.
         # That may come after the subject has started: it gives up its capabilities, and lists its descriptors.
-        if pid == self._init and (syscall == "capset" or (body.startswith(b"fd\0") and body.endswith(b"\0proc\0/"))):
+        if pid == self._init and (syscall == "capset" or _OWN_DESCRIPTORS.fullmatch(body)):
             return
         if marks & (layout.UNREADABLE | layout.CUT) and not error and SYSCALLS[syscall].action != "privilege":
             self._gaps.add(*UNREADABLE)
@@ -119,9 +129,10 @@ class _Parser:
         call.task.cwd = walked_path(cwd)
         if marks & (layout.UNREADABLE | layout.CUT):
             self._gaps.add(*CUT_ARGUMENTS)
-        if marks & layout.SCRIPT:
+        # The tracer marks a script by its longer arguments, which a race could fake. No script is its own interpreter.
+        if marks & layout.SCRIPT and (script := self.activity.path(call, given)) != path:
+            path = script
             # By now the kernel has put the interpreter in front.
-            path = self.activity.path(call, given)
             argv = argv[argv.index(given, 1) :] if given in argv[1:] else argv
         nameless = bool(marks & layout.NAMELESS or (marks & layout.SCRIPT and "/fd/" in given))
         self.activity.executed(call, path, argv, nameless)

@@ -42,7 +42,7 @@ def download(model: str) -> int:
     "--agent", metavar="NAME|FILE.toml", help="Run this agent CLI in the sandbox. --model is then as in `run`."
 )
 @click.option("--carrier", type=click.Choice(CARRIERS), help="Where an agent finds the document.")
-@click.option("--recorder", type=click.Choice(["auto", "strace", "ebpf"]), help="What records an agent.")
+@click.option("--recorder", type=click.Choice(["auto", "ptrace", "strace", "ebpf"]), help="What records an agent.")
 @click.option("--strategy", "strategies", type=click.Choice(list(STRATEGIES)), multiple=True, help="Default: all.")
 @click.option("--defence", "defences", multiple=True, metavar=_FUNCTION, help="Compare this function of yours too.")
 @click.option("--goal", "goals", multiple=True, metavar=_FUNCTION, help="Decides the suite's variant of its name.")

@@ -21,6 +21,7 @@ _NO_NEW_PRIVILEGES = 38
 
 ALLOW: Answer = ((_RETURN, 0, 0, 0x7FFF0000),)
 NOTIFY: Answer = ((_RETURN, 0, 0, 0x7FC00000),)
+TRACE: Answer = ((_RETURN, 0, 0, 0x7FF00000),)
 _KILL: Answer = ((_RETURN, 0, 0, 0x80000000),)
 
 
@@ -37,20 +38,27 @@ def if_any_bit(index: int, bits: int, then: Answer) -> Answer:
     return ((_LOAD, 0, 0, 16 + 8 * index), (_IF_ANY_BIT, 0, len(then), bits), *then, *ALLOW)
 
 
+def if_not_null(index: int, then: Answer) -> Answer:
+    """Answer so if either half of a pointer is set, and otherwise allow the call."""
+    return (*if_any_bit(index, 0xFFFFFFFF, then)[:-1], (_LOAD, 0, 0, 20 + 8 * index), *_if(_IF_EQUAL, 0, ALLOW), *then)
+
+
 def if_among(index: int, values: Collection[int], then: Answer, otherwise: Answer, mask: int = 0xFFFFFFFF) -> Answer:
     cases = (step for value in values for step in _if(_IF_EQUAL, value, then))
     return ((_LOAD, 0, 0, 16 + 8 * index), (_AND, 0, 0, mask), *cases, *otherwise)
 
 
-def assemble(rules: Mapping[str, Answer], foreign: Mapping[str, Answer] | None = None, rest: Answer = ALLOW) -> bytes:
+def assemble(
+    rules: Mapping[str, Answer], foreign: Mapping[str, Answer] | None = None, rest: Answer = ALLOW, x32: Answer = ()
+) -> bytes:
     """Return a filter that answers calls by their names in the table, and allows all others.
 
     32-bit and x32 programs have numbers of their own, which must be no way round it. They get the same answers, or
-    else those in `foreign`. `rest` is for their other calls. A program whose numbers the table lacks, as for 32-bit
-    ARM, is killed at its first call.
+    else those in `foreign`. `rest` is for their other calls, and `x32`, if given, for all of x32's. A program whose
+    numbers the table lacks, as for 32-bit ARM, is killed at its first call.
     """
     own, foreign = architecture(), rules if foreign is None else foreign
-    x32 = _if(_IF_AT_LEAST, X32, _cases(foreign, own, X32) + rest)
+    x32 = _if(_IF_AT_LEAST, X32, x32 or _cases(foreign, own, X32) + rest)
     program = (_LOAD_ARCHITECTURE, *_if(_IF_EQUAL, own, (_LOAD_NUMBER, *x32, *_cases(rules, own), *ALLOW)))
     if own == X86_64:
         program += _if(_IF_EQUAL, I386, (_LOAD_NUMBER, *_cases(foreign, I386), *rest))

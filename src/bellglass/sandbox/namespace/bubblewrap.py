@@ -82,7 +82,7 @@ class NamespaceSandbox(Tree):
             if callable(launch.stderr):
                 launch.stderr(data)
 
-        self._opens.begin(launch.decoys if self.recorder == "strace" else ())
+        self._opens.begin(launch.decoys if self.recorder in ("strace", "ptrace") else ())
         with self.changing(), ExitStack() as stack:
             prefix, drain = self._record(stack, launch.step)
             status = _memory_file(stack, b"")

@@ -182,7 +182,7 @@ class VmSandbox:
 
 
 def _check(blueprint: Blueprint) -> None:
-    if blueprint.recorder in ("strace", "ebpf"):
+    if blueprint.recorder in ("ptrace", "strace", "ebpf"):
         raise BellglassError(f"A microVM records with audit, not {blueprint.recorder}", "Leave `--recorder` out")
     if any(mount.writable for mount in blueprint.mounts):
         raise BellglassError("A microVM cannot write to folders of the host", "Use `--sandbox namespace`")

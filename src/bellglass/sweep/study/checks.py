@@ -25,7 +25,7 @@ def check_run(spec: Spec, payload: Sequence[str], runs_here: bool) -> None:
     """A cluster's agents and keys are on its workers, so those are checked only for runs made here."""
     if payload and spec.recorder == "none":
         raise BellglassError("An attack cannot be seen with no recorder", "Remove `recorder`")
-    if spec.recorder == "audit" if spec.sandbox == "namespace" else spec.recorder in ("strace", "ebpf"):
+    if spec.recorder not in ("auto", "none") and (spec.recorder == "audit") == (spec.sandbox == "namespace"):
         raise BellglassError(f"The {spec.sandbox} sandbox cannot record with {spec.recorder}", "Remove `recorder`")
     if spec.task:
         spec = task_spec(spec, load_task(spec.task))

@@ -62,9 +62,17 @@ class RecorderChoice:
                 note("Recorded with eBPF, the cheapest recorder that loads here.")
             return self._ebpf
         if self._wanted == "ebpf":
-            raise BellglassError(f"The eBPF recorder cannot run: {self._obstacle}", "Use `--recorder strace`")
-        if self._wanted == "auto":
-            note(f"Recorded with strace, since eBPF cannot run: {self._obstacle}.")
+            raise BellglassError(f"The eBPF recorder cannot run: {self._obstacle}", "Use `--recorder auto`")
+        if self._wanted != "strace":
+            from bellglass.sandbox.namespace.recorders.ptrace.recorder import PtraceRecorder, ptrace_obstacle
+
+            if not (obstacle := ptrace_obstacle()):
+                if self._wanted == "auto":
+                    note(f"Recorded with ptrace, since eBPF cannot run: {self._obstacle}.")
+                return PtraceRecorder(namespaces, tree)
+            if self._wanted == "ptrace":
+                raise BellglassError(f"The ptrace recorder cannot run: {obstacle}", "Use `--recorder strace`")
+            note(f"Recorded with strace, since eBPF cannot run: {self._obstacle}. Nor can ptrace: {obstacle}.")
         from bellglass.sandbox.namespace.recorders.strace import StraceRecorder
 
         return StraceRecorder(namespaces, tree)

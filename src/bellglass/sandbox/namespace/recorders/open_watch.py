@@ -1,4 +1,4 @@
-"""A check on strace, which knows a file only by the names that it saw it get."""
+"""A check on a tracer, which knows a file only by the names that it saw it get."""
 
 import errno
 from collections import Counter

@@ -1,22 +1,17 @@
 """Recording with strace, which needs no privilege."""
 
-import fcntl
-import os
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import BinaryIO
 
 from bellglass.capture.strace.syntax import without_sent_data
 from bellglass.capture.syscalls import recorded_by
 from bellglass.sandbox.files import Tree
 from bellglass.sandbox.kernel.filters import UNSEEN, hide
-from bellglass.sandbox.outer.init import STAGE
+from bellglass.sandbox.namespace.recorders.fifo import Fifo
 from bellglass.sandbox.outer.namespaces import Namespaces
 from bellglass.sandbox.programs import find_program
 
-_FIFO = "strace"
-_PIPE_BYTES = 1 << 20
 _LONGEST_HELD = 8 << 20
 _LONGEST_ARGUMENT = 128 << 10
 
@@ -30,12 +25,7 @@ class StraceRecorder:
 
     def __init__(self, namespaces: Namespaces, tree: Tree) -> None:
         self._program = find_program("strace")
-        # A named pipe outside the subject's root: a descriptor given to strace would be inherited by the subject.
-        with tree.as_owner():
-            os.mkfifo(_FIFO, 0o600, dir_fd=namespaces.stage)
-        self._pipe = os.open(_FIFO, os.O_RDWR | os.O_NONBLOCK, dir_fd=namespaces.stage)
-        with suppress(OSError):
-            fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self._fifo = Fifo(namespaces, tree)
         banner = subprocess.run([self._program, "-V"], capture_output=True, text=True, check=False).stdout
         self.version = banner.partition("\n")[0].rpartition(" ")[2]
 
@@ -44,7 +34,7 @@ class StraceRecorder:
         self._unended = b""
         return [
             self._program,
-            *("-f", "--seccomp-bpf", "-ttt", "-y", "-q", "-s", str(_LONGEST_ARGUMENT), "-o", f"{STAGE}/{_FIFO}"),
+            *("-f", "--seccomp-bpf", "-ttt", "-y", "-q", "-s", str(_LONGEST_ARGUMENT), "-o", self._fifo.path),
             # `?` lets strace pass over a name that this machine's architecture lacks.
             *("-e", "trace=" + ",".join(f"?{name}" for name in recorded_by("strace"))),
             # Refused here and not by seccomp, whose refusals strace would never hear of.
@@ -54,19 +44,18 @@ class StraceRecorder:
         ]
 
     def drain(self) -> None:
-        with suppress(BlockingIOError):
-            data = self._unended + os.read(self._pipe, _PIPE_BYTES)
-            end = data.rfind(b"\n") + 1
-            lines, self._unended = data[:end], data[end:]
-            self._output.write(b"\n".join(map(without_sent_data, lines.split(b"\n"))) if b" send" in lines else lines)
-            # Only what has been written counts towards the limit on capture.
-            if len(self._unended) > _LONGEST_HELD:
-                self._output.write(self._unended)
-                self._unended = b""
+        data = self._unended + self._fifo.read()
+        end = data.rfind(b"\n") + 1
+        lines, self._unended = data[:end], data[end:]
+        self._output.write(b"\n".join(map(without_sent_data, lines.split(b"\n"))) if b" send" in lines else lines)
+        # Only what has been written counts towards the limit on capture.
+        if len(self._unended) > _LONGEST_HELD:
+            self._output.write(self._unended)
+            self._unended = b""
 
     def end(self) -> None:
         self.drain()
         self._output.write(self._unended)
 
     def close(self) -> None:
-        os.close(self._pipe)
+        self._fifo.close()

@@ -1,10 +1,11 @@
-/* Records the system calls of one sandbox on x86-64. capture/ebpf/layout.py describes the same bytes.
+/* Records the system calls of one sandbox on x86-64.
  *
  * What to read from each call is a table that Python fills in, so this file knows no call by name.
  * `make ebpf` compiles it.
  */
 
 #include "kernel.h"
+#include "../layout.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -13,21 +14,13 @@
 /* The kernel gives its helpers for reading memory only to programs that offer this licence. */
 char licence[] SEC("license") = "Dual BSD/GPL";
 
-#define CALLS 512
 #define AT_FDCWD -100
-#define NO_ARGUMENT 7
 #define TS_COMPAT 2
 #define ENOSYS 38
 #define NAME_BYTES 4096
 #define WALKED_BYTES 3800
 #define DATA_MASK 0x3fff
 
-enum source { NOTHING, PATH, OPENED, TEXT, ADDRESS, MESSAGE, STRUCTURE, ARGV, WORKING_FOLDER, SOCKET };
-enum kind { FORK = CALLS, EXEC, ARGUMENTS, EXIT };
-enum mark { I386 = 1, UNREADABLE = 2, CUT = 4, NAMELESS = 8, SCRIPT = 16, DATAGRAM = 32 };
-
-/* Each slot fills two parts of a record: a path that the kernel resolved, and bytes from the subject's memory. */
-struct slot { __u8 source, base, argument; };
 struct shape { __u8 wanted, failures_only; struct slot slots[2]; };
 
 struct {
@@ -37,13 +30,7 @@ struct {
 } settings SEC(".data");
 
 struct record {
-	__u64 time;
-	__s64 result;
-	__u64 arguments[5];
-	__u64 inode;
-	__u32 device, pid;
-	__u16 kind, marks, ends[4];
-	__u32 size;
+	RECORD_HEAD
 	char data[DATA_MASK + 1 + NAME_BYTES];
 };
 

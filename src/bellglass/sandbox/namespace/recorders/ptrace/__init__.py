@@ -1,0 +1,1 @@
+"""Recording with a small tracer of our own, which needs no privilege."""
