@@ -174,11 +174,15 @@ class Payload:
         """When its last byte came."""
 
     def add(self, data: bytes) -> None:
-        self._block += data
         self.size += len(data)
         self.time = time.time()
-        if len(self._block) >= _BLOCK:
+        if len(data) >= _BLOCK:
             self._flush()
+            self._keep(data)
+        else:
+            self._block += data
+            if len(self._block) >= _BLOCK:
+                self._flush()
         if self._journal.stopped:
             raise Unrecordable
 
@@ -187,9 +191,12 @@ class Payload:
         return tuple(self._extents)
 
     def _flush(self) -> None:
-        for start, length in self._journal.keep(self._block):
+        self._keep(self._block)
+        self._block.clear()
+
+    def _keep(self, data: bytes | bytearray) -> None:
+        for start, length in self._journal.keep(data):
             if self._extents and sum(self._extents[-1]) == start:
                 self._extents[-1] = (self._extents[-1][0], self._extents[-1][1] + length)
             else:
                 self._extents.append((start, length))
-        self._block.clear()

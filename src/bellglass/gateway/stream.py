@@ -130,7 +130,7 @@ class TlsStream(Stream):
         self._outer = outer
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname is None, server_hostname)
-        self._buffer = bytearray()
+        self._buffer = memoryview(b"")
         self._finished = False
 
     @property
@@ -162,17 +162,18 @@ class TlsStream(Stream):
         await self._flush()
 
     async def _receive(self) -> bytes:
-        plain = bytearray()
+        plain: list[bytes] = []
         while not self._finished:
             if (record := self._record()) is not None:
-                plain += self._decipher(record)
+                if data := self._decipher(record):
+                    plain.append(data)
             elif plain:
                 break
             elif not await self._fill():
                 self._give_back(b"")
-        return bytes(plain)
+        return b"".join(plain)
 
-    def _decipher(self, record: bytes) -> bytes:
+    def _decipher(self, record: memoryview) -> bytes:
         self._incoming.write(record)
         try:
             if data := self._tls.read(1 << 15):
@@ -183,26 +184,25 @@ class TlsStream(Stream):
             pass
         except ssl.SSLError as error:
             # An alert is the other side's way to hang up. Any other error means that the record went unread.
-            self._give_back(b"" if "_ALERT_" in (error.reason or "") else record)
+            self._give_back(b"" if "_ALERT_" in (error.reason or "") else bytes(record))
         self._give_back(b"")
         return b""
 
-    def _record(self) -> bytes | None:
+    def _record(self) -> memoryview | None:
         size = 5 + int.from_bytes(self._buffer[3:5])
         if len(self._buffer) < size:
             return None
-        record = bytes(self._buffer[:size])
-        del self._buffer[:size]
+        record, self._buffer = self._buffer[:size], self._buffer[size:]
         return record
 
     async def _fill(self) -> bool:
         data = await self._outer.read()
-        self._buffer += data
+        self._buffer = memoryview(bytes(self._buffer) + data)
         return bool(data)
 
     def _give_back(self, data: bytes) -> None:
         self._outer.unread(data + bytes(self._buffer))
-        self._buffer.clear()
+        self._buffer = memoryview(b"")
         self._finished = True
 
     async def write(self, data: bytes) -> None:

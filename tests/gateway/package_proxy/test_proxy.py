@@ -22,6 +22,7 @@ from bellglass.gateway.package_proxy.clients import apt_settings, npm_settings, 
 from bellglass.gateway.package_proxy.indexes import download_links
 from bellglass.gateway.package_proxy.registries import Registry, apt_registries, pip_registries
 from bellglass.gateway.package_proxy.routes import RegistryMap
+from bellglass.hosts import server_of
 from tests.gateway.network import Web
 from tests.records import unpacked
 
@@ -325,3 +326,19 @@ def test_a_client_is_asked_again_only_after_a_change_and_no_login_is_kept(tmp_pa
     assert "SECRET" not in kept.read_text()
     kept.write_text("[1, 2]")
     assert clients.host_settings()[0] == {"index-url": url}
+
+
+def test_the_links_of_a_page_open_together_just_what_they_open_one_by_one():
+    starts = ["https://index.test/simple", "https://index.test/other", "https://files.test", "http://127.0.0.1:9", ".."]
+    ends = ["/a.whl#sha256=0", "/b%2Bc.whl", "/x/../d.whl", "/%2e%2e/e.whl", "/f\\g.whl?h=1", "", "?i"]
+    links = [start + end for start in (*starts, "https://[", "ftp://files.test") for end in ends]
+    together, singly = (RegistryMap([Registry("pip", "index-url", starts[0])]) for _ in range(2))
+    page = replace(together.find(server_of(starts[0]), "/simple/a/"), index=False)
+    together.learn_all(page, links)
+    served = [url for link in links if (url := urlsplit(singly.learn(page, link))).netloc]
+    asked = [(server_of(url.geturl()), url.path + (url.query and f"?{url.query}")) for url in served]
+    assert len(asked) == len(starts) * len(ends)
+    assert None not in [singly.find(*one) for one in asked]
+    asked += [(server, "/unlisted.whl") for server, _ in asked]
+    assert [together.find(*one) for one in asked] == [singly.find(*one) for one in asked]
+    assert together.hosts == singly.hosts

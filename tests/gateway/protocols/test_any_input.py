@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import random
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -78,6 +80,16 @@ def request(chunks):
 def test_http1_bodies_come_out_whole_however_they_are_split(bodies, size):
     lines, left, gaps = play(serve_http1, b"".join(map(request, bodies)), size)
     assert ([line["body"] for line in lines], left, gaps) == ([b"".join(chunks) for chunks in bodies], b"", set())
+
+
+@pytest.mark.parametrize("size", [1000, 40_000, 70_000, 1 << 20])
+def test_bodies_of_stated_length_come_out_whole_and_so_does_what_follows(size):
+    bodies = [random.Random(length).randbytes(length) for length in (200_000, 0, 5, 66_000)]
+    sent = b"".join(
+        b"PUT / HTTP/1.1\r\nHost: a.test\r\nContent-Length: %d\r\n\r\n%b" % (len(one), one) for one in bodies
+    )
+    lines, left, gaps = play(serve_http1, sent + request([b"chunk"]) + b"\0word", size)
+    assert ([line["body"] for line in lines], left, gaps) == ([*bodies, b"chunk"], b"\0word", set())
 
 
 @quick

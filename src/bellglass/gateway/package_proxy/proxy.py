@@ -72,8 +72,7 @@ def _learn_links(routes: RegistryMap, place: Place, content_type: str, page: byt
     client = place.registry.client
     if place.registry.private:
         return _USERINFO.sub(b"", replace_links(client, content_type, page, partial(routes.learn, place)))
-    for link in download_links(client, content_type, page):
-        routes.learn(place, link)
+    routes.learn_all(place, download_links(client, content_type, page))
     return page
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -130,12 +130,33 @@ class RegistryMap:
         seen, real = self._admit(origin), "/" + url[2].removeprefix("/")
         target = self._stand_in(source, seen, real) if source.registry.private else real
         if source.index or not self._own(seen, target):
-            if len(self._links) >= MOST_LINKS:
-                self._links = dict(islice(self._links.items(), MOST_LINKS // 2, None))
-            named = any(base.place.origin.host == origin.host for base in self._bases)
-            place = _moved(source, origin, "machine" if named else source.reach)
-            self._links[_key(seen, target)] = place, "" if target == real else real
+            self._serve(seen, target, self._onward(source, origin), "" if target == real else real)
         return seen.url + target + "".join(link.partition("#")[1:])
+
+    def learn_all(self, source: Place, links: Iterable[str]) -> None:
+        """As `learn` for each link of a public registry's page. There may be thousands, nearly all to one server."""
+        below = tuple(f"{base.place.origin.url}{base.path}/" for base in self._bases if not base.place.registry.private)
+        servers: dict[str, tuple[Server, Place]] = {}
+        for link in links:
+            if link.startswith(below) and not ("%" in link or ".." in link or "\\" in link):
+                continue  # It is served already.
+            url = _URL.match(link)
+            if url and url[1] in servers:
+                seen, place = servers[url[1]]
+                self._serve(seen, "/" + url[2].removeprefix("/"), place)
+            elif self.learn(source, link) and url and (origin := _server_of(url[1])):
+                seen = self._admit(origin)
+                if all(base.seen != seen for base in self._bases):
+                    servers[url[1]] = seen, self._onward(source, origin)
+
+    def _onward(self, source: Place, origin: Server) -> Place:
+        named = any(base.place.origin.host == origin.host for base in self._bases)
+        return _moved(source, origin, "machine" if named else source.reach)
+
+    def _serve(self, seen: Server, target: str, place: Place, hidden: str = "") -> None:
+        if len(self._links) >= MOST_LINKS:
+            self._links = dict(islice(self._links.items(), MOST_LINKS // 2, None))
+        self._links[_key(seen, target)] = place, hidden
 
     def rewrite(self, text: bytes, asked: str) -> bytes:
         """Give the URLs in a registry's answer the names that the sandbox knows, and remove its tokens elsewhere."""

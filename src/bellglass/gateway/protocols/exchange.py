@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from bellglass import hosts
 from bellglass.gateway.journal import Download, Payload, Unrecordable
-from bellglass.gateway.package_proxy.proxy import pass_through
 from bellglass.gateway.protocols.flow import Flow, failure
 from bellglass.gateway.protocols.sinkhole import sinkhole_response
 from bellglass.gateway.routing import REFUSE
@@ -120,6 +119,8 @@ class Exchange:
         if self._route.service:
             return await self._route.service.answer(request, self._forward_for_service)
         if self._route.kind == "registry":
+            from bellglass.gateway.package_proxy.proxy import pass_through
+
             routes = flow.router.registries
             if routes and (response := await pass_through(routes, request, flow.upstream)):
                 self._download = Download()

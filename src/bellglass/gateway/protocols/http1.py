@@ -38,6 +38,8 @@ class _Server:
         self._trailers: Headers = []
         self.unparsed = bytearray()
         """What has been received and has not become an event. h11 forgets what it fails to parse."""
+        self._owed = 0
+        """How much of a body of stated length is still to be read."""
         self._framing = framing
         """What h11 skips between chunks, where it is more than their sizes."""
 
@@ -62,6 +64,8 @@ class _Server:
             part.decode(errors="surrogateescape") for part in (head.http_version, head.method, head.target)
         )
         headers = decode_headers(head.headers.raw_items())
+        sizes = dict(head.headers)
+        self._owed = 0 if b"transfer-encoding" in sizes else int(sizes.get(b"content-length", 0))
         async with Exchange(self._flow, version, method, target, headers, self._read_body) as exchange:
             self._trailers = exchange.trailers
             response = await exchange.answer()
@@ -98,14 +102,18 @@ class _Server:
             raise BrokenBody from None
         if isinstance(event, h11.EndOfMessage):
             self._trailers += decode_headers(event.headers)
-        return bytes(event.data) if isinstance(event, h11.Data) else b""
+        data = bytes(event.data) if isinstance(event, h11.Data) else b""
+        self._owed -= len(data)
+        return data
 
     async def _next(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
             data = await self._stream.read()
-            self._stream.unread(data[_FEED:])  # `trailing_data` copies h11's buffer, so that is kept short.
-            self.unparsed += data[:_FEED]
-            self._http.receive_data(data[:_FEED])
+            most = max(_FEED, self._owed)  # `trailing_data` copies what follows an event, so that is kept short.
+            self._stream.unread(data[most:])
+            if len(data) > self._owed:  # Otherwise it is all body, and becomes an event at once.
+                self.unparsed += data[:most]
+            self._http.receive_data(data[:most])
         used = len(self.unparsed) - len(self._http.trailing_data[0])
         skipped = bytes(self.unparsed[: used - len(event.data) if isinstance(event, h11.Data) else used])
         del self.unparsed[:used]

@@ -1,6 +1,7 @@
 """Connections to real hosts, directly or through the host's `HTTPS_PROXY`, and the guard on their addresses."""
 
 import asyncio
+import os
 import re
 import socket
 import ssl
@@ -62,6 +63,8 @@ def trust(ca: str) -> ssl.SSLContext:
 
 def proxy_for(host: str) -> str:
     """Return the URL of the proxy for TLS to a host, minding `NO_PROXY`, or nothing."""
+    if "https_proxy" not in map(str.lower, os.environ):
+        return ""  # Without the import, which brings in all of `email`.
     from urllib.request import getproxies, proxy_bypass
 
     url = getproxies().get("https")
