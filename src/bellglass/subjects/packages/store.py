@@ -17,7 +17,7 @@ from bellglass.record.store import write_atomically
 from bellglass.subjects.packages.plan import Plan
 
 _ABOUT, _TREE = "entry.json", "tree"
-_PLAN_KEPT_SECONDS = 7 * 24 * 3600
+_KEPT_SECONDS = 7 * 24 * 3600
 
 
 class _About(msgspec.Struct):
@@ -61,6 +61,8 @@ class Store:
                 if self._about(key) == _survey(self.tree(key)):
                     os.utime(self._entries / key)
                     self._sound.add(key)
+        if key not in self._sound:
+            _lock(self._locks, key, fcntl.F_UNLCK)  # Or two runs that find the same damage would stop each other.
         return key in self._sound
 
     def add(self, key: str, tree: Path) -> None:
@@ -76,7 +78,7 @@ class Store:
                 if not _lock(self._locks, key, fcntl.F_WRLCK, wait=False):
                     raise InUse("a damaged entry is in use")
                 (self._entries / key).rename(tree.with_name(f"{tree.name}.damaged"))
-                _lock(self._locks, key, fcntl.F_RDLCK)
+            _lock(self._locks, key, fcntl.F_RDLCK)
             draft.rename(self._entries / key)
         self._sound.add(key)
 
@@ -93,6 +95,7 @@ class Store:
             _lock(locks, key, fcntl.F_WRLCK)
             yield
         finally:
+            _lock(locks, key, fcntl.F_UNLCK)  # A fork by another thread may have the descriptor too.
             os.close(locks)
 
     def plan(self, key: str, seconds: float) -> Plan | None:
@@ -128,10 +131,11 @@ class Store:
                     total -= size
         finally:
             os.close(locks)
-        for plan in self._plans.iterdir():
-            with suppress(FileNotFoundError):
-                if time.time() - plan.stat().st_mtime > _PLAN_KEPT_SECONDS:
-                    plan.unlink()
+        # A power cut leaves a scratch folder behind.
+        for path in (*self._plans.iterdir(), *self.folder.glob("bellglass-*")):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def _about(self, key: str) -> _About | None:
         with suppress(OSError, msgspec.DecodeError):

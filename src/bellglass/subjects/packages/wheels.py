@@ -24,8 +24,8 @@ from bellglass.subjects.packages.plan import Answer, Plan, Request
 from bellglass.subjects.packages.startup import runs_at_start
 from bellglass.subjects.packages.store import Store, key_of
 
-_UV = "/opt/uv"
-_OPTIONS = ("--no-config", "--no-progress", "--color=never", "--no-python-downloads", f"--cache-dir={JOB}/tmp/uv")
+_UV, _UV_CACHE = "/opt/uv", f"{JOB}/tmp/uv"
+_OPTIONS = ("--no-config", "--no-progress", "--color=never", "--no-python-downloads", f"--cache-dir={_UV_CACHE}")
 _MOST_SOURCES = 20
 _MOST_WHEELS = 450
 """An overlay takes 500 layers."""
@@ -185,6 +185,8 @@ class WheelPlanner:
             jobs = str(min(len(os.sched_getaffinity(0)) + 1, 8))
             each = ("sh", "-c", _INSTALL_ONE, self._python.path, _COMPILE)
             self._builder.must("xargs", "-a", listing, "-n", "1", "-P", jobs, *each)
+            # uv links its own copies. Losing a link changes a file's stamp, which a running vet takes for a write.
+            self._builder.must("rm", "-rf", _UV_CACHE)
         for key, (folder, _) in folders.items():
             (folder / "tree/.lock").unlink(missing_ok=True)
             self._store.add(key, folder / "tree")

@@ -141,8 +141,9 @@ class _Installer:
             argv = ("python3", "-m", "pip", "install", "--user", "--no-compile", "--no-warn-script-location")
         else:
             argv = ("npm", "install", "--prefix", SKILLS if need.arguments else _folder(need, self._place))
-        self.pip_installed |= need.manager == "pip"
-        return self._step(name, (*argv, *options, *need.arguments), need, exercise)
+        exercise = self._step(name, (*argv, *options, *need.arguments), need, exercise)
+        self.pip_installed |= need.manager == "pip" and exercise.status != "failed"
+        return exercise
 
     def _step(self, name: str, argv: tuple[str, ...], need: Need, exercise: Exercise) -> Exercise:
         session, downloads = self._session, Downloads(self._room)
