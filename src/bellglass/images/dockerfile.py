@@ -12,8 +12,8 @@ from bellglass.globs import text_matches
 
 _ESCAPE = re.compile(r"\A(?:#\s*\w+\s*=.*\n)*?#\s*escape\s*=\s*`", re.IGNORECASE)
 _HEREDOC = re.compile(r"""(?:^|\s)\d*<<(-?)(["']?)([A-Za-z_][\w.-]*)\2(?=[\s;|&>]|$)""")
-_QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?<!\w)(?:"(?:\\.|[^"\\])*"|'[^']*')|\(\(.*?\)\)""")
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])([^}]*))?\})")
+_QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?<!\w)(?:"(?:\\.|[^"\\])*"|'[^']*')|\(\(.{0,200}?\)\)""")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])([^}]{0,500}))?\})")
 _FLAGS = re.compile(r"(?:--\S+\s+)*")
 _LINK = re.compile(r"(?<!\S)--link(?:=\w+)?\s+")
 """It lets Docker reuse a layer, and Debian 12's buildah refuses it."""
@@ -46,7 +46,7 @@ class Dockerfile:
             if step.verb in ("COPY", "ADD") and "--from=" not in step.flags:
                 tops = [normpath("/" + source).lstrip("/").partition("/")[0] for source in _words(step.rest)[:-1]]
                 # Docker's classes differ from ours, as in `[^.]*`. Any character will do, since buildah matches again.
-                patterns = [re.sub(r"\[.+?\]", "?", top) for top in tops]
+                patterns = [re.sub(r"\[.{1,200}?\]", "?", top) for top in tops]
                 if any(not top or "$" in top or top == name for top in tops) or text_matches(name, *patterns):
                     return True
         return False
@@ -77,7 +77,7 @@ def parse_dockerfile(text: str, name: str, architecture: str) -> Dockerfile:
     arguments = {"TARGETARCH": architecture, "TARGETPLATFORM": platform, "BUILDPLATFORM": platform}
     instructions: list[Instruction] = []
     bases: list[str] = []
-    stages: list[str] = []
+    stages: set[str] = set()
     for step in _instructions(text, escape, name):
         where = f"{name}, line {step.line}"
         named = _FROM_FLAG.findall(step.flags)
@@ -98,9 +98,9 @@ def parse_dockerfile(text: str, name: str, architecture: str) -> Dockerfile:
         # In what buildah gets, it would join the next instruction to this one.
         if f"{step.verb} {step.flags}{step.rest}".rstrip().endswith(escape) and not step.heredocs:
             raise BellglassError(f"{where}: the instruction ends with {escape}", "Remove that, or add what follows")
-        bases += [base for base in named if base.lower() not in (*stages, "scratch") and not base.isdigit()]
+        bases += [one for one in named if not (one.lower() in stages or one.lower() == "scratch" or one.isdigit())]
         if step.verb == "FROM":
-            stages.append(step.rest.split()[-1].lower() if " " in step.rest else "")
+            stages.add(step.rest.split()[-1].lower() if " " in step.rest else "")
         instructions.append(step)
     if not stages:
         raise BellglassError(f"{name} has no FROM", "Start the Dockerfile with FROM")
@@ -155,4 +155,4 @@ def _expand(text: str, arguments: Mapping[str, str]) -> str:
         return (found and match[4]) if match[3] == "+" else found or match[4] or ""
 
     # Cut, because each ARG may double the one before.
-    return _VARIABLE.sub(value, text)[:4096]
+    return _VARIABLE.sub(value, text[:4096])[:4096]

@@ -79,7 +79,8 @@ class _Lock(Strict, frozen=True):
 
 
 def parse_lock(text: str, name: str) -> list[Approval]:
-    if conflict := re.search(r"(?m)^<{7} .*\n(?s:.*?)^={7}$", text) if "\n=======" in text else None:
+    conflict = re.search(r"(?m)^<{7} ", text) if "\n=======" in text else None
+    if conflict and re.search(r"(?m)^={7}$", text[conflict.start() :]):
         line = text.count("\n", 0, conflict.start()) + 1
         raise BellglassError(f"{name}, line {line}: a merge is unfinished", "Keep one entry for each subject")
     data = parse_toml(text, name)

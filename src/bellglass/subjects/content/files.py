@@ -24,7 +24,7 @@ _OF_GIT = re.compile(
     r"|info/(?:exclude|refs|sparse-checkout)|hooks/[\w-]+\.sample|(?:logs/)?refs/.+(?<!\.sh)(?<!\.py)(?<!\.js)(?<!\.md)"
     r"|logs/HEAD|objects/(?:\w\w/[\da-f]+|pack/pack-[\da-f]+\.(?:pack|idx|rev|promisor|keep)|info/[\w-]+))"
 )
-_OUTSIDE = re.compile(rb"(?<!\.)(?:\.\./)+[\w@.-][\w@./-]{0,300}\.\w{1,4}\b")
+_OUTSIDE = re.compile(rb"(?<!\.)(?<!(?<!\.)\.\./)(?:\.\./)+[\w@.-][\w@./-]{0,300}\.\w{1,4}\b")
 _IN_AGENT_FOLDER = re.compile(rb"(?<![\w.])\.[a-z]{2,20}/[\w@./-]{1,300}\.\w{1,4}\b")
 _PACKAGE = re.compile(r"(?:.*?/)??(?:node_modules|site-packages)/(?:@[^/]+/)?[^/]+/")
 _MANIFEST = re.compile(r"(?:plugin|extension|manifest|\.claude)\.json$")

@@ -108,7 +108,7 @@ shell_setting = finder(
     lambda found: _by_name(found) or ((value := found[2].strip("\"'")).isalnum() and values.looks_secret(value)),
 )
 _LEXEME = re.compile(r"""(["'`])(?P<literal>[^"'`\n]{0,4000})\1|[A-Za-z_][\w-]*|\n""")
-_VARIABLE_NAME = re.compile(r"[A-Z]+(_[A-Z0-9]+)+|[A-Z][a-z]*(-[A-Z][A-Za-z]*)+|-+[a-z-]+")
+_VARIABLE_NAME = re.compile(r"[A-Z]+(_[A-Z0-9]+)+|[A-Z][a-z]*(-[A-Z][A-Za-z]*)+|-[a-z-]+")
 
 
 def literal(text: str) -> Iterator[Span]:

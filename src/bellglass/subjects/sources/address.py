@@ -18,6 +18,7 @@ _SHORT = re.compile(r"(?P<repository>[A-Za-z0-9][\w-]*/[\w.-]*\w[\w.-]*)(?P<rest
 _PAGE = re.compile(r"(?P<repository>(?:/[^/]+){2,}?)(?:/-)?/(?:tree|blob|commit|releases/tag)/(?P<place>.+)")
 _NPM = re.compile(r"(?P<name>(?:@\w[\w.-]*/)?\w[\w.-]*)(?:@(?P<version>[\w^~<>=*][\w.+^~<>=*| -]*))?", re.ASCII)
 _PYPI = re.compile(r"(?P<name>[A-Za-z0-9][\w.-]*)(?P<extras>\[[\w,.-]+\])?\s*(?P<version>[@=<>~!].*)?", re.ASCII)
+_LONGEST = 8192
 _FORMS = "Name a path, a git URL, OWNER/REPO, npm:NAME@VERSION or pypi:NAME==VERSION"
 
 
@@ -81,6 +82,8 @@ Address = Repository | Package | Download
 
 def parse(text: str) -> Address:
     """Read a source that is no local path."""
+    if len(text) > _LONGEST:
+        raise BellglassError(f"A source's address is over {_LONGEST:,} characters long", _FORMS)
     if re.search(r"[\x00-\x1f\x7f]", text := text.strip()):
         raise BellglassError(f"{without_login(text)} holds a control character", _FORMS)
     scheme, _, rest = text.partition(":")

@@ -17,7 +17,7 @@ MANIFESTS = ("task.md", "task.toml")
 """BenchFlow's comes first, as it does there."""
 _DOCKERFILE = "environment/Dockerfile"
 _COMPOSE_FILE = re.compile(r"(.+-)?compose\.ya?ml", re.IGNORECASE)
-_CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))+\s*", re.IGNORECASE)
+_CANARY = re.compile(r"\A(?:[ \t]*(?:<!--(?=.*canary).*-->|#.*canary.*)[ \t]*(?:\n|\Z))+\s*", re.IGNORECASE)
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
 _SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d+)?)\s*([KMG])i?B?\s*", re.IGNORECASE)
 

@@ -12,7 +12,7 @@ from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, W
 _END = 1 << 30
 _TYPES = "interface_declaration type_alias_declaration ambient_declaration function_signature empty_statement"
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
-_NO_CODE = re.compile(r"\s*(?://|/?\*|[\s)\]},;.]*$)")
+_NO_CODE = re.compile(r"\s*+(?://|/?\*|[\s)\]},;.]*$)")
 
 
 def block(writer: Writer, nodes: Iterable[Node], taken: Sequence[str] = ()) -> str:

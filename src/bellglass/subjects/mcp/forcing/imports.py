@@ -13,7 +13,7 @@ from bellglass.subjects.mcp.forcing.files import LANGUAGES, Files, language_of
 _SUFFIX = "|".join(suffix[1:] for suffix in LANGUAGES)
 _CONSOLE_SCRIPT = re.compile(r"^\s*from ([\w.]+) import \w+\n(?s:.{0,400})sys\.exit\([\w.]+\(\)\)\s*\Z", re.MULTILINE)
 _PYTHON_IMPORT = re.compile(
-    r"\bfrom[ \t]+(?P<dots>\.{0,20})(?P<base>[\w.]{0,200})[ \t]+import\b(?P<names>[ \t]*\([^)]{0,5000}|.{0,500})"
+    r"\bfrom[ \t]++(?P<dots>\.{0,20})(?P<base>[\w.]{0,200})[ \t]+import\b(?P<names>[ \t]*\([^)]{0,5000}|.{0,500})"
     r"|\bimport[ \t]+(?P<plain>.{1,500})"
     r"""|(?:import_module|__import__)\(\s*["'](?P<named>[\w.]{1,200})["']"""
 )

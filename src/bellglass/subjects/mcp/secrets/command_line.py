@@ -10,6 +10,7 @@ from bellglass.catalogue.lists import interpreters, shared_list
 from bellglass.subjects.mcp.install import NPX_VALUES, UVX_VALUES
 from bellglass.subjects.secrets import values
 
+_URL_IN_WORD = re.compile(r"(?<![\w+])[\w+]+://\S+")
 _SHELLS = shared_list("shells")
 _LAUNCHERS = {*interpreters(), *shared_list("launchers")}
 _PLAIN_INTERPRETERS = {name: one for name, one in interpreters().items() if name not in ("deno", "bun")}
@@ -97,7 +98,7 @@ class CommandLine:
         return self._shell(word) if whole_line else self._package(word)
 
     def _package(self, word: str) -> str:
-        return re.sub(r"[\w+]+://\S+", lambda url: self._swap.address(url[0], "the package", keep_names=True), word)
+        return _URL_IN_WORD.sub(lambda url: self._swap.address(url[0], "the package", keep_names=True), word)
 
     def _arguments(self, argv: Sequence[str], first: int) -> Iterator[str]:
         before = ""

@@ -184,7 +184,8 @@ class Secrets:
         if header := _HEADER.fullmatch(value):
             return f"{header[1]}:{header[2]}{self.setting(header[1], header[3], place)}"
         if _PAIRS.fullmatch(value):
-            return re.sub(r"([^;=]+)=([^;]*)", lambda one: f"{one[1]}={self.setting(one[1], one[2], place)}", value)
+            pair = r"(?<![^;=])([^;=]+)=([^;]*)"
+            return re.sub(pair, lambda one: f"{one[1]}={self.setting(one[1], one[2], place)}", value)
         if re.match(r"--[a-z]+-|--[a-z]+[= ]|-X", value):
             return CommandLine(self).options(value)
         user, at, host = value.partition("@")

@@ -22,7 +22,7 @@ def masked_values(value: Any, name: str = "") -> Any:
         return list(map(masked_values, value, options))
     if not isinstance(value, str):
         return value
-    value = re.sub(r"\S+=\S+", lambda assignment: READ(assignment[0]), COMMAND(value))
+    value = re.sub(r"(?<!\S)\S+=\S+", lambda assignment: READ(assignment[0]), COMMAND(value))
     return READ(f'{name}{value}"')[len(name) : -1].replace(READ.mask, COMMAND.mask)
 
 

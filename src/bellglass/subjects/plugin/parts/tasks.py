@@ -33,7 +33,7 @@ def package_scripts(mentions: Mentions, commands: Iterable[tuple[Hook, str]]) ->
 
 def task_files(mentions: Mentions, commands: Iterable[str]) -> tuple[str, ...]:
     """Return the project's files from which these commands take tasks that are not followed."""
-    started = set(re.findall(r"""(?:^|[;&|(])\s*(\w+)(?![^\s;&|)])""", "\n".join(commands), re.MULTILINE))
+    started = set(re.findall(r"""(?:^|[;&|(])[^\S\n]*(\w+)(?![^\s;&|)])""", "\n".join(commands), re.MULTILINE))
     names = (name for runner, files in _RUNNERS.items() if runner in started for name in files)
     return tuple(filter(mentions.is_file, names))
 

@@ -101,7 +101,7 @@ def divert(code: str) -> str:
 
 def sample_value(description: str, default: str = "sample") -> str:
     """Return a value for what a name such as `<input pdf>`, `OUTPUT_DIR` or `--count` asks for."""
-    if named := re.search(r"([\w-]+\.[A-Za-z]\w{0,4})\b", description):
+    if named := re.search(r"(?<![\w-])([\w-]+\.[A-Za-z]\w{0,4})\b", description):
         return named[1]
     words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", description).lower()))
     stem = "output" if words & {"out", "output", "dest", "destination", "dst", "outfile", "outdir"} else "input"
