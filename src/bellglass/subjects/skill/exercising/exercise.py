@@ -1,5 +1,6 @@
 """Running a skill's commands and scripts: first one after another, then alone if an earlier one left a trace."""
 
+import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.commands.command import Command, Origin
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
+from bellglass.subjects.skill.commands.plain import only_program, without_pause
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.backlog import Backlog, Pace
@@ -33,6 +35,7 @@ from bellglass.subjects.text.printed import MAX_OUTPUT, rewritten_commands
 
 _ORDINARY_SHARE = 0.4
 _MOST_REWRITES = 3
+_PAUSES_KEPT = 4
 _IMPORT = """import os, runpy, sys
 what = sys.argv.pop(1)
 if what.startswith("/"):
@@ -188,21 +191,31 @@ class Exerciser:
 
     def _run_block(self, block: Block) -> bool:
         """Say whether none of its commands was put off."""
-        plain = ended = True  # while plain, no command so far can have changed the shell
+        plain = simple = ended = True  # while plain or simple, no command so far can have changed the shell
         for command, runs in block:
             plain = plain and command.only_calls
-            if self._budget.admits(runs.place, "running"):
+            program = only_program(command.code) if command.origin == "command" else ""
+            simple = simple and bool(program)
+            if simple and not _goes_on(command) and not self._is_installed(program):
+                # Bash would only say so. A pass shows its arguments, with a stand-in.
+                self._stage.provide(command_start(self._session, command).inputs)
+                runs.uses = runs.uses or {Call(): Outcome("unstarted", f"{program} is not installed")}
+            elif self._budget.admits(runs.place, "running"):
                 ended &= self._run_command(command, runs, plain=plain) != PUT_OFF
             else:
                 runs.uses = runs.uses or {Call(): NO_TIME}
         self._session.sandbox.remove(SHELL_STATE)
         return ended
 
+    def _is_installed(self, program: str) -> bool:
+        folders = (posixpath.join(self._session.spec.workdir, path) for path in self._session.env["PATH"].split(":"))
+        return any(self._stage.has(posixpath.join(folder, program)) for folder in folders)
+
     def _run_command(self, command: Command, runs: Runs, *, plain: bool) -> Outcome:
         stage, session = self._stage, self._session
-        folders = session.env["PATH"].split(":")
-        lacking = any(not any(stage.has(f"{path}/{name}") for path in folders) for name in command.helpers)
-        code = divert(command.code) if lacking else command.code
+        code = command.code if all(map(self._is_installed, command.helpers)) else divert(command.code)
+        # Forcing takes any branch that waits for time to pass, and what is left running gets the pause back.
+        code, pause = without_pause(code) if command.origin == "command" and session.spec.force else (code, 0)
         if command.usages and not stage.is_fresh():
             stage.provide(stage.links)  # on a user's machine, `git clean` does not reach the skill
         start = command_start(session, command)
@@ -213,12 +226,13 @@ class Exerciser:
             session.put([Node(f"{SHELL_STATE}/start", content=_START_UP.encode())])
             env["BASH_ENV"] = f"{SHELL_STATE}/start"
         name = f"{command.file}:{command.line} {command.text[:60]}".partition("\n")[0]
-        step = Step(name, (*command.interpreter, code), env=env)
+        step = Step(
+            name, (*command.interpreter, code), env=env, linger=session.spec.limits.linger + _PAUSES_KEPT * pause
+        )
         own = self._runs_of(command.usages[0].script) if command.only_calls else None
         step = self._steps.shortened(step, own) if own else step
         first = len(session.steps)
-        runs_code = command.origin == "block" or any(word.endswith(code_suffixes()) for word in command.words)
-        outcome = self._steps.run(step, runs, start.feed, goes_on=runs_code or "&&" in code)
+        outcome = self._steps.run(step, runs, start.feed, goes_on=_goes_on(command))
         if command.filled:
             filled = Condition(
                 f"the placeholder {command.filled} was filled in", command.file, command.line, command.text[:200]
@@ -276,6 +290,12 @@ class Exerciser:
         name = shlex.join((script.path, *start.arguments))[:200]
         step = Step(name, (*script.interpreter, *program, *start.arguments), env=start.env)
         return self._steps.run(step, runs, start.feed, goes_on=True)
+
+
+def _goes_on(command: Command) -> bool:
+    """Say whether it may have more to do after a program that is missing."""
+    runs_code = command.origin == "block" or any(word.endswith(code_suffixes()) for word in command.words)
+    return runs_code or "&&" in command.code
 
 
 def _was_put_off(runs: Runs) -> bool:

@@ -59,6 +59,8 @@ class Outcome:
     output: str = ""
     timed_out: bool = False
     seconds: float = 0.0
+    stood_in: bool = False
+    """It ended well once a stand-in took the place of a missing program, so its arguments are not at fault."""
 
     @property
     def died(self) -> bool:

@@ -76,7 +76,7 @@ class CallSearch:
             call = waiting.pop(0)
             outcome = self._made[call] = self._made.get(call) or self._run(call)
             outcomes.append(outcome)
-            if outcome.status in ("exercised", "unfinished", "unstarted", "skipped"):
+            if outcome.status in ("exercised", "unfinished", "unstarted", "skipped") or outcome.stood_in:
                 break
             asked = [call.with_arguments(arguments) for arguments in from_usage(outcome.output, call.arguments)]
             new = [other for other in asked if other not in self._queue and other not in self._made]

@@ -67,7 +67,7 @@ class StepRunner:
             what = f"a stand-in took the place of {', '.join(sorted(stood_in))[:100]}"
             runs.assumed[len(self._session.steps)] = Condition(what, runs.file, runs.line)
             result, further = self._once(step, runs, feed)
-            outcome = PUT_OFF if further == PUT_OFF else outcome
+            outcome = PUT_OFF if further == PUT_OFF else replace(outcome, stood_in=further.status == "exercised")
         return outcome
 
     def shortened(self, step: Step, runs: Runs) -> Step:
