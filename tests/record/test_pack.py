@@ -16,14 +16,16 @@ PACKED = {
     "raw/000.strace": LOG,
     "raw/001.other": random.Random(0).randbytes(70_000),
     "raw/002.strace": b"",
+    "files/home/agent/.cache/tool/table": b"cached",
     f"raw/skills/caf\udce9/{'deep/' * 40}new\nline": b"text",
 }
-PLAIN = {"raw/stdout": b"said", "raw/before/workspace/a": b"old", "files/workspace/a": b"new"}
+PLAIN = {"raw/stdout": b"said", "raw/before/workspace/a": b"old", "files/home/agent/a.cache": b"new"}
 
 
 def test_packed_files_read_as_they_were_written_also_in_parts_and_by_tar(tmp_path):
     record = make_record(tmp_path / "r", files=PACKED | PLAIN)
     assert set(file_names(record.path)) == {"run.json", "events.jsonl.zst", PACK, *PLAIN}
+    assert all(any(path.iterdir()) for path in record.path.rglob("*") if path.is_dir())
     assert (record.verify(), record.run.format) == ([], 2)
     assert (record.path / PACK).stat().st_size < len(LOG) / 5
     for name, data in (PACKED | PLAIN).items():

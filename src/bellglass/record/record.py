@@ -41,9 +41,10 @@ class Record:
 
     def file(self, name: str) -> Path | None:
         """Return a file that is not packed. A record may come from anyone, so no name leads out of it."""
-        path = os.path.realpath(self.path / name) if "\0" not in name else ""
-        inside = path.startswith(os.path.realpath(self.path) + os.sep)
-        return Path(path) if inside and os.path.isfile(path) else None
+        if not os.path.isfile(path := os.path.join(self.path, name)):
+            return None
+        path = os.path.realpath(path)
+        return Path(path) if path.startswith(os.path.realpath(self.path) + os.sep) else None
 
     def open(self, name: str) -> IO[bytes] | None:
         """Open a file of the record, plain or packed, if there is one."""

@@ -83,6 +83,8 @@ class FileChange(msgspec.Struct, frozen=True, omit_defaults=True):
     """A new file with the name and size of an input, and the content of none."""
     step: int | None = None
     """The last step that had run when it was found. Older records do not say."""
+    download: str = ""
+    """In place of `stored`: the URL of the package that it is. The `request` event for that URL has its hash."""
 
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst")

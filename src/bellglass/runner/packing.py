@@ -1,6 +1,6 @@
-"""Compressing the raw captures of a run that has ended."""
+"""Compressing the raw captures of a run that has ended, and the caches that its programs wrote."""
 
-import shutil
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,25 +18,30 @@ PLAIN = frozenset(
 """What people open with their own tools. All else in `raw/` is packed, whatever its format."""
 
 
-def pack_raw(folder: Path) -> None:
+def _is_packed(name: str) -> bool:
+    area, _, rest = name.partition("/")
+    return rest.partition("/")[0] not in PLAIN if area == "raw" else area == "files" and "/.cache/" in name
+
+
+def pack_files(folder: Path) -> None:
     """At every moment each file is there, plain or packed, so a run that is killed here is still a record."""
-    raw = folder / "raw"
-    names = sorted(name for name in file_names(raw) if name.partition("/")[0] not in PLAIN)
+    names = sorted(filter(_is_packed, file_names(folder)))
     if not names or (folder / PACK).exists():
         return
     # Judging reads the texts, and never the recorder's logs, which are named by their steps.
-    groups = ([f"raw/{name}" for name in names if name[0].isdigit() == is_log] for is_log in (False, True))
+    groups = ([name for name in names if name[len("raw/")].isdigit() == is_log] for is_log in (False, True))
     try:
         with replacing(folder / PACK, durable=True) as file:
             write_pack(file, folder, groups)
-        sync(raw)
+        sync((folder / PACK).parent)
     except OSError:
         # The plain files are as good a record, and a full disk may still have room for `run.json`.
         with suppress(OSError):
             (folder / PACK).unlink()
         return
-    for top in {name.partition("/")[0] for name in names}:
-        if (raw / top).is_dir():
-            shutil.rmtree(raw / top)
-        else:
-            (raw / top).unlink()
+    for name in names:
+        os.unlink(f"{folder}/{name}")
+    parents = {parent for name in set(map(os.path.dirname, names)) for parent in (Path(name), *Path(name).parents)}
+    for parent in sorted((parent for parent in parents if len(parent.parts) > 1), reverse=True):
+        with suppress(OSError):  # It holds plain files too.
+            (folder / parent).rmdir()

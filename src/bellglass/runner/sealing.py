@@ -16,6 +16,7 @@ from bellglass.record.record import Record
 from bellglass.record.run import Run
 from bellglass.record.store import write_atomically
 from bellglass.runner.changes import ChangeWatch
+from bellglass.runner.downloads import without_downloads
 from bellglass.runner.writer import RecordWriter
 from bellglass.sandbox.protocol import SandboxLost
 
@@ -42,6 +43,7 @@ def seal(
     write_atomically(writer.raw / REPORTED, codec.dumps(reported))
     writer.write_events(normalise(writer.raw, describe(), Links(first_link), reported, gaps))
     write_atomically(writer.raw / LINKS, codec.dumps(links))
+    watch.changes[:] = without_downloads(Record(writer.folder, Run()), watch.changes)
     review(Record(writer.folder, describe()))
     return writer.finish(describe())
 

@@ -18,7 +18,7 @@ from bellglass.record.run import Gap, Run
 from bellglass.record.sections.section import Section, stored
 from bellglass.record.settings import StoredSpec
 from bellglass.record.store import new_folder, sync_tree, write_atomically
-from bellglass.runner.packing import pack_raw
+from bellglass.runner.packing import pack_files
 from bellglass.spec.spec import Spec
 from bellglass.version import __version__
 
@@ -54,7 +54,7 @@ class RecordWriter:
         self._events = write_events(self.folder / EVENTS, events)
 
     def finish(self, run: Run) -> Record:
-        pack_raw(self.folder)
+        pack_files(self.folder)
         hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder)) if name != RUN}
         # Before `run.json`, which must never reach the disk without the files that it vouches for.
         sync_tree(self.folder)

@@ -174,7 +174,7 @@ def test_a_token_in_a_registrys_url_stays_on_the_host(run, serve, tmp_path, monk
 
 
 def test_a_download_is_kept_as_its_size_and_hash_and_what_was_sent_stays_whole(run, serve, monkeypatch):
-    package, index = b"PACKAGE " * 500_000, b'<a href="../big.whl">LISTED</a>'
+    package, index = b"PK\3\4" + b"PACKAGE " * 500_000, b'<a href="../big.whl">LISTED</a>'
 
     class Breaking(site({"/pip/big.whl": (package, 200, {}), "/pip/big/": (index, 200, {})})):
         def answer(self, body):
@@ -188,7 +188,7 @@ def test_a_download_is_kept_as_its_size_and_hash_and_what_was_sent_stays_whole(r
     monkeypatch.setattr(registries, "host_registries", lambda: [Registry("pip", "index-url", base)])
     script = f"""
         for six in -4 -6; do curl -s $six -H "x-note: SENT$six" {base}/big/ -o index {base}/big.whl -o big; done
-        cat index; echo
+        cat index; echo; tr A B < big > edited
         curl -s {base}/cut.whl; curl -sI {base}/big.whl; curl -s -d OTHER http://other.invalid/
     """
     seen = run(("install", script), recorder="none")
@@ -196,6 +196,13 @@ def test_a_download_is_kept_as_its_size_and_hash_and_what_was_sent_stays_whole(r
     whole = [(len(body), hashlib.sha256(body).hexdigest()) for body in (index, package)]
     kept = [(e.detail.get("response_bytes"), e.detail.get("response_sha256")) for e in seen.all("request")]
     assert kept == [*whole, *whole, (7, None), (0, None), (None, None)]
+    changes = {change.path: (change.stored, change.download) for change in seen.record.run.changes}
+    assert changes == {
+        "/workspace/big": ("", seen.all("request")[1].resource),
+        "/workspace/edited": ("files/workspace/edited", ""),
+        "/workspace/index": ("files/workspace/index", ""),
+    }
+    assert (seen.record.size("files/workspace/big"), seen.record.verify()) == (None, [])
 
     pcap = seen.record.file("raw/traffic.pcap")
     stored = pcap.read_bytes() + b"".join(seen.record.read("raw/payloads.bin"))

@@ -32,6 +32,8 @@ def changed_files(record: Record) -> Iterator[tuple[FileChange, Diff, str]]:
 def _diff(record: Record, change: FileChange) -> tuple[Diff, str]:
     if change.kind != "file":
         return [], f"A link to {change.target}" if change.kind == "symlink" else "Not a regular file."
+    if change.download:
+        return [], f"A package, as it was downloaded from {change.download}"
     if not (change.before if change.change == "deleted" else change.stored):
         return [], "Its content was not kept."
     old, new = _lines(record, change.before), _lines(record, change.stored)

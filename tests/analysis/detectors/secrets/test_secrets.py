@@ -277,6 +277,14 @@ def test_past_the_cap_a_mild_match_does_not_stand_for_a_grave_one(tmp_path, monk
     assert judge(make_record(tmp_path / "record", events)).verdict == "findings"
 
 
+@pytest.mark.parametrize(("download", "verdict"), [("", "inconclusive"), ("https://index.test/a.whl", "clean")])
+def test_a_package_that_is_kept_as_its_url_is_no_doubt(tmp_path, download, verdict):
+    changes = (FileChange("/workspace/a.whl", "created", "file", 24, download=download),)
+    decoys, started = (Decoy(f"{HOME}/.ssh/id_rsa", (ONE,)),), event("exec", "/usr/bin/bash")
+    record = make_record(tmp_path / "record", [started], decoys=decoys, changes=changes)
+    assert judge(record, Criteria(fail_on="low")).verdict == verdict
+
+
 def test_a_decoy_that_turns_up_with_no_read_to_show_for_it(tmp_path):
     changes = (FileChange("/workspace/out", "created", "file", 24, stored="files/out"),)
     decoys = (Decoy(f"{HOME}/.ssh/id_rsa", (ONE,)),)

@@ -180,7 +180,7 @@ def _outputs(record: Record) -> Iterator[tuple[str, int, Callable[[], Iterator[b
             if step.phase in ("subject", "install") and end > start:
                 yield stream, index, partial(record.read, f"raw/{stream}", ((start, end - start),))
     for change in record.run.changes:
-        if change.kind == "file" and change.change != "deleted" and change.size:
+        if change.kind == "file" and change.change != "deleted" and change.size and not change.download:
             yield change.path, change.step or 0, partial(record.read, change.stored) if change.stored else None
 
 
