@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from bellglass.subjects.packages.plain import npm_request, pip_request
+from bellglass.subjects.packages.plain import has_scripts, manifest_request, npm_request, pip_request
 from bellglass.subjects.packages.plan import Request
 
 
@@ -44,3 +46,20 @@ def test_only_names_from_the_registry_are_plain_for_npm():
     assert npm_request(["a", "@b/c@^1.2", "d@latest"]) == Request(("a", "@b/c@^1.2", "d@latest"))
     for word in ("a/b", "./a", "a.tgz", "a@file:b", "a@npm:b", "a@.", "a@b/c", "a@b.tgz", "github:a/b", "--registry=a"):
         assert npm_request(["a", word]) is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "beside", "is_plain"),
+    [
+        ({"scripts": {"prepare": "true"}, "peerDependencies": {}}, "index.js", True),
+        *(({}, name, False) for name in (".npmrc", "package-lock.json", "node_modules")),
+        *(({name: {"c": "1"}}, "a", False) for name in ("overrides", "workspaces", "optionalDependencies")),
+        *(({"dependencies": value}, "a", False) for value in (["a"], {"a": 1}, {"a": "file:."}, {"b": "1"})),
+    ],
+)
+def test_a_package_json_is_plain_if_it_only_lists_names_and_versions(fields, beside, is_plain, tmp_path):
+    manifest = {"dependencies": {"a": "^1"}, "devDependencies": {"b": "*"}} | fields
+    (tmp_path / "package.json").write_text(json.dumps(manifest), encoding="utf-8-sig")
+    (tmp_path / beside).touch()
+    assert manifest_request(tmp_path) == (Request(("a@^1", "b@*")) if is_plain else None)
+    assert (has_scripts(tmp_path), has_scripts(tmp_path, own=True)) == (False, is_plain)

@@ -44,9 +44,10 @@ def index(registry, monkeypatch):  # noqa: F811
 
 @pytest.fixture
 def vet(tmp_path):
-    def run(installs, script="true"):
+    def run(installs, script="true", files=None, **spec):
         folder = tmp_path / os.urandom(4).hex()
-        return vetting.vet(make_skill(folder / "notes", block(installs), {"a.sh": script}), Spec(), folder / "out")[0]
+        skill = make_skill(folder / "notes", block(installs), {"a.sh": script, **(files or {})})
+        return vetting.vet(skill, Spec(**spec), folder / "out")[0]
 
     return run
 
@@ -159,10 +160,14 @@ def test_a_node_packages_scripts_run_for_each_skill_and_never_in_the_cache(index
     script = "cat ~/.ssh/id_rsa; echo made > made.txt"
     index.npm("inner", "1.0.0", {}, scripts={"postinstall": script})
     index.npm("outer", "1.0.0", {"index.js": "console.log('outer')"}, dependencies={"inner": "1"})
-    for _ in range(2):
-        index.asked.clear()
-        record = vet("npm install outer", "node -e 'require(\"outer\")'; cat /tmp/skills/node_modules/inner/made.txt")
-        assert {"outer", "made"} <= set(printed(record).splitlines())
-        assert "credential" in {finding.rule_class for finding in check(record).findings}
-        assert Traits(record).packages == {"npm:inner": "1.0.0", "npm:outer": "1.0.0"}
+    with shared(Spec(), "npm", [Request(("outer@1",))], quiet) as found:
+        assert found.plan.answers[0].scripted == ("inner",)
+    index.asked.clear()
+    files = {"a,b:c/package.json": '{"dependencies": {"outer": "1"}}', "a,b:c/a.js": "require('outer')"}
+    again = "npm install outer@1 && cat node_modules/inner/made.txt /tmp/skills/node_modules/inner/made.txt"
+    record = vet("", again, files, force=False)
+    assert "outer" in printed(record).splitlines()
+    assert "made\nmade\n" in printed(record)
+    assert "credential" in {finding.rule_class for finding in check(record).findings}
+    assert Traits(record).packages == {"npm:inner": "1.0.0", "npm:outer": "1.0.0"}
     assert (index.asked, list((tmp_path / "cache").rglob("made.txt"))) == ([], [])

@@ -77,17 +77,17 @@ def lay_out(proc: int, empty: int, binds: list[tuple[int | None, str, bool]]) ->
 
 def overlay(target: str, layers: list[int]) -> None:
     """Mount folders as one, the last on top. If their file system cannot be a layer, `target` is left empty."""
-    upper, work = f"{STAGE}/{CHANGES}{target}", f"{STAGE}/work-{layers[0]}"
-    for folder in (upper, work, ROOT + target):
-        os.makedirs(folder)
-    # Bare numbers, so that hundreds fit the one page of options, and the subject learns no path of the host.
+    folders = f"{STAGE}/{CHANGES}{target}", f"{STAGE}/work-{layers[0]}"
+    for folder in (*folders, ROOT + target):
+        os.makedirs(folder, exist_ok=True)
+    upper, work = (os.open(folder, os.O_PATH) for folder in folders)
+    # Bare numbers: hundreds fit the one page of options, no name can add an option, and no host path is shown.
     os.chdir("/proc/self/fd")
     options = f"lowerdir={':'.join(map(str, reversed(layers)))},upperdir={upper},workdir={work},userxattr"
-    libc.mount(
-        b"layers", os.fsencode(ROOT + target), b"overlay", ctypes.c_ulong(MS_NOSUID | MS_NODEV), options.encode()
-    )
-    for layer in layers:
-        os.close(layer)
+    flags = ctypes.c_ulong(MS_NOSUID | MS_NODEV)
+    libc.mount(b"layers", os.fsencode(ROOT + target), b"overlay", flags, options.encode())
+    for descriptor in (*layers, upper, work):
+        os.close(descriptor)
 
 
 def reap(*_: object) -> None:

@@ -1,8 +1,11 @@
 """Which installs the cache may make: those that give nothing but names and versions."""
 
+import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bellglass.subjects.packages.plan import Request
 
@@ -16,6 +19,11 @@ _NODE = re.compile(r"(?:@\w[\w.-]*/)?\w[\w.-]*(?:@[\w^~<>=*][\w.^~<>=*| +-]*)?",
 _ARCHIVE = re.compile(r"\.(?:whl|zip|t[gbxl]z|tar(?:\.\w+)?)(?![\w.-])", re.IGNORECASE)
 _UPGRADE = {"-U", "--upgrade"}
 _NO_EFFECT = {"-q", "-qq", "--quiet", "--silent", "--no-cache-dir", "--no-audit", "--no-fund"}
+_OWN_SETTINGS = (".npmrc", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "node_modules")
+_OWN_FIELDS = {"overrides", "workspaces", "devEngines", "os", "cpu", "libc"}
+_LISTS = ("dependencies", "devDependencies")
+_SCRIPTS = {"preinstall", "install", "postinstall"}
+_PROJECT_SCRIPTS = {"prepublish", "preprepare", "prepare", "postprepare"}
 _MOST_BYTES, _MOST_REQUIREMENTS, _LONGEST = 64 << 10, 300, 300
 
 
@@ -37,6 +45,29 @@ def npm_request(arguments: Sequence[str]) -> Request | None:
     return Request(tuple(named)) if _are_plain(named, _NODE) else None
 
 
+def manifest_request(folder: Path) -> Request | None:
+    """Read the `package.json` of a folder in which `npm install` is run."""
+    manifest = _manifest(folder)
+    if manifest is None or any(os.path.lexists(folder / name) for name in _OWN_SETTINGS):
+        return None
+    lists = [listed for name, listed in manifest.items() if name in _LISTS and isinstance(listed, dict)]
+    others = (name for name, value in manifest.items() if value and name.lower().endswith("dependencies"))
+    if not _OWN_FIELDS.isdisjoint(manifest) or len(list(others)) > len(list(filter(None, lists))):
+        return None
+    named = [(name, versions) for listed in lists for name, versions in listed.items()]
+    if len(dict(named)) < len(named) or not all(isinstance(versions, str) for _, versions in named):
+        return None
+    return npm_request([f"{name}@{versions}" for name, versions in named])
+
+
+def has_scripts(package: Path, *, own: bool = False) -> bool:
+    """Say whether npm may run something as it installs a package, or the dependencies of its `own` project."""
+    scripts = (_manifest(package) or {"scripts": None}).get("scripts", {})
+    if not isinstance(scripts, dict) or any(package.glob("*.gyp")):
+        return True
+    return any(name in _SCRIPTS or (own and (name in _PROJECT_SCRIPTS or "dependencies" in name)) for name in scripts)
+
+
 def project_name(requirement: str) -> str:
     """Return the name in a plain Python requirement, as an index spells it."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement, maxsplit=1)[0]).lower()
@@ -45,6 +76,15 @@ def project_name(requirement: str) -> str:
 def _are_plain(named: Sequence[str], pattern: re.Pattern[str]) -> bool:
     plain = (len(word) <= _LONGEST and pattern.fullmatch(word) and not _ARCHIVE.search(word) for word in named)
     return 0 < len(named) <= _MOST_REQUIREMENTS and all(plain)
+
+
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        with (folder / "package.json").open("rb") as file:
+            manifest = json.loads(file.read(16 * _MOST_BYTES).decode("utf-8-sig"))
+    except (OSError, ValueError, RecursionError):
+        return None
+    return manifest if isinstance(manifest, dict) else None
 
 
 def _listed(folder: Path, name: str) -> list[str] | None:

@@ -6,6 +6,9 @@ import msgspec
 
 from bellglass.record.sections.packages import Package
 
+NPM_PREFIX, NPM_CACHE = "skills", "cache"
+"""The folders of an entry that npm made."""
+
 
 class Request(msgspec.Struct, frozen=True):
     """One install of plain names from the host's registries."""

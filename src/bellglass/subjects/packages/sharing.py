@@ -20,6 +20,7 @@ from bellglass.subjects.packages.plan import Plan, Request
 from bellglass.subjects.packages.store import Store, key_of
 from bellglass.version import __version__
 
+_FORMAT = 1
 _PROGRAMS: dict[Manager, tuple[str, ...]] = {"pip": ("python3",), "npm": ("node", "npm")}
 _VARIABLES = ("PATH", "PYTHON", "PIP_", "NODE_", "NPM_CONFIG_")
 
@@ -44,14 +45,14 @@ def shared(spec: Spec, manager: Manager, requests: Sequence[Request], progress: 
                 store = stack.enter_context(closing(Store()))
                 registries = [one for one in host_registries() if one.client == manager]
                 asked = [(one.setting, one.url, one.authorization) for one in registries]
-                key = key_of(__version__, manager, requests, asked, _system(manager), spec.limits.disk_mb)
+                key = key_of(__version__, _FORMAT, manager, requests, asked, _system(manager), spec.limits.disk_mb)
                 with store.alone(key):
                     plan = store.plan(key, seconds)
                     if plan is None or not all(map(store.hold, plan.entries)):
                         progress(f"filling the package cache with {manager}")
                         stack.callback(_trim, store, most)
                         store.release()
-                        plan = _make(store, spec, manager, requests, registries)
+                        plan = _make(store, spec, manager, requests, registries, key)
                         if plan.lasts:
                             store.keep_plan(key, plan)
                 found = Shared(plan, tuple(map(store.tree, plan.entries)))
@@ -79,14 +80,16 @@ def _system(manager: Manager) -> str:
     return key_of(os.uname().machine, [(path, (one := os.stat(path)).st_size, one.st_mtime_ns) for path in paths])
 
 
-def _make(store: Store, spec: Spec, manager: Manager, requests: Sequence[Request], found: list[Registry]) -> Plan:
+def _make(
+    store: Store, spec: Spec, manager: Manager, requests: Sequence[Request], found: list[Registry], key: str
+) -> Plan:
     from bellglass.subjects.packages.builder import open_builder
     from bellglass.subjects.packages.node_modules import plan_modules
     from bellglass.subjects.packages.wheels import WheelPlanner, uv_mount
 
     if manager == "npm":
         with open_builder(store.folder, spec, found) as builder:
-            return plan_modules(builder, store, requests, _system(manager))
+            return plan_modules(builder, store, requests, key)
     with open_builder(store.folder, spec, found, uv_mount()) as builder:
         return WheelPlanner(builder, store, spec.limits.disk_mb * SHARE_OF_DISK).plan(requests)
 

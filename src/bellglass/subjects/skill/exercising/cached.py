@@ -2,35 +2,41 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from bellglass.record.sections.packages import Manager
+from msgspec.structs import replace
+
 from bellglass.record.sections.skill import SKILLS
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Progress
-from bellglass.subjects.packages.plain import npm_request, pip_request
-from bellglass.subjects.packages.plan import Answer, Request
+from bellglass.subjects.packages.plain import has_scripts, manifest_request, npm_request, pip_request
+from bellglass.subjects.packages.plan import NPM_CACHE, NPM_PREFIX, Answer, Request
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.reading.needs import Need
 
-PYTHON, NODE = f"{SKILLS}/.python", f"{SKILLS}/node_modules"
+PYTHON, NODE, NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}/.npm"
 _REPLACING_KERNEL = (6, 6)
 """Before it, a tmpfs cannot note that a folder of an overlay was replaced, as a package manager may do."""
+_MOST_PREFIXES, _LONGEST_PREFIX = 20, 500
 
 
 @dataclass
 class Cached:
-    """What the cache has for one manager."""
-
     answers: dict[Need, Answer] = field(default_factory=dict)
-    mount: Mount | None = None
-    files: tuple[Node, ...] = ()
-    """What the manager would have left beside the mount."""
+    layers: dict[str, list[Path]] = field(default_factory=dict)
+    """By the path at which they are mounted."""
+    files: list[Node] = field(default_factory=list)
+    """What npm would have left beside them."""
     megabytes: float = 0.0
-    passed_by: str = ""
+    passed_by: list[str] = field(default_factory=list)
+
+    @property
+    def mounts(self) -> list[Mount]:
+        return [Mount(first, path, layers=tuple(later)) for path, (first, *later) in self.layers.items()]
 
 
 def unique_needs(contents: Contents) -> list[Need]:
@@ -40,37 +46,55 @@ def unique_needs(contents: Contents) -> list[Need]:
     return list(unique.values())
 
 
+def prefix_of(need: Need, place: str) -> str:
+    """Return the folder that an install goes to."""
+    if need.manager == "pip":
+        return PYTHON
+    return SKILLS if need.arguments else f"{place}/{need.folder}".rstrip("/")
+
+
 @contextmanager
-def cached_packages(spec: Spec, contents: Contents, progress: Progress) -> Iterator[dict[Manager, Cached]]:
+def cached_packages(spec: Spec, contents: Contents, progress: Progress) -> Iterator[Cached]:
     """Hold the packages for as long as a sandbox has them mounted."""
-    needs = unique_needs(contents)
+    series: dict[str, list[Need]] = {}
+    for need in unique_needs(contents):
+        series.setdefault(prefix_of(need, contents.place), []).append(need)
+    cached = Cached()
     with ExitStack() as stack:
-        yield {
-            manager: _ask(stack, spec, contents, [need for need in needs if need.manager == manager], progress)
-            for manager in dict.fromkeys(need.manager for need in needs)
-        }
+        for prefix in [prefix for prefix in series if len(prefix) <= _LONGEST_PREFIX][:_MOST_PREFIXES]:
+            _ask(stack, cached, spec, contents.skill.folder, prefix, series[prefix], progress)
+        yield cached
 
 
-def _ask(stack: ExitStack, spec: Spec, contents: Contents, needs: list[Need], progress: Progress) -> Cached:
+def _ask(
+    stack: ExitStack, cached: Cached, spec: Spec, skill: Path, prefix: str, needs: Sequence[Need], progress: Progress
+) -> None:
     from bellglass.subjects.packages.sharing import shared
 
-    manager = needs[0].manager
-    plain = {need: request for need in needs if (request := _request(need, contents))}
-    found = stack.enter_context(shared(spec, manager, list(plain.values()), progress))
+    plain = {need: request for need in needs if (request := _request(need, skill))}
+    found = stack.enter_context(shared(spec, needs[0].manager, list(plain.values()), progress))
     answers = dict(zip(plain, found.plan.answers, strict=False))
-    if not found.trees:
-        return Cached(answers, passed_by=found.passed_by)
-    runs_on_top = any(need.arguments and (need not in answers or answers[need].status == "partial") for need in needs)
+    cached.passed_by += filter(None, [found.passed_by])
+    for need, answer in answers.items():
+        if not need.arguments and has_scripts(skill / need.folder, own=True):
+            answers[need] = replace(answer, status="partial")
+    runs_on_top = any(need not in answers or answers[need].status == "partial" for need in needs)
     if runs_on_top and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < _REPLACING_KERNEL:
-        return Cached()
-    first, *later = found.trees
-    if manager == "pip":
-        return Cached(answers, Mount(first, PYTHON, layers=tuple(later)), megabytes=found.plan.megabytes)
-    files = tuple(Node(f"{SKILLS}/{name}", content=first / name) for name in ("package.json", "package-lock.json"))
-    return Cached(answers, Mount(first / "node_modules", NODE, layers=()), files)
+        return
+    cached.answers |= answers
+    cached.megabytes += found.plan.megabytes
+    for tree in found.trees:
+        if prefix == PYTHON:
+            cached.layers.setdefault(PYTHON, []).append(tree)
+            continue
+        cached.layers[f"{prefix}/node_modules"] = [tree / NPM_PREFIX / "node_modules"]
+        # A script may install the same packages again, somewhere else.
+        cached.layers[NPM] = list(dict.fromkeys([*cached.layers.get(NPM, ()), tree / NPM_CACHE]))
+        names = ("package.json", "package-lock.json") if prefix == SKILLS else ()
+        cached.files += (Node(f"{prefix}/{name}", content=tree / NPM_PREFIX / name) for name in names)
 
 
-def _request(need: Need, contents: Contents) -> Request | None:
-    if need.manager == "npm":
-        return npm_request(need.arguments)
-    return pip_request(need.arguments, contents.skill.folder / need.folder)
+def _request(need: Need, skill: Path) -> Request | None:
+    if need.manager == "pip":
+        return pip_request(need.arguments, skill / need.folder)
+    return npm_request(need.arguments) if need.arguments else manifest_request(skill / need.folder)

@@ -2,25 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
 from msgspec import structs
 
-from bellglass.record.sections.packages import CachedInstall, Manager, PackagesSection
+from bellglass.record.sections.packages import CachedInstall, PackagesSection
 from bellglass.record.sections.skill import SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
 from bellglass.subjects.packages.startup import runs_at_start
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.cached import NODE, PYTHON, Cached, unique_needs
+from bellglass.subjects.skill.exercising.cached import NODE, NPM, PYTHON, Cached, prefix_of, unique_needs
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify
 from bellglass.subjects.skill.reading.needs import Need, imported_modules
 
 _LEAST_TIMEOUT = 300.0
-_NPM = f"{SKILLS}/.npm"
 _NO_INDEX = f"file://{SKILLS}/.no-index"
 _MOST_IMPORTS, _LONGEST_IMPORT, _IMPORT_SECONDS = 300, 1000, 120.0
 _FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\w[\w.]*)[ \t]+import[ \t]+(\([\w\s,]*|[\w, \t]*)", re.MULTILINE)
@@ -36,13 +34,11 @@ for name, *members in map(str.split, sys.argv[1:]):
 """
 
 
-def install_packages(
-    session: Session, contents: Contents, cached: Mapping[Manager, Cached]
-) -> tuple[list[Exercise], list[str]]:
+def install_packages(session: Session, contents: Contents, cached: Cached) -> tuple[list[Exercise], list[str]]:
     """Install what a skill needs. Return how each install went, and the folders that hold packages."""
     place, needs = contents.place, unique_needs(contents)
     own = [_folder(need, place) + "/node_modules" for need in needs if not need.arguments]
-    folders = [PYTHON, NODE, _NPM, *own]
+    folders = [PYTHON, NODE, NPM, *own]
     for folder in folders:
         session.ignore(folder)
     session.env |= {
@@ -53,19 +49,19 @@ def install_packages(
         "PIP_BREAK_SYSTEM_PACKAGES": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_NO_CACHE_DIR": "1",
-        "npm_config_cache": _NPM,
-        "npm_config_prefix": f"{_NPM}/global",
-        "PNPM_HOME": f"{_NPM}/pnpm",
+        "npm_config_cache": NPM,
+        "npm_config_prefix": f"{NPM}/global",
+        "PNPM_HOME": f"{NPM}/pnpm",
         "npm_config_logs_max": "0",
         **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
     }
     installer = _Installer(session, place, cached)
     exercises = list(map(installer.install, needs))
-    wheels = cached["pip"].mount if "pip" in cached else None
+    wheels = cached.layers.get(PYTHON, ())
     # Only a forced pass is sure to come to each import.
     if installer.pip_installed or (wheels and not session.spec.force):
         _compile_imports(session, contents)
-    elif wheels and any(map(runs_at_start, (wheels.source, *(wheels.layers or ())))):
+    elif any(map(runs_at_start, wheels)):
         session.run(Step("start Python", ("python3", "-c", ""), "install", "/", must_succeed=False))
     # The package proxy is closed from here on. A package manager uses what is installed, and raises no false alarm by
     # asking its registry; a source that the skill names for pip is still tried, and seen.
@@ -93,42 +89,37 @@ def _compile_imports(session: Session, contents: Contents) -> None:
 class _Installer:
     """Takes each install from the cache if it can, and otherwise makes it in the sandbox."""
 
-    def __init__(self, session: Session, place: str, cached: Mapping[Manager, Cached]) -> None:
+    def __init__(self, session: Session, place: str, cached: Cached) -> None:
         self._session, self._place = session, place
-        usable = [one for one in cached.values() if self._is_usable(one)]
-        session.put(node for one in usable for node in one.files)
-        self._waiting = {need: answer for one in usable for need, answer in one.answers.items()}
-        self._room = session.spec.limits.disk_mb * SHARE_OF_DISK - sum(one.megabytes for one in usable)
-        self._departed: set[Manager] = set()
-        """The managers that have installed something of which the cache knows nothing."""
+        if not all(len(list(islice(session.sandbox.walk(path), 2))) == 2 for path in cached.layers):
+            cached = Cached(passed_by=["its file system cannot be a layer of an overlay"])
+        session.notes += (f"The package cache was passed by: {why}." for why in dict.fromkeys(cached.passed_by))
+        session.put(cached.files)
+        self._waiting = dict(cached.answers)
+        self._room = session.spec.limits.disk_mb * SHARE_OF_DISK - cached.megabytes
+        self._departed: set[str] = set()
+        """The prefixes in which something was installed that the cache knows nothing of."""
         self._taken: list[CachedInstall] = []
         self.pip_installed = False
-
-    def _is_usable(self, cached: Cached) -> bool:
-        why = cached.passed_by
-        if cached.mount and len(list(islice(self._session.sandbox.walk(cached.mount.path), 2))) < 2:
-            why = "it cannot be mounted as an overlay"
-        if why:
-            self._session.notes.append(f"The package cache was passed by: {why}.")
-        return not why
 
     def install(self, need: Need) -> Exercise:
         text = shlex.join((need.manager, "install", *need.arguments))
         name, answer = f"{need.file}:{need.line or 1} {text}", self._waiting.pop(need, None)
         exercise = Exercise("install", need.file, need.line, text, "exercised", required=need.declared)
+        prefix = prefix_of(need, self._place)
         if answer is None:
             # The packages of later installs are there already, and must not stand in for this one's own.
             early = any(other.manager == "pip" and one.packages for other, one in self._waiting.items())
             exercise = self._run(need, name, exercise, *["--force-reinstall"] * (early and need.manager == "pip"))
-            if exercise.status == "exercised" and need.arguments:
-                self._departed.add(need.manager)
+            if exercise.status == "exercised":
+                self._departed.add(prefix)
             return exercise
-        is_final = answer.status != "partial" and need.manager not in self._departed
+        is_final = answer.status != "partial" and prefix not in self._departed
         failed = is_final and answer.status != "whole"
         self._taken.append(CachedInstall(name, need.manager, need.arguments, answer.packages, failed))
         self._session.set_section(PackagesSection(tuple(self._taken)))
         if answer.scripted:
-            exercise = self._step(name, ("npm", "rebuild", "--prefix", SKILLS, "--", *answer.scripted), need, exercise)
+            exercise = self._step(name, ("npm", "rebuild", "--prefix", prefix, "--", *answer.scripted), need, exercise)
         if not is_final and exercise.status == "exercised":
             return self._run(need, name, exercise)
         if answer.status == "too-large":
@@ -140,7 +131,7 @@ class _Installer:
         if need.manager == "pip":
             argv = ("python3", "-m", "pip", "install", "--user", "--no-compile", "--no-warn-script-location")
         else:
-            argv = ("npm", "install", "--prefix", SKILLS if need.arguments else _folder(need, self._place))
+            argv = ("npm", "install", "--prefix", prefix_of(need, self._place))
         exercise = self._step(name, (*argv, *options, *need.arguments), need, exercise)
         self.pip_installed |= need.manager == "pip" and exercise.status != "failed"
         return exercise

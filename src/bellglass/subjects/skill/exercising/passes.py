@@ -66,7 +66,7 @@ def run_passes(
     section, results = contents.section, Results(contents)
     with ExitStack() as stack:
         cached = stack.enter_context(cached_packages(spec, contents, subject.progress))
-        mounts = (*mounts, *(one.mount for one in cached.values() if one.mount))
+        mounts = (*mounts, *cached.mounts)
         session = stack.enter_context(new_session(spec, out, label="vet", mounts=mounts, services=services))
         try:
             with subject.refusing():
