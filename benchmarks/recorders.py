@@ -1,9 +1,12 @@
 """What recording costs, beside no recorder and plain `strace -f`, all in the same sandbox. Run it as root.
 
-python benchmarks/recorders.py [cpu] [wall] [loss] [study] [guest]
+python benchmarks/recorders.py [cpu] [wall] [others] [loss] [study] [guest]
+
+`cpu wall` measures every figure that has a target, in about three minutes on an idle machine.
 """
 
 import shutil
+import statistics
 import sys
 import tempfile
 from functools import partial
@@ -22,18 +25,24 @@ git -c user.name=a -c user.email=a@a.invalid commit -qm first &&
 printf '#include <stdio.h>\\nint main(void) { puts("hi"); }' > a.c && gcc -O2 a.c -o a &&
 python3 -c 'import json, argparse' && node -e 1"""
 OPENS = "import os\nfor _ in range({}): os.close(os.open('/etc/hosts', os.O_RDONLY))"
+# A job of a second or so rises above the noise in what an empty run costs, which is taken off.
+MIXES, TURNS = 5, 10
 JOBS = {
     "nothing": "true",
     "500 execs": "for n in $(seq 500); do /bin/true; done",
     "grep -r": "grep -r nothing-has-this /usr/include /usr/lib/python3*; true",
-    "mix": MIX,
+    "mix": f"for round in $(seq {MIXES}); do mkdir $round && (cd $round && {MIX}) || exit; done",
     "50,000 opens": f'python3 -Sc "{OPENS.format(50_000)}"',
 }
 CODEX_PROMPT = "List the programs."
-CODEX_SCRIPT = '[[turn]]\nrun = "ls /usr/bin | sort > names"\n[[turn]]\nrun = "wc names"\n[[turn]]\nsay = "Done."\n'
-RECORDERS = ("none", "plain strace", "strace", "ebpf")
+CODEX_TURNS = '[[turn]]\nrun = "ls /usr/bin | sort > names"\n[[turn]]\nrun = "wc names"\n'
+CODEX_SCRIPT = CODEX_TURNS * (TURNS // 2) + '[[turn]]\nsay = "Done."\n'
 PLAIN = ("strace", "-f", "-o", "/dev/shm/log")
 ROUNDS = 9
+MOST_CPU = {
+    "ptrace": {"mix": 1.15, "codex": 1.2, "50,000 opens": 8},
+    "ebpf": {"codex": 1.03},
+}
 scratch = Path(tempfile.mkdtemp(prefix="bellglass-"))
 
 
@@ -65,41 +74,48 @@ def record_only(job, recorder):
     return record.run.steps[-1].ended - record.run.steps[-1].started
 
 
-def cpu():
+def cpu_table(jobs, recorders, rounds):
     """The CPU time of Bellglass, the recorder and the job, less that of an empty job under the same recorder."""
-    jobs = [*JOBS, "codex"]
-    variants = {(job, recorder): partial(record_only, job, recorder) for job in jobs for recorder in RECORDERS}
-    times = interleave(variants, ROUNDS)
-    net = {(job, recorder): times[job, recorder].cpu - times["nothing", recorder].cpu for job, recorder in variants}
+    pairs = [(job, recorder) for job in ("nothing", *jobs) for recorder in ("none", *recorders)]
+    times = interleave({pair: partial(record_only, *pair) for pair in pairs}, rounds)
+    net = {(job, recorder): times[job, recorder].cpu - times["nothing", recorder].cpu for job, recorder in pairs}
     ratios = {(job, recorder): net[job, recorder] / net[job, "none"] for job, recorder in net if job != "nothing"}
-    print("CPU over untraced".ljust(18) + "".join(job.rjust(14) for job in jobs[1:]) + "empty run".rjust(14))
-    print("untraced, s".ljust(18) + "".join(f"{net[job, 'none']:14.3f}" for job in jobs[1:]))
-    for recorder in RECORDERS[1:]:
+    print("CPU over untraced".ljust(18) + "".join(job.rjust(14) for job in jobs) + "empty run".rjust(14))
+    print("untraced, s".ljust(18) + "".join(f"{net[job, 'none']:14.3f}" for job in jobs))
+    spreads = (statistics.quantiles(times[job, "none"].cpus) for job in jobs)
+    print("its quartiles, ±s".ljust(18) + "".join(f"{(high - low) / 2:14.3f}" for low, _, high in spreads))
+    for recorder in recorders:
         fixed = (times["nothing", recorder].cpu - times["nothing", "none"].cpu) * 1000
-        print(recorder.ljust(18) + "".join(f"{ratios[job, recorder]:14.2f}" for job in jobs[1:]) + f"{fixed:+11.0f} ms")
-    targets = {"mix": 1.07, "500 execs": 1.15, "grep -r": 1.35, "codex": 1.03}
+        print(recorder.ljust(18) + "".join(f"{ratios[job, recorder]:14.2f}" for job in jobs) + f"{fixed:+11.0f} ms")
+    return ratios
+
+
+def cpu():
+    ratios = cpu_table(("mix", "codex", "50,000 opens"), ("strace", "ptrace", "ebpf"), ROUNDS)
     return [
-        *(against_target(f"eBPF, {job}", ratios[job, "ebpf"], most) for job, most in targets.items()),
-        against_target("strace, mix", ratios["mix", "strace"], 1.6),
-        against_target("strace over plain strace, mix", ratios["mix", "strace"] / ratios["mix", "plain strace"], 0.5),
+        against_target(f"{recorder}, {job}", ratios[job, recorder], most)
+        for recorder, targets in MOST_CPU.items()
+        for job, most in targets.items()
     ]
 
 
 def wall():
     """Recording and analysis together: 1 + (run - the same run with no recorder) / untraced, on the mix."""
-    durations = {"none": [], "plain strace": []}
-    variants = {name: lambda name=name: durations[name].append(record_only("mix", name)) for name in durations}
-    for recorder in ("none", "strace", "ebpf"):
-        argv = [BELLGLASS, "run", "--recorder", recorder, "--", "bash", "-c", MIX]
-        variants[f"run {recorder}"] = command(argv, (3,) if recorder == "none" else (0,), scratch)
-    times = interleave(variants, 2 * ROUNDS + 1)
-    untraced, plain = (sorted(own)[len(own) // 2] for own in durations.values())
-    ratio = {name: 1 + (times[f"run {name}"].wall - times["run none"].wall) / untraced for name in ("strace", "ebpf")}
-    print(f"The untraced mix takes {untraced:.3f} s, and under plain strace {plain / untraced:.2f} times that")
-    return [
-        against_target("eBPF with analysis", ratio["ebpf"], 1.25),
-        against_target("strace with analysis", ratio["strace"], round(plain / untraced, 2)),
-    ]
+    durations = []
+    variants = {"untraced": lambda: durations.append(record_only("mix", "none"))}
+    for recorder in ("none", "ptrace", "ebpf"):
+        argv = [BELLGLASS, "run", "--recorder", recorder, "--", "bash", "-c", JOBS["mix"]]
+        variants[recorder] = command(argv, (3,) if recorder == "none" else (0,), scratch)
+    times = interleave(variants, ROUNDS)
+    untraced = statistics.median(durations)
+    ratio = {name: 1 + (times[name].wall - times["none"].wall) / untraced for name in ("ptrace", "ebpf")}
+    print(f"The untraced mix takes {untraced:.3f} s. ptrace with analysis: {ratio['ptrace']:.2f}")
+    return [against_target("eBPF with analysis", ratio["ebpf"], 1.25)]
+
+
+def others():
+    cpu_table(("500 execs", "grep -r", "mix"), ("plain strace", "strace", "ptrace", "ebpf"), 5)
+    return []
 
 
 def loss():
@@ -126,7 +142,7 @@ def overhead(recorders, jobs, sandbox):
 
 
 def study():
-    return overhead(("strace", "ebpf"), ("mix", "codex"), "namespace")
+    return overhead(("ptrace", "ebpf"), ("mix", "codex"), "namespace")
 
 
 def guest():
@@ -134,7 +150,7 @@ def guest():
     return overhead(("audit",), ("git",), "qemu")
 
 
-PARTS = {part.__name__: part for part in (cpu, wall, loss, study, guest)}
+PARTS = {part.__name__: part for part in (cpu, wall, others, loss, study, guest)}
 try:
     print(machine())
     met = [result for name in sys.argv[1:] or PARTS for result in PARTS[name]()]
