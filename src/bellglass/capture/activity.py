@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from bellglass.capture.context import Context
@@ -60,6 +61,33 @@ class Call:
     """The errno's name, or nothing for success."""
 
 
+Effects = tuple[tuple[str, tuple[str, ...], int], ...]
+"""The action and flags of each event that an open gives, and for a `chmod` the mode."""
+
+
+@lru_cache(256)
+def open_effects(flags: tuple[str, ...], mode: int) -> Effects:
+    effects: list[tuple[str, tuple[str, ...], int]] = []
+    if "O_PATH" in flags:
+        return ()
+    if "O_WRONLY" not in flags and "O_TMPFILE" not in flags:
+        effects.append(("list" if "O_DIRECTORY" in flags else "read", (), 0))
+    if "O_WRONLY" in flags or "O_RDWR" in flags or "O_CREAT" in flags or "O_TRUNC" in flags:
+        marks = tuple(name for flag, name in _WRITE_FLAGS if flag in flags)
+        effects.append(("write", (*marks, "private") if "O_EXCL" in flags and mode == 0o600 else marks, 0))
+    if "O_CREAT" in flags and mode & 0o6000:
+        effects.append(("chmod", (), mode))
+    return tuple(effects)
+
+
+@lru_cache(256)
+def _outcome(error: str) -> tuple[Outcome, str]:
+    if not error:
+        return "succeeded", ""
+    outcome: Outcome = "denied" if error in _DENIALS else "unknown" if error in _UNSETTLED else "failed"
+    return outcome, "" if error == KILLED else error
+
+
 class Activity:
     """Tracks processes and links, and appends to `events`, which the parser empties as it goes."""
 
@@ -79,12 +107,9 @@ class Activity:
     def add(self, call: Call, action: str, resource: str, **fields: Any) -> None:
         if self._origin is None:
             self._origin = call.time
-        task, error = call.task, call.error
+        task = call.task
         time = round(call.time - self._origin, 6)
-        outcome: Outcome = "succeeded"
-        if error:
-            outcome = "denied" if error in _DENIALS else "unknown" if error in _UNSETTLED else "failed"
-            fields["error"] = "" if error == KILLED else error
+        outcome, fields["error"] = _outcome(call.error)
         self.events.append(
             Event(0, time, task.pid, task.program, action, resource, outcome, call.syscall, self.context.step, **fields)
         )
@@ -137,19 +162,23 @@ class Activity:
         self, call: Call, path: str, flags: Collection[str], fd: int = -1, mode: int = 0, origin: str = ""
     ) -> None:
         """`flags` are names such as `O_RDWR`. `origin` is the file's first name, if the recorder knows it."""
+        self.add_open(call, path, open_effects(tuple(flags), mode), fd, origin)
+
+    def add_open(self, call: Call, path: str, effects: Effects, fd: int, origin: str) -> None:
+        """Nine calls in ten are opens, so this does the work of `add` itself, with no keywords."""
+        pid, program, syscall, step = call.task.pid, call.task.program, call.syscall, self.context.step
         if fd >= 0:
             call.task.files[fd] = path
-        if "O_PATH" in flags:
-            return
-        writes = "O_WRONLY" in flags or "O_RDWR" in flags
-        if "O_WRONLY" not in flags and "O_TMPFILE" not in flags:
-            self.add(call, "list" if "O_DIRECTORY" in flags else "read", path, origin=origin)
-        if writes or "O_CREAT" in flags or "O_TRUNC" in flags:
-            marks = tuple(name for flag, name in _WRITE_FLAGS if flag in flags)
-            private = "O_EXCL" in flags and mode == 0o600
-            self.add(call, "write", path, flags=(*marks, "private") if private else marks, origin=origin)
-        if "O_CREAT" in flags and mode & 0o6000:
-            self.changed_mode(call, path, mode)
+        outcome, error = _outcome(call.error)
+        for action, flags, mode in effects:
+            if mode:
+                self.changed_mode(call, path, mode)
+                continue
+            if self._origin is None:
+                self._origin = call.time
+            time = round(call.time - self._origin, 6)
+            event = Event(0, time, pid, program, action, path, outcome, syscall, step, (), 0, "", origin, error, flags)
+            self.events.append(event)
 
     def changed_mode(self, call: Call, path: str, mode: int) -> None:
         flags = tuple(name for bits, name in _MODE_FLAGS if mode & bits)

@@ -25,14 +25,14 @@ class Names:
 
     def origin(self, path: str) -> str:
         """Return the first name of the file now at `path`, or nothing if it has kept its name."""
-        node, origin = self._root, ""
-        parts = path.split("/")
-        for depth, part in enumerate(parts, 1):
+        node, origin, rest, slash = self._root, "", path, "/"
+        while slash:
+            part, slash, rest = rest.partition("/")
             if part not in node.children:
                 break
             node = node.children[part]
             if node.origin:
-                origin = "/".join([node.origin, *parts[depth:]])
+                origin = node.origin + slash + rest
         return "" if origin == path else origin
 
     def note(self, path: str) -> str | None:

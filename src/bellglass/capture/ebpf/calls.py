@@ -2,14 +2,12 @@
 
 import struct
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from bellglass.capture import abi
-from bellglass.capture.activity import KILLED, UNRESOLVED, Activity
+from bellglass.capture.activity import KILLED, UNRESOLVED, Activity, Effects, open_effects
 from bellglass.capture.ebpf.layout import DATAGRAM, RESOLVED, UNTRACED, Header
 from bellglass.capture.interpreter import Interpreter, Socket
-
-_open_flags = lru_cache(256)(partial(abi.open_flags, abi.X86_64))
 
 
 @dataclass(slots=True)
@@ -29,6 +27,13 @@ class Captured:
 def walked_path(names: bytes) -> str:
     """Return a path that the kernel wrote from its last name to its first, or that the tracer wrote plainly."""
     return "/" + "/".join(words(names)[::-1]) if b"\0" in names else text(names)
+
+
+@lru_cache(256)
+def open_meaning(flags: int, mode: int) -> tuple[Effects, bool]:
+    """Return what an open does, and whether it follows a link."""
+    names = tuple(abi.open_flags(abi.X86_64, flags))
+    return open_effects(names, mode), "O_NOFOLLOW" not in names
 
 
 def text(data: bytes) -> str:
@@ -76,19 +81,23 @@ class EbpfInterpreter(Interpreter[Captured]):
             bits, mode = struct.unpack_from("<QQ", raw.texts[1].ljust(16, b"\0"))
         else:
             bits, mode = signature.argument("flags", raw.arguments), raw.arguments[signature.roles["mode"]]
-        names, origin = _open_flags(bits & 0xFFFFFFFF), ""
+        (effects, follow), origin = open_meaning(bits & 0xFFFFFFFF, mode & 0o7777), ""
         if raw.inode or raw.marks & RESOLVED:
-            path = walked_path(raw.bases[0])
-            if raw.bases[0] == b"\0/":
-                path = f"pipe:[{raw.inode}]"
-            elif raw.inode and raw.device == self.header.device:
-                origin = self.header.secrets.get(raw.inode, "")
+            path, origin = self.opened_file(raw.bases[0], raw.inode, raw.device)
         else:
             # Another thread closed the descriptor at once, so only the argument is left, and that may have changed.
             if not call.error:
                 self.gaps.add(*UNRESOLVED)
-            path = self.file("O_NOFOLLOW" not in names)
-        self.activity.opened(call, path, names, raw.result, mode & 0o7777, "" if origin == path else origin)
+            path = self.file(follow)
+        self.activity.add_open(call, path, effects, raw.result, origin)
+
+    def opened_file(self, names: bytes, inode: int, device: int) -> tuple[str, str]:
+        """Return the path of a file that the kernel opened, and its first name if it is a secret that had another."""
+        if names == b"\0/":
+            return f"pipe:[{inode}]", ""
+        path = walked_path(names)
+        origin = self.header.secrets.get(inode, "") if device == self.header.device else ""
+        return path, "" if origin == path else origin
 
     def execute(self) -> None:
         """Only one that failed comes as a call."""

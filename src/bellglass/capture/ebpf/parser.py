@@ -5,11 +5,19 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from bellglass.capture.abi import ending, error_name
+from bellglass.capture.abi import ERRORS, X86_64, ending, error_name
 from bellglass.capture.activity import CUT_ARGUMENTS, CUT_LOG, KILLED, LAUNCHER, UNREADABLE, Activity, Call
 from bellglass.capture.context import Context
 from bellglass.capture.ebpf import layout
-from bellglass.capture.ebpf.calls import Captured, EbpfInterpreter, PtraceInterpreter, text, walked_path, words
+from bellglass.capture.ebpf.calls import (
+    Captured,
+    EbpfInterpreter,
+    PtraceInterpreter,
+    open_meaning,
+    text,
+    walked_path,
+    words,
+)
 from bellglass.capture.ebpf.layout import FRAME, RECORD, Header, Trailer
 from bellglass.capture.syscalls import SYSCALLS
 from bellglass.record import codec
@@ -18,6 +26,7 @@ from bellglass.record.event import Event
 _LONGEST_RECORD = 1 << 20
 _FRAME, _HEAD = FRAME.size, RECORD.size
 _SIZE = struct.Struct("<I").unpack_from
+_OPENAT = SYSCALLS["openat"].numbers[X86_64]
 # The kernel's own codes for a call that a signal broke into.
 _RESTARTS = range(512, 517)
 _OWN_DESCRIPTORS = re.compile(rb"fd\x00\d+\x00proc\x00/|/proc/\d+/fdself/fd\x00")
@@ -71,10 +80,22 @@ class _Parser:
 
     def feed(self, data: bytes, at: int) -> None:
         fields = RECORD.unpack_from(data, at)
-        inode, device, pid, kind, marks, base, name, second_base, second_name, size = fields[7:]
+        time, result, _, _, flags, mode, _, inode, device, pid, kind, marks, base, name, _, _, size = fields
         at += _HEAD
-        body, result = data[at : at + size], fields[1]
-        time = self._clock + fields[0] / 1e9
+        time = self._clock + time / 1e9
+        if kind == _OPENAT and not marks & ~layout.RESOLVED and pid != self._init and not self._launching:
+            # Most of any log, so an `openat` that went as usual takes a shorter way to the same events.
+            activity, names = self.activity, data[at : at + base]
+            effects, follow = open_meaning(flags & 0xFFFFFFFF, mode & 0o7777)
+            if result >= 0 and (inode or marks):
+                path, origin = self._interpreter.opened_file(names, inode, device)
+                activity.add_open(Call(activity.task(pid), time, "openat"), path, effects, result, origin)
+                return
+            if -result in ERRORS and (given := text(data[at + base : at + name])):
+                call = Call(activity.task(pid), time, "openat", ERRORS[-result])
+                activity.add_open(call, activity.path(call, given, walked_path(names), follow), effects, result, "")
+                return
+        body, (second_base, second_name) = data[at : at + size], fields[14:16]
         self._init = self._init or pid
         if kind >= layout.CALLS:
             parts = body[:base], body[base:name], body[name:second_base]

@@ -78,18 +78,28 @@ class _Merge:
         self._udp_calls: _Recent[tuple[Destination, int], Event] = _Recent()
 
     def run(self) -> Iterator[Event]:
-        while True:
+        self._read_lines()
+        while self._heap:
             self._look_ahead()
-            if self._heap and (not self._ahead or self._heap[0][0] < self._ahead[0][0].time):
+            if not self._ahead or self._heap[0][0] < self._ahead[0][0].time:
                 yield from self._next_line()
-            elif self._ahead:
-                yield self._next_call()
+                self._read_lines()
             else:
-                return
+                yield self._next_call()
+        # With no line left, there is no need to look ahead.
+        while self._ahead:
+            yield self._next_call()
+        for event in self._events:
+            if event.action == "connect":
+                self._ahead.append((event, self._see_call(event)))
+                event = self._next_call()
+            yield event
 
     def _look_ahead(self) -> None:
         for event in islice(self._events, EVENTS_AHEAD - len(self._ahead)):
             self._ahead.append((event, self._see_call(event) if event.action == "connect" else None))
+
+    def _read_lines(self) -> None:
         while self._bytes_ahead < LINE_BYTES_AHEAD and (item := next(self._lines, None)):
             line, size = item
             if self._origin is None:

@@ -14,6 +14,8 @@
 
 static const char deleted[] = " (deleted)";
 static int proc;
+/* The descriptors' folder of the thread that was last asked, since finding it costs more than reading a link in it. */
+static int descriptors = -1, descriptors_of;
 
 void open_proc(void)
 {
@@ -33,7 +35,7 @@ int open_of(struct thread *thread, const char *name)
 }
 
 /* The kernel adds a word to the path of a file that has lost its name, but a name may end in that word too. */
-static void drop_deleted(struct thread *thread, struct part *part, const char *link)
+static void drop_deleted(struct thread *thread, struct part *part, int folder, const char *link)
 {
 	size_t size = sizeof deleted - 1;
 	if (part->size < size || !same(part->data + part->size - size, deleted, size))
@@ -43,7 +45,7 @@ static void drop_deleted(struct thread *thread, struct part *part, const char *l
 	memcpy(end, part->data, part->size);
 	end[part->size] = 0;
 	struct stat file = {}, named;
-	sys(newfstatat, proc, link, &file);
+	sys(newfstatat, folder, link, &file);
 	if (sys(newfstatat, proc, path, &named, AT_SYMLINK_NOFOLLOW) || named.st_ino != file.st_ino)
 		part->size -= size;
 	if (!file.st_nlink)
@@ -51,11 +53,11 @@ static void drop_deleted(struct thread *thread, struct part *part, const char *l
 }
 
 /* Returns the error, if any. */
-static long resolve(struct thread *thread, struct part *part, const char *link)
+static long resolve(struct thread *thread, struct part *part, int folder, const char *link)
 {
-	long size = sys(readlinkat, proc, link, part->data, NAME_BYTES);
+	long size = sys(readlinkat, folder, link, part->data, NAME_BYTES);
 	part->size = size < 0 ? 0 : size;
-	drop_deleted(thread, part, link);
+	drop_deleted(thread, part, folder, link);
 	return size < 0 ? size : 0;
 }
 
@@ -63,7 +65,7 @@ bool read_link(struct thread *thread, struct part *part, const char *name)
 {
 	char link[LINK_BYTES];
 	put_entry(link, thread, name);
-	return !resolve(thread, part, link);
+	return !resolve(thread, part, proc, link);
 }
 
 /* Returns our own descriptor of a thread's open file. Before Linux 6.9 only a process's first thread can be asked. */
@@ -81,15 +83,27 @@ static int borrow(struct thread *thread, int fd)
 bool read_descriptor(struct thread *thread, struct part *part, int fd)
 {
 	char link[LINK_BYTES];
-	put_number(put_entry(link, thread, "fd/"), fd);
-	long error = resolve(thread, part, link);
+	if (descriptors_of != thread->id) {
+		sys(close, descriptors);
+		put_entry(link, thread, "fd");
+		descriptors = sys(openat, proc, link, O_PATH);
+		descriptors_of = thread->id;
+	}
+	put_number(link, fd);
+	long error = resolve(thread, part, descriptors, link);
 	/* A process that is not dumpable has its descriptors' folder closed to us. */
 	if (error == -EACCES && (fd = borrow(thread, fd)) >= 0) {
 		put_number(put_text(link, "self/fd/"), fd);
-		error = resolve(thread, part, link);
+		error = resolve(thread, part, proc, link);
 		sys(close, fd);
 	}
 	return !error;
+}
+
+/* A thread's id may be used again, and a new program may change who owns the folder. */
+void forget_descriptors(void)
+{
+	descriptors_of = 0;
 }
 
 void read_socket(struct thread *thread, int fd)

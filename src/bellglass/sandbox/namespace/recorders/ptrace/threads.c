@@ -56,6 +56,7 @@ static void forget(struct thread *thread)
 		killed_parent = thread->process;
 	leave_clone(thread);
 	end_call(thread, NEVER_RETURNED);
+	forget_descriptors();
 	unhold(thread);
 	threads[thread->id] = NULL;
 	thread->next = unused;
@@ -104,6 +105,7 @@ static void on_exec(struct thread *thread)
 		threads[former] = NULL;
 		thread->id = id;
 	}
+	forget_descriptors();
 	if (id == launcher)
 		sys(ptrace, PTRACE_CONT, id);
 	else

@@ -69,6 +69,7 @@ void open_proc(void);
 int open_of(struct thread *thread, const char *name);
 bool read_link(struct thread *thread, struct part *part, const char *name);
 bool read_descriptor(struct thread *thread, struct part *part, int fd);
+void forget_descriptors(void);
 void read_socket(struct thread *thread, int fd);
 
 /* affinity.c */
