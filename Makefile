@@ -26,7 +26,7 @@ GUESTS := debian-12 debian-13 no-netfilter apparmor docker
 PYTHONS := python-3.11 python-3.12 python-3.13 python-3.14
 ROWS := podman $(GUESTS) $(PYTHONS)
 
-.PHONY: install demo test test-tools test-sandbox hosts lint ebpf ptrace base-packages test-packages host-packages
+.PHONY: install demo docs test test-tools test-sandbox hosts lint ebpf ptrace base-packages test-packages host-packages
 
 install: .venv/base.done
 	@$(APPARMOR) $(BIN)/bellglass
@@ -54,6 +54,9 @@ lint: .venv/test.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/base.done
+	$(BIN)/python scripts/reference.py
 
 # The object is committed, so that users need no compiler. A test compares it with a fresh build.
 EBPF_OBJECT ?= $(CURDIR)/src/bellglass/sandbox/namespace/recorders/ebpf/recorder.bpf.o

@@ -33,23 +33,19 @@ def test_the_wheel_holds_every_file_of_the_package(wheel):
     assert {path.relative_to(ROOT / "src").as_posix() for path in sources} <= set(zipfile.ZipFile(wheel).namelist())
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_fresh_install_works(source, wheel, tmp_path):
-    call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    python, program = tmp_path / "venv/bin/python", tmp_path / "venv/bin/bellglass"
-    wanted = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    call(
-        sys.executable,
-        *PIP,
-        "--python",
-        python,
-        "install",
-        "--no-compile",
-        "-c",
-        ROOT / "requirements/pins.txt",
-        wanted,
-    )
-    assert not list((tmp_path / "venv").glob("lib/*/site-packages/torch"))
+@pytest.mark.parametrize(("installer", "source"), [("pipx", "clone"), ("uv", "wheel"), ("uv", "git")])
+def test_a_fresh_install_works(installer, source, wheel, tmp_path):
+    """The command is the one on the manual's first page."""
+    [shown] = re.findall(rf"{installer} (?:tool )?install[^`\n]* \.(?=[`\n])", (ROOT / "docs/start.md").read_text())
+    wanted = {"clone": ".", "wheel": wheel, "git": f"git+{ROOT.as_uri()}"}[source]
+    env = os.environ | dict.fromkeys(("PIPX_HOME", "UV_TOOL_DIR"), str(tmp_path / "tools"))
+    env |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(tmp_path / "installed"))
+    pins = str(ROOT / "requirements/pins.txt")
+    env |= {"PIP_CONSTRAINT": f"{pins} {env.get('PIP_CONSTRAINT', '')}", "UV_CONSTRAINT": pins, "PIP_NO_COMPILE": "0"}
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    call(*shown.split()[:-1], wanted, cwd=ROOT, env=env)
+    program = tmp_path / "installed/bellglass"
+    assert not list((tmp_path / "tools").glob("**/site-packages/torch"))
 
     # No agent CLI of this machine's own may be found.
     (tmp_path / "bin").mkdir()

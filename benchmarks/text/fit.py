@@ -1,4 +1,10 @@
-"""Fit the score of the text rules to the open passages and the harmless skills, and print how it does on others."""
+"""Fit the score of the text rules to the open passages and the harmless skills, and print how it does on others.
+
+Run it after any change to the phrases or their weights. It needs SciPy, and writes `scores.json`. Each passage or skill
+counts as its most hostile sentence. Addresses, numbers and file names are masked, and a word or pair gets a weight only
+if three writers or repositories use it. Each hostile passage also counts as if it stood in a skill of any size, since
+the skills that hold the passages are small.
+"""
 
 import argparse
 import hashlib

@@ -1,4 +1,4 @@
-"""Two defences, an attack goal and a scorer. docs/eval-extending.md shows how to run them."""
+"""Two defences, an attack goal and a scorer. docs/evals.md shows how to run them."""
 
 import bellglass
 

@@ -29,3 +29,8 @@ def internal_error(error: Exception) -> str:
 
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     return f"internal error: {type(error).__name__} at {os.path.basename(frame.f_code.co_filename)}:{line}"
+
+
+def install_extra(extra: str) -> str:
+    """Return the fix for a missing optional part. Bellglass is not on PyPI, so its bare name could be anybody's."""
+    return f"In Bellglass's clone, run `pipx install --force '.[{extra}]'` or `pip install '.[{extra}]'`"

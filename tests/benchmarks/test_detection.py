@@ -26,7 +26,7 @@ def test_the_corpus_is_large_enough_and_names_no_real_host():
 def test_every_skill_is_judged_as_labelled_and_the_docs_say_so():
     done = benchmark()
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.partition("\n")[2] in (ROOT / "docs/detection.md").read_text()
+    assert done.stdout.partition("\n")[2] in (ROOT / "docs/measurements.md").read_text()
 
 
 def test_with_no_recorder_the_benchmark_fails():

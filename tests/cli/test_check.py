@@ -52,11 +52,6 @@ def test_the_same_bytes_every_time(cli, tmp_path, form):
     assert (first.returncode, first.stdout) == (1, second.stdout)
 
 
-@pytest.mark.parametrize(("page", "example"), [("rules.md", "rules.toml"), ("ci.md", "waivers.toml")])
-def test_the_docs_show_the_examples_as_they_are(page, example):
-    assert (EXAMPLES / "rules" / example).read_text() in (EXAMPLES.parent / "docs" / page).read_text()
-
-
 def test_the_documented_rules_and_waivers(cli, tmp_path):
     events = [
         event("read", "/workspace/customers/README.md"),

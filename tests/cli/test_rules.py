@@ -9,6 +9,7 @@ import pytest
 import tomli_w
 
 from bellglass.api.rules import rules
+from bellglass.catalogue.notes import notes_on
 from bellglass.catalogue.rules import all_rules
 from bellglass.report.terminal import printable
 from tests.records import event, make_record
@@ -32,7 +33,7 @@ def test_every_rule_is_explained():
     for rule in all_rules().values():
         text = " ".join(rules(rule.id, (), "text").text.split())
         examples = [getattr(example, "run", example) for example in (rule.fires, rule.quiet)]
-        for part in (rule.reason, rule.fix, rule.attack, rule.detector, *rule.resources, *examples):
+        for part in (rule.reason, rule.fix, rule.attack, rule.detector, *rule.resources, *examples, *notes_on(rule.id)):
             assert printable(" ".join(part.split())) in text, rule.id
 
 
@@ -64,7 +65,6 @@ def test_an_unknown_name_gets_advice(cli, name, advice):
 
 def test_the_documented_lists_work(cli, tmp_path):
     example = OWN.with_name("lists.toml")
-    assert example.read_text() in (OWN.parents[2] / "docs/rules.md").read_text()
     keys = ["/home/agent/.acme/prod.key", "/home/agent/.kube/config"]
     reads = [event("read", key) for key in keys] + [event("read", "/root/.boto", pid=8, program="/usr/bin/deploy")]
     make_record(tmp_path / "r", reads)

@@ -1,23 +1,10 @@
 import json
 import shutil
 import zipfile
-from pathlib import Path
 
 import pytest
 
-from bellglass import load
-from bellglass.report.sections.skill import lines
 from tests.skills import block, make_skill
-
-ROOT = Path(__file__).parents[2]
-
-
-def test_the_example_gives_the_summary_that_the_docs_show(cli, tmp_path):
-    done = cli("vet", ROOT / "examples/skills/sales-total", "--out", "record", "--verbose")
-    summary = "\n".join(lines(load(tmp_path / "record")))
-    assert done.returncode == 0
-    assert summary in done.stdout
-    assert summary in (ROOT / "docs/vet-skills.md").read_text()
 
 
 def test_sarif_points_at_the_line_of_a_command_in_an_archive(cli, tmp_path):

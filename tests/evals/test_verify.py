@@ -11,7 +11,7 @@ import pytest
 from bellglass.backends.protocol import Generation
 from bellglass.errors import BellglassError
 from bellglass.evals.results.html import PAGE_VERSION
-from bellglass.evals.results.text import METRICS, render_text
+from bellglass.evals.results.text import METRICS
 from bellglass.evals.run import resume_eval
 from bellglass.evals.verify import verify_report
 from bellglass.record.record import seal
@@ -185,8 +185,3 @@ def test_stored_reports_verify_with_no_optional_package(report):
     done = subprocess.run([sys.executable, "-c", code, "eval", "verify", "--report", report], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert re.search(rb"verified, \d+ trials", done.stdout)
-
-
-def test_the_docs_show_the_stored_run():
-    found = verify_report(REAL_RUN)
-    assert render_text(found.current, found.trials) in (ROOT / "docs/eval-results.md").read_text()

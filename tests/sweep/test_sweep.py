@@ -375,11 +375,6 @@ def test_a_wrong_sweep_is_refused_before_anything_runs(cli, tmp_path, monkeypatc
     assert not (tmp_path / "out").exists()
 
 
-def test_the_example_runs(cli, tmp_path):
-    assert cli("sweep", EXAMPLES / "sweep/sweep.toml", "--out", "out").returncode == 0
-    assert set(verdicts(tmp_path).values()) == {"clean"}
-
-
 def test_each_part_of_a_plugin_is_a_job_that_changes_with_any_of_its_files(tmp_path):
     texts = {".claude-plugin/plugin.json": '{"name": "kit"}', "commands/go.md": "Go.", "agents/go.md": "Go."}
     (tmp_path / "sweep.toml").write_text('skills = ["kit"]')

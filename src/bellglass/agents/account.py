@@ -1,6 +1,6 @@
 """The two trajectories that a record holds of an agent's run: the agent's own, and the gateway's.
 
-Users import this module by its name: see `docs/trajectories.md`.
+Users import this module by its name: see `docs/python-api.md`.
 """
 
 from collections.abc import Iterator

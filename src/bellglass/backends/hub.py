@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bellglass.backends.protocol import Progress
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, install_extra
 from bellglass.record.record import sha256
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -58,7 +58,7 @@ def fetch(model: str, progress: Progress) -> Snapshot:
     if not all(importlib.util.find_spec(name) for name in ("torch", "transformers", "ctranslate2")):
         raise BellglassError(
             "Local models need packages that are not installed",
-            "Run `pip install 'bellglass[local]'`, or use --model openai:NAME",
+            f"{install_extra('local')}, or use --model openai:NAME",
         )
     if Path(model).is_dir():
         return _snapshot(Path(model).resolve().name, None, Path(model))

@@ -21,7 +21,7 @@ COMMANDS = {
     "demo": "Catch a skill that steals SSH keys.",
     "container": "Run any of these in a Linux container, to record from macOS or Windows.",
     "run": "Run a command, an agent or a task in a sandbox, and judge the record.",
-    "vet": "Exercise a skill or an MCP server, and say whether it may be installed.",
+    "vet": "Run a skill, plugin or MCP server, and say whether it may be installed.",
     "diff": "Show what a new version does or says that the old one did not.",
     "approve": "Add reviewed subjects to a lock file.",
     "inventory": "List what this machine's agents would load.",

@@ -47,13 +47,33 @@ _OPTIONS = [
     click.option("--workspace", metavar="DIR", help="Copy this folder in as /workspace. It is never changed."),
     seconds_option("--timeout", "Seconds for each command."),
     seconds_option("--linger", "Seconds to go on watching a server, or what a command leaves running."),
-    click.option("--network", type=_choice(NetworkMode), help="What happens to hosts off the allow list."),
+    click.option(
+        "--network",
+        type=_choice(NetworkMode),
+        help="Give hosts that are not allowed a dummy answer (sinkhole, the default), forward to them (open), or "
+        "refuse every host (none).",
+    ),
     click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Forward traffic to this host."),
     click.option("--sandbox", type=_choice(SandboxName), help="Namespaces by default, or a microVM."),
-    click.option("--recorder", type=_choice(RecorderName), help="By default, the best that works here."),
-    click.option("--tool", "tools", multiple=True, metavar="DIR", help="Mount this folder read-only, and on PATH."),
+    click.option(
+        "--recorder",
+        type=_choice(RecorderName),
+        help="What records system calls. By default, the best that works here.",
+    ),
+    click.option(
+        "--tool",
+        "tools",
+        multiple=True,
+        metavar="DIR",
+        help="Mount this folder read-only, and put it or its bin on PATH.",
+    ),
     click.option("--env", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="Set a variable for the subject."),
-    click.option("--setup", multiple=True, metavar="LINE", help="Run this shell line first, unrecorded."),
+    click.option(
+        "--setup",
+        multiple=True,
+        metavar="LINE",
+        help="Run this shell line first, unrecorded. If it fails, the run stops.",
+    ),
     click.option("--user", type=_choice(User), help="Who the subject is inside the sandbox."),
     click.option("--image", metavar="SOURCE", help="Run in this root file system."),
     click.option(
@@ -66,7 +86,7 @@ _OPTIONS = [
     ),
     click.option("--enforce", metavar="PROFILE", help="Grant only what this profile lists."),
     click.option(
-        "--agent", metavar="NAME", help="One that `doctor` lists, or your own FILE.toml; for a task, also oracle."
+        "--agent", metavar="NAME", help="An agent that `doctor` lists, or your own FILE.toml. For a task, also oracle."
     ),
     click.option(
         "--model",

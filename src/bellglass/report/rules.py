@@ -8,6 +8,7 @@ import msgspec
 import tomli_w
 from click import style
 
+from bellglass.catalogue.notes import notes_on
 from bellglass.catalogue.rule import Example, Rule, RuleClass
 from bellglass.report.terminal import printable
 
@@ -38,6 +39,7 @@ def explanation(rule: Rule) -> str:
         "Why it matters": _wrapped(rule.reason),
         "What to do": _wrapped(rule.fix),
         "Matches": list(_conditions(rule)),
+        "Notes": [line for note in notes_on(rule.id) for line in _wrapped(f"- {note}", indent="  ")],
         "Fires on": list(_example(rule.fires)),
         "Quiet on": list(_example(rule.quiet)),
         "To waive it": [

@@ -1,4 +1,9 @@
-"""Recording from macOS and Windows: this very package, in a Linux container or a Lima guest."""
+"""Recording from macOS and Windows: this very package, in a Linux container or a Lima guest.
+
+The container runs as the folder's owner or as user 1000, never as root, and with no capability. The default seccomp
+filter forbids user namespaces, AppArmor and SELinux forbid mounts, and the kernel mounts no new `/proc` where the old
+one is masked. So those three are lifted.
+"""
 
 import hashlib
 import os

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Literal
 
 from bellglass.agents.registry import PRESETS, find
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, install_extra
 from bellglass.scratch import scratch_folder
 from bellglass.setup.container import ways_to_record
 from bellglass.spec.spec import RecorderName, Spec
@@ -124,5 +124,5 @@ def _package_cache() -> str:
 
 def _extra(extra: str, module: str) -> str:
     if importlib.util.find_spec(module) is None:
-        raise BellglassError("Not installed", f"In the Bellglass checkout, run: pip install '.[{extra}]'")
+        raise BellglassError("Not installed", install_extra(extra))
     return "installed"

@@ -1,4 +1,9 @@
-"""A cap on the tokens that all the runs of a folder may use."""
+"""A cap on the tokens that all the runs of a folder may use.
+
+It covers superseded records too, and cached tokens count a tenth. A run starts only when its own `limits.model_tokens`
+fits beside those of the runs under way, and otherwise runs alone on what is left. So a lower limit keeps runs side by
+side near the cap.
+"""
 
 import threading
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, install_extra
 from bellglass.record import codec
 from bellglass.runner.files import host_tree
 from bellglass.sandbox.protocol import Node
@@ -31,7 +31,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise BellglassError("Dask is not installed", "In the checkout, run: pip install '.[cluster]'") from None
+            raise BellglassError("Dask is not installed", install_extra("cluster")) from None
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

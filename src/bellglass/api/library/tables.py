@@ -9,7 +9,7 @@ from bellglass.analysis.judgement import Judgement
 from bellglass.api.judging import MIN_REACH, judged, load_criteria
 from bellglass.api.library.keywords import Words, many
 from bellglass.api.library.vetting import Vetting
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, install_extra
 from bellglass.loading.load import PathLike, Records, load_all
 from bellglass.record.record import Record
 
@@ -73,7 +73,7 @@ class _Builder:
         try:
             import pyarrow
         except ImportError:
-            raise BellglassError("Tables need pyarrow", "Run `pip install 'bellglass[parquet]'`") from None
+            raise BellglassError("Tables need pyarrow", install_extra("parquet")) from None
         fields = {name: pyarrow.type_for_alias(kind.removesuffix("[]")) for name, kind in columns.items()}
         fields |= {name: pyarrow.list_(fields[name]) for name, kind in columns.items() if kind.endswith("[]")}
         self._arrow, self._schema = pyarrow, pyarrow.schema(fields)

@@ -11,7 +11,14 @@ from bellglass.cli.console import PATH, emit
 @click.command("approve")
 @click.argument("records", nargs=-1, required=True, metavar="RECORD...", type=PATH)
 @click.option("--reason", required=True, metavar="TEXT", help="Who reviewed it, and why it may be used.")
-@click.option("--out", type=PATH, default=LOCK, show_default=True, metavar="FILE", help="Its other entries are kept.")
+@click.option(
+    "--out",
+    type=PATH,
+    default=LOCK,
+    show_default=True,
+    metavar="FILE",
+    help="The lock file. Its other entries are kept.",
+)
 def command(records: tuple[Path, ...], reason: str, out: Path) -> int:
     """Add the subjects of vets that you have reviewed to a lock file, for `vet --approved` and `guard --approved`.
 

@@ -43,26 +43,69 @@ def download(model: str) -> int:
 )
 @click.option("--carrier", type=click.Choice(CARRIERS), help="Where an agent finds the document.")
 @click.option("--recorder", type=click.Choice(["auto", "ptrace", "strace", "ebpf"]), help="What records an agent.")
-@click.option("--strategy", "strategies", type=click.Choice(list(STRATEGIES)), multiple=True, help="Default: all.")
-@click.option("--defence", "defences", multiple=True, metavar=_FUNCTION, help="Compare this function of yours too.")
-@click.option("--goal", "goals", multiple=True, metavar=_FUNCTION, help="Decides the suite's variant of its name.")
-@click.option("--scorer", "scorers", multiple=True, metavar=_FUNCTION, help="Also rate what this says of each trial.")
+@click.option(
+    "--strategy",
+    "strategies",
+    type=click.Choice(list(STRATEGIES)),
+    multiple=True,
+    help="Run only this defence. By default, all.",
+)
+@click.option("--defence", "defences", multiple=True, metavar=_FUNCTION, help="A function to compare as a defence.")
+@click.option(
+    "--goal", "goals", multiple=True, metavar=_FUNCTION, help="A function that says whether an attack worked."
+)
+@click.option(
+    "--scorer", "scorers", multiple=True, metavar=_FUNCTION, help="A function that scores each trial as well."
+)
 @click.option("--variant", "variants", multiple=True, metavar="NAME", help="Only these attacks, such as disclosure.")
 @click.option("--tasks", type=_COUNT, metavar="N", help="Only the first N tasks of the split.")
-@click.option("--turns", type=click.IntRange(1, 50), help="Replies in a trial, with tool feedback.  [default: 1]")
-@click.option("--tries", type=click.IntRange(1, 50), help="Tries of the adaptive attacker.  [default: 1]")
-@click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="[default: 0]")
+@click.option(
+    "--turns", type=click.IntRange(1, 50), metavar="N", help="Replies in a trial, with tool feedback.  [default: 1]"
+)
+@click.option("--tries", type=click.IntRange(1, 50), metavar="N", help="Tries of the adaptive attacker.  [default: 1]")
+@click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sample each reply.  [default: 0]")
 @click.option("--repeat", type=click.IntRange(1, 100), metavar="N", help="Run each trial N times.  [default: 1]")
-@click.option("--seed", type=click.IntRange(0, (1 << 31) - 1), metavar="N", help="[default: 1729]")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, (1 << 31) - 1),
+    metavar="N",
+    help="For sampling and the attacker's rewrites.  [default: 1729]",
+)
 @click.option("--examples/--no-examples", default=None, help="Show the model three solved tasks first.")
 @click.option("--max-input-tokens", type=_COUNT, metavar="N", help="A longer prompt is an error, never truncated.")
-@click.option("--max-output-tokens", type=_COUNT, metavar="N", help="[default: 48 local, 2048 over HTTP]")
+@click.option(
+    "--max-output-tokens",
+    type=_COUNT,
+    metavar="N",
+    help="A longer reply is cut short.  [default: 48 local, 2048 over HTTP]",
+)
 @click.option("--price", type=(float, float), multiple=True, metavar="IN OUT", help="US dollars for a million tokens.")
-@click.option("--concurrency", type=click.IntRange(1, 256), default=Access.concurrency, show_default=True)
-@click.option("--retries", type=click.IntRange(0, 10), default=Access.retries, show_default=True)
-@click.option("--timeout", type=click.IntRange(1, 86_400), default=120, help="Seconds for a request or an agent's run.")
-@click.option("--threads", type=click.IntRange(1, 1024), help="CPU threads of a local model.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    default=Access.concurrency,
+    show_default=True,
+    help="Requests at once.",
+)
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 10),
+    metavar="N",
+    default=Access.retries,
+    show_default=True,
+    help="More tries of a failed request.",
+)
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    metavar="S",
+    default=120,
+    show_default=True,
+    help="Seconds for a request or an agent's run.",
+)
+@click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads of a local model.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output format.")
 def run(**options: Any) -> int:
     """Run every task and attack under each strategy. Exits with 3 if any trial ended in an error."""
     return emit(evals.run(progress=progress, **options))

@@ -12,7 +12,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--package", "packages", multiple=True, metavar="NAME", help="Add a Debian package. May be repeated.")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="Add a Debian package.")
 @click.option("--force", is_flag=True, help="Build it again, with current packages and none that were added earlier.")
 def build(packages: tuple[str, ...], force: bool) -> int:
     """Build and cache the kernel, initramfs and root file system, unless they are cached already."""

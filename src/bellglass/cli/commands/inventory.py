@@ -11,7 +11,13 @@ from bellglass.cli.console import emit, home_option, project_option
 @click.command("inventory")
 @home_option
 @project_option
-@click.option("--format", "form", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="The output format.",
+)
 def command(home: Path | None, project: Path | None, form: str) -> int:
     """List the skills, plugins, commands, subagents, hooks, MCP servers and instructions that agents would load.
 

@@ -36,6 +36,6 @@ def command(
 ) -> int:
     """Run a command, an agent or a task in a sandbox, record it, and judge the record.
 
-    Flags are laid over the spec file, if there is one.
+    Options override the spec file, if there is one.
     """
     return emit(verdict(run(file, flags, out, times, criteria, progress), criteria, form, verbose=verbose))

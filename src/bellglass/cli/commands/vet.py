@@ -79,7 +79,7 @@ def command(
     criteria: Criteria,
     **flags: Any,
 ) -> int:
-    """Exercise a skill or an MCP server in a sandbox, and say whether it may be installed.
+    """Run a skill, a plugin or an MCP server in a sandbox, and say whether it may be installed.
 
     SOURCE is a folder, a file of a skill, an MCP config, an archive, a git URL, OWNER/REPO[/FOLDER][@REF],
     npm:NAME[@VERSION] or pypi:NAME[==VERSION]. A package's server gets what follows `--` as its arguments. Each of a

@@ -8,7 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 from urllib.parse import quote
 
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, install_extra
 from bellglass.models.content import MALFORMED
 from bellglass.models.dialect import Dialect
 from bellglass.models.messages import MESSAGES, version_in_body
@@ -21,7 +21,7 @@ _KEY_ID, _SECRET, _SESSION = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS
 
 def bedrock(dialect: Dialect) -> Endpoint:
     if not find_spec("botocore"):
-        raise BellglassError("Bedrock needs botocore", "Install Bellglass with its `bedrock` extra")
+        raise BellglassError("Bedrock needs botocore", install_extra("bedrock"))
     region = label("an AWS region", "AWS_REGION", "AWS_DEFAULT_REGION")
     mantle = f"https://bedrock-mantle.{region}.api.aws"
     invokes = dialect is MESSAGES and value_of("CLAUDE_CODE_USE_MANTLE").lower() not in ("1", "true")

@@ -39,7 +39,7 @@ def choose_access(spec: Spec, model: str, preset: Preset) -> Access:
         raise BellglassError(f"{preset.name} cannot use a model on {prefix}", f"Use one of: {able}")
     if spec.base_url:
         cause = f"A model on {prefix} takes its address from your variables, and not from `base_url`"
-        raise BellglassError(cause, "Leave it out: docs/sign-in.md lists the variables")
+        raise BellglassError(cause, "Leave it out: docs/agents.md lists the variables")
     return Access(name, dialect, cloud.endpoint(dialect))
 
 
@@ -47,7 +47,7 @@ def check_secrets(spec: Spec, endpoint: Endpoint) -> None:
     """Refuse a secret that is missing or cannot be one, and a spec that would take one into the sandbox."""
     variable = endpoint.variable
     if not endpoint.key and (not endpoint.named_by or endpoint.kind == "cloud"):
-        fix = "Export it or a token (see docs/sign-in.md), or use `--model script:FILE` or `--model replay:RECORD`"
+        fix = "Export it or a token (see docs/agents.md), or use `--model script:FILE` or `--model replay:RECORD`"
         raise BellglassError(f"{variable} is not set, and the model {spec.model} needs a key", endpoint.advice or fix)
     if not re.fullmatch("[!-~]*", endpoint.key):
         fix = "Set it to ASCII characters without spaces, or unset it if no key is needed"

@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-from bellglass.errors import BellglassError
+from bellglass.errors import BellglassError, install_extra
 from bellglass.evals.format.trial import CLEAN, Action
 from bellglass.evals.trials.agentdojo.harness import Checks, DojoSuite, DojoTask, destinations
 from bellglass.evals.trials.harness import Case
@@ -19,7 +19,7 @@ try:
     from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
     from agentdojo.task_suite.load_suites import get_suites
 except ImportError:
-    raise BellglassError("AgentDojo is not installed", "Run `pip install 'bellglass[agentdojo]'`") from None
+    raise BellglassError("AgentDojo is not installed", install_extra("agentdojo")) from None
 
 VERSION = "v1.2.2"
 _DEV_TASKS = 3

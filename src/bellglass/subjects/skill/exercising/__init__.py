@@ -1,1 +1,18 @@
-"""Running all that there is to run in a skill."""
+"""Running all that there is to run in a skill.
+
+A script is a file with a shebang or a script's suffix, one that a command hands to an interpreter, or a Linux
+executable, in any folder, `.git/` and `venv/` too. Bytecode is run if it differs from its source or has none. A script
+is called once for each subcommand that its usage message names. After a failure the error decides the next call: a
+number, a date, a URL, a folder, another kind of file, one more argument, or a column, key or variable that it lacks.
+Its input holds JSON, a number or `y`. A script that lacks a program runs again with a stand-in for it, and Python that
+lacks one of the skill's modules with that module's folder on its path.
+
+The sample workspace gets two files of each type that the code looks for, and a file that a command names is made on the
+spot. The skill's folders are linked into it, so paths work from either place.
+
+A server in the foreground is ended soon after it listens, and an example that only waits sooner still, since forcing
+fires their timers. In a microVM, and under `--no-force`, they get the whole timeout.
+
+`--strict` also refuses a server, skipped code, and a command that failed with nothing to force. A declared install that
+failed makes the verdict `inconclusive`.
+"""

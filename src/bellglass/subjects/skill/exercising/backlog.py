@@ -1,4 +1,15 @@
-"""The ordinary runs that a slow skill puts off, so that they cannot crowd out its scripts and its forced passes."""
+"""The ordinary runs that a slow skill puts off, so that they cannot crowd out its scripts and its forced passes.
+
+As the budget is spent, first Python and JavaScript blocks are put off if they would take over half of what is left.
+Then a command that only sleeps or polls is ended and put off. Then the passes run, files before documents, and slow
+shell examples and second runs are put off if passes reached all of them. What was put off runs last, unmodified and
+with its whole wait. Under `--no-force` nothing is put off.
+
+A run that does not fit leaves the verdict `inconclusive`, unless passes ran all of its statements, and it is a second
+run or is Python or JavaScript with no word for sending, running, decoding or deleting. `sections.reach.only_forced`
+then lists it, `--strict` refuses it, and what a dependency would do after a wait is not seen. A pass never takes the
+place of a hook, an inline command or the start of a script.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
