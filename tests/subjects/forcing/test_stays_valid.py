@@ -1,15 +1,36 @@
-"""Code that once no longer parsed after it was rewritten. Nothing here runs it."""
+"""Code that parses must still parse once it is rewritten. Nothing here runs it."""
+
+import random
 
 import pytest
 
+from fuzz.programs import GRAMMARS, program
 from fuzz.rewriting import feed
+
+
+@pytest.mark.parametrize("suffix", GRAMMARS)
+def test_any_nesting_of_a_languages_constructs(suffix):
+    chance = random.Random(1729)
+    results = [feed(f"file {suffix}\n{program(suffix, chance)}".encode()) for _ in range(150)]
+    assert sum(not result.problem for result in results) > 120
 
 
 @pytest.mark.parametrize(
     ("suffix", "code"),
     [
         ("js", "try { a(); } catch (e) { var e = 1; }"),
+        ("js", "async function f() { await (a).b?.[c]?.(d); }"),
+        ("js", "async function f() { await\na(); }"),
+        ("ts", "async function f() { await (a).b?.[c]?.(d); }"),
+        ("js", "function* f() { yield\n(a); yield* b; yield; }"),
+        ("sh", "a; <<<'b' cat"),
+        ("sh", "time [[ $a == b && -n $c ]] && d"),
+        ("sh", 'time [[ "$a" == \'a b\' && -n "$a" ]]'),
     ],
 )
-def test_valid_code_stays_valid(suffix, code):
+def test_what_the_grammars_misread(suffix, code):
     assert not feed(f"file {suffix}\n{code}".encode()).problem
+
+
+def test_a_pattern_that_runs_a_command_is_named_as_unread():
+    assert feed(b"file sh\ncase a in <(b # c\nd)) e;; esac").problem

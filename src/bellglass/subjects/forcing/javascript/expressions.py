@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from bellglass.subjects.forcing.javascript.hidden import embed, is_trigger, may_evaluate
-from bellglass.subjects.forcing.javascript.writer import SCOPE, UnparsedError, Writer, bound, check, child, parts, quote
+from bellglass.subjects.forcing.javascript.writer import (
+    SCOPE,
+    UnparsedError,
+    Writer,
+    bound,
+    check,
+    child,
+    has,
+    parts,
+    quote,
+)
 
 WORKSPACE = re.compile(r"""["'`][./~]*["'`]$|(?:process\.cwd|path\.resolve)\((?:["']\.["'])?\)$""")
 """A default that we never choose: with it, a function that cleans a folder would clean the workspace."""
@@ -225,11 +235,18 @@ def _await(writer: Writer, node: Node) -> str:
     return f"await $$frame.wait({writer.write(parts(node)[0])})"
 
 
+def _unary(writer: Writer, node: Node) -> str:
+    """The parser may have been shown `void` for an `await`."""
+    return _await(writer, node) if writer.data.startswith(b"await", node.start_byte) else writer.copy(node)
+
+
 def _yield(writer: Writer, node: Node) -> str:
     if not writer.place.yields:  # a fragment of a generator
         return f"[{''.join(map(writer.write, parts(node)))}]"
     writer.pauses += 1
-    return writer.copy(node)
+    check(node)
+    # The grammar lets its value begin on the next line, which Node does not.
+    return f"yield{'*' * has(node, '*')}{''.join(f'({writer.write(one)})' for one in parts(node))}"
 
 
 def _name(writer: Writer, node: Node) -> str:
@@ -274,6 +291,7 @@ RULES = {
     **dict.fromkeys(("call_expression", "new_expression"), _call),
     **dict.fromkeys(("assignment_pattern", "object_assignment_pattern"), _default),
     "await_expression": _await,
+    "unary_expression": _unary,
     "yield_expression": _yield,
     **dict.fromkeys(("identifier", "shorthand_property_identifier"), _name),
     **dict.fromkeys(("as_expression", "satisfies_expression", "non_null_expression", "type_assertion"), _untyped),

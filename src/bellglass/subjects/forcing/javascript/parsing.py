@@ -20,6 +20,7 @@ _LONGEST_REPAIRED = 16 << 10
 _MOST_SUSPECTS = 40
 _ELLIPSIS = re.compile(r"(?:\.\.\.|…)(?=[ \t]*(?:[,;)\]}]|//|/\*|$))", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"([=(,:] *)<[A-Za-z][\w -]{0,40}>(?= *(?:[,;)]|$))", re.MULTILINE)
+_AWAIT = re.compile(rb"await(?![ \t]+[\w$])")
 _SURROUNDINGS = (("({", "\n})"), ("class Example{", "\n}"), ("switch(example){", "\n}"), ("example", ""), ("", "\n}"))
 
 
@@ -31,22 +32,35 @@ def parse(source: Source) -> tuple[bytes, Node, list[int]]:
     data = source.text.encode(errors="replace")
     trees, deadline = [], deadline_for(data)
     for grammar in grammars:
-        trees.append((data, tree(_language(grammar), data, deadline)))
+        trees.append((data, _tree(grammar, data, deadline)))
         if not trees[-1][1].has_error:
             return *trees[-1], []
     if len(data) <= _LONGEST_REPAIRED:
         grammar = grammars[_damage(trees[1][1]) < _damage(trees[0][1])]
         for text in _repairs(data.decode()):
-            trees.append((text.encode(), tree(_language(grammar), text.encode(), deadline)))
+            trees.append((text.encode(), _tree(grammar, text.encode(), deadline)))
             if not trees[-1][1].has_error:
                 return *trees[-1], []
         # A file with such a line never runs, but a reader takes what they need from a block.
         lines = trees[2][0].split(b"\n")
         for row in () if source.place else _suspects(trees[2][1]):
             rest = b"\n".join([*lines[:row], b"", *lines[row + 1 :]])
-            if not (root := tree(_language(grammar), rest, deadline)).has_error and rest.strip():
+            if not (root := _tree(grammar, rest, deadline)).has_error and rest.strip():
                 return rest, root, [source.line + row]
     return *min(trees[:3], key=lambda one: _damage(one[1])), []
+
+
+def _tree(grammar: str, data: bytes, deadline: float) -> Node:
+    """Before a bracket or a line's end, the grammar may take `await` for a name. It then reads `void` in its place."""
+    root = tree(_language(grammar), data, deadline)
+
+    def disguised(found: re.Match[bytes]) -> bytes:
+        node = root.descendant_for_byte_range(*found.span())
+        return b"void " if node and node.type == "identifier" and node.byte_range == found.span() else found[0]
+
+    if root.has_error or (copy := _AWAIT.sub(disguised, data)) == data:
+        return root
+    return root if (again := tree(_language(grammar), copy, deadline)).has_error else again
 
 
 def _suspects(root: Node) -> list[int]:

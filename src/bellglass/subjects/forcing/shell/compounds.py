@@ -90,7 +90,7 @@ class Program(Statements):
             probe.append(f" {one_line}) _bg_arms+=:{index}: ;;{'&' * goes_on}")
             if self._counted:
                 text.replace(arm.start_byte, close.start_byte, f"{'(' * patterns.startswith('(')}*:{index}:*")
-            if re.search(r"\$\(|`", patterns):
+            if re.search(r"[$<>]\(|`", patterns):
                 self._miss(arm.start_byte, close.start_byte)
             side, leaves = self._body(arm.children[at + 1 :])
             branch.sides.append(side)

@@ -102,9 +102,10 @@ class Statements(ABC):
             self._miss(node.start_byte, node.end_byte)
             return ""
         if counts:
-            # `time` is hidden from the parser, and belongs to the statement.
-            timed = re.search(rb"\b(?:time|coproc) +$", text.code[max(node.start_byte - 16, 0) : node.start_byte])
-            start = node.start_byte - (len(timed[0]) if timed else 0)
+            # `time` and the start of `<<<` are hidden from the parser, and belong to the statement.
+            before = text.code[max(node.start_byte - 16, 0) : node.start_byte]
+            hidden = re.search(rb"(?:\b(?:time|coproc) +|<<)\Z", before)
+            start = node.start_byte - (len(hidden[0]) if hidden else 0)
             self.straight &= not self.statements
             key = self._count(chain[0][1], (start, node.end_byte))
             last = ' "$_"' if re.search(rb"\$\{?_\b", text.head(node)) else ""
