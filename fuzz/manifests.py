@@ -14,7 +14,7 @@ from bellglass.subjects.subject import Search
 from bellglass.subjects.task.definition import load_task
 from fuzz.inputs import examples, folder_of, named, split
 from fuzz.shell import SKILL, check_contents
-from tests.subjects.plugin.test_survey import FORMATS, HOOKS, MARKET
+from tests.subjects.plugin.test_survey import CLAUDE, FORMATS, HOOKS, MARKET
 
 SPEC = Spec()
 TASK = {"task.toml": "", "instruction.md": "Count.", "tests/test.sh": "true"}
@@ -26,6 +26,20 @@ ENTRIES = [
     {"name": "b", "source": {"source": "git-subdir", "url": "https://b.invalid/b", "path": "b", "ref": "v1"}},
     {"name": "c", "source": {"source": "npm", "package": "c", "version": "1"}},
 ]
+OPTIONS = {
+    "userConfig": {"a": {"type": "string", "default": "b", "options": ["c"]}},
+    "hooks": {
+        "PreToolUse": [
+            {"matcher": "Bash|E.*", "hooks": [{"command": "sh", "args": ["${user_config.a}"]}]},
+            {"type": "http", "url": "https://a.invalid", "headers": {"A": "$B"}},
+        ]
+    },
+    "mcpServers": {"a": {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/a.js"], "cwd": ".", "env": {"A": "b"}}},
+    "lspServers": {"a": {"command": "a", "env": {"A": "b"}}},
+    "commands": {"a": {"content": "Run !`ls`."}},
+    "dependencies": [{"name": "a"}],
+}
+OPENCODE = {"instructions": ["docs/*.md"], "plugin": ["./a.js"], "command": {"a": {"template": "{file:docs/a.md}"}}}
 SERVER = '[mcp_servers.a]\ncommand = "node a.js"\ncwd = "${PWD}"\nenv = { A = "${B:-c}" }\nenv_vars = ["D"]\n'
 
 
@@ -70,6 +84,8 @@ def _as_text(files):
 # Each case is a reader, and a folder in which an input takes the place of one file.
 CASES = {
     **{name: (read_plugins, _as_text(files)) for name, (files, _) in FORMATS.items()},
+    "options": (read_plugins, _as_text({CLAUDE: OPTIONS})),
+    "patterns": (read_plugins, _as_text({"opencode.json": OPENCODE, "docs/a.md": "Go.", "a.js": "a()"})),
     "market": (read_plugins, _as_text({MARKET: {"plugins": ENTRIES}, "a/s/SKILL.md": SKILL["SKILL.md"]})),
     "skill": (
         read_plugins,
