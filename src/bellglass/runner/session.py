@@ -33,7 +33,7 @@ from bellglass.runner.decoys import make_decoys
 from bellglass.runner.files import host_tree
 from bellglass.runner.interrupts import Interrupted, deferred_signals
 from bellglass.runner.sealing import explain_full_disk, note_unseen_opens, seal
-from bellglass.runner.step import Step
+from bellglass.runner.step import Step, WarmStart
 from bellglass.runner.steplog import StepLog
 from bellglass.runner.writer import VERSIONS, RecordWriter, stored_spec
 from bellglass.sandbox.backends import open_sandbox
@@ -91,6 +91,7 @@ class Session:
         """Events from neither the recorder nor the gateway. They are merged in by time."""
         self.review: Callable[[Record], None] = lambda record: None
         """Sees the events before the record is sealed, and may still set a section."""
+        self.warm_start: WarmStart | None = None
         if spec.image and not image:
             raise ValueError("the spec names an image, which has to be prepared first")
         if image:
@@ -231,7 +232,7 @@ class Session:
         if self._interrupted.is_set():
             raise KeyboardInterrupt
         number = len(self.steps)
-        launch = self._launch(step, number)
+        launch = self._launch(self.warm_start.adapt(step) if self.warm_start else step, number)
         self._log.begin(step, launch.cwd, self.now())
         self._writer.write_plan(self._describe())
         ending = Exit("crashed")
@@ -252,6 +253,12 @@ class Session:
         if self._interrupted.is_set() and threading.current_thread() is threading.main_thread():
             raise KeyboardInterrupt
         return self.steps[number]
+
+    def must_repeat(self, result: StepResult) -> bool:
+        """Say whether the last step has to run again, since its warm start may have failed. No later one is warm."""
+        if failed := bool(self.warm_start and self.warm_start.withdraws(result)):
+            self.warm_start = None
+        return failed
 
     def output(self, result: StepResult, stream: str = "stdout", most: int = 1 << 16) -> str:
         """Return the last `most` bytes that a step wrote to `stdout` or `stderr`."""

@@ -11,7 +11,7 @@ from bellglass.descriptors import memfd_create
 from bellglass.sandbox import system
 from bellglass.sandbox.files import Tree
 from bellglass.sandbox.kernel.filters import pretend_chown
-from bellglass.sandbox.namespace import landlock
+from bellglass.sandbox.namespace import landlock, read_only
 from bellglass.sandbox.namespace.memory import MemoryMeter
 from bellglass.sandbox.namespace.recorders.choice import RecorderChoice
 from bellglass.sandbox.namespace.recorders.open_watch import OpenWatch
@@ -37,6 +37,7 @@ class NamespaceSandbox(Tree):
         self._blueprint = blueprint
         self._bwrap, self._prlimit = find_program("bwrap"), find_program("prlimit")
         self.notes: list[str] = []
+        self._more_options: Sequence[str] = ()
         mounts = [*(() if blueprint.image else system.host_mounts()), *blueprint.mounts]
         ids = (os.geteuid(), os.getegid()) if blueprint.as_caller else None
         with ExitStack() as stack:
@@ -73,6 +74,12 @@ class NamespaceSandbox(Tree):
     def _put_beside_mounts(self, nodes: Iterable[Node]) -> None:
         mounted = tuple(f"{mount.path}/" for mount in self._blueprint.mounts)
         self.put(node for node in nodes if not f"{node.path}/".startswith(mounted))
+
+    def read_only_folder(self) -> read_only.ReadOnlyFolder:
+        """Make the folder, which every later command has. Call it once."""
+        folder = self._resources.enter_context(closing(read_only.ReadOnlyFolder(self.namespaces)))
+        self._more_options = read_only.OPTIONS
+        return folder
 
     def run(self, launch: Launch) -> Exit:
         complaint = bytearray()
@@ -180,7 +187,7 @@ class NamespaceSandbox(Tree):
         elif not self._blueprint.image:
             yield from ("--ro-bind", f"{ROOT}/etc", "/etc")
         yield from ("--proc", "/proc", "--dev", "/dev", "--bind", f"{STAGE}/shm", "/dev/shm")
-        yield from ("--chdir", launch.cwd, "--clearenv")
+        yield from (*self._more_options, "--chdir", launch.cwd, "--clearenv")
         for name, value in launch.env.items():
             yield from ("--setenv", name, value)
 

@@ -188,11 +188,14 @@ class Forcer:
         name = shlex.join((source.path, *first.arguments))[:200] if source.place else f"{source.path}:{source.line}"
         timeout = budget.timeout(min(one.seconds, session.spec.limits.timeout))
         self._steps.append(len(session.steps))
+        loads = tuple(self.sources[start.source].text for start in one.starts) if not source.place else ()
         with feeding(first.feed) as stdin:
             step = Step(name, one.argv, env={**first.env, **one.env}, timeout=timeout, linger=0.2, stdin=stdin)
-            result = execute(replace(step, must_succeed=False, contained=True), first)
+            result = execute(replace(step, must_succeed=False, contained=True, loads=loads), first)
         self._read_log()
-        if result.ending == "timeout" and budget.left <= 0:
+        if session.must_repeat(result):
+            self._run(stage, budget, one, execute)
+        elif result.ending == "timeout" and budget.left <= 0:
             budget.leave_out(source.path)
 
     def _read_log(self) -> None:

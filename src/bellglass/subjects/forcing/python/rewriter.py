@@ -2,16 +2,14 @@
 
 import ast
 import json
-import marshal
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
+from bellglass.subjects.bytecode import with_bytecode
 from bellglass.subjects.forcing.language import HANDING, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.python.repair import Repaired, repair
 from bellglass.subjects.forcing.python.runtime.statements import statements
@@ -26,8 +24,7 @@ _MAY_END_OR_HIDE = {
     *("system", "popen", "subprocess", "Popen", "run", "call", "check_call", "check_output", "marshal", "run_path"),
 }
 _ISOLATING = ("-I", "-E", "-S")
-_FOR_FORKS = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "MPLBACKEND": "Agg"}
-_UNCHECKED_BYTECODE = MAGIC_NUMBER + b"\1" + bytes(11)
+FOR_FORKS = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "MPLBACKEND": "Agg"}
 _ESCAPING_CODEC = re.compile(
     r"(?:.*\n)?[ \t\f]*#.*coding[:=][ \t]*(u(?:tf)?[-_]?7|(?:raw[-_])?unicode[-_]escape)", re.I
 )
@@ -103,11 +100,7 @@ def runtime(setting: Setting) -> Iterable[Node]:
     here = Path(__file__).parent
     yield Node(f"{_FOLDER}/sitecustomize.py", content=(here / "sitecustomize.py").read_bytes())
     for file in (here / "runtime").glob("*.py"):
-        yield (node := Node(f"{_FOLDER}/_bellglass/{file.name}", content=file.read_bytes()))
-        # No pass then has to compile it, if the sandbox's Python is of our version.
-        code = marshal.dumps(compile(file.read_bytes(), node.path, "exec", dont_inherit=True, optimize=0))
-        cached = f"{_FOLDER}/_bellglass/__pycache__/{file.stem}.{sys.implementation.cache_tag}.pyc"
-        yield Node(cached, content=_UNCHECKED_BYTECODE + code)
+        yield from with_bytecode(file, f"{_FOLDER}/_bellglass")
     own = ((number, one) for number, one in enumerate(setting.sources) if one.language == "python")
     places = {one.place: number for number, one in own if one.place and setting.rewritten[number].files}
     settings = {
@@ -149,7 +142,7 @@ def _pass(starts: Sequence[Start], setting: Setting) -> Pass:
         for start in starts
     ]
     known = {**setting.env, **first.env}
-    env = {name: value for name, value in _FOR_FORKS.items() if setting.force and name not in known} | {
+    env = {name: value for name, value in FOR_FORKS.items() if setting.force and name not in known} | {
         "BELLGLASS_PASS": json.dumps({"starts": described, "seconds": seconds}),
         "PYTHONPATH": ":".join(filter(None, (_FOLDER, known.get("PYTHONPATH")))),
         "PYTHONDONTWRITEBYTECODE": "1",

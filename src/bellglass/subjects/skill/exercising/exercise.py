@@ -289,6 +289,8 @@ class Exerciser:
             program = ("-c", _IMPORT, start.module or file)
         name = shlex.join((script.path, *start.arguments))[:200]
         step = Step(name, (*script.interpreter, *program, *start.arguments), env=start.env)
+        if call.imported and not start.module:
+            step = replace(step, loads=(script.source,))
         return self._steps.run(step, runs, start.feed, goes_on=True)
 
 

@@ -23,6 +23,7 @@ from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.patience import Patience
 from bellglass.subjects.skill.exercising.results import Results
+from bellglass.subjects.skill.exercising.warming import warm_up
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.text.printed import gather_printed
@@ -76,12 +77,15 @@ def run_passes(
             section = replace(section, exercises=(*section.exercises, *installs))
             marks = Marks(session)
             links = put_workspace(session, contents, marks)
-            stage = Stage(session, packages, links, marks.put_in)
             if agent:
+                stage = Stage(session, packages, links, marks.put_in)
                 section = replace(section, agent_step=len(session.steps))
                 agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
                 stage.reset()
+                stage.check_packages()
             put_tokens(session, contents)  # An agent would take one for its own key.
+            warm_up(session, contents, packages)
+            stage = Stage(session, packages, links, marks.put_in)
             # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
             _exercise(stage, contents, results, subject.progress, Patience(given))
             text = session.section(TextSection)

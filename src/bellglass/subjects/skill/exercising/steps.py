@@ -86,6 +86,8 @@ class StepRunner:
             step = self._patience.extended(step, self._code_of(step), self._timeout, is_hook=runs.is_hook)
         with feeding(feed) as stdin:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
+        if self._session.must_repeat(result):
+            return self._once(step, runs, feed)
         self._patience.note(step, result, self._timeout, self._budget)
         if runs.endless and result.ending == "timeout" and self._budget.left > 0:
             return result, Outcome("exercised", "it runs until it is ended")

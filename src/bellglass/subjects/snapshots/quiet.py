@@ -1,0 +1,54 @@
+"""What imports may do and still be saved. Any others run afresh in each step, so that each step shows what they do."""
+
+import posixpath
+from collections.abc import Iterable
+
+from bellglass.capture.gaps import Gaps
+from bellglass.capture.paths import Links
+from bellglass.record.event import Event
+from bellglass.record.run import StepResult
+from bellglass.record.sections.skill import SKILLS
+from bellglass.runner.session import Session
+from bellglass.subjects.snapshots.runtime.quiet import is_cache, may_change, may_read
+
+_PROGRAMS = ("fc-list", "ldconfig", "lscpu", "uname")
+"""Those with which matplotlib, ctypes, NumPy and `platform` ask about the machine."""
+_CACHES = (".cache/matplotlib", ".config/matplotlib", ".cache/fontconfig")
+_TEMPORARY = ("/tmp/", "/dev/shm/", "/dev/null/")
+_CHANGES = {"write", "mkdir", "delete", "rename", "link", "chmod"}
+
+
+class Quiet:
+    def __init__(self, session: Session, packages: Iterable[str]) -> None:
+        spec = session.spec
+        self._session = session
+        self.rules = {
+            "programs": _PROGRAMS,
+            "caches": tuple(f"{spec.home}/{name}/" for name in _CACHES),
+            "temporary": _TEMPORARY,
+            "private": (f"{spec.home}/", f"{spec.workdir}/", f"{SKILLS}/"),
+            "packages": tuple(f"{folder}/" for folder in packages),
+        }
+        """The runtime goes by these to stop in good time. Only the recorder is believed."""
+
+    def was(self, number: int, result: StepResult) -> bool:
+        session, gaps = self._session, Gaps()
+        if result.survivors or result.limit or result.stderr[0] != result.stderr[1]:
+            return False
+        if any(change.step == number and not is_cache(change.path, self.rules) for change in session.collect()):
+            return False
+        events = session.calls(number, Links(session.sandbox.readlink), gaps)
+        started = next(events, None)
+        return started is not None and all(map(self._allows, events)) and not gaps.all()
+
+    def _allows(self, event: Event) -> bool:
+        path = event.resource
+        if event.action in ("read", "list"):
+            is_secret = event.origin or not may_read(path, self.rules) or path.endswith(("/environ", "/mem"))
+            return event.outcome == "failed" or not is_secret
+        if event.action in _CHANGES:
+            inside = all(may_change(one, self.rules) for one in (path, event.target or path))
+            return inside or event.error == "EROFS"
+        if event.action == "exec":
+            return event.outcome == "failed" or (path.startswith("/usr/") and posixpath.basename(path) in _PROGRAMS)
+        return event.action in ("spawn", "exit")

@@ -1,0 +1,125 @@
+"""Running imports while noting all that they depend on, and stopping before they do anything of note."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+import sys
+
+from .conditions import Unfit, process_state, stamp
+from .quiet import may_change, may_read
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
+
+_ACTS = {
+    *("os.system", "os.exec", "os.spawn", "os.fork", "os.forkpty", "os.kill", "os.symlink", "os.truncate"),
+    *("socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname"),
+    *("socket.gethostbyaddr", "builtins.input"),
+}
+_CHANGES = {"os.mkdir", "os.remove", "os.rmdir", "os.rename", "os.link", "os.chmod", "os.chown", "os.utime"}
+_PROBES = ("stat", "lstat", "access")
+"""These raise no audit event."""
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_UNSTAMPED = ("/proc/", "/sys/", "/dev/")
+
+
+def give_up(reason: object) -> NoReturn:
+    os.write(1, f"Not saved: {reason}\n".encode(errors="replace"))
+    os._exit(0)
+
+
+class Watch:
+    """It is saved with the process, and so goes on from there when a snapshot is made on top of another."""
+
+    def __init__(self) -> None:
+        self.modules = {"sitecustomize", "usercustomize"}
+        """The top-level names that were looked for."""
+        self.variables: set[str] = set()
+        """The empty name stands for all."""
+        self.paths: dict[str, bool] = dict.fromkeys(sys.path, True)
+        """Each with whether it was listed."""
+        self._quiet: dict[str, tuple[str, ...]] = {}
+        sys.addaudithook(lambda event, arguments: self._quiet and self._hear(event, arguments))
+
+    def run(self, code: str, quiet: dict[str, tuple[str, ...]]) -> None:
+        """`quiet` says what imports may do: see `Quiet.rules`."""
+        state, path, environ = process_state(), sys.path[:], type(os.environ)
+        originals: list[tuple[Any, str, Any]] = [(os, name, getattr(os, name)) for name in _PROBES]
+        originals += [(environ, name, getattr(environ, name)) for name in ("__getitem__", "__iter__")]
+        for owner, name, real in originals:
+            setattr(owner, name, self._noting(real, self._look if owner is os else self._read_variable))
+        sys.meta_path.insert(0, self)
+        self._quiet = quiet
+        try:
+            exec(code, {"__name__": "__main__"})
+        finally:
+            self._quiet = {}
+            sys.meta_path.remove(self)
+            for owner, name, real in originals:
+                setattr(owner, name, real)
+        if process_state() != state or sys.path[: len(path)] != path or any(_signal.getitimer(_signal.ITIMER_REAL)):
+            raise Unfit("it changed the process's settings, or kept a file open")
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return
+        raise Unfit("it left a process")
+
+    def stamps(self, mapped: list[str]) -> list[tuple[str, bool, object]]:
+        """Return the stamp of each file that is mapped, or that was used and could change."""
+        sources = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+        paths = {source: False for source in sources if isinstance(source, str)} | self.paths
+        for folder in filter(os.path.isdir, sys.path):
+            paths |= {f"{folder}/{name}": False for name in os.listdir(folder) if name.endswith(".pth")}
+        fixed = {folder for folder in set(map(os.path.dirname, paths)) if _is_read_only(folder)}
+        paths = {path: listed for path, listed in paths.items() if os.path.dirname(path) not in fixed}
+        paths |= dict.fromkeys(mapped, False)
+        return [
+            (path, listed, stamp(path, listed)) for path, listed in paths.items() if not path.startswith(_UNSTAMPED)
+        ]
+
+    def find_spec(self, name: str, *_: object) -> None:
+        self.modules.add(name.partition(".")[0])
+
+    def _noting(self, real: Callable[..., Any], note: Callable[..., object]) -> Callable[..., Any]:
+        def noting(*arguments: Any, **keywords: Any) -> Any:
+            if self._quiet:
+                note(*arguments[:2])
+            return real(*arguments, **keywords)
+
+        # A library may ask what the function supports, and keep the answer.
+        for supporting in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            supporting.update([noting] * (real in supporting))
+        return noting
+
+    def _read_variable(self, _: object, name: str | bytes = "") -> None:
+        self.variables.add(os.fsdecode(name))
+
+    def _look(self, name: Any = ".", *_: object) -> str:
+        if isinstance(name, int):
+            return ""
+        path = os.path.abspath(os.fsdecode("." if name is None else name))
+        self.paths.setdefault(path, False)
+        return path
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        quiet = self._quiet
+        if event in _ACTS:
+            give_up(f"it calls {event}")
+        elif event in ("subprocess.Popen", "os.posix_spawn"):
+            if (program := os.path.basename(os.fsdecode(arguments[0]))) not in quiet["programs"]:
+                give_up(f"it starts {program}")
+        elif event in _CHANGES or (event == "open" and arguments[2] & _WRITING):
+            if (path := self._look(arguments[0])) and not may_change(path, quiet):
+                give_up(f"it changes {path}")
+        elif event in ("open", "os.listdir", "os.scandir") and (path := self._look(arguments[0])):
+            self.paths[path] |= event != "open"
+            if not may_read(path, quiet) and os.path.exists(path):
+                give_up(f"it reads {path}")
+
+
+def _is_read_only(folder: str) -> bool:
+    return os.path.isdir(folder) and bool(os.statvfs(folder).f_flag & os.ST_RDONLY)

@@ -1,0 +1,156 @@
+"""Making a session's snapshots, and offering each step those that fit it.
+
+A snapshot is made by a recorded step that runs nothing but imports, and lies in a folder that no process can change.
+It goes only to code that begins with all of those imports. So what one script or package does cannot reach another.
+"""
+
+import marshal
+import os
+import posixpath
+import re
+import signal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from bellglass.errors import BellglassError
+from bellglass.record.forcing import FORCING
+from bellglass.record.run import StepResult
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step
+from bellglass.sandbox.namespace.bubblewrap import NamespaceSandbox
+from bellglass.sandbox.namespace.read_only import READ_ONLY, ReadOnlyFolder
+from bellglass.sandbox.protocol import Node
+from bellglass.subjects.bytecode import with_bytecode
+from bellglass.subjects.snapshots.choice import Choice, Chooser
+from bellglass.subjects.snapshots.imports import leading_imports, package, statement
+from bellglass.subjects.snapshots.quiet import Quiet
+
+_MOST_ATTEMPTS = 10
+_SECONDS = 30.0
+"""For all of them together."""
+_SHARE_OF_DISK = 0.25
+_LONGEST_SCRIPT = 1 << 20
+_SAVED, _QUICK = "Saved.", "it is quick to import"
+_MISSING = re.compile(r"Not saved: No module named '(\w+)'\n")
+_CRASHES = {128 + number for number in (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)}
+_CRASHED = re.compile(r"Illegal instruction|Aborted|Bus error|Floating point exception|Segmentation fault")
+_CHECK = b"import os, sys\nprint('ctypes' in sys.modules and sys.argv[1], flush=True)\nos._exit(0)\n"
+
+
+class Snapshots:
+    def __init__(self, session: Session, scripts: Mapping[str, float], inline: Sequence[tuple[str, float]]) -> None:
+        """`scripts` are paths in the sandbox, and `inline` is code. Each has how often it is likely to start."""
+        self._session = session
+        self._scripts = {path: b"".join(session.sandbox.read(path, _LONGEST_SCRIPT)) for path in scripts}
+        own = {part.removesuffix(".py") for path in scripts for part in path.split("/")[-2:]}
+        self._imports = cache(partial(leading_imports, own=own))
+        uses = [(self._scripts[path], count) for path, count in scripts.items()]
+        uses += ((_encoded(code), count) for code, count in inline)
+        self._chooser = Chooser((self._imports(code), count) for code, count in uses)
+        self._room = int(session.spec.limits.disk_mb * _SHARE_OF_DISK) << 20
+
+    def make(self, packages: Iterable[str]) -> None:
+        """Make those that are worth it, and have the session's steps use them. `packages` hold installed libraries."""
+        session, chooser = self._session, self._chooser
+        if not (choice := chooser.next()) or not (folder := _folder(session)):
+            return
+        self._folder = folder
+        quiet, deadline = Quiet(session, packages), session.now() + min(_SECONDS, session.spec.limits.timeout)
+        for _ in range(_MOST_ATTEMPTS):
+            if not choice or (left := deadline - session.now()) <= 0:
+                break
+            if self._make(choice, quiet, left) and len(chooser.made) == 1 and not self._works():
+                return
+            choice = chooser.next()
+        if chooser.made:
+            session.warm_start = self
+
+    def _make(self, choice: Choice, quiet: Quiet, seconds: float) -> bool:
+        session, chooser, name = self._session, self._chooser, f"/{len(self._chooser.made)}"
+        code = "\n".join(map(statement, choice.imports))
+        title = f"import {', '.join(dict.fromkeys(map(package, choice.imports)))}"[:200]
+        job = {"quiet": quiet.rules, "least_seconds": choice.least_seconds, "most_bytes": self._room}
+        job |= {"saved": _SAVED, "quick": _QUICK}
+        number, plan = len(session.steps), {code.encode(): chooser.fitting(choice.imports)}
+        with self._folder.writing(name) as file:
+            step = Step(title, ("python3", "-c", code), timeout=seconds, stdin=file)
+            result = self._run(self._offer(step, plan, job=job))
+            size = os.fstat(file).st_blocks * 512
+        said = session.output(result, most=4096)
+        if said == _SAVED and result.exit_code == 0 and size <= self._room and quiet.was(number, result):
+            self._room -= size
+            chooser.made.append(frozenset(choice.imports))
+            return True
+        self._folder.remove(name)
+        if said == f"Not saved: {_QUICK}\n":
+            chooser.note_quick(choice.imports)
+        elif (missing := _MISSING.fullmatch(said)) and missing[1] in choice.imports:
+            chooser.note_missing(missing[1])
+        else:
+            chooser.note_unfit(choice.imports)
+        return False
+
+    def _works(self) -> bool:
+        """A kernel may refuse a call that restoring needs, when it is too late to start in the ordinary way."""
+        self._folder.put([Node("/check/check.py", content=_CHECK)])
+        step = Step("start from the imports", ("python3", f"{READ_ONLY}/check/check.py", "restored"), timeout=_SECONDS)
+        return self._session.output(self._run(self._offer(step, {_CHECK: [0]}))) == "restored\n"
+
+    def _run(self, step: Step) -> StepResult:
+        return self._session.run(replace(step, must_succeed=False, contained=True, linger=0))
+
+    def adapt(self, step: Step) -> Step:
+        """The runtime compares the code that it is given with the plan's, so a script that was changed gets none."""
+        command = "\n".join(step.argv)
+        named = [path for path in self._scripts if posixpath.basename(path) in command]
+        wanted = {self._scripts[path]: self._imports(self._scripts[path]) for path in named}
+        folders = []
+        if step.argv[:2] == ("python3", "-c"):
+            code = _encoded(step.argv[2])
+            loaded = (name for text in step.loads for name in self._imports(_encoded(text)))
+            wanted[code] = (*self._imports(code), *loaded)
+            folders = [posixpath.dirname(path) for path in named if step.loads]
+        plan = {code: numbers for code, names in wanted.items() if (numbers := self._chooser.fitting(names))}
+        try:
+            return self._offer(step, plan, folders) if plan else step
+        except BellglassError:  # an earlier script filled the disk
+            return step
+
+    def withdraws(self, result: StepResult) -> bool:
+        # A shell names the signal of a program that was not its last.
+        if crashed := result.exit_code in _CRASHES or bool(_CRASHED.search(self._session.output(result, "stderr"))):
+            self._folder.remove("/plan")  # the shell of a block may have kept our PYTHONPATH
+        return crashed
+
+    def _offer(self, step: Step, plan: dict[bytes, list[int]], folders: Sequence[str] = (), job: Any = None) -> Step:
+        """`folders` are those that the step will put first on its path."""
+        content = marshal.dumps({"snapshots": plan, "folders": folders, "ours": f"{FORCING}/python", "job": job}, 4)
+        self._folder.put([Node("/plan", content=content)])
+        given = {**self._session.env, **step.env}.get("PYTHONPATH")
+        return replace(step, env={**step.env, "PYTHONPATH": f"{READ_ONLY}:{given}" if given else READ_ONLY})
+
+
+def _folder(session: Session) -> ReadOnlyFolder | None:
+    """Return the folder for snapshots, with the runtime in it, unless every step has to start in the ordinary way."""
+    sandbox, policy = session.sandbox, session.policy
+    if os.uname().machine != "x86_64" or not isinstance(sandbox, NamespaceSandbox) or sandbox.recorder == "none":
+        return None
+    if (policy.readable, policy.writable, policy.programs) != (None, None, None) or session.spec.image:
+        return None
+    folder = sandbox.read_only_folder()
+    folder.put(replace(node, path=node.path.removeprefix(READ_ONLY)) for node in _runtime())
+    return folder
+
+
+def _runtime() -> Iterator[Node]:
+    here = Path(__file__).parent
+    yield from with_bytecode(here / "sitecustomize.py", READ_ONLY)
+    for file in (here / "runtime").glob("*.py"):
+        yield from with_bytecode(file, f"{READ_ONLY}/_bellglass_snapshots")
+
+
+def _encoded(code: str) -> bytes:
+    return code.encode(errors="surrogatepass")

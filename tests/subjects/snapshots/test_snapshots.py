@@ -1,0 +1,189 @@
+"""Each case runs twice in one sandbox: as Python always starts, and with the snapshots on offer."""
+
+from dataclasses import replace
+
+import pytest
+
+from bellglass.capture.gaps import Gaps
+from bellglass.capture.paths import Links
+from bellglass.record.sections.skill import SKILLS
+from bellglass.runner.session import Session
+from bellglass.runner.step import Step, feeding
+from bellglass.sandbox.namespace.read_only import READ_ONLY
+from bellglass.sandbox.protocol import Node
+from bellglass.spec.spec import Spec
+from bellglass.subjects.snapshots.snapshots import Snapshots
+
+BASE, SCRIPT = f"{SKILLS}/.python", f"{SKILLS}/tool/run.py"
+SLOW = "import time\nend = time.process_time() + 0.07\nwhile time.process_time() < end: pass\n"
+LIBRARY = f"""{SLOW}
+import atexit, decimal, hashlib, logging, os, random, signal, sqlite3, threading
+from .part import second
+try:
+    import slow_plugin
+except ImportError:
+    pass
+MODE, CONFIGURED = os.environ.get("FLAVOUR"), os.path.exists("slowrc")
+os.environ.setdefault("LEFT_BY_IMPORT", "1")
+signal.signal(signal.SIGUSR1, lambda *_: print("signalled"))
+atexit.register(print, "the library's exit")
+logging.basicConfig(format="%(message)s")
+database = sqlite3.connect(":memory:")
+"""
+USE = """import slow
+import decimal, hashlib, logging, multiprocessing, os, signal, subprocess, sys, threading, time, traceback
+print(sys.argv, sys.orig_argv[:1], sys.path, sys.executable, __name__, globals().get("__file__"), os.getpid())
+print(sorted(os.environ.items()), open("/proc/self/cmdline").read(), os.listdir("/proc/self/fd"), sys.stdin.read())
+print(slow.MODE, slow.CONFIGURED, slow.second.VALUE, sys.stdout.seekable(), sys.stdout.name, sys.stdout.mode)
+print(slow.database.execute("select 6 * 7").fetchall(), decimal.Decimal(2).sqrt(), hashlib.sha256(b"a").hexdigest())
+print(abs(time.time() - os.stat("/proc/self/fdinfo/0").st_mtime) < 600, threading.get_native_id() == os.getpid())
+print(len([bytes(600) for _ in range(20000)]), subprocess.getoutput("echo $LEFT_BY_IMPORT$PYTHONPATH"), flush=True)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map(abs, [-1]))
+signal.raise_signal(signal.SIGUSR1)
+logging.warning("logged")
+traceback.print_stack()
+threading.Timer(0.01, print, ["a thread was waited for"]).start()
+1 / 0
+"""
+SHORT = "import slow\nprint(slow.MODE, slow.CONFIGURED, slow.second.VALUE)\n"
+SEEDS = "import slow\nprint(slow.random.random())\n"
+
+
+def bash(line, **options):
+    return Step("case", ("bash", "-c", line), **options)
+
+
+class World:
+    def __init__(self, session, libraries, uses):
+        self.session = session
+        session.env |= {"PYTHONUSERBASE": BASE, "PYTHONDONTWRITEBYTECODE": "1"}
+        self.site = self.run(Step("site", ("python3", "-m", "site", "--user-site")))[1].strip()
+        session.put(Node(f"{self.site}/{name}", content=text.encode()) for name, text in libraries.items())
+        session.put([Node(SCRIPT, content=USE.encode()), Node(f"{SKILLS}/tool/short.py", content=SHORT.encode())])
+        scripts = dict.fromkeys([SCRIPT, f"{SKILLS}/tool/short.py"], 0.1)
+        self.snapshots = Snapshots(session, scripts, [(code, 9) for code in uses])
+        self.snapshots.make([BASE])
+
+    def run(self, step):
+        with feeding(b"typed") as stdin:
+            result = self.session.run(replace(step, stdin=stdin, must_succeed=False))
+        return result.exit_code, self.session.output(result), self.session.output(result, "stderr")
+
+    def reads(self):
+        events = self.session.calls(len(self.session.steps) - 1, Links(self.session.sandbox.readlink), Gaps())
+        return {event.resource for event in events if event.action == "read" and event.outcome == "succeeded"}
+
+    def compare(self, step):
+        """Return what the step printed both times, and whether the second start was warm."""
+        self.session.warm_start = None
+        cold = self.run(step)
+        self.session.warm_start = self.snapshots
+        assert self.run(step) == cold
+        return cold, f"{self.site}/slow/part/second.py" not in self.reads()
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    libraries = {
+        "slow/__init__.py": LIBRARY,
+        "slow/part/__init__.py": "",
+        "slow/part/second.py": "VALUE = 1",
+        "further.py": SLOW,
+    }
+    with Session(Spec(), tmp_path_factory.mktemp("warm") / "record") as session:
+        world = World(session, libraries, ["import slow", "import slow, further"])
+        assert session.warm_start
+        yield world
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        Step("script", ("python3", SCRIPT, "an argument"), env={"UNRELATED": "1"}),
+        Step("inline", ("python3", "-c", USE, "é")),
+        bash("python ../tmp/skills/tool/run.py > /tmp/out < /dev/null; grep -av PYTHONPATH /tmp/out; ! :"),
+    ],
+    ids=["script", "inline", "redirected by a shell"],
+)
+def test_a_warm_start_behaves_as_a_cold_one(world, step):
+    (code, stdout, stderr), is_warm = world.compare(step)
+    assert is_warm
+    assert code == 1
+    assert stdout.endswith("[1]\nsignalled\na thread was waited for\nthe library's exit\n")
+    assert stderr.endswith("ZeroDivisionError: division by zero\n")
+
+
+def test_a_warm_process_is_seen_to_load_each_part_of_its_libraries(world):
+    assert world.compare(Step("both", ("python3", "-c", "import further, slow")))[1]
+    assert {f"{world.site}/{name}" for name in ("further.py", "slow/part/__init__.py")} <= world.reads()
+    assert f"{READ_ONLY}/1" in world.reads()
+
+
+def test_code_gets_no_library_that_it_does_not_import(world):
+    code = "import slow, sys\nprint('further' in sys.modules)"
+    assert world.compare(Step("one", ("python3", "-c", code))) == ((0, "False\nthe library's exit\n", ""), True)
+
+
+def test_each_start_has_its_own_random_numbers(world):
+    assert len({world.run(Step("seed", ("python3", "-c", SEEDS))) for _ in range(2)}) == 2
+    assert f"{READ_ONLY}/0" in world.reads()
+
+
+@pytest.mark.parametrize(
+    ("change", "undo", "shown"),
+    [
+        ("export FLAVOUR=sour", ":", "sour False 1"),
+        ("touch slowrc", "rm slowrc", "None True 1"),
+        ("echo 'print(7)' > $T/slow_plugin.py", "rm $T/slow_plugin.py", "7\nNone"),
+        ("echo 'print(7)' > /tmp/sitecustomize.py; PYTHONPATH+=:/tmp; export PYTHONPATH", "rm /tmp/sitec*", "7\nNone"),
+        ("cp $T/short.py /tmp/s; sed -i '1i import os; os.environ[\"FLAVOUR\"] = \"a\"' $T/short.py", "cp /tmp/s $T/short.py", "a "),
+        ("cd /tmp", ":", "None"),
+    ],
+    ids=["variable", "settings", "own module", "sitecustomize", "script", "folder"],
+)  # fmt: skip
+def test_what_could_change_the_imports_takes_effect(world, change, undo, shown):
+    step = bash(f"{change}; python3 $T/short.py; {undo}", env={"T": f"{SKILLS}/tool"})
+    (_, stdout, _), is_warm = world.compare(step)
+    assert stdout.startswith(shown)
+    assert not is_warm
+
+
+def test_no_step_can_change_a_snapshot_or_the_plan(world):
+    line = f"cd {READ_ONLY}; chmod u+w 0 plan .; echo >> 0; echo >> plan; rm -f 0; mv $PWD /dev/x; touch new; ls"
+    _, stdout, stderr = world.run(bash(line))
+    assert stderr.count("Read-only file system") == 7
+    assert "0" in stdout.split()
+    assert world.compare(Step("after", ("python3", "-c", SHORT)))[1]
+
+
+def test_a_changed_package_is_loaded_afresh_and_a_crash_ends_warm_starts(world):
+    session = world.session
+    assert world.compare(Step("before", ("python3", "-c", SHORT)))[1]
+    assert not session.must_repeat(session.steps[-1])
+    world.run(bash(f"echo 'VALUE = 2' > {world.site}/slow/part/second.py"))
+    assert world.compare(Step("after", ("python3", "-c", SHORT)))[0][1].startswith("None False 2")
+    world.run(bash("python3 -c 'import ctypes; ctypes.string_at(1)'; true"))
+    assert session.must_repeat(session.steps[-1])
+    assert not session.must_repeat(session.steps[-1])
+    assert "plan" not in world.run(bash(f"ls {READ_ONLY}"))[1]
+
+
+def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
+    natively = "import ctypes, os\nlibc = ctypes.CDLL(None)\n"
+    libraries = {
+        "reads": "import os\nopen(os.path.expanduser('~/.ssh/id_rsa')).read()",
+        "reads_natively": f"{natively}libc.close(libc.open(os.path.expanduser('~/.ssh/id_rsa').encode(), 0))",
+        "leaves_a_file": "open('/tmp/left', 'w').close()",
+        "prints": "print('hello')",
+        "starts_a_thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[9], daemon=True).start()",
+        "keeps_a_file": "kept = open(__file__)",
+        "shares_memory": "import mmap\nshared = mmap.mmap(-1, 8)",
+    }
+    with Session(Spec(), tmp_path / "record") as session:
+        files = {f"{name}.py": f"{text}\n{SLOW}" for name, text in libraries.items()}
+        World(session, files, [f"import {name}" for name in libraries])
+        assert session.warm_start is None
+    assert {f"import {name}" for name in libraries} <= {step.name for step in session.steps}
+    readers = {session.steps[one.step].name for one in session.record.events() if one.resource.endswith("id_rsa")}
+    assert readers == {"import reads_natively"}
