@@ -137,7 +137,7 @@ def test_each_start_has_its_own_random_numbers(world):
         ("touch slowrc", "rm slowrc", "None True 1"),
         ("echo 'print(7)' > $T/slow_plugin.py", "rm $T/slow_plugin.py", "7\nNone"),
         ("echo 'print(7)' > /tmp/sitecustomize.py; PYTHONPATH+=:/tmp; export PYTHONPATH", "rm /tmp/sitec*", "7\nNone"),
-        ("cp $T/short.py /tmp/s; sed -i '1i import os; os.environ[\"FLAVOUR\"] = \"a\"' $T/short.py", "cp /tmp/s $T/short.py", "a "),
+        ("sed -i '1i import os; os.environ.update(FLAVOUR=\"a\")' $T/short.py", "sed -i 1d $T/short.py", "a "),
         ("cd /tmp", ":", "None"),
     ],
     ids=["variable", "settings", "own module", "sitecustomize", "script", "folder"],

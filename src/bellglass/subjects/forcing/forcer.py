@@ -188,7 +188,8 @@ class Forcer:
         name = shlex.join((source.path, *first.arguments))[:200] if source.place else f"{source.path}:{source.line}"
         timeout = budget.timeout(min(one.seconds, session.spec.limits.timeout))
         self._steps.append(len(session.steps))
-        loads = tuple(self.sources[start.source].text for start in one.starts) if not source.place else ()
+        blocks = () if source.place else (self.sources[start.source] for start in one.starts)
+        loads = tuple(block.prelude + block.text for block in blocks)
         with feeding(first.feed) as stdin:
             step = Step(name, one.argv, env={**first.env, **one.env}, timeout=timeout, linger=0.2, stdin=stdin)
             result = execute(replace(step, must_succeed=False, contained=True, loads=loads), first)
