@@ -70,8 +70,8 @@ RSEQ, RETURN = 334, -1
 MAP_SHARED, MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS, MAP_FIXED_NOREPLACE = 1, 2, 0x10, 0x20, 0x100000
 PAGE = 4096
 
-SIZE = 8 << 20
-_STACK_POINTER, _NOTE, _DATA, _ROWS = 0x100, 0x108, 0x200, SIZE // 2
+SIZE = 12 << 20
+_STACK_POINTER, _NOTE, _LEFT_SIZE, _DATA, _ROWS, _LEFT = 0x100, 0x108, 0x118, 0x200, 4 << 20, 8 << 20
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
@@ -122,8 +122,13 @@ class Machine:
         self._data_end = self._write(at, data + bytes(-len(data) % 8), _ROWS)
         return self.address + at
 
+    def leave(self, data: bytes) -> int:
+        """Return the address of a copy that outlasts `close`."""
+        self._write(_LEFT_SIZE, struct.pack("q", self._write(_LEFT, data, SIZE - PAGE) - _LEFT))
+        return self.address + _LEFT
+
     def add(self, *rows: bytes) -> None:
-        self._rows_end = self._write(self._rows_end, b"".join(rows))
+        self._rows_end = self._write(self._rows_end, b"".join(rows), _LEFT)
 
     def run(self) -> None:
         """Keeps the interpreter's lock throughout."""
@@ -131,7 +136,11 @@ class Machine:
         function(self.address + _ROWS, self.address + _STACK_POINTER)
 
     def close(self) -> None:
-        syscall(MUNMAP, self.address, SIZE)
+        left = ctypes.c_long.from_address(self.address + _LEFT_SIZE).value
+        left += -left % PAGE
+        syscall(MUNMAP, self.address, _LEFT)
+        syscall(MPROTECT, self.address + _LEFT, left, 3)
+        syscall(MUNMAP, self.address + _LEFT + left, SIZE - _LEFT - left)
 
     def _write(self, at: int, data: bytes, limit: int = SIZE) -> int:
         if at + len(data) > limit:

@@ -17,7 +17,7 @@ from .watching import Watch, give_up
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
 
 _LIBRARIES = ("/site-packages/", "/dist-packages/")
 
@@ -83,7 +83,7 @@ def _seen(watch: Watch, state: object, given: dict[str, str], modules: set[str],
     }
 
 
-def _finish(job: dict[str, Any], saved: dict[str, Any], seen: dict[str, Any]) -> Any:
+def _finish(job: dict[str, Any], saved: dict[str, Any], seen: dict[str, Any]) -> NoReturn:
     with open(0, "wb", closefd=False) as file:
         at = file.tell()
         file.write(marshal.dumps((seen, saved)) + at.to_bytes(8, "little"))

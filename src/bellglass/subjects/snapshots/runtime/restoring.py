@@ -18,20 +18,17 @@ SNAPSHOT_FD = 3
 KERNELS_OWN = ("[vvar]", "[vvar_vclock]", "[vdso]")
 """The C library holds pointers into these, so they are moved to where the saved process had them."""
 _END_OF_MEMORY = (1 << 47) - machine.PAGE
-_STACK_ROOM = 256 << 20
 _PR_SET_MM, _PR_SET_MM_MAP, _SIG_SETMASK, _MREMAP_TO = 35, 14, 2, 3
 _RSEQ_SIGNATURE, _RSEQ_UNREGISTER = 0x53053053, 1
 
 
 def restore(saved: dict[str, Any], note: bytes) -> None:
-    """Go on as the process that was saved, from the file at `SNAPSHOT_FD`. If this returns, nothing has changed."""
+    """Go on as the process that was saved, from the file at `SNAPSHOT_FD`. Unless it does, nothing has changed."""
     with open("/proc/self/maps", "rb") as file:
         lines = [line.split() for line in file if line.endswith(b"]\n")]
     named = {os.fsdecode(line[-1]): tuple(int(end, 16) for end in line[0].split(b"-")) for line in lines}
-    # The first stack stays, since the kernel shows the command line and the environment from there.
-    kept = [named["[stack]"], *(named[name] for name in saved["kernel"])]
-    wanted = [*saved["spans"], (saved["stack"] - _STACK_ROOM, saved["stack"])]
-    if any(low < end and start < high for low, high in kept for start, end in wanted):
+    kept = [named[name] for name in saved["kernel"]]
+    if any(abs(start - target) < machine.SIZE for start, _ in kept for target in saved["kernel"].values()):
         return
     table = Machine(saved["machine"], saved["data"])
     try:
@@ -44,7 +41,10 @@ def restore(saved: dict[str, Any], note: bytes) -> None:
         for name, target in saved["kernel"].items():
             start, end = named[name]
             table.add(row(machine.MREMAP, start, end - start, end - start, _MREMAP_TO, target))
-        bounds = struct.pack("12Q2i", *saved["bounds"], *stat_fields("self", 48, 49, 50, 51), 0, 0, -1)
+        # The kernel shows the command line and the environment from the stack, which is about to go.
+        texts = stat_fields("self", 48, 49, 50, 51)
+        moved = table.leave(ctypes.string_at(texts[0], texts[3] - texts[0])) - texts[0]
+        bounds = struct.pack("12Q2i", *saved["bounds"], *(address + moved for address in texts), 0, 0, -1)
         table.add(row(machine.PRCTL, _PR_SET_MM, _PR_SET_MM_MAP, table.keep(bounds), len(bounds)), saved["rows"])
         table.add(row(machine.SIGMASK, _SIG_SETMASK, mask, 0, 8), row(machine.RETURN, saved["stack"]))
         # The kernel writes to this area at any time, and would kill a process that had unmapped it.

@@ -76,7 +76,6 @@ def save(output: int, most: int) -> dict[str, Any] | bytes:
         "stack": table.stack_pointer,
         "bounds": bounds,
         "kernel": {region.name: region.start for region in regions if region.name in KERNELS_OWN},
-        "spans": _spans(regions),
         "files": sorted({region.file for region in own if region.file}),
     }
 
@@ -149,10 +148,3 @@ def _asked(*call: int) -> int:
     answers = (ctypes.c_long * 2)()
     syscall(*call, ctypes.addressof(answers), ctypes.addressof(answers) + 8)
     return int(answers[0])
-
-
-def _spans(regions: list[Region]) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
-    for region in regions:
-        spans.append((spans.pop()[0] if spans and spans[-1][1] == region.start else region.start, region.end))
-    return spans

@@ -42,7 +42,7 @@ class Watch:
         self.paths: dict[str, bool] = dict.fromkeys(sys.path, True)
         """Each with whether it was listed."""
         self._quiet: dict[str, tuple[str, ...]] = {}
-        sys.addaudithook(lambda event, arguments: self._quiet and self._hear(event, arguments))
+        sys.addaudithook(self._hear)
 
     def run(self, code: str, quiet: dict[str, tuple[str, ...]]) -> None:
         """`quiet` says what imports may do: see `Quiet.rules`."""
@@ -106,7 +106,8 @@ class Watch:
         return path
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        quiet = self._quiet
+        if not (quiet := self._quiet):
+            return
         if event in _ACTS:
             give_up(f"it calls {event}")
         elif event in ("subprocess.Popen", "os.posix_spawn"):
