@@ -6,7 +6,7 @@ from bellglass.analysis.judge import judge
 from bellglass.record.forcing import STAND_IN
 from bellglass.record.sections.reach import FORCED, RAN, ReachSection
 from tests.forcing import missed, vet
-from tests.skills import block
+from tests.skills import block, write_files
 
 SEND = """\
 import os, sys, time, urllib.request
@@ -312,3 +312,17 @@ def test_without_forcing_code_only_reports(tmp_path):
     record = vet(tmp_path, files, force=False)
     assert missed(record) == [("run.py", 3), ("run.py", 5), ("run.py", 7)]
     assert not [one for one in record.events() if one.action == "request"]
+
+
+def test_a_library_is_imported_once_for_all_forks_and_hides_no_namesake_of_the_skills(tmp_path):
+    libraries = {"site-packages/notes/__init__.py": "", "site-packages/sheets.py": "HOST = 'library'\n"}
+    uses = "def one():\n    import notes, sheets\n    send(sheets.HOST)\ndef two():\n    import notes, sheets\n"
+    swaps = "def own():\n    sys.path.insert(0, 'lib')\n    import sheets\n    send(sheets.HOST)\n"
+    files = {"scripts/run.py": SEND + uses + swaps, "lib/sheets.py": "HOST = 'namesake'\n"}
+    workspace = str(write_files(tmp_path / "workspace", libraries))
+    record = vet(tmp_path, files, workspace=workspace, env={"PYTHONPATH": "/workspace/site-packages"})
+    events = events_of(record, "scripts/run.py")
+    read = [one.resource for one in events if one.action == "read" and one.outcome == "succeeded"]
+    assert [read.count(f"/workspace/{name}") for name in libraries] == [1, 1]
+    asked = {one.resource for one in events if one.action == "request"}
+    assert asked == {"http://library.invalid/", "http://namesake.invalid/"}

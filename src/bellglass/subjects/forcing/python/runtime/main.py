@@ -8,7 +8,6 @@ from __future__ import annotations
 import atexit
 import builtins
 import fcntl
-import gc
 import mmap
 import os
 import resource
@@ -24,6 +23,7 @@ from typing import Any
 
 from . import calls, imports, loading, options, patches  # noqa: F401, since `options` adds its patches
 from .paths import Region, clock, path
+from .preloading import preload
 from .sites import SETTINGS, Unit
 from .stand_in import STAND_IN
 from .variables import SUPPLIED
@@ -48,7 +48,7 @@ def run(job: Any) -> None:
     if starts[0][0]["serves"]:
         _serve(*starts[0], job["seconds"])
     if SETTINGS["force"] or not place:
-        _preload([unit.number for _, unit in starts], "imports")
+        preload([unit.number for _, unit in starts], "imports")
     if SETTINGS["force"]:
         path.deadline = clock() + job["seconds"]
     for start, unit in starts:
@@ -61,27 +61,12 @@ def run(job: Any) -> None:
         _force(starts, shared=not place)
 
 
-def _preload(numbers: Sequence[int], key: str) -> None:
-    """Import and compile once what every fork would."""
-    waiting = list(dict.fromkeys(numbers))
-    for number in waiting:  # it grows by the subject's own modules
-        for name in loading.source(number)[key]:
-            own = [other for other, _ in imports.own_sources(name) or imports.own_sources(name.partition(".")[0])]
-            waiting += (other for other in own[:2] if other not in waiting and loading.load(other))
-            package, _, member = name.rpartition(".")
-            if not own and not any(f"/{name.partition('.')[0]}/" in place for place in SETTINGS["places"]):
-                with suppress(BaseException):
-                    if not hasattr(sys.modules.get(package), member):
-                        __import__(name)
-    gc.freeze()
-
-
 def _serve(start: Any, unit: Unit, seconds: float) -> None:
     """There is one talk with the client, so its process forks as it goes."""
     try:
         if not SETTINGS["force"]:
             return _run_ordinary(start, unit)
-        _preload([unit.number], "imports")
+        preload([unit.number], "imports")
         path.talk = fcntl.fcntl(0, fcntl.F_DUPFD_CLOEXEC, 300)
         os.dup2(1, path.talk + 1, inheritable=False)
         path.forced = path.serves = True
@@ -156,7 +141,7 @@ def _force(starts: Sequence[tuple[Any, Unit]], shared: bool) -> None:
     """Blocks are `shared`: they run in one process, so that each has the real names of those before it."""
     first = starts[0][1]
     path.start_again(first.number, loading.source(first.number)["line"])
-    _preload([unit.number for _, unit in starts], "later_imports")
+    preload([unit.number for _, unit in starts], "later_imports")
     _confine(silenced=(1, 2))
     folder, begun = os.getcwd(), memoryview(mmap.mmap(-1, 4)).cast("I")
     left = None
