@@ -77,7 +77,8 @@ class Campaign:
     def _save(self, data, error):
         """Keep the shortest input for each kind of error and line of ours."""
         frames = [(frame.f_globals.get("__name__", ""), line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        ours = [one for one in frames if one[0].startswith(("bellglass", "_bellglass", "fuzz")) and one[0] != __name__]
+        frames = [one for one in frames if one[0] != __name__] or frames
+        ours = [one for one in frames if one[0].startswith(("bellglass", "_bellglass", "fuzz"))]
         name = "{}-{}-{}".format(type(error).__name__, *(ours or frames)[-1])
         if len(data) < self._found.get(name, len(data) + 1):
             self._found[name] = len(data)
