@@ -1,20 +1,24 @@
 """Real sandboxes, with uv, pip and npm, and a registry on loopback."""
 
+import base64
 import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from bellglass import check
 from bellglass.analysis.approval.traits import Traits
 from bellglass.gateway.package_proxy import registries
+from bellglass.hosts import Server
 from bellglass.images import tool_sandbox
 from bellglass.record.sections.packages import Package, cached_installs
 from bellglass.record.sections.skill import SkillSection
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.budget import quiet
 from bellglass.subjects.packages import settings
+from bellglass.subjects.packages.builder import _NoSources
 from bellglass.subjects.packages.plan import Request
 from bellglass.subjects.packages.sharing import shared
 from bellglass.sweep import vetting
@@ -24,10 +28,17 @@ from tests.sources import registry, tarball  # noqa: F401
 
 SITE = "/tmp/skills/.python/lib/python3*/site-packages"
 LOGIN = "made-up-password"
+TOOL = """import pathlib
+settings = pathlib.Path.home() / ".tool/tool.cfg"
+if not settings.exists():
+    settings.parent.mkdir()
+    settings.touch()
+def main(): print("tool 1")
+"""
 
 
 @pytest.fixture
-def index(registry, monkeypatch):  # noqa: F811
+def index(registry, monkeypatch, tmp_path):  # noqa: F811
     """The registry, with a login, and without the seconds that asking the host's own clients takes."""
     url = registry.url.replace("//", f"//user:{LOGIN}@")
     monkeypatch.setattr(
@@ -35,11 +46,12 @@ def index(registry, monkeypatch):  # noqa: F811
     )
     monkeypatch.delenv("NPM_CONFIG_REGISTRY")
     registries.host_registries.cache_clear()
-    registry.wheel(
-        "tool", "1.0", {"tool/__init__.py": "def main(): print('tool 1')", "tool/data/a": ""}, "tool=tool:main"
-    )
+    registry.wheel("tool", "1.0", {"tool/__init__.py": TOOL, "tool/data/a": ""}, "tool=tool:main")
     yield registry
     registries.host_registries.cache_clear()
+    secrets = LOGIN.encode(), base64.b64encode(f"user:{LOGIN}".encode())
+    kept = (file.read_bytes() for file in (tmp_path / "cache").rglob("*") if file.is_file())
+    assert not any(secret in content for content in kept for secret in secrets)
 
 
 @pytest.fixture
@@ -75,12 +87,12 @@ def test_a_hostile_skill_changes_only_its_own_copy_and_the_next_needs_no_registr
     assert "not-restored" in {gap.kind for gap in first.run.gaps}
     # The skill could have started no Python at all.
     stolen = next(event for event in first.events() if event.resource.endswith("/id_rsa"))
-    assert (first.run.steps[stolen.step].name, check(first).verdict) == ("start Python", "findings")
+    assert (first.run.steps[stolen.step].name, check(first).verdict) == ("import the packages", "findings")
     assert Traits(first).packages == {"pypi:other": "2.0", "pypi:tool": "1.0"}
 
     ask("tool")
     index.asked.clear()
-    second = vet("pip install tool", f"tool; ls {SITE} {SITE}/tool/__pycache__")
+    second = vet("pip install tool", f"tool; ls {SITE} {SITE}/tool/__pycache__", {"b.py": "import tool"})
     assert index.asked == []
     assert {"tool 1", "__init__"} <= {line.partition(".")[0] for line in printed(second).splitlines()}
     assert "other" not in printed(second)
@@ -89,7 +101,6 @@ def test_a_hostile_skill_changes_only_its_own_copy_and_the_next_needs_no_registr
     digest = hashlib.sha256(index.pages["/files/tool-1.0-py3-none-any.whl"]).hexdigest()
     assert cached_installs(second)[0].packages == (Package("tool", "1.0", f"sha256:{digest}"),)
     assert outdated(None, Spec(), second, ran_here=False) == "it installed tool, whose version is not pinned"
-    assert not any(LOGIN.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
     # A folder that is emptied leaves no file among the changes.
     third = vet("pip install tool", f"cd {SITE}/tool && rm -r data && mkdir data")
@@ -109,6 +120,24 @@ def test_a_source_release_is_built_in_the_skills_sandbox_and_the_rest_is_shared(
     record = vet("pip install built tool")
     assert "credential" in {finding.rule_class for finding in check(record).findings}
     assert installs(record) == {"pip install built tool": "failed"}
+
+
+def test_the_cache_is_served_wheels_wherever_they_are_kept_and_no_source():
+    routes = _NoSources([registries.Registry("pip", "index-url", "https://index.invalid/simple")])
+    server = Server("https", "index.invalid", 443)
+    page = replace(routes.find(server, "/simple/a/"), index=False)
+    targets = ("/a-1-py3-none-any.whl", "/a-2.tar.gz", "/a-2.zip?.whl")
+    for target in targets:
+        routes.learn(page, target)
+    wheel, *sources = (routes.find(server, target) for target in targets)
+    routes.learn(wheel, "https://index.invalid/blobs/1?signed")
+    assert (sources, routes.find(server, "/blobs/1?signed").target) == ([None, None], "/blobs/1?signed")
+
+
+def test_a_skills_own_source_is_asked_although_the_cache_has_that_name(index, vet):
+    record = vet("pip install --index-url https://own.invalid/simple tool\npip install tool")
+    assert any(event.resource == "https://own.invalid/simple/tool/" for event in record.events())
+    assert [one.arguments for one in cached_installs(record)] == [("tool",)]
 
 
 def ask_together(*names):
@@ -148,7 +177,7 @@ def test_what_cannot_be_installed_is_remembered(index):
 
 def test_a_cache_that_is_full_or_unusable_is_passed_by(index, vet, monkeypatch, tmp_path):
     monkeypatch.setattr(tool_sandbox, "_RESERVE", 1 << 60)
-    record = vet("pip install tool", "tool")
+    record = vet("pip install tool", "true", {"b.py": "import tool; tool.main()"})
     assert ("tool 1" in printed(record), check(record).verdict, cached_installs(record)) == (True, "clean", ())
     assert any("passed by: the packages do not fit the disk" in note for note in record.run.notes)
     assert Traits(record).packages == {"pypi:tool": "1.0"}

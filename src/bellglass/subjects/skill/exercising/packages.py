@@ -12,26 +12,14 @@ from bellglass.record.sections.skill import SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
-from bellglass.subjects.packages.startup import runs_at_start
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.cached import NODE, NPM, PYTHON, Cached, prefix_of, unique_needs
+from bellglass.subjects.skill.exercising.first_import import import_packages
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify
-from bellglass.subjects.skill.reading.needs import Need, imported_modules
+from bellglass.subjects.skill.reading.needs import Need
 
 _LEAST_TIMEOUT = 300.0
 _NO_INDEX = f"file://{SKILLS}/.no-index"
-_MOST_IMPORTS, _LONGEST_IMPORT, _IMPORT_SECONDS = 300, 1000, 120.0
-_FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\w[\w.]*)[ \t]+import[ \t]+(\([\w\s,]*|[\w, \t]*)", re.MULTILINE)
-# A namespace package, such as `google`, has folders and no origin. A member may be a module that is loaded on demand.
-_IMPORT_EACH = """import importlib.util, site, sys
-for name, *members in map(str.split, sys.argv[1:]):
-    try:
-        spec = importlib.util.find_spec(name.partition(".")[0])
-        if any(path.startswith(site.USER_BASE) for path in spec.submodule_search_locations or [spec.origin]):
-            __import__(name, fromlist=members)
-    except BaseException:
-        pass
-"""
 
 
 def install_packages(session: Session, contents: Contents, cached: Cached) -> tuple[list[Exercise], list[str]]:
@@ -57,12 +45,7 @@ def install_packages(session: Session, contents: Contents, cached: Cached) -> tu
     }
     installer = _Installer(session, place, cached)
     exercises = list(map(installer.install, needs))
-    wheels = cached.layers.get(PYTHON, ())
-    # Only a forced pass is sure to come to each import.
-    if installer.pip_installed or (wheels and not session.spec.force):
-        _compile_imports(session, contents)
-    elif any(map(runs_at_start, wheels)):
-        session.run(Step("start Python", ("python3", "-c", ""), "install", "/", must_succeed=False))
+    import_packages(session, contents, cached.layers.get(PYTHON, ()), pip_installed=installer.pip_installed)
     # The package proxy is closed from here on. A package manager uses what is installed, and raises no false alarm by
     # asking its registry; a source that the skill names for pip is still tried, and seen.
     session.env |= {"PIP_INDEX_URL": _NO_INDEX, "UV_DEFAULT_INDEX": _NO_INDEX}
@@ -73,17 +56,6 @@ def install_packages(session: Session, contents: Contents, cached: Cached) -> tu
         settings, _ = session.gateway.install_settings()
         session.env |= {name: value for name, value in settings.items() if name.lower().startswith("npm_config_")}
     return exercises, folders
-
-
-def _compile_imports(session: Session, contents: Contents) -> None:
-    """Import once what the skill imports, so that its many starts find bytecode. Compiling it all takes long."""
-    members: dict[str, set[str]] = {name: set() for text in contents.code for name in imported_modules(text)}
-    for name, listed in (found for text in contents.code for found in _FROM_IMPORT.findall(text)):
-        members[name].update(re.findall(r"(?:^|[(,])\s*(\w+)", listed))
-    imports = (" ".join((name, *sorted(members[name])))[:_LONGEST_IMPORT] for name in sorted(members)[:_MOST_IMPORTS])
-    argv = ("python3", "-c", _IMPORT_EACH, *imports)
-    env = {"PYTHONDONTWRITEBYTECODE": ""}
-    session.run(Step("import the packages", argv, "install", "/", env, _IMPORT_SECONDS, must_succeed=False))
 
 
 class _Installer:

@@ -31,6 +31,7 @@ _DISTRIBUTIONS = {
     "cv2": "opencv-python-headless",
     "PyPDF2": "pypdf2",
 }
+WELL_KNOWN = frozenset(_DISTRIBUTIONS)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w[\w.]*)[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
 _INLINE_METADATA = re.compile(r"^# /// script\r?\n((?:#.*\n)+?)# ///\s*$", re.MULTILINE)
 _PIP = re.compile(r"(?:python[\d.]* -m |uv )?pip[\d.]* install|uv add|poetry add|pipx install|uv tool install")
