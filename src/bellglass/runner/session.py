@@ -32,6 +32,7 @@ from bellglass.runner.changes import ChangeWatch
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.files import host_tree
 from bellglass.runner.interrupts import Interrupted, deferred_signals
+from bellglass.runner.launch import to_launch
 from bellglass.runner.sealing import explain_full_disk, note_unseen_opens, seal
 from bellglass.runner.step import Step, WarmStart
 from bellglass.runner.steplog import StepLog
@@ -272,11 +273,6 @@ class Session:
         return follow_identity(system_calls(Record(self.folder, self._describe()), context))
 
     def _launch(self, step: Step, number: int) -> Launch:
-        def stdout(data: bytes) -> None:
-            self._log.stdout.write(data)
-            if step.stdout:
-                step.stdout(data)
-
         def stop() -> bool:
             unwatched = self.gateway.over_limit or self.gateway.dead
             return self._interrupted.is_set() or unwatched or bool(step.stop and step.stop())
@@ -292,25 +288,7 @@ class Session:
         else:
             self.collect()
             self._watch.prepared = True
-        limits, account = self.spec.limits, self.spec.account if step.phase == "subject" else step.account
-        return Launch(
-            tuple(step.argv),
-            {**env, **step.env},
-            step.cwd or self.spec.workdir,
-            step.timeout or limits.timeout,
-            stdout,
-            self._log.stderr.write,
-            step=number if step.traced or step.phase in CHARGED else None,
-            stdin=step.stdin,
-            policy=self.policy if step.phase == "subject" else Policy(),
-            stop=stop,
-            serve=step.serve,
-            idle=step.idle,
-            linger=limits.linger if step.linger is None else step.linger,
-            decoys=tuple(decoy.place for decoy in self.decoys if decoy.place.startswith("/")),
-            ids=(account.uid, account.gid) if account else None,
-            listening=step.listening,
-        )
+        return to_launch(step, number, self.spec, self.policy, env, self.decoys, self._log, stop)
 
     def _begin_watch(self, step: Step) -> None:
         self._watch.begin()
