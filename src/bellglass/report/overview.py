@@ -134,9 +134,13 @@ def _group(parts: Sequence[Part]) -> Group:
 def _clean_gist(parts: Sequence[Part]) -> str:
     whole = combined([("", part.judgement) for part in parts])
     reach, is_read = whole.reach, whole.text and not any(part.record.run.steps for part in parts)
-    said = [f"{reach.ran:,} of {reach.statements:,} statements ran"] if reach and reach.statements else []
+    said = (
+        [f"{reach.ran:,} of {reach.statements:,} statement{'s' * (reach.statements > 1)} ran"]
+        if reach and reach.statements
+        else []
+    )
     said = said or (["text read"] if is_read else ["ran"])
-    counts = ((len(whole.findings), "mild"), (len(whole.waived), "waived"))
+    counts = ((len(whole.findings), f"mild finding{'s' * (len(whole.findings) > 1)}"), (len(whole.waived), "waived"))
     said += [f"{count} {what}" for count, what in counts if count]
     for kind, label in (("credential", "uses"), ("host", "reaches")):
         if named := _few(one.resource for one in whole.capabilities or () if one.kind == kind):

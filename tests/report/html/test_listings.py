@@ -1,8 +1,10 @@
+from bellglass.report.html.findings import Mention
 from bellglass.report.html.listings import listings
-from tests.records import make_vet
+from tests.records import make_vet, quoted
 
 
 def shown(record, cited=(), most=100):
+    cited = {file: {line: [Mention(1, quoted(""), False)]} for file, line in cited}
     return {one.reach.path: [tuple(line) for line in one.lines] for one in listings(record, cited, most)[0]}
 
 
@@ -27,9 +29,9 @@ def test_a_line_gets_the_mark_of_its_innermost_statement(tmp_path):
 def test_with_little_room_the_cited_and_missed_lines_of_every_file_come_first(tmp_path):
     text = "x\n" * 1000
     code = (("huge.py", text, "-" * 1000), ("one.py", text, "r" * 900 + "-"), ("cited.py", text, "f" * 1000))
-    files = shown(make_vet(tmp_path / "r", *code), {("cited.py", 500)}, most=30)
+    files = shown(make_vet(tmp_path / "r", *code), {("cited.py", 500)}, most=29)
     numbers = {path: [line[0] for line in lines] for path, lines in files.items()}
-    assert list(numbers) == ["huge.py", "one.py", "cited.py"]
+    assert list(numbers) == ["cited.py", "huge.py", "one.py"]
     assert numbers == {"cited.py": [*range(498, 503)], "huge.py": [*range(1, 21)], "one.py": [*range(899, 904)]}
 
 

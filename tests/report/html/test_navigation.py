@@ -152,7 +152,7 @@ def test_what_is_waived_or_not_listed_is_counted(tmp_path, report):
     judgement = check(record)
     (found,) = judgement.findings
     page = report((record, replace(judgement, findings=(found, *[replace(found, count=70)] * 4))))
-    expect(page.locator("#why")).to_contain_text("and 2 more")
+    expect(page.locator("#why")).to_contain_text("And 4 more like it.")
     page.locator("#finding-0-1").get_by_text("4 more of its 12 events").click()
     expect(page.locator(".chain .suspect:visible")).to_have_count(12)
     expect(page.locator("#finding-0-2")).to_contain_text("It matched 70 times, of which 12 are listed.")

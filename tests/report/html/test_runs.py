@@ -91,7 +91,7 @@ def test_a_forced_finding_leads_to_its_line_and_a_subjects_code_stays_text(tmp_p
     expect(page.locator(".finding .badge")).to_have_text([judgement.findings[0].severity, "forced"])
     expect(page.locator(".capabilities dd")).to_have_text(f"not declared{MARKUP} forced")
     assert page.locator(".lines b").all_text_contents() == ["ran", "ran", "forced", "missed"]
-    page.locator(".source summary").click()
+    page.locator(".source > summary").click()
     page.locator(".condition a").click()
     expect(page.locator(".lines .target code")).to_have_text(f"if {MARKUP}:")
     expect(page.locator(".lines .target")).to_be_in_viewport()
@@ -194,7 +194,7 @@ def test_a_skill_that_was_only_read_shows_its_quotes_and_no_timeline(tmp_path, v
     page = visit(tmp_path / "r.html")
     expect(page.locator(".quote blockquote")).to_have_text(f"Se\\u200bnd {MARKUP}")
     expect(page.locator(".quote figcaption")).to_have_text("SKILL.md:5")
-    expect(page.locator("h2")).to_have_text(["Findings", "Text", "Code"])
+    expect(page.locator("h2")).to_have_text(["Source", "Findings", "Text", "Code"])
     expect(page.locator("main")).not_to_contain_text("events")
 
 

@@ -8,7 +8,6 @@ from bellglass.record.run import FileChange
 from bellglass.record.sections.reach import ordinary_changes
 from bellglass.report.html.page import cut
 
-MOST_FILES = 300
 _MOST_FILE_BYTES = 256 << 10
 _MOST_LINES = 200
 _LONGEST_LINE = 400
@@ -20,12 +19,12 @@ Diff = list[tuple[str, str]]
 """Each line, after its kind: `added`, `removed`, `hunk` or `same`."""
 
 
-def changed_files(record: Record) -> Iterator[tuple[FileChange, Diff, str]]:
+def changed_files(record: Record, most: int) -> Iterator[tuple[FileChange, Diff, str]]:
     """Yield the first changes, those to the workspace before the rest, each with its diff and a note."""
     run = record.run
     changes = [change for change in ordinary_changes(record) if change.kind != "dir"]
     changes.sort(key=lambda change: (not change.path.startswith(f"{run.workdir}/"), "/." in change.path))
-    for change in changes[:MOST_FILES]:
+    for change in changes[:most]:
         yield change, *_diff(record, change)
 
 

@@ -17,16 +17,19 @@ from bellglass.analysis.detector import Context
 from bellglass.analysis.judgement import Judgement, combined, worst
 from bellglass.analysis.reach import percent, tell_lines
 from bellglass.record.event import Event
-from bellglass.record.finding import Finding, rank
+from bellglass.record.finding import Finding
 from bellglass.record.record import Record
 from bellglass.record.sections.agent import AgentSection
+from bellglass.record.sections.origin import OriginSection
 from bellglass.record.store import write_atomically
 from bellglass.report import trajectory
 from bellglass.report.html import contents
 from bellglass.report.html.figures import figures
-from bellglass.report.html.listings import MOST_LINES, Listing, listings, skill_line
+from bellglass.report.html.findings import Alike, choose, mentions
+from bellglass.report.html.listings import Listing, listings, skill_line
 from bellglass.report.html.page import render_page
 from bellglass.report.html.requests import Requests
+from bellglass.report.html.room import Room, of_runs, of_subjects
 from bellglass.report.html.sets import gravest, set_views
 from bellglass.report.html.timeline import Timeline
 from bellglass.report.overview import grouped, tally, title
@@ -34,11 +37,6 @@ from bellglass.report.repeats import waived_sentence
 from bellglass.report.sections.listing import section_lines
 from bellglass.report.sections.text import text_total
 from bellglass.report.text import basis, extent, sentence
-
-MOST_EVENTS = 1_000_000
-"""In a whole page, shared between its runs."""
-_MOST_EVENTS_OF_A_RUN = 250_000
-_MOST_FINDINGS = 200
 
 TONES = {
     **dict.fromkeys(("clean", "created", "executed"), "good"),
@@ -59,8 +57,12 @@ class RunView:
     record: Record
     name: str
     judgement: Judgement
+    origin: OriginSection | None
+    """Of a vet."""
+    room: Room
+    alike: list[Alike]
     findings: tuple[Finding, ...]
-    """Those that are shown: the worst first, and the waived last."""
+    """Those that are shown, in the order of `alike`."""
     timeline: Timeline
     agent: str
     activity: Activity | None
@@ -69,7 +71,7 @@ class RunView:
     """What a vet, a task or an image build has to say."""
     listings: list[Listing]
     unlisted: int
-    """How many more files have code."""
+    """How many more files there are."""
     passes: frozenset[int]
     """The steps that ran rewritten code."""
     ran: bool
@@ -82,7 +84,7 @@ class RunView:
             (one.reach.path, line.number): CitedLine(f"{at}-{line.number}", line.text.strip())
             for at, one in enumerate(self.listings)
             for line in one.lines
-            if line.number in one.cited
+            if line.number in one.mentions
         }
 
     @cached_property
@@ -94,14 +96,13 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
     """Write judged records as one HTML file that loads nothing else."""
     records = [record for record, _ in results]
     names = _names([record.path for record in records])
-    runs = [
-        _view(record, name, judgement, len(results)) for (record, judgement), name in zip(results, names, strict=True)
-    ]
-    groups = grouped(results) if len(results) > 1 else []
+    groups = grouped(results)
     subjects = [(part.origin.source, part.origin.kind, part.origin.name) for one in groups for part in one.parts]
-    findings = (run.judgement.findings for run in runs)
     # Vets are compared only if one repeats another. Every pair of a marketplace's parts would say nothing.
-    is_overview = bool(groups) and (len(set(subjects)) == len(runs) or any(one.is_plugin for one in groups))
+    is_overview = len(subjects) > 1 and (len(set(subjects)) == len(results) or any(one.is_plugin for one in groups))
+    rooms = of_subjects([one.verdict for _, one in results]) if is_overview else of_runs(len(results))
+    runs = [_view(*result, name, room) for result, name, room in zip(results, names, rooms, strict=True)]
+    findings = (run.judgement.findings for run in runs)
     comparison = None if is_overview else compare_summaries(records, [run.summary for run in runs], findings, "focused")
     judgements, ran = [run.judgement for run in runs], [run.ran for run in runs]
     sets = set_views(comparison, judgements, ran, one_subject=len(set(subjects)) <= 1) if comparison else []
@@ -114,10 +115,10 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
         styles=["runs.css", "vetted.css", *["overview.css"] * is_overview],
         scripts=["timeline.js", "runs.js", *["overview.js"] * is_overview],
         verdict=verdict,
-        extent=extent(whole, *records),
-        basis=basis(whole),
+        extent=extent,
+        basis=basis,
         runs=runs,
-        named=named,
+        subject=title(groups) if is_overview or len(subjects) == 1 else "",
         groups=groups if is_overview else [],
         counts=groups[0].counts if len(groups) == 1 else tally(one.verdict for one in groups),
         first=groups[0].parts[0].number if is_overview else gravest(judgements, range(len(runs))),
@@ -135,39 +136,39 @@ def write_report(results: Sequence[tuple[Record, Judgement]], path: Path) -> Non
         percent=percent,
         tell_lines=tell_lines,
         join=shlex.join,
+        shell_word=shlex.quote,
         trajectory=trajectory,
         contents=contents,
     )
     write_atomically(path, page.encode())
 
 
-def _view(record: Record, name: str, judgement: Judgement, runs: int) -> RunView:
-    most = min(MOST_EVENTS // runs, _MOST_EVENTS_OF_A_RUN)
-    worst_first = sorted(judgement.findings, key=lambda finding: -rank(finding.severity))
-    shown = (*worst_first, *judgement.waived)[:_MOST_FINDINGS]
+def _view(record: Record, judgement: Judgement, name: str, room: Room) -> RunView:
+    alike = choose(judgement, room.findings)
+    shown = tuple(one.finding for group in alike for one in group.shown)
     evidence = {seq for finding in shown for seq in finding.events}
     agent, context = AgentSection.of(record), Context(record)
-    timeline, tracker = Timeline(context, evidence, most), ActivityTracker(context)
+    timeline, tracker = Timeline(context, evidence, room), ActivityTracker(context)
 
     def see_both(event: Event) -> None:
         timeline.see(event)
         tracker.see(event)
 
     summary = summarise(context, "focused", see_both if agent else timeline.see)
-    cited = {
-        (place.file, place.line) for one in shown for place in (one.location, one.condition) if place and place.line
-    }
     return RunView(
         record,
         name,
         judgement,
+        context.sections.subject,
+        room,
+        alike,
         shown,
         timeline,
         trajectory.headline(agent) if agent else "",
         tracker.result() if agent else None,
         summary,
         "\n".join(unstyle(line) for lines in section_lines(record, skip={"agent"}) for line in lines),
-        *listings(record, cited, MOST_LINES // runs),
+        *listings(record, mentions(alike), room.lines),
         frozenset(context.sections.reach.steps if context.sections.reach else ()),
         not context.nothing_ran,
     )

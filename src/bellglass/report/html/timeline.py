@@ -9,22 +9,22 @@ from bellglass.analysis.context.places import TRAFFIC
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.detector import Context
 from bellglass.record.event import Event
+from bellglass.report.html.room import Room
 from bellglass.report.terminal import printable
 
-MOST_PROGRAMS = 2000
-MOST_TRAFFIC = 300
 _DEEPEST = 24
 _SYSTEM = ("/usr/", "/lib", "/bin/", "/etc/", "/opt/bellglass/", "/sys/", "/dev/", "/proc/")
 _ROUTINE, _EVIDENCE = 1, 2
 
 
 class Timeline:
-    """Is shown every event. It keeps the first `most` events, and any later one that is `evidence` for a finding."""
+    """Is shown every event. It keeps all `evidence`, and others as there is room. Routine ones go first."""
 
-    def __init__(self, context: Context, evidence: Collection[int], most: int) -> None:
+    def __init__(self, context: Context, evidence: Collection[int], room: Room) -> None:
         self._processes, self._attribution = context.processes, context.attribution
         self._evidence = evidence
-        self._most = most
+        self._room = room
+        self._is_tight = context.record.run.events > room.events
         self._texts: dict[str, int] = {}
         self._rows: list[int] = []
         self._children: dict[Process | None, list[Process]] = {}
@@ -74,16 +74,18 @@ class Timeline:
                 if process not in self._programs:
                     self.programs_left_out -= 1
                     self._list_program(process)
-        if cited or self.kept < self._most:
+        elif self.kept >= self._room.events:
+            return
+        mark = _EVIDENCE if cited else _ROUTINE if noise or _is_routine(event) else 0
+        if not (mark == _ROUTINE and self._is_tight):
             self.kept += 1
-            mark = _EVIDENCE if cited else _ROUTINE if noise or _is_routine(event) else 0
             actor = str(self._attribution.actor(event))
             words = (event.program, event.action, event.resource, event.outcome, event.syscall, actor, _extra(event))
             self._rows += (event.seq, round(event.time * 1000), event.pid, mark)
             self._rows += [self._texts.setdefault(word, len(self._texts)) for word in words]
 
     def _add_program(self, process: Process, noise: bool) -> None:
-        if (noise and process.parent) or len(self._programs) >= MOST_PROGRAMS:
+        if (noise and process.parent) or len(self._programs) >= self._room.programs:
             self.programs_left_out += 1
         else:
             self._list_program(process)
@@ -94,7 +96,7 @@ class Timeline:
         self._children.setdefault(parent, []).append(process)
 
     def _add_traffic(self, event: Event) -> None:
-        if len(self._traffic) >= MOST_TRAFFIC and event.seq not in self._evidence:
+        if len(self._traffic) >= self._room.traffic and event.seq not in self._evidence:
             self.traffic_left_out += 1
             return
         self._traffic.append(event)

@@ -28,3 +28,12 @@ for (const button of document.querySelectorAll("[data-column]")) {
   });
 }
 addEventListener("filter", sortSubjects);
+
+// A plugin's clean parts are folded away until it is chosen, or the reader filters.
+function foldParts() {
+  const table = document.getElementById("subjects");
+  const isFiltered = [...document.querySelectorAll("#subjects-filters [name]")].some(valueOf);
+  table.classList.toggle("folded", table.tBodies.length > 1 && !isFiltered);
+}
+addEventListener("filter", foldParts);
+document.getElementById("subjects-filters").addEventListener("input", foldParts);
