@@ -50,12 +50,13 @@ def main() -> None:
         if subprocess.run(vet, cwd=folder, check=False).returncode != 1:
             sys.exit("The vet gave no findings, so the picture is left as it was.")
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking", "--disable-lcd-text"]
+            executable_path=shutil.which("chromium"),
+            args=["--disable-background-networking", "--disable-lcd-text", "--disable-font-subpixel-positioning"],
         )
         page = browser.new_page(viewport={"width": 1100, "height": 800})
         page.goto((folder / "report.html").as_uri())
-        bottom = page.locator("#code-0").evaluate("list => list.getBoundingClientRect().bottom")
-        page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1100, "height": bottom + 16})
+        bottom = page.locator(".source").first.evaluate("file => file.getBoundingClientRect().bottom")
+        page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1100, "height": bottom})
 
 
 if __name__ == "__main__":

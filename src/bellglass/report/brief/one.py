@@ -96,6 +96,10 @@ def _ending(record: Record, judgement: Judgement, width: int, is_kept: bool) -> 
     yield from (Entry(clipped(line, width, 2)) for line in rest[: len(rest) - len(reasons)])
     for at, reason in enumerate(reasons):
         need = Need.ALWAYS if not at else Need.CONTEXT if at < _FIRST else Need.MILD
-        yield (last := Entry(clipped(reason[2:], width, 2 if at else 3, "- "), need, "reason{s}", after=last, order=1))
+        yield (
+            last := Entry(
+                clipped(reason[2:], width, 3 if at < _FIRST else 2, "- "), need, "reason{s}", after=last, order=1
+            )
+        )
     if is_kept:
         yield Entry([f"Record: {printable(str(record.path))}"])

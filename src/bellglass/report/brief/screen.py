@@ -61,7 +61,9 @@ def fit(body: Sequence[Sequence[Entry]], ending: Sequence[Entry], width: int) ->
         elif entry.severity:
             least = max(least, rank(entry.severity))
     *told, last = ([line for entry in paragraph if entry in shown for line in entry.lines] for paragraph in paragraphs)
-    rest = _left_out([entry for _, entry in entries if entry not in shown], width)
+    left = [entry for _, entry in entries if entry not in shown]
+    is_cut = any(line.endswith("…") for entry in shown for line in entry.lines)
+    rest = _left_out(left, width) if left or is_cut else []
     return "\n\n".join("\n".join(lines) for lines in (*told, [*rest, *last]) if lines)
 
 
@@ -71,7 +73,7 @@ def _left_out(entries: Sequence[Entry], width: int) -> list[str]:
         counts[entry.what] += entry.count
     named = ", ".join(f"{count:,} {what.format(s='s' * (count > 1))}" for what, count in counts.items() if what)
     said = f"Not shown: {named}. --verbose gives the rest." if named else "--verbose gives the rest."
-    return [style(line, dim=True) for line in textwrap.wrap(said, width, break_on_hyphens=False)] if entries else []
+    return [style(line, dim=True) for line in textwrap.wrap(said, width, break_on_hyphens=False)]
 
 
 def clipped(text: str, width: int, most: int = 1, prefix: str = "", indent: str | None = None) -> list[str]:

@@ -20,7 +20,8 @@ from bellglass.report.html.page import cut
 
 _MOST_FILES = 300
 _LONGEST_LINE = 400
-_LONGEST_CITED_LINE = 2000
+_LONGEST_PARAGRAPH = 2000
+"""For a line of prose, or one that a finding names."""
 _AROUND = 2
 _SHORTEST_FOLD = 4
 _MARKS = {MISSED: "missed", FORCED: "forced", RAN: "ran"}
@@ -141,12 +142,14 @@ def _lines(record: Record, pieces: Sequence[Code], prose: str, cited: Collection
             # A line of prose may hold several commands. Code within other code is there already.
             if not is_file and len(known) <= _LONGEST_LINE and text.strip() not in known:
                 texts[number] = f"{known}  ·  {text}"
-    if prose and not is_file:
+    if is_prose := prose and not is_file:
         texts |= dict(enumerate(prose.removesuffix("\n").split("\n"), 1))
     numbers = sorted(texts)
     marks = _marks(numbers, [statement for code in pieces for statement in statements(code)])
     return {
-        number: Line(number, _cut(texts[number], _LONGEST_CITED_LINE if number in cited else _LONGEST_LINE), mark)
+        number: Line(
+            number, _cut(texts[number], _LONGEST_PARAGRAPH if number in cited or is_prose else _LONGEST_LINE), mark
+        )
         for number, mark in zip(numbers, marks, strict=True)
     }
 
