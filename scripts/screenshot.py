@@ -55,8 +55,9 @@ def main() -> None:
         )
         page = browser.new_page(viewport={"width": 1100, "height": 800})
         page.goto((folder / "report.html").as_uri())
+        top = page.locator("main").evaluate("main => main.offsetTop")
         bottom = page.locator(".source").first.evaluate("file => file.getBoundingClientRect().bottom")
-        page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1100, "height": bottom})
+        page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": top, "width": 1100, "height": bottom - top})
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ def render_many(groups: Sequence[Group], width: int, *, kept: bool) -> str:
 
 def _table(groups: Sequence[Group], width: int) -> Iterator[Entry]:
     """A plugin among others is one row, told by its worst part."""
+    rows: list[tuple[str, Sequence[Part], bool]]
     if len(groups) == 1:
         rows = [(part.origin.part, (part,), False) for part in groups[0].parts]
     else:
