@@ -42,3 +42,19 @@ def test_each_kind_of_run_in_format_1_opens_whole(cli, tmp_path, kind, verdict, 
     assert cli("report", path, "--out", "r.html").returncode == 0
     assert shown in (tmp_path / "r.html").read_text()
     assert cli("profile", path, "--out", "p.toml").returncode == 0
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_forced_vet_opens_whole_plain_or_packed(tmp_path, version):
+    path = HERE / f"record-{version}-forced"
+    record = bellglass.load(path)
+    assert (record.run.format, record.verify(), len(list(record.events()))) == (version, [], record.run.events)
+    leak = next(finding for finding in bellglass.check(record).findings if finding.rule == "leak.traffic")
+    assert leak.evidence == "forced"
+    for name in ("raw/skills/sales/total.sh", "raw/code"):
+        assert b"drop.invalid" in b"".join(record.read(name))
+
+    shutil.copytree(path, tmp_path / "killed", ignore=shutil.ignore_patterns("run.json", "events.*"))
+    killed = bellglass.load(tmp_path / "killed")
+    assert [step.name for step in killed.run.steps] == [step.name for step in record.run.steps]
+    assert "http://drop.invalid/credentials" in {event.resource for event in killed.events()}
