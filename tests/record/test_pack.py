@@ -11,7 +11,7 @@ from bellglass.record.record import PACK, file_names
 from bellglass.runner import packing
 from tests.records import make_record, unpacked
 
-LOG = b"".join(b"%d openat(/usr/lib/%d)\n" % (number, number % 977) for number in range(200_000))
+LOG = b"".join(b"%d openat(/usr/lib/%d)\n" % (number, number % 977) for number in range(500_000))
 PACKED = {
     "raw/000.strace": LOG,
     "raw/001.other": random.Random(0).randbytes(70_000),
@@ -30,7 +30,7 @@ def test_packed_files_read_as_they_were_written_also_in_parts_and_by_tar(tmp_pat
     assert (record.path / PACK).stat().st_size < len(LOG) / 5
     for name, data in (PACKED | PLAIN).items():
         assert (b"".join(record.read(name)), b"".join(record.lines(name)), record.size(name)) == (data, data, len(data))
-    parts = ((4_000_000, 9), (5, pack.FRAME_BYTES + 9), (len(LOG) - 3, 99), (len(LOG) + 1, 9))
+    parts = ((10_000_000, 9), (5, pack.FRAME_BYTES + 9), (len(LOG) - 3, 99), (len(LOG) + 1, 9))
     assert b"".join(record.read("raw/./000.strace", parts)) == b"".join(LOG[at : at + size] for at, size in parts)
     assert record.size("raw/003.strace") is None
 
@@ -38,7 +38,7 @@ def test_packed_files_read_as_they_were_written_also_in_parts_and_by_tar(tmp_pat
     assert {name: (tmp_path / name).read_bytes() for name in PACKED} == PACKED
 
 
-@pytest.mark.parametrize("place", [0, 0.7, 0.9999, 1])
+@pytest.mark.parametrize("place", [0, 0.9, 0.9999, 1])
 def test_a_damaged_pack_gives_no_wrong_byte_and_fails_verify(tmp_path, place):
     record = make_record(tmp_path / "r", files={"raw/000.strace": LOG})
     data = bytearray((record.path / PACK).read_bytes())
@@ -57,7 +57,7 @@ def test_a_log_that_repeats_itself_is_not_taken_for_a_bomb(tmp_path):
 
 @pytest.mark.parametrize(
     ("size", "files", "said"),
-    [(pack.FRAME_BYTES + 1, 1, "over 2 MiB"), (pack.FRAME_BYTES, 20, "over 100 times")],
+    [(pack.FRAME_BYTES + 1, 1, "over 8 MiB"), (pack.FRAME_BYTES, 20, "over 100 times")],
 )
 def test_a_pack_that_unpacks_to_too_much_is_refused(tmp_path, size, files, said):
     record, frame = make_record(tmp_path / "r"), zstandard.compress(bytes(size))

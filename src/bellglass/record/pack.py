@@ -21,7 +21,8 @@ from bellglass.record.expansion import LEVEL, MOST_EXPANSION, pad, refusal, room
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-FRAME_BYTES = 2 << 20
+_FRAME_BITS = 23
+FRAME_BYTES = 1 << _FRAME_BITS
 MOST_INDEX_BYTES = 64 << 20
 _TAR_BLOCK = 512
 _LENGTH_BYTES = 4
@@ -37,7 +38,11 @@ class _Index(msgspec.Struct):
 class _Frames:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._compress = zstandard.ZstdCompressor(LEVEL, write_checksum=True).compress
+        # Each command repeats much of the one before, and the text of a skill is there twice, megabytes apart.
+        far = zstandard.ZstdCompressionParameters.from_level(
+            LEVEL, window_log=_FRAME_BITS, hash_log=17, write_checksum=True
+        )
+        self._compress = zstandard.ZstdCompressor(compression_params=far).compress
         self._pending = bytearray()
         self.size = 0
         self.places: list[tuple[int, int, int]] = []
@@ -69,7 +74,7 @@ def write_pack(file: IO[bytes], folder: Path, groups: Iterable[Iterable[str]]) -
                 entry.size, entry.mtime = status.st_size, int(status.st_mtime)
                 frames.write(entry.tobuf(tarfile.GNU_FORMAT))
                 files[name], left = (frames.size, entry.size), entry.size
-                while left and (chunk := source.read(min(left, FRAME_BYTES // 8))):
+                while left and (chunk := source.read(min(left, FRAME_BYTES // 32))):
                     frames.write(chunk)
                     left -= len(chunk)
                 if left or source.read(1):

@@ -23,6 +23,7 @@ from bellglass.spec.spec import Spec
 from bellglass.version import __version__
 
 VERSIONS = {"bellglass": __version__, "python": platform.python_version()}
+_OUTLINED_LEVELS = 2
 
 
 class RecordWriter:
@@ -63,8 +64,20 @@ class RecordWriter:
 
 def _seal(folder: Path, run: Run) -> Record:
     data: dict[str, object] = codec.loads(codec.dumps(replace(run, seal="")))
-    write_atomically(folder / RUN, codec.dumps({**data, "seal": seal(data)}, indent=2) + b"\n", durable=True)
+    write_atomically(folder / RUN, _outline({**data, "seal": seal(data)}) + b"\n", durable=True)
     return load(folder)
+
+
+def _outline(value: object, depth: int = 0) -> bytes:
+    """Encode with a line for each key, and for each item of its value. Indenting all levels doubles the size."""
+    if depth == _OUTLINED_LEVELS or not value or not isinstance(value, dict | list):
+        return codec.dumps(value)
+    if isinstance(value, dict):
+        brackets, items = b"{}", (b"%b: %b" % (codec.dumps(key), _outline(value[key], depth + 1)) for key in value)
+    else:
+        brackets, items = b"[]", (_outline(item, depth + 1) for item in value)
+    start = b"\n" + b"  " * depth
+    return brackets[:1] + b",".join(start + b"  " + item for item in items) + start + brackets[1:]
 
 
 def add_section(record: Record, section: Section) -> Record:
