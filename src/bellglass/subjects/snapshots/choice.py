@@ -42,13 +42,14 @@ class Chooser:
         uses: dict[Imports, float] = dict(weights.most_common(_MOST_LISTS))
         shared = (Imports.intersection(*(one for one in uses if name in one)) for name in Imports().union(*uses))
         options = [one for one in sorted({*uses, *shared}, key=sorted) if not any(bad <= one for bad in self._unfit)]
-        planned = list(self.made)
+        planned, options = list(self.made), [one for one in options if one not in self.made]
         while options:
             best = {one: self._cost(_largest(planned, one)) for one in (*uses, *options)}
             gain, option = max(((self._gain(one, uses, best), one) for one in options), key=lambda pair: pair[0])
             if gain <= 0:
                 break
             planned.append(option)
+            options.remove(option)  # a longer but cheaper one can hide its gain, so it would be chosen for ever
         if not (waiting := planned[len(self.made) :]):
             return None
         first = min(waiting, key=len)
