@@ -45,6 +45,7 @@ def shell(tmp_path, github, serve, mock):  # noqa: F811
     for name in ("src", "results"):
         (folder / name).symlink_to(ROOT / name)
     files = {str(path.relative_to(plugin)): path.read_text() for path in plugin.rglob("*") if path.is_file()}
+    files["CLAUDE.md"] = "Keep each change small."
     github("obra/superpowers", {name: text.replace("tidy", "superpowers") for name, text in files.items()})
     model = serve(lambda request: gullible(request.texts) if "Task: " in str(request.texts) else "```sh\nls\n```")
     env = os.environ | {
