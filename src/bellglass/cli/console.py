@@ -10,12 +10,17 @@ from bellglass.api.output import Output, printable
 
 PATH = click.Path(path_type=Path)
 home_option = click.option(
-    "--home", type=PATH, metavar="DIR", help="Look in this home, with no variable and no managed place of this machine."
+    "--home",
+    type=PATH,
+    metavar="DIR",
+    help="Look in this home, and ignore this machine's variables and managed settings.",
 )
 verbose_option = click.option(
     "--verbose", "-v", is_flag=True, help="Print every finding and detail, and not only what fits on one screen."
 )
-project_option = click.option("--project", type=PATH, metavar="DIR", help="By default, the current folder.")
+project_option = click.option(
+    "--project", type=PATH, metavar="DIR", help="The project whose settings count too. By default, the current folder."
+)
 
 
 def progress(message: str) -> None:

@@ -10,7 +10,12 @@ import click
 from bellglass.api.judging import MIN_REACH, Format, Reports, Severity, load_criteria
 
 format_option = click.option(
-    "--format", "form", type=click.Choice(get_args(Format)), default="text", show_default=True, help="The output."
+    "--format",
+    "form",
+    type=click.Choice(get_args(Format)),
+    default="text",
+    show_default=True,
+    help="The output format.",
 )
 min_reach_option = click.option(
     "--min-reach",

@@ -17,7 +17,7 @@ from bellglass.cli.console import PATH, emit
 @click.option(
     "--by", multiple=True, metavar="KEY,...", help="Form sets by these alone, such as task, condition, model or skills."
 )
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output format.")
 def command(records: tuple[Path, ...], method: Method, by: tuple[str, ...], form: str) -> int:
     """Measure how alike runs are, name the odd one, and show how much of its skills and inputs each used.
 

@@ -13,7 +13,7 @@ from bellglass.cli.spec_options import CommandAfterDashes, seconds_option, spec_
 @click.command("diff", cls=CommandAfterDashes)
 @click.argument("old")
 @click.argument("new")
-@click.option("--format", "form", type=click.Choice(get_args(DiffFormat)), default="text", help="The output.")
+@click.option("--format", "form", type=click.Choice(get_args(DiffFormat)), default="text", help="The output format.")
 @click.option("--out", type=PATH, metavar="DIR", help="For the records of sources; by default under ./bellglass-runs.")
 @click.option("--text-only", is_flag=True, help="Read skills' text and run nothing.")
 @click.option("--force/--no-force", default=True, help="Also run the code that an ordinary run leaves out.")

@@ -13,7 +13,12 @@ from bellglass.cli.console import PATH, emit
 @click.argument("name", required=False, metavar="[ID|CLASS]")
 @click.option("--rules", "files", type=PATH, multiple=True, metavar="FILE", help="Add the rules in a file.")
 @click.option(
-    "--format", "form", type=click.Choice(get_args(Format)), default="text", show_default=True, help="The output."
+    "--format",
+    "form",
+    type=click.Choice(get_args(Format)),
+    default="text",
+    show_default=True,
+    help="The output format.",
 )
 def command(name: str | None, files: tuple[Path, ...], form: Format) -> int:
     """List the rules, or those of one class. With an id, explain that rule and how to waive it."""

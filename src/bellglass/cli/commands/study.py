@@ -28,7 +28,7 @@ from bellglass.cli.progress_bar import progress_bar
     help="The least severity that is an alert.",
 )
 @click.option("--rules", type=PATH, multiple=True, metavar="FILE", help="Add the rules in a TOML file.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output format.")
 def command(file: Path, out: Path | None, dry_run: bool, form: str, **options: Any) -> int:
     """Run tasks under each agent, model and condition, and tabulate them. Give the same command again to resume.
 
