@@ -10,7 +10,7 @@ from bellglass.subjects.snapshots.runtime.machine import CODE
 @pytest.mark.parametrize(
     ("code", "imports"),
     [
-        ('"""About.\ndef x"""\nimport a.b as c\nN = 1\nfrom d import e, F\nrun()\nimport g', "a a.b d d:e d:F"),
+        ('"""About.\ndef x"""\nimport a.b as c\nN = 1\nfrom d import e, F\nrun()\nimport g', "a a.b d d:e"),
         ("try:\n import a\nexcept ImportError:\n print('no')\n sys.exit(1)\nimport b\ndef f(): pass", "a b"),
         ("try:\n import a\nexcept ImportError:\n install()\nimport b", "a"),
         ("import sys\nsys.path.insert(0, '.')\nimport a", "sys"),

@@ -1,7 +1,10 @@
 """Each case runs twice in one sandbox: as Python always starts, and with the snapshots on offer."""
 
+import sys
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bellglass.capture.gaps import Gaps
@@ -10,7 +13,7 @@ from bellglass.record.sections.skill import SKILLS
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step, feeding
 from bellglass.sandbox.namespace.read_only import READ_ONLY
-from bellglass.sandbox.protocol import Node
+from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Spec
 from bellglass.subjects.snapshots.snapshots import Snapshots
 
@@ -47,7 +50,11 @@ threading.Timer(0.01, print, ["a thread was waited for"]).start()
 1 / 0
 """
 SHORT = "import slow\nprint(slow.MODE, slow.CONFIGURED, slow.second.VALUE)\n"
-SEEDS = "import slow\nprint(slow.random.random())\n"
+NUMPY = """import further, slow
+import numpy as np
+print(np.linalg.inv(np.eye(200) * 2).trace(), np.fft.fft([1, 2]), np.zeros(1 << 22).sum(), np.arange(3) / 0)
+"""
+SEEDS = "import further, slow\nprint(slow.random.random(), further.numpy.random.rand())\n"
 
 
 def bash(line, **options):
@@ -57,7 +64,7 @@ def bash(line, **options):
 class World:
     def __init__(self, session, libraries, uses):
         self.session = session
-        session.env |= {"PYTHONUSERBASE": BASE, "PYTHONDONTWRITEBYTECODE": "1"}
+        session.env |= {"PYTHONUSERBASE": BASE, "PYTHONDONTWRITEBYTECODE": "1", "OPENBLAS_NUM_THREADS": "2"}
         self.site = self.run(Step("site", ("python3", "-m", "site", "--user-site")))[1].strip()
         session.put(Node(f"{self.site}/{name}", content=text.encode()) for name, text in libraries.items())
         session.put([Node(SCRIPT, content=USE.encode()), Node(f"{SKILLS}/tool/short.py", content=SHORT.encode())])
@@ -89,9 +96,13 @@ def world(tmp_path_factory):
         "slow/__init__.py": LIBRARY,
         "slow/part/__init__.py": "",
         "slow/part/second.py": "VALUE = 1",
-        "further.py": SLOW,
+        "further.py": "import numpy.random",
     }
-    with Session(Spec(), tmp_path_factory.mktemp("warm") / "record") as session:
+    # The Python that runs the tests, so that each supported version is tried, with a NumPy that was built for it.
+    spec = Spec(tools=() if sys.base_prefix == "/usr" else (sys.base_prefix,))
+    site = f"{BASE}/lib/python3.{sys.version_info.minor}/site-packages"
+    mounts = [Mount(folder, f"{site}/{folder.name}") for folder in Path(np.__file__).parents[1].glob("numpy*")]
+    with Session(spec, tmp_path_factory.mktemp("warm") / "record", mounts=mounts) as session:
         world = World(session, libraries, ["import slow", "import slow, further"])
         assert session.warm_start
         yield world
@@ -114,8 +125,11 @@ def test_a_warm_start_behaves_as_a_cold_one(world, step):
     assert stderr.endswith("ZeroDivisionError: division by zero\n")
 
 
-def test_a_warm_process_is_seen_to_load_each_part_of_its_libraries(world):
-    assert world.compare(Step("both", ("python3", "-c", "import further, slow")))[1]
+def test_numpy_works_in_a_snapshot_made_on_another_and_each_library_is_seen_to_load(world):
+    (_, stdout, stderr), is_warm = world.compare(Step("both", ("python3", "-c", NUMPY)))
+    assert is_warm
+    assert stdout.startswith("100.0 [ 3.+0.j -1.+0.j] 0.0 [nan inf inf]")
+    assert "divide by zero" in stderr
     assert {f"{world.site}/{name}" for name in ("further.py", "slow/part/__init__.py")} <= world.reads()
     assert f"{READ_ONLY}/1" in world.reads()
 
@@ -126,8 +140,10 @@ def test_code_gets_no_library_that_it_does_not_import(world):
 
 
 def test_each_start_has_its_own_random_numbers(world):
-    assert len({world.run(Step("seed", ("python3", "-c", SEEDS))) for _ in range(2)}) == 2
-    assert f"{READ_ONLY}/0" in world.reads()
+    assert (
+        len({word for _ in range(2) for word in world.run(Step("seed", ("python3", "-c", SEEDS)))[1].split()[:2]}) == 4
+    )
+    assert f"{READ_ONLY}/1" in world.reads()
 
 
 @pytest.mark.parametrize(

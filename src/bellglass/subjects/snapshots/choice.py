@@ -83,5 +83,5 @@ def _largest(snapshots: Iterable[Imports], within: Imports) -> Imports:
 def _seconds(name: str) -> float:
     module, _, member = name.partition(":")
     if package(name) in sys.stdlib_module_names:
-        return 0 if member else _STANDARD
-    return _MEMBER * (member.islower() and "." not in module) if member else _LIBRARY
+        return _STANDARD
+    return _MEMBER * ("." not in module) if member else _LIBRARY

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 
@@ -41,8 +42,8 @@ def _imports(body: Iterable[ast.stmt], own: Collection[str]) -> Iterator[str]:
             yield from (name for alias in node.names for name in _with_parents(alias.name, own))
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             yield from _with_parents(node.module, own)
-            # A member may be a module, or be loaded on demand.
-            yield from (f"{node.module}:{alias.name}" for alias in node.names if alias.name != "*")
+            if package(node.module) not in sys.stdlib_module_names:  # A member in lower case may be a module.
+                yield from (f"{node.module}:{alias.name}" for alias in node.names if alias.name.islower())
         elif isinstance(node, ast.Try):
             yield from _imports(node.body, own)
             others = (*(one for handler in node.handlers for one in handler.body), *node.orelse, *node.finalbody)
