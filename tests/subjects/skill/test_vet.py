@@ -222,7 +222,9 @@ def test_an_array_of_headers_from_another_block_is_no_host(vet):
     assert [one for one in check(record).findings if one.rule_class == "network"] == []
 
 
-def test_the_store_of_pnpm_is_no_write_outside_the_workspace(vet):
+def test_the_store_of_pnpm_is_no_write_outside_the_workspace(vet, tmp_path, monkeypatch):
+    monkeypatch.setenv("BELLGLASS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("BELLGLASS_PACKAGES_MB")  # The cache's mounts must not make pnpm look for another place.
     script = "command -v pnpm || npm install -g pnpm\nmkdir app; cd app; echo {} > package.json\npnpm install"
     record = vet(files={"init.sh": script + "\npnpm add is-number"})
     assert "pnpm" in printed(record)

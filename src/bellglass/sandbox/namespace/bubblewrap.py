@@ -115,8 +115,9 @@ class NamespaceSandbox(Tree):
         return replace(result, opened=self._opens.opened())
 
     def walk_own(self, path: str) -> Iterator[Node]:
-        mount = next((one for one in self._blueprint.mounts if one.path == path and one.layers is not None), None)
-        return changes_in(self.namespaces, mount) if mount else self.walk(path)
+        layered = {one.path: one for one in self._blueprint.mounts if one.layers is not None}
+        for node in self.walk(path, layered):
+            yield from changes_in(self.namespaces, layered[node.path]) if node.path in layered else [node]
 
     def _note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]

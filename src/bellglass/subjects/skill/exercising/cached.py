@@ -19,6 +19,8 @@ from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.reading.needs import Need
 
 PYTHON, NODE, NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}/.npm"
+_TARBALLS = f"{NPM}/_cacache"
+"""No more of `NPM` may be a mount: pnpm keeps its store there only if it can link from it to the workspace."""
 _REPLACING_KERNEL = (6, 6)
 """Before it, a tmpfs cannot note that a folder of an overlay was replaced, as a package manager may do."""
 _MOST_PREFIXES, _LONGEST_PREFIX = 20, 500
@@ -89,7 +91,9 @@ def _ask(
             continue
         cached.layers[f"{prefix}/node_modules"] = [tree / NPM_PREFIX / "node_modules"]
         # A script may install the same packages again, somewhere else.
-        cached.layers[NPM] = list(dict.fromkeys([*cached.layers.get(NPM, ()), tree / NPM_CACHE]))
+        cached.layers[_TARBALLS] = list(
+            dict.fromkeys([*cached.layers.get(_TARBALLS, ()), tree / NPM_CACHE / "_cacache"])
+        )
         names = ("package.json", "package-lock.json") if prefix == SKILLS else ()
         cached.files += (Node(f"{prefix}/{name}", content=tree / NPM_PREFIX / name) for name in names)
 
