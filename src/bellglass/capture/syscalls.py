@@ -132,6 +132,7 @@ semget                     64   393      190  -
 msgget                     68   399      186  -
 memfd_secret              447   447      447  -
 open_tree_attr            467   467      467  -
+kcmp                      312   349      272  -
 sched_setaffinity         203   241      122  -
 sched_getaffinity         204   242      123  -
 write                       1     4       64  -

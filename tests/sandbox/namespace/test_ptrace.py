@@ -66,6 +66,22 @@ class TestPtrace(TracerConformance):
         first, last = seen(record, "exec")
         assert (last.pid, last.resource, last.argv) == (first.pid, "/usr/bin/true", ("from-a-thread",))
 
+    def test_names_a_script_whatever_runs_it(self, open_session):
+        line = r"""echo 'void _start(void) { asm("int $0x80" :: "a"(252), "b"(0)); }' > i.c
+            gcc -m32 -fno-pie -nostdlib -static i.c -o i386
+            echo '#!/workspace/i386 -x' > a; echo '#!/workspace/a' > b; chmod +x a b
+            ./a one; ./b two; /bin/true /bin/true
+            python3 -Sc 'import os; os.dup2(os.open("a", 0), 9); os.execve(9, ["a", "three"], {})'"""
+        with open_session() as session:
+            assert shell(session, line).exit_code == 0
+        *_, one, two, plain, _, three = seen(session.record, "exec")
+        assert [(event.resource, event.argv) for event in (one, two, plain)] == [
+            ("/workspace/a", ("./a", "one")),
+            ("/workspace/b", ("./b", "two")),
+            ("/usr/bin/true", ("/bin/true", "/bin/true")),
+        ]
+        assert (three.argv, three.flags, session.record.run.gaps) == (("/dev/fd/9", "three"), ("memory",), ())
+
     def test_the_subject_can_reach_neither_the_tracer_nor_its_files(self, open_session):
         with open_session() as session:
             line = "kill -KILL -1; ls -A /dev/shm /dev/shm/.. /.. /proc/1/root/.. | grep ptrace; cat /proc/[0-9]*/comm"

@@ -20,6 +20,7 @@ from bellglass.sandbox.outer.namespaces import Namespaces
 
 PROGRAM = Path(__file__).with_name("bellglass-ptrace")
 _SETTINGS = "ptrace-settings"
+_KCMP_FILES = 2
 
 
 class PtraceRecorder:
@@ -57,6 +58,7 @@ def ptrace_obstacle() -> str:
     with ExitStack() as stack:
         try:
             syscall("process_vm_readv", os.getpid(), None, 0, None, 0, 0)
+            syscall("kcmp", os.getpid(), os.getpid(), _KCMP_FILES, 0, 0)
             stack.callback(os.close, process := pidfd_open(os.getpid()))
             os.close(syscall("pidfd_getfd", process, process, 0))
         except OSError as error:
