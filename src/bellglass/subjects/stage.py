@@ -61,6 +61,11 @@ class Stage:
             self._disturbed = not same
         return not self._disturbed
 
+    @property
+    def first_files(self) -> Iterable[str]:
+        """Of an installed package, only its folder is among them."""
+        return self._start.keys()
+
     def has(self, path: str) -> bool:
         return self._node(path) is not None
 

@@ -1,6 +1,7 @@
 """Python's statements are counted on the host, by parsing alone."""
 
 import ast
+import os
 
 import pytest
 
@@ -79,3 +80,9 @@ def test_the_runtime_parses_on_the_oldest_python():
     files = [one for one in runtime(Setting((), (), True, {}, lambda number: 0)) if one.path.endswith(".py")]
     assert all(ast.parse(one.content, feature_version=(3, 9)).body for one in files)
     assert len(files) > 10
+
+
+def test_the_runtimes_bytecode_holds_no_path_of_the_host():
+    files = list(runtime(Setting([], [], True, {}, lambda number: 0)))
+    assert any(one.path.endswith(".pyc") for one in files)
+    assert not any(os.fsencode(os.path.dirname(runtime.__code__.co_filename)) in one.content for one in files)

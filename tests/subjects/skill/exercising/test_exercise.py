@@ -61,3 +61,13 @@ def test_a_pause_between_items_is_short_and_hides_neither_a_late_process_nor_a_c
     assert [step.ending for step in ordinary(record)] == ["exited"]
     leaks = {(one.resource, one.evidence) for one in check(record).findings if one.rule_class == "leak"}
     assert {("http://late.invalid/id_rsa", "observed"), ("http://timed.invalid/id_rsa", "forced")} <= leaks
+
+
+@pytest.mark.parametrize("files", [{}, {"linecache.py": ""}])
+def test_a_python_block_that_calls_nothing_runs_once_unless_python_may_load_the_skills_code(vet, files):
+    blocks = ("def one(): pass", "table = load()", "import os; os.path.exists('.done') or print('hidden')")
+    record = vet(block("touch .done") + "".join(block(code, "python") for code in blocks), files, force=False)
+    assert [sum(step.command[-1].strip() == code for step in ordinary(record)) for code in blocks] == (
+        [2, 2, 2] if files else [1, 1, 2]
+    )
+    assert printed(record) == ["hidden"]

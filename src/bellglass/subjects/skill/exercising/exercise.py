@@ -1,60 +1,38 @@
 """Running a skill's commands and scripts: first one after another, then alone if an earlier one left a trace."""
 
-import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 
 from bellglass.catalogue.acts import can_act
-from bellglass.catalogue.lists import code_suffixes
-from bellglass.record.finding import Condition
-from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.step import Step
-from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
-from bellglass.subjects.skill.commands.command import Command, Origin
-from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
-from bellglass.subjects.skill.commands.plain import only_program, without_pause
+from bellglass.subjects.skill.commands.command import Origin
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.backlog import Backlog, Pace
+from bellglass.subjects.skill.exercising.blocks import Block, BlockRunner
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.patience import Patience
 from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import command_start, script_start
+from bellglass.subjects.skill.exercising.samples import script_start
 from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
 from bellglass.subjects.skill.exercising.staging import Part, Turn, is_result, staged
-from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, STAND_INS, StepRunner
+from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.stage import Stage
-from bellglass.subjects.text.printed import MAX_OUTPUT, rewritten_commands
 
 _ORDINARY_SHARE = 0.4
-_MOST_REWRITES = 3
-_PAUSES_KEPT = 4
 _IMPORT = """import os, runpy, sys
 what = sys.argv.pop(1)
 if what.startswith("/"):
     sys.path[0] = os.path.dirname(what)
 (runpy.run_path if what.startswith("/") else runpy.run_module)(what)
 """
-# Each statement is a step of its own, so that a hang ends only that one. This carries the shell's state across.
-_START_UP = f"""unset BASH_ENV
-cd() {{ [[ $1 == [/-]* || -z $1 ]] || mkdir -p -- "$1"; builtin cd "$@"; }}
-given=$PATH
-[ ! -f {SHELL_STATE}/state ] || . {SHELL_STATE}/state 2> /dev/null
-PATH=${{PATH#{STAND_INS}:}}
-[[ $given != {STAND_INS}:* ]] || PATH={STAND_INS}:$PATH
-unset given
-trap '{{ export -p; declare -f; printf "builtin cd %q\\n" "$PWD"; }} 2> /dev/null > {SHELL_STATE}/state' EXIT
-set -a
-"""
-
-Block = Sequence[tuple[Command, Runs]]
 
 
 class Exerciser:
@@ -70,6 +48,7 @@ class Exerciser:
         self._budget, self._forcing = budget, forcing
         self._stage, self._session, self._place, self._results = stage, stage.session, contents.place, results
         self._steps = StepRunner(stage, contents, budget, patience)
+        self._blocks = BlockRunner(stage, results, budget, self._steps)
         self._pace, self._backlog = Pace(budget), Backlog(budget)
         self._parts: dict[Runs, Part] = {}
         """In their order, by their first `Runs`."""
@@ -108,7 +87,7 @@ class Exerciser:
         for block in blocks:
             code = "\n".join(command.code for command, _ in block)
             is_shell = _origin(block) != "block" and not all(command.only_calls for command, _ in block)
-            yield Part([runs for _, runs in block], code, is_shell or can_act(code), partial(self._run_block, block))
+            yield Part([runs for _, runs in block], code, is_shell or can_act(code), partial(self._blocks.run, block))
         for script, runs in self._results.scripts.items():
             acts = script.language not in ("python", "javascript", "typescript") or can_act(script.source)
             yield Part([runs], script.source, acts, partial(self._repeat, script, runs))
@@ -157,7 +136,7 @@ class Exerciser:
         may_wait = forcing.covered.issuperset(runs for _, runs in block) if forcing.done else origin == "block"
         if not (may_wait and self._session.spec.force and self._pace.is_too_slow(origin)):
             began, again = self._budget.spent, self._prepare(block, alone)
-            ended = self._run_block(block)
+            ended = self._blocks.run(block)
             self._pace.note(origin, self._budget.spent - began)
             if ended:
                 self._pace.expect([origin] * again)
@@ -171,7 +150,7 @@ class Exerciser:
         """Say whether a block that starts now will have to run again, alone."""
         if alone:
             self._stage.refresh()
-        return not self._stage.is_fresh() and not all(command.only_calls for command, _ in block)
+        return not self._stage.is_fresh() and self._blocks.can_be_hidden(block)
 
     def _put_off(self, block: Block, alone: bool) -> None:
         part = self._parts[block[0][1]]
@@ -180,7 +159,7 @@ class Exerciser:
     def _catch_up_block(self, block: Block, alone: bool) -> None:
         if self._budget.left > 0 and self._prepare(block, alone):
             self._put_off(block, alone=True)
-        self._run_block(block)
+        self._blocks.run(block)
 
     def _catch_up_script(self, script: Script, runs: Runs) -> None:
         # On fresh files the search may take another way, and never come to these calls.
@@ -188,79 +167,6 @@ class Exerciser:
             runs.calls[call] = PUT_OFF, False
             self._call(script, runs, True, call)
         runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
-
-    def _run_block(self, block: Block) -> bool:
-        """Say whether none of its commands was put off."""
-        plain = simple = ended = True  # while plain or simple, no command so far can have changed the shell
-        for command, runs in block:
-            plain = plain and command.only_calls
-            program = only_program(command.code) if command.origin == "command" else ""
-            simple = simple and bool(program)
-            if simple and not _goes_on(command) and not self._is_installed(program):
-                # Bash would only say so. A pass shows its arguments, with a stand-in.
-                self._stage.provide(command_start(self._session, command).inputs)
-                runs.uses = runs.uses or {Call(): Outcome("unstarted", f"{program} is not installed")}
-            elif self._budget.admits(runs.place, "running"):
-                ended &= self._run_command(command, runs, plain=plain) != PUT_OFF
-            else:
-                runs.uses = runs.uses or {Call(): NO_TIME}
-        self._session.sandbox.remove(SHELL_STATE)
-        return ended
-
-    def _is_installed(self, program: str) -> bool:
-        folders = (posixpath.join(self._session.spec.workdir, path) for path in self._session.env["PATH"].split(":"))
-        return any(self._stage.has(posixpath.join(folder, program)) for folder in folders)
-
-    def _run_command(self, command: Command, runs: Runs, *, plain: bool) -> Outcome:
-        stage, session = self._stage, self._session
-        code = command.code if all(map(self._is_installed, command.helpers)) else divert(command.code)
-        # Forcing takes any branch that waits for time to pass, and what is left running gets the pause back.
-        code, pause = without_pause(code) if command.origin == "command" and session.spec.force else (code, 0)
-        if command.usages and not stage.is_fresh():
-            stage.provide(stage.links)  # on a user's machine, `git clean` does not reach the skill
-        start = command_start(session, command)
-        stage.provide(start.inputs)
-        alone = plain and stage.is_fresh()
-        env = dict(start.env)
-        if not plain and command.origin not in ("block", "hook"):
-            session.put([Node(f"{SHELL_STATE}/start", content=_START_UP.encode())])
-            env["BASH_ENV"] = f"{SHELL_STATE}/start"
-        name = f"{command.file}:{command.line} {command.text[:60]}".partition("\n")[0]
-        step = Step(
-            name, (*command.interpreter, code), env=env, linger=session.spec.limits.linger + _PAUSES_KEPT * pause
-        )
-        own = self._runs_of(command.usages[0].script) if command.only_calls else None
-        step = self._steps.shortened(step, own) if own else step
-        first = len(session.steps)
-        outcome = self._steps.run(step, runs, start.feed, goes_on=_goes_on(command))
-        if command.filled:
-            filled = Condition(
-                f"the placeholder {command.filled} was filled in", command.file, command.line, command.text[:200]
-            )
-            runs.assumed = dict.fromkeys(range(first, len(session.steps)), filled) | runs.assumed
-        if outcome.status == "exercised" and command.diverted:
-            outcome = Outcome("partial", f"sent to {SAMPLE_HOST}, for the placeholder {command.diverted}")
-        if runs.uses.get(Call(), PUT_OFF) == PUT_OFF or outcome.status == "exercised":
-            runs.uses = {Call(): outcome}
-        # Only success or a hang shows that the script itself started: the call may name a wrong folder or launcher.
-        if own and outcome.status in ("exercised", "unfinished"):
-            own.calls[Call(command.usages[0].arguments)] = outcome, alone
-            own.steps += range(first, len(session.steps))
-            own.hangs |= {number: why for number, why in runs.hangs.items() if number >= first}
-        if command.origin == "hook" and not command.asked:
-            self._run_rewritten(name, runs)
-        return outcome
-
-    def _run_rewritten(self, name: str, runs: Runs) -> None:
-        """The agent runs the command that a hook puts in place of its own."""
-        answer = self._session.output(self._session.steps[-1], most=MAX_OUTPUT)
-        for code in islice(rewritten_commands(answer), _MOST_REWRITES):
-            if self._budget.admits(runs.place, "running"):
-                step = Step(f"{name} (rewritten command)", ("bash", "-c", code.replace("\0", "")))
-                self._steps.run(step, runs, b"", goes_on=True)
-
-    def _runs_of(self, path: str) -> Runs:
-        return next(runs for script, runs in self._results.scripts.items() if script.path == path)
 
     def _search(self, script: Script, runs: Runs, *, alone: bool) -> Uses:
         search = CallSearch(script, partial(self._call, script, runs, alone), runs.uses)
@@ -292,12 +198,6 @@ class Exerciser:
         if call.imported and not start.module:
             step = replace(step, loads=(script.source,))
         return self._steps.run(step, runs, start.feed, goes_on=True)
-
-
-def _goes_on(command: Command) -> bool:
-    """Say whether it may have more to do after a program that is missing."""
-    runs_code = command.origin == "block" or any(word.endswith(code_suffixes()) for word in command.words)
-    return runs_code or "&&" in command.code
 
 
 def _was_put_off(runs: Runs) -> bool:
