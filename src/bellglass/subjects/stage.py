@@ -55,10 +55,9 @@ class Stage:
 
     def is_fresh(self) -> bool:
         """Say whether nothing that ran since the last reset has left a trace."""
-        if not self._disturbed:
-            now, expected = self._survey(), self._expected
+        if not self._disturbed and (now := self._survey()) is not (expected := self._expected):
             same = now.keys() == expected.keys() and all(_same(node, expected[path]) for path, node in now.items())
-            self._disturbed = not same
+            self._disturbed, self._expected = not same, now
         return not self._disturbed
 
     @property

@@ -18,6 +18,7 @@ from bellglass.sandbox.protocol import Exit, Launch, Sink
 from bellglass.spec.spec import Limits
 
 _TICK_MS = 20
+_PORTS_SECONDS = 0.25
 _CHUNK = 1 << 16
 _WIND_DOWN = 10.0
 _IDLE_SHARE = 0.03
@@ -47,6 +48,7 @@ class Supervisor:
         self._memory = memory
         self._room = limits.output_mb << 20
         self._next_count = time.monotonic() + 0.05
+        self._next_ports = time.monotonic() + _PORTS_SECONDS
         self._sinks = sinks
         self._poll = select.poll()
         for fd in sinks:
@@ -107,7 +109,7 @@ class Supervisor:
                     return Exit("limit", limit=limit)
                 if launch.stop():
                     return Exit("interrupted")
-                if serve is not None and code is None and any(map(self._namespaces.ports, self._subjects())):
+                if serve is not None and code is None and self._listens(now):
                     deadline, serve, idle = min(deadline, now + serve), None, None
                 if idle is not None and code is None and self._is_idle(now, idle):
                     return Exit("timeout")
@@ -125,6 +127,12 @@ class Supervisor:
                 with suppress(OSError), open(f"/proc/self/fd/{self._namespaces.proc}/{pid}/environ", "rb") as file:
                     environment = file.read()
                 tell(port, environment)
+
+    def _listens(self, now: float) -> bool:
+        if now < self._next_ports:
+            return False
+        self._next_ports = now + _PORTS_SECONDS
+        return any(map(self._namespaces.ports, self._subjects()))
 
     def _is_idle(self, now: float, seconds: float) -> bool:
         if now < self._next_look:

@@ -172,7 +172,9 @@ class Namespaces:
         """Return the TCP ports on which a process listens."""
         with suppress(OSError):  # it has ended, or closed a file meanwhile
             held = {os.readlink(link) for link in Path(f"/proc/self/fd/{self.proc}/{pid}/fd").iterdir()}
-            return [port for _, port, link in self.listening(pid) if link in held]
+            # To list one namespace's sockets, the kernel goes through the whole host's table.
+            if any(link.startswith("socket:") for link in held):
+                return [port for _, port, link in self.listening(pid) if link in held]
         return []
 
     def signal(self, pid: int, number: int) -> None:

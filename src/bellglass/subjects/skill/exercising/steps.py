@@ -58,8 +58,10 @@ class StepRunner:
         # Only the first run says how far it got. The others are for what it does next, which would stay unseen.
         stood_in: set[str] = set()
         for _ in range(_MOST_STAND_IN_ROUNDS if goes_on else 0):
+            if result.ending != "exited" or result.exit_code == 0:
+                break
             lacking = lacking_programs("\n".join(self._output(result)), (*step.argv, *self._sources)) - stood_in
-            if result.ending != "exited" or result.exit_code == 0 or not lacking:
+            if not lacking:
                 break
             stood_in |= lacking
             self._stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=STAND_IN_PROGRAM) for name in lacking)
