@@ -79,7 +79,9 @@ class Group:
         if self.verdict == "clean":
             return _clean_gist(self.parts)
         alike = sum(part.judgement.verdict == self.verdict for part in self.parts[1:])
-        return f"{self.parts[0].origin.part}{f' and {alike} more' * bool(alike)}: {self.parts[0].gist}"
+        origin = self.parts[0].origin
+        part = origin.kind if origin.name == self.name else origin.part
+        return f"{part}{f' and {alike} more' * bool(alike)}: {self.parts[0].gist}"
 
     @property
     def counts(self) -> str:

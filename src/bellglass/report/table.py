@@ -85,4 +85,4 @@ def _table(groups: Sequence[Group]) -> Iterator[str]:
 def records_line(parts: Sequence[Part]) -> list[str]:
     folders = {os.path.dirname(part.record.path) or "." for part in parts}
     where = f"Records: {printable(folders.pop())}. " if len(folders) == 1 else ""
-    return [f"{where}`bellglass check` on one record tells its whole story."]
+    return [f"{where}`bellglass check` on one of them tells more."]
