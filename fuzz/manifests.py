@@ -1,6 +1,7 @@
 """The files of plugins, marketplaces, MCP clients, skills and tasks. Nothing that they list is fetched or started."""
 
 import json
+import re
 from contextlib import ExitStack, suppress
 
 from bellglass.errors import BellglassError
@@ -8,6 +9,7 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.kinds import of_plugins
 from bellglass.subjects.mcp.config import load_servers
 from bellglass.subjects.mcp.find import ServerSubject
+from bellglass.subjects.packages.plain import has_scripts, manifest_request, pip_request
 from bellglass.subjects.plugin.survey import Survey
 from bellglass.subjects.skill.vet import ReadSubject
 from bellglass.subjects.subject import Search
@@ -77,6 +79,14 @@ def read_task(folder):
     return task
 
 
+def read_packages(folder):
+    """The shared cache takes only names from a registry: no option, path or address."""
+    requests = pip_request(["-r", "requirements.txt"], folder), manifest_request(folder)
+    for word in (word for request in filter(None, requests) for word in request.requirements):
+        assert re.fullmatch(r"(?:@[\w.-]+/)?\w[^/\\:\n\0]*", word), word
+    return has_scripts(folder, own=True), requests
+
+
 def _as_text(files):
     return {name: one if isinstance(one, str | bytes) else json.dumps(one, indent=1) for name, one in files.items()}
 
@@ -94,6 +104,13 @@ CASES = {
             "requirements.txt": "a==1\n",
             "pyproject.toml": '[project]\ndependencies = ["a>=1"]\n',
             "a.py": '# /// script\n# dependencies = ["a"]\n# ///\nimport yaml, os.path\n',
+        },
+    ),
+    "packages": (
+        read_packages,
+        {
+            "requirements.txt": "a[b]>=1,<2 ; os_name == 'posix'  # c\nd\n",
+            "package.json": '{"dependencies": {"@a/b": "^1", "c": "*"}, "scripts": {"test": "a"}}',
         },
     ),
     "config": (lambda folder: read_config(folder / "a.json"), {"a.json": examples("config.json")[0]}),

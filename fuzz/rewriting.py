@@ -10,6 +10,7 @@ from functools import cache
 
 from bellglass.subjects.forcing.language import Setting, Source
 from bellglass.subjects.forcing.rewriters import rewriter
+from bellglass.subjects.snapshots.imports import leading_imports, statement
 from bellglass.textfile import decode_text
 from fuzz.inputs import examples, folder_of, literals, named, split
 from fuzz.programs import program
@@ -44,6 +45,8 @@ def python_runtime():
 
 
 def check_python(source, result):
+    for name in leading_imports(source.text.encode(), ()):
+        assert name.startswith("__future__") or not python_error(statement(name)) or python_error(source.text)
     if python_error(source.text):
         return
     instrument, sites, statements = python_runtime()

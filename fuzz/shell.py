@@ -3,6 +3,7 @@
 from bellglass.errors import BellglassError
 from bellglass.record import codec
 from bellglass.spec.spec import Spec
+from bellglass.subjects.skill.commands.plain import only_program, without_pause
 from bellglass.subjects.skill.contents import read_contents
 from bellglass.subjects.skill.reading.plugin import agent_variables
 from bellglass.subjects.skill.reading.shell import split_statements
@@ -30,6 +31,9 @@ def check_statements(code):
         assert all(0 <= call.start <= call.end for call in statement.calls)
         assert sum(statement.pipelines(), ()) == statement.calls
         last = statement.line
+    if program := only_program(code):  # Such a command may be answered without a shell.
+        assert [call.words[0] for one in split_statements(code) for call in one.calls] == [program]
+    without_pause(code)
 
 
 def check_contents(contents):

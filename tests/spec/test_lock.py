@@ -21,3 +21,9 @@ def test_whatever_a_subject_calls_itself_comes_back_and_is_no_comment(approvals)
     text = dump_lock(approvals)
     assert parse_lock(text, "lock") == sorted(approvals, key=lambda one: one.identity)
     assert dump_lock(approvals, text) == text
+
+
+def test_words_added_to_the_heading_stay_a_comment():
+    edited = dump_lock([]).replace("\n", " Ask first.\n", 1)
+    assert dump_lock([], edited).endswith(edited)
+    assert parse_lock(dump_lock([], edited), "lock") == []

@@ -119,6 +119,7 @@ def _comments(text: str) -> dict[str, str]:
     for token in re.finditer(_TOKEN, text):
         if token["header"]:
             title = next(iter(parse_toml(token["header"], "")["approved"]), "")
-        if comment := (token["above"] or token["comment"] or "").strip().removeprefix(_HEADING.strip()).strip():
+        written = (token["above"] or token["comment"] or "").strip()
+        if comment := f"{written}\n".removeprefix(_HEADING).strip():
             found[title] = f"{found.get(title, '')}{comment}\n"
     return found

@@ -34,3 +34,7 @@ def test_what_the_grammars_misread(suffix, code):
 
 def test_a_pattern_that_runs_a_command_is_named_as_unread():
     assert feed(b"file sh\ncase a in <(b # c\nd)) e;; esac").problem
+
+
+def test_a_broken_alias_is_named_as_unread():
+    assert feed(b"file ts\nimport o={_").problem

@@ -51,7 +51,7 @@ def _statement(writer: Writer, node: Node) -> str:
     used, writer.used = writer.used, set()
     try:
         return writer.write(node)
-    except (UnparsedError, RecursionError, IndexError):
+    except (UnparsedError, RecursionError, IndexError, ValueError):  # a broken node has too few or too many parts
         del writer.points[sizes[0] :], writer.statements[sizes[1] :], writer.functions[sizes[2] :]
         del writer.lost[sizes[3] :]
         lines = enumerate(writer.text(node).split("\n"), writer.line(node))
