@@ -133,7 +133,7 @@ def test_a_record_that_is_damaged_unfinished_or_of_no_vet_is_refused_and_nothing
     before = lock.read_text()
     for name in ("damaged", "killed"):
         vet(skill, tmp_path / name)
-    (tmp_path / "damaged/raw/stdout").write_text("x")
+    (tmp_path / "damaged/raw/packed.tar.zst").write_text("x")
     (tmp_path / "killed/run.json").unlink()
     make_record(tmp_path / "run")
     for name, cause in {
