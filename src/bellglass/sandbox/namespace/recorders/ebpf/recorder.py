@@ -3,6 +3,7 @@
 import mmap
 import os
 import struct
+import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -74,7 +75,8 @@ class EbpfRecorder:
             view.release()
         for mapping in (self._settings, self._ours, self._theirs):
             mapping.close()
-        self._programs.close()
+        # Detaching sleeps for RCU grace periods, of 10 ms or more.
+        threading.Thread(target=self._programs.close, name="closing").start()
 
     def _lost(self) -> int:
         return int.from_bytes(self._settings[:8], "little") + self._programs.skipped()
