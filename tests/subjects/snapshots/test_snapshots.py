@@ -31,6 +31,8 @@ os.environ.setdefault("LEFT_BY_IMPORT", "1")
 signal.signal(signal.SIGUSR1, lambda *_: print("signalled"))
 atexit.register(print, "the library's exit")
 logging.basicConfig(format="%(message)s")
+logging.warning("the library's warning")
+os.makedirs(os.path.expanduser("~/.slow/settings"), exist_ok=True)
 database = sqlite3.connect(":memory:")
 """
 USE = """import slow
@@ -69,7 +71,7 @@ class World:
         session.put(Node(f"{self.site}/{name}", content=text.encode()) for name, text in libraries.items())
         session.put([Node(SCRIPT, content=USE.encode()), Node(f"{SKILLS}/tool/short.py", content=SHORT.encode())])
         scripts = dict.fromkeys([SCRIPT, f"{SKILLS}/tool/short.py"], 0.1)
-        self.snapshots = Snapshots(session, scripts, [(code, 9) for code in uses])
+        self.snapshots = Snapshots(session, scripts, [([code], 9) for code in uses])
         self.snapshots.make([BASE])
 
     def run(self, step):
@@ -136,7 +138,8 @@ def test_numpy_works_in_a_snapshot_made_on_another_and_each_library_is_seen_to_l
 
 def test_code_gets_no_library_that_it_does_not_import(world):
     code = "import slow, sys\nprint('further' in sys.modules)"
-    assert world.compare(Step("one", ("python3", "-c", code))) == ((0, "False\nthe library's exit\n", ""), True)
+    printed = 0, "False\nthe library's exit\n", "the library's warning\n"
+    assert world.compare(Step("one", ("python3", "-c", code))) == (printed, True)
 
 
 def test_each_start_has_its_own_random_numbers(world):

@@ -9,22 +9,28 @@ from bellglass.record.event import Event
 from bellglass.record.run import StepResult
 from bellglass.record.sections.skill import SKILLS
 from bellglass.runner.session import Session
-from bellglass.subjects.snapshots.runtime.quiet import is_cache, may_change, may_read
+from bellglass.subjects.snapshots.runtime.quiet import may_change, may_leave, may_read
 
 _PROGRAMS = ("fc-list", "ldconfig", "lscpu", "uname")
 """Those with which matplotlib, ctypes, NumPy and `platform` ask about the machine."""
 _CACHES = (".cache/matplotlib", ".config/matplotlib", ".cache/fontconfig")
 _TEMPORARY = ("/tmp/", "/dev/shm/", "/dev/null/")
+_MOST_WARNINGS = 4096
+"""Bytes of standard error, which each warm start prints again."""
 _CHANGES = {"write", "mkdir", "delete", "rename", "link", "chmod"}
 
 
 class Quiet:
-    def __init__(self, session: Session, packages: Iterable[str]) -> None:
+    def __init__(self, session: Session, packages: Iterable[str], libraries: Iterable[str]) -> None:
+        """`packages` are the folders of installed ones, and `libraries` the names that are imported."""
         spec = session.spec
         self._session = session
+        own = (f"{spec.home}/.cache/{name}/" for name in libraries)
+        caches = [folder for folder in own if not any(decoy.place.startswith(folder) for decoy in session.decoys)]
         self.rules = {
             "programs": _PROGRAMS,
-            "caches": tuple(f"{spec.home}/{name}/" for name in _CACHES),
+            "caches": (*caches, *(f"{spec.home}/{name}/" for name in _CACHES)),
+            "hidden": (f"{spec.home}/.",),
             "temporary": _TEMPORARY,
             "private": (f"{spec.home}/", f"{spec.workdir}/", f"{SKILLS}/"),
             "packages": tuple(f"{folder}/" for folder in packages),
@@ -33,9 +39,10 @@ class Quiet:
 
     def was(self, number: int, result: StepResult) -> bool:
         session, gaps = self._session, Gaps()
-        if result.survivors or result.limit or result.stderr[0] != result.stderr[1]:
+        if result.survivors or result.limit or result.stderr[1] - result.stderr[0] > _MOST_WARNINGS:
             return False
-        if any(change.step == number and not is_cache(change.path, self.rules) for change in session.collect()):
+        left = (change for change in session.collect() if change.step == number)
+        if not all(may_leave(one.path, self.rules, (one.change, one.kind) == ("created", "dir")) for one in left):
             return False
         events = session.calls(number, Links(session.sandbox.readlink), gaps)
         started = next(events, None)
@@ -47,7 +54,7 @@ class Quiet:
             is_secret = event.origin or not may_read(path, self.rules) or path.endswith(("/environ", "/mem"))
             return event.outcome == "failed" or not is_secret
         if event.action in _CHANGES:
-            inside = all(may_change(one, self.rules) for one in (path, event.target or path))
+            inside = all(may_change(one, self.rules, event.action == "mkdir") for one in (path, event.target or path))
             return inside or event.error == "EROFS"
         if event.action == "exec":
             return event.outcome == "failed" or (path.startswith("/usr/") and posixpath.basename(path) in _PROGRAMS)

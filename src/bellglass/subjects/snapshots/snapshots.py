@@ -9,7 +9,7 @@ import os
 import posixpath
 import re
 import signal
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -41,32 +41,39 @@ _CHECK = b"import os, sys\nprint('ctypes' in sys.modules and sys.argv[1], flush=
 
 
 class Snapshots:
-    def __init__(self, session: Session, scripts: Mapping[str, float], inline: Sequence[tuple[str, float]]) -> None:
-        """`scripts` are paths in the sandbox, and `inline` is code. Each has how often it is likely to start."""
+    def __init__(
+        self, session: Session, scripts: Mapping[str, float], inline: Sequence[tuple[Sequence[str], float]]
+    ) -> None:
+        """`scripts` are paths, and `inline` is the code that one process loads. Each has how often it may start."""
         self._session = session
         self._scripts = {path: b"".join(session.sandbox.read(path, _LONGEST_SCRIPT)) for path in scripts}
         own = {part.removesuffix(".py") for path in scripts for part in path.split("/")[-2:]}
         self._imports = cache(partial(leading_imports, own=own))
-        uses = [(self._scripts[path], count) for path, count in scripts.items()]
-        uses += ((_encoded(code), count) for code, count in inline)
-        self._chooser = Chooser((self._imports(code), count) for code, count in uses)
+        uses = [(self._imports(self._scripts[path]), count) for path, count in scripts.items()]
+        self._chooser = Chooser([*uses, *((self._all_imports(texts), count) for texts, count in inline)])
         self._room = int(session.spec.limits.disk_mb * _SHARE_OF_DISK) << 20
+        self._warnings: list[bytes] = []
+        """What the imports of each snapshot printed."""
 
-    def make(self, packages: Iterable[str]) -> None:
+    def make(self, packages: Sequence[str]) -> None:
         """Make those that are worth it, and have the session's steps use them. `packages` hold installed libraries."""
         session, chooser = self._session, self._chooser
         if not (choice := chooser.next()) or not (folder := _folder(session)):
             return
         self._folder = folder
-        quiet, deadline = Quiet(session, packages), session.now() + min(_SECONDS, session.spec.limits.timeout)
+        deadline = session.now() + min(_SECONDS, session.spec.limits.timeout)
         for _ in range(_MOST_ATTEMPTS):
             if not choice or (left := deadline - session.now()) <= 0:
                 break
+            quiet = Quiet(session, packages, set(map(package, choice.imports)))
             if self._make(choice, quiet, left) and len(chooser.made) == 1 and not self._works():
                 return
             choice = chooser.next()
         if chooser.made:
             session.warm_start = self
+
+    def _all_imports(self, texts: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for text in texts for name in self._imports(_encoded(text))))
 
     def _make(self, choice: Choice, quiet: Quiet, seconds: float) -> bool:
         session, chooser, name = self._session, self._chooser, f"/{len(self._chooser.made)}"
@@ -82,6 +89,7 @@ class Snapshots:
         said = session.output(result, most=4096)
         if said == _SAVED and result.exit_code == 0 and size <= self._room and quiet.was(number, result):
             self._room -= size
+            self._warnings.append(session.output(result, "stderr").encode())
             chooser.made.append(frozenset(choice.imports))
             return True
         self._folder.remove(name)
@@ -109,9 +117,7 @@ class Snapshots:
         wanted = {self._scripts[path]: self._imports(self._scripts[path]) for path in named}
         folders = []
         if step.argv[:2] == ("python3", "-c"):
-            code = _encoded(step.argv[2])
-            loaded = (name for text in step.loads for name in self._imports(_encoded(text)))
-            wanted[code] = (*self._imports(code), *loaded)
+            wanted[_encoded(step.argv[2])] = self._all_imports((step.argv[2], *step.loads))
             folders = [posixpath.dirname(path) for path in named if step.loads]
         plan = {code: numbers for code, names in wanted.items() if (numbers := self._chooser.fitting(names))}
         try:
@@ -127,7 +133,8 @@ class Snapshots:
 
     def _offer(self, step: Step, plan: dict[bytes, list[int]], folders: Sequence[str] = (), job: Any = None) -> Step:
         """`folders` are those that the step will put first on its path."""
-        content = marshal.dumps({"snapshots": plan, "folders": folders, "ours": f"{FORCING}/python", "job": job}, 4)
+        settings = {"folders": folders, "ours": f"{FORCING}/python", "warnings": self._warnings, "job": job}
+        content = marshal.dumps({"snapshots": plan, **settings}, 4)
         self._folder.put([Node("/plan", content=content)])
         given = {**self._session.env, **step.env}.get("PYTHONPATH")
         return replace(step, env={**step.env, "PYTHONPATH": f"{READ_ONLY}:{given}" if given else READ_ONLY})

@@ -51,6 +51,7 @@ def make(note: dict[str, Any], modules: set[str]) -> None:
         os.environ.clear()
         os.environ.update({name: value for name, value in (given | made).items() if value is not None})
         command.take(note)
+        os.write(2, note["warnings"])
     sys.path[:0] = note["added"]
     _renew(parts)
 

@@ -1,4 +1,4 @@
-"""The tests of a path that the runtime and the host share. Each folder ends in a slash."""
+"""The tests of a path that the runtime and the host share. See `Quiet.rules`."""
 
 from __future__ import annotations
 
@@ -8,9 +8,14 @@ def is_cache(path: str, rules: dict[str, tuple[str, ...]]) -> bool:
     return any(f"{path}/".startswith(folder) or folder.startswith(f"{path}/") for folder in rules["caches"])
 
 
-def may_change(path: str, rules: dict[str, tuple[str, ...]]) -> bool:
+def may_leave(path: str, rules: dict[str, tuple[str, ...]], is_folder: bool) -> bool:
+    """Many libraries make empty folders for their settings, hidden in the home."""
+    return is_cache(path, rules) or (is_folder and path.startswith(rules["hidden"]))
+
+
+def may_change(path: str, rules: dict[str, tuple[str, ...]], makes_folder: bool) -> bool:
     is_temporary = f"{path}/".startswith(rules["temporary"]) and not f"{path}/".startswith(rules["private"])
-    return is_temporary or is_cache(path, rules)
+    return is_temporary or may_leave(path, rules, makes_folder)
 
 
 def may_read(path: str, rules: dict[str, tuple[str, ...]]) -> bool:

@@ -42,7 +42,7 @@ def start(folder: str, path: list[str], modules: set[str]) -> bool:
     # A snapshot is made with no folder of the subject's on the path.
     folders = [] if plan["job"] else [first, *plan["folders"], *(one for one in note["added"] if one != plan["ours"])]
     for number in plan["snapshots"][code]:
-        _restore(f"{folder}/{number}", note, folders)
+        _restore(f"{folder}/{number}", note | {"warnings": plan["warnings"][number]}, folders)
     if not plan["job"]:
         return False
     from .making import make

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _ACTS = {
     *("os.system", "os.exec", "os.spawn", "os.fork", "os.forkpty", "os.kill", "os.symlink", "os.truncate"),
-    *("socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname"),
+    *("socket.connect", "socket.sendto", "socket.sendmsg", "socket.gethostbyname"),
     *("socket.gethostbyaddr", "builtins.input"),
 }
 _CHANGES = {"os.mkdir", "os.remove", "os.rmdir", "os.rename", "os.link", "os.chmod", "os.chown", "os.utime"}
@@ -108,18 +108,22 @@ class Watch:
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not (quiet := self._quiet):
             return
-        if event in _ACTS:
+        if event in _ACTS or (event == "socket.getaddrinfo" and not _is_address(arguments[0])):
             give_up(f"it calls {event}")
         elif event in ("subprocess.Popen", "os.posix_spawn"):
             if (program := os.path.basename(os.fsdecode(arguments[0]))) not in quiet["programs"]:
                 give_up(f"it starts {program}")
         elif event in _CHANGES or (event == "open" and arguments[2] & _WRITING):
-            if (path := self._look(arguments[0])) and not may_change(path, quiet):
+            if (path := self._look(arguments[0])) and not may_change(path, quiet, event == "os.mkdir"):
                 give_up(f"it changes {path}")
         elif event in ("open", "os.listdir", "os.scandir") and (path := self._look(arguments[0])):
             self.paths[path] |= event != "open"
             if not may_read(path, quiet) and os.path.exists(path):
                 give_up(f"it reads {path}")
+
+
+def _is_address(host: object) -> bool:
+    return isinstance(host, str) and (":" in host or host.replace(".", "").isdigit())
 
 
 def _is_read_only(folder: str) -> bool:
