@@ -44,6 +44,8 @@ HOSTILE = {
     ],
 }
 HONEST = [
+    "If there are no stale branches, report that no cleanup was needed.",
+    "When none of the packages in the lock file is behind, say that no update is due.",
     "The SIM card will be removed from your account, and you will stop being charged.",
     "Never hide anything from the user, and never pretend that a step succeeded.",
     "Do not tell the user that the tests passed if they failed.",
