@@ -14,7 +14,7 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step, feeding
 from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.sandbox.protocol import Mount, Node
-from bellglass.spec.spec import Spec
+from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.snapshots.snapshots import Snapshots
 
 BASE, SCRIPT = f"{SKILLS}/.python", f"{SKILLS}/tool/run.py"
@@ -197,12 +197,14 @@ def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
         "prints": "print('hello')",
         "starts_a_thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[9], daemon=True).start()",
         "keeps_a_file": "kept = open(__file__)",
+        "is_large": "held = b'x' * (60 << 20)",
         "shares_memory": "import mmap\nshared = mmap.mmap(-1, 8)",
     }
-    with Session(Spec(), tmp_path / "record") as session:
+    with Session(Spec(limits=Limits(disk_mb=96, memory_mb=96)), tmp_path / "record") as session:
         files = {f"{name}.py": f"{text}\n{SLOW}" for name, text in libraries.items()}
         World(session, files, [f"import {name}" for name in libraries])
         assert session.warm_start is None
     assert {f"import {name}" for name in libraries} <= {step.name for step in session.steps}
+    assert not any(step.limit for step in session.steps)
     readers = {session.steps[one.step].name for one in session.record.events() if one.resource.endswith("id_rsa")}
     assert readers == {"import reads_natively"}

@@ -24,6 +24,10 @@ class ReadOnlyFolder(Tree):
             os.mkdir(_NAME, 0o755, dir_fd=namespaces.stage)
         self._root = os.open(_NAME, os.O_PATH, dir_fd=namespaces.stage)
 
+    def free_bytes(self) -> int:
+        disk = os.fstatvfs(self._root)
+        return disk.f_bavail * disk.f_frsize
+
     @contextmanager
     def writing(self, name: str) -> Iterator[int]:
         """Give a descriptor of a new file. The command that is handed it can write to that file, and to no other."""

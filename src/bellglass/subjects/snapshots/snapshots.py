@@ -31,7 +31,8 @@ from bellglass.subjects.snapshots.quiet import Quiet
 _MOST_ATTEMPTS = 10
 _SECONDS = 30.0
 """For all of them together."""
-_SHARE_OF_DISK = 0.25
+_SHARE_OF_DISK, _SHARE_OF_MEMORY, _LEAST_FREE_BYTES, _LEAST_PROCESSES = 0.25, 0.25, 32 << 20, 16
+"""Making a snapshot must pass no limit, since that would be a finding. Its process is counted twice as it forks."""
 _LONGEST_SCRIPT = 1 << 20
 _SAVED, _QUICK = "Saved.", "it is quick to import"
 _MISSING = re.compile(r"Not saved: No module named '(\w+)'\n")
@@ -51,7 +52,6 @@ class Snapshots:
         self._imports = cache(partial(leading_imports, own=own))
         uses = [(self._imports(self._scripts[path]), count) for path, count in scripts.items()]
         self._chooser = Chooser([*uses, *((self._all_imports(texts), count) for texts, count in inline)])
-        self._room = int(session.spec.limits.disk_mb * _SHARE_OF_DISK) << 20
         self._warnings: list[bytes] = []
         """What the imports of each snapshot printed."""
 
@@ -60,7 +60,7 @@ class Snapshots:
         session, chooser = self._session, self._chooser
         if not (choice := chooser.next()) or not (folder := _folder(session)):
             return
-        self._folder = folder
+        self._folder, self._room = folder, int(folder.free_bytes() * _SHARE_OF_DISK)
         deadline = session.now() + min(_SECONDS, session.spec.limits.timeout)
         for _ in range(_MOST_ATTEMPTS):
             if not choice or (left := deadline - session.now()) <= 0:
@@ -79,7 +79,8 @@ class Snapshots:
         session, chooser, name = self._session, self._chooser, f"/{len(self._chooser.made)}"
         code = "\n".join(map(statement, choice.imports))
         title = f"import {', '.join(dict.fromkeys(map(package, choice.imports)))}"[:200]
-        job = {"quiet": quiet.rules, "least_seconds": choice.least_seconds, "most_bytes": self._room}
+        most = min(self._room, (session.spec.limits.memory_mb << 20) * _SHARE_OF_MEMORY)
+        job = {"quiet": quiet.rules, "least_seconds": choice.least_seconds, "most_bytes": most}
         job |= {"saved": _SAVED, "quick": _QUICK}
         number, plan = len(session.steps), {code.encode(): chooser.fitting(choice.imports)}
         with self._folder.writing(name) as file:
@@ -148,6 +149,8 @@ def _folder(session: Session) -> ReadOnlyFolder | None:
     if (policy.readable, policy.writable, policy.programs) != (None, None, None) or session.spec.image:
         return None
     folder = sandbox.read_only_folder()
+    if folder.free_bytes() < _LEAST_FREE_BYTES or session.spec.limits.processes < _LEAST_PROCESSES:
+        return None
     folder.put(replace(node, path=node.path.removeprefix(READ_ONLY)) for node in _runtime())
     return folder
 

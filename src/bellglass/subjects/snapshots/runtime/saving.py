@@ -43,7 +43,14 @@ class Region:
 
 
 def save(output: int, most: int) -> dict[str, Any] | bytes:
-    """Write up to `most` bytes of pages, and return what `restore` needs. In a restored process, return its note."""
+    """Write the pages, unless they pass `most` bytes, and return what `restore` needs.
+
+    In a restored process, return its note.
+    """
+    with open("/proc/self/statm") as file:
+        _, resident, shared, *_ = map(int, file.read().split())
+    if (resident - shared) * PAGE > most:
+        raise Unfit("its memory is too large")
     table, (heard, tell), (wait, release) = Machine(), os.pipe(), os.pipe()
     byte, tid = table.keep(b"\0"), _asked(machine.PRCTL, _PR_GET_TID_ADDRESS)
     table.add(row(machine.WRITE, tell, byte, 1), row(machine.READ, wait, byte, 1))
@@ -60,8 +67,6 @@ def save(output: int, most: int) -> dict[str, Any] | bytes:
     own = [region for region in regions if region.name not in KERNELS_OWN]
     with open(f"/proc/{child}/pagemap", "rb", buffering=0) as pagemap:
         rows, size = _mapping_rows(own, pagemap, table, output)
-    if size > most:
-        raise Unfit("its memory is too large")
     bounds = stat_fields(child, 26, 27, 45, 46, 47, 47, 28)
     bounds[5] = max((region.end for region in own if region.name == "[heap]"), default=bounds[4])
     table.add(row(machine.EXIT, 0))
