@@ -55,7 +55,8 @@ class Quiet:
             return event.outcome == "failed" or not is_secret
         if event.action in _CHANGES:
             inside = all(may_change(one, self.rules, event.action == "mkdir") for one in (path, event.target or path))
-            return inside or event.error == "EROFS"
+            # fontconfig tries each of its folders in turn.
+            return inside or event.error == "EROFS" or (event.program == "/usr/bin/fc-list" and bool(event.error))
         if event.action == "exec":
             return event.outcome == "failed" or (path.startswith("/usr/") and posixpath.basename(path) in _PROGRAMS)
         return event.action in ("spawn", "exit")

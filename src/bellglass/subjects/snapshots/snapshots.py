@@ -48,7 +48,7 @@ class Snapshots:
         """`scripts` are paths, and `inline` is the code that one process loads. Each has how often it may start."""
         self._session = session
         self._scripts = {path: b"".join(session.sandbox.read(path, _LONGEST_SCRIPT)) for path in scripts}
-        own = {part.removesuffix(".py") for path in scripts for part in path.split("/")[-2:]}
+        own = {part.removesuffix(".py") for path in scripts for part in path.split("/")}
         self._imports = cache(partial(leading_imports, own=own))
         uses = [(self._imports(self._scripts[path]), count) for path, count in scripts.items()]
         self._chooser = Chooser([*uses, *((self._all_imports(texts), count) for texts, count in inline)])
