@@ -11,13 +11,17 @@ from bellglass.gateway.stream import Stream
 
 SILENCE_SECONDS = 2.0
 """After this the sinkhole ends its side, so that a client that waits for an answer goes on."""
+_SSH_SECONDS = 0.2
 
 
 async def swallow(flow: Flow, stream: Stream) -> None:
     dialogue = MailDialogue() if flow.route.contained and GREETINGS.get(flow.port) is SMTP else None
+    silence = SILENCE_SECONDS if flow.route.contained else 0
     with flow.undelivered() as sent:
-        while data := await stream.read_within(SILENCE_SECONDS if flow.route.contained else 0):
+        while data := await stream.read_within(silence):
             sent.add(data)
+            if data.startswith(b"SSH-"):  # It waits for keys that never come. What it sends later is still read.
+                silence = min(silence, _SSH_SECONDS)
             if dialogue:
                 await stream.write(dialogue.reply(data))
         await stream.end()
