@@ -98,6 +98,8 @@ def world(tmp_path_factory):
         "slow/__init__.py": LIBRARY,
         "slow/part/__init__.py": "",
         "slow/part/second.py": "VALUE = 1",
+        "broken.py": "import slow, heavy\nimport absent",
+        "heavy.py": SLOW,
         "further.py": "import numpy.random",
     }
     # The Python that runs the tests, so that each supported version is tried, with a NumPy that was built for it.
@@ -105,7 +107,7 @@ def world(tmp_path_factory):
     site = f"{BASE}/lib/python3.{sys.version_info.minor}/site-packages"
     mounts = [Mount(folder, f"{site}/{folder.name}") for folder in Path(np.__file__).parents[1].glob("numpy*")]
     with Session(spec, tmp_path_factory.mktemp("warm") / "record", mounts=mounts) as session:
-        world = World(session, libraries, ["import slow", "import slow, further"])
+        world = World(session, libraries, ["import slow", "import slow, further", "import slow, heavy, broken"])
         assert session.warm_start
         yield world
 
@@ -140,6 +142,13 @@ def test_code_gets_no_library_that_it_does_not_import(world):
     code = "import slow, sys\nprint('further' in sys.modules)"
     printed = 0, "False\nthe library's exit\n", "the library's warning\n"
     assert world.compare(Step("one", ("python3", "-c", code))) == (printed, True)
+
+
+def test_a_library_that_lacks_a_dependency_fails_as_it_does_cold(world):
+    (code, _, stderr), is_warm = world.compare(Step("broken", ("python3", "-c", "import slow, heavy, broken")))
+    assert (code, is_warm) == (1, True)
+    assert stderr.endswith("No module named 'absent'\n")
+    assert f"{READ_ONLY}/2" in world.reads()
 
 
 def test_each_start_has_its_own_random_numbers(world):

@@ -54,7 +54,9 @@ class Watch:
         sys.meta_path.insert(0, self)
         self._quiet = quiet
         try:
-            exec(code, {"__name__": "__main__"})
+            # A library that fails half-way has still loaded the rest, and each warm start meets its error again.
+            if (error := _failure(code)) and _failure(code) != error:
+                raise Unfit("it fails in another way each time")
         finally:
             self._quiet = {}
             sys.meta_path.remove(self)
@@ -120,6 +122,16 @@ class Watch:
             self.paths[path] |= event != "open"
             if not may_read(path, quiet) and os.path.exists(path):
                 give_up(f"it reads {path}")
+
+
+def _failure(code: str) -> str:
+    try:
+        exec(code, {"__name__": "__main__"})
+    except ModuleNotFoundError as error:
+        if f"import {error.name}" in code.splitlines():
+            raise
+        return str(error)
+    return ""
 
 
 def _is_address(host: object) -> bool:
