@@ -15,4 +15,12 @@ fires their timers. In a microVM, and under `--no-force`, they get the whole tim
 
 `--strict` also refuses a server, skipped code, and a command that failed with nothing to force. A declared install that
 failed makes the verdict `inconclusive`.
+
+Some runs are left out, and no reach counter decides which. A plain example whose program is missing starts no shell. A
+Python block that calls nothing is not repeated. A call that only lacked a program gets no other arguments. All else
+that began on changed files runs again: `stat` is not recorded, so the record cannot show that it did not depend on
+them.
+
+The steps of one subject never run side by side. They share one file system, and the gateway and the recorder charge
+what they see to the one step that is running.
 """
