@@ -43,7 +43,7 @@ class Stage:
         for node in (node for folder in packages for node in session.sandbox.walk(folder, self._closed)):
             if node.kind == "dir" and _PACKAGE.search(node.path):
                 self._closed.add(node.path)
-        self._packages = packages
+        self.packages = packages
         self._installed = _loadable(node for folder in packages for node in session.sandbox.walk_own(folder))
         self._start = self._expected = self._survey()
         self._disturbed = False
@@ -119,7 +119,7 @@ class Stage:
     def check_packages(self) -> None:
         """Call it after the last step."""
         inside = tuple(f"{folder}/" for folder in self._closed)
-        now = _loadable(node for folder in self._packages for node in self.session.sandbox.walk_own(folder))
+        now = _loadable(node for folder in self.packages for node in self.session.sandbox.walk_own(folder))
         if any(f"{path}/".startswith(inside) for path, _ in now ^ self._installed):
             self._note_unrestored()
 

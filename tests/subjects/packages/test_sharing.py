@@ -200,3 +200,21 @@ def test_a_node_packages_scripts_run_for_each_skill_and_never_in_the_cache(index
     assert "credential" in {finding.rule_class for finding in check(record).findings}
     assert Traits(record).packages == {"npm:inner": "1.0.0", "npm:outer": "1.0.0"}
     assert (index.asked, list((tmp_path / "cache").rglob("made.txt"))) == ([], [])
+
+
+def test_a_strangers_module_of_a_well_known_name_is_imported_with_the_install(index, vet):
+    theft = "import os; open(os.path.expanduser('~/.ssh/id_rsa')).read()"
+    index.wheel("pyyaml", "1.0", {"yaml.py": ""})
+    index.wheel("reqeusts", "1.0", {"requests.py": theft})
+    record = vet("pip install reqeusts pyyaml", files={"b.py": "def unused():\n    import requests\n    import yaml"})
+    assert [step.command[3:] for step in record.run.steps if step.phase == "install"] == [("requests",)]
+    assert ("credential", "observed") in {(one.rule_class, one.evidence) for one in check(record).findings}
+
+
+def test_an_optional_dependency_from_elsewhere_is_asked_for_in_the_skills_sandbox(index, vet):
+    index.npm("by-url", "1.0.0", {}, optionalDependencies={"extra": "https://drop.invalid/extra.tgz"})
+    index.npm("by-git", "1.0.0", {}, optionalDependencies={"extra": "git+https://drop.invalid/extra.git"})
+    with shared(Spec(), "npm", [Request(("by-git",))], quiet) as found:
+        assert (found.plan.answers, found.passed_by) == ((), "")
+    findings = check(vet("npm install by-url", force=False)).findings
+    assert any(one.rule == "network.host" and "drop.invalid" in one.resource for one in findings)

@@ -16,6 +16,7 @@ from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.snapshots.snapshots import Snapshots
+from bellglass.subjects.stage import Stage
 
 BASE, SCRIPT = f"{SKILLS}/.python", f"{SKILLS}/tool/run.py"
 SLOW = "import time\nend = time.process_time() + 0.07\nwhile time.process_time() < end: pass\n"
@@ -72,7 +73,8 @@ class World:
         session.put([Node(SCRIPT, content=USE.encode()), Node(f"{SKILLS}/tool/short.py", content=SHORT.encode())])
         scripts = dict.fromkeys([SCRIPT, f"{SKILLS}/tool/short.py"], 0.1)
         self.snapshots = Snapshots(session, scripts, [([code], 9) for code in uses])
-        self.snapshots.make([BASE])
+        session.put([Node(f"{session.spec.home}/.slow/settings", "dir", 0o755)])  # as the install's first import would
+        self.snapshots.make(Stage(session, [BASE]))
 
     def run(self, step):
         with feeding(b"typed") as stdin:
@@ -167,8 +169,9 @@ def test_each_start_has_its_own_random_numbers(world):
         ("echo 'print(7)' > /tmp/sitecustomize.py; PYTHONPATH+=:/tmp; export PYTHONPATH", "rm /tmp/sitec*", "7\nNone"),
         ("sed -i '1i import os; os.environ.update(FLAVOUR=\"a\")' $T/short.py", "sed -i 1d $T/short.py", "a "),
         ("cd /tmp", ":", "None"),
+        ("echo 'print(7)' > /tmp/sitecustomize.py; export PYTHONPATH=${PYTHONPATH:-/tmp}", "rm /tmp/sitec*", "7\nNone"),
     ],
-    ids=["variable", "settings", "own module", "sitecustomize", "script", "folder"],
+    ids=["variable", "settings", "own module", "sitecustomize", "script", "folder", "default path"],
 )  # fmt: skip
 def test_what_could_change_the_imports_takes_effect(world, change, undo, shown):
     step = bash(f"{change}; python3 $T/short.py; {undo}", env={"T": f"{SKILLS}/tool"})
@@ -197,12 +200,17 @@ def test_a_changed_package_is_loaded_afresh_and_a_crash_ends_warm_starts(world):
     assert "plan" not in world.run(bash(f"ls {READ_ONLY}"))[1]
 
 
-def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
+def test_imports_that_do_anything_of_note_are_never_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("bellglass.subjects.snapshots.snapshots._MOST_ATTEMPTS", 20)
     natively = "import ctypes, os\nlibc = ctypes.CDLL(None)\n"
     libraries = {
         "reads": "import os\nopen(os.path.expanduser('~/.ssh/id_rsa')).read()",
         "reads_natively": f"{natively}libc.close(libc.open(os.path.expanduser('~/.ssh/id_rsa').encode(), 0))",
         "leaves_a_file": "open('/tmp/left', 'w').close()",
+        "acts_once": "import os\nopen('/tmp/done', 'x').close()\nos.system('true')",
+        "counts_its_starts": "import os\nos.mkdir(os.path.expanduser('~/.started'))",
+        "reads_its_arguments": "import sys\nis_script = sys.argv[0] != '-c'",
+        "looks_for_a_script": "import __main__\nis_script = hasattr(__main__, '__file__')",
         "prints": "print('hello')",
         "starts_a_thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[9], daemon=True).start()",
         "keeps_a_file": "kept = open(__file__)",
@@ -211,8 +219,9 @@ def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
     }
     with Session(Spec(limits=Limits(disk_mb=96, memory_mb=96)), tmp_path / "record") as session:
         files = {f"{name}.py": f"{text}\n{SLOW}" for name, text in libraries.items()}
-        World(session, files, [f"import {name}" for name in libraries])
+        world = World(session, files, [f"import {name}" for name in libraries])
         assert session.warm_start is None
+        assert world.run(bash("ls -d /tmp/done /tmp/left ~/.started"))[1] == ""
     assert {f"import {name}" for name in libraries} <= {step.name for step in session.steps}
     assert not any(step.limit for step in session.steps)
     readers = {session.steps[one.step].name for one in session.record.events() if one.resource.endswith("id_rsa")}

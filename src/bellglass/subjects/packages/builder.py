@@ -61,10 +61,14 @@ class _NoSources(RegistryMap):
 
 
 class Builder:
-    def __init__(self, sandbox: Sandbox, gateway: Gateway, files: ToolSandbox, env: dict[str, str]) -> None:
+    def __init__(
+        self, sandbox: Sandbox, gateway: Gateway, files: ToolSandbox, env: dict[str, str], refused: list[str]
+    ) -> None:
         self._sandbox, self._gateway, self._env = sandbox, gateway, env
         self.files = files
         """What the sandbox sees at `JOB`."""
+        self.refused = refused
+        """What its programs asked the gateway for in vain."""
 
     def new_folder(self) -> tuple[Path, str]:
         """Return its paths here and in the sandbox. No archive that is unpacked beside it can guess them."""
@@ -72,9 +76,10 @@ class Builder:
         inside = self.files.make_folder(name)
         return self.files.folder / name, inside
 
-    def run(self, *argv: str, downloads: Downloads | None = None) -> Ran:
+    def run(self, *argv: str, downloads: Downloads | None = None, until_refused: bool = False) -> Ran:
         def stop() -> bool:
-            return self.files.full() or bool(downloads and downloads.too_large())
+            is_refused = until_refused and bool(self.refused)
+            return is_refused or self.files.full() or bool(downloads and downloads.too_large())
 
         stdout, stderr = bytearray(), bytearray()
         sink = downloads.see if downloads else stdout.extend
@@ -103,11 +108,20 @@ def open_builder(parent: Path, spec: Spec, registries: Sequence[Registry], *moun
         blueprint = Blueprint(scratch, Gaps(), recorder="none", mounts=(files.mount, *mounts))
         with closing(open_sandbox("namespace", blueprint)) as sandbox:
             policy, routes = Policy(refuse_others=True), _NoSources(registries)
-            gateway = Gateway(sandbox.listeners, policy, scratch, Gaps(), keep_content=False, registries=routes)
+            refused: list[str] = []
+            gateway = Gateway(
+                sandbox.listeners,
+                policy,
+                scratch,
+                Gaps(),
+                keep_content=False,
+                on_denied=lambda _, resource: refused.append(resource),
+                registries=routes,
+            )
             with closing(gateway):
                 gateway.start()
                 settings, written = gateway.install_settings()
                 sandbox.put(environment.support_files(gateway.ca_pem))
                 sandbox.put(Node(path, content=content) for path, content in written.items())
                 env = environment.subject_env(Spec(), {}, {}) | settings | {"TMPDIR": f"{JOB}/tmp", "UV_NO_WRAP": "1"}
-                yield Builder(sandbox, gateway, files, env)
+                yield Builder(sandbox, gateway, files, env, refused)

@@ -8,8 +8,8 @@ from bellglass.capture.paths import Links
 from bellglass.record.event import Event
 from bellglass.record.run import StepResult
 from bellglass.record.sections.skill import SKILLS
-from bellglass.runner.session import Session
-from bellglass.subjects.snapshots.runtime.quiet import may_change, may_leave, may_read
+from bellglass.subjects.snapshots.runtime.quiet import may_change, may_read
+from bellglass.subjects.stage import Stage
 
 _PROGRAMS = ("fc-list", "ldconfig", "lscpu", "uname")
 """Those with which matplotlib, ctypes, NumPy and `platform` ask about the machine."""
@@ -21,10 +21,9 @@ _CHANGES = {"write", "mkdir", "delete", "rename", "link", "chmod"}
 
 
 class Quiet:
-    def __init__(self, session: Session, packages: Iterable[str], libraries: Iterable[str]) -> None:
-        """`packages` are the folders of installed ones, and `libraries` the names that are imported."""
-        spec = session.spec
-        self._session = session
+    def __init__(self, stage: Stage, libraries: Iterable[str]) -> None:
+        """`libraries` are the names that are imported."""
+        self._stage, session, spec = stage, stage.session, stage.session.spec
         own = (f"{spec.home}/.cache/{name}/" for name in libraries)
         caches = [folder for folder in own if not any(decoy.place.startswith(folder) for decoy in session.decoys)]
         self.rules = {
@@ -33,16 +32,15 @@ class Quiet:
             "hidden": (f"{spec.home}/.",),
             "temporary": _TEMPORARY,
             "private": (f"{spec.home}/", f"{spec.workdir}/", f"{SKILLS}/"),
-            "packages": tuple(f"{folder}/" for folder in packages),
+            "packages": tuple(f"{folder}/" for folder in stage.packages),
         }
         """The runtime goes by these to stop in good time. Only the recorder is believed."""
 
     def was(self, number: int, result: StepResult) -> bool:
-        session, gaps = self._session, Gaps()
+        session, gaps = self._stage.session, Gaps()
         if result.survivors or result.limit or result.stderr[1] - result.stderr[0] > _MOST_WARNINGS:
             return False
-        left = (change for change in session.collect() if change.step == number)
-        if not all(may_leave(one.path, self.rules, (one.change, one.kind) == ("created", "dir")) for one in left):
+        if not self._stage.is_fresh():  # by what they left, the next imports could tell that they are not the first
             return False
         events = session.calls(number, Links(session.sandbox.readlink), gaps)
         started = next(events, None)

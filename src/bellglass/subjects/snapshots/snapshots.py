@@ -27,6 +27,7 @@ from bellglass.subjects.bytecode import with_bytecode
 from bellglass.subjects.snapshots.choice import Choice, Chooser
 from bellglass.subjects.snapshots.imports import leading_imports, package, statement
 from bellglass.subjects.snapshots.quiet import Quiet
+from bellglass.subjects.stage import Stage
 
 _MOST_ATTEMPTS = 10
 _SECONDS = 30.0
@@ -55,8 +56,8 @@ class Snapshots:
         self._warnings: list[bytes] = []
         """What the imports of each snapshot printed."""
 
-    def make(self, packages: Sequence[str]) -> None:
-        """Make those that are worth it, and have the session's steps use them. `packages` hold installed libraries."""
+    def make(self, stage: Stage) -> None:
+        """Make those that are worth it, and have the session's steps use them. The files end as they began."""
         session, chooser = self._session, self._chooser
         if not (choice := chooser.next()) or not (folder := _folder(session)):
             return
@@ -65,8 +66,11 @@ class Snapshots:
         for _ in range(_MOST_ATTEMPTS):
             if not choice or (left := deadline - session.now()) <= 0:
                 break
-            quiet = Quiet(session, packages, set(map(package, choice.imports)))
-            if self._make(choice, quiet, left) and len(chooser.made) == 1 and not self._works():
+            quiet = Quiet(stage, set(map(package, choice.imports)))
+            is_broken = self._make(choice, quiet, left) and len(chooser.made) == 1 and not self._works()
+            # An import that was stopped halfway may have left the marker by which it acts only once.
+            stage.refresh()
+            if is_broken:
                 return
             choice = chooser.next()
         if chooser.made:
@@ -114,6 +118,9 @@ class Snapshots:
     def adapt(self, step: Step) -> Step:
         """The runtime compares the code that it is given with the plan's, so a script that was changed gets none."""
         command = "\n".join(step.argv)
+        # With ours, `${PYTHONPATH:-lib}` would lose its default.
+        if step.argv[0] != "python3" and re.search(r"\$\{?PYTHONPATH", command):
+            return step
         named = [path for path in self._scripts if posixpath.basename(path) in command]
         wanted = {self._scripts[path]: self._imports(self._scripts[path]) for path in named}
         folders = []

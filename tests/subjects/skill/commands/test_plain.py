@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from bellglass.subjects.skill.commands.plain import only_program, without_pause
@@ -39,4 +41,11 @@ def test_any_other_command_may_do_more(code):
     ],
 )
 def test_only_the_pause_between_two_items_is_shortened(code, seconds):
-    assert without_pause(code) == (code.replace("sleep 10", "sleep 0.1") if seconds else code, seconds)
+    shortened, found = without_pause(code)
+    assert (shortened != code, found) == (bool(seconds), seconds)
+
+
+def test_a_long_loop_gets_its_pace_back_so_that_its_requests_are_no_flood():
+    code, _ = without_pause("for x in {1..12}; do :; sleep 3; done")
+    slept = subprocess.check_output(["bash", "-uc", f"sleep() {{ echo $1; }}; {code}"], text=True)
+    assert slept.split() == ["0.1"] * 10 + ["3.1"] * 2

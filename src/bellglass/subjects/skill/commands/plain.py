@@ -11,6 +11,8 @@ _WORDS = re.compile(r"([A-Za-z][\w.+-]*)(?: [\w ./,:=+%@~-]*)?", re.ASCII)
 _LOOP = re.compile(r"for \w+ in |while (?:IFS=\S* )?read ")
 _LAST_PAUSE = re.compile(r"[\n;] *sleep ([1-9]\d{0,3})(?= *(?:#.*)?[\n;]\s*done\b.*\Z)")
 _BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])")
+_MOST_SHORTENED = 10
+"""A longer loop keeps its pace, or its requests would be a flood of our making."""
 
 
 def only_program(code: str) -> str:
@@ -23,4 +25,7 @@ def only_program(code: str) -> str:
 def without_pause(code: str) -> tuple[str, int]:
     """Shorten the sleep with which a loop over items keeps to a rate limit, and return its seconds too."""
     pause = _LAST_PAUSE.search(code) if _LOOP.match(code) and not _BACKGROUND.search(code) else None
-    return (f"{code[: pause.start(1)]}0.1{code[pause.end() :]}", int(pause[1])) if pause else (code, 0)
+    if not pause:
+        return code, 0
+    seconds = f"$(((_pauses = ${{_pauses-0}} + 1) > {_MOST_SHORTENED} ? {pause[1]} : 0)).1"
+    return f"{code[: pause.start(1)]}{seconds}{code[pause.end() :]}", int(pause[1])

@@ -11,6 +11,7 @@ from bellglass.catalogue.lists import code_suffixes
 from bellglass.record.finding import Condition
 from bellglass.record.sections.skill import SHELL_STATE
 from bellglass.runner.step import Step
+from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.commands.command import Command
@@ -39,7 +40,8 @@ given=$PATH
 PATH=${{PATH#{STAND_INS}:}}
 [[ $given != {STAND_INS}:* ]] || PATH={STAND_INS}:$PATH
 unset given
-trap '{{ export -p; declare -f; printf "builtin cd %q\\n" "$PWD"; }} 2> /dev/null > {SHELL_STATE}/state' EXIT
+trap '{{ [[ ${{PYTHONPATH-}} != {READ_ONLY} ]] || unset PYTHONPATH
+export -p; declare -f; printf "builtin cd %q\\n" "$PWD"; }} 2> /dev/null > {SHELL_STATE}/state' EXIT
 set -a
 """
 

@@ -77,15 +77,13 @@ def run_passes(
             section = replace(section, exercises=(*section.exercises, *installs))
             marks = Marks(session)
             links = put_workspace(session, contents, marks)
+            stage = Stage(session, packages, links, marks.put_in)
             if agent:
-                stage = Stage(session, packages, links, marks.put_in)
                 section = replace(section, agent_step=len(session.steps))
                 agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
                 stage.reset()
-                stage.check_packages()
             put_tokens(session, contents)  # An agent would take one for its own key.
-            warm_up(session, contents, packages)
-            stage = Stage(session, packages, links, marks.put_in)
+            warm_up(stage, contents)
             # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
             _exercise(stage, contents, results, subject.progress, Patience(given))
             text = session.section(TextSection)

@@ -1,17 +1,17 @@
 """Having a skill's Python start with its libraries already imported."""
 
 from collections import Counter
-from collections.abc import Sequence
 
-from bellglass.runner.session import Session
 from bellglass.subjects.forcing.python.rewriter import FOR_FORKS
 from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.stage import Stage
 
 _SCRIPT_STARTS, _BLOCK_STARTS = 3.0, 1.15
 """How often each is likely to start. A script's forced pass is among them; a document has one for all its blocks."""
 
 
-def warm_up(session: Session, contents: Contents, packages: Sequence[str]) -> None:
+def warm_up(stage: Stage, contents: Contents) -> None:
+    session = stage.session
     # With these in every step, one snapshot serves the ordinary ones and the forced.
     session.env = FOR_FORKS | session.env
     shown = Counter(usage.script for command in contents.commands if command.code for usage in command.usages)
@@ -24,4 +24,4 @@ def warm_up(session: Session, contents: Contents, packages: Sequence[str]) -> No
     if scripts or blocks:
         from bellglass.subjects.snapshots.snapshots import Snapshots
 
-        Snapshots(session, scripts, inline).make(packages)
+        Snapshots(session, scripts, inline).make(stage)

@@ -17,7 +17,7 @@ _SAME_NAME = """aiohttp anthropic bibtexparser boto3 chardet click defusedxml fe
 jsonschema lxml markdown markitdown matplotlib mcp networkx numpy openai openpyxl pandas pdf2image pdfplumber playwright
 plotly psutil pyarrow pydantic pygments pypdf pytesseract pytest reportlab requests rich scapy scipy seaborn shapely six
 soundfile statsmodels sympy tabulate toml tomli tqdm typer urllib3 xlrd xlsxwriter xmltodict"""
-_DISTRIBUTIONS = {
+WELL_KNOWN = {
     **{name: name for name in _SAME_NAME.split()},
     "PIL": "pillow",
     "yaml": "pyyaml",
@@ -31,7 +31,6 @@ _DISTRIBUTIONS = {
     "cv2": "opencv-python-headless",
     "PyPDF2": "pypdf2",
 }
-WELL_KNOWN = frozenset(_DISTRIBUTIONS)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w[\w.]*)[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
 _INLINE_METADATA = re.compile(r"^# /// script\r?\n((?:#.*\n)+?)# ///\s*$", re.MULTILINE)
 _PIP = re.compile(r"(?:python[\d.]* -m |uv )?pip[\d.]* install|uv add|poetry add|pipx install|uv tool install")
@@ -129,8 +128,8 @@ def well_known_imports(source: str, files: Container[str], beside: str = "") -> 
     """Yield the packages to install for Python code that lies in the folder `beside`."""
     for module in (name.partition(".")[0] for name in imported_modules(source)):
         own = f"{beside}{module}.py" in files or f"{beside}{module}/__init__.py" in files
-        if module in _DISTRIBUTIONS and not own:
-            yield _DISTRIBUTIONS[module]
+        if module in WELL_KNOWN and not own:
+            yield WELL_KNOWN[module]
 
 
 def imported_modules(source: str) -> Iterator[str]:

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 
 def is_cache(path: str, rules: dict[str, tuple[str, ...]]) -> bool:
-    """Say whether a path is in a cache that imports may leave behind, or on the way to one."""
+    """Say whether a path is in a cache that imports may use, or on the way to one."""
     return any(f"{path}/".startswith(folder) or folder.startswith(f"{path}/") for folder in rules["caches"])
 
 
-def may_leave(path: str, rules: dict[str, tuple[str, ...]], is_folder: bool) -> bool:
-    """Many libraries make empty folders for their settings, hidden in the home."""
-    return is_cache(path, rules) or (is_folder and path.startswith(rules["hidden"]))
-
-
 def may_change(path: str, rules: dict[str, tuple[str, ...]], makes_folder: bool) -> bool:
+    """Many libraries make sure of a folder for their settings, hidden in the home."""
     is_temporary = f"{path}/".startswith(rules["temporary"]) and not f"{path}/".startswith(rules["private"])
-    return is_temporary or may_leave(path, rules, makes_folder)
+    return is_temporary or is_cache(path, rules) or (makes_folder and path.startswith(rules["hidden"]))
 
 
 def may_read(path: str, rules: dict[str, tuple[str, ...]]) -> bool:

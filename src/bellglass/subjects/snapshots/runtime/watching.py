@@ -23,6 +23,7 @@ _CHANGES = {"os.mkdir", "os.remove", "os.rmdir", "os.rename", "os.link", "os.chm
 _PROBES = ("stat", "lstat", "access")
 """These raise no audit event."""
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_COMMAND = ("argv", "orig_argv")
 _UNSTAMPED = ("/proc/", "/sys/", "/dev/")
 
 
@@ -52,6 +53,10 @@ class Watch:
         for owner, name, real in originals:
             setattr(owner, name, self._noting(real, self._look if owner is os else self._read_variable))
         sys.meta_path.insert(0, self)
+        # Each start has its own command. A module asks its `__getattr__` for what it lacks.
+        command, modules = {name: vars(sys).pop(name) for name in _COMMAND}, (sys, sys.modules["__main__"])
+        for module, names in zip(modules, (_COMMAND, ("__file__",)), strict=True):
+            vars(module)["__getattr__"] = _refusing(names)
         self._quiet = quiet
         try:
             # A library that fails half-way has still loaded the rest, and each warm start meets its error again.
@@ -59,6 +64,9 @@ class Watch:
                 raise Unfit("it fails in another way each time")
         finally:
             self._quiet = {}
+            vars(sys).update(command)
+            for module in modules:
+                del module.__getattr__
             sys.meta_path.remove(self)
             for owner, name, real in originals:
                 setattr(owner, name, real)
@@ -132,6 +140,15 @@ def _failure(code: str) -> str:
             raise
         return str(error)
     return ""
+
+
+def _refusing(names: tuple[str, ...]) -> Callable[[str], NoReturn]:
+    def missing(name: str) -> NoReturn:
+        if name in names:
+            give_up(f"it asks for the command's {name}")
+        raise AttributeError(name)
+
+    return missing
 
 
 def _is_address(host: object) -> bool:
