@@ -24,6 +24,8 @@ class Answer(msgspec.Struct, frozen=True):
     note: str = ""
     scripted: tuple[str, ...] = ()
     """The npm packages whose install scripts have yet to run."""
+    sources: dict[str, str] = {}
+    """The Python releases that are all that a `partial` answer lacks, as versions by name. Empty if that is unknown."""
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -35,3 +37,5 @@ class Plan(msgspec.Struct, frozen=True):
     """Of downloads."""
     lasts: bool = True
     """Asking again at once would give the same. Not so if a registry did not answer."""
+    versions: dict[str, str] = {}
+    """By name, the Python releases that the requests need, of the entries and of the system."""

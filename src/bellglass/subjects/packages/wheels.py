@@ -68,6 +68,7 @@ class _Release(msgspec.Struct):
     name: str
     version: str = ""
     wheels: list[_File] = []
+    sdist: _File = msgspec.field(default_factory=_File)
 
 
 class _Wheel(NamedTuple):
@@ -93,6 +94,9 @@ class WheelPlanner:
         self._ranks = {tag: rank for rank, tag in enumerate(python.tags)}
         self._versions = {project_name(name): version for name, version in python.installed.items()}
         self._wheels: list[_Wheel] = []
+        self._sources: dict[str, str] = {}
+        """The versions that pip is to build, by name."""
+        self._needed: set[str] = set()
 
     def plan(self, requests: Sequence[Request]) -> Plan:
         answers = []
@@ -105,46 +109,57 @@ class WheelPlanner:
         replaced = (wheel.key for wheel in self._wheels if wheel.key not in last.values())
         if len(last) > _MOST_WHEELS or any(runs_at_start(self._store.tree(key)) for key in replaced):
             return Plan()  # The pip that replaces such a package runs its code first.
-        return Plan(tuple(answers), tuple(last.values()), _megabytes(self._wheels), len(answers) == len(requests))
+        versions = {name: self._versions[name] for name in sorted(self._needed - self._sources.keys())}
+        lasts = len(answers) == len(requests)
+        return Plan(tuple(answers), tuple(last.values()), _megabytes(self._wheels), lasts, versions)
 
     def _answer(self, request: Request) -> Answer | None:
-        sources: list[str] = []
+        sources = list(self._sources)
         while len(sources) < _MOST_SOURCES:
             releases, complaint = self._resolve(request, sources)
             if releases is not None:
-                return self._take(releases, is_whole=not sources)
+                return self._take(releases, sources, complaint)
             if "No solution found" in complaint and not re.search(r"\b40[13]\b", complaint):
                 return self._ask_pip(request)
             source = _SOURCE.search(complaint)
-            if source is None or source[1] in sources:
+            if source is None or project_name(source[1]) in sources:
                 return None
-            sources.append(source[1])
+            sources.append(project_name(source[1]))
         return Answer("partial")
 
     def _resolve(self, request: Request, sources: Sequence[str]) -> tuple[list[_Release] | None, str]:
-        """Choose releases, apart from `sources` and all that only they need."""
+        """Choose releases as if `sources` needed nothing, since only their builds can tell. Also give uv's remarks."""
         upgraded = set(map(project_name, request.requirements)) if request.upgrade else set()
-        kept = [{"name": name, "version": version} for name, version in self._versions.items() if name not in upgraded]
+        installed = self._versions | self._sources
+        kept = [{"name": name, "version": version} for name, version in installed.items() if name not in upgraded]
+        settings = tomli_w.dumps({"dependency-metadata": [{"name": name} for name in sources]})
         write = self._builder.files.write
         output = write("pylock.toml", _lock_file([one for one in kept if _version(one["version"])]))
         ran = self._builder.run(
             *(_UV, "pip", "compile", *_OPTIONS, "--python", self._python.path, "--index-strategy=unsafe-best-match"),
-            *("--overrides", write("sources.txt", "".join(f"{name}; os_name == ''\n" for name in sources).encode())),
+            *("--config-file", write("uv.toml", settings.encode())),
             *("--output-file", output, write("wanted.txt", "\n".join(request.requirements).encode())),
         )
         if not ran.ok:
             return None, ran.stderr
-        return msgspec.convert(tomllib.loads(ran.stdout.decode()).get("packages", []), list[_Release]), ""
+        return msgspec.convert(tomllib.loads(ran.stdout.decode()).get("packages", []), list[_Release]), ran.stderr
 
-    def _take(self, releases: Sequence[_Release], *, is_whole: bool) -> Answer:
+    def _take(self, releases: Sequence[_Release], sources: Sequence[str], remarks: str) -> Answer:
         new = [one for one in releases if _version(self._versions.get(one.name, "")) != Version(one.version)]
-        wheels = list(filter(None, map(self._best_wheel, new)))
-        if _megabytes([*self._wheels, *wheels]) > self._megabytes:
+        wheels = list(filter(None, (self._best_wheel(one) for one in new if one.name not in sources)))
+        left = {*sources, *(one.name for one in new)} - {wheel.package.name for wheel in wheels}
+        unbuilt = {one.name: one.version for one in releases if one.name in left}
+        archives = sum(one.sdist.size for one in new if one.name in left and not self._best_wheel(one))
+        if _megabytes([*self._wheels, *wheels]) + archives / 1e6 > self._megabytes:
             return Answer("too-large")
         self._wheels += wheels
         self._versions |= {wheel.package.name: wheel.package.version for wheel in wheels}
-        is_whole = is_whole and len(wheels) == len(new)
-        return Answer("whole" if is_whole else "partial", tuple(wheel.package for wheel in wheels))
+        self._sources |= unbuilt
+        self._needed |= {one.name for one in releases}
+        answer = Answer("partial" if unbuilt else "whole", tuple(wheel.package for wheel in wheels))
+        # Only a warning tells that one of them is wanted with an extra, which may need more.
+        has_extra = any(f"`{name}==" in remarks for name in unbuilt)
+        return answer if has_extra else msgspec.structs.replace(answer, sources=unbuilt)
 
     def _best_wheel(self, release: _Release) -> _Wheel | None:
         def order(file: _File) -> tuple[int, tuple[int, str] | tuple[()]]:

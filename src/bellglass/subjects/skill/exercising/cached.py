@@ -34,6 +34,8 @@ class Cached:
     files: list[Node] = field(default_factory=list)
     """What npm would have left beside them."""
     megabytes: float = 0.0
+    versions: dict[str, str] = field(default_factory=dict)
+    """See `Plan.versions`."""
     passed_by: list[str] = field(default_factory=list)
 
     @property
@@ -85,6 +87,7 @@ def _ask(
         return
     cached.answers |= answers
     cached.megabytes += found.plan.megabytes
+    cached.versions |= found.plan.versions
     for tree in found.trees:
         if prefix == PYTHON:
             cached.layers.setdefault(PYTHON, []).append(tree)

@@ -11,6 +11,7 @@ from bellglass.record.sections.packages import CachedInstall, PackagesSection
 from bellglass.record.sections.skill import SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.sandbox.protocol import Node
 from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.cached import NODE, NPM, PYTHON, Cached, prefix_of, unique_needs
@@ -20,6 +21,8 @@ from bellglass.subjects.skill.reading.needs import Need
 
 _LEAST_TIMEOUT = 300.0
 _NO_INDEX = f"file://{SKILLS}/.no-index"
+_CONSTRAINTS = "/tmp/.bellglass/constraints.txt"
+_PIP = ("python3", "-m", "pip", "install", "--user", "--no-compile", "--no-warn-script-location")
 
 
 def install_packages(session: Session, contents: Contents, cached: Cached) -> tuple[list[Exercise], list[str]]:
@@ -72,6 +75,10 @@ class _Installer:
         self._departed: set[str] = set()
         """The prefixes in which something was installed that the cache knows nothing of."""
         self._taken: list[CachedInstall] = []
+        self._versions = cached.versions
+        self._built: dict[str, str] = {}
+        self._follows_plan = True
+        """Python has the releases that the cache chose, so an install lacks no more than its `Answer.sources`."""
         self.pip_installed = False
 
     def install(self, need: Need) -> Exercise:
@@ -92,20 +99,35 @@ class _Installer:
         self._session.set_section(PackagesSection(tuple(self._taken)))
         if answer.scripted:
             exercise = self._step(name, ("npm", "rebuild", "--prefix", prefix, "--", *answer.scripted), need, exercise)
+        if answer.sources and self._follows_plan:
+            return self._build(need, name, exercise, answer.sources)
         if not is_final and exercise.status == "exercised":
             return self._run(need, name, exercise)
         if answer.status == "too-large":
             return self._too_large(exercise)
         return structs.replace(exercise, status="failed", note=answer.note) if failed else exercise
 
+    def _build(self, need: Need, name: str, exercise: Exercise, sources: dict[str, str]) -> Exercise:
+        """Have pip install the source releases and what they need, with no change to any other release."""
+        if not (pending := [one for one, version in sources.items() if self._built.get(one) != version]):
+            return exercise
+        # In the command, these versions would be taken for the skill's own pins.
+        pins = "".join(f"{one}=={version}\n" for one, version in (self._versions | self._built | sources).items())
+        self._session.put([Node(_CONSTRAINTS, content=pins.encode())])
+        tried = self._step(name, (*_PIP, "--no-warn-conflicts", "-c", _CONSTRAINTS, *pending), need, exercise)
+        self._built |= sources
+        self._follows_plan = tried.status == "exercised"
+        self.pip_installed |= tried.status != "failed"
+        if tried.status == "failed" and self._session.steps[-1].ending == "exited":
+            # Other releases may do, so only the skill's own command can fail.
+            return self._run(need, name, structs.replace(exercise, steps=tried.steps))
+        return tried
+
     def _run(self, need: Need, name: str, exercise: Exercise, *options: str) -> Exercise:
-        argv: tuple[str, ...]
-        if need.manager == "pip":
-            argv = ("python3", "-m", "pip", "install", "--user", "--no-compile", "--no-warn-script-location")
-        else:
-            argv = ("npm", "install", "--prefix", prefix_of(need, self._place))
+        argv = _PIP if need.manager == "pip" else ("npm", "install", "--prefix", prefix_of(need, self._place))
         exercise = self._step(name, (*argv, *options, *need.arguments), need, exercise)
-        self.pip_installed |= need.manager == "pip" and exercise.status != "failed"
+        if need.manager == "pip" and exercise.status != "failed":
+            self.pip_installed, self._follows_plan = True, False
         return exercise
 
     def _step(self, name: str, argv: tuple[str, ...], need: Need, exercise: Exercise) -> Exercise:
