@@ -17,6 +17,7 @@ PACKED = {
     "raw/001.other": random.Random(0).randbytes(70_000),
     "raw/002.strace": b"",
     "files/home/agent/.cache/tool/table": b"cached",
+    "files/workspace/.venv/lib/site-packages/six.py": b"installed",
     f"raw/skills/caf\udce9/{'deep/' * 40}new\nline": b"text",
 }
 PLAIN = {"raw/stdout": b"said", "raw/before/workspace/a": b"old", "files/home/agent/a.cache": b"new"}

@@ -1,4 +1,4 @@
-"""Compressing the raw captures of a run that has ended, and the caches that its programs wrote."""
+"""Compressing the raw captures of a run that has ended, and the caches and packages that its programs wrote."""
 
 import os
 from contextlib import suppress
@@ -16,11 +16,13 @@ PLAIN = frozenset(
     }
 )
 """What people open with their own tools. All else in `raw/` is packed, whatever its format."""
+_BULK = frozenset({".cache", "site-packages", "node_modules"})
 
 
 def _is_packed(name: str) -> bool:
     area, _, rest = name.partition("/")
-    return rest.partition("/")[0] not in PLAIN if area == "raw" else area == "files" and "/.cache/" in name
+    *folders, _ = parts = rest.split("/")
+    return parts[0] not in PLAIN if area == "raw" else area == "files" and not _BULK.isdisjoint(folders)
 
 
 def pack_files(folder: Path) -> None:

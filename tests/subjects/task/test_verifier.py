@@ -291,5 +291,5 @@ def test_an_old_record_with_an_install_keeps_its_reward(cli, tmp_path):
     task = {"name": "old", "agent": "command", "reward": 1.0, "rewards": {"reward": 1.0}, "passed": True}
     events = [event("exec", "/usr/bin/pip", argv=("pip", "install", "six")), event("write", path)]
     make_record(tmp_path / "a", events, sections={"task": task}, changes=(FileChange(path, "created", "file"),))
-    said = cli("check", "a").stdout
+    said = cli("check", "a", "--verbose").stdout
     assert ("passed, reward 1" in said, f"relied on the agent's {path}" in said) == (True, True)

@@ -12,7 +12,6 @@ from bellglass.report.brief.findings import behind, told
 from bellglass.report.brief.screen import HEIGHT, Entry, Need, clipped, fit
 from bellglass.report.repeats import by_rule, waived_sentence
 from bellglass.report.sections.listing import section_lines
-from bellglass.report.sections.reach import reach_lines
 from bellglass.report.terminal import printable
 from bellglass.report.text import ending, heading, origin_lines, styled
 
@@ -43,8 +42,11 @@ def _about(record: Record, judgement: Judgement, width: int) -> Iterator[Entry]:
         # A list that stopped halfway would pass for a whole one.
         if rest := [part for line in lines[1:] for part in _indented(line, width)]:
             yield Entry(rest, Need.DETAIL, _DETAIL, len(lines) - 1, title)
-    if judgement.reach and (missed := reach_lines(judgement.reach)):
-        yield Entry(missed, Need.DETAIL, _DETAIL, len(missed))
+    if judgement.reach:
+        from bellglass.report.sections.reach import reach_lines
+
+        if missed := reach_lines(judgement.reach):
+            yield Entry(missed, Need.DETAIL, _DETAIL, len(missed))
 
 
 def _indented(line: str, width: int) -> list[str]:
