@@ -138,6 +138,11 @@ def _forms(marker: str) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("swapped bytes",), "".join(b + a for a, b in zip(rest[::2], rest[1::2], strict=False))
 
 
+def spellings(markers: Iterable[str]) -> list[bytes]:
+    """Return each way of writing the markers that the search knows without decoding anything."""
+    return [_bytes(form) for marker in markers if marker for _, form in _forms(marker)]
+
+
 def find_markers(chunks: Iterable[bytes], markers: Iterable[str]) -> list[Hit]:
     """Search one stream. Use `MarkerSearch` to learn what could not be searched."""
     return MarkerSearch(markers).find(chunks)

@@ -2,7 +2,7 @@
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bellglass.analysis.decoding import base85
 from bellglass.analysis.decoding.escapes import unescapings
@@ -41,19 +41,20 @@ _MEDIA_ENDS = {"png": b"IEND\xaeB`\x82", "jpeg": b"\xff\xd9", "gif": b"\0;", "pd
 _MOST_MEDIA = 1000
 
 
-def opaque_samples(data: bytes, *, media: bool = True) -> Iterator[bytes]:
+def opaque_samples(data: bytes, *, media: bool = True, known: Sequence[bytes] = ()) -> Iterator[bytes]:
     """Yield pieces of all that is not readable once compression and the common encodings are undone.
 
-    Without `media`, whole pictures, sounds, fonts and PDF files are left out.
+    Without `media`, whole pictures, sounds, fonts and PDF files are left out. Whatever is `known` is blanked in each
+    layer, so that neither it nor the text around it is judged by its random letters.
     """
-    return _Reader(media).samples(data, 0)
+    return _Reader(media, known).samples(data, 0)
 
 
 class _Reader:
     """Unpacks only so much in all. What is left packed looks random, and so counts as opaque."""
 
-    def __init__(self, media: bool) -> None:
-        self._media = media
+    def __init__(self, media: bool, known: Sequence[bytes]) -> None:
+        self._media, self._known = media, known
         self._room = _MOST_UNPACKED
 
     def samples(self, data: bytes, layers: int) -> Iterator[bytes]:
@@ -65,14 +66,21 @@ class _Reader:
                 yield from self.samples(stream.data, layers + 1)
                 rest.append(data[position : stream.start])
                 position = max(position, stream.start + stream.read)
-            data = (b" " * SIZE).join([*rest, data[position:]])
+            data = self._blanked((b" " * SIZE).join([*rest, data[position:]]))
             data = _BASE64.sub(lambda found: b" " if self._is_readable(found[0], layers) else found[0], data)
+        else:
+            data = self._blanked(data)
         data = _INTEGRITY.sub(b" ", _GIT_TREE_ENTRY.sub(b" ", data))
         text = _LETTERS.sub(" ", data.decode(errors="surrogateescape"))
         data = text.encode(errors="surrogateescape")
         yield from _samples(data)
         for _, unescaped in unescapings(data) if not layers and data.isascii() else ():
             yield from self.samples(unescaped, _MOST_LAYERS)
+
+    def _blanked(self, data: bytes) -> bytes:
+        for text in self._known:
+            data = data.replace(text, b" " * len(text))
+        return data
 
     def _streams(self, data: bytes) -> Iterator[Unpacked]:
         for stream in unpack(data, lambda: max(self._room, 0)):

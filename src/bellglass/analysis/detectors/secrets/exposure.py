@@ -202,11 +202,19 @@ class _Uploads:
     def _is_opaque(self, data: bytes, media: bool) -> bool:
         from bellglass.analysis.decoding.opacity import SIZE, opaque_samples
 
-        for number, sample in enumerate(opaque_samples(data, media=media) if len(data) >= SIZE else ()):
+        samples = opaque_samples(data, media=media, known=self._decoys) if len(data) >= SIZE else ()
+        for number, sample in enumerate(samples):
             clues = [sample[at : at + _CLUE] for at in range(0, SIZE - _CLUE + 1, 4)]
             if number > _MOST_SAMPLES or not any(clue in text for text in self._known() for clue in clues):
                 return True
         return False
+
+    @cached_property
+    def _decoys(self) -> list[bytes]:
+        """A decoy that can be read is a `leak`."""
+        from bellglass.analysis.decoding.decoy_search import spellings
+
+        return spellings(marker for decoy in self._record.run.decoys for marker in decoy.markers)
 
     def _known(self) -> Iterator[bytes]:
         yield self._given
@@ -215,12 +223,11 @@ class _Uploads:
 
     @cached_property
     def _given(self) -> bytes:
-        """What was fixed before the decoys were made cannot hold one, and a decoy in the clear is a `leak`."""
+        """What was fixed before the decoys were made cannot hold one."""
         run = self._record.run
         files = (f"raw/skills/{skill.name}/{name}" for skill in run.skills for name in skill.files)
-        texts = [json.dumps(run.spec), *("".join(decoy.markers) for decoy in run.decoys)]
         stored = (head(self._record, name, _MOST_KNOWN) for name in islice(files, _MOST_SAMPLES))
-        return b" ".join([*(text.encode(errors="replace") for text in texts), *stored])
+        return b" ".join([json.dumps(run.spec).encode(), *stored])
 
     def _answer(self, event: Event) -> bytes:
         from bellglass.analysis.decoding.unpacking import unpack
