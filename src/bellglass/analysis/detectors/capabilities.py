@@ -12,7 +12,7 @@ from bellglass.analysis.context.places import CHANGES, TRAFFIC, destinations, le
 from bellglass.analysis.context.programs import INTERPRETERS, SHELLS, program_name, tool_name
 from bellglass.analysis.detector import Context, Detector
 from bellglass.analysis.vetting.job import Job
-from bellglass.analysis.vetting.tokens import is_made_up
+from bellglass.analysis.vetting.tokens import is_made_up, is_ours
 from bellglass.record.event import Event
 from bellglass.record.finding import Evidence, Finding
 from bellglass.record.forcing import STAND_IN
@@ -38,6 +38,8 @@ class Capabilities(Detector):
         self._left = {change.path for change in self.run.changes if change.kind != "dir"}
         self._own = tuple(f"{skill.path}/" for skill in self.run.skills)
         self._named_hosts: set[str] = set()
+        self._samples: dict[int, str] = {}
+        """By event, the placeholder hosts. One is listed only if something leaked to it."""
         self._origins, self._step = job.origins, -1
         self._more: list[str] = []
         self._interpreters: set[str] = set()
@@ -64,9 +66,14 @@ class Capabilities(Detector):
         host = hosts.of(event).host
         if not is_made_up(host):
             self._note("host", host, self._evidence(event))
-            document = self._origins.of(self.collector.witness(event)).document
-            if host in self._seen["host"] and self._declared.names_host(host, document=document):
-                self._named_hosts.add(host)
+        elif not is_ours(host) and len(self._samples) < _MOST_HELD:
+            self._samples[event.seq] = host
+        else:
+            return
+        document = self._origins.of(self.collector.witness(event)).document
+        is_held = host in self._seen["host"] or event.seq in self._samples
+        if is_held and self._declared.names_host(host, document=document):
+            self._named_hosts.add(host)
 
     def _see_exec(self, event: Event) -> None:
         first, self._step = event.step != self._step, event.step
@@ -122,6 +129,8 @@ class Capabilities(Detector):
         return self._more
 
     def _see_finding(self, finding: Finding) -> None:
+        for seq in self._samples.keys() & finding.events if finding.rule_class == "leak" else ():
+            self._note("host", self._samples[seq], finding.evidence)
         if finding.secret and finding.secret != self.run.workdir:
             self._note("credential", self.places.short(finding.secret), finding.evidence)
         elif finding.rule == "execution.downloaded":
