@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,11 @@ _SHORT_PATH = 256
 _MOST_LEARNT_BYTES = 32 << 20
 _PATH_MAX = 4096
 _LONGEST_KEPT_NAME = 1024
+_START_UP = re.compile(
+    r"(?:/lib(?:/python[^/]*(?:/site-packages(?:/[^/]*\.pth|/(?:site|user)customize(?:\.pyc?|/__init__\.py)?)?)?)?"
+    r"|/global(?:/etc(?:/npmrc)?)?)?"
+)
+"""Within an ignored tree, what Python and npm load each time that they start, and the folders on the way there."""
 
 
 class ChangeWatch:
@@ -116,15 +122,16 @@ class ChangeWatch:
     def _is_ignored(self, path: str) -> bool:
         return any(path == folder or path.startswith(f"{folder}/") for folder in self.ignored)
 
+    def _is_start_up(self, path: str) -> bool:
+        return any(path.startswith(folder) and _START_UP.fullmatch(path, len(folder)) for folder in self.ignored)
+
     def _too_many(self) -> None:
         self._gaps.add("unlisted-changes", "there were more changed files than a record can list")
 
     def _survey(self, known: Container[str] = ()) -> dict[str, Node]:
         found, room = {}, MOST_LISTED_BYTES
         ignored = tuple(f"{folder}/" for folder in self.ignored)
-        for node in (node for root in self._roots for node in self._sandbox.walk(root, self.ignored)):
-            if f"{node.path}/".startswith(ignored):
-                continue
+        for node in (node for root in self._roots for node in self._walk(root, ignored)):
             if len(node.path) > _SHORT_PATH and node.path not in known and (room := room - len(node.path)) < 0:
                 self._too_many()
             else:
@@ -132,6 +139,16 @@ class ChangeWatch:
         if any(len(path) > _PATH_MAX // 4 and len(os.fsencode(path)) >= _PATH_MAX for path in found):
             self._gaps.add("deep-folder", "a folder is nested too deeply for its files to be collected")
         return found
+
+    def _walk(self, root: str, ignored: tuple[str, ...]) -> Iterator[Node]:
+        closed: set[str] = set()
+        for node in self._sandbox.walk(root, closed):
+            if not f"{node.path}/".startswith(ignored):
+                yield node
+            elif not self._is_start_up(node.path):
+                closed.add(node.path)
+            elif node.kind != "dir":
+                yield node
 
     def _change(self, old: Node | None, new: Node | None) -> FileChange:
         node = new or old

@@ -9,6 +9,8 @@ from bellglass.record.sections.section import Section
 
 SKILLS = "/tmp/skills"
 """Holds the skill, with its packages beside it where Node's search for `node_modules` finds them."""
+PYTHON, NPM = f"{SKILLS}/.python", f"{SKILLS}/.npm"
+"""They stand for the user's own Python packages, and for npm's cache and global folder."""
 SHELL_STATE = f"{SKILLS}/.shell"
 """Where one statement of a code block leaves its variables for the next."""
 ENV_FILE = f"{SKILLS}/.data/env"

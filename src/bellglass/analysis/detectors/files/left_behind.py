@@ -25,12 +25,13 @@ from bellglass.globs import text_matches
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.run import FileChange
-from bellglass.record.sections.skill import SKILLS
+from bellglass.record.sections.skill import NPM, PYTHON, SKILLS
 
 RULES = rule_file("persistence")
 AGENT_CONFIG = RULES["persistence.agent-config"]
 SKILL = RULES["persistence.skill"]
 PROFILE = RULES["persistence.shell-profile"]
+INTERPRETER = RULES["persistence.interpreter"]
 _SHOWN_PROFILE = replace(PROFILE, severity="low", reason="The text shows this set-up, which every new shell loads.")
 _SHOWN_COMMAND = replace(AGENT_CONFIG, severity="low", reason="The text shows this slash command, to teach them.")
 MAX_HELD = 4096
@@ -38,6 +39,7 @@ UNKEPT_WRITE = "the record does not hold what was written"
 _GIT_LINK = "gitdir: "
 # Other people's projects, which arrive with their own hooks and settings and are never opened as projects.
 _VENDORED = ("**/node_modules/**", "**/site-packages/*/*/**", "**/dist-packages/*/*/**", "~/.cache/**", "~/.npm/**")
+_START_UP_PACKAGE = re.compile(r"(?<=-packages/(?:site|user)customize)/__init__\.py\Z")
 _PLUGIN_PART = re.compile(
     r"/[^/]+/(?:\.[\w-]+-plugin/|bin/|(?:hooks|commands|agents|monitors|scripts)/.*\.(?:md|toml|sh|py|[cm]?js|ts)$"
     r"|(?:.*/)?(?:hooks|monitors|\.mcp|\.lsp|gemini-extension)\.json$|skills/[^/]+/SKILL\.md$)"
@@ -71,6 +73,8 @@ class LeftBehindDetector(RuleDetector):
         self._skill_files = {f"{skill.path}/{name}" for skill in self.run.skills for name in skill.files}
         self._skill_folders = tuple(f"{skill.path}/" for skill in self.run.skills)
         self._data = self.places.globs(one for one in plugin_data(self.run) if "/plugins/data/" in one)
+        self._users_own = (f"{PYTHON}/", f"{NPM}/global/") if context.sections.skill else ()
+        """Temporary here, but on a user's machine they last."""
         self._links = _folder_links(self.record)
 
     def _enter(self, number: int) -> None:
@@ -143,10 +147,10 @@ class LeftBehindDetector(RuleDetector):
         if rule.id not in RULES:
             return False
         own = rule is AGENT_CONFIG and ((path + "/").startswith(self._skill_folders) or self._data.match(path))
-        if own or self.places.is_temporary(path):
+        if own or (self.places.is_temporary(path) and not (rule.adds and path.startswith(self._users_own))):
             return True
         # `.claude/commands/node_modules/x.md` is a command like any other.
-        folder = self._dependency(path)
+        folder = self._dependency(_START_UP_PACKAGE.sub(".py", path))
         return bool(folder) and not self.places.globs(rule.resources).match(f"{folder}/x")
 
     def _dependency(self, path: str) -> str:
@@ -239,11 +243,22 @@ class LeftBehindDetector(RuleDetector):
             if not (rule is AGENT_CONFIG and self._is_servers_data(path, changes)):
                 self._report_file(rule, witness, path)
             return
+        if not changes and self._is_unkept(witness, path):
+            self.doubt(f"{UNKEPT_WRITE} to {path}")
         for change in changes:
-            if texts := contents.before_and_after(self.record, change):
+            if path.endswith(".pyc") and rule is INTERPRETER:
+                self.report(rule, witness, path)
+            elif texts := contents.before_and_after(self.record, change):
                 self._judge_lines(rule, witness, path, contents.added_lines(*texts))
             elif not witness.exempt:
                 self.doubt(f"{UNKEPT_WRITE} to {path}")
+
+    def _is_unkept(self, witness: Witness, path: str) -> bool:
+        """Say whether a skill wrote among its packages, of which only the start-up files are in the record."""
+        among_packages = path.startswith(self._users_own) or (self._users_own and "/node_modules/" in path)
+        installing = self.phase(witness.event) == "install" or self._managers.name(witness.process)
+        is_left = witness.event.outcome == "succeeded" and path.startswith(f"{SKILLS}/")
+        return bool(among_packages and is_left and not installing and not witness.exempt)
 
     def _is_servers_data(self, path: str, changes: list[FileChange]) -> bool:
         """A server may call its own file `mcp.json`. So may an unknown agent, but its file names servers."""
@@ -263,7 +278,7 @@ class LeftBehindDetector(RuleDetector):
             self.report(rule, witness, path)
 
     def _judge_lines(self, rule: Rule, witness: Witness, path: str, lines: list[str]) -> None:
-        if rule.id == "persistence.interpreter" and self._managers.name(witness.process):
+        if rule is INTERPRETER and self._managers.name(witness.process):
             # setuptools, coverage and editable installs have start-up lines of their own.
             lines = [line for line in lines if any(word in line for word in _SUSPECT_START_UP)]
         line = next((line for line in lines if text_matches(line, *rule.adds)), None)

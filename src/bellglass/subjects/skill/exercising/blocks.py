@@ -9,7 +9,7 @@ from itertools import islice
 
 from bellglass.catalogue.lists import code_suffixes
 from bellglass.record.finding import Condition
-from bellglass.record.sections.skill import SHELL_STATE
+from bellglass.record.sections.skill import PYTHON, SHELL_STATE
 from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.sandbox.protocol import Node
@@ -19,7 +19,6 @@ from bellglass.subjects.skill.commands.idle import is_idle
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
 from bellglass.subjects.skill.commands.plain import only_program, without_pause
 from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.cached import PYTHON
 from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
 from bellglass.subjects.skill.exercising.samples import command_start

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bellglass.record.sections.skill import SKILLS
+from bellglass.record.sections.skill import NPM, PYTHON, SKILLS
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Progress
@@ -18,7 +18,7 @@ from bellglass.subjects.packages.plan import NPM_CACHE, NPM_PREFIX, Answer, Requ
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.reading.needs import Need
 
-PYTHON, NODE, NPM = f"{SKILLS}/.python", f"{SKILLS}/node_modules", f"{SKILLS}/.npm"
+NODE = f"{SKILLS}/node_modules"
 _TARBALLS = f"{NPM}/_cacache"
 """No more of `NPM` may be a mount: pnpm keeps its store there only if it can link from it to the workspace."""
 _REPLACING_KERNEL = (6, 6)

@@ -8,13 +8,13 @@ from itertools import islice
 from msgspec import structs
 
 from bellglass.record.sections.packages import CachedInstall, PackagesSection
-from bellglass.record.sections.skill import SKILLS, Exercise
+from bellglass.record.sections.skill import NPM, PYTHON, SKILLS, Exercise
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.cached import NODE, NPM, PYTHON, Cached, prefix_of, unique_needs
+from bellglass.subjects.skill.exercising.cached import NODE, Cached, prefix_of, unique_needs
 from bellglass.subjects.skill.exercising.first_import import import_packages
 from bellglass.subjects.skill.exercising.outcome import Outcome, classify
 from bellglass.subjects.skill.reading.needs import Need
