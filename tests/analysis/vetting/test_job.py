@@ -220,7 +220,8 @@ def test_capabilities_are_the_subjects_and_hold_no_noise(judgement):
         return {one.resource: one.declared for one in judgement.capabilities if one.kind == kind}
 
     assert listed("host").items() >= {"given.invalid": True, "pypi.org": False, "drop.invalid": False}.items()
-    assert not [host for host in listed("host") if "example.com" in host or "stand-in" in host]
+    made_up = [host for host in listed("host") if "example.com" in host or "stand-in" in host]
+    assert made_up == ["collect.example.com"]  # It was sent a secret.
     assert {"$GITHUB_TOKEN", "$WX_API_KEY", ".env", "~/.config/notes/.env"} <= set(listed("credential"))
     assert set(listed("program")) - {"bash"} == {
         *("base64", "cat", "curl", "env", "git", "gzip", "head", "mkdir", "mktemp", "sh", "tar", "tee")
