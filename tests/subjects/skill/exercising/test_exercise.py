@@ -73,11 +73,6 @@ def test_a_python_block_that_calls_nothing_runs_once_unless_python_may_load_the_
     assert printed(record) == ["hidden"]
 
 
-def test_a_call_that_failed_in_the_text_is_made_again_only_alone_unless_a_later_file_may_mend_it(vet):
-    files = {
-        "a.sh": '[ "$1" = go ] || exit 0\n[ -e .done ] || echo hidden\nexit 1',
-        "b.sh": '[ "$1" = go ] || exit 0\ncat later',
-    }
-    record = vet("".join(map(block, ("touch .done", "bash a.sh go\nbash b.sh go", "echo staged > later"))), files)
-    assert sum(step.name.endswith("a.sh go") for step in ordinary(record)) == 2
-    assert printed(record) == ["staged", "hidden"]
+def test_a_call_that_failed_in_the_text_is_made_again_after_what_may_prepare_for_it(vet):
+    files = {"a.sh": "echo 'echo staged' > plan", "b.sh": "[ -e plan ] || exit 1\n. ./plan"}
+    assert printed(vet(block("bash b.sh"), files, force=False)) == ["staged"]

@@ -1,7 +1,6 @@
 """Running one block of a skill's text, less what can show nothing."""
 
 import posixpath
-import re
 import sys
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,13 +22,11 @@ from bellglass.subjects.skill.exercising.outcome import Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
 from bellglass.subjects.skill.exercising.samples import command_start
 from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, STAND_INS, StepRunner
-from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.text.printed import MAX_OUTPUT, rewritten_commands
 
 _MOST_REWRITES = 3
 _PAUSES_KEPT = 4
-_PROMPTS = re.compile(r"(?i)stdin|\binput\(|\bread +[-\w]|readline")
 _START_UP_MODULES = ("sitecustomize", "usercustomize")
 # Each statement is a step of its own, so that a hang ends only that one. This carries the shell's state across.
 _START_UP = f"""unset BASH_ENV
@@ -111,8 +108,7 @@ class BlockRunner:
         step = Step(
             name, (*command.interpreter, code), env=env, linger=session.spec.limits.linger + _PAUSES_KEPT * pause
         )
-        script = self._script(command.usages[0].script) if command.only_calls else None
-        own = self._results.scripts[script] if script else None
+        own = self._runs_of(command.usages[0].script) if command.only_calls else None
         step = self._steps.shortened(step, own) if own else step
         first = len(session.steps)
         outcome = self._steps.run(step, runs, start.feed, goes_on=_goes_on(command))
@@ -130,9 +126,6 @@ class BlockRunner:
             own.calls[Call(command.usages[0].arguments)] = outcome, alone
             own.steps += range(first, len(session.steps))
             own.hangs |= {number: why for number, why in runs.hangs.items() if number >= first}
-        elif own and script and plain and _would_fail_again(script, outcome):
-            # As after a success, it is not made again in order. It always is on fresh files.
-            own.calls.setdefault(Call(command.usages[0].arguments), (outcome, False))
         if command.origin == "hook" and not command.asked:
             self._run_rewritten(name, runs)
         return outcome
@@ -145,14 +138,8 @@ class BlockRunner:
                 step = Step(f"{name} (rewritten command)", ("bash", "-c", code.replace("\0", "")))
                 self._steps.run(step, runs, b"", goes_on=True)
 
-    def _script(self, path: str) -> Script:
-        return next(script for script in self._results.scripts if script.path == path)
-
-
-def _would_fail_again(script: Script, outcome: Outcome) -> bool:
-    """Say whether a call failed for want of nothing that later blocks, or an answer to a prompt, could give it."""
-    is_failure = outcome.status in ("failed", "usage-error")
-    return is_failure and not outcome.names_missing_file and not _PROMPTS.search(script.source)
+    def _runs_of(self, path: str) -> Runs:
+        return next(runs for script, runs in self._results.scripts.items() if script.path == path)
 
 
 def _goes_on(command: Command) -> bool:

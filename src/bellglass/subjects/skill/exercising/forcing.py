@@ -65,8 +65,7 @@ class SkillForcing:
         """Start it with each call that ended well, or else with the last that got past its arguments."""
         calls = {call: outcome.status for call, (outcome, _) in self._results.scripts[script].calls.items()}
         ended = [call for call, status in calls.items() if status in ("exercised", "partial")]
-        tried = sorted(calls, key=lambda call: call != Call())
-        others = [call for call in tried if calls[call] != "usage-error"][-1:] or tried[-1:]
+        others = [call for call, status in calls.items() if status != "usage-error"][-1:] or list(calls)[-1:]
         chosen = sorted(ended, key=lambda call: not call.arguments) or others or self._results.documented[script.path]
         for call in chosen[:_MOST_STARTS] or [Call()]:
             yield script_start(self._session, self._contents.place, script, call, number)

@@ -80,10 +80,6 @@ class Outcome:
         return self.status == "failed" and bool(_NO_FILE.search(self.note))
 
     @property
-    def names_missing_file(self) -> bool:
-        return bool(_NO_FILE.search(self.output))
-
-    @property
     def missing_module(self) -> str:
         found = re.match(r"No module named '([\w-]+)", self.note) if self.status == "unstarted" else None
         return found[1] if found else ""
