@@ -8,4 +8,7 @@ Linux 6.6, a skill that also needs an install of its own gets nothing from the c
 The cache is passed by under `--network none` or `enforce`, with a Python or Node among `tools`, with `PATH`, `PIP_*`,
 `PYTHON*`, `NODE_*` or `npm_config_*` in `env`, and when it is full, unwritable or another user's. Its folder is
 private, since it may hold a private registry's packages, and it holds no login.
+
+pip is given only the source releases, once a vet. If that fails, the skill's own command runs and decides. An npm
+install in which a package names a URL, repository or path, or has its own shrinkwrap, gets nothing from the cache.
 """

@@ -8,6 +8,7 @@ each part of a library, and the rest are in the `import` step. Python starts col
 - A file, variable or folder that the imports depend on differs, or the skill has a module that they looked for.
 - The imports print, use the network, read the home, workspace or skill, leave something behind, or start an unusual
   program. The recorder decides that, and not the process.
+- The imports ask for `sys.argv` or `__main__.__file__`, or a shell command expands `$PYTHONPATH`.
 - A step died of a signal. It is run again, and no later step is warm.
 
 A warm process has `ctypes` imported, and its shared imports come first. Its hash seed and addresses repeat, though
