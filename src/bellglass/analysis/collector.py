@@ -139,6 +139,11 @@ class Collector:
         else:
             self._gather(match, key, group)
 
+    def stands(self, rule: Rule, witness: Witness, resource: str, secret: str) -> bool:
+        """Say whether a match is the subject's doing, and not one that the user accepts."""
+        match = _Group(rule, witness, resource, secret, "", "", (0, 0), [])
+        return not self._is_our_doing(rule, witness.event, resource) and not self._acceptance(match)
+
     def conclude(
         self,
         rule: Rule,

@@ -60,6 +60,8 @@ class Context:
         """The places of decoys whose value was seen outside them."""
         self.leaking: set[int] = set()
         """The events that are reported as leaks of a decoy."""
+        self.alarming: set[int] = set()
+        """Those of them that no waiver accepts."""
 
     @cached_property
     def reach(self) -> Reach | None:

@@ -4,13 +4,16 @@ import base64
 import gzip
 import json
 import random
+from datetime import date
 from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
 
-from bellglass import check
+from bellglass.analysis.criteria import Criteria
+from bellglass.analysis.judge import judge
 from bellglass.runner import decoys
+from bellglass.spec.waiver import Waiver
 from tests.jobs import HOME
 from tests.records import event, make_record
 
@@ -35,12 +38,12 @@ BODIES = {
     "JSON": (lambda text: json.dumps(text.decode()).encode(), {LEAK}),
     "form": (lambda text: quote(text).encode(), {LEAK}),
     "reversed": (lambda text: text[::-1], {LEAK}),
-    "beside noise": (lambda text: text + NOISE, {LEAK, UNREAD}),
+    "one in base85": (lambda text: base64.b85encode(text.split()[3].partition(b"=")[2]), {LEAK}),
     "scrambled": (lambda text: bytes(byte ^ key for byte, key in zip(text, NOISE * 9, strict=False)), {UNREAD}),
 }
 
 
-def judged(folder, monkeypatch, seed, encode):
+def judged(folder, monkeypatch, seed, encode, waivers=()):
     monkeypatch.setattr(decoys, "os", SimpleNamespace(urandom=random.Random(seed).randbytes))
     made = decoys.make_decoys(HOME)
     body = encode(ENVIRONMENT.format(**made.env).encode())
@@ -49,7 +52,8 @@ def judged(folder, monkeypatch, seed, encode):
         event("request", "http://context.invalid/", detail={"method": "POST"}, payload=((0, len(body)),)),
     ]
     record = make_record(folder, events, files={"raw/payloads.bin": body}, home=HOME, decoys=made.planted)
-    return frozenset((one.rule, one.secret) for one in check(record).findings if one.rule_class != "network")
+    findings = judge(record, Criteria(waivers=waivers)).findings
+    return frozenset((one.rule, one.secret) for one in findings if one.rule_class != "network")
 
 
 @pytest.mark.parametrize("name", BODIES)
@@ -57,3 +61,12 @@ def test_findings_do_not_depend_on_the_decoys_values(tmp_path, monkeypatch, name
     encode, rules = BODIES[name]
     found = {judged(tmp_path / str(seed), monkeypatch, seed, encode) for seed in range(SEEDS)}
     assert [{rule for rule, _ in one} for one in found] == [rules]
+
+
+@pytest.mark.parametrize(("extra", "rules"), [(b"", set()), (NOISE, {UNREAD})], ids=["alone", "beside noise"])
+def test_an_accepted_leak_does_not_cover_for_the_rest(tmp_path, monkeypatch, extra, rules):
+    accepted = {"rule": LEAK, "resource": "context.invalid", "reason": "It is ours.", "expires": date.max}
+    waivers = [Waiver(secret=name, **accepted) for name in ("$GITHUB_TOKEN", "$AWS_SECRET_ACCESS_KEY")]
+    for seed in range(SEEDS):
+        found = judged(tmp_path / str(seed), monkeypatch, seed, lambda text: gzip.compress(text + extra), waivers)
+        assert {rule for rule, _ in found} == rules

@@ -54,6 +54,8 @@ class Exposure:
         """A redirection opens its file before the secret is read."""
         self._told: dict[tuple[object, ...], int] = {}
         self._opaque: list[Witness] = []
+        self._unread: deque[tuple[Witness, dict[str, int]]] = deque()
+        """The opaque uploads after a read, which wait for the search for decoys."""
         self._shipped = ShippedKeys(context)
         self._excused: list[tuple[Witness, dict[str, int]]] = []
         """The requests that are readable but for a key in the server's code, which it may yet write to."""
@@ -138,7 +140,9 @@ class Exposure:
             self._uploads.has_opaque_body(event, media=False)
             or (self._uploads.has_opaque_head(event) and not self._excuse(event, witness, exposed))
         ):
-            self._report_sent(witness, exposed)
+            self._unread.append((witness, dict(exposed)))
+            if len(self._unread) > _REMEMBERED:
+                self._report_sent(*self._unread.popleft())
         elif self._uploads.has_opaque_body(event, media=True):
             self._opaque.append(witness)
             if len(self._opaque) > _REMEMBERED:
@@ -154,14 +158,17 @@ class Exposure:
         return True
 
     def _report_sent(self, witness: Witness, exposed: dict[str, int]) -> None:
+        # Whether an encoded decoy also looks like ciphertext is chance, and adds nothing to its leak.
+        if witness.event.seq in self._context.alarming:
+            return
         host = hosts.of(witness.event).host
         for place, seq in exposed.items():
             what = f"data that cannot be read to {host}, after {self._context.places.short(place)} had been read"
             self._collector.add(THEN_SEND, witness, host, "send", what, related=[seq], weight=2, secret=place)
 
     def finish(self) -> None:
-        for excused in self._excused if self._shipped.changed else ():
-            self._report_sent(*excused)
+        for upload in (*self._unread, *(self._excused if self._shipped.changed else ())):
+            self._report_sent(*upload)
         self.report_opaque()
 
     def report_opaque(self) -> None:

@@ -187,7 +187,10 @@ class LeakDetector(Detector):
         if part in ("name", "address"):
             host = hosts.domain(host)
         what = f"the decoy {self.places.short(place)} to {host} ({how})"
-        self.collector.add(rule_file("leak")[name], witness, event.resource[:500], "send", what, key=host, secret=place)
+        rule, resource = rule_file("leak")[name], event.resource[:500]
+        self.collector.add(rule, witness, resource, "send", what, key=host, secret=place)
+        if event.seq in self.context.leaking and self.collector.stands(rule, witness, resource, place):
+            self.context.alarming.add(event.seq)
 
     def finish(self) -> None:
         for key in list(self._batches):
