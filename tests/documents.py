@@ -3,6 +3,9 @@
 import io
 import zipfile
 
+from bellglass.record.record import Record
+from bellglass.record.run import Run
+
 
 def zipped(members):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
@@ -39,5 +42,5 @@ def pdf(content, annotation="", title="", password=""):
 
 def documents(raw, section):
     """Return each document of a record with its text."""
-    data = (raw / "text.txt").read_bytes()
+    data = b"".join(Record(raw.parent, Run()).read(f"{raw.name}/text.txt"))
     return [(one, data[one.text[0] : sum(one.text)].decode()) for one in section.documents]
