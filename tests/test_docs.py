@@ -53,6 +53,7 @@ def shell(tmp_path, github, serve, mock):  # noqa: F811
         "XDG_STATE_HOME": str(tmp_path / "state"),
         "URL": model.url,
         "MCP_URL": mock.url,
+        "COLUMNS": "120",  # A parallel run of the tests sets 80.
     }
     return lambda *argv, text="": subprocess.run(argv, cwd=folder, env=env, input=text, capture_output=True, text=True)
 
