@@ -1,8 +1,9 @@
 """What every command shares: paths come in, results go to stdout, and progress to stderr."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -21,6 +22,12 @@ verbose_option = click.option(
 project_option = click.option(
     "--project", type=PATH, metavar="DIR", help="The project whose settings count too. By default, the current folder."
 )
+
+
+def format_option_of(formats: object) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    """`formats` is the `Literal` of those that a command can print."""
+    choice = click.Choice(get_args(formats))
+    return click.option("--format", "form", type=choice, default="text", show_default=True, help="The output format.")
 
 
 def progress(message: str) -> None:

@@ -8,15 +8,9 @@ from typing import Any, get_args
 import click
 
 from bellglass.api.judging import MIN_REACH, Format, Reports, Severity, load_criteria
+from bellglass.cli.console import format_option_of
 
-format_option = click.option(
-    "--format",
-    "form",
-    type=click.Choice(get_args(Format)),
-    default="text",
-    show_default=True,
-    help="The output format.",
-)
+format_option = format_option_of(Format)
 min_reach_option = click.option(
     "--min-reach",
     type=float,

@@ -1,24 +1,16 @@
 """`bellglass trajectory`."""
 
 from pathlib import Path
-from typing import get_args
 
 import click
 
 from bellglass.api.trajectory import Format, trajectories
-from bellglass.cli.console import PATH, emit
+from bellglass.cli.console import PATH, emit, format_option_of
 
 
 @click.command("trajectory")
 @click.argument("source", metavar="RECORD|ATIF_FILE", type=PATH)
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(get_args(Format)),
-    default="text",
-    show_default=True,
-    help="The output format.",
-)
+@format_option_of(Format)
 @click.option("--own", is_flag=True, help="Use the agent's own file, not the gateway's copy of the conversation.")
 def command(source: Path, form: Format, own: bool) -> int:
     """Show an agent's tool calls beside what they did, export them as ATIF, or read an ATIF file."""
