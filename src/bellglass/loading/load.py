@@ -1,7 +1,8 @@
 """Opening records, and folders of them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,10 @@ def load(path: PathLike) -> Record:
     folder = Path(path)
     if not is_record(folder):
         raise BellglassError(f"{folder} {'is not a record' if folder.exists() else 'does not exist'}", _NAME_ONE)
-    files = Record(folder, Run())
     if (folder / RUN).is_file():
-        return Record(folder, _read_run(files, RUN))
-    run = _read_run(files, PLAN) if files.size(PLAN) is not None else Run()
+        return Record(folder, _read_run(folder / RUN, partial(_finished, folder / RUN)))
+    files = Record(folder, Run())
+    run = _read_run(folder / PLAN, partial(_planned, files)) if files.size(PLAN) is not None else Run()
     gap = Gap("incomplete", f"{RUN} is missing: the run never finished")
     steps = (*run.steps[:-1], *(_with_all_output(files, step) for step in run.steps[-1:]))
     return (KilledRecord if steps else Record)(
@@ -100,16 +101,27 @@ def _with_all_output(files: Record, step: StepResult) -> StepResult:
     return replace(step, stdout=(step.stdout[0], stdout), stderr=(step.stderr[0], stderr))
 
 
-def _read_run(files: Record, name: str) -> Run:
-    path = files.path / name
+def _finished(path: Path) -> dict[str, Any]:
+    _check_size(path.stat().st_size)
+    data: dict[str, Any] = codec.loads(path.read_bytes(), dict[str, Any])
+    return data
+
+
+def _planned(files: Record) -> dict[str, Any]:
+    _check_size(sum(files.size(name) or 0 for name in (PLAN, AMENDMENTS)))
+    data: dict[str, Any] = codec.loads(b"".join(files.read(PLAN)), dict[str, Any])
+    amend(data, files.lines(AMENDMENTS))
+    return data
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_RUN_BYTES:
+        raise ValueError(f"it is over {MOST_RUN_BYTES >> 20} MiB")
+
+
+def _read_run(path: Path, read: Callable[[], dict[str, Any]]) -> Run:
     try:
-        size = path.stat().st_size if name == RUN else (files.size(PLAN) or 0) + (files.size(AMENDMENTS) or 0)
-        if size > MOST_RUN_BYTES:
-            raise ValueError(f"it is over {MOST_RUN_BYTES >> 20} MiB")
-        text = path.read_bytes() if name == RUN else b"".join(files.read(PLAN))
-        data: dict[str, Any] = codec.loads(text, dict[str, Any])
-        if name == PLAN:
-            amend(data, files.lines(AMENDMENTS))
+        data = read()
         version = msgspec.convert(data.get("format"), int)
         if version > FORMAT:
             raise BellglassError(
