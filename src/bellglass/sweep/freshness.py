@@ -6,6 +6,7 @@ from datetime import datetime
 from urllib.parse import unquote, urlsplit
 
 from bellglass.errors import BellglassError
+from bellglass.package_names import pypi_name
 from bellglass.record.event import Event
 from bellglass.record.record import Record
 from bellglass.record.sections.image import ImageSection
@@ -28,14 +29,14 @@ def outdated(subject: Subject, spec: Spec, record: Record, *, ran_here: bool) ->
     on_host = ran_here and run.sandbox == "namespace" and not ImageSection.of(record)
     cached = cached_installs(record)
     words = [word for step in run.steps for word in step.command] + [word for one in cached for word in one.arguments]
-    pinned = {_canonical(found[1]) for word in words if (found := _PINNED.fullmatch(word))}
+    pinned = {pypi_name(found[1]) for word in words if (found := _PINNED.fullmatch(word))}
     for install in cached:
         if install.failed:
             return "one of its installs failed"
-        if loose := next((one.name for one in install.packages if _canonical(one.name) not in pinned), ""):
+        if loose := next((one.name for one in install.packages if pypi_name(one.name) not in pinned), ""):
             return f"it installed {loose}, whose version is not pinned"
     for event in record.events():
-        if (package := _looked_up(event)) and _canonical(package) not in pinned:
+        if (package := _looked_up(event)) and pypi_name(package) not in pinned:
             return f"it installed {package}, whose version is not pinned"
         used = on_host and event.action in ("read", "list", "exec") and _SYSTEM.match(event.resource)
         if used and _has_changed(event, started):
@@ -77,10 +78,6 @@ def _looked_up(event: Event) -> str:
         return ""
     name = unquote(urlsplit(event.resource).path.rstrip("/").rpartition("/")[2])
     return "" if _DOWNLOAD.fullmatch(name) else name
-
-
-def _canonical(package: str) -> str:
-    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def _has_changed(event: Event, started: float) -> bool:

@@ -12,6 +12,7 @@ from bellglass.analysis.capability import Capability, Kind
 from bellglass.analysis.context.sections import sections_of
 from bellglass.analysis.context.uses import descriptions, host_of
 from bellglass.analysis.judgement import Judgement
+from bellglass.package_names import pypi_name
 from bellglass.record.finding import Finding
 from bellglass.record.forcing import TEXTS
 from bellglass.record.record import Record
@@ -86,7 +87,7 @@ class Traits:
                 if match := _TARBALL.search(url):
                     found.setdefault(f"npm:{match[1]}", set()).add(match[3])
                 elif match := _DISTRIBUTION.search(url):
-                    name = re.sub(r"[-_.]+", "-", match[1] or match[3]).lower()
+                    name = pypi_name(match[1] or match[3])
                     found.setdefault(f"pypi:{name}", set()).add(match[2] or match[4])
         return {name: ", ".join(sorted(versions)) for name, versions in found.items()}
 

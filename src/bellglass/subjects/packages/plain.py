@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from bellglass.package_names import pypi_name
 from bellglass.subjects.packages.plan import Request
 
 _VERSIONS = r"(?:[=!~<>]=|[<>]) *\d[\w.*+!]* *"
@@ -70,7 +71,7 @@ def has_scripts(package: Path, *, own: bool = False) -> bool:
 
 def project_name(requirement: str) -> str:
     """Return the name in a plain Python requirement, as an index spells it."""
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement, maxsplit=1)[0]).lower()
+    return pypi_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
 
 
 def _are_plain(named: Sequence[str], pattern: re.Pattern[str]) -> bool:

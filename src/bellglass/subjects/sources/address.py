@@ -6,6 +6,7 @@ from typing import Literal
 from urllib.parse import parse_qs, unquote
 
 from bellglass.errors import BellglassError
+from bellglass.package_names import pypi_name
 from bellglass.record.run import ARCHIVE_SUFFIXES
 
 BUNDLE_SUFFIXES = (".mcpb", ".dxt")
@@ -131,7 +132,7 @@ def _pypi(text: str) -> Package:
 
     if found := _PYPI.fullmatch(text):
         version = re.sub(r"^[@=](?!=)", "==", (found["version"] or "").removesuffix("@latest"))
-        name = re.sub(r"[-_.]+", "-", found["name"]).lower()
+        name = pypi_name(found["name"])
         try:
             return Package("pypi", name, str(SpecifierSet(version)), found["extras"] or "")
         except InvalidSpecifier:

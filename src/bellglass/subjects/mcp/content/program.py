@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from bellglass.analysis.context.programs import INTERPRETERS, SHELLS, tool_name
+from bellglass.package_names import pypi_name
 from bellglass.record.sections.mcp import digest
 from bellglass.record.sections.origin import LOCK
 from bellglass.subjects.content.files import Files
@@ -48,7 +49,7 @@ class Package:
 
     @property
     def source(self) -> str:
-        name = self.name if self.registry == "npm" else re.sub(r"[-_.]+", "-", self.name.partition("[")[0]).lower()
+        name = self.name if self.registry == "npm" else pypi_name(self.name.partition("[")[0])
         return f"{self.registry}:{name}"
 
     def asked_for(self, command: Sequence[str], version: str) -> tuple[str, ...]:
