@@ -29,7 +29,8 @@ def end_leftovers(patience=PATIENCE):
             time.sleep(0.01)
             if time.monotonic() > deadline:
                 for pid in _read(f"/proc/self/task/{os.getpid()}/children").split():
-                    left.setdefault(pid, _read(f"/proc/{pid}/cmdline").replace("\0", " ").strip())
+                    # In the middle of `execve`, a process has no command line.
+                    left.setdefault(pid, _read(f"/proc/{pid}/cmdline").replace("\0", " ").strip() or f"pid {pid}")
                     os.kill(int(pid), signal.SIGKILL)
     return list(left.values())
 
