@@ -56,17 +56,27 @@ def test_a_log_that_repeats_itself_is_not_taken_for_a_bomb(tmp_path):
     assert sum(map(len, record.read("raw/000.strace"))) == size
 
 
+def forged(folder, content, files):
+    record, frame = make_record(folder), zstandard.compress(content)
+    index = zstandard.compress(codec.dumps({"frames": [(0, 0, len(frame))], "files": files}))
+    (record.path / PACK).write_bytes(frame + expansion.skippable(index + len(index).to_bytes(4, "little")))
+    return record
+
+
 @pytest.mark.parametrize(
     ("size", "files", "said"),
     [(pack.FRAME_BYTES + 1, 1, "over 8 MiB"), (pack.FRAME_BYTES, 20, "over 100 times")],
 )
 def test_a_pack_that_unpacks_to_too_much_is_refused(tmp_path, size, files, said):
-    record, frame = make_record(tmp_path / "r"), zstandard.compress(bytes(size))
-    names = {f"raw/{number}": (0, size) for number in range(files)}
-    index = zstandard.compress(codec.dumps({"frames": [(0, 0, len(frame))], "files": names}))
-    (record.path / PACK).write_bytes(frame + expansion.skippable(index + len(index).to_bytes(4, "little")))
+    record = forged(tmp_path / "r", bytes(size), {f"raw/{number}": (0, size) for number in range(files)})
     with pytest.raises(BellglassError, match=said):
         list(record.read("raw/0"))
+
+
+@pytest.mark.parametrize("extent", [(0, -1), (-1, 3)])
+def test_an_index_with_a_negative_number_is_a_damaged_one(tmp_path, extent):
+    record = forged(tmp_path / "r", b"log", {"raw/0": extent})
+    assert (record.size("raw/0"), list(record.read("raw/0"))) == (None, [])
 
 
 def test_files_that_cannot_be_packed_stay_plain_in_a_whole_record(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Annotated
 
 import msgspec
 import zstandard
@@ -26,12 +26,13 @@ FRAME_BYTES = 1 << _FRAME_BITS
 MOST_INDEX_BYTES = 64 << 20
 _TAR_BLOCK = 512
 _LENGTH_BYTES = 4
+_Bytes = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class _Index(msgspec.Struct):
-    frames: list[tuple[int, int, int]]
+    frames: list[tuple[_Bytes, _Bytes, _Bytes]]
     """Where each starts in the tar archive, and its offset and length in the file."""
-    files: dict[str, tuple[int, int]]
+    files: dict[str, tuple[_Bytes, _Bytes]]
     """The offset and length of each file's content in the tar archive."""
 
 
@@ -147,7 +148,7 @@ def _index(pack: _Pack) -> _Index:
     except ValueError:
         return _Index([], {})
     # Files may claim the same bytes, so it is their sum that counts.
-    if sum(abs(size) for _, size in index.files.values()) > room(pack.size):
+    if sum(size for _, size in index.files.values()) > room(pack.size):
         raise refusal(f"{pack.path} unpacks to over {MOST_EXPANSION} times its size")
     return index
 
