@@ -87,7 +87,7 @@ class _Parser:
             # Most of any log, so an `openat` that went as usual takes a shorter way to the same events.
             activity, names = self.activity, data[at : at + base]
             effects, follow = open_meaning(flags & 0xFFFFFFFF, mode & 0o7777)
-            if result >= 0 and (inode or marks):
+            if inode or marks:
                 path, origin = self._interpreter.opened_file(names, inode, device)
                 activity.add_open(Call(activity.task(pid), time, "openat"), path, effects, result, origin)
                 return
