@@ -16,7 +16,7 @@ from bellglass.loading.normalise import rebuild
 from bellglass.record import codec, expansion, record
 from bellglass.record.record import EVENTS, PLAN, RUN
 from bellglass.record.run import Decoy, Run, StepResult
-from bellglass.runner import changes
+from bellglass.runner import changes, kept
 from bellglass.spec.spec import Spec
 from tests.faults.machine import BELLGLASS, KEY
 from tests.records import event, make_record
@@ -222,7 +222,8 @@ def test_a_payload_cannot_be_larger_than_its_file(tmp_path):
 
 @pytest.mark.parametrize("folder", [".", "/".join(["d" * 200] * 3)], ids=["short paths", "long paths"])
 def test_more_changes_than_a_record_lists_are_a_gap(tmp_path, monkeypatch, folder):
-    monkeypatch.setattr(changes, "MOST_LISTED_BYTES", 10_000)
+    for module in (changes, kept):
+        monkeypatch.setattr(module, "MOST_LISTED_BYTES", 10_000)
     made = run(Spec(command=("sh", "-c", f"mkdir -p {folder}; cd {folder}; touch $(seq 99)")), tmp_path / "r")
     assert 0 < len(codec.dumps(made.run.changes)) < 12_000
     assert [gap.kind for gap in made.run.gaps] == ["unlisted-changes"]

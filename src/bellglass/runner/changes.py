@@ -1,30 +1,21 @@
 """What the subject created, changed and deleted."""
 
-import hashlib
-import json
 import os
 import re
 from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from bellglass.capture.gaps import Gaps
 from bellglass.record.run import Change, FileChange
+from bellglass.runner.kept import MOST_LISTED_BYTES, KeptFiles
 from bellglass.sandbox.protocol import Node, Sandbox
 
-MOST_FILE_BYTES = 32 << 20
-MOST_KEPT_BYTES = 512 << 20
-MOST_KEPT_FILES = 20_000
 MOST_BEFORE_BYTES = 1 << 20
-MOST_LISTED_BYTES = 64 << 20
-"""Of `run.json`, for its list of changes. A subject can make gigabytes of paths that take no room on its disk."""
-_ENTRY_BYTES = 180
 _SHORT_PATH = 256
 _MOST_LEARNT_BYTES = 32 << 20
 _PATH_MAX = 4096
-_LONGEST_KEPT_NAME = 1024
 _START_UP = re.compile(
     r"(?:/lib(?:/python[^/]*(?:/site-packages(?:/[^/]*\.pth|/(?:site|user)customize(?:\.pyc?|/__init__\.py)?)?)?)?"
     r"|/global(?:/etc(?:/npmrc)?)?)?"
@@ -35,18 +26,14 @@ _START_UP = re.compile(
 class ChangeWatch:
     """Compares a sandbox's files before and after, and keeps what changed as plain files in the record."""
 
-    def __init__(self, sandbox: Sandbox, folder: Path, workspace: str, roots: Iterable[str], gaps: Gaps) -> None:
+    def __init__(self, sandbox: Sandbox, kept: KeptFiles, workspace: str, roots: Iterable[str], gaps: Gaps) -> None:
         self._sandbox = sandbox
-        self._folder = folder
+        self.kept = kept
         self._roots = tuple(roots)
         self._gaps = gaps
-        self._bytes = MOST_KEPT_BYTES
-        self._files = MOST_KEPT_FILES
-        self._listing = MOST_LISTED_BYTES
         self._sources: dict[str, bytes | Path] = {}
         self._links: dict[str, str] = {}
         self._changed: set[str] = set()
-        self._rounds = 0
         self._workspace = f"{workspace.rstrip('/')}/"
         self._stamps: dict[str, str] = {}
         self._room = _MOST_LEARNT_BYTES
@@ -99,21 +86,21 @@ class ChangeWatch:
         for node in before.values():
             if node.kind == "file" and node.path.startswith(self._workspace):
                 namesakes.setdefault((os.path.basename(node.path), node.size), []).append(node)
-        for node in (*gone, *present):
-            old, new = before.get(node.path), after.get(node.path)
-            if old and new and self._same(old, new):
-                continue
-            self._changed.add(node.path)
-            if self._listing > 0:
-                change = self._change(old, new)
-                twins = namesakes.get((os.path.basename(node.path), node.size))
-                if twins and not old and node.kind == "file" and not self._is_copy(node, twins):
-                    change = msgspec.structs.replace(change, lookalike=True)
-                changes.append(change)
-            else:
-                self._too_many()
+        with self.kept.round():
+            for node in (*gone, *present):
+                old, new = before.get(node.path), after.get(node.path)
+                if old and new and self._same(old, new):
+                    continue
+                self._changed.add(node.path)
+                if self.kept.can_list:
+                    change = self._change(old, new)
+                    twins = namesakes.get((os.path.basename(node.path), node.size))
+                    if twins and not old and node.kind == "file" and not self._is_copy(node, twins):
+                        change = msgspec.structs.replace(change, lookalike=True)
+                    changes.append(change)
+                else:
+                    self._too_many()
         self.changes += sorted(changes, key=lambda change: change.path)
-        self._rounds += bool(changes)
 
     def first_link(self, path: str) -> str | None:
         """Return what a path pointed to before the subject could change it."""
@@ -154,16 +141,16 @@ class ChangeWatch:
         node = new or old
         assert node
         stored = earlier = ""
-        if new and self._fits(new):
-            stored = self._keep("files", new.path, self._sandbox.read(new.path, new.size))
-        if old and (original := self._original(old)) is not None and self._fits(old):
-            earlier = self._keep("raw/before", old.path, [original])
-        change: Change = "deleted" if new is None else "changed" if old else "created"
-        # What is stored is named twice: here, and with its hash.
-        self._listing -= _ENTRY_BYTES + len(json.dumps([node.path, node.target, stored, stored, earlier, earlier]))
-        return FileChange(
-            node.path, change, node.kind, node.size, node.mode, node.target, stored, earlier, step=self.step
+        if new and self.kept.fits(new):
+            stored = self.kept.keep("files", new.path, self._sandbox.read(new.path, new.size))
+        if old and (original := self._original(old)) is not None and self.kept.fits(old):
+            earlier = self.kept.keep("raw/before", old.path, [original])
+        how: Change = "deleted" if new is None else "changed" if old else "created"
+        change = FileChange(
+            node.path, how, node.kind, node.size, node.mode, node.target, stored, earlier, step=self.step
         )
+        self.kept.count(change)
+        return change
 
     def _same(self, old: Node, new: Node) -> bool:
         if (old.kind, old.mode, old.target, old.size) != (new.kind, new.mode, new.target, new.size):
@@ -181,13 +168,6 @@ class ChangeWatch:
         likely = sorted(inputs, key=lambda old: not new.path.endswith(old.path[len(self._workspace) - 1 :]))
         return any(self._original(old) == content for old in likely[:8])
 
-    def _fits(self, node: Node) -> bool:
-        if node.kind != "file" or node.size > min(MOST_FILE_BYTES, self._bytes) or not self._files:
-            return False
-        self._bytes -= node.size
-        self._files -= 1
-        return True
-
     def _original(self, node: Node) -> bytes | None:
         source = self._sources.get(node.path)
         if node.kind != "file" or node.size > MOST_BEFORE_BYTES:
@@ -195,28 +175,3 @@ class ChangeWatch:
         if isinstance(source, Path):
             source = source.read_bytes() if source.is_file() and source.stat().st_size == node.size else None
         return source if source is not None and len(source) == node.size else None
-
-    def _keep(self, area: str, path: str, chunks: Iterable[bytes]) -> str:
-        name = _stored_name(f"{area}/.round-{self._rounds}" if self._rounds else area, path)
-        file = self._folder / name
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with file.open("wb") as output:
-                output.writelines(chunks)
-        except OSError as error:
-            # The events matter more, and may fit in the room that this gives back.
-            with suppress(OSError):
-                file.unlink()
-            self._gaps.add("file-unwritten", f"a changed file could not be written to the record: {error.strerror}")
-            return ""
-        return name
-
-
-def _stored_name(area: str, path: str) -> str:
-    """Return the path itself where that is safe on the host, and otherwise its hash."""
-    parts = path.split("/")[1:]
-    # A kept repository would run the subject's git config the next time the user's shell or editor calls git there.
-    plain = path.isprintable() and not {"", ".", "..", ".git", "HEAD"} & set(parts) and not path.startswith("/.")
-    if plain and len(parts) < 64 and len(path.encode()) < _LONGEST_KEPT_NAME:
-        return f"{area}{path}"
-    return f"{area}/.renamed/{hashlib.sha256(os.fsencode(path)).hexdigest()[:32]}"

@@ -32,6 +32,7 @@ from bellglass.runner.changes import ChangeWatch
 from bellglass.runner.decoys import make_decoys
 from bellglass.runner.files import host_tree
 from bellglass.runner.interrupts import Interrupted, deferred_signals
+from bellglass.runner.kept import KeptFiles
 from bellglass.runner.launch import to_launch
 from bellglass.runner.sealing import explain_full_disk, note_unseen_opens, seal
 from bellglass.runner.step import Step, WarmStart
@@ -142,7 +143,9 @@ class Session:
                 # Walking the whole system is too slow in a guest.
                 whole = spec.sandbox == "namespace"
                 roots = ["/"] if whole else [spec.workdir, spec.home, "/tmp", "/var/tmp"]
-                self._watch = ChangeWatch(self.sandbox, self.folder, spec.workdir, roots, self.gaps)
+                self._watch = ChangeWatch(
+                    self.sandbox, KeptFiles(self.folder, self.gaps), spec.workdir, roots, self.gaps
+                )
                 self.put([*environment.support_files(self.gateway.ca_pem), *self.decoy_nodes])
                 self.put([Node(spec.workdir, "dir", 0o755)])
             except BaseException:
