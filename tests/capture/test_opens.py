@@ -52,7 +52,7 @@ def test_the_parser_gives_the_same_events_and_gaps_without_its_shorter_way(parse
     both = list(parsed("both"))
     monkeypatch.setattr(parser, "_OPENAT", None)
     assert both == list(parsed("general"))
-    assert ways["general"] - ways["both"] > 1000
+    assert ways["general"] - ways["both"] > 500
 
 
 def test_an_open_is_the_events_that_add_gives():

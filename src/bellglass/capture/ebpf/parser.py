@@ -87,11 +87,11 @@ class _Parser:
             # Most of any log, so an `openat` that went as usual takes a shorter way to the same events.
             activity, names = self.activity, data[at : at + base]
             effects, follow = open_meaning(flags & 0xFFFFFFFF, mode & 0o7777)
-            if inode or marks:
+            if result >= 0 and (inode or marks):
                 path, origin = self._interpreter.opened_file(names, inode, device)
                 activity.add_open(Call(activity.task(pid), time, "openat"), path, effects, result, origin)
                 return
-            if -result in ERRORS and (given := text(data[at + base : at + name])):
+            if -result in ERRORS and not (inode or marks) and (given := text(data[at + base : at + name])):
                 call = Call(activity.task(pid), time, "openat", ERRORS[-result])
                 activity.add_open(call, activity.path(call, given, walked_path(names), follow), effects, result, "")
                 return
