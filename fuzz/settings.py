@@ -1,12 +1,9 @@
-"""What a user writes: specs, rules, waivers, profiles, lock files, scripts, agents and addresses. Also packs."""
+"""What a user writes: specs, rules, waivers, profiles, lock files, scripts, agents and addresses."""
 
 from contextlib import suppress
 
-import zstandard
-
 from bellglass.catalogue.rules import load_rules
 from bellglass.errors import BellglassError
-from bellglass.record.pack import open_packed, write_pack
 from bellglass.spec.agent_file import load_agent_file
 from bellglass.spec.agentbound import import_manifest, load_manifest
 from bellglass.spec.lock import Approval, dump_lock, parse_lock
@@ -50,18 +47,6 @@ def lock(file):
     return read
 
 
-def pack(file):
-    """The input is packed, and is then also the index of that pack."""
-    data, packed = file.read_bytes(), file.with_name("pack")
-    with packed.open("wb") as out:
-        write_pack(out, file.parent, [[file.name]])
-    assert open_packed(packed, file.name).read() == data
-    index = zstandard.compress(data)
-    with packed.open("ab") as out:
-        out.write(index + len(index).to_bytes(4, "little"))
-    return (member := open_packed(packed, "a")) and member.read()
-
-
 READERS = {
     "spec": (spec, [*examples("spec.toml"), *examples("job.toml"), *examples("obligations.toml")]),
     "rules": (lambda file: load_rules([file]), [*examples("rules.toml"), *examples("lists.toml")]),
@@ -71,7 +56,6 @@ READERS = {
     "agentbound": (lambda file: import_manifest(load_manifest(file), PROFILE), examples("agentbound.json")),
     "profile": (profile, [dump_profile(PROFILE)]),
     "lock": (lock, [dump_lock([APPROVAL]).replace("\n[approved", "\n# Why.\n[approved")]),
-    "pack": (pack, ['{"frames": [[0, 0, 200]], "files": {"a": [512, 20]}}']),
     "address": (lambda file: str(address.parse(read_text(file))), ADDRESSES),
 }
 

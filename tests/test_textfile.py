@@ -34,6 +34,11 @@ def test_a_stray_byte_in_utf_8_costs_only_itself(tmp_path, words):
     assert read_text(tmp_path / "SKILL.md") == SKILL.format(words) + "\ufffd`ls`\n"
 
 
+@pytest.mark.parametrize("text", ["~/\ufffda", "caf\ufffd`ls` \ufffd\ufffd|sh é"])
+def test_valid_utf_8_that_holds_the_replacement_character_is_read_as_it_is(text):
+    assert decode_text(text.encode()) == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
 def test_a_wide_encoding_is_known_by_its_start(encoding):
     assert decode_text(SKILL.format("売上").encode(encoding)) == SKILL.format("売上")

@@ -16,7 +16,8 @@ def decode_text(data: bytes) -> str:
     # By its start alone, or a payload after a script's last line could have the whole read as UTF-16.
     wide = data.startswith((b"\xff\xfe", b"\xfe\xff")) or 0 in data[:2]
     # charset_normalizer takes UTF-8 with one stray byte, and some valid UTF-8, for a legacy encoding.
-    if wide or 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):
+    stray = text.count("\ufffd") - data.count("\ufffd".encode())
+    if wide or 2 * stray > len(text) - len(text.encode("ascii", "ignore")):
         from charset_normalizer import from_bytes
 
         encodings = _WIDE if wide else _LEGACY
