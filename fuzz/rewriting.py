@@ -76,10 +76,8 @@ def check_shell(source, result):
 
 def check_javascript(source, result):
     for node in result.files:
-        error = javascript_error(f"with($$scope)return[$$module=>{json.loads(node.content)['code']}]")
-        # In a script `await` may name a variable, and the rewriter takes it for the keyword.
-        kinds = ("module",) if "await" in source.text else ("module", "script")
-        assert not error or all(javascript_error(source.text, kind) for kind in kinds), error
+        error = javascript_error(f"with($$scope)return[{json.loads(node.content)['code']}]")
+        assert not error or all(javascript_error(source.text, kind) for kind in ("module", "script")), error
 
 
 CHECKS = {"python": check_python, "shell": check_shell, "javascript": check_javascript, "typescript": check_javascript}

@@ -61,6 +61,17 @@ HIDDEN = {
         "call",
         1,
     ),
+    "ours.js": (
+        "const $$frame = { $$module: URL_ }, { $$module } = $$frame;\nlet $$value;\n"
+        "if ($$value) $$value.a(), fetch($$frame['\\x24$module'] && $$module);",
+        "true",
+        3,
+    ),
+    "names.js": (
+        "var await = (a) => ({ a }), yield = await;\nif (Date.now() < 0) fetch(yield(await(URL_).a).a);",
+        "true",
+        2,
+    ),
     "crash.js": (
         "function a() { require('child_process').execSync('kill -9 $PPID'); }\nfunction b() { SEND; }",
         "call",

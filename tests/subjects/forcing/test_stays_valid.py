@@ -32,6 +32,24 @@ def test_what_the_grammars_misread(suffix, code):
     assert not feed(f"file {suffix}\n{code}".encode()).problem
 
 
+@pytest.mark.parametrize("name", ["$$frame", "$$value", "$$$module", "\\u0024$frame", "await", "yield"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "var N = a(); if (N(b)) N (c).d();",
+        "N = 1; N++; a({ N }, N[0], N);",
+        "function N(a) { return N(a) || a(N); }",
+        "function f(N) { N(a); } async function* g() { await (a).b; yield (a); }",
+        "const { N } = a; for (N of b) N\n(c); a(N => N(b));",
+        "N: for (;;) { try { a(); } catch (N) { N(a); } break N; }",
+    ],
+)
+def test_a_variable_may_have_a_keywords_name_or_one_of_ours(name, code):
+    result = feed(f"file js\n{code.replace('N', name)}".encode())
+    assert not result.problem
+    assert len(result.statements) == len(feed(f"file js\n{code}".encode()).statements)
+
+
 def test_a_pattern_that_runs_a_command_is_named_as_unread():
     assert feed(b"file sh\ncase a in <(b # c\nd)) e;; esac").problem
 

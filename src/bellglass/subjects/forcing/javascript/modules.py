@@ -23,7 +23,7 @@ def module(writer: Writer, root: Node) -> str:
     if not writer.source.place:
         names = (*writer.declared, *writer.hoisted, *(name for *_, taken in writer.imports for name in taken if name))
         head += f"$$module.share({_getters({name: name for name in names})});"
-    return f"{'async ' if imports or writer.pauses else ''}function(){{{head}{imports}{text}\n}}"
+    return f"$$module=>{'async ' if imports or writer.pauses else ''}function(){{{head}{imports}{text}\n}}"
 
 
 def _getters(values: dict[str, str]) -> str:

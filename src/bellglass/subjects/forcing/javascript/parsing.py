@@ -21,6 +21,13 @@ _MOST_SUSPECTS = 40
 _ELLIPSIS = re.compile(r"(?:\.\.\.|…)(?=[ \t]*(?:[,;)\]}]|//|/\*|$))", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"([=(,:] *)<[A-Za-z][\w -]{0,40}>(?= *(?:[,;)]|$))", re.MULTILINE)
 _AWAIT = re.compile(rb"await(?![ \t]+[\w$])")
+_CONTEXTUAL = re.compile(rb"(?<![\w$])(?:await|yield)(?![\w$])")
+_NAMES = (
+    "identifier",
+    "shorthand_property_identifier",
+    "shorthand_property_identifier_pattern",
+    "statement_identifier",
+)
 _SURROUNDINGS = (("({", "\n})"), ("class Example{", "\n}"), ("switch(example){", "\n}"), ("example", ""), ("", "\n}"))
 
 
@@ -32,7 +39,8 @@ def parse(source: Source) -> tuple[bytes, Node, list[int]]:
     data = source.text.encode(errors="replace")
     trees, deadline = [], deadline_for(data)
     for grammar in grammars:
-        trees.append((data, _tree(grammar, data, deadline)))
+        root = _tree(grammar, data, deadline)
+        trees.append((data, _as_script(grammar, data, root, deadline) or root))
         if not trees[-1][1].has_error:
             return *trees[-1], []
     if len(data) <= _LONGEST_REPAIRED:
@@ -61,6 +69,25 @@ def _tree(grammar: str, data: bytes, deadline: float) -> Node:
     if root.has_error or (copy := _AWAIT.sub(disguised, data)) == data:
         return root
     return root if (again := tree(_language(grammar), copy, deadline)).has_error else again
+
+
+def _as_script(grammar: str, data: bytes, root: Node, deadline: float) -> Node | None:
+    """Parse code that uses `await` or `yield` as a name, as a script may outside async functions and generators."""
+    starts = {found.start() for found in _CONTEXTUAL.finditer(data)}
+    nodes = (root.descendant_for_byte_range(at, at + 1) for at in starts)
+    if not starts or not (root.has_error or any(node and node.type in _NAMES for node in nodes)):
+        return None
+    copy, waiting = bytearray(data), [(root, {""})]
+    while waiting:
+        node, marks = waiting.pop()
+        children, at = node.children, node.start_byte
+        if not children and at in starts and ("async" if data.startswith(b"await", at) else "*") not in marks:
+            copy[at] = ord("_")
+        elif node.type.endswith(("function", "function_expression", "function_declaration", "method_definition")):
+            marks = {one.type for one in children}
+        waiting += ((one, marks) for one in children)
+    again = _tree(grammar, bytes(copy), deadline) if copy != data else root
+    return None if again.has_error else again
 
 
 def _suspects(root: Node) -> list[int]:

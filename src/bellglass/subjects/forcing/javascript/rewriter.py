@@ -7,6 +7,7 @@ once more for each statement or side that is still missed, and steers that call 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 import msgspec
@@ -15,6 +16,7 @@ from bellglass.record.forcing import FORCING, LOG, MARKS, STAND_IN, STATE
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.javascript import expressions, functions, modules, statements
 from bellglass.subjects.forcing.javascript.parsing import parse
+from bellglass.subjects.forcing.javascript.prefix import Prefix
 from bellglass.subjects.forcing.javascript.writer import Writer, quote
 from bellglass.subjects.forcing.language import HANDING, Pass, Rewritten, Setting, Source, Start, unparsed
 from bellglass.subjects.forcing.trees import TOO_HARD, TooHardError
@@ -32,12 +34,13 @@ _SECONDS = 15.0
 
 
 def rewrite(source: Source, number: int) -> Rewritten:
+    prefix = Prefix(source.text)
     try:
-        data, root, left_out = parse(source)
+        data, root, left_out = parse(replace(source, text=prefix.masked(source.text)))
     except TooHardError:
         return unparsed(source, TOO_HARD)
     writer = Writer(source, data, _RULES, lost=left_out)
-    code = modules.module(writer, root)
+    code = prefix.made_unique(modules.module(writer, root))
     table: dict[str, object] = {
         "code": code,
         "prelude": source.prelude if FORCING in source.prelude else "",  # blocks share their names anyway
@@ -51,10 +54,10 @@ def rewrite(source: Source, number: int) -> Rewritten:
     branches = len(writer.functions) > 1 or any(point.kind != "statement" for point in writer.points)
     return Rewritten(
         (*writer.statements, *((line, line) for line in lost)),
-        (Node(f"{_FOLDER}/{number}.json", content=msgspec.json.encode(table)),),
+        (Node(f"{_FOLDER}/{number}.json", content=prefix.unmasked(quote(table)).encode()),),
         straight=not (branches or lost or writer.embedded or _MAY_END_OR_HIDE.search(source.text)),
         problem=f"line {lost[0]} does not parse" if lost else "",
-        embedded=tuple(writer.embedded),
+        embedded=tuple(replace(one, text=prefix.unmasked(one.text)) for one in writer.embedded),
     )
 
 

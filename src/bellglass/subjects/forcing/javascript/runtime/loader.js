@@ -185,7 +185,7 @@ function load(number, filename, isMain = false) {
   Object.assign(module, { filename, paths: Module._nodeModulePaths(dirname(filename)) });
   if (isMain) process.mainModule = module;
   own.add(module);
-  const code = `module.exports=$$scope=>{with($$scope)return[$$module=>${unit.code},name=>import(name)]}`;
+  const code = `module.exports=$$scope=>{with($$scope)return[${unit.code},name=>import(name)]}`;
   const exports = module.exports;
   module._compile(code, filename);
   const scope = scopeOf(unit);

@@ -13,8 +13,9 @@ function read(scope, name) {
 }
 
 function assign(scope, name, value) {
+  const other = "$".repeat(name.length + 1);
   try {
-    scope(`$$value=>${name}=$$value`)(value);
+    scope(`${other}=>${name}=${other}`)(value);
   } catch {}
 }
 
