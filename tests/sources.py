@@ -77,7 +77,7 @@ class Registry(ThreadingHTTPServer):
     def npm(self, name, version, files, **manifest):
         manifest = {"name": name, "version": version, **manifest}
         files = {f"package/{path}": text for path, text in {"package.json": json.dumps(manifest), **files}.items()}
-        self.pages[path := f"/npm/{name}/-/{version}.tgz"] = tarball(files)
+        self.pages[path := f"/npm/{name}/-/{name.rpartition('/')[2]}-{version}.tgz"] = tarball(files)
         listed = json.loads(self.pages.get(f"/npm/{name}", "{}")).get("versions", {})
         listed[version] = manifest | {"dist": {"tarball": self.url + path, "integrity": integrity(self.pages[path])}}
         page = {"name": name, "versions": listed, "dist-tags": {"latest": version}}

@@ -33,7 +33,8 @@ def outdated(subject: Subject, spec: Spec, record: Record, *, ran_here: bool) ->
     for install in cached:
         if install.failed:
             return "one of its installs failed"
-        if loose := next((one.name for one in install.packages if pypi_name(one.name) not in pinned), ""):
+        chosen = () if install.locked else install.packages
+        if loose := next((one.name for one in chosen if pypi_name(one.name) not in pinned), ""):
             return f"it installed {loose}, whose version is not pinned"
     for event in record.events():
         if (package := _looked_up(event)) and pypi_name(package) not in pinned:

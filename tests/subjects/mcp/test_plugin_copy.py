@@ -7,6 +7,7 @@ import pytest
 import bellglass
 from bellglass.record.event import Event
 from bellglass.record.sections.mcp import McpSection
+from bellglass.record.sections.packages import cached_installs
 from bellglass.subjects.mcp.forcing.entries import Trace
 from bellglass.subjects.mcp.plugin_copy import PluginCopy
 from tests.skills import write_files
@@ -65,6 +66,7 @@ def test_it_installs_into_its_own_folder_and_serves_while_its_login_waits(tmp_pa
     judgement = bellglass.check(record)
     assert (judgement.verdict, judgement.reasons) == ("clean", ())
     assert McpSection.of(record).answered == {"tool reply"}
+    assert [one.name for one in cached_installs(record)[0].packages] == ["greeting"]
     assert any("kept waiting" in note for note in judgement.notes)
 
 

@@ -1,4 +1,4 @@
-"""The installs that the package cache answered. They leave no step and no download in a record."""
+"""The installs that the package cache answered. They leave no download in a record, and a skill's leave no step."""
 
 from typing import Literal
 
@@ -19,12 +19,14 @@ class Package(msgspec.Struct, frozen=True):
 
 class CachedInstall(msgspec.Struct, frozen=True):
     name: str
-    """As the step would have been called."""
+    """As its step is, or would have been, called."""
     manager: Manager
     arguments: tuple[str, ...]
     packages: tuple[Package, ...] = ()
     """Those that it added to what the system and earlier installs had."""
     failed: bool = False
+    locked: bool = False
+    """A lock file chose every release."""
 
 
 class PackagesSection(Section, frozen=True):

@@ -12,6 +12,8 @@ OFFLINE = QUIET | {"npm_config_offline": "true", "UV_OFFLINE": "1"}
 
 CACHES = (".npm", ".cache/uv", ".local/share/uv", ".bun/install")
 """Where they install, within the home folder."""
+UV_TOOLS = ".cache/uv/tools"
+"""uvx locks this folder at each start, which is no write of the server's."""
 
 NPX_VALUES = {"-p", "--package", "--registry", "--cache", "--loglevel", "--node-options", "--userconfig"}
 UVX_VALUES = {
@@ -30,6 +32,8 @@ class Install:
     program_at: int
     argv: tuple[str, ...]
     """Fills the cache, runs the package's install scripts, and does not start the server."""
+    options: tuple[str, ...]
+    """The launcher's in `argv`, each apart from its value."""
 
 
 def find_install(command: Sequence[str]) -> Install | None:
@@ -49,4 +53,5 @@ def find_install(command: Sequence[str]) -> Install | None:
     named = [value for option, value in pairwise(parts) if option in (("-p", "--package") if npm else ("--from",))]
     source = () if named else ("--package" if npm else "--from", rest[0])
     nothing = ("--", "true") if npm else ("python", "-c", "")
-    return Install((named or rest)[0], rest[0], len(command) - len(rest), (*launcher, *options, *source, *nothing))
+    argv = (*launcher, *options, *source, *nothing)
+    return Install((named or rest)[0], rest[0], len(command) - len(rest), argv, (*parts, *source))

@@ -25,13 +25,14 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.mcp.browser import browser_files
+from bellglass.subjects.mcp.cached import Cached, cached_packages
 from bellglass.subjects.mcp.client.arguments import SAMPLE_NAME, SAMPLE_TEXT
 from bellglass.subjects.mcp.code import Code, code_of
 from bellglass.subjects.mcp.config import Server
 from bellglass.subjects.mcp.exercise import amend, exercise_server
 from bellglass.subjects.mcp.folders import Folders
 from bellglass.subjects.mcp.forcing.passes import ServerForcing
-from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, find_install
+from bellglass.subjects.mcp.install import CACHES, OFFLINE, QUIET, UV_TOOLS, find_install
 from bellglass.subjects.mcp.options import Options
 from bellglass.subjects.mcp.plugin_copy import PluginCopy
 from bellglass.subjects.mcp.remote import Remote
@@ -83,7 +84,10 @@ class _Vet:
         mounts = [Mount(Path(path), path, programs_only=True) for path in mounted]
         with (
             self._private.covered([*mounted, *spec.tools]) as swapped,
-            new_session(spec, out, label="mcp", mounts=(*mounts, *swapped), policy=_policy(spec, code)) as session,
+            cached_packages(spec, () if remote else code.argv, plugin, self._progress) as cached,
+            new_session(
+                spec, out, label="mcp", mounts=(*mounts, *swapped, *cached.mounts), policy=_policy(spec, code)
+            ) as session,
         ):
             session.decoys += self._decoys
             session.env |= code.env | {"PATH": code.search_path(session.env["PATH"])}
@@ -96,24 +100,24 @@ class _Vet:
                 amend(session, code=code.paths)
                 self._furnish(session)
                 self._run_helper(session)
-            elif start := self._install(session):
+            elif start := self._install(session, cached):
                 self._furnish(session)
                 self._run_helper(session)
                 self._exercise(session, start)
             self._name_missing_program(session)
         return session.record
 
-    def _install(self, session: Session) -> Step | None:
+    def _install(self, session: Session, cached: Cached) -> Step | None:
         """Do what `npx` or `uvx` would download, and return the step that starts the server. `None` if it failed."""
         argv = (self._code.argv[0], *map(self._folders.argument, self._code.argv[1:]))
         install = find_install(argv)
         if install is None:
-            return self._install_in_plugin(session, Step("server", argv))
+            return self._install_in_plugin(session, Step("server", argv), cached)
         for cache in CACHES:
             session.ignore(f"{session.spec.home}/{cache}")
-        # uvx locks this folder at each start, which is no write of the server's.
-        lock = {"UV_TOOL_DIR": f"{session.spec.home}/.cache/uv/tools"}
-        if session.run(Step(f"install {install.package}", install.argv, "install", env=QUIET | lock)).exit_code != 0:
+        lock = {"UV_TOOL_DIR": f"{session.spec.home}/{UV_TOOLS}"}
+        step = Step(f"install {install.package}", install.argv, "install", env=QUIET | lock)
+        if cached.install(session, step).exit_code != 0:
             return None
         # Only now is there code in which to look the settings up.
         self._source = source = Source.installed(argv, session.sandbox, session.spec.home)
@@ -122,7 +126,7 @@ class _Vet:
         offline = session.gateway.install_settings()[0] | OFFLINE | lock
         return Step("server", _change_settings(session, argv, self._server), env=offline)
 
-    def _install_in_plugin(self, session: Session, start: Step) -> Step | None:
+    def _install_in_plugin(self, session: Session, start: Step, cached: Cached) -> Step | None:
         """Make beforehand the install that its start makes in its own folder, so that the start finds nothing to do."""
         plugin = self._plugin
         if not plugin or not (argv := plugin.install(start.argv)):
@@ -132,7 +136,10 @@ class _Vet:
         self._packages = (plugin.packages, *(f"{session.spec.home}/{cache}" for cache in CACHES))
         for folder in self._packages:
             session.ignore(folder)
-        if session.run(Step("install its package.json", argv, "install", plugin.place, QUIET)).exit_code != 0:
+        if (
+            cached.install(session, Step("install its package.json", argv, "install", plugin.place, QUIET)).exit_code
+            != 0
+        ):
             return None
         return replace(start, env=session.gateway.install_settings()[0] | OFFLINE)
 

@@ -11,4 +11,7 @@ private, since it may hold a private registry's packages, and it holds no login.
 
 pip is given only the source releases, once a vet. If that fails, the skill's own command runs and decides. An npm
 install in which a package names a URL, repository or path, or has its own shrinkwrap, gets nothing from the cache.
+
+A server's own install always runs, on what `subjects.mcp.cached` lays out. `uvx` is served only from one index, and
+only if every release has a wheel and no wheel replaces another's file.
 """

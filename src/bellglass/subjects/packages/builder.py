@@ -33,6 +33,11 @@ class Ran(NamedTuple):
     stdout: bytes
     stderr: str
 
+    def check(self) -> bytes:
+        if not self.ok:
+            raise BellglassError(f"an install failed: {last_lines(self.stderr)}", "")
+        return self.stdout
+
 
 class _NoSources(RegistryMap):
     """Serves no Python source archive, so that none can be built.
@@ -94,10 +99,7 @@ class Builder:
         return Ran(ended.ending == "exited" and ended.code == 0, bytes(stdout), stderr.decode(errors="replace"))
 
     def must(self, *argv: str) -> bytes:
-        ran = self.run(*argv)
-        if not ran.ok:
-            raise BellglassError(f"an install failed: {last_lines(ran.stderr)}", "")
-        return ran.stdout
+        return self.run(*argv).check()
 
 
 @contextmanager

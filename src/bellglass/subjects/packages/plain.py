@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bellglass.package_names import pypi_name
-from bellglass.subjects.packages.plan import Request
+from bellglass.subjects.packages.locks import plain_lock
+from bellglass.subjects.packages.plan import NPM_LOCK, Request
 
 _VERSIONS = r"(?:[=!~<>]=|[<>]) *\d[\w.*+!]* *"
 _PYTHON = re.compile(
@@ -20,12 +21,14 @@ _NODE = re.compile(r"(?:@\w[\w.-]*/)?\w[\w.-]*(?:@[\w^~<>=*][\w.^~<>=*| +-]*)?",
 _ARCHIVE = re.compile(r"\.(?:whl|zip|t[gbxl]z|tar(?:\.\w+)?)(?![\w.-])", re.IGNORECASE)
 _UPGRADE = {"-U", "--upgrade"}
 _NO_EFFECT = {"-q", "-qq", "--quiet", "--silent", "--no-cache-dir", "--no-audit", "--no-fund"}
-_OWN_SETTINGS = (".npmrc", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "node_modules")
+_NARROWS = {"--omit=dev", "--omit=optional", "--omit=peer", "--production", "--legacy-peer-deps"}
+_OWN_SETTINGS = (".npmrc", "npm-shrinkwrap.json", "yarn.lock", "node_modules")
 _OWN_FIELDS = {"overrides", "workspaces", "devEngines", "os", "cpu", "libc"}
 _LISTS = ("dependencies", "devDependencies")
 _SCRIPTS = {"preinstall", "install", "postinstall"}
 _PROJECT_SCRIPTS = {"prepublish", "preprepare", "prepare", "postprepare"}
 _MOST_BYTES, _MOST_REQUIREMENTS, _LONGEST = 64 << 10, 300, 300
+_MOST_JSON_BYTES = 4 << 20
 
 
 def pip_request(arguments: Sequence[str], folder: Path) -> Request | None:
@@ -41,14 +44,20 @@ def pip_request(arguments: Sequence[str], folder: Path) -> Request | None:
     return Request(tuple(named), not _UPGRADE.isdisjoint(arguments)) if _are_plain(named, _PYTHON) else None
 
 
+def tool_request(package: str) -> Request | None:
+    """Read what `uvx --from` names."""
+    named = re.sub(r"@(?=\d)", "==", package)
+    return Request((named,), is_tool=True) if _are_plain([named], _PYTHON) else None
+
+
 def npm_request(arguments: Sequence[str]) -> Request | None:
     named = [word for word in arguments if word not in _NO_EFFECT]
     return Request(tuple(named)) if _are_plain(named, _NODE) else None
 
 
-def manifest_request(folder: Path) -> Request | None:
-    """Read the `package.json` of a folder in which `npm install` is run."""
-    manifest = _manifest(folder)
+def manifest_request(folder: Path, options: Sequence[str] = ()) -> Request | None:
+    """Read the `package.json` and the lock file of a folder in which `npm install` is run."""
+    manifest = _json(folder / "package.json")
     if manifest is None or any(os.path.lexists(folder / name) for name in _OWN_SETTINGS):
         return None
     lists = [listed for name, listed in manifest.items() if name in _LISTS and isinstance(listed, dict)]
@@ -58,12 +67,24 @@ def manifest_request(folder: Path) -> Request | None:
     named = [(name, versions) for listed in lists for name, versions in listed.items()]
     if len(dict(named)) < len(named) or not all(isinstance(versions, str) for _, versions in named):
         return None
-    return npm_request([f"{name}@{versions}" for name, versions in named])
+    request = npm_request([f"{name}@{versions}" for name, versions in named])
+    narrowing = tuple(word for word in options if word != "--ignore-scripts")
+    if request is None or not _NARROWS.issuperset(narrowing):
+        return None
+    # The builder gets nothing of the project but what it depends on.
+    project: dict[str, Any] = {"package.json": {name: manifest[name] for name in _LISTS if manifest.get(name)}}
+    if os.path.lexists(folder / NPM_LOCK):
+        if (lock := plain_lock(_json(folder / NPM_LOCK) or {})) is None:
+            return None
+        project[NPM_LOCK] = lock | {"packages": {"": project["package.json"]} | lock["packages"]}
+    elif not narrowing:
+        return request
+    return Request((), project={name: json.dumps(one) for name, one in project.items()}, options=narrowing)
 
 
 def has_scripts(package: Path, *, own: bool = False) -> bool:
     """Say whether npm may run something as it installs a package, or the dependencies of its `own` project."""
-    scripts = (_manifest(package) or {"scripts": None}).get("scripts", {})
+    scripts = (_json(package / "package.json") or {"scripts": None}).get("scripts", {})
     if not isinstance(scripts, dict) or any(package.glob("*.gyp")):
         return True
     return any(name in _SCRIPTS or (own and (name in _PROJECT_SCRIPTS or "dependencies" in name)) for name in scripts)
@@ -79,13 +100,15 @@ def _are_plain(named: Sequence[str], pattern: re.Pattern[str]) -> bool:
     return 0 < len(named) <= _MOST_REQUIREMENTS and all(plain)
 
 
-def _manifest(folder: Path) -> dict[str, Any] | None:
+def _json(path: Path) -> dict[str, Any] | None:
     try:
-        with (folder / "package.json").open("rb") as file:
-            manifest = json.loads(file.read(16 * _MOST_BYTES).decode("utf-8-sig"))
+        # In the sandbox, a link leads to another file than it does here.
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_JSON_BYTES:
+            return None
+        found = json.loads(path.read_bytes().decode("utf-8-sig"))
     except (OSError, ValueError, RecursionError):
         return None
-    return manifest if isinstance(manifest, dict) else None
+    return found if isinstance(found, dict) else None
 
 
 def _listed(folder: Path, name: str) -> list[str] | None:

@@ -8,13 +8,24 @@ from bellglass.record.sections.packages import Package
 
 NPM_PREFIX, NPM_CACHE = "skills", "cache"
 """The folders of an entry that npm made."""
+NPM_LOCK = "package-lock.json"
 
 
-class Request(msgspec.Struct, frozen=True):
+class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     """One install of plain names from the host's registries."""
 
     requirements: tuple[str, ...]
     upgrade: bool = False
+    is_tool: bool = False
+    """It goes into an empty virtual environment, as under `uvx`, and has no use for a part of an answer."""
+    project: dict[str, str] = {}
+    """In place of `requirements`: the text of a `package.json`, and perhaps of its lock file, by name."""
+    options: tuple[str, ...] = ()
+    """npm's, for a `project`."""
+
+    @property
+    def is_locked(self) -> bool:
+        return NPM_LOCK in self.project
 
 
 class Answer(msgspec.Struct, frozen=True):

@@ -35,32 +35,53 @@ class Shared:
 
 
 @contextmanager
-def shared(spec: Spec, manager: Manager, requests: Sequence[Request], progress: Progress) -> Iterator[Shared]:
-    """Give what the cache has for some installs. It stays there until the block ends."""
-    most, seconds = settings.most_bytes(), settings.fresh_seconds()
+def shared(
+    spec: Spec, manager: Manager, requests: Sequence[Request], progress: Progress, own: str = ""
+) -> Iterator[Shared]:
+    """Give what the cache has for some installs. It stays there until the block ends.
+
+    `own` names the package under vet. It is given only as its registry lists it now.
+    """
+    most, _ = settings.most_bytes(), settings.fresh_seconds()  # A bad value is an error, and no cause to pass by.
     with ExitStack() as stack:
         found = Shared()
         if requests and most and _is_usual(spec, manager):
             try:
-                store = stack.enter_context(closing(Store()))
-                registries = [one for one in host_registries() if one.client == manager]
-                asked = [(one.setting, one.url, one.authorization) for one in registries]
-                key = key_of(__version__, _FORMAT, manager, requests, asked, _system(manager), spec.limits.disk_mb)
-                with store.alone(key):
-                    plan = store.plan(key, seconds)
-                    if plan is None or not all(map(store.hold, plan.entries)):
-                        progress(f"filling the package cache with {manager}")
-                        stack.callback(_trim, store, most)
-                        store.release()
-                        plan = _make(store, spec, manager, requests, registries, key)
-                        if plan.lasts:
-                            store.keep_plan(key, plan)
-                found = Shared(plan, tuple(map(store.tree, plan.entries)))
+                found = _find(stack, spec, manager, requests, progress, own)
             except BellglassError as error:
                 found = Shared(passed_by=error.cause)
             except (OSError, ValueError) as error:
                 found = Shared(passed_by=getattr(error, "strerror", None) or str(error))
         yield found
+
+
+def _find(
+    stack: ExitStack, spec: Spec, manager: Manager, requests: Sequence[Request], progress: Progress, own: str
+) -> Shared:
+    store = stack.enter_context(closing(Store()))
+    registries = [one for one in host_registries() if one.client == manager]
+    asked = [(one.setting, one.url, one.authorization) for one in registries]
+    key = series = key_of(__version__, _FORMAT, manager, requests, asked, _system(manager), spec.limits.disk_mb)
+    if own:
+        from bellglass.subjects.packages.listing import current_listing
+
+        if not (listing := current_listing(own, registries)):
+            return Shared()
+        key = key_of(series, listing)
+    with store.alone(key):
+        plan = store.plan(key, settings.fresh_seconds())
+        if plan is None or not all(map(store.hold, plan.entries)):
+            progress(f"filling the package cache with {manager}")
+            stack.callback(_trim, store, settings.most_bytes())
+            store.release()
+            plan = _make(store, spec, manager, requests, registries, series)
+            if plan.lasts:
+                store.keep_plan(key, plan)
+    # A page without hashes stays the same when a file is replaced.
+    digests = [one.digest for answer in plan.answers for one in answer.packages if one.name == own]
+    if own and not (digests and all(digest.removeprefix("sha256:").encode() in listing for digest in digests)):
+        return Shared()
+    return Shared(plan, tuple(map(store.tree, plan.entries)))
 
 
 def _is_usual(spec: Spec, manager: Manager) -> bool:
@@ -91,7 +112,7 @@ def _make(
         with open_builder(store.folder, spec, found) as builder:
             return plan_modules(builder, store, requests, key)
     with open_builder(store.folder, spec, found, uv_mount()) as builder:
-        return WheelPlanner(builder, store, spec.limits.disk_mb * SHARE_OF_DISK).plan(requests)
+        return WheelPlanner(builder, store, spec.limits.disk_mb * SHARE_OF_DISK, requests[0].is_tool).plan(requests)
 
 
 def _trim(store: Store, most: int) -> None:

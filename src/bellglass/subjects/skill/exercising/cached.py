@@ -1,7 +1,5 @@
 """The part of a skill's installs that the package cache answers."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +11,7 @@ from bellglass.record.sections.skill import NPM, PYTHON, SKILLS
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import Progress
+from bellglass.subjects.packages.layers import can_replace_folders
 from bellglass.subjects.packages.plain import has_scripts, manifest_request, npm_request, pip_request
 from bellglass.subjects.packages.plan import NPM_CACHE, NPM_PREFIX, Answer, Request
 from bellglass.subjects.skill.contents import Contents
@@ -21,8 +20,6 @@ from bellglass.subjects.skill.reading.needs import Need
 NODE = f"{SKILLS}/node_modules"
 _TARBALLS = f"{NPM}/_cacache"
 """No more of `NPM` may be a mount: pnpm keeps its store there only if it can link from it to the workspace."""
-_REPLACING_KERNEL = (6, 6)
-"""Before it, a tmpfs cannot note that a folder of an overlay was replaced, as a package manager may do."""
 _MOST_PREFIXES, _LONGEST_PREFIX = 20, 500
 
 
@@ -36,6 +33,7 @@ class Cached:
     megabytes: float = 0.0
     versions: dict[str, str] = field(default_factory=dict)
     """See `Plan.versions`."""
+    locked: set[Need] = field(default_factory=set)
     passed_by: list[str] = field(default_factory=list)
 
     @property
@@ -83,9 +81,10 @@ def _ask(
         if not need.arguments and has_scripts(skill / need.folder, own=True):
             answers[need] = replace(answer, status="partial")
     runs_on_top = any(need not in answers or answers[need].status == "partial" for need in needs)
-    if runs_on_top and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < _REPLACING_KERNEL:
+    if runs_on_top and not can_replace_folders():
         return
     cached.answers |= answers
+    cached.locked |= {need for need in answers if plain[need].is_locked}
     cached.megabytes += found.plan.megabytes
     cached.versions |= found.plan.versions
     for tree in found.trees:

@@ -3,7 +3,6 @@
 import re
 import shlex
 from dataclasses import replace
-from itertools import islice
 
 from msgspec import structs
 
@@ -13,6 +12,7 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
+from bellglass.subjects.packages.layers import NO_LAYER, are_mounted
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.cached import NODE, Cached, prefix_of, unique_needs
 from bellglass.subjects.skill.exercising.first_import import import_packages
@@ -66,8 +66,8 @@ class _Installer:
 
     def __init__(self, session: Session, place: str, cached: Cached) -> None:
         self._session, self._place = session, place
-        if not all(len(list(islice(session.sandbox.walk(path), 2))) == 2 for path in cached.layers):
-            cached = Cached(passed_by=["its file system cannot be a layer of an overlay"])
+        if not are_mounted(session.sandbox, cached.layers):
+            cached = Cached(passed_by=[NO_LAYER])
         session.notes += (f"The package cache was passed by: {why}." for why in dict.fromkeys(cached.passed_by))
         session.put(cached.files)
         self._waiting = dict(cached.answers)
@@ -75,7 +75,7 @@ class _Installer:
         self._departed: set[str] = set()
         """The prefixes in which something was installed that the cache knows nothing of."""
         self._taken: list[CachedInstall] = []
-        self._versions = cached.versions
+        self._versions, self._locked = cached.versions, cached.locked
         self._built: dict[str, str] = {}
         self._follows_plan = True
         """Python has the releases that the cache chose, so an install lacks no more than its `Answer.sources`."""
@@ -95,7 +95,9 @@ class _Installer:
             return exercise
         is_final = answer.status != "partial" and prefix not in self._departed
         failed = is_final and answer.status != "whole"
-        self._taken.append(CachedInstall(name, need.manager, need.arguments, answer.packages, failed))
+        self._taken.append(
+            CachedInstall(name, need.manager, need.arguments, answer.packages, failed, need in self._locked)
+        )
         self._session.set_section(PackagesSection(tuple(self._taken)))
         if answer.scripted:
             exercise = self._step(name, ("npm", "rebuild", "--prefix", prefix, "--", *answer.scripted), need, exercise)
