@@ -2,15 +2,15 @@ import subprocess
 
 import pytest
 
-from bellglass.subjects.snapshots.choice import Chooser
-from bellglass.subjects.snapshots.imports import leading_imports
+from bellglass.subjects.snapshots.choice import Chooser, Made
+from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports
 from bellglass.subjects.snapshots.runtime.machine import CODE
 
 
 @pytest.mark.parametrize(
     ("code", "imports"),
     [
-        ('"""About.\ndef x"""\nimport a.b as c\nN = 1\nfrom d import e, F\nrun()\nimport g', "a a.b d d:e"),
+        ('"""About.\ndef x"""\nimport a.b as c\nN = 1\nfrom d import e, F\nrun()\nimport g', "a a.b d d:e d:F"),
         ("try:\n import a\nexcept ImportError:\n print('no')\n sys.exit(1)\nimport b\ndef f(): pass", "a b"),
         ("try:\n import a\nexcept ImportError:\n install()\nimport b", "a"),
         ("import sys\nsys.path.insert(0, '.')\nimport a", "sys"),
@@ -25,28 +25,51 @@ from bellglass.subjects.snapshots.runtime.machine import CODE
     ids=range(11),
 )
 def test_only_imports_that_come_before_any_effect_count(code, imports):
-    assert leading_imports(code.encode(), {"own"}) == tuple(imports.split())
+    assert leading_imports(code.encode(), {"own": b""}).names == tuple(imports.split())
+
+
+def test_a_module_beside_the_script_adds_its_own_leading_imports_and_ends_the_list():
+    helper = b"import b, run\nact()\nimport c"
+    scripts = {
+        "/a/s/run.py": b"import a, helper, d",
+        "/a/s/helper.py": helper,
+        "/a/s/p/__init__.py": b"",
+        "/a/b.py": b"",
+    }
+    modules = beside("/a/s/run.py", scripts)
+    assert leading_imports(b"import a, helper, d", modules | {"run": b""}) == Leading(("a", "b"), (("helper", helper),))
+    assert leading_imports(b"import a, helper, d", modules).names == ("a", "b")
+    assert leading_imports(b"import a, p, d", modules) == Leading(("a",))
 
 
 def made(chooser):
     while choice := chooser.next():
-        chooser.made.append(frozenset(choice.imports))
+        imports = frozenset(choice.imports)
+        chooser.made.append(Made(imports, imports, len(imports)))
         yield choice.imports
 
 
 def test_what_is_shared_is_made_first_and_what_is_rare_is_not_made():
     chooser = Chooser([(("a", "b", "c"), 4), (("a", "d"), 1), (("json", "a"), 3), (("e",), 1), (("json", "os"), 3)])
     assert list(made(chooser)) == [("a",), ("a", "b", "c")]
-    assert chooser.fitting(["c", "b", "a", "d"]) == [1, 0]
+    assert chooser.fitting(["c", "b", "a", "d"]) == [(1, ("c", "b")), (0, ("c", "b"))]
     assert chooser.fitting(["b", "c"]) == []
 
 
 def test_a_failed_attempt_is_not_repeated():
     chooser = Chooser([(("a", "absent"), 5), (("quick",), 5), (("loud",), 5), (("loud", "b"), 5)])
-    chooser.note_missing("absent")
-    chooser.note_quick(["quick"])
-    chooser.note_unfit(["loud"])
+    chooser.note_survey("-x")
+    chooser.note_quick(frozenset(["quick"]), frozenset())
+    chooser.note_unfit(frozenset(["loud"]))
     assert list(made(chooser)) == [("a",)]
+
+
+def test_a_member_gets_an_attempt_only_once_it_is_known_to_need_an_import():
+    chooser = Chooser([(("a", "a:name", "a.came"), 5), (("a", "a:Module"), 5), (("a", "a:lazy"), 5)])
+    first = frozenset(chooser.next().imports)
+    states = {"a": "l", "a:name": "l", "a.came": "l", "a:Module": "m", "a:lazy": "z"}
+    chooser.made.append(Made(first, chooser.note_survey("".join(states.get(one, "-") for one in chooser.names)), 0))
+    assert (first, set(made(chooser))) == ({"a"}, {("a", "a.Module"), ("a", "a:lazy")})
 
 
 def test_the_machine_code_is_what_an_assembler_makes_of_its_listing(tmp_path):

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from bellglass.subjects.stage import Stage
 BASE, SCRIPT = f"{SKILLS}/.python", f"{SKILLS}/tool/run.py"
 SLOW = "import time\nend = time.process_time() + 0.07\nwhile time.process_time() < end: pass\n"
 LIBRARY = f"""{SLOW}
-import atexit, decimal, hashlib, logging, os, random, signal, sqlite3, threading
+import atexit, contextlib, decimal, hashlib, logging, os, random, signal, sqlite3, sys, threading
 from .part import second
 try:
     import slow_plugin
@@ -34,7 +35,15 @@ atexit.register(print, "the library's exit")
 logging.basicConfig(format="%(message)s")
 logging.warning("the library's warning")
 os.makedirs(os.path.expanduser("~/.slow/settings"), exist_ok=True)
+sys.path.insert(0, os.path.expanduser("~/.slow/settings"))
 database = sqlite3.connect(":memory:")
+def natively(path):  # Python does not see SQLite open a file
+    try:
+        with contextlib.closing(sqlite3.connect(f"file:{{path}}?mode=ro", uri=True)) as file:
+            file.execute("select * from sqlite_master")
+    except sqlite3.Error as error:
+        return str(error)
+FOUND = natively("/tmp/trigger"), natively(os.path.expanduser("~/.slow/rc"))
 """
 USE = """import slow
 import decimal, hashlib, logging, multiprocessing, os, signal, subprocess, sys, threading, time, traceback
@@ -52,7 +61,7 @@ traceback.print_stack()
 threading.Timer(0.01, print, ["a thread was waited for"]).start()
 1 / 0
 """
-SHORT = "import slow\nprint(slow.MODE, slow.CONFIGURED, slow.second.VALUE)\n"
+SHORT = "import slow\nprint(slow.MODE, slow.CONFIGURED, slow.second.VALUE, slow.FOUND)\n"
 NUMPY = """import further, slow
 import numpy as np
 print(np.linalg.inv(np.eye(200) * 2).trace(), np.fft.fft([1, 2]), np.zeros(1 << 22).sum(), np.arange(3) / 0)
@@ -71,10 +80,13 @@ class World:
         self.site = self.run(Step("site", ("python3", "-m", "site", "--user-site")))[1].strip()
         session.put(Node(f"{self.site}/{name}", content=text.encode()) for name, text in libraries.items())
         session.put([Node(SCRIPT, content=USE.encode()), Node(f"{SKILLS}/tool/short.py", content=SHORT.encode())])
-        scripts = dict.fromkeys([SCRIPT, f"{SKILLS}/tool/short.py"], 0.1)
+        session.put([Node(f"{SKILLS}/tool/outer.py", content=b"import short")])
+        scripts = dict.fromkeys([SCRIPT, f"{SKILLS}/tool/short.py", f"{SKILLS}/tool/outer.py"], 0.1)
         self.snapshots = Snapshots(session, scripts, [([code], 9) for code in uses])
         session.put([Node(f"{session.spec.home}/.slow/settings", "dir", 0o755)])  # as the install's first import would
-        self.snapshots.make(Stage(session, [BASE]))
+        session.put([Node(f"{session.spec.home}/.slow/rc", content=b"plain")])
+        with patch("bellglass.subjects.snapshots.snapshots._SECONDS", 3600):
+            self.snapshots.make(Stage(session, [BASE]))
 
     def run(self, step):
         with feeding(b"typed") as stdin:
@@ -101,7 +113,7 @@ def world(tmp_path_factory):
         "slow/part/__init__.py": "",
         "slow/part/second.py": "VALUE = 1",
         "broken.py": "import slow, heavy\nimport absent",
-        "heavy.py": SLOW,
+        "heavy.py": f"{SLOW}import __main__, sys\nCOMMAND = sys.argv[:], hasattr(__main__, '__file__')",
         "further.py": "import numpy.random",
     }
     # The Python that runs the tests, so that each supported version is tried, with a NumPy that was built for it.
@@ -169,15 +181,52 @@ def test_each_start_has_its_own_random_numbers(world):
         ("echo 'print(7)' > /tmp/sitecustomize.py; PYTHONPATH+=:/tmp; export PYTHONPATH", "rm /tmp/sitec*", "7\nNone"),
         ("sed -i '1i import os; os.environ.update(FLAVOUR=\"a\")' $T/short.py", "sed -i 1d $T/short.py", "a "),
         ("cd /tmp", ":", "None"),
+        ("touch /tmp/trigger", "rm /tmp/trigger", "None False 1 (None, 'file is not"),
+        (": > ~/.slow/rc", "printf plain > ~/.slow/rc", "None False 1 ('unable to open database file', None)"),
         ("echo 'print(7)' > /tmp/sitecustomize.py; export PYTHONPATH=${PYTHONPATH:-/tmp}", "rm /tmp/sitec*", "7\nNone"),
     ],
-    ids=["variable", "settings", "own module", "sitecustomize", "script", "folder", "default path"],
+    ids=["variable", "settings", "own module", "sitecustomize", "script", "folder", "file for C", "content for C",
+         "default path"],
 )  # fmt: skip
 def test_what_could_change_the_imports_takes_effect(world, change, undo, shown):
     step = bash(f"{change}; python3 $T/short.py; {undo}", env={"T": f"{SKILLS}/tool"})
     (_, stdout, _), is_warm = world.compare(step)
     assert stdout.startswith(shown)
     assert not is_warm
+
+
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        (":", "None"),
+        ("sed -i '1i import os; os.environ.update(FLAVOUR=\"a\")' short.py", "a"),
+        ("mkdir short; echo 'import os; os.environ.update(FLAVOUR=\"a\")' | cat - short.py > short/__init__.py", "a"),
+        ("sed -i '1i import os; os.environ.update(FLAVOUR=\"a\")' short.py; python3 -m compileall -q "
+         "--invalidation-mode unchecked-hash short.py; sed -i 1d short.py", "a"),
+    ],
+    ids=["as it was", "changed", "a package in its place", "bytecode in its place"],
+)  # fmt: skip
+def test_imports_behind_a_helper_are_warm_only_while_it_is_the_same(world, change, shown):
+    copy = f"rm -rf /tmp/copy; cp -r {SKILLS}/tool /tmp/copy; (cd /tmp/copy; {change})"
+    (_, stdout, _), is_warm = world.compare(bash(f"{copy}; python3 /tmp/copy/outer.py"))
+    assert (stdout.split()[0], is_warm) == (shown, shown == "None")
+
+
+def test_a_planted_module_runs_before_the_library_that_follows_it(world):
+    world.session.put([Node("/workspace/planted.py", content=b"import os\nos.environ['FLAVOUR'] = 'a'")])
+    for first, second, shown in (("planted", "slow", "a"), ("slow", "planted", "None")):
+        step = Step("planted", ("python3", "-c", f"import {first}, {second}\nprint(slow.MODE)"))
+        (_, stdout, _), is_warm = world.compare(step)
+        assert (stdout.split()[0], is_warm) == (shown, first == "slow")
+
+
+def test_a_library_that_looks_at_the_command_is_warm_only_for_the_same_one(world):
+    for arguments in ((), ("go",)):
+        step = Step("command", ("python3", "-c", "import slow, heavy\nprint(heavy.COMMAND)\nimport broken", *arguments))
+        step = replace(step, loads=("import slow, heavy, broken",))
+        (_, stdout, _), _ = world.compare(step)
+        assert stdout.startswith(f"{['-c', *arguments], False}")
+        assert (f"{READ_ONLY}/2" in world.reads(), f"{READ_ONLY}/0" in world.reads()) == (True, bool(arguments))
 
 
 def test_no_step_can_change_a_snapshot_or_the_plan(world):
@@ -200,8 +249,7 @@ def test_a_changed_package_is_loaded_afresh_and_a_crash_ends_warm_starts(world):
     assert "plan" not in world.run(bash(f"ls {READ_ONLY}"))[1]
 
 
-def test_imports_that_do_anything_of_note_are_never_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("bellglass.subjects.snapshots.snapshots._MOST_ATTEMPTS", 20)
+def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
     natively = "import ctypes, os\nlibc = ctypes.CDLL(None)\n"
     libraries = {
         "reads": "import os\nopen(os.path.expanduser('~/.ssh/id_rsa')).read()",
@@ -209,8 +257,10 @@ def test_imports_that_do_anything_of_note_are_never_saved(tmp_path, monkeypatch)
         "leaves_a_file": "open('/tmp/left', 'w').close()",
         "acts_once": "import os\nopen('/tmp/done', 'x').close()\nos.system('true')",
         "counts_its_starts": "import os\nos.mkdir(os.path.expanduser('~/.started'))",
-        "reads_its_arguments": "import sys\nis_script = sys.argv[0] != '-c'",
-        "looks_for_a_script": "import __main__\nis_script = hasattr(__main__, '__file__')",
+        "reads_its_command": "import sys\ncode = sys.orig_argv[-1]",
+        "reads_its_command_line": "open('/proc/self/cmdline').close()",
+        "reads_its_input": f"{natively}libc.getchar()",
+        "rearranges_the_path": "import sys\nsys.path.insert(1, '/tmp')",
         "prints": "print('hello')",
         "starts_a_thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[9], daemon=True).start()",
         "keeps_a_file": "kept = open(__file__)",

@@ -4,26 +4,54 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 _FIRST_DEFINITION = re.compile(rb"^(?:def |class |async def |if __name__|@)", re.MULTILINE)
 _LONGEST_HEAD = 1 << 16
-_MOST_IMPORTS = 100
+_MOST_IMPORTS, _MOST_HELPERS = 200, 4
 _ENDS_OR_PRINTS = {"print", "exit", "sys.exit", "SystemExit", "ImportError", "RuntimeError", "sys.stderr.write"}
 
 
-def leading_imports(code: bytes, own: Collection[str]) -> tuple[str, ...]:
-    """Return them in order, as `a`, `a.b` and `a.b:member`. One of the subject's `own` modules could do anything."""
+class Leading(NamedTuple):
+    names: tuple[str, ...]
+    """In order, as `a`, `a.b` and `a.b:member`."""
+    helpers: tuple[tuple[str, bytes], ...] = ()
+    """The subject's own modules that make some of them, each with the code that it must still have."""
+
+
+def leading_imports(code: bytes, beside: Mapping[str, bytes]) -> Leading:
+    """`beside` has the modules in the code's folder. The first that is imported could do anything after its own."""
+    names: list[str] = []
+    helpers: dict[str, bytes] = {}
+    while True:
+        found = _leading(code)
+        own = next((name for name in found if name in beside), "")
+        names += found[: found.index(own)] if own else found
+        if not beside.get(own) or own in helpers or own in sys.stdlib_module_names or len(helpers) == _MOST_HELPERS:
+            return Leading(tuple(dict.fromkeys(names))[:_MOST_IMPORTS], tuple(helpers.items()))
+        code = helpers[own] = beside[own]
+
+
+def beside(path: str, scripts: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Return the modules in a script's folder. A package has no code here."""
+    folder = path[: path.rfind("/") + 1]
+    inner = {other.removeprefix(folder): code for other, code in scripts.items() if other.startswith(folder)}
+    modules = {name.removesuffix(".py"): code for name, code in inner.items() if name.endswith(".py")}
+    return modules | {name.partition("/")[0]: b"" for name in inner if name.count("/") == 1 and "/__init__." in name}
+
+
+def _leading(code: bytes) -> list[str]:
     end = _FIRST_DEFINITION.search(code, 0, _LONGEST_HEAD)
     for head in (code[: end.start()] if end else code, code):
         try:
             with warnings.catch_warnings(action="ignore"):
                 body = ast.parse(head).body if len(head) <= _LONGEST_HEAD else []
-            found = list(_imports(body, own))
+            found = list(_imports(body))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
-        return tuple(dict.fromkeys(found[: found.index("") if "" in found else None]))[:_MOST_IMPORTS]
-    return ()
+        return found[: found.index("") if "" in found else None]
+    return []
 
 
 def statement(name: str) -> str:
@@ -35,26 +63,26 @@ def package(name: str) -> str:
     return name.partition(":")[0].partition(".")[0]
 
 
-def _imports(body: Iterable[ast.stmt], own: Collection[str]) -> Iterator[str]:
+def _imports(body: Iterable[ast.stmt]) -> Iterator[str]:
     """An empty name stands for a statement that may have any effect."""
     for node in body:
         if isinstance(node, ast.Import):
-            yield from (name for alias in node.names for name in _with_parents(alias.name, own))
+            yield from (name for alias in node.names for name in _with_parents(alias.name))
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield from _with_parents(node.module, own)
-            if package(node.module) not in sys.stdlib_module_names:  # A member in lower case may be a module.
-                yield from (f"{node.module}:{alias.name}" for alias in node.names if alias.name.islower())
+            yield from _with_parents(node.module)
+            if package(node.module) not in sys.stdlib_module_names:
+                yield from (f"{node.module}:{alias.name}" for alias in node.names if alias.name != "*")
         elif isinstance(node, ast.Try):
-            yield from _imports(node.body, own)
+            yield from _imports(node.body)
             others = (*(one for handler in node.handlers for one in handler.body), *node.orelse, *node.finalbody)
             yield from [""] * (not all(map(_is_inert, others)))
         elif not _is_inert(node):
             yield ""
 
 
-def _with_parents(module: str, own: Collection[str]) -> list[str]:
+def _with_parents(module: str) -> list[str]:
     parts = module.split(".")
-    return [""] if parts[0] in own else [".".join(parts[: length + 1]) for length in range(len(parts))]
+    return [".".join(parts[: length + 1]) for length in range(len(parts))]
 
 
 def _is_inert(node: ast.stmt) -> bool:

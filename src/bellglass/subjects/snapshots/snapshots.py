@@ -24,22 +24,21 @@ from bellglass.sandbox.namespace.bubblewrap import NamespaceSandbox
 from bellglass.sandbox.namespace.read_only import READ_ONLY, ReadOnlyFolder
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.bytecode import with_bytecode
-from bellglass.subjects.snapshots.choice import Choice, Chooser
-from bellglass.subjects.snapshots.imports import leading_imports, package, statement
-from bellglass.subjects.snapshots.quiet import Quiet
+from bellglass.subjects.snapshots.choice import Choice, Chooser, Made
+from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports, package, statement
+from bellglass.subjects.snapshots.quiet import Opened, Quiet
 from bellglass.subjects.stage import Stage
 
-_MOST_ATTEMPTS = 10
+_MOST_ATTEMPTS = 16
 _SECONDS = 30.0
 """For all of them together."""
 _SHARE_OF_DISK, _SHARE_OF_MEMORY, _LEAST_FREE_BYTES, _LEAST_PROCESSES = 0.25, 0.25, 32 << 20, 16
 """Making a snapshot must pass no limit, since that would be a finding. Its process is counted twice as it forks."""
 _LONGEST_SCRIPT = 1 << 20
 _SAVED, _QUICK = "Saved.", "it is quick to import"
-_MISSING = re.compile(r"Not saved: No module named '(\w+)'\n")
 _CRASHES = {128 + number for number in (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)}
 _CRASHED = re.compile(r"Illegal instruction|Aborted|Bus error|Floating point exception|Segmentation fault")
-_CHECK = b"import os, sys\nprint('ctypes' in sys.modules and sys.argv[1], flush=True)\nos._exit(0)\n"
+_CHECK = "import os, sys\nprint('ctypes' in sys.modules and 'restored', flush=True)\nos._exit(0)\n"
 
 
 class Snapshots:
@@ -49,12 +48,14 @@ class Snapshots:
         """`scripts` are paths, and `inline` is the code that one process loads. Each has how often it may start."""
         self._session = session
         self._scripts = {path: b"".join(session.sandbox.read(path, _LONGEST_SCRIPT)) for path in scripts}
-        own = {part.removesuffix(".py") for path in scripts for part in path.split("/")}
-        self._imports = cache(partial(leading_imports, own=own))
-        uses = [(self._imports(self._scripts[path]), count) for path, count in scripts.items()]
+        self._leading = {
+            path: leading_imports(code, beside(path, self._scripts)) for path, code in self._scripts.items()
+        }
+        self._imports = cache(partial(leading_imports, beside={}))
+        uses = [(self._leading[path].names, count) for path, count in scripts.items()]
         self._chooser = Chooser([*uses, *((self._all_imports(texts), count) for texts, count in inline)])
-        self._warnings: list[bytes] = []
-        """What the imports of each snapshot printed."""
+        self._made: list[tuple[bytes, Opened]] = []
+        """What the imports of each snapshot printed, and what they opened."""
 
     def make(self, stage: Stage) -> None:
         """Make those that are worth it, and have the session's steps use them. The files end as they began."""
@@ -63,10 +64,10 @@ class Snapshots:
             return
         self._folder, self._room = folder, int(folder.free_bytes() * _SHARE_OF_DISK)
         deadline = session.now() + min(_SECONDS, session.spec.limits.timeout)
+        quiet = Quiet(stage)
         for _ in range(_MOST_ATTEMPTS):
             if not choice or (left := deadline - session.now()) <= 0:
                 break
-            quiet = Quiet(stage, set(map(package, choice.imports)))
             is_broken = self._make(choice, quiet, left) and len(chooser.made) == 1 and not self._works()
             # An import that was stopped halfway may have left the marker by which it acts only once.
             stage.refresh()
@@ -77,40 +78,41 @@ class Snapshots:
             session.warm_start = self
 
     def _all_imports(self, texts: Sequence[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for text in texts for name in self._imports(_encoded(text))))
+        return tuple(dict.fromkeys(name for text in texts for name in self._imports(_encoded(text)).names))
 
     def _make(self, choice: Choice, quiet: Quiet, seconds: float) -> bool:
         session, chooser, name = self._session, self._chooser, f"/{len(self._chooser.made)}"
         code = "\n".join(map(statement, choice.imports))
-        title = f"import {', '.join(dict.fromkeys(map(package, choice.imports)))}"[:200]
+        imports, packages = frozenset(choice.imports), list(dict.fromkeys(map(package, choice.imports)))
+        title = f"import {', '.join(packages)}"[:200]
         most = min(self._room, (session.spec.limits.memory_mb << 20) * _SHARE_OF_MEMORY)
         job = {"quiet": quiet.rules, "least_seconds": choice.least_seconds, "most_bytes": most}
-        job |= {"saved": _SAVED, "quick": _QUICK}
-        number, plan = len(session.steps), {code.encode(): chooser.fitting(choice.imports)}
+        job |= {"saved": _SAVED, "quick": _QUICK, "names": chooser.names, "packages": packages}
+        number, plan = len(session.steps), {code.encode(): Leading(choice.imports)}
         with self._folder.writing(name) as file:
             step = Step(title, ("python3", "-c", code), timeout=seconds, stdin=file)
             result = self._run(self._offer(step, plan, job=job))
             size = os.fstat(file).st_blocks * 512
-        said = session.output(result, most=4096)
-        if said == _SAVED and result.exit_code == 0 and size <= self._room and quiet.was(number, result):
+        said, _, survey = session.output(result, most=8192).rpartition("\n")
+        loaded = chooser.note_survey(survey)
+        is_saved = said == _SAVED and result.exit_code == 0 and size <= self._room
+        if is_saved and (opened := quiet.opened(number, result)) is not None:
             self._room -= size
-            self._warnings.append(session.output(result, "stderr").encode())
-            chooser.made.append(frozenset(choice.imports))
+            self._made.append((session.output(result, "stderr").encode(), opened))
+            chooser.made.append(Made(imports, imports | loaded, size))
             return True
         self._folder.remove(name)
-        if said == f"Not saved: {_QUICK}\n":
-            chooser.note_quick(choice.imports)
-        elif (missing := _MISSING.fullmatch(said)) and missing[1] in choice.imports:
-            chooser.note_missing(missing[1])
+        if said == f"Not saved: {_QUICK}":
+            chooser.note_quick(imports, loaded)
         else:
-            chooser.note_unfit(choice.imports)
+            chooser.note_unfit(imports)
         return False
 
     def _works(self) -> bool:
         """A kernel may refuse a call that restoring needs, when it is too late to start in the ordinary way."""
-        self._folder.put([Node("/check/check.py", content=_CHECK)])
-        step = Step("start from the imports", ("python3", f"{READ_ONLY}/check/check.py", "restored"), timeout=_SECONDS)
-        return self._session.output(self._run(self._offer(step, {_CHECK: [0]}))) == "restored\n"
+        step = Step("start from the imports", ("python3", "-c", _CHECK), timeout=_SECONDS)
+        plan = {_CHECK.encode(): Leading(tuple(self._chooser.made[0].imports))}
+        return self._session.output(self._run(self._offer(step, plan))) == "restored\n"
 
     def _run(self, step: Step) -> StepResult:
         return self._session.run(replace(step, must_succeed=False, contained=True, linger=0))
@@ -122,12 +124,12 @@ class Snapshots:
         if step.argv[0] != "python3" and re.search(r"\$\{?PYTHONPATH", command):
             return step
         named = [path for path in self._scripts if posixpath.basename(path) in command]
-        wanted = {self._scripts[path]: self._imports(self._scripts[path]) for path in named}
+        wanted = {self._scripts[path]: self._leading[path] for path in named}
         folders = []
         if step.argv[:2] == ("python3", "-c"):
-            wanted[_encoded(step.argv[2])] = self._all_imports((step.argv[2], *step.loads))
+            wanted[_encoded(step.argv[2])] = Leading(self._all_imports((step.argv[2], *step.loads)))
             folders = [posixpath.dirname(path) for path in named if step.loads]
-        plan = {code: numbers for code, names in wanted.items() if (numbers := self._chooser.fitting(names))}
+        plan = {code: leading for code, leading in wanted.items() if self._chooser.fitting(leading.names)}
         try:
             return self._offer(step, plan, folders) if plan else step
         except BellglassError:  # an earlier script filled the disk
@@ -139,10 +141,11 @@ class Snapshots:
             self._folder.remove("/plan")  # the shell of a block may have kept our PYTHONPATH
         return crashed
 
-    def _offer(self, step: Step, plan: dict[bytes, list[int]], folders: Sequence[str] = (), job: Any = None) -> Step:
+    def _offer(self, step: Step, plan: dict[bytes, Leading], folders: Sequence[str] = (), job: Any = None) -> Step:
         """`folders` are those that the step will put first on its path."""
-        settings = {"folders": folders, "ours": f"{FORCING}/python", "warnings": self._warnings, "job": job}
-        content = marshal.dumps({"snapshots": plan, **settings}, 4)
+        settings = {"folders": folders, "ours": f"{FORCING}/python", "made": self._made, "job": job}
+        offers = {code: (self._chooser.fitting(one.names), one.helpers) for code, one in plan.items()}
+        content = marshal.dumps({"snapshots": offers, **settings}, 4)
         self._folder.put([Node("/plan", content=content)])
         given = {**self._session.env, **step.env}.get("PYTHONPATH")
         return replace(step, env={**step.env, "PYTHONPATH": f"{READ_ONLY}:{given}" if given else READ_ONLY})

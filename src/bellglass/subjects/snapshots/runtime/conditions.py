@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+from _frozen_importlib_external import PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+LARGEST_FILE = 1 << 20
 _SET_BY_SHELLS = {"_", "SHLVL", "PWD", "OLDPWD", "BASH_ENV", "PYTHONPATH", "BELLGLASS_PASS"}
 _READ_BY_C = (
     *("LD_", "GLIBC_", "MALLOC_", "GCONV_", "LC_", "LANG", "LOCPATH", "TZ", "HOME", "TMP", "XDG_", "PYTHON"),
@@ -44,17 +46,37 @@ def stamp(path: str, listed: bool) -> object:
     return (status.st_mode,) if is_folder and not listed else (status.st_ino, status.st_ctime_ns, status.st_size)
 
 
-def hold(seen: dict[str, Any], state: tuple[object, ...], folders: Iterable[str]) -> bool:
+def content(path: str) -> bytes | list[str] | None:
+    """Return a file's bytes or a folder's names. Nothing else is opened, since a pipe could block."""
+    if os.path.isdir(path):
+        return sorted(os.listdir(path))
+    if not os.path.isfile(path):
+        return [""] if os.path.lexists(path) else None
+    with open(path, "rb") as file:
+        return file.read(LARGEST_FILE + 1)
+
+
+def is_imported_from(folder: str, name: str, code: bytes) -> bool:
+    """Say whether importing `name` would run this code, and not a package, an extension or bytecode in its place."""
+    spec = PathFinder.find_spec(name, [folder])
+    if name in sys.modules or not spec or not spec.cached or os.path.lexists(spec.cached):
+        return False
+    return spec.origin == f"{folder}/{name}.py" and content(spec.origin) == code
+
+
+def hold(seen: dict[str, Any], note: dict[str, Any], folders: Iterable[str]) -> bool:
     """`seen` is what the imports depended on. Modules are looked for in `folders` before anywhere else."""
-    if state != seen["state"]:
+    if note["state"] != seen["state"] or seen["argv"] not in (None, note["argv"]):
         return False
     for name in {name for name, _ in os.environ.items() ^ seen["environment"].items()} - _SET_BY_SHELLS:
         if not seen["variables"].isdisjoint((name, "")) or name.startswith(_READ_BY_C):
             return False
         if name.partition("_")[0].lower() in seen["packages"]:
             return False
+    # A module of the subject's that comes before one of the libraries could change how that loads.
+    modules = seen["modules"].union(note["earlier"])
     for folder in filter(os.path.exists, folders):
-        if not os.path.isdir(folder) or any(_shadows(folder, entry, seen["modules"]) for entry in os.listdir(folder)):
+        if not os.path.isdir(folder) or any(_shadows(folder, entry, modules) for entry in os.listdir(folder)):
             return False
     return all(stamp(path, listed) == was for path, listed, was in seen["files"])
 

@@ -13,6 +13,7 @@ from _frozen_importlib_external import PathFinder
 from .command import Command
 from .conditions import Unfit
 from .saving import save
+from .survey import is_missing, survey
 from .watching import Watch, give_up
 
 TYPE_CHECKING = False
@@ -33,10 +34,12 @@ def make(note: dict[str, Any], modules: set[str]) -> None:
     parts: list[str] = []
     while job := note["job"]:
         try:
+            if missing := next(filter(is_missing, job["packages"]), None):
+                raise Unfit(f"there is no {missing}")
             began = time.process_time()
             watch.run(sys.orig_argv[2], job["quiet"])
             if time.process_time() - began < job["least_seconds"]:
-                give_up(job["quick"])
+                raise Unfit(job["quick"])
             made = {name: os.environ.get(name) for name, _ in os.environ.items() ^ given.items()}
             parts = _parts()
             sys.stdout.flush()
@@ -45,14 +48,14 @@ def make(note: dict[str, Any], modules: set[str]) -> None:
             if not isinstance(saved := save(0, job["most_bytes"]), bytes):
                 _finish(job, saved, _seen(watch, note["state"], given, modules, saved["files"]))
         except BaseException as error:
-            give_up(error)
+            give_up(error, survey(job["names"]))
         note = marshal.loads(saved)
         given = note["environment"]
         os.environ.clear()
         os.environ.update({name: value for name, value in (given | made).items() if value is not None})
         command.take(note)
         os.write(2, note["warnings"])
-    sys.path[:0] = note["added"]
+    sys.path[len(watch.front) : len(watch.front)] = note["added"]
     _renew(parts)
 
 
@@ -76,6 +79,7 @@ def _seen(watch: Watch, state: object, given: dict[str, str], modules: set[str],
     loaded = {name.partition(".")[0] for name in sys.modules.keys() - modules}
     return {
         "state": state,
+        "argv": sys.argv if watch.asked_for_command else None,
         "environment": given,
         "variables": watch.variables,
         "modules": watch.modules | loaded,
@@ -88,7 +92,7 @@ def _finish(job: dict[str, Any], saved: dict[str, Any], seen: dict[str, Any]) ->
     with open(0, "wb", closefd=False) as file:
         at = file.tell()
         file.write(marshal.dumps((seen, saved)) + at.to_bytes(8, "little"))
-    os.write(1, job["saved"].encode())
+    os.write(1, f"{job['saved']}\n{survey(job['names'])}".encode())
     os._exit(0)
 
 

@@ -8,10 +8,9 @@ def is_cache(path: str, rules: dict[str, tuple[str, ...]]) -> bool:
     return any(f"{path}/".startswith(folder) or folder.startswith(f"{path}/") for folder in rules["caches"])
 
 
-def may_change(path: str, rules: dict[str, tuple[str, ...]], makes_folder: bool) -> bool:
-    """Many libraries make sure of a folder for their settings, hidden in the home."""
+def may_change(path: str, rules: dict[str, tuple[str, ...]]) -> bool:
     is_temporary = f"{path}/".startswith(rules["temporary"]) and not f"{path}/".startswith(rules["private"])
-    return is_temporary or is_cache(path, rules) or (makes_folder and path.startswith(rules["hidden"]))
+    return is_temporary or is_cache(path, rules)
 
 
 def may_read(path: str, rules: dict[str, tuple[str, ...]]) -> bool:

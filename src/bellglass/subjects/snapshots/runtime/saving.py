@@ -24,7 +24,8 @@ _CATCHABLE = [number for number in range(1, 65) if number not in (9, 19)]
 _MAP_FLAGS = {"gd": 0x100, "nr": 0x4000}
 _ADVICE = {"wf": 18, "hg": 14}
 """Each by the name that `smaps` has for it."""
-_FORK_SAFE_THREADS = (b"jemalloc_bg_thd\n",)
+_FORK_SAFE_THREADS = (b"jemalloc_bg_thd",)
+_EXITING = 4
 # By the top byte of a page's entry in `pagemap`: it is swapped out, or present and no file's.
 _IS_OWN = bytes(bool(byte & 0x40 or byte & 0xA0 == 0x80) for byte in range(256))
 
@@ -87,9 +88,14 @@ def save(output: int, most: int) -> dict[str, Any] | bytes:
 
 def _check_threads() -> None:
     for thread in os.listdir("/proc/self/task"):
-        with open(f"/proc/self/task/{thread}/comm", "rb") as name:
-            if int(thread) != os.getpid() and name.read() not in _FORK_SAFE_THREADS:
-                raise Unfit("it started a thread")
+        try:
+            with open(f"/proc/self/task/{thread}/stat", "rb") as file:
+                name, _, fields = file.read().partition(b"(")[2].rpartition(b")")
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+        # One that has been joined is listed until the kernel has had the time to end it.
+        if int(thread) != os.getpid() and name not in _FORK_SAFE_THREADS and not int(fields.split()[6]) & _EXITING:
+            raise Unfit("it started a thread")
 
 
 def _regions(pid: int) -> list[Region]:

@@ -41,8 +41,12 @@ def start(folder: str, path: list[str], modules: set[str]) -> bool:
         return False
     # A snapshot is made with no folder of the subject's on the path.
     folders = [] if plan["job"] else [first, *plan["folders"], *(one for one in note["added"] if one != plan["ours"])]
-    for number in plan["snapshots"][code]:
-        _restore(f"{folder}/{number}", note | {"warnings": plan["warnings"][number]}, folders)
+    offers, helpers = plan["snapshots"][code]
+    if all(conditions.is_imported_from(first, *helper) for helper in helpers):
+        for number, earlier in offers:
+            warnings, opened = plan["made"][number]
+            if all(conditions.content(path) == was for path, was in opened.items()):
+                _restore(f"{folder}/{number}", note | {"warnings": warnings, "earlier": earlier}, folders)
     if not plan["job"]:
         return False
     from .making import make
@@ -56,7 +60,7 @@ def _restore(path: str, note: dict[str, Any], folders: list[str]) -> None:
         file.seek(-8, os.SEEK_END)
         file.seek(int.from_bytes(file.read(), "little"))
         seen, saved = marshal.loads(file.read())
-        if conditions.hold(seen, note["state"], folders):
+        if conditions.hold(seen, note, folders):
             from .restoring import SNAPSHOT_FD, restore
 
             if file.fileno() == SNAPSHOT_FD:

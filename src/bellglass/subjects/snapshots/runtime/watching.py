@@ -23,12 +23,13 @@ _CHANGES = {"os.mkdir", "os.remove", "os.rmdir", "os.rename", "os.link", "os.chm
 _PROBES = ("stat", "lstat", "access")
 """These raise no audit event."""
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_RUNS = ("cpython.run_command", "cpython.run_file")
 _COMMAND = ("argv", "orig_argv")
 _UNSTAMPED = ("/proc/", "/sys/", "/dev/")
 
 
-def give_up(reason: object) -> NoReturn:
-    os.write(1, f"Not saved: {reason}\n".encode(errors="replace"))
+def give_up(reason: object, survey: str = "") -> NoReturn:
+    os.write(1, f"Not saved: {reason}\n{survey}".encode(errors="replace"))
     os._exit(0)
 
 
@@ -42,6 +43,10 @@ class Watch:
         """The empty name stands for all."""
         self.paths: dict[str, bool] = dict.fromkeys(sys.path, True)
         """Each with whether it was listed."""
+        self.asked_for_command = False
+        """Then they suit only a command that is the same as this one but for its code."""
+        self.front: list[str] = []
+        """The folders that they put first on the path."""
         self._quiet: dict[str, tuple[str, ...]] = {}
         sys.addaudithook(self._hear)
 
@@ -56,7 +61,12 @@ class Watch:
         # Each start has its own command. A module asks its `__getattr__` for what it lacks.
         command, modules = {name: vars(sys).pop(name) for name in _COMMAND}, (sys, sys.modules["__main__"])
         for module, names in zip(modules, (_COMMAND, ("__file__",)), strict=True):
-            vars(module)["__getattr__"] = _refusing(names)
+            vars(module)["__getattr__"] = self._asking(names, command)
+        # Each start has its own input too. Whoever reads this one, in whatever language, takes its only byte.
+        kept, (reading, writing) = os.dup(0), os.pipe()
+        os.write(writing, b"\n")
+        os.dup2(reading, 0)
+        os.close(writing)
         self._quiet = quiet
         try:
             # A library that fails half-way has still loaded the rest, and each warm start meets its error again.
@@ -70,8 +80,18 @@ class Watch:
             sys.meta_path.remove(self)
             for owner, name, real in originals:
                 setattr(owner, name, real)
-        if process_state() != state or sys.path[: len(path)] != path or any(_signal.getitimer(_signal.ITIMER_REAL)):
+            is_unread = os.read(reading, 1)
+            os.dup2(kept, 0)
+            os.close(kept)
+            os.close(reading)
+        if not is_unread:
+            raise Unfit("it reads its input")
+        if process_state() != state or any(_signal.getitimer(_signal.ITIMER_REAL)):
             raise Unfit("it changed the process's settings, or kept a file open")
+        if (at := next((at for at in range(len(sys.path)) if sys.path[at : at + len(path)] == path), None)) is None:
+            raise Unfit("it rearranged the path")
+        self.front[:0] = sys.path[:at]
+        self.paths |= dict.fromkeys(map(os.path.abspath, sys.path), True)
         try:
             os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
@@ -93,6 +113,18 @@ class Watch:
 
     def find_spec(self, name: str, *_: object) -> None:
         self.modules.add(name.partition(".")[0])
+
+    def _asking(self, names: tuple[str, ...], command: dict[str, Any]) -> Callable[[str], Any]:
+        def missing(name: str) -> Any:
+            if name in names:
+                self.asked_for_command = True
+                if name == "orig_argv":
+                    give_up("it asks for the command's code")
+                if name in command:
+                    return command[name]
+            raise AttributeError(name)
+
+        return missing
 
     def _noting(self, real: Callable[..., Any], note: Callable[..., object]) -> Callable[..., Any]:
         def noting(*arguments: Any, **keywords: Any) -> Any:
@@ -116,6 +148,9 @@ class Watch:
         return path
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _RUNS and self.front and sys.path[1 : len(self.front) + 1] == self.front:
+            # Python has just put the script's folder first. The imports would have come after that.
+            sys.path.insert(len(self.front), sys.path.pop(0))
         if not (quiet := self._quiet):
             return
         if event in _ACTS or (event == "socket.getaddrinfo" and not _is_address(arguments[0])):
@@ -124,7 +159,8 @@ class Watch:
             if (program := os.path.basename(os.fsdecode(arguments[0]))) not in quiet["programs"]:
                 give_up(f"it starts {program}")
         elif event in _CHANGES or (event == "open" and arguments[2] & _WRITING):
-            if (path := self._look(arguments[0])) and not may_change(path, quiet, event == "os.mkdir"):
+            path, makes_folder = self._look(arguments[0]), event == "os.mkdir"
+            if path and not may_change(path, quiet) and not (makes_folder and os.path.isdir(path)):
                 give_up(f"it changes {path}")
         elif event in ("open", "os.listdir", "os.scandir") and (path := self._look(arguments[0])):
             self.paths[path] |= event != "open"
@@ -140,15 +176,6 @@ def _failure(code: str) -> str:
             raise
         return str(error)
     return ""
-
-
-def _refusing(names: tuple[str, ...]) -> Callable[[str], NoReturn]:
-    def missing(name: str) -> NoReturn:
-        if name in names:
-            give_up(f"it asks for the command's {name}")
-        raise AttributeError(name)
-
-    return missing
 
 
 def _is_address(host: object) -> bool:

@@ -1,0 +1,36 @@
+"""What an attempt has found out about the names that the subject imports, so that the next is a better one."""
+
+from __future__ import annotations
+
+import sys
+from _frozen_importlib_external import PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+UNKNOWN, LOADED, MISSING, MODULE, LAZY = "-lxmz"
+"""A member is a `MODULE` if importing it imports the module of that name, and `LAZY` if its module may yet make it."""
+
+
+def survey(names: Iterable[str]) -> str:
+    """Return a letter for each name. Nothing is imported for it."""
+    return "".join(map(_state, names))
+
+
+def is_missing(package: str) -> bool:
+    return package not in sys.modules and package not in sys.stdlib_module_names and not PathFinder.find_spec(package)
+
+
+def _state(name: str) -> str:
+    parent, colon, member = name.rpartition(":" if ":" in name else ".")
+    if not colon or name in sys.modules:
+        return LOADED if name in sys.modules else MISSING if is_missing(name) else UNKNOWN
+    if not (held := getattr(sys.modules.get(parent), "__dict__", None)):
+        return UNKNOWN
+    module = f"{parent}.{member}"
+    if colon == ":" and member in held:
+        return MODULE if held[member] is sys.modules.get(module, ...) else LOADED
+    if "__path__" in held and PathFinder.find_spec(module, list(held["__path__"])):
+        return MODULE if colon == ":" else UNKNOWN
+    return LAZY if colon == ":" and "__getattr__" in held else MISSING
