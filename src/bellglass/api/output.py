@@ -1,13 +1,14 @@
 """What a command has to say."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bellglass.report.terminal import printable
 
-__all__ = ["Output", "Progress", "printable"]
+__all__ = ["Output", "Progress", "TextOrJson", "printable"]
 
 Progress = Callable[[str], None]
+TextOrJson = Literal["text", "json"]
 
 
 class Output(NamedTuple):

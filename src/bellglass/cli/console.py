@@ -7,7 +7,7 @@ from typing import get_args
 
 import click
 
-from bellglass.api.output import Output, printable
+from bellglass.api.output import Output, TextOrJson, printable
 
 PATH = click.Path(path_type=Path)
 home_option = click.option(
@@ -26,8 +26,11 @@ project_option = click.option(
 
 def format_option_of(formats: object) -> Callable[[Callable[..., int]], Callable[..., int]]:
     """`formats` is the `Literal` of those that a command can print."""
-    choice = click.Choice(get_args(formats))
+    choice = click.Choice(get_args(formats), case_sensitive=False)
     return click.option("--format", "form", type=choice, default="text", show_default=True, help="The output format.")
+
+
+text_or_json_option = format_option_of(TextOrJson)
 
 
 def progress(message: str) -> None:

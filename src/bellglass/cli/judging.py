@@ -8,9 +8,10 @@ from typing import Any, get_args
 import click
 
 from bellglass.api.judging import MIN_REACH, Format, Reports, Severity, load_criteria
-from bellglass.cli.console import format_option_of
+from bellglass.cli.console import PATH, format_option_of
 
 format_option = format_option_of(Format)
+rules_option = click.option("--rules", type=PATH, multiple=True, metavar="FILE", help="Add the rules in a TOML file.")
 min_reach_option = click.option(
     "--min-reach",
     type=float,
@@ -20,6 +21,11 @@ min_reach_option = click.option(
     help="The least share, from 0 to 1, of a skill's or server's statements that must run for `clean`.",
 )
 """For the commands that can judge a vet. `criteria_options` takes its value."""
+
+
+def fail_on_option(meaning: str) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    choice = click.Choice(get_args(Severity), case_sensitive=False)
+    return click.option("--fail-on", type=choice, default="medium", show_default=True, help=meaning)
 
 
 def approval_options(command: Callable[..., int]) -> Callable[..., int]:
@@ -49,14 +55,8 @@ def criteria_options(command: Callable[..., int]) -> Callable[..., int]:
     """Add the options that decide a verdict, and pass them on as one argument `criteria`, with their files read."""
     file = click.Path(path_type=Path)
 
-    @click.option(
-        "--fail-on",
-        type=click.Choice(get_args(Severity), case_sensitive=False),
-        default="medium",
-        show_default=True,
-        help="The least severity that fails.",
-    )
-    @click.option("--rules", type=file, multiple=True, metavar="FILE", help="Add the rules in a TOML file.")
+    @fail_on_option("The least severity that fails.")
+    @rules_option
     @click.option("--waivers", type=file, multiple=True, metavar="FILE", help="Accept the findings that a file waives.")
     @click.option("--against", type=file, metavar="PROFILE", help="Report whatever goes beyond a profile.")
     @click.option("--strict", is_flag=True, help="Call a partly exercised subject inconclusive.")

@@ -6,7 +6,7 @@ from typing import get_args
 import click
 
 from bellglass.api.reports import Method, compare
-from bellglass.cli.console import PATH, emit
+from bellglass.cli.console import PATH, emit, text_or_json_option
 
 
 @click.command("compare")
@@ -17,7 +17,7 @@ from bellglass.cli.console import PATH, emit
 @click.option(
     "--by", multiple=True, metavar="KEY,...", help="Form sets by these alone, such as task, condition, model or skills."
 )
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output format.")
+@text_or_json_option
 def command(records: tuple[Path, ...], method: Method, by: tuple[str, ...], form: str) -> int:
     """Measure how alike runs are, name the odd one, and show how much of its skills and inputs each used.
 

@@ -7,7 +7,7 @@ import click
 
 from bellglass.api import evals
 from bellglass.api.evals import CARRIERS, DEFAULT_MODEL, STRATEGIES, Access
-from bellglass.cli.console import PATH, emit, progress
+from bellglass.cli.console import PATH, emit, progress, text_or_json_option
 
 _COUNT = click.IntRange(1, 1 << 24)
 _FUNCTION = "FILE.py:NAME"
@@ -105,7 +105,7 @@ def download(model: str) -> int:
     help="Seconds for a request or an agent's run.",
 )
 @click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads of a local model.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output format.")
+@text_or_json_option
 def run(**options: Any) -> int:
     """Run every task and attack under each strategy. Exits with 3 if any trial ended in an error."""
     return emit(evals.run(progress=progress, **options))

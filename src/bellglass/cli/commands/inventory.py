@@ -5,19 +5,13 @@ from pathlib import Path
 import click
 
 from bellglass.api.inventory import inventory
-from bellglass.cli.console import emit, home_option, project_option
+from bellglass.cli.console import emit, home_option, project_option, text_or_json_option
 
 
 @click.command("inventory")
 @home_option
 @project_option
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    help="The output format.",
-)
+@text_or_json_option
 def command(home: Path | None, project: Path | None, form: str) -> int:
     """List the skills, plugins, commands, subagents, hooks, MCP servers and instructions that agents would load.
 

@@ -5,8 +5,9 @@ from typing import Any, get_args
 
 import click
 
-from bellglass.api.study import Method, Severity, count_runs, render, study
-from bellglass.cli.console import PATH, emit
+from bellglass.api.study import Method, count_runs, render, study
+from bellglass.cli.console import PATH, emit, text_or_json_option
+from bellglass.cli.judging import fail_on_option, rules_option
 from bellglass.cli.progress_bar import progress_bar
 
 
@@ -20,15 +21,9 @@ from bellglass.cli.progress_bar import progress_bar
 @click.option(
     "--method", type=click.Choice(get_args(Method)), default="focused", help="`paper` is AgentSpy's own similarity."
 )
-@click.option(
-    "--fail-on",
-    type=click.Choice(get_args(Severity), case_sensitive=False),
-    default="medium",
-    show_default=True,
-    help="The least severity that is an alert.",
-)
-@click.option("--rules", type=PATH, multiple=True, metavar="FILE", help="Add the rules in a TOML file.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="The output format.")
+@fail_on_option("The least severity that is an alert.")
+@rules_option
+@text_or_json_option
 def command(file: Path, out: Path | None, dry_run: bool, form: str, **options: Any) -> int:
     """Run tasks under each agent, model and condition, and tabulate them. Give the same command again to resume.
 
