@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from click import unstyle
 from msgspec.structs import replace
 
 from bellglass.errors import BellglassError
@@ -10,10 +11,15 @@ from bellglass.setup.demo_text import Demo, Trial, render_demo
 pytestmark = pytest.mark.usefixtures("pinned_agents")
 
 
+def fits_one_screen(text):
+    return sum(max(len(line) - 1, 0) // 80 + 1 for line in unstyle(text).splitlines()) < 24
+
+
 def test_the_demo_drives_codex_through_both_skills(cli, tmp_path):
     result = cli("demo", "--out", "demo")
 
     assert result.returncode == 0, result.stdout + result.stderr
+    assert fits_one_screen(result.stderr + result.stdout)
     clean, injected = result.stdout.split("\n2. ")
     assert "real codex CLI" in clean
     assert "scripted" in clean
@@ -42,6 +48,7 @@ def test_without_codex_it_says_so_and_runs_the_scripts(tmp_path, monkeypatch):
     shown = demo.run_demo(tmp_path / "demo", lambda message: None)
     text = render_demo(shown, tmp_path / "report.html")
     assert shown.shortfalls == []
+    assert fits_one_screen(text.replace(str(tmp_path), "."))
     assert "codex is not installed" in text
     assert "runs the skill's scripts directly" in text
     assert "~/.ssh/id_ed25519" in text

@@ -1,7 +1,6 @@
 """The end of every command that gives a verdict."""
 
 import os
-import shutil
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -19,14 +18,14 @@ from bellglass.loading.load import PathLike, Records, load_all
 from bellglass.record.finding import Severity
 from bellglass.record.record import Record
 from bellglass.record.store import write_atomically
+from bellglass.report.brief.screen import Entry, screen_width
 from bellglass.report.json import render_json
-from bellglass.report.text import WIDTH, render_text
+from bellglass.report.text import render_text
 
 __all__ = ["MIN_REACH", "Criteria", "Format", "Reports", "Severity", "load_criteria", "verdict"]
 
 Format = Literal["text", "json", "sarif"]
 Files = PathLike | Iterable[PathLike]
-_NARROWEST = 72
 
 
 def load_criteria(
@@ -124,20 +123,20 @@ def render(
 
         text = render_sarif(results, Path.cwd())
     else:
-        text = render_json(results) if form == "json" else (_in_full if verbose else _in_brief)(results, kept)
+        text = render_json(results) if form == "json" else (_in_full if verbose else in_brief)(results, kept)
     return Output(text, EXIT_CODES[worst(judgement.verdict for _, judgement in results)])
 
 
-def _in_brief(results: Sequence[tuple[Record, Judgement]], kept: bool) -> str:
-    width = min(max(shutil.get_terminal_size((WIDTH, 0)).columns, _NARROWEST), WIDTH)
+def in_brief(results: Sequence[tuple[Record, Judgement]], kept: bool, changes: Sequence[Entry] = ()) -> str:
+    width = screen_width()
     if len(results) == 1:
         from bellglass.report.brief.one import render_one
 
-        return render_one(*results[0], width, kept=kept)
+        return render_one(*results[0], width, kept=kept, changes=changes)
     from bellglass.report.brief.many import render_many
     from bellglass.report.overview import gathered
 
-    return render_many(gathered(results), width, kept=kept)
+    return render_many(gathered(results), width, kept=kept, changes=changes)
 
 
 def _in_full(results: Sequence[tuple[Record, Judgement]], kept: bool) -> str:

@@ -4,31 +4,40 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from bellglass.analysis.criteria import DEFAULT, Criteria
+from bellglass.analysis.judgement import Judgement
+from bellglass.analysis.updates.change import Diff
 from bellglass.analysis.updates.diff import diff as compare
 from bellglass.analysis.updates.diff import require_vet
-from bellglass.api.judging import Format
-from bellglass.api.output import Output, Progress
+from bellglass.api.judging import Format, in_brief, render
+from bellglass.api.output import Output, Progress, TextOrJson
 from bellglass.loading.load import load_all
 from bellglass.record import codec
 from bellglass.record.record import EVENTS, RUN, Record, is_record
 from bellglass.record.sets import SET, MissingRecord, read_set
 from bellglass.record.store import new_folder
+from bellglass.report.brief.changes import change_entries, render_changes
+from bellglass.report.brief.screen import screen_width
 from bellglass.report.diff import render_diff
 from bellglass.subjects.probe import Probe
-
-DiffFormat = Literal["text", "json"]
 
 _IN_A_RECORD = (RUN, EVENTS, "raw", "files")
 _EXIT_CODES = {"unchanged": 0, "changed": 1, "unknown": 3}
 
 
 def diff(
-    old: str, new: str, flags: Mapping[str, Any], out: Path | None, form: DiffFormat, progress: Progress
+    old: str,
+    new: str,
+    flags: Mapping[str, Any],
+    out: Path | None,
+    form: TextOrJson,
+    progress: Progress,
+    *,
+    verbose: bool = False,
 ) -> Output:
     """Each of `old` and `new` is a record, a folder of records, or a source, which is vetted first."""
     sides = {"old": old, "new": new}
@@ -42,9 +51,12 @@ def diff(
             folder.rmdir()
         raise
     found = compare(records["old"], records["new"])
-    return Output(
-        codec.dumps_ascii(found, indent=2) if form == "json" else render_diff(found), _EXIT_CODES[found.result]
-    )
+    text = codec.dumps_ascii(found, indent=2) if form == "json" else _as_text(found, verbose)
+    return Output(text, _EXIT_CODES[found.result])
+
+
+def _as_text(found: Diff, verbose: bool) -> str:
+    return render_diff(found) if verbose else render_changes(found, screen_width())
 
 
 def earlier(since: str, flags: Mapping[str, Any], probe: Probe | None, progress: Progress) -> list[Record]:
@@ -77,17 +89,19 @@ def was_interrupted(records: Sequence[Record]) -> bool:
     return any(record.run.ending == "interrupted" or isinstance(record, MissingRecord) for record in records)
 
 
-def with_changes(verdict: Output, old: Sequence[Record], new: Sequence[Record], form: Format) -> Output:
-    """Add what has changed to a vet's output. The verdict and the exit code stay the new version's."""
-    found = compare(old, new)
+def with_changes(old: Sequence[Record], new: Sequence[tuple[Record, Judgement]], form: Format, verbose: bool) -> Output:
+    """Tell a vet's verdict with what has changed. The verdict and the exit code stay the new version's."""
+    found, verdict = compare(old, [record for record, _ in new]), render(new, form, verbose=verbose)
     if form == "json":
         whole = codec.loads(str(verdict.text).encode()) | {"since": msgspec.to_builtins(found)}
         return verdict._replace(text=codec.dumps_ascii(whole, indent=2))
-    if form == "text":
+    if form == "text" and verbose:
         return verdict._replace(text=f"{verdict.text!s}\n\n{render_diff(found)}")
+    if form == "text":
+        return verdict._replace(text=in_brief(new, True, change_entries(found, screen_width())))
     from click import unstyle
 
-    return verdict._replace(notes=[*verdict.notes, *unstyle(render_diff(found)).split("\n")])
+    return verdict._replace(notes=[*verdict.notes, *unstyle(_as_text(found, verbose)).split("\n")])
 
 
 def holds_records(text: str) -> bool:

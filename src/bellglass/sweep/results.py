@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +13,11 @@ import msgspec
 from bellglass.analysis.reach import percent
 from bellglass.record.finding import SEVERITIES, rank
 from bellglass.record.store import write_atomically
+from bellglass.report.brief.screen import screen_width
 from bellglass.report.csv import render_csv
 from bellglass.report.html.page import render_page
 from bellglass.report.study.files import FILES
 from bellglass.report.terminal import printable
-from bellglass.report.text import WIDTH
 from bellglass.sweep.jobs import Job, Result
 
 VERDICTS = {"findings": "bad", "error": "bad", "inconclusive": "warn", "clean": "good"}
@@ -37,7 +38,7 @@ _COLUMNS = {
     **dict.fromkeys(("statements", "ran", "forced"), "int64"),
     "reach": "float64",
 }
-_ROOM = 16
+_ROOM = 17
 """Lines for the counts and the named runs, so that with the rest of the summary they fit on one screen."""
 _MOST_INDEXED = 20_000
 
@@ -69,18 +70,20 @@ def remove_tables(folder: Path) -> None:
 
 def summary_lines(rows: Sequence[Row], *, verbose: bool) -> list[str]:
     groups = _groups(rows)
-    width = max(map(len, groups))
+    width, room = max(map(len, groups)), screen_width()
     lines = [" " * width + "".join(f"{verdict:>14}" for verdict in VERDICTS)]
     lines += [
         label.ljust(width) + "".join(f"{own[verdict]:>14}" for verdict in VERDICTS) for label, own in groups.items()
     ]
     urgent = [row for row in _by_urgency(rows) if row.result.verdict != "clean"]
-    most = len(urgent) if verbose else max(_ROOM - len(groups), 3)
+    most = len(urgent) if verbose else max(_ROOM - len(lines) * math.ceil(len(lines[0]) / room), 3)
     if urgent:
         lines.append("")
     for row in urgent[:most]:
         why = ", ".join(row.result.rules) if row.result.verdict == "findings" else row.result.reason
-        lines.append(printable(f"{row.result.verdict:<12} {row.job.subject.name}: {why}", None if verbose else WIDTH))
+        lines.append(
+            printable(f"{row.result.verdict:<12} {row.job.subject.name}: {why}", None if verbose else room - 1)
+        )
     return lines + [f"and {len(urgent) - most:,} more, none worse. --verbose names them."] * (len(urgent) > most)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from bellglass.api.judging import Criteria, Format, Reports, verdict
+from bellglass.api.judging import Criteria, Format, Reports, judged, verdict
 from bellglass.api.vetting import read_options, vet
 from bellglass.cli.console import PATH, emit, home_option, progress, project_option, verbose_option
 from bellglass.cli.judging import approval_options, criteria_options, format_option, min_reach_option, report_options
@@ -96,6 +96,7 @@ def command(
 
         old = earlier(since, flags if sources else flags | {"command": ()}, probe, progress)
         new = vet(named, flags, out, probe, without_passing_over(criteria), progress, jobs=jobs)
-        return emit(with_changes(verdict(new, criteria, form, reports, jobs, verbose=verbose), old, new, form))
+        reports.write(results := judged(new, criteria, jobs))
+        return emit(with_changes(old, results, form, verbose))
     records = vet(named, flags, out, probe, criteria, progress, jobs=jobs)
     return emit(verdict(records, criteria, form, reports, jobs, verbose=verbose))

@@ -22,7 +22,7 @@ _INDENT = "  "
 _COUNTED = {"findings": "subject{s} with findings"}
 
 
-def render_many(groups: Sequence[Group], width: int, *, kept: bool) -> str:
+def render_many(groups: Sequence[Group], width: int, *, kept: bool, changes: Sequence[Entry] = ()) -> str:
     parts = [part for group in groups for part in group.parts]
     whole = combined([("", part.judgement) for part in parts])
     ending = [Entry(clipped(waived_sentence(whole.waived), width, 2))] if whole.waived else []
@@ -32,7 +32,7 @@ def render_many(groups: Sequence[Group], width: int, *, kept: bool) -> str:
     )
     ending += [Entry([line]) for line in records_line(parts) if kept]
     ending.append(Entry(verdict_lines(verdict_line(groups, whole), whole.verdict, width)))
-    return fit([list(_table(groups, width))], ending, width)
+    return fit([list(_table(groups, width)), changes], ending, width)
 
 
 def _table(groups: Sequence[Group], width: int) -> Iterator[Entry]:

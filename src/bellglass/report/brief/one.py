@@ -1,6 +1,6 @@
 """One record's verdict on a screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from click import unstyle
 
@@ -20,9 +20,9 @@ _FIRST = 3
 """So many rules and reasons get room before anything else does."""
 
 
-def render_one(record: Record, judgement: Judgement, width: int, *, kept: bool) -> str:
+def render_one(record: Record, judgement: Judgement, width: int, *, kept: bool, changes: Sequence[Entry] = ()) -> str:
     body = [_about(record, judgement, width), _capabilities(judgement, width), _findings(record, judgement, width)]
-    return fit([list(one) for one in body], list(_ending(record, judgement, width, kept)), width)
+    return fit([*map(list, body), changes], list(_ending(record, judgement, width, kept)), width)
 
 
 def verdict_lines(line: str, verdict: Verdict, width: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Choosing what fits on a screen, and counting what does not."""
 
 import math
+import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -11,9 +12,11 @@ from click import style, unstyle
 
 from bellglass.record.finding import Severity, rank
 from bellglass.report.terminal import printable
+from bellglass.report.text import WIDTH
 
 HEIGHT = 23
 """The next prompt takes the 24th line."""
+_NARROWEST = 72
 
 
 class Need(IntEnum):
@@ -40,6 +43,10 @@ class Entry:
     """Among entries of one need, the highest get room first."""
     severity: Severity | None = None
     """Of findings. Once some are left out, no milder ones take their room."""
+
+
+def screen_width() -> int:
+    return min(max(shutil.get_terminal_size((WIDTH, 0)).columns, _NARROWEST), WIDTH)
 
 
 def fit(body: Sequence[Sequence[Entry]], ending: Sequence[Entry], width: int) -> str:
