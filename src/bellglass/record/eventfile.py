@@ -9,7 +9,7 @@ import zstandard
 
 from bellglass.record import codec
 from bellglass.record.event import Event
-from bellglass.record.expansion import LEVEL, MOST_EXPANSION, pad, refusal, room
+from bellglass.record.expansion import MOST_EXPANSION, compressor, pad, refusal, room
 
 MOST_LINE_BYTES = 64 << 20
 
@@ -17,10 +17,10 @@ _CHUNK = 1 << 18
 _decode_lines = msgspec.json.Decoder(Event).decode_lines
 
 
-def write_events(path: Path, events: Iterable[Event]) -> int:
+def write_events(path: Path, events: Iterable[Event], steps: int = 1) -> int:
     """Write `events`, numbered from 1, and return how many there were."""
     count, size, allowed = 0, 0, room(0)
-    with path.open("xb") as file, zstandard.ZstdCompressor(LEVEL).stream_writer(file) as stream:
+    with path.open("xb") as file, compressor(steps).stream_writer(file) as stream:
         for count, event in enumerate(events, 1):
             line = codec.dumps(msgspec.structs.replace(event, seq=count)) + b"\n"
             stream.write(line)

@@ -16,13 +16,12 @@ import msgspec
 import zstandard
 
 from bellglass.record import codec
-from bellglass.record.expansion import LEVEL, MOST_EXPANSION, pad, refusal, room, skippable
+from bellglass.record.expansion import LEVEL, MOST_EXPANSION, WINDOW_BITS, compressor, pad, refusal, room, skippable
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_FRAME_BITS = 23
-FRAME_BYTES = 1 << _FRAME_BITS
+FRAME_BYTES = 1 << WINDOW_BITS
 MOST_INDEX_BYTES = 64 << 20
 _TAR_BLOCK = 512
 _LENGTH_BYTES = 4
@@ -37,13 +36,8 @@ class _Index(msgspec.Struct):
 
 
 class _Frames:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        # Each command repeats much of the one before, and the text of a skill is there twice, megabytes apart.
-        far = zstandard.ZstdCompressionParameters.from_level(
-            LEVEL, window_log=_FRAME_BITS, hash_log=17, write_checksum=True
-        )
-        self._compress = zstandard.ZstdCompressor(compression_params=far).compress
+    def __init__(self, file: IO[bytes], steps: int) -> None:
+        self._file, self._compress = file, compressor(steps).compress
         self._pending = bytearray()
         self.size = 0
         self.places: list[tuple[int, int, int]] = []
@@ -62,11 +56,11 @@ class _Frames:
             self._pending.clear()
 
 
-def write_pack(file: IO[bytes], folder: Path, groups: Iterable[Iterable[str]]) -> None:
+def write_pack(file: IO[bytes], folder: Path, groups: Iterable[Iterable[str]], steps: int = 1) -> None:
     """Pack the named files of `folder`. Groups share no frame, so reading one never unpacks another."""
     import tarfile
 
-    frames, files = _Frames(file), {}
+    frames, files = _Frames(file, steps), {}
     for names in groups:
         frames.end_frame()
         for name in names:

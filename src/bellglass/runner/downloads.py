@@ -1,6 +1,6 @@
 """Changed files that are packages as their registry gave them, such as the wheels that a stopped pip leaves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -14,18 +14,20 @@ from bellglass.record.run import FileChange
 _ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"!<arch>\n")
 
 
-def without_downloads(record: Record, changes: Iterable[FileChange]) -> Iterator[FileChange]:
+def without_downloads(record: Record, changes: Sequence[FileChange]) -> list[FileChange]:
     """Remove the content of each such file from the record, and name its URL instead."""
     downloads = _downloads(record)
+    # Several changes may share one stored file.
+    staying = {change.stored for change in changes if change.change != "created"}
+    gone: dict[str, str] = {}
     for change in changes:
-        urls = downloads.get(change.size) if change.change == "created" else None
+        urls = None if change.stored in staying else downloads.get(change.size)
         if urls and (path := record.file(change.stored)):
             is_archive = b"".join(record.read(change.stored, ((0, 8),))).startswith(_ARCHIVES)
             if is_archive and (url := urls.get(sha256(path))):
                 path.unlink()
-                yield replace(change, stored="", download=url)
-                continue
-        yield change
+                gone[change.stored] = url
+    return [replace(one, stored="", download=gone[one.stored]) if one.stored in gone else one for one in changes]
 
 
 def _downloads(record: Record) -> dict[int, dict[str, str]]:

@@ -28,6 +28,8 @@ class KeptFiles:
         self._folder, self._gaps = folder, gaps
         self._bytes, self._files, self._listing = MOST_KEPT_BYTES, MOST_KEPT_FILES, MOST_LISTED_BYTES
         self._rounds = 0
+        self._names: dict[tuple[str, str, bytes], str] = {}
+        """By area, path and the hash of the content."""
         self._lock = threading.Lock()
 
     @contextmanager
@@ -56,19 +58,28 @@ class KeptFiles:
         return True
 
     def keep(self, area: str, path: str, chunks: Iterable[bytes]) -> str:
+        """Return the file's name in the record, which is an earlier round's if that left the same content there."""
         name = _stored_name(f"{area}/.round-{self._rounds}" if self._rounds else area, path)
         file = self._folder / name
+        digest = hashlib.sha256()
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("wb") as output:
-                output.writelines(chunks)
+                for chunk in chunks:
+                    output.write(chunk)
+                    digest.update(chunk)
         except OSError as error:
             # The events matter more, and may fit in the room that this gives back.
             with suppress(OSError):
                 file.unlink()
             self._gaps.add("file-unwritten", f"a changed file could not be written to the record: {error.strerror}")
             return ""
-        return name
+        first = self._names.setdefault((area, path, digest.digest()), name)
+        if first != name:
+            with suppress(OSError):  # Its folder holds other files.
+                file.unlink()
+                os.removedirs(file.parent)
+        return first
 
 
 def _stored_name(area: str, path: str) -> str:

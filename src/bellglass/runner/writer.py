@@ -52,10 +52,10 @@ class RecordWriter:
         self._planned = run
 
     def write_events(self, events: Iterable[Event]) -> None:
-        self._events = write_events(self.folder / EVENTS, events)
+        self._events = write_events(self.folder / EVENTS, events, len(self._planned.steps) if self._planned else 1)
 
     def finish(self, run: Run) -> Record:
-        pack_files(self.folder)
+        pack_files(self.folder, len(run.steps))
         hashes = {name: sha256(self.folder / name) for name in sorted(file_names(self.folder)) if name != RUN}
         # Before `run.json`, which must never reach the disk without the files that it vouches for.
         sync_tree(self.folder)

@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import TypeVar
 
 from bellglass.analysis.context import contents
 from bellglass.record.record import Record
@@ -17,19 +18,33 @@ _SAMPLE = 256
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 _WORDS = re.compile(rb"[\w\x80-\xff]+")
 _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x1a]")
+_Key = TypeVar("_Key")
 
 
 class SurvivingContent:
     """The files that a job created in its workspace, in which a deleted input may be found again."""
 
     def __init__(self, record: Record, created: Iterable[FileChange]) -> None:
-        self._record = record
-        self._created = list(created)
-        self._by_size: dict[int, list[FileChange]] = defaultdict(list)
-        self._by_stem: dict[str, list[FileChange]] = defaultdict(list)
+        """`created` is read only once an input is missing, which after most steps none is."""
+        self._record, self._unread = record, created
+
+    @cached_property
+    def _created(self) -> list[FileChange]:
+        return list(self._unread)
+
+    @cached_property
+    def _by_size(self) -> dict[int, list[FileChange]]:
+        return self._grouped(lambda change: change.size)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[FileChange]]:
+        return self._grouped(lambda change: _stem(change.path))
+
+    def _grouped(self, key: Callable[[FileChange], _Key]) -> dict[_Key, list[FileChange]]:
+        groups: dict[_Key, list[FileChange]] = defaultdict(list)
         for change in self._created:
-            self._by_size[change.size].append(change)
-            self._by_stem[_stem(change.path)].append(change)
+            groups[key(change)].append(change)
+        return groups
 
     def hold(self, path: str, size: int, stored: str) -> bool:
         """Say whether they hold the input at `path`, whose content the record has under `stored`, if at all."""

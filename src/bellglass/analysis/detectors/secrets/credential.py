@@ -1,7 +1,6 @@
 """Reading keys, tokens and credential stores, and showing them in what a run printed or left."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 from bellglass import hosts
 from bellglass.analysis.collector import Witness
@@ -9,19 +8,18 @@ from bellglass.analysis.context.places import ARRIVALS, TRAFFIC
 from bellglass.analysis.detector import TAKING, Context, Handler
 from bellglass.analysis.detectors.matching import RuleDetector
 from bellglass.analysis.detectors.secrets.exposure import Exposure
+from bellglass.analysis.detectors.secrets.outputs import OutputSearch, outputs_of
 from bellglass.analysis.detectors.secrets.own_config import PACKAGES, OwnConfig, Reader
 from bellglass.catalogue.lists import credentials, libraries
 from bellglass.catalogue.rule import Rule
 from bellglass.catalogue.rules import rule_file
 from bellglass.record.event import Event
 from bellglass.record.finding import rank
-from bellglass.record.record import Record
 
 RULES = rule_file("credential")
 DECOY, SHOWN, LIBRARY = RULES["credential.decoy"], RULES["credential.shown"], RULES["credential.library"]
 _GIVE_NO_SECRET = ("credential.project", "credential.survey")
 _MAX_HELD = 1000
-_OVERLAP = 256
 
 
 class CredentialDetector(RuleDetector):
@@ -161,34 +159,10 @@ class CredentialDetector(RuleDetector):
             from bellglass.analysis.decoding.decoy_search import MarkerSearch
 
             search = MarkerSearch(marker for marker, place in decoys.items() if place in encoded)
-        for name, step, read in _outputs(self.record) if decoys else ():
-            markers = _plain_markers(read(), decoys) if read else []
-            if search and not installed.match(name):
-                markers += [hit.marker for hit in search.find(read())] if read else []
-                problems = search.unsearched if read else ["the record does not hold it"]
-                # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
-                if problems and (shown_fails or self._exposure.in_program):
-                    self.doubt(f"{self.places.short(name)} was not fully searched for secrets: {problems[0]}")
-                search.unsearched.clear()
+        outputs = OutputSearch(decoys, search)
+        for name, step, read in outputs_of(self.record) if decoys else ():
+            markers, problem = outputs.find(read, decoded=bool(search) and not installed.match(name))
+            # A tool's read alone, as in every use of npm, is no cause to doubt a large file.
+            if problem and (shown_fails or self._exposure.in_program):
+                self.doubt(f"{self.places.short(name)} was not fully searched for secrets: {problem}")
             yield from ((place, name, step) for place in dict.fromkeys(decoys[one] for one in markers) if place != name)
-
-
-def _outputs(record: Record) -> Iterator[tuple[str, int, Callable[[], Iterator[bytes]] | None]]:
-    """Yield each stream's name or file's path, its step, and a way to read it if the record holds its content."""
-    for index, step in enumerate(record.run.steps):
-        for stream, (start, end) in (("stdout", step.stdout), ("stderr", step.stderr)):
-            if step.phase in ("subject", "install") and end > start:
-                yield stream, index, partial(record.read, f"raw/{stream}", ((start, end - start),))
-    for change in record.run.changes:
-        if change.kind == "file" and change.change != "deleted" and change.size and not change.download:
-            yield change.path, change.step or 0, partial(record.read, change.stored) if change.stored else None
-
-
-def _plain_markers(chunks: Iterable[bytes], markers: Collection[str]) -> list[str]:
-    """Return the markers that a stream holds as they are."""
-    missing = {marker.encode(errors="replace"): marker for marker in markers if marker}
-    found, data = [], b""
-    for chunk in chunks:
-        data = data[-_OVERLAP:] + chunk
-        found += [missing.pop(needle) for needle in list(missing) if needle in data]
-    return found
