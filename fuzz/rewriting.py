@@ -45,7 +45,7 @@ def python_runtime():
 
 
 def check_python(source, result):
-    for name in leading_imports(source.text.encode(), ()):
+    for name in leading_imports(source.text.encode(), {}).names:
         assert name.startswith("__future__") or not python_error(statement(name)) or python_error(source.text)
     if python_error(source.text):
         return

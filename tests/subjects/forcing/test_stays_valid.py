@@ -23,6 +23,10 @@ def test_any_nesting_of_a_languages_constructs(suffix):
         ("js", "async function f() { await\na(); }"),
         ("ts", "async function f() { await (a).b?.[c]?.(d); }"),
         ("js", "function* f() { yield\n(a); yield* b; yield; }"),
+        ("js", "return\xa0"),
+        ("js", "a = '\xa0'\u3000\nb()\ufeff\nif (c) return\u2003"),
+        ("sh", "a <<E &&\nE\nb | c"),
+        ("sh", "a '<<E' &&\nb <<F # &&\nc <<E |\nE\nF\nd"),
         ("sh", "a; <<<'b' cat"),
         ("sh", "time [[ $a == b && -n $c ]] && d"),
         ("sh", 'time [[ "$a" == \'a b\' && -n "$a" ]]'),
@@ -48,6 +52,14 @@ def test_a_variable_may_have_a_keywords_name_or_one_of_ours(name, code):
     result = feed(f"file js\n{code.replace('N', name)}".encode())
     assert not result.problem
     assert len(result.statements) == len(feed(f"file js\n{code}".encode()).statements)
+
+
+@pytest.mark.parametrize("line", ["cat <<E &&", "cat <<'E' >a |", "a && python3 <<-E || # b", "cat <<E | a \\\n b |&"])
+def test_a_document_before_the_next_command_is_left_as_it_is_and_named_as_unread(line):
+    result, first = feed(f"file sh\n{line}\none (\ntwo\nE\nc\nd".encode()), line.count("\n") + 2
+    assert result.problem == f"line {first} does not parse"
+    assert {(first, first), (first + 1, first + 1)} <= set(result.statements)
+    assert b"\none (\ntwo\nE\n_bg_run c\n" in result.files[-1].content
 
 
 def test_a_pattern_that_runs_a_command_is_named_as_unread():

@@ -44,3 +44,8 @@ def test_calls_have_their_words_and_places():
 @given(st.text("ab \n\\'\"`$(){}<>|&;#=\xa0", max_size=60))
 def test_any_text_splits_into_parts_of_itself(code):
     assert all(statement.text in code for statement in split_statements(code))
+
+
+def test_a_line_that_is_read_alone_takes_nothing_from_the_next():
+    code = "if a\n" * 8 + "b \\\ncurl c\n"
+    assert [(one.line, one.text) for one in split_statements(code)][-1] == (9, "curl c")

@@ -21,6 +21,7 @@ _MOST_SUSPECTS = 40
 _ELLIPSIS = re.compile(r"(?:\.\.\.|…)(?=[ \t]*(?:[,;)\]}]|//|/\*|$))", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"([=(,:] *)<[A-Za-z][\w -]{0,40}>(?= *(?:[,;)]|$))", re.MULTILINE)
 _AWAIT = re.compile(rb"await(?![ \t]+[\w$])")
+_SPACE = re.compile("|".join(map(chr, (0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000, 0xFEFF))).encode())
 _CONTEXTUAL = re.compile(rb"(?<![\w$])(?:await|yield)(?![\w$])")
 _NAMES = (
     "identifier",
@@ -60,6 +61,8 @@ def parse(source: Source) -> tuple[bytes, Node, list[int]]:
 
 def _tree(grammar: str, data: bytes, deadline: float) -> Node:
     """Before a bracket or a line's end, the grammar may take `await` for a name. It then reads `void` in its place."""
+    # It adds no missing semicolon after a space that is not ASCII.
+    data = data if data.isascii() else _SPACE.sub(lambda found: b" " * len(found[0]), data)
     root = tree(_language(grammar), data, deadline)
 
     def disguised(found: re.Match[bytes]) -> bytes:

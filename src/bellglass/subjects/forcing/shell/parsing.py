@@ -41,6 +41,9 @@ _HEAVY_DISGUISES: tuple[tuple[bytes, bytes], ...] = (
     (rb"(?m)\w= +\w{1,80}?(\w=)$", b"="),
 )
 _CONTROL = re.compile(rb"&&|\|\||\(\s*\)|<<|(?:^|[;&|({`])\s*(?:if|elif|case|for|while|until|select|function)\s")
+_GOES_ON = re.compile(
+    rb"(?<!<)<<(?!<)-?[ \t]*+([^\s;&|<>()]{1,80}+)(?:(?!\s#).|\\\n){0,400}?(?:&&|\|&?)[ \t]*+(?:#.*)?\n"
+)
 _CHAINS = {"list", "pipeline", "redirected_statement", "negated_command", "heredoc_redirect"}
 _NAME = re.compile(rb"\$\{?[!#]?([A-Za-z_]\w*|[1-9@*])")
 
@@ -65,7 +68,11 @@ def parse(code: bytes, deadline: float, start: int = 0) -> Parsed:
             for found in re.finditer(pattern, bytes(copy[start:])):
                 first, last = found.span(found.lastindex or 0)
                 copy[start + first : start + last] = disguise * (last - first)
-        if not (root := tree(_BASH, bytes(copy), deadline)).has_error:
+        root = tree(_BASH, bytes(copy), deadline)
+        while bodies := _hide_documents(copy, root):
+            unread += bodies
+            root = tree(_BASH, bytes(copy), deadline)
+        if not root.has_error:
             break
     for _ in range(min(_MOST_REPAIRS, _MOST_REPARSED_BYTES // len(copy))):
         if not root.has_error:
@@ -85,6 +92,24 @@ def parse(code: bytes, deadline: float, start: int = 0) -> Parsed:
         copy[first:last] = b":" * len(line)
         root = tree(_BASH, bytes(copy), deadline)
     return Parsed(root, tuple(replaced), tuple(unread))
+
+
+def _hide_documents(copy: bytearray, root: Node) -> list[tuple[int, int]]:
+    """After `cat <<E &&` or `|`, the grammar takes the document for the next command. Blank it, and return where."""
+    bodies, at = [], 0
+    while found := _GOES_ON.search(copy, at):
+        start, at = found.span()
+        if not (node := root.descendant_for_byte_range(start, start + 2)) or node.type not in ("<<", "<<-"):
+            at = start + 2
+            continue
+        word = re.escape(bytes(found[1]).translate(None, b"'\"\\"))
+        if not (end := re.compile(rb"(?m)^\t{0,%d}%b$" % (99 * (node.type == "<<-"), word)).search(copy, at)):
+            break
+        bodies.append((at, end.start()))
+        copy[start + 1 : node.end_byte] = b" " * (node.end_byte - start - 1)
+        copy[at : end.end()] = re.sub(rb".", b" ", copy[at : end.end()])
+        at = end.end()
+    return bodies
 
 
 def _first_error(node: Node) -> int:

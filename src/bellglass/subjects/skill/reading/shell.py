@@ -62,9 +62,10 @@ def split_statements(code: str) -> Iterator[Statement]:
     while at < len(code):
         line_end = code.find("\n", at) + 1 or len(code)
         # Each unclosed line costs a search to the end, so after many the rest is read line by line.
-        scanner = _Scanner(code[at : len(code) if unclosed < _MAX_UNCLOSED else line_end] + "\n")
+        end = len(code) if unclosed < _MAX_UNCLOSED else line_end
+        scanner = _Scanner(code[at:end] + "\n")
         try:
-            length = scanner.commands()
+            length = min(scanner.commands(), end - at)
         except _UnclosedError:
             length, unclosed = line_end - at, unclosed + 1
             scanner.calls = [Call(code[at : at + length].split(), 0, len(code[at : at + length].rstrip()))]
