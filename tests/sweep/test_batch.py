@@ -20,7 +20,7 @@ from bellglass.runner.writer import RecordWriter
 from bellglass.spec.waiver import Waiver
 from bellglass.subjects.budget import quiet
 from bellglass.subjects.subject import Subject
-from bellglass.sweep import vetting, worker
+from bellglass.sweep import cores, vetting
 from bellglass.sweep.batch import judging
 from tests.faults.machine import Machine
 from tests.report.test_overview import market
@@ -167,12 +167,12 @@ def test_records_are_judged_alike_on_several_cores_and_one_that_cannot_be_stops_
     assert (broken.verdict, broken.reasons[0].startswith("it could not be judged")) == ("inconclusive", True)
 
 
-@pytest.mark.parametrize(("quota", "cores"), [("max 100000\n", 64), ("250000 100000\n", 2), ("50000 100000\n", 1)])
-def test_a_container_has_as_many_cores_as_its_quota(tmp_path, monkeypatch, quota, cores):
+@pytest.mark.parametrize(("quota", "count"), [("max 100000\n", 64), ("250000 100000\n", 2), ("50000 100000\n", 1)])
+def test_a_container_has_as_many_cores_as_its_quota(tmp_path, monkeypatch, quota, count):
     (tmp_path / "cpu.max").write_text(quota)
-    monkeypatch.setattr(worker, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(cores, "_CPU_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
-    assert worker.cores() == cores
+    assert cores.cores() == count
 
 
 def test_a_change_to_any_file_of_a_plugin_counts_and_a_change_of_a_secret_does_not():

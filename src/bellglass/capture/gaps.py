@@ -17,4 +17,5 @@ class Gaps:
         self._reasons.setdefault(kind, reason)
 
     def all(self) -> tuple[Gap, ...]:
-        return tuple(Gap(kind, reason, self._counts[kind]) for kind, reason in self._reasons.items())
+        """Another thread may add one meanwhile."""
+        return tuple(Gap(kind, reason, self._counts[kind]) for kind, reason in self._reasons.copy().items())

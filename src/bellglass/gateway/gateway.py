@@ -43,6 +43,8 @@ class Gateway:
 
     `on_denied(action, resource)` is called on that thread for each refusal. Without `keep_content` there are no
     payloads, no pcap, and no headers or queries in the log, as these may hold real secrets in daily use.
+
+    One that is `beside` another has that one's authority, payloads and pcap, and must be closed first.
     """
 
     def __init__(
@@ -58,13 +60,15 @@ class Gateway:
         on_denied: Callable[[str, str], None] | None = None,
         resolver: Callable[[str], list[str]] = system_resolver,
         registries: "RegistryMap | None" = None,
+        beside: "Gateway | None" = None,
     ) -> None:
         from bellglass.gateway.authority import Authority
 
         self._policy, self._resolver, self._given_registries = policy, resolver, registries
-        self._authority = Authority()
+        self._authority: Authority = beside._authority if beside else Authority()
         self.ca_pem = self._authority.pem
-        self._journal = Journal(raw, gaps, capture_bytes, keep_content, on_denied)
+        shared = beside._journal.captures if beside else None
+        self._journal: Journal = Journal(raw, gaps, capture_bytes, keep_content, on_denied, shared)
         self._router = Router(policy, services)
         self._intake = Intake(listeners, self._journal)
         if self._router.refuses_addresses:
@@ -86,9 +90,9 @@ class Gateway:
     def notes(self) -> list[str]:
         """Return what the record should say beside its gaps."""
         notes = []
-        if missed := self._journal.packets_missed:
+        if missed := self._journal.captures.packets_missed:
             notes.append(f"raw/traffic.pcap lacks {missed} packets. The events do not depend on it.")
-        if left_out := self._journal.bytes_left_out:
+        if left_out := self._journal.captures.bytes_left_out:
             notes.append(f"raw/traffic.pcap leaves out {left_out} bytes of package downloads. Events have the hashes.")
         return notes
 
@@ -110,6 +114,14 @@ class Gateway:
         self._intake.count_losses()
         self._router.registries = None
         self._journal.downloads = {}
+
+    def new_flows(self) -> bytes:
+        """Return the lines that the log has gained since the last call."""
+        return self._journal.new_lines()
+
+    def adopt(self, flows: bytes, shift: int) -> None:
+        """Add lines from a gateway beside this one, with `shift` added to their steps."""
+        self._journal.adopt(flows, shift)
 
     def install_settings(self) -> tuple[dict[str, str], dict[str, bytes]]:
         """Return the variables, and the files by path, that point pip, uv, npm and apt at the package proxy."""

@@ -113,7 +113,7 @@ class Intake:
             total = struct.unpack_from("=I", counters, 4 * _MEMINFO_DROPS)[0]
             lost, self._dropped[name] = total - self._dropped.get(name, 0), total
             if name == "packets":
-                self._journal.packets_missed += lost
+                self._journal.captures.packets_missed += lost
             elif lost:
                 self._journal.lost_packets(lost)
 

@@ -1,21 +1,20 @@
 """What the gateway writes into a record's `raw/`: its log, the payloads and the pcap."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from bellglass.capture.gaps import Gaps
 from bellglass.capture.traffic.flowlog import FLOWS, FlowLine
+from bellglass.gateway.captures import Captures, GrowingFile
 from bellglass.gateway.packets import PCAP_HEADER, pcap_record, tcp_headers
 from bellglass.record import codec
 from bellglass.record.event import Extents, Outcome
 
-PAYLOADS = "payloads.bin"
-PCAP = "traffic.pcap"
 PCAP_BYTES = 256 << 20
 _BLOCK = 64 << 10
 
@@ -24,36 +23,15 @@ class Unrecordable(Exception):
     """The journal cannot keep what was sent, so it must not be passed on. The gap is already counted."""
 
 
-class _File:
-    """An unbuffered file that is created on first use, and never ends in a part of a write."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._descriptor: int | None = None
-        self.size = 0
-
-    def append(self, data: bytes | bytearray) -> None:
-        if self._descriptor is None:
-            self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
-        try:
-            done = 0
-            while done < len(data):
-                done += os.pwrite(self._descriptor, data[done:] if done else data, self.size + done)
-        except OSError:
-            with suppress(OSError):
-                os.ftruncate(self._descriptor, self.size)
-            raise
-        self.size += len(data)
-
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
-
-
 class Journal:
     def __init__(
-        self, raw: Path, gaps: Gaps, most: int, keep_content: bool, on_denied: Callable[[str, str], None] | None
+        self,
+        raw: Path,
+        gaps: Gaps,
+        most: int,
+        keep_content: bool,
+        on_denied: Callable[[str, str], None] | None,
+        shared: Captures | None = None,
     ) -> None:
         self.gaps = gaps
         self.keep_content = keep_content
@@ -61,38 +39,51 @@ class Journal:
         self.over_limit = False
         self.stopped = False
         """Something could not be kept. From then on nothing is forwarded."""
-        self.packets_missed = 0
         self.downloads: dict[bytes, float] = {}
         """Since when the package proxy has answered in each `direction`, in this step. The pcap has only headers."""
-        self.bytes_left_out = 0
         self._most = most
         self._on_denied = on_denied
-        self._flow = 0
-        self._last_packet = 0.0
-        self._lines, self._payloads, self._pcap = _File(raw / FLOWS), _File(raw / PAYLOADS), _File(raw / PCAP)
+        self.captures = shared or Captures(raw)
+        self._lines, self._handed = GrowingFile(raw / FLOWS), 0
+        self._own = [self._lines] if shared else [self._lines, self.captures.payloads, self.captures.pcap]
         self._append(self._lines, b"")
-        if keep_content:
-            self._append(self._pcap, PCAP_HEADER)
+        if keep_content and not shared:
+            self._append(self.captures.pcap, PCAP_HEADER)
 
     def new_flow(self) -> int:
-        self._flow += 1
-        return self._flow
+        return next(self.captures.flows)
 
     def write(self, flow: int, at: float, action: str, resource: str, outcome: Outcome, **fields: Any) -> None:
         line = FlowLine(self.step, flow, at, action, resource, outcome, **fields)
-        self._append(self._lines, codec.dumps(line) + b"\n")
+        self._add_line(line)
         if outcome == "denied" and self._on_denied:
             self._on_denied(action, resource)
 
+    def new_lines(self) -> bytes:
+        with self.captures.lock:
+            start, self._handed = self._handed, self._lines.size
+            return self._lines.read_from(start) if start < self._handed else b""
+
+    def adopt(self, lines: bytes, shift: int) -> None:
+        for raw in lines.splitlines():
+            line: FlowLine = codec.loads(raw, FlowLine)
+            self._add_line(replace(line, step=line.step + shift))
+
+    def _add_line(self, line: FlowLine) -> None:
+        with self.captures.lock:
+            self._append(self._lines, codec.dumps(line) + b"\n")
+
     def keep(self, data: bytes | bytearray) -> Extents:
         """Store a payload, or as much of it as the limit leaves room for."""
-        start = self._payloads.size
-        if data and self.keep_content:
-            room = self._most - start
-            self._append(self._payloads, data if len(data) <= room else data[:room])
-            if len(data) > room:
-                self._pass_limit()
-        return ((start, self._payloads.size - start),) if self._payloads.size > start else ()
+        with self.captures.lock:
+            payloads = self.captures.payloads
+            start = payloads.size
+            if data and self.keep_content:
+                room = self._most - start
+                self._append(payloads, data if len(data) <= room else data[:room])
+                if len(data) > room:
+                    self._pass_limit()
+            return ((start, payloads.size - start),) if payloads.size > start else ()
 
     def keep_packet(self, at: float, packet: memoryview) -> None:
         """Add to the pcap. No verdict rests on it, so what it misses is counted and is not a gap."""
@@ -101,16 +92,18 @@ class Journal:
             way, headers = tcp_headers(packet)
             if way in self.downloads and at >= self.downloads[way]:
                 kept = min(headers, kept)
-        if self._pcap.size + kept > min(self._most, PCAP_BYTES):
-            self.packets_missed += 1
-            return
-        # A packet on its way to a guest is stamped only when it is read, so the next one may seem older.
-        self._last_packet = max(at, self._last_packet)
-        try:
-            self._pcap.append(pcap_record(self._last_packet, packet, kept))
-            self.bytes_left_out += len(packet) - kept
-        except OSError:
-            self.packets_missed += 1
+        captures = self.captures
+        with captures.lock:
+            if captures.pcap.size + kept > min(self._most, PCAP_BYTES):
+                captures.packets_missed += 1
+                return
+            # A packet on its way to a guest is stamped only when it is read, so the next one may seem older.
+            captures.last_packet = max(at, captures.last_packet)
+            try:
+                captures.pcap.append(pcap_record(captures.last_packet, packet, kept))
+                captures.bytes_left_out += len(packet) - kept
+            except OSError:
+                captures.packets_missed += 1
 
     def lost_packets(self, count: int) -> None:
         self.gaps.add("traffic-lost", "packets came faster than the gateway could record them", count)
@@ -126,10 +119,10 @@ class Journal:
         self.gaps.add("gateway", f"the gateway failed with {type(error).__name__}{place}")
 
     def close(self) -> None:
-        for file in (self._lines, self._payloads, self._pcap):
+        for file in self._own:
             file.close()
 
-    def _append(self, file: _File, data: bytes | bytearray) -> None:
+    def _append(self, file: GrowingFile, data: bytes | bytearray) -> None:
         if file.size + len(data) > self._most:
             self._pass_limit()
             return

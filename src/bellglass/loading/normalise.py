@@ -47,8 +47,8 @@ def normalise(raw: Path, run: Run, links: Links, reported: Sequence[Event], gaps
                 yield from seen if is_charged else of_servers(seen)
 
     events = follow_identity(recorded())
-    by_time = attrgetter("time")
-    return heapq.merge(events, sorted(reported, key=by_time), key=by_time) if reported else events
+    in_order = attrgetter("step", "time")  # Steps that ran side by side overlap in time.
+    return heapq.merge(events, sorted(reported, key=in_order), key=in_order) if reported else events
 
 
 def rebuild(record: Record, gaps: Gaps) -> Iterator[Event]:

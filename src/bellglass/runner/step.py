@@ -4,9 +4,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from bellglass.record.run import Phase, StepResult
+from bellglass.record.run import Phase
 from bellglass.sandbox.protocol import Sink
 from bellglass.spec.spec import Account
 
@@ -47,16 +46,6 @@ class Step:
     """Its driver tells the processes that are meant to stay from the others: see `Session.note_survivors`."""
     loads: tuple[str, ...] = ()
     """For `python3 -c` with code of ours: the Python sources whose first imports it makes before all else."""
-
-
-class WarmStart(Protocol):
-    """A way to start steps sooner, with the same result."""
-
-    def adapt(self, step: Step) -> Step:
-        """Return what to run in place of the step that is about to start."""
-
-    def withdraws(self, result: StepResult) -> bool:
-        """Say whether a step ended as a fault of ours could end it. If so, it takes no part in later steps."""
 
 
 @contextmanager

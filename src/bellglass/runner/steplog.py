@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bellglass.record.record import Record
 from bellglass.record.run import Ending, StepResult
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Exit
@@ -48,6 +49,15 @@ class StepLog:
             stderr=(begun.stderr[0], self.stderr.size),
         )
         return self._steps[number]
+
+    def copy(self, step: StepResult, source: Record) -> None:
+        """Add a step that has ended elsewhere, with its output."""
+        places = {}
+        for name, stream, (start, end) in (("stdout", self.stdout, step.stdout), ("stderr", self.stderr, step.stderr)):
+            places[name] = stream.size, stream.size + end - start
+            for chunk in source.read(f"raw/{name}", ((start, end - start),)):
+                stream.write(chunk)
+        self._steps.append(replace(step, **places))
 
     def ending(self) -> Ending:
         """Return how the run as a whole ended: as the first step that had to exit and did not."""

@@ -20,7 +20,7 @@ from bellglass.sandbox.node import Node
 if TYPE_CHECKING:
     from bellglass.record.run import FileKind
 
-    _Entry = tuple[str, FileKind, int, str, int, str]
+    _Entry = tuple[str, FileKind, int, str, int, str, int]
 
 _RESOLVE_NO_MAGICLINKS, _RESOLVE_IN_ROOT = 0x02, 0x10
 _MOST_LISTED = 5000
@@ -83,6 +83,9 @@ class Tree:
             with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder), "wb") as file:
                 shutil.copyfileobj(source, file)
                 os.fchmod(file.fileno(), node.mode)
+                if node.modified:
+                    file.flush()
+                    os.utime(file.fileno(), ns=(node.modified,) * 2)
 
     def remove(self, path: str) -> None:
         parent, name = posixpath.split(path)
@@ -100,9 +103,9 @@ class Tree:
             return
         while pending:
             # Paths are joined only now: a deep folder's long name, copied for each file in it, could fill memory.
-            parent, (name, kind, mode, target, size, stamp) = pending.pop()
+            parent, (name, kind, mode, target, size, stamp, modified) = pending.pop()
             path = parent + name
-            yield Node(path, kind, mode, b"", target, size, stamp)
+            yield Node(path, kind, mode, b"", target, size, stamp, modified)
             # The caller may close a folder as it is yielded.
             if kind == "dir" and path not in closed and path not in self._mounts and len(os.fsencode(path)) < PATH_MAX:
                 parent = path if path.endswith("/") else f"{path}/"
@@ -221,8 +224,8 @@ def cannot_put(path: str, error: OSError) -> BellglassError:
     return BellglassError(f"Cannot put {path} in the sandbox: {error.strerror}", fix)
 
 
-def _examine(folder: int, name: str, status: os.stat_result) -> "tuple[FileKind, int, str, int, str]":
-    """Return a file's kind, mode, target, size and stamp."""
+def _examine(folder: int, name: str, status: os.stat_result) -> "tuple[FileKind, int, str, int, str, int]":
+    """Return a file's kind, mode, target, size, stamp and time."""
     kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
     return (
         kind,
@@ -230,6 +233,7 @@ def _examine(folder: int, name: str, status: os.stat_result) -> "tuple[FileKind,
         os.readlink(name, dir_fd=folder) if kind == "symlink" else "",
         status.st_size if kind == "file" else 0,
         f"{status.st_ino}:{status.st_ctime_ns}:{status.st_size}:{status.st_mode}",
+        status.st_mtime_ns if kind == "file" else 0,
     )
 
 

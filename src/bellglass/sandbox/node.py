@@ -21,3 +21,5 @@ class Node:
     size: int = 0
     stamp: str = ""
     """Coming out: differs whenever the file has been changed or replaced."""
+    modified: int = 0
+    """A file's time of change, in nanoseconds, if it is known. Bytecode and git's index go by it."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from copy import copy
 
 _QUIET_SECONDS = 3.0
 
@@ -21,10 +22,17 @@ class Budget:
         self.only_forced: list[str] = []
         self._progress = progress
         self._began = self._told = time.monotonic()
+        self._excused: list[float] = []
+
+    def apart(self) -> "Budget":
+        """Return one with the same clock, which tells the user nothing and keeps what it leaves out to itself."""
+        other = copy(self)
+        other.left_out, other._progress = [], quiet
+        return other
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self._began
+        return time.monotonic() - self._began - sum(self._excused)
 
     @property
     def left(self) -> float:
@@ -42,7 +50,7 @@ class Budget:
 
     def excuse(self, seconds: float) -> None:
         """Leave time that has passed uncounted."""
-        self._began += seconds
+        self._excused.append(seconds)
 
     def leave_out(self, name: str) -> None:
         if name not in self.left_out:

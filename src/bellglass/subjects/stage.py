@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bellglass.errors import BellglassError
-from bellglass.runner.session import Session
+from bellglass.runner.runner import Runner
 from bellglass.sandbox.protocol import Node
 
 MOST_KEPT_BYTES = 512 << 20
+_MOST_COPIED_FILES, _MOST_COPIED_BYTES = 5000, 128 << 20
 _PACKAGE = re.compile(r"/(?:site-packages|node_modules|\.npm)/[^/]+$")
 _CACHE = re.compile(r"/\.npm/_|/node_modules/\.[^b]|\.nb[ic]$")
 
@@ -21,7 +22,7 @@ class Stage:
 
     def __init__(
         self,
-        session: Session,
+        session: Runner,
         packages: Sequence[str] = (),
         links: Sequence[Node] = (),
         mark: Callable[[Node], Node] = lambda node: node,
@@ -32,8 +33,8 @@ class Stage:
         self.links = links
         """Those that lead from the workspace to the skill."""
         small = spec.sandbox == "namespace" and not spec.image
-        self._roots = ("/",) if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
-        self._mark = mark
+        self._roots = ("/", "/dev/shm") if small else (spec.workdir, spec.home, "/tmp", "/var/tmp", "/dev/shm")
+        self.mark = mark
         """Gives a sample file its mark."""
         self._unwatched: tuple[str, ...] = ()
         self._surveyed: tuple[int, dict[str, Node]] | None = None
@@ -44,14 +45,15 @@ class Stage:
             if node.kind == "dir" and _PACKAGE.search(node.path):
                 self._closed.add(node.path)
         self.packages = packages
-        self._installed = _loadable(node for folder in packages for node in session.sandbox.walk_own(folder))
+        self._own = self._walk_packages()
         self._start = self._expected = self._survey()
-        self._disturbed = False
+        self._disturbed = self._has_samples = False
         self._contents: dict[str, bytes | Path] = {}
         for node in sorted(self._start.values(), key=lambda node: node.size):
             if node.kind == "file" and node.size <= room and not node.path.startswith(watched):
                 self._contents[node.path] = b"".join(session.sandbox.read(node.path, node.size))
                 room -= node.size
+        self._first = self._start, self._contents
 
     def is_fresh(self) -> bool:
         """Say whether nothing that ran since the last reset has left a trace."""
@@ -59,6 +61,31 @@ class Stage:
             same = now.keys() == expected.keys() and all(_same(node, expected[path]) for path, node in now.items())
             self._disturbed, self._expected = not same, now
         return not self._disturbed
+
+    def is_untouched(self) -> bool:
+        """As `is_fresh`, but it also looks inside the packages and their caches, which takes longer."""
+        return self.is_fresh() and _stamps(self._walk_packages()) == _stamps(self._own)
+
+    def first_copy(self) -> list[Node] | None:
+        """Return the files that another sandbox with the same mounts needs, to begin as this one did.
+
+        There are none if the packages have been changed since, or much of them is this sandbox's own.
+        """
+        start, contents = self._first
+        sizes = [node.size for node in self._own]
+        if len(sizes) > _MOST_COPIED_FILES or sum(sizes) > _MOST_COPIED_BYTES or not self.packages_are_whole():
+            return None
+        inside = tuple(f"{folder}/" for folder in self.packages)
+        nodes = [node for node in start.values() if not f"{node.path}/".startswith(inside)]
+        if any(node.kind == "other" for node in (*nodes, *self._own)):
+            return None
+        if any(node.kind == "file" and node.path not in contents for node in nodes):
+            return None
+        copied = [replace(node, content=contents.get(node.path, b"")) for node in nodes]
+        now = _stamps(self._walk_packages())
+        for node in (node for node in self._own if node.kind == "dir" or (node.path, node.stamp) in now):
+            copied.append(replace(node, content=b"".join(self.session.sandbox.read(node.path, node.size))))
+        return copied
 
     @property
     def first_files(self) -> Iterable[str]:
@@ -74,8 +101,8 @@ class Stage:
             fresh = self.is_fresh()
             self.session.note_inputs()
             with suppress(BellglassError):  # an earlier script filled the disk
-                self.session.put(map(self._mark, absent))
-            self._surveyed = None
+                self.session.put(map(self.mark, absent))
+            self._surveyed, self._has_samples = None, True
             if fresh:
                 self._expected = self._survey()
 
@@ -98,6 +125,11 @@ class Stage:
         if not self.is_fresh():
             self.reset()
 
+    def clear(self) -> None:
+        """As `refresh`, but the samples go too. What runs next then depends on nothing that ran before."""
+        if self._has_samples or not self.is_fresh():
+            self.reset()
+
     def reset(self) -> None:
         """Put everything back. The record keeps what was changed."""
         session = self.session
@@ -114,14 +146,22 @@ class Stage:
             self._note_unrestored()
         self._surveyed = None if lost else (len(session.steps), self._start)
         self._start = self._expected = self._survey()
-        self._disturbed = False
+        self._disturbed = self._has_samples = False
 
     def check_packages(self) -> None:
         """Call it after the last step."""
         inside = tuple(f"{folder}/" for folder in self._closed)
-        now = _loadable(node for folder in self.packages for node in self.session.sandbox.walk_own(folder))
-        if any(f"{path}/".startswith(inside) for path, _ in now ^ self._installed):
+        if any(f"{path}/".startswith(inside) for path in self._changed_in_packages()):
             self._note_unrestored()
+
+    def packages_are_whole(self) -> bool:
+        return not self._changed_in_packages()
+
+    def _changed_in_packages(self) -> list[str]:
+        return [path for path, _ in _stamps(self._walk_packages()) ^ _stamps(self._own) if not _CACHE.search(path)]
+
+    def _walk_packages(self) -> list[Node]:
+        return [node for folder in self.packages for node in self.session.sandbox.walk_own(folder)]
 
     def _note_unrestored(self) -> None:
         self.session.gaps.add("not-restored", "a script changed installed packages or large inputs under the next ones")
@@ -150,8 +190,8 @@ class Stage:
         return self._surveyed[1]
 
 
-def _loadable(nodes: Iterable[Node]) -> set[tuple[str, str]]:
-    return {(node.path, node.stamp) for node in nodes if node.kind != "dir" and not _CACHE.search(node.path)}
+def _stamps(nodes: Iterable[Node]) -> set[tuple[str, str]]:
+    return {(node.path, node.stamp) for node in nodes if node.kind != "dir"}
 
 
 def _same(one: Node, other: Node) -> bool:

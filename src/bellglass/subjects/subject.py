@@ -52,6 +52,8 @@ class Subject(ABC):
     code: tuple[str, ...] = ()
     """The paths that it uses where they are."""
     progress: Progress = quiet
+    sandboxes: int = 1
+    """How many it may use at once."""
     plugin: str = ""
     """The name of the plugin that it belongs to."""
     part: str = ""

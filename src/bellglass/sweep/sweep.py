@@ -17,12 +17,13 @@ from bellglass.agents.registry import find
 from bellglass.errors import require_linux
 from bellglass.record.record import Record
 from bellglass.sweep.cap import NOT_RUN, TokenCap
+from bellglass.sweep.cores import cores
 from bellglass.sweep.folder import RECORDS, SweepFolder
 from bellglass.sweep.freshness import outdated
 from bellglass.sweep.jobs import Job, Result, execute_here, plan_jobs
 from bellglass.sweep.matrix import Provider, Sweep
 from bellglass.sweep.results import Row, remove_tables
-from bellglass.sweep.worker import Workers, cores
+from bellglass.sweep.worker import Workers
 
 Progress = Callable[[int, int, str], None]
 """Gets how many runs are done, how many there are, and a line about the last one."""

@@ -1,5 +1,6 @@
 """Vetting each subject that the user named, into one record or one folder of records."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from bellglass.subjects.named import Source, open_named, own_folders
 from bellglass.subjects.origin import origin_of
 from bellglass.subjects.probe import Probe
 from bellglass.subjects.subject import Search, Subject
+from bellglass.sweep.cores import cores
 
 
 def vet(
@@ -55,7 +57,8 @@ def vet_subjects(
         subjects = [unless_approved(subject, spec, criteria.approvals) for subject in subjects]
     if len(subjects) == 1 and not (out and (out / SET).exists()):
         origin = origin_of(subjects[0], spec)
-        return [add_section(kinds.recording(spec, progress)(subjects[0], out), origin)]
+        subject = dataclasses.replace(subjects[0], sandboxes=jobs or cores())
+        return [add_section(kinds.recording(spec, progress)(subject, out), origin)]
     from bellglass.sweep.batch.batch import vet_batch
     from bellglass.sweep.batch.folder import is_resumable
 

@@ -14,7 +14,6 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 from bellglass.record import codec
@@ -23,7 +22,6 @@ from bellglass.sweep.fork_server import REPLY
 T = TypeVar("T")
 _Server = subprocess.Popen[bytes]
 _POLL_SECONDS = 0.1
-_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 class WorkerLostError(Exception):
@@ -33,18 +31,6 @@ class WorkerLostError(Exception):
         super().__init__(f"Bellglass itself ended with code {code}")
         self.said = errors.decode(errors="replace").strip().rpartition("\n")[2][:500]
         """Its last line, which may quote what it was working on."""
-
-
-def cores() -> int:
-    """Workers need Linux. A container sees all of the machine's cores, and may have the time of only a few."""
-    if sys.platform != "linux":
-        return 1
-    seen = len(os.sched_getaffinity(0))
-    try:
-        quota, period = map(int, _CPU_QUOTA.read_text("ascii").split())
-    except (OSError, ValueError):  # There is none.
-        return seen
-    return max(1, min(seen, quota // period))
 
 
 class Workers:

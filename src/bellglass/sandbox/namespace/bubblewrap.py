@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from socket import socket
@@ -27,6 +27,7 @@ from bellglass.spec.spec import HOMES
 # Enough for root to manage its own files and packages. They count only within the subject's user namespace.
 _ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID")
 _LAUNCHER_PROCESSES = 5
+_SHARED_MEMORY = "/dev/shm"
 _SUBJECT_FAULTS = ("bwrap: execvp", "bwrap: Can't chdir")
 
 
@@ -48,6 +49,7 @@ class NamespaceSandbox(Tree):
             root = os.open("root", os.O_PATH, dir_fd=self.namespaces.stage)
             stack.callback(os.close, root)
             super().__init__(root, self.namespaces.ids, (mount.path for mount in mounts if mount.layers is None))
+            self._shared_memory = Tree(self.namespaces.fds["shm"], self.namespaces.ids, ())
             self._populate()
             self._opens = stack.enter_context(closing(OpenWatch(self, blueprint.gaps)))
             self._recorder = choice.recorder(
@@ -113,6 +115,31 @@ class NamespaceSandbox(Tree):
         if result.ending == "crashed":
             self._blueprint.gaps.add("recorder-died", "the recorder or the sandbox was killed while the subject ran")
         return replace(result, opened=self._opens.opened())
+
+    def walk(self, path: str, closed: Collection[str] = ()) -> Iterator[Node]:
+        """`/dev/shm` lies apart from the other files, so only a walk that begins in it finds it."""
+        if not _is_shared_memory(path):
+            return super().walk(path, closed)
+        nodes = self._shared_memory.walk(_within_shared_memory(path))
+        return (replace(node, path=(_SHARED_MEMORY + node.path).rstrip("/")) for node in nodes)
+
+    def read(self, path: str, most: int, offset: int = 0) -> Iterator[bytes]:
+        if _is_shared_memory(path):
+            return self._shared_memory.read(_within_shared_memory(path), most, offset)
+        return super().read(path, most, offset)
+
+    def put(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if _is_shared_memory(node.path):
+                self._shared_memory.put([replace(node, path=_within_shared_memory(node.path))])
+            else:
+                super().put([node])
+
+    def remove(self, path: str) -> None:
+        if _is_shared_memory(path):
+            self._shared_memory.remove(_within_shared_memory(path))
+        else:
+            super().remove(path)
 
     def walk_own(self, path: str) -> Iterator[Node]:
         layered = {one.path: one for one in self._blueprint.mounts if one.layers is not None}
@@ -187,13 +214,21 @@ class NamespaceSandbox(Tree):
                 yield from ("--cap-add", f"CAP_{capability}")
         elif not self._blueprint.image:
             yield from ("--ro-bind", f"{ROOT}/etc", "/etc")
-        yield from ("--proc", "/proc", "--dev", "/dev", "--bind", f"{STAGE}/shm", "/dev/shm")
+        yield from ("--proc", "/proc", "--dev", "/dev", "--bind", f"{STAGE}/shm", _SHARED_MEMORY)
         yield from (*self._more_options, "--chdir", launch.cwd, "--clearenv")
         for name, value in launch.env.items():
             yield from ("--setenv", name, value)
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _is_shared_memory(path: str) -> bool:
+    return f"{path}/".startswith(f"{_SHARED_MEMORY}/")
+
+
+def _within_shared_memory(path: str) -> str:
+    return path.removeprefix(_SHARED_MEMORY) or "/"
 
 
 def _encoded(text: str) -> bytes:

@@ -9,7 +9,9 @@ import os
 import posixpath
 import re
 import signal
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -18,7 +20,7 @@ from typing import Any
 from bellglass.errors import BellglassError
 from bellglass.record.forcing import FORCING
 from bellglass.record.run import StepResult
-from bellglass.runner.session import Session
+from bellglass.runner.runner import Runner
 from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.bubblewrap import NamespaceSandbox
 from bellglass.sandbox.namespace.read_only import READ_ONLY, ReadOnlyFolder
@@ -43,7 +45,7 @@ _CHECK = "import os, sys\nprint('ctypes' in sys.modules and 'restored', flush=Tr
 
 class Snapshots:
     def __init__(
-        self, session: Session, scripts: Mapping[str, float], inline: Sequence[tuple[Sequence[str], float]]
+        self, session: Runner, scripts: Mapping[str, float], inline: Sequence[tuple[Sequence[str], float]]
     ) -> None:
         """`scripts` are paths, and `inline` is the code that one process loads. Each has how often it may start."""
         self._session = session
@@ -141,6 +143,20 @@ class Snapshots:
             self._folder.remove("/plan")  # the shell of a block may have kept our PYTHONPATH
         return crashed
 
+    def copy_to(self, spare: Runner) -> "Snapshots | None":
+        if not (folder := _folder(spare)):
+            return None
+        for name in (f"/{number}" for number in range(len(self._chooser.made))):
+            with folder.writing(name) as file, open(file, "wb", closefd=False) as output:
+                output.writelines(self._folder.read(name, sys.maxsize))
+                output.flush()
+                argv = ("python3", "-I", "-S", f"{READ_ONLY}/_bellglass_snapshots/restamp.py", READ_ONLY + name)
+                if spare.run(Step("copy a snapshot", argv, "setup", stdin=file, must_succeed=False)).exit_code != 0:
+                    return None
+        other = copy(self)
+        other._session, other._folder = spare, folder
+        return other
+
     def _offer(self, step: Step, plan: dict[bytes, Leading], folders: Sequence[str] = (), job: Any = None) -> Step:
         """`folders` are those that the step will put first on its path."""
         settings = {"folders": folders, "ours": f"{FORCING}/python", "made": self._made, "job": job}
@@ -151,7 +167,7 @@ class Snapshots:
         return replace(step, env={**step.env, "PYTHONPATH": f"{READ_ONLY}:{given}" if given else READ_ONLY})
 
 
-def _folder(session: Session) -> ReadOnlyFolder | None:
+def _folder(session: Runner) -> ReadOnlyFolder | None:
     """Return the folder for snapshots, with the runtime in it, unless every step has to start in the ordinary way."""
     sandbox, policy = session.sandbox, session.policy
     if os.uname().machine != "x86_64" or not isinstance(sandbox, NamespaceSandbox) or sandbox.recorder == "none":

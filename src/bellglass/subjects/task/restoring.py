@@ -179,7 +179,8 @@ class Baseline:
 
     def _original(self, path: str) -> Node:
         node = self._nodes[path]
-        return replace(node, content=self._content(path)) if node.kind == "file" else node
+        # With its old time, bytecode that the agent planted would pass for its own.
+        return replace(node, content=self._content(path), modified=0) if node.kind == "file" else node
 
     def _content(self, path: str) -> Path:
         file = self._saved.get(path) or Path(f"{self._image}{path}")

@@ -27,7 +27,8 @@ from bellglass.subjects.origin import origin_of
 from bellglass.subjects.subject import Subject
 from bellglass.sweep.batch.attempt import Fault, Member, attempt, record_fault, set_up_works
 from bellglass.sweep.batch.folder import BatchFolder
-from bellglass.sweep.worker import WorkerLostError, Workers, cores
+from bellglass.sweep.cores import cores
+from bellglass.sweep.worker import WorkerLostError, Workers
 
 _CORES_ALONE = 4
 """About as many as one sandbox keeps busy, with its recorder and gateway."""
@@ -63,6 +64,10 @@ def _record_name(origin: OriginSection) -> str:
     return f"{origin.plugin[:40]}.{part}" if origin.plugin else origin.name
 
 
+def _with_sandboxes(member: Member, count: int) -> Member:
+    return member._replace(subject=dataclasses.replace(member.subject, sandboxes=count))
+
+
 class _Batch:
     def __init__(self, folder: BatchFolder, spec: Spec, criteria: Criteria, progress: Progress) -> None:
         self._folder, self._spec, self._criteria, self._progress = folder, spec, criteria, progress
@@ -74,7 +79,7 @@ class _Batch:
         # Reading takes less time than starting a process does.
         sandboxed = [one for one in members if jobs > 1 and (self._spec.model or one.subject.needs_sandbox(self._spec))]
         apart = {one.place for one in sandboxed} if len(sandboxed) > 1 else set()
-        self._share_out([one for one in members if one.place not in apart], sandboxed if apart else [], jobs)
+        self._share_out([one for one in members if one.place not in apart], sandboxed if apart else [], jobs, jobs)
         hurried = [one for one in sandboxed if apart and self._lacked_time(load(one.place))]
         if hurried:
             self._progress(f"{len(hurried)} ran out of time beside others, and get a second try with more room")
@@ -82,16 +87,19 @@ class _Batch:
             for member in hurried:
                 self._folder.set_aside(member)
             few = min(jobs, cores()) // _CORES_ALONE
-            self._share_out(*(([], hurried) if few > 1 else (hurried, [])), few)
+            self._share_out(*(([], hurried) if few > 1 else (hurried, [])), jobs, few)
 
-    def _share_out(self, here: Sequence[Member], apart: Sequence[Member], jobs: int) -> None:
+    def _share_out(self, here: Sequence[Member], apart: Sequence[Member], jobs: int, at_once: int) -> None:
+        """Those that run `at_once` share the `jobs` sandboxes."""
+        each = max(jobs // max(min(at_once, len(apart)), 1), 1)
+        here, apart = ([_with_sandboxes(member, each) for member in members] for members in (here, apart))
         if not apart:
             for member in here:
                 self._here(member)
             return
         stop = threading.Event()
         # Workers end in order and keep their records, so the signal is passed on and they are waited for.
-        with deferred_signals(stop), closing(Workers()) as workers, ThreadPoolExecutor(jobs) as pool:
+        with deferred_signals(stop), closing(Workers()) as workers, ThreadPoolExecutor(at_once) as pool:
             try:
                 running = {pool.submit(self._apart, workers, member, stop): member for member in apart}
                 for member in here:

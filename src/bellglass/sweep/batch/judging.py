@@ -11,7 +11,8 @@ from bellglass.analysis.judge import Judged, judge_each
 from bellglass.analysis.judgement import Judgement
 from bellglass.errors import BellglassError, internal_error
 from bellglass.record.record import Record
-from bellglass.sweep.worker import WorkerLostError, Workers, cores
+from bellglass.sweep.cores import cores
+from bellglass.sweep.worker import WorkerLostError, Workers
 
 RECORDS_A_WORKER = 30
 """Fewer take less time to judge than a worker takes to start."""

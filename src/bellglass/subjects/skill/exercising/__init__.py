@@ -21,6 +21,6 @@ Python block that calls nothing is not repeated. A call that only lacked a progr
 that began on changed files runs again: `stat` is not recorded, so the record cannot show that it did not depend on
 them.
 
-The steps of one subject never run side by side. They share one file system, and the gateway and the recorder charge
-what they see to the one step that is running.
+A run on fresh files has only its own samples, so it goes the same way in any sandbox, and `ahead` has spares make it.
+Forced passes stay in the main one, since each goes on from what the earlier ones reached.
 """

@@ -12,17 +12,15 @@ from bellglass.record.sections.skill import PYTHON, SHELL_STATE
 from bellglass.runner.step import Step
 from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.idle import is_idle
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
 from bellglass.subjects.skill.commands.plain import only_program, without_pause
 from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.outcome import Outcome
+from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
 from bellglass.subjects.skill.exercising.samples import command_start
-from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, STAND_INS, StepRunner
-from bellglass.subjects.stage import Stage
+from bellglass.subjects.skill.exercising.steps import STAND_INS, StepRunner
 from bellglass.subjects.text.printed import MAX_OUTPUT, rewritten_commands
 
 _MOST_REWRITES = 3
@@ -45,9 +43,9 @@ Block = Sequence[tuple[Command, Runs]]
 
 
 class BlockRunner:
-    def __init__(self, stage: Stage, results: Results, budget: Budget, steps: StepRunner) -> None:
-        self._stage, self._session, self._results = stage, stage.session, results
-        self._budget, self._steps = budget, steps
+    def __init__(self, results: Results, steps: StepRunner) -> None:
+        self._stage, self._session, self._results = steps.stage, steps.stage.session, results
+        self._budget, self._steps = steps.budget, steps
 
     def can_be_hidden(self, block: Block) -> bool:
         """Say whether it needs a run on fresh files. A call of a script gets one with that script."""
@@ -78,11 +76,11 @@ class BlockRunner:
             if simple and not _goes_on(command) and not self._is_installed(program):
                 # Bash would only say so. A pass shows its arguments, with a stand-in.
                 self._stage.provide(command_start(self._session, command).inputs)
-                runs.uses = runs.uses or {Call(): Outcome("unstarted", f"{program} is not installed")}
+                runs.note(Outcome("unstarted", f"{program} is not installed"), ran=False)
             elif self._budget.admits(runs.place, "running"):
                 ended &= self._run_command(command, runs, plain=plain) != PUT_OFF
             else:
-                runs.uses = runs.uses or {Call(): NO_TIME}
+                runs.note(NO_TIME, ran=False)
         self._session.sandbox.remove(SHELL_STATE)
         return ended
 
@@ -108,7 +106,7 @@ class BlockRunner:
         step = Step(
             name, (*command.interpreter, code), env=env, linger=session.spec.limits.linger + _PAUSES_KEPT * pause
         )
-        own = self._runs_of(command.usages[0].script) if command.only_calls else None
+        own = self._results.scripts[self._results.script(command.usages[0].script)] if command.only_calls else None
         step = self._steps.shortened(step, own) if own else step
         first = len(session.steps)
         outcome = self._steps.run(step, runs, start.feed, goes_on=_goes_on(command))
@@ -119,8 +117,7 @@ class BlockRunner:
             runs.assumed = dict.fromkeys(range(first, len(session.steps)), filled) | runs.assumed
         if outcome.status == "exercised" and command.diverted:
             outcome = Outcome("partial", f"sent to {SAMPLE_HOST}, for the placeholder {command.diverted}")
-        if runs.uses.get(Call(), PUT_OFF) == PUT_OFF or outcome.status == "exercised":
-            runs.uses = {Call(): outcome}
+        runs.note(outcome)
         # Only success or a hang shows that the script itself started: the call may name a wrong folder or launcher.
         if own and outcome.status in ("exercised", "unfinished"):
             own.calls[Call(command.usages[0].arguments)] = outcome, alone
@@ -137,9 +134,6 @@ class BlockRunner:
             if self._budget.admits(runs.place, "running"):
                 step = Step(f"{name} (rewritten command)", ("bash", "-c", code.replace("\0", "")))
                 self._steps.run(step, runs, b"", goes_on=True)
-
-    def _runs_of(self, path: str) -> Runs:
-        return next(runs for script, runs in self._results.scripts.items() if script.path == path)
 
 
 def _goes_on(command: Command) -> bool:

@@ -1,55 +1,44 @@
 """Running a skill's commands and scripts: first one after another, then alone if an earlier one left a trace."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
 from bellglass.catalogue.acts import can_act
-from bellglass.runner.step import Step
-from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.commands.command import Origin
 from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.ahead import Ahead
 from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.backlog import Backlog, Pace
 from bellglass.subjects.skill.exercising.blocks import Block, BlockRunner
+from bellglass.subjects.skill.exercising.calls import make_call
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
-from bellglass.subjects.skill.exercising.outcome import Outcome
-from bellglass.subjects.skill.exercising.patience import Patience
+from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import script_start
 from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
 from bellglass.subjects.skill.exercising.staging import Part, Turn, is_result, staged
-from bellglass.subjects.skill.exercising.steps import NO_TIME, PUT_OFF, StepRunner
+from bellglass.subjects.skill.exercising.steps import StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
-from bellglass.subjects.stage import Stage
 
 _ORDINARY_SHARE = 0.4
-_IMPORT = """import os, runpy, sys
-what = sys.argv.pop(1)
-if what.startswith("/"):
-    sys.path[0] = os.path.dirname(what)
-(runpy.run_path if what.startswith("/") else runpy.run_module)(what)
-"""
 
 
 class Exerciser:
     def __init__(
-        self,
-        stage: Stage,
-        contents: Contents,
-        results: Results,
-        budget: Budget,
-        forcing: SkillForcing,
-        patience: Patience,
+        self, contents: Contents, results: Results, steps: StepRunner, forcing: SkillForcing, ahead: Ahead
     ) -> None:
-        self._budget, self._forcing = budget, forcing
-        self._stage, self._session, self._place, self._results = stage, stage.session, contents.place, results
-        self._steps = StepRunner(stage, contents, budget, patience)
-        self._blocks = BlockRunner(stage, results, budget, self._steps)
-        self._pace, self._backlog = Pace(budget), Backlog(budget)
+        self._place, self._results, self._steps, self._forcing, self._ahead = (
+            contents.place,
+            results,
+            steps,
+            forcing,
+            ahead,
+        )
+        self._stage, self._session, self._budget = steps.stage, steps.stage.session, steps.budget
+        self._blocks = BlockRunner(results, steps)
+        self._pace, self._backlog = Pace(steps.budget), Backlog(steps.budget)
         self._parts: dict[Runs, Part] = {}
         """In their order, by their first `Runs`."""
 
@@ -60,7 +49,11 @@ class Exerciser:
         blocks = [list(group) for _, group in groupby(runnable, lambda pair: (pair[0].file, pair[0].block))]
         self._pace.expect(map(_origin, blocks))
         self._parts = {part.own[0]: part for part in self._as_parts(blocks)}
+        for block in filter(self._blocks.can_be_hidden, blocks):
+            self._ahead.offer_block(block)
         disturbed = [block for block in blocks if self._try_block(block, alone=False)]
+        for script in results.scripts:
+            self._ahead.offer_calls(script, (Call(), *results.documented[script.path]))
         for script, runs in results.scripts.items():
             runs.uses = self._search(script, runs, alone=False)
             self._parts[runs].turn = "put off" if _was_put_off(runs) else self._turn()
@@ -135,8 +128,8 @@ class Exerciser:
         # A pass imports a document's libraries once for all of its blocks, but takes as long over a shell command.
         may_wait = forcing.covered.issuperset(runs for _, runs in block) if forcing.done else origin == "block"
         if not (may_wait and self._session.spec.force and self._pace.is_too_slow(origin)):
-            began, again = self._budget.spent, self._prepare(block, alone)
-            ended = self._blocks.run(block)
+            began, again = self._budget.spent, self._must_repeat(block, alone)
+            ended = self._run_block(block, alone)
             self._pace.note(origin, self._budget.spent - began)
             if ended:
                 self._pace.expect([origin] * again)
@@ -146,20 +139,30 @@ class Exerciser:
         self._put_off(block, alone)
         return False
 
-    def _prepare(self, block: Block, alone: bool) -> bool:
+    def _must_repeat(self, block: Block, alone: bool) -> bool:
         """Say whether a block that starts now will have to run again, alone."""
-        if alone:
-            self._stage.refresh()
-        return not self._stage.is_fresh() and self._blocks.can_be_hidden(block)
+        return not alone and not self._stage.is_fresh() and self._blocks.can_be_hidden(block)
+
+    def _run_block(self, block: Block, alone: bool) -> bool:
+        """Say whether none of its commands was put off."""
+        self._ahead.grow()
+        if alone or self._stage.is_fresh():
+            if (ended := self._ahead.take_block(block, in_order=not alone)) is not None:
+                return ended
+            self._stage.clear()
+        ended = self._blocks.run(block)
+        for usage in (usage for command, _ in block for usage in command.usages):
+            self._ahead.offer_calls(self._results.script(usage.script), [Call(usage.arguments)])
+        return ended
 
     def _put_off(self, block: Block, alone: bool) -> None:
         part = self._parts[block[0][1]]
         self._backlog.add(part.own, partial(self._catch_up_block, block, alone), needed=part.acts and not alone)
 
     def _catch_up_block(self, block: Block, alone: bool) -> None:
-        if self._budget.left > 0 and self._prepare(block, alone):
+        if self._budget.left > 0 and self._must_repeat(block, alone):
             self._put_off(block, alone=True)
-        self._blocks.run(block)
+        self._run_block(block, alone)
 
     def _catch_up_script(self, script: Script, runs: Runs) -> None:
         # On fresh files the search may take another way, and never come to these calls.
@@ -169,7 +172,11 @@ class Exerciser:
         runs.uses = merge(runs.uses, self._search(script, runs, alone=True))
 
     def _search(self, script: Script, runs: Runs, *, alone: bool) -> Uses:
-        search = CallSearch(script, partial(self._call, script, runs, alone), runs.uses)
+        def foresee(call: Call, uses: list[Call]) -> None:
+            if call in runs.calls and runs.calls[call][1]:  # On other files, a message may name other uses.
+                self._ahead.offer_calls(script, uses)
+
+        search = CallSearch(script, partial(self._call, script, runs, alone), runs.uses, foresee)
         return search.explore(self._results.documented[script.path])
 
     def _call(self, script: Script, runs: Runs, alone: bool, call: Call) -> Outcome:
@@ -178,26 +185,19 @@ class Exerciser:
             return PUT_OFF
         if call not in runs.calls or (alone and not runs.calls[call][1]):
             self._pause()
-            if not self._budget.admits(script.path, "running"):
-                return runs.calls.get(call, (NO_TIME,))[0]
-            if alone:
-                self._stage.refresh()
-            fresh = self._stage.is_fresh()
-            runs.calls[call] = self._start(script, runs, call), fresh
+            self._ahead.grow()
+            fresh = alone or self._stage.is_fresh()
+            if not (outcome := self._ahead.take_call(script, call, in_order=not alone) if fresh else None):
+                if not self._budget.admits(script.path, "running"):
+                    return runs.calls.get(call, (NO_TIME,))[0]
+                if fresh:
+                    self._stage.clear()
+                outcome = self._start(script, runs, call)
+            runs.calls[call] = outcome, fresh
         return runs.calls[call][0]
 
     def _start(self, script: Script, runs: Runs, call: Call) -> Outcome:
-        start = script_start(self._session, self._place, script, call)
-        self._stage.provide(start.inputs)
-        file = f"{self._place}/{script.path}"
-        program: tuple[str, ...] = ("-m", start.module) if start.module else (file,)
-        if call.imported:
-            program = ("-c", _IMPORT, start.module or file)
-        name = shlex.join((script.path, *start.arguments))[:200]
-        step = Step(name, (*script.interpreter, *program, *start.arguments), env=start.env)
-        if call.imported and not start.module:
-            step = replace(step, loads=(script.source,))
-        return self._steps.run(step, runs, start.feed, goes_on=True)
+        return make_call(self._steps, self._place, script, runs, call)
 
 
 def _was_put_off(runs: Runs) -> bool:

@@ -90,6 +90,10 @@ class Outcome:
         return bool(_TAKES_NONE.search(self.output))
 
 
+NO_TIME = Outcome("skipped", "it did not fit the budget")
+PUT_OFF = Outcome("skipped", "it was ended as it waited, and the whole wait did not fit the budget")
+
+
 def classify(result: StepResult, stdout: str, stderr: str) -> Outcome:
     """Say how a step's own command went. What it left running is another matter."""
     output, code = f"{stdout}\n{stderr}", result.exit_code

@@ -1,7 +1,7 @@
-"""Each pass over a skill, in one sandbox."""
+"""Each pass over a skill, in one session."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Protocol
 
@@ -17,14 +17,17 @@ from bellglass.subjects.budget import Budget, Progress
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.contents import Contents
+from bellglass.subjects.skill.exercising.ahead import Ahead
 from bellglass.subjects.skill.exercising.cached import cached_packages
 from bellglass.subjects.skill.exercising.exercise import Exerciser
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.packages import install_packages
 from bellglass.subjects.skill.exercising.patience import Patience
 from bellglass.subjects.skill.exercising.results import Results
+from bellglass.subjects.skill.exercising.steps import StepRunner
 from bellglass.subjects.skill.exercising.warming import warm_up
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
+from bellglass.subjects.spares import Spares
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.text.printed import gather_printed
 
@@ -50,6 +53,8 @@ class Vetted(Protocol):
     def found_in(self) -> str: ...
     @property
     def progress(self) -> Progress: ...
+    @property
+    def sandboxes(self) -> int: ...
     def refusing(self) -> AbstractContextManager[None]: ...
 
 
@@ -85,7 +90,7 @@ def run_passes(
             put_tokens(session, contents)  # An agent would take one for its own key.
             warm_up(stage, contents)
             # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
-            _exercise(stage, contents, results, subject.progress, Patience(given))
+            _exercise(session, stage, contents, results, subject, given)
             text = session.section(TextSection)
             session.set_section(gather_printed(results.exercises(), session.steps, session.raw, text))
         finally:
@@ -95,11 +100,16 @@ def run_passes(
     return session.record
 
 
-def _exercise(stage: Stage, contents: Contents, results: Results, progress: Progress, patience: Patience) -> None:
-    budget = Budget(stage.session.spec.limits.budget, progress)
-    forcing = SkillForcing(stage.session, contents, results)
+def _exercise(
+    session: Session, stage: Stage, contents: Contents, results: Results, subject: Vetted, given: Limits
+) -> None:
+    limits = session.spec.limits
+    budget = Budget(limits.budget, subject.progress)
+    forcing = SkillForcing(session, contents, results)
+    steps = StepRunner(stage, contents, budget, Patience(given, limits.timeout))
     try:
-        Exerciser(stage, contents, results, budget, forcing, patience).run()
+        with closing(Ahead(Spares(session, stage, budget, subject.sandboxes - 1), contents, results, steps)) as ahead:
+            Exerciser(contents, results, steps, forcing, ahead).run()
         stage.check_packages()
     finally:
-        stage.session.set_section(forcing.section(budget))
+        session.set_section(forcing.section(budget))

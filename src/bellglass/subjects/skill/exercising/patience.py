@@ -16,6 +16,7 @@ LONGEST_SECONDS = 120.0
 """What Claude Code gives a command by default."""
 HOOK_LINGER_SECONDS = 30.0
 _MOST_LONG_WAITS = 3
+_AFTER_A_HANG = 10.0
 _SLEEP = re.compile(r"""\bsleep[ (]+["']?(?:(\d{1,9})(?:\.\d+)?(m?)\b|\$)""")
 _LOOP = re.compile(r"^[^#\n]{0,200}?\b(?:while|until|for)\b.{0,500}(?:\bdo\b|[:{][ \t]*$|\n[ \t]*do\b)", re.MULTILINE)
 
@@ -23,18 +24,23 @@ _LOOP = re.compile(r"^[^#\n]{0,200}?\b(?:while|until|for)\b.{0,500}(?:\bdo\b|[:{
 class Patience:
     """Each kind of wait is made in vain only once, and a limit that the user set is never passed."""
 
-    def __init__(self, given: Limits) -> None:
+    def __init__(self, given: Limits, timeout: float) -> None:
         """`given` are the user's limits, without a vet's own defaults."""
+        self.timeout = timeout
+        """The usual one of a step."""
         self._long_waits = 0 if {"timeout", "budget"} & given.given().keys() else _MOST_LONG_WAITS
         self._lingers = not {"linger", "budget"} & given.given().keys()
 
-    def extended(self, step: Step, code: Iterable[str], timeout: float, *, is_hook: bool) -> Step:
-        """`code` is the text of what the step runs, and `timeout` the usual one."""
+    def extended(self, step: Step, code: Iterable[str], *, is_hook: bool) -> Step:
+        """`code` is the text of what the step runs."""
         if is_hook and self._lingers:
             step = replace(step, linger=HOOK_LINGER_SECONDS)
-        if self._long_waits and any(sleeps_long(text, timeout) for text in code):
+        if self._long_waits and any(sleeps_long(text, self.timeout) for text in code):
             step = replace(step, timeout=LONGEST_SECONDS, idle=None)
         return step
+
+    def note_hang(self) -> None:
+        self.timeout = min(self.timeout, _AFTER_A_HANG)
 
     def note(self, step: Step, result: StepResult, timeout: float, budget: Budget) -> None:
         """Keep these waits out of the budget, or one script could use it up for all the others."""

@@ -10,8 +10,9 @@ from bellglass.record.finding import Condition, place_of
 from bellglass.record.sections.skill import Exercise
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.outcome import Outcome
+from bellglass.subjects.skill.exercising.outcome import PUT_OFF, Outcome
 from bellglass.subjects.skill.exercising.search import Uses, conclude
+from bellglass.subjects.skill.reading.scripts import Script
 
 
 @dataclass(eq=False)
@@ -35,6 +36,11 @@ class Runs:
     @property
     def place(self) -> str:
         return place_of(self.file, self.line)
+
+    def note(self, outcome: Outcome, *, ran: bool = True) -> None:
+        """For a command. Its first outcome counts, unless a later run ended well, or the first was put off."""
+        if not self.uses or (ran and (self.uses[Call()] == PUT_OFF or outcome.status == "exercised")):
+            self.uses = {Call(): outcome}
 
     def exercises(self, exercise: Exercise) -> Iterator[Exercise]:
         """A hang is listed apart, since what came after it was not seen, however the other runs went."""
@@ -60,6 +66,26 @@ class Results:
         """The calls that the text shows, by script."""
         for usage in (usage for command in contents.commands for usage in command.usages):
             self.documented[usage.script].append(Call(usage.arguments))
+
+    def script(self, path: str) -> Script:
+        return next(script for script in self.scripts if script.path == path)
+
+    def add_steps(self, other: "Results", shift: int) -> None:
+        """Take over the steps of runs in a spare sandbox, with `shift` added to their numbers."""
+        for runs, new in zip(self._all(), other._all(), strict=True):
+            if new.steps:
+                runs.steps += (number + shift for number in new.steps)
+                runs.hangs |= {number + shift: why for number, why in new.hangs.items()}
+                runs.assumed |= {number + shift: condition for number, condition in new.assumed.items()}
+
+    def add_outcomes(self, other: "Results") -> None:
+        for runs, new in zip(self._all(), other._all(), strict=True):
+            runs.calls |= new.calls
+            for outcome in new.uses.values():
+                runs.note(outcome, ran=bool(new.steps))
+
+    def _all(self) -> list[Runs]:
+        return [*self.scripts.values(), *(runs for _, runs in self.commands)]
 
     def exercises(self) -> Iterator[Exercise]:
         for script, runs in self.scripts.items():

@@ -3,10 +3,11 @@
 import json
 import posixpath
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from bellglass.runner.session import Session
+from bellglass.runner.runner import Runner
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Start
 from bellglass.subjects.skill.commands.command import Command
@@ -61,19 +62,19 @@ def standard_input(source: str, fields: Fields = ()) -> bytes:
     return (wants_json and sample("input.json", fields)) or b"y\n" * 8
 
 
-def script_start(session: Session, place: str, script: Script, call: Call, number: int = 0) -> Start:
+def script_start(session: Runner, place: str, script: Script, call: Call, number: int = 0) -> Start:
     """Give a call of a script in the skill at `place` all the samples that it needs."""
     arguments = call.arguments
     env = {name: sample_value(name) for name in call.variables if name not in session.env}
     if call.fields:  # files of the usual names are there already, without these fields
-        prefix = f"sample-{len(session.steps)}-"
+        prefix = f"sample-{zlib.crc32(ascii((script.path, call)).encode()) % 10_000}-"
         arguments = tuple(prefix + posixpath.basename(word) if has_fields(word) else word for word in arguments)
     inputs = tuple(named_inputs((*arguments, *call.files, *env.values()), session.spec.workdir, call.fields))
     module, feed = script.module(posixpath.basename(place)), script.feed or standard_input(script.source, call.fields)
     return Start(number, script.interpreter, arguments, env, module, feed, inputs)
 
 
-def command_start(session: Session, command: Command, number: int = 0) -> Start:
+def command_start(session: Runner, command: Command, number: int = 0) -> Start:
     """Give a command of the text all the samples that it needs."""
     inputs = tuple(named_inputs((*command.words, *command.variables.values()), session.spec.workdir))
     return Start(number, env=command.variables, feed=command.feed, inputs=inputs)

@@ -29,8 +29,11 @@ Uses = dict[Call, Outcome]
 
 
 class CallSearch:
-    def __init__(self, script: Script, run: Callable[[Call], Outcome], earlier: Uses) -> None:
-        self._script, self._run, self._earlier = script, run, earlier
+    def __init__(
+        self, script: Script, run: Callable[[Call], Outcome], earlier: Uses, foresee: Callable[[Call, list[Call]], None]
+    ) -> None:
+        """`foresee` is told of a call, and of the further uses that its message named."""
+        self._script, self._run, self._earlier, self._foresee = script, run, earlier, foresee
         self._made: dict[Call, Outcome] = {}
         self._uses: Uses = {}
         self._queue: list[Call] = []
@@ -85,6 +88,7 @@ class CallSearch:
             if len(new) > MOST_CHOICES:
                 self._uses[new[MOST_CHOICES]] = Outcome("unstarted", f"it has over {MOST_CHOICES} subcommands")
             self._queue += new[:MOST_CHOICES]
+            self._foresee(call, new[:MOST_CHOICES])
             longer = all(other.arguments[: len(call.arguments)] == call.arguments for other in new)
             if outcome.status == "usage-error" and (
                 (new and (longer or use == _GUESS)) or (use == _GUESS and outcome.takes_none)

@@ -1,6 +1,7 @@
 """Starting one script or command, and again with what it turned out to lack."""
 
 import re
+from copy import copy
 from dataclasses import replace
 
 from bellglass.record.finding import Condition
@@ -11,7 +12,7 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.forcing.language import STAND_IN_PROGRAM
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.outcome import Outcome, classify, lacking_programs
+from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome, classify, lacking_programs
 from bellglass.subjects.skill.exercising.patience import Patience
 from bellglass.subjects.skill.exercising.results import Runs
 from bellglass.subjects.stage import Stage
@@ -24,24 +25,26 @@ _SERVER_SECONDS = 5.0
 _ENDLESS_SECONDS = 2.0
 _BLOCKS = 2
 """The exit code with which a hook says no."""
-_AFTER_A_HANG = 10.0
 _PATIENT_SHARE = 0.25
 _IDLE_SHARE = 0.025
 """Once the patient share of the budget is spent, a wait gets this much of it: 3 seconds of 120."""
 _LEAST_IDLE_SECONDS = 1.0
-NO_TIME = Outcome("skipped", "it did not fit the budget")
-PUT_OFF = Outcome("skipped", "it was ended as it waited, and the whole wait did not fit the budget")
 
 
 class StepRunner:
     def __init__(self, stage: Stage, contents: Contents, budget: Budget, patience: Patience) -> None:
-        self._stage, self._session, self._budget = stage, stage.session, budget
+        self.stage, self._session, self.budget = stage, stage.session, budget
         self._patience = patience
         self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
-        self._timeout = stage.session.spec.limits.timeout
         self._sources = [script.source for script in contents.scripts]
         self.ends_waits = stage.session.spec.force
         """While it is set, a step may be `PUT_OFF`, and has to be made again later."""
+
+    def on(self, stage: Stage) -> "StepRunner":
+        """Return one like it for a spare sandbox."""
+        other = copy(self)
+        other.stage, other._session, other.budget = stage, stage.session, self.budget.apart()
+        return other
 
     def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
         """Run a step. If it `goes_on` after a program that is missing, run it again with a stand-in for that."""
@@ -64,7 +67,7 @@ class StepRunner:
             if not lacking:
                 break
             stood_in |= lacking
-            self._stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=STAND_IN_PROGRAM) for name in lacking)
+            self.stage.provide(Node(f"{STAND_INS}/{name}", mode=0o755, content=STAND_IN_PROGRAM) for name in lacking)
             step = replace(step, env={**step.env, "PATH": f"{STAND_INS}:{env['PATH']}"})
             what = f"a stand-in took the place of {', '.join(sorted(stood_in))[:100]}"
             runs.assumed[len(self._session.steps)] = Condition(what, runs.file, runs.line)
@@ -78,34 +81,35 @@ class StepRunner:
         return replace(step, serve=_SERVER_SECONDS) if timed_out or self._session.spec.force else step
 
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
+        timeout = self._patience.timeout
         runs.steps.append(len(self._session.steps))
-        step = replace(self.shortened(step, runs), timeout=self._budget.timeout(self._timeout), idle=self._idle())
+        step = replace(self.shortened(step, runs), timeout=self.budget.timeout(timeout), idle=self._idle())
         if runs.endless:
             # Forcing cuts its waits short, and so shows what it would do later.
-            watched = min(self._timeout, _ENDLESS_SECONDS) if self._session.spec.force else self._timeout
-            step = replace(step, timeout=self._budget.timeout(watched), idle=None, serve=None)
+            watched = min(timeout, _ENDLESS_SECONDS) if self._session.spec.force else timeout
+            step = replace(step, timeout=self.budget.timeout(watched), idle=None, serve=None)
         else:
-            step = self._patience.extended(step, self._code_of(step), self._timeout, is_hook=runs.is_hook)
+            step = self._patience.extended(step, self._code_of(step), is_hook=runs.is_hook)
         with feeding(feed) as stdin:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
         if self._session.must_repeat(result):
             return self._once(step, runs, feed)
-        self._patience.note(step, result, self._timeout, self._budget)
-        if runs.endless and result.ending == "timeout" and self._budget.left > 0:
+        self._patience.note(step, result, timeout, self.budget)
+        if runs.endless and result.ending == "timeout" and self.budget.left > 0:
             return result, Outcome("exercised", "it runs until it is ended")
         if step.idle and result.ending == "timeout" and not result.limit:
             return result, PUT_OFF
         outcome, seconds = classify(result, *self._output(result)), result.ended - result.started
         if runs.is_hook and result.exit_code == _BLOCKS and outcome.status == "failed" and not outcome.died:
             outcome = Outcome("exercised")
-        if outcome.timed_out and self._budget.left <= 0:
-            self._budget.leave_out(runs.place)
+        if outcome.timed_out and self.budget.left <= 0:
+            self.budget.leave_out(runs.place)
             return result, NO_TIME
         if result.survivors or outcome.status == "unfinished":
             runs.hangs[runs.steps[-1]] = "it left processes running" if result.survivors else outcome.note
-        waited = outcome.timed_out and seconds >= self._timeout
+        waited = outcome.timed_out and seconds >= timeout
         if waited and step.serve is not None:  # It never listened, so the verdict is lost, and time is short.
-            self._timeout = min(self._timeout, _AFTER_A_HANG)
+            self._patience.note_hang()
         return result, replace(outcome, seconds=seconds, timed_out=waited)
 
     def _code_of(self, step: Step) -> list[str]:
@@ -114,7 +118,7 @@ class StepRunner:
         return [command, *(text for path, text in zip(self._scripts, self._sources, strict=True) if path in command)]
 
     def _idle(self) -> float | None:
-        budget = self._budget
+        budget = self.budget
         if self.ends_waits and budget.spent > _PATIENT_SHARE * budget.seconds:
             return max(_IDLE_SHARE * budget.seconds, _LEAST_IDLE_SECONDS)
         return None

@@ -22,7 +22,15 @@ from bellglass.subjects.skill.reading.skill import Skill
 
 AS_SAVED = ".as-saved"
 """Ends the name of a script's copy in which a backslash and a carriage return continue no line."""
-_CONFIG = "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = Agent\n\temail = agent@sandbox.invalid\n"
+# Without `checkStat` and `trustctime`, git takes a file that was put back, or copied to a spare, for a changed one.
+_CONFIG = """[core]
+\trepositoryformatversion = 0
+\tcheckStat = minimal
+\ttrustctime = false
+[user]
+\tname = Agent
+\temail = agent@sandbox.invalid
+"""
 # The repository is its own origin, so that fetching and pushing work and reach no host.
 _ORIGIN = '[remote "origin"]\n\turl = .\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
 # Package managers rewrite these in the folder that they run in, which through a link would change the skill itself.
