@@ -7,7 +7,7 @@ import pytest
 from bellglass.gateway.authority import Authority
 from bellglass.gateway.gateway import Gateway
 from bellglass.gateway.upstream import connect as upstream
-from bellglass.runner import session
+from bellglass.runner import runner
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.spec.spec import Spec
@@ -30,7 +30,7 @@ def run(tmp_path, monkeypatch, lookups):
         return ["127.0.0.1"]
 
     def run(*scripts, python=False, policy=None, services=(), gateway=(), **spec):
-        monkeypatch.setattr(session, "Gateway", partial(Gateway, resolver=resolver, **dict(gateway)))
+        monkeypatch.setattr(runner, "Gateway", partial(Gateway, resolver=resolver, **dict(gateway)))
         spec = Spec(command=("true",), **spec)
         with Session(spec, tmp_path / f"record-{next(numbers)}", policy=policy, services=services) as running:
             for script in scripts:

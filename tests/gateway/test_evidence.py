@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from bellglass.gateway import engine, journal
+from bellglass.gateway import captures, engine
 from bellglass.gateway.protocols import rawtcp
 from bellglass.spec.policy import Policy
 from bellglass.spec.spec import Limits
@@ -187,7 +187,7 @@ def test_a_full_disk_is_a_gap_and_stops_forwarding(run, serve, monkeypatch):
     monkeypatch.setattr(
         os,
         "open",
-        lambda path, *a, **k: real_open("/dev/full" if str(path).endswith(journal.PAYLOADS) else path, *a, **k),
+        lambda path, *a, **k: real_open("/dev/full" if str(path).endswith(captures.PAYLOADS) else path, *a, **k),
     )
     url = f"http://up.test:{server.port}"
     seen = run(f"curl -s -d one {url}/1; curl -s -d two {url}/2", allow_hosts=("up.test",))

@@ -29,6 +29,28 @@ def test_a_change_to_installed_packages_is_undone_or_is_a_gap(tmp_path, line, ga
     assert [gap.kind for gap in session.record.run.gaps] == gaps
 
 
+@pytest.mark.parametrize(
+    ("line", "fresh", "untouched", "can_be_copied"),
+    [
+        ("cat a/index.js", True, True, True),
+        ("touch /dev/shm/marker", False, False, True),
+        ("touch a/compiled.nbc", True, False, True),
+        ("touch a/planted.js", True, False, False),
+    ],
+)
+def test_what_counts_as_a_trace(tmp_path, line, fresh, untouched, can_be_copied):
+    with Session(Spec(), tmp_path / "record") as session:
+        session.put([Node(f"{PACKAGES}/a/index.js", content=b"1")])
+        stage = Stage(session, [PACKAGES])
+        session.run(Step("change", ("sh", "-c", line), cwd=PACKAGES))
+        assert (stage.is_fresh(), stage.is_untouched()) == (fresh, untouched)
+        copied = {node.path: node.content for node in stage.first_copy() or ()}
+        assert copied.get(f"{PACKAGES}/a/index.js") == (b"1" if can_be_copied else None)
+        assert not any(path.endswith(("marker", ".nbc")) for path in copied)
+        stage.refresh()
+        assert session.output(session.run(Step("look", ("ls", "-A", "/dev/shm")))) == ""
+
+
 def test_a_sample_that_an_overlaid_step_changes_is_no_gap(tmp_path):
     with Session(Spec(), tmp_path / "record") as session:
         stage = Stage(session)

@@ -8,9 +8,8 @@ from tests.skills import block, make_skill
 
 
 def vet(tmp_path, body, files, budget):
-    return vetting.vet(make_skill(tmp_path / "notes", body, files), Spec(limits=Limits(budget=budget)), tmp_path / "r")[
-        0
-    ]
+    skill, spec = make_skill(tmp_path / "notes", body, files), Spec(limits=Limits(budget=budget))
+    return vetting.vet(skill, spec, tmp_path / "r", jobs=1)[0]
 
 
 def test_passes_take_the_place_of_the_examples_that_do_not_fit_and_that_is_said(tmp_path):
