@@ -68,7 +68,7 @@ def _subject(diff: SubjectDiff) -> Iterator[str]:
 
 
 def heading(diff: SubjectDiff) -> str:
-    name = f"{diff.plugin}: " * bool(diff.plugin) + f"{diff.kind} {diff.name}"
+    name = f"{diff.plugin}: " * bool(diff.plugin) + " ".join(dict.fromkeys((diff.kind, diff.name)))
     sides = " -> ".join(_side(side) for side in (diff.old, diff.new) if side)
     state = f"{diff.change}, " if diff.change in ("added", "removed") else ""
     return f"{name} ({state}{sides})"

@@ -20,7 +20,7 @@ class Figures:
     @property
     def kinds(self) -> str:
         counts = Counter(one.kind for one in self.capabilities)
-        return ", ".join(f"{counts[kind]} {kind}{'s' * (counts[kind] > 1)}" for kind in KINDS if counts[kind])
+        return ", ".join(f"{counts[kind]}\xa0{kind}{'s' * (counts[kind] > 1)}" for kind in KINDS if counts[kind])
 
     @property
     def tags(self) -> list[str]:

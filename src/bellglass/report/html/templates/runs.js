@@ -18,6 +18,9 @@ addEventListener("locate", () => {
   const run = (shownRun = addressedRun()), set = run?.closest(".set");
   for (const part of document.querySelectorAll(".set, .run")) part.classList.toggle("away", part !== set && part !== run);
   summary.classList.toggle("away", hasTable && Boolean(run));
+  // A link can land far below the heading, so the bar says whose evidence this is.
+  const heading = run?.querySelector("h2.subject")?.cloneNode(true);
+  document.getElementById("shown").replaceChildren(...(heading?.childNodes ?? ["report"]));
   for (const tab of document.querySelectorAll(".tabs a")) tab.ariaCurrent = String(tab.hash === `#${run.id}`);
   for (const link of document.querySelectorAll("[data-part]")) {
     const ofSet = link.dataset.part === "similarity", id = run && `${link.dataset.part}-${numberOf(ofSet ? set : run)}`;
