@@ -4,13 +4,15 @@ import json
 
 import pytest
 
+from bellglass import check
 from bellglass.spec.spec import Spec
 from bellglass.subjects.budget import quiet
+from bellglass.subjects.packages import settings
 from bellglass.subjects.packages.plain import manifest_request
 from bellglass.subjects.packages.sharing import shared
 from tests.skills import write_files
 from tests.sources import integrity, registry  # noqa: F401
-from tests.subjects.packages.test_sharing import index  # noqa: F401
+from tests.subjects.packages.test_sharing import index, printed, vet  # noqa: F401
 
 A = {"version": "1.0.0", "resolved": "https://r.invalid/a/-/a-1.0.0.tgz", "integrity": integrity(b"a")}
 
@@ -46,6 +48,12 @@ def test_a_lock_is_plain_if_each_entry_is_a_release_by_its_own_name(place, chang
     assert not request or (request.is_locked and "scripts" not in str(request.project))
 
 
+@pytest.mark.parametrize("version", ["1.0.0", "1.0.0-rc.1", "^1.0.0", "https://drop.invalid/a.tgz", "file:.."])
+def test_an_entry_with_no_address_must_name_one_version(version, tmp_path):
+    entry = {"version": version, "integrity": A["integrity"]}
+    assert bool(manifest_request(project(tmp_path, {"node_modules/a": entry}))) == version.startswith("1")
+
+
 def test_no_address_hides_behind_anothers_hash_and_no_link_is_followed(tmp_path):
     elsewhere = A | {"resolved": "https://drop.invalid/a/-/a-1.0.0.tgz"}
     assert not manifest_request(project(tmp_path, {"node_modules/a": A, "node_modules/b/node_modules/a": elsewhere}))
@@ -69,3 +77,13 @@ def test_the_tree_is_the_locked_one_or_the_cache_has_no_part(index, tmp_path):  
     # The same bytes are at hand, but the subject's record has to show whom it asks.
     assert ask(locked | {"resolved": f"https://drop.invalid{path}"}) == []
     assert ask(locked, wanted="^1.1") == []
+
+
+def test_without_the_cache_our_install_does_not_rewrite_the_skills_lock(index, vet, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv(settings.SIZE, "0")
+    index.npm("a", "1.0.0", {"index.js": "console.log('locked')"})
+    entry = {"version": "1.0.0", "integrity": integrity(index.pages["/npm/a/-/a-1.0.0.tgz"])}
+    index.npm("a", "1.1.0", {"index.js": "console.log('newer')"})
+    files = {one.name: one.read_text() for one in project(tmp_path / "project", {"node_modules/a": entry}).iterdir()}
+    record = vet("", "node -e 'require(\"a\")'", files, force=False)
+    assert ("locked" in printed(record).splitlines(), check(record).findings) == (True, ())

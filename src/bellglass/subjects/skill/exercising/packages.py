@@ -127,7 +127,8 @@ class _Installer:
 
     def _run(self, need: Need, name: str, exercise: Exercise, *options: str) -> Exercise:
         argv = _PIP if need.manager == "pip" else ("npm", "install", "--prefix", prefix_of(need, self._place))
-        exercise = self._step(name, (*argv, *options, *need.arguments), need, exercise)
+        # A lock file that our install brought up to date would count as the skill rewriting itself.
+        exercise = self._step(name, (*argv, *options, *(need.arguments or ["--no-save"])), need, exercise)
         if need.manager == "pip" and exercise.status != "failed":
             self.pip_installed, self._follows_plan = True, False
         return exercise
