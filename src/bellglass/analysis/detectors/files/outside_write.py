@@ -129,12 +129,13 @@ class OutsideWriteDetector(Detector):
         tools = next((tools for cache, tools in self._code_caches if cache.match(path)), None)
         if tools is None or event.action in ("mkdir", "delete") or "/__pycache__/" in path:
             return False
-        # A rewritten server is started without the `npx` or `uvx` that is above it in its ordinary run.
-        if self.context.sections.mcp and event.step in self.context.forcing.steps:
-            launcher = next(iter(self.run.spec.get("command", ())), "")
-            if launcher.rpartition("/")[2] in tools:
+        lineage = list(self.processes.of(event).lineage())
+        launcher = next(iter(self.run.spec.get("command", ())), "").rpartition("/")[2]
+        if self.context.sections.mcp and launcher in tools and self.phase(event) == "subject":
+            # `npx` or `uvx` is above all that its server does. The server may keep data there, but no code.
+            if not (path.endswith((*CODE_SUFFIXES, ".pth", "/package.json")) or re.search(r"/\.?bin/", path)):
                 return False
-        lineage = self.processes.of(event).lineage()
+            del lineage[1:]
         return not any((self._managers.name(one) or self.places.known_as(one)) in tools for one in lineage)
 
     def _judge(self, event: Event, path: str) -> None:
