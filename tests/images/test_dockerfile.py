@@ -68,3 +68,18 @@ def test_faults_name_their_line(text, said):
     with pytest.raises(BellglassError) as refusal:
         parse(text)
     assert said in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("rest", "said"),
+    [
+        ("a b", "stray words"),
+        ("a is b", "stray words"),
+        ("a AS b c", "stray words"),
+        ("a AS " + "b" * 5000, "too long"),
+    ],
+    ids=range(4),
+)
+def test_only_a_whole_name_after_as_is_taken_for_a_stage(rest, said):
+    with pytest.raises(BellglassError, match=f"line 1: FROM .*{said}"):
+        parse_dockerfile(f"FROM {rest}\nFROM b\n", "Dockerfile", "amd64")

@@ -10,6 +10,7 @@ from posixpath import normpath
 from bellglass.errors import BellglassError
 from bellglass.globs import text_matches
 
+_LONGEST = 4096
 _ESCAPE = re.compile(r"\A(?:#\s*\w+\s*=.*\n)*?#\s*escape\s*=\s*`", re.IGNORECASE)
 _HEREDOC = re.compile(r"""(?:^|\s)\d*<<(-?)(["']?)([A-Za-z_][\w.-]*)\2(?=[\s;|&>]|$)""")
 _QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?<!\w)(?:"(?:\\.|[^"\\])*"|'[^']*')|\(\(.{0,200}?\)\)""")
@@ -88,6 +89,10 @@ def parse_dockerfile(text: str, name: str, architecture: str) -> Dockerfile:
             flags, words = _expand(step.flags, arguments), _expand(step.rest, arguments).split()
             if not words:
                 raise BellglassError(f"{where}: FROM names no image", "Name one, or give its ARG a default")
+            if len(step.rest) > _LONGEST or max(map(len, words)) > _LONGEST // 4:
+                raise BellglassError(f"{where}: FROM is too long", "Shorten its names")
+            if words[1:] and (len(words) != 3 or words[1].upper() != "AS"):
+                raise BellglassError(f"{where}: FROM has stray words", "Write `FROM IMAGE` or `FROM IMAGE AS NAME`")
             if "--platform" in flags and platform not in flags:
                 raise BellglassError(f"{where}: {flags.strip()} is not supported on {platform}", "Build it there")
             step, named = Instruction(step.line, "FROM", "", " ".join(words)), words[:1]
@@ -155,4 +160,4 @@ def _expand(text: str, arguments: Mapping[str, str]) -> str:
         return (found and match[4]) if match[3] == "+" else found or match[4] or ""
 
     # Cut, because each ARG may double the one before.
-    return _VARIABLE.sub(value, text[:4096])[:4096]
+    return _VARIABLE.sub(value, text[:_LONGEST])[:_LONGEST]
