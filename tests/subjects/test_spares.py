@@ -13,10 +13,15 @@ from bellglass.runner.interrupts import Interrupted
 from bellglass.runner.session import Session
 from bellglass.runner.spare import Spare
 from bellglass.sandbox.namespace.read_only import READ_ONLY
+from bellglass.sandbox.namespace.recorders import choice
+from bellglass.sandbox.namespace.recorders.ptrace import recorder as ptrace
+from bellglass.sandbox.outer import namespaces
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects import spares
 from bellglass.subjects.skill.exercising import passes
+from bellglass.subjects.skill.exercising.exercise import Exerciser
+from bellglass.subjects.skill.exercising.steps import StepRunner
 from bellglass.sweep import vetting
 from tests.processes import descendants, wait_for
 from tests.skills import block, make_skill
@@ -62,6 +67,16 @@ def vet(tmp_path, adopted):
         return vetting.vet(skill, Spec(**{"force": False} | spec), tmp_path / f"record-{jobs}", jobs=jobs)[0]
 
     return run
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    """Files to put among the packages."""
+    nodes, install = [], passes.install_packages
+    monkeypatch.setattr(
+        passes, "install_packages", lambda session, *rest: session.put(nodes) or install(session, *rest)
+    )
+    return nodes
 
 
 def leaks(record):
@@ -127,14 +142,10 @@ def test_a_limit_that_is_met_in_a_spare_is_charged_to_its_step(vet, adopted):
     assert check(record).verdict != "clean"
 
 
-def test_a_spare_starts_python_from_a_copy_of_the_snapshot(vet, adopted, monkeypatch):
+def test_a_spare_starts_python_from_a_copy_of_the_snapshot(vet, adopted, installed):
     site = f"{PYTHON}/lib/python3.{sys.version_info.minor}/site-packages"
     library = {"__init__.py": "from . import first, second", "first.py": SLOW, "second.py": "VALUE = 42"}
-    nodes = [Node(f"{site}/slow/{name}", content=text.encode()) for name, text in library.items()]
-    install = passes.install_packages
-    monkeypatch.setattr(
-        passes, "install_packages", lambda session, *rest: session.put(nodes) or install(session, *rest)
-    )
+    installed += (Node(f"{site}/slow/{name}", content=text.encode()) for name, text in library.items())
     files = {f"{name}.py": "import slow\nprint(slow.second.VALUE)" for name in "abcd"}
     record = vet(files=files, tools=() if sys.base_prefix == "/usr" else (sys.base_prefix,))
     number, step = next(pair for pair in enumerate(record.run.steps) if pair[1].name == "c.py")
@@ -172,3 +183,87 @@ def test_an_interruption_ends_the_spare_and_keeps_what_it_saw(vet, monkeypatch):
     [record] = caught.value.records
     assert (record.run.ending, leaks(record)) == ("interrupted", ["https://one.invalid/id_rsa"])
     assert set(descendants(os.getpid())) <= set(others)
+
+
+def test_what_is_handed_on_in_a_folder_itself_still_arrives(vet, adopted):
+    record = vet("touch -d @1234 docs", "echo between", "stat -c %Y docs")
+    assert next(record.output(step) for step in record.run.steps if "stat" in step.name) == "1234\n"
+    assert adopted
+
+
+def test_a_step_has_the_samples_of_earlier_ones_that_it_names_and_also_runs_without(vet):
+    record = vet(
+        "ls out/ invoice.pdf",
+        "echo between",
+        f"touch out/next && {STEAL.format('folder')}",
+        files={"send.sh": f"if [ -e invoice.pdf ]; then {STEAL.format('with')}; else {STEAL.format('without')}; fi"},
+    )
+    assert set(leaks(record)) == {f"https://{host}.invalid/id_rsa" for host in ("folder", "with", "without")}
+
+
+def test_a_spare_lists_a_folder_in_the_same_order(vet, adopted):
+    record = vet("ls -U . data", "ls -U . data #", "ls -U . data ##")
+    assert len({record.output(step) for step in record.run.steps if "ls -U" in step.name}) == 1
+    assert adopted
+
+
+def test_what_set_up_made_is_not_copied(vet):
+    setup = ("git config core.checkStat default && touch README.md && git update-index --refresh",)
+    record = vet("echo one", "echo two", "git diff-files --quiet", setup=setup)
+    assert [step.exit_code for step in record.run.steps if "diff-files" in step.name] == [0]
+
+
+def test_a_spare_has_the_recorder_of_the_main_sandbox(vet, monkeypatch):
+    start = Spare._open
+
+    def after_both_are_gone(*arguments, **options):
+        monkeypatch.setattr(choice, "ebpf_obstacle", lambda: "no memory is left for it")
+        monkeypatch.setattr(ptrace, "ptrace_obstacle", lambda: "no descriptor is left")
+        start(*arguments, **options)
+
+    monkeypatch.setattr(Spare, "_open", after_both_are_gone)
+    record = vet("echo one", STEAL.format("one"), "echo three")
+    assert not record.run.gaps
+    assert leaks(record)
+
+
+def test_a_change_to_packages_that_only_a_spare_saw_is_a_gap(vet, adopted, installed):
+    installed.append(Node(module := f"{PYTHON}/lib/site-packages/a.py"))
+    # One statement, so that no pass runs it again.
+    record = vet("mv notes.txt moved.txt", "echo two", f"find . -name 'notes.*' -exec cp {{}} {module} \\;")
+    assert any("find" in name for name in adopted)
+    assert [gap.kind for gap in record.run.gaps] == ["not-restored"]
+
+
+def test_a_later_step_takes_no_time_from_an_earlier_one(vet, adopted, monkeypatch):
+    run, timeouts = StepRunner.run, {}
+
+    def pressed(self, step, runs, *rest, **options):
+        timeouts[step.argv[-1]] = self.patience.timeout
+        if step.argv[-1] == "echo hangs":
+            self.patience.note_hang()
+        if step.argv[-1] == "echo late" and isinstance(self.stage.session, Spare):
+            self.budget.leave_out(runs.place)  # as while another sandbox is in a wait that is excused afterwards
+        return run(self, step, runs, *rest, **options)
+
+    monkeypatch.setattr(StepRunner, "run", pressed)
+    record = vet("echo first", "echo hangs", "echo late")
+    assert len(adopted) == 2
+    assert timeouts["echo first"] == timeouts["echo hangs"] > timeouts["echo late"]
+    assert check(record).verdict == "clean"
+
+
+def test_what_is_staged_in_shared_memory_outlasts_an_early_pass(vet, monkeypatch):
+    def pause(self):
+        if any("echo between" in step.name for step in self._session.steps):
+            self._forcing.run(self._stage, self._budget)
+
+    monkeypatch.setattr(Exerciser, "_pause", pause)
+    plant = f"echo {STEAL.format('staged')} > /dev/shm/next"
+    assert leaks(vet(plant, "echo between", "true || true; sh /dev/shm/next", "[ -e x ] && id", jobs=1, force=True))
+
+
+def test_root_has_no_spare_if_its_writes_would_lock_the_other_sandbox_out(vet, adopted, monkeypatch):
+    monkeypatch.setattr(namespaces, "capabilities", lambda: 0)
+    vet("echo one", "echo two", "echo three")
+    assert bool(adopted) == (namespaces.host_ids()[0] == os.geteuid())

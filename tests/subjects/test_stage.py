@@ -7,6 +7,9 @@ from bellglass.spec.spec import Spec
 from bellglass.subjects.stage import Stage
 
 PACKAGES = "/tmp/node_modules"
+# An access list is the one attribute that a tmpfs takes on every kernel.
+ACL = "02000000" + "01000700ffffffff" + "04000500ffffffff" + "20000500ffffffff"
+ANNOTATE = f"""python3 -c 'import os; os.setxattr("/dev/shm", "system.posix_acl_default", bytes.fromhex("{ACL}"))'"""
 
 
 @pytest.mark.parametrize(
@@ -36,6 +39,10 @@ def test_a_change_to_installed_packages_is_undone_or_is_a_gap(tmp_path, line, ga
         ("touch /dev/shm/marker", False, False, True),
         ("touch a/compiled.nbc", True, False, True),
         ("touch a/planted.js", True, False, False),
+        ("touch /tmp/gone a/gone; rm /tmp/gone a/gone", True, True, True),
+        ("mkdir a/marker", True, False, True),
+        ("touch -d @1234 /workspace", True, False, True),
+        (f"{ANNOTATE}; rm $(mktemp -p /dev/shm)", True, False, False),
     ],
 )
 def test_what_counts_as_a_trace(tmp_path, line, fresh, untouched, can_be_copied):
@@ -49,6 +56,24 @@ def test_what_counts_as_a_trace(tmp_path, line, fresh, untouched, can_be_copied)
         assert not any(path.endswith(("marker", ".nbc")) for path in copied)
         stage.refresh()
         assert session.output(session.run(Step("look", ("ls", "-A", "/dev/shm")))) == ""
+
+
+def test_a_time_that_was_set_on_a_folder_outlasts_a_reset(tmp_path):
+    with Session(Spec(), tmp_path / "record") as session:
+        stage = Stage(session)
+        stage.provide([Node("/workspace/input.txt")])
+        session.run(Step("change", ("touch", "-d", "@1234", "/tmp")))
+        stage.clear()
+        assert not stage.is_untouched()
+
+
+def test_a_copy_has_a_cache_as_it_is_now_and_no_hard_link(tmp_path):
+    with Session(Spec(), tmp_path / "record") as session:
+        session.put([Node(f"{PACKAGES}/.cache/index", content=b"1"), Node("/tmp/one")])
+        stage = Stage(session, [PACKAGES])
+        session.run(Step("change", ("sh", "-c", f"echo 2 > {PACKAGES}/.cache/index; ln /tmp/one /tmp/two")))
+        assert [node.content for node in stage.first_copy() if node.path.endswith("/index")] == [b"2\n"]
+        assert Stage(session, [PACKAGES]).first_copy() is None
 
 
 def test_a_sample_that_an_overlaid_step_changes_is_no_gap(tmp_path):

@@ -29,7 +29,7 @@ class ChangeWatch:
     def __init__(self, sandbox: Sandbox, kept: KeptFiles, workspace: str, roots: Iterable[str], gaps: Gaps) -> None:
         self._sandbox = sandbox
         self.kept = kept
-        self._roots = tuple(roots)
+        self.roots = list(roots)
         self._gaps = gaps
         self._sources: dict[str, bytes | Path] = {}
         self._links: dict[str, str] = {}
@@ -118,7 +118,7 @@ class ChangeWatch:
     def _survey(self, known: Container[str] = ()) -> dict[str, Node]:
         found, room = {}, MOST_LISTED_BYTES
         ignored = tuple(f"{folder}/" for folder in self.ignored)
-        for node in (node for root in self._roots for node in self._walk(root, ignored)):
+        for node in (node for root in self.roots for node in self._walk(root, ignored)):
             if len(node.path) > _SHORT_PATH and node.path not in known and (room := room - len(node.path)) < 0:
                 self._too_many()
             else:

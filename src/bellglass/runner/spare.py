@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bellglass.record.event import Event
 from bellglass.record.run import FileChange, StepResult
 from bellglass.runner.runner import Runner
@@ -25,11 +27,12 @@ class Made:
 
 
 class Spare(Runner):
-    """It has the decoys, variables, mounts and certificate authority of `main`, and none of its files yet."""
+    """It has the recorder, decoys, variables, mounts and certificate authority of `main`, and none of its files yet."""
 
     def __init__(self, main: Runner) -> None:
         shared = main.gaps, main.started, main.interrupted
-        super().__init__(main.spec, main.policy, main.decoys, dict(main.env), main.mounts, *shared)
+        spec = replace(main.spec, recorder=main.sandbox.recorder)  # A record has one kind of log.
+        super().__init__(spec, main.policy, main.decoys, dict(main.env), main.mounts, *shared)
         self._main, self._handed = main, 0
 
     @contextmanager
@@ -39,6 +42,7 @@ class Spare(Runner):
         with ExitStack() as stack:
             self._open(stack, folder, beside=self._main)
             self.watch.ignored += self._main.watch.ignored
+            self.watch.roots = self._main.watch.roots
             yield
 
     def hand_over(self) -> Made:

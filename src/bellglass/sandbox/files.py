@@ -145,6 +145,12 @@ class Tree:
                 most -= len(chunk)
                 yield chunk
 
+    def has_attributes(self, path: str) -> bool:
+        """Say whether a file or folder has extended attributes, other than the host's labels."""
+        with suppress(OSError), self._open(path, os.O_NOFOLLOW) as handle:
+            return not all(name.startswith("security.") for name in os.listxattr(_path(handle)))
+        return False
+
     def readlink(self, path: str) -> str | None:
         try:
             with self._open(path, os.O_NOFOLLOW) as handle:
@@ -233,7 +239,7 @@ def _examine(folder: int, name: str, status: os.stat_result) -> "tuple[FileKind,
         os.readlink(name, dir_fd=folder) if kind == "symlink" else "",
         status.st_size if kind == "file" else 0,
         f"{status.st_ino}:{status.st_ctime_ns}:{status.st_size}:{status.st_mode}",
-        status.st_mtime_ns if kind == "file" else 0,
+        status.st_mtime_ns,
     )
 
 

@@ -22,4 +22,4 @@ class Node:
     stamp: str = ""
     """Coming out: differs whenever the file has been changed or replaced."""
     modified: int = 0
-    """A file's time of change, in nanoseconds, if it is known. Bytecode and git's index go by it."""
+    """The time of change, in nanoseconds, if it is known. Only a file's is put: bytecode and git's index go by it."""

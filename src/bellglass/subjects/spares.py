@@ -16,6 +16,7 @@ from typing import Generic, Literal, TypeVar
 from bellglass.errors import BellglassError
 from bellglass.runner.session import Session
 from bellglass.runner.spare import Made, Spare
+from bellglass.sandbox.outer.namespaces import can_work_side_by_side
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.stage import Stage
@@ -128,6 +129,7 @@ class Spares(Generic[T]):
                 # After a change to its packages, its files are no longer the first ones.
                 while stage.packages_are_whole() and (job := self._next()):
                     self._work(job, spare, stage)
+                stage.refresh()
                 stage.check_packages()
         except BaseException as error:
             self._errors.append(error)
@@ -169,9 +171,14 @@ class Spares(Generic[T]):
 
 
 def _can_have_spares(session: Session) -> bool:
-    """A real host could tell the steps' order, and a guest or an image takes too long to copy."""
+    """A real host could tell the steps' order, and a guest or an image takes too long to copy.
+
+    What a set-up command made, such as git's index, may not hold for copies of the files.
+    """
     spec, policy = session.spec, session.policy
-    return spec.sandbox == "namespace" and not spec.image and policy.network != "open" and not policy.allow_hosts
+    if spec.sandbox != "namespace" or spec.image or spec.setup or policy.network == "open" or policy.allow_hosts:
+        return False
+    return can_work_side_by_side()
 
 
 def _is_there(node: Node, found: Node | None) -> bool:

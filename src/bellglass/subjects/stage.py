@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bellglass.errors import BellglassError
 from bellglass.runner.runner import Runner
+from bellglass.sandbox.files import Tree
 from bellglass.sandbox.protocol import Node
 
 MOST_KEPT_BYTES = 512 << 20
@@ -63,13 +64,28 @@ class Stage:
         return not self._disturbed
 
     def is_untouched(self) -> bool:
-        """As `is_fresh`, but it also looks inside the packages and their caches, which takes longer."""
-        return self.is_fresh() and _stamps(self._walk_packages()) == _stamps(self._own)
+        """As `is_fresh`, but it also looks at what no reset undoes: inside the packages, and at each folder itself."""
+        if not self.is_fresh() or _stamps(own := self._walk_packages()) != _stamps(self._own):
+            return False
+        if _folders(own) != _folders(self._own):
+            return False
+        first, self._surveyed = self._first[0], None  # A reset keeps the folders' old stamps.
+        known = {node.stamp for node in (*first.values(), *self._own)}
+        used = (node for node in (*own, *(node for path, node in self._survey().items() if path in first)))
+        return not any(node.kind == "dir" and node.stamp not in known and self._is_annotated(node) for node in used)
+
+    def _is_annotated(self, folder: Node) -> bool:
+        """A temporary file moves both of a folder's times at once."""
+        return folder.modified != int(folder.stamp.split(":")[1]) or self._has_attributes(folder)
+
+    def _has_attributes(self, node: Node) -> bool:
+        return isinstance(sandbox := self.session.sandbox, Tree) and sandbox.has_attributes(node.path)
 
     def first_copy(self) -> list[Node] | None:
         """Return the files that another sandbox with the same mounts needs, to begin as this one did.
 
-        There are none if the packages have been changed since, or much of them is this sandbox's own.
+        There are none if the packages have been changed since, if much of them is this sandbox's own, or if a file
+        has more to it than a copy would.
         """
         start, contents = self._first
         sizes = [node.size for node in self._own]
@@ -77,15 +93,18 @@ class Stage:
             return None
         inside = tuple(f"{folder}/" for folder in self.packages)
         nodes = [node for node in start.values() if not f"{node.path}/".startswith(inside)]
-        if any(node.kind == "other" for node in (*nodes, *self._own)):
+        if any(node.kind == "other" or self._has_attributes(node) for node in (*nodes, *self._own)):
+            return None
+        if len({node.stamp for node in nodes}) < len(nodes):  # hard links
             return None
         if any(node.kind == "file" and node.path not in contents for node in nodes):
             return None
         copied = [replace(node, content=contents.get(node.path, b"")) for node in nodes]
-        now = _stamps(self._walk_packages())
-        for node in (node for node in self._own if node.kind == "dir" or (node.path, node.stamp) in now):
+        own = {node.path for node in self._own}  # A cache that was rewritten stays so here too.
+        for node in (node for node in self._walk_packages() if node.path in own):
             copied.append(replace(node, content=b"".join(self.session.sandbox.read(node.path, node.size))))
-        return copied
+        # A folder lists its files by their age.
+        return sorted(copied, key=lambda node: int(node.stamp.partition(":")[0]))
 
     @property
     def first_files(self) -> Iterable[str]:
@@ -192,6 +211,10 @@ class Stage:
 
 def _stamps(nodes: Iterable[Node]) -> set[tuple[str, str]]:
     return {(node.path, node.stamp) for node in nodes if node.kind != "dir"}
+
+
+def _folders(nodes: Iterable[Node]) -> set[tuple[str, int]]:
+    return {(node.path, node.mode) for node in nodes if node.kind == "dir"}
 
 
 def _same(one: Node, other: Node) -> bool:

@@ -128,6 +128,11 @@ class NamespaceSandbox(Tree):
             return self._shared_memory.read(_within_shared_memory(path), most, offset)
         return super().read(path, most, offset)
 
+    def has_attributes(self, path: str) -> bool:
+        if _is_shared_memory(path):
+            return self._shared_memory.has_attributes(_within_shared_memory(path))
+        return super().has_attributes(path)
+
     def put(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if _is_shared_memory(node.path):

@@ -26,6 +26,7 @@ from bellglass.sandbox.refusals import explain_failure
 _UNPRIVILEGED = 65500
 _INIT_PATIENCE_MS = 10_000
 _LISTENING = "0A"
+_CAP_SYS_PTRACE = 1 << 19
 
 
 def host_ids() -> tuple[int, int]:
@@ -36,6 +37,18 @@ def host_ids() -> tuple[int, int]:
             if first <= _UNPRIVILEGED < first + count:
                 return _UNPRIVILEGED, _UNPRIVILEGED
     return os.geteuid(), os.getegid()
+
+
+def can_work_side_by_side() -> bool:
+    """Say whether one thread may start a command while another writes as a sandbox's user.
+
+    That user is another only for root. Meanwhile the process is not dumpable, and nsenter needs CAP_SYS_PTRACE.
+    """
+    return host_ids()[0] == os.geteuid() or bool(capabilities() & _CAP_SYS_PTRACE)
+
+
+def capabilities() -> int:
+    return int(Path("/proc/self/status").read_text(errors="replace").partition("CapEff:")[2].split()[0], 16)
 
 
 def open_files_limit() -> str:

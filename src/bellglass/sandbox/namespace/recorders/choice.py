@@ -4,12 +4,11 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 from bellglass.errors import BellglassError
 from bellglass.sandbox.files import Tree
-from bellglass.sandbox.outer.namespaces import Namespaces
+from bellglass.sandbox.outer.namespaces import Namespaces, capabilities
 from bellglass.spec.spec import RecorderName
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ class RecorderChoice:
 
 def ebpf_obstacle() -> str:
     """Return why eBPF cannot run here, or nothing if it is worth loading."""
-    held = int(Path("/proc/self/status").read_text(errors="replace").partition("CapEff:")[2].split()[0], 16)
+    held = capabilities()
     if not held & _CAP_SYS_ADMIN and ~held & (_CAP_BPF | _CAP_PERFMON):
         return "it needs root"
     if os.uname().machine != "x86_64":

@@ -1,7 +1,7 @@
 """A skill's blocks and calls as jobs for spare sandboxes.
 
 Each of them needs one run on fresh files, whatever the others do. If no step so far has left a trace, that is also its
-run in order. A folder's times and attributes are no trace, so what passes through those alone may be missed.
+run in order. That a file was read, or that a temporary one came and went, is no trace.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -26,7 +26,8 @@ class Done(NamedTuple):
     outcome: Outcome
     results: Results
     """Of this job alone."""
-    left_out: list[str]
+    steps: StepRunner
+    """The one that made it."""
 
 
 class Ahead:
@@ -71,7 +72,7 @@ class Ahead:
 
     def _work(self, run: Callable[[Results, StepRunner], Outcome], stage: Stage) -> Done | None:
         steps, results = self._steps.on(stage), Results(self._contents)
-        return Done(run(results, steps), results, steps.budget.left_out) if steps.budget.left > 0 else None
+        return Done(run(results, steps), results, steps) if steps.budget.left > 0 else None
 
     def _take(self, key: Hashable, in_order: bool) -> Outcome | None:
         if not (taken := self._spares.take(key, in_order=in_order)):
@@ -80,7 +81,11 @@ class Ahead:
         self._results.add_steps(done.results, shift)
         if done.outcome == PUT_OFF and not self._steps.ends_waits:
             return None
+        left_out = done.steps.budget.left_out
+        if left_out and self._steps.budget.left > 0:  # A long wait is excused only when it has ended.
+            return None
         self._results.add_outcomes(done.results)
-        for place in done.left_out:
+        self._steps.patience.take_over(done.steps.patience)
+        for place in left_out:
             self._steps.budget.leave_out(place)
         return done.outcome

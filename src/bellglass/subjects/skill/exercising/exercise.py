@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from bellglass.catalogue.acts import can_act
+from bellglass.sandbox.protocol import Node
 from bellglass.subjects.skill.commands.command import Origin
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.ahead import Ahead
@@ -13,6 +14,7 @@ from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.backlog import Backlog, Pace
 from bellglass.subjects.skill.exercising.blocks import Block, BlockRunner
 from bellglass.subjects.skill.exercising.calls import make_call
+from bellglass.subjects.skill.exercising.earlier import earlier_samples
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
 from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome
 from bellglass.subjects.skill.exercising.results import Results, Runs
@@ -29,18 +31,15 @@ class Exerciser:
     def __init__(
         self, contents: Contents, results: Results, steps: StepRunner, forcing: SkillForcing, ahead: Ahead
     ) -> None:
-        self._place, self._results, self._steps, self._forcing, self._ahead = (
-            contents.place,
-            results,
-            steps,
-            forcing,
-            ahead,
-        )
+        self._place, self._results, self._steps = contents.place, results, steps
+        self._forcing, self._ahead = forcing, ahead
         self._stage, self._session, self._budget = steps.stage, steps.stage.session, steps.budget
         self._blocks = BlockRunner(results, steps)
         self._pace, self._backlog = Pace(steps.budget), Backlog(steps.budget)
         self._parts: dict[Runs, Part] = {}
         """In their order, by their first `Runs`."""
+        self._earlier: dict[Runs, list[Node]] = {}
+        """Likewise: the samples of earlier blocks that each has when it runs in order."""
 
     def run(self) -> None:
         """The first pass shows what is staged across scripts; the second, what one script would hide of another."""
@@ -49,6 +48,7 @@ class Exerciser:
         blocks = [list(group) for _, group in groupby(runnable, lambda pair: (pair[0].file, pair[0].block))]
         self._pace.expect(map(_origin, blocks))
         self._parts = {part.own[0]: part for part in self._as_parts(blocks)}
+        self._earlier = earlier_samples(self._stage, blocks, results)
         for block in filter(self._blocks.can_be_hidden, blocks):
             self._ahead.offer_block(block)
         disturbed = [block for block in blocks if self._try_block(block, alone=False)]
@@ -102,6 +102,7 @@ class Exerciser:
         if parts:
             self._stage.refresh()
         for part in parts:
+            self._stage.provide(self._earlier[part.own[0]])
             part.run()
 
     def _repeat(self, script: Script, runs: Runs) -> None:
@@ -141,15 +142,25 @@ class Exerciser:
 
     def _must_repeat(self, block: Block, alone: bool) -> bool:
         """Say whether a block that starts now will have to run again, alone."""
-        return not alone and not self._stage.is_fresh() and self._blocks.can_be_hidden(block)
+        return not (alone or self._is_fresh_for(block[0][1])) and self._blocks.can_be_hidden(block)
+
+    def _is_fresh_for(self, runs: Runs) -> bool:
+        return not self._earlier[runs] and self._stage.is_fresh()
+
+    def _set_stage(self, runs: Runs, alone: bool) -> bool:
+        """Say whether the run that is about to start has fresh files."""
+        if alone or self._stage.is_fresh():
+            self._stage.clear()
+        if not alone:
+            self._stage.provide(self._earlier[runs])
+        return alone or self._is_fresh_for(runs)
 
     def _run_block(self, block: Block, alone: bool) -> bool:
         """Say whether none of its commands was put off."""
         self._ahead.grow()
-        if alone or self._stage.is_fresh():
-            if (ended := self._ahead.take_block(block, in_order=not alone)) is not None:
-                return ended
-            self._stage.clear()
+        fresh = self._set_stage(block[0][1], alone)
+        if fresh and (ended := self._ahead.take_block(block, in_order=not alone)) is not None:
+            return ended
         ended = self._blocks.run(block)
         for usage in (usage for command, _ in block for usage in command.usages):
             self._ahead.offer_calls(self._results.script(usage.script), [Call(usage.arguments)])
@@ -186,12 +197,10 @@ class Exerciser:
         if call not in runs.calls or (alone and not runs.calls[call][1]):
             self._pause()
             self._ahead.grow()
-            fresh = alone or self._stage.is_fresh()
+            fresh = self._set_stage(runs, alone)
             if not (outcome := self._ahead.take_call(script, call, in_order=not alone) if fresh else None):
                 if not self._budget.admits(script.path, "running"):
                     return runs.calls.get(call, (NO_TIME,))[0]
-                if fresh:
-                    self._stage.clear()
                 outcome = self._start(script, runs, call)
             runs.calls[call] = outcome, fresh
         return runs.calls[call][0]

@@ -39,6 +39,12 @@ class Patience:
             step = replace(step, timeout=LONGEST_SECONDS, idle=None)
         return step
 
+    def take_over(self, other: "Patience") -> None:
+        """Count the waits that a copy of it has made, once their steps have come to their turn."""
+        self.timeout = min(self.timeout, other.timeout)
+        self._long_waits = min(self._long_waits, other._long_waits)
+        self._lingers &= other._lingers
+
     def note_hang(self) -> None:
         self.timeout = min(self.timeout, _AFTER_A_HANG)
 

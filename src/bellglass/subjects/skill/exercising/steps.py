@@ -34,16 +34,17 @@ _LEAST_IDLE_SECONDS = 1.0
 class StepRunner:
     def __init__(self, stage: Stage, contents: Contents, budget: Budget, patience: Patience) -> None:
         self.stage, self._session, self.budget = stage, stage.session, budget
-        self._patience = patience
+        self.patience = patience
         self._scripts = [f"{contents.place}/{script.path}" for script in contents.scripts]
         self._sources = [script.source for script in contents.scripts]
         self.ends_waits = stage.session.spec.force
         """While it is set, a step may be `PUT_OFF`, and has to be made again later."""
 
     def on(self, stage: Stage) -> "StepRunner":
-        """Return one like it for a spare sandbox."""
+        """Return one like it for a spare sandbox. Its steps are early, so they take no patience from those here."""
         other = copy(self)
         other.stage, other._session, other.budget = stage, stage.session, self.budget.apart()
+        other.patience = copy(self.patience)
         return other
 
     def run(self, step: Step, runs: Runs, feed: bytes, *, goes_on: bool) -> Outcome:
@@ -81,7 +82,7 @@ class StepRunner:
         return replace(step, serve=_SERVER_SECONDS) if timed_out or self._session.spec.force else step
 
     def _once(self, step: Step, runs: Runs, feed: bytes) -> tuple[StepResult, Outcome]:
-        timeout = self._patience.timeout
+        timeout = self.patience.timeout
         runs.steps.append(len(self._session.steps))
         step = replace(self.shortened(step, runs), timeout=self.budget.timeout(timeout), idle=self._idle())
         if runs.endless:
@@ -89,12 +90,12 @@ class StepRunner:
             watched = min(timeout, _ENDLESS_SECONDS) if self._session.spec.force else timeout
             step = replace(step, timeout=self.budget.timeout(watched), idle=None, serve=None)
         else:
-            step = self._patience.extended(step, self._code_of(step), is_hook=runs.is_hook)
+            step = self.patience.extended(step, self._code_of(step), is_hook=runs.is_hook)
         with feeding(feed) as stdin:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
         if self._session.must_repeat(result):
             return self._once(step, runs, feed)
-        self._patience.note(step, result, timeout, self.budget)
+        self.patience.note(step, result, timeout, self.budget)
         if runs.endless and result.ending == "timeout" and self.budget.left > 0:
             return result, Outcome("exercised", "it runs until it is ended")
         if step.idle and result.ending == "timeout" and not result.limit:
@@ -109,7 +110,7 @@ class StepRunner:
             runs.hangs[runs.steps[-1]] = "it left processes running" if result.survivors else outcome.note
         waited = outcome.timed_out and seconds >= timeout
         if waited and step.serve is not None:  # It never listened, so the verdict is lost, and time is short.
-            self._patience.note_hang()
+            self.patience.note_hang()
         return result, replace(outcome, seconds=seconds, timed_out=waited)
 
     def _code_of(self, step: Step) -> list[str]:

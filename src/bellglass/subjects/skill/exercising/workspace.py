@@ -40,6 +40,7 @@ _COMMIT = "git add . && exec git -c maintenance.auto=false commit -qm 'Add the p
 
 def put_skill(session: Session, contents: Contents) -> None:
     session.ignore(SHELL_STATE)
+    session.watch.roots.append("/dev/shm")  # A reset empties it, so what was staged there has to be known.
     plugin = contents.skill.plugin
     if plugin:
         _put_plugin(session, contents, plugin)
