@@ -29,6 +29,7 @@ _NAMES = (
     "shorthand_property_identifier_pattern",
     "statement_identifier",
 )
+_SCOPES = ("function", "function_expression", "function_declaration", "method_definition", "class_body")
 _SURROUNDINGS = (("({", "\n})"), ("class Example{", "\n}"), ("switch(example){", "\n}"), ("example", ""), ("", "\n}"))
 
 
@@ -78,19 +79,22 @@ def _as_script(grammar: str, data: bytes, root: Node, deadline: float) -> Node |
     """Parse code that uses `await` or `yield` as a name, as a script may outside async functions and generators."""
     starts = {found.start() for found in _CONTEXTUAL.finditer(data)}
     nodes = (root.descendant_for_byte_range(at, at + 1) for at in starts)
-    if not starts or not (root.has_error or any(node and node.type in _NAMES for node in nodes)):
+    is_name = root.has_error or any(node and node.type in _NAMES for node in nodes)
+    if not starts or not (is_name or any(_AWAIT.match(data, at) for at in starts)):
         return None
-    copy, waiting = bytearray(data), [(root, {""})]
+    copy, waiting = bytearray(data), [(root, set[str]())]
     while waiting:
-        node, marks = waiting.pop()
+        node, keywords = waiting.pop()
         children, at = node.children, node.start_byte
-        if not children and at in starts and ("async" if data.startswith(b"await", at) else "*") not in marks:
-            copy[at] = ord("_")
-        elif node.type.endswith(("function", "function_expression", "function_declaration", "method_definition")):
-            marks = {one.type for one in children}
-        waiting += ((one, marks) for one in children)
-    again = _tree(grammar, bytes(copy), deadline) if copy != data else root
-    return None if again.has_error else again
+        if not children and at in starts and ("async" if data.startswith(b"await", at) else "*") not in keywords:
+            # Only at the top of a file can `await (a)` be either.
+            copy[at], is_name = ord("_"), is_name or bool(keywords)
+        elif node.type.endswith(_SCOPES):
+            keywords = {one.type for one in children}
+        waiting += ((one, keywords) for one in children)
+    if not is_name or copy == data:
+        return None
+    return None if (again := _tree(grammar, bytes(copy), deadline)).has_error else again
 
 
 def _suspects(root: Node) -> list[int]:
