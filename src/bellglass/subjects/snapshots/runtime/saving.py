@@ -26,6 +26,7 @@ _ADVICE = {"wf": 18, "hg": 14}
 """Each by the name that `smaps` has for it."""
 _FORK_SAFE_THREADS = (b"jemalloc_bg_thd",)
 _EXITING = 4
+_HUGE = 2 << 20
 # By the top byte of a page's entry in `pagemap`: it is swapped out, or present and no file's.
 _IS_OWN = bytes(bool(byte & 0x40 or byte & 0xA0 == 0x80) for byte in range(256))
 
@@ -126,7 +127,9 @@ def _mapping_rows(regions: list[Region], pagemap: BinaryIO, table: Machine, outp
         source = (flags, SNAPSHOT_FD + 1, region.offset) if region.file else (flags | machine.MAP_ANONYMOUS, -1, 0)
         rows.append(row(machine.MMAP, *span, protection, *source))
         table.add(row(machine.MPROTECT, *span, 1) * (region.is_changed and not region.protection & 1))
-        for start, length in _changed(region, pagemap) if region.is_changed else ():
+        pages = _own_pages(region, pagemap) if region.is_changed else b""
+        rows += _huge_rows(region, pages)
+        for start, length in _changed(region, pages):
             table.add(row(machine.PWRITE, output, start, length, size))
             rows.append(row(machine.PREAD, SNAPSHOT_FD, start, length, size))
             size += length
@@ -135,10 +138,24 @@ def _mapping_rows(regions: list[Region], pagemap: BinaryIO, table: Machine, outp
     return [*rows, row(machine.CLOSE, SNAPSHOT_FD + 1)], size
 
 
-def _changed(region: Region, pagemap: BinaryIO) -> Iterator[tuple[int, int]]:
-    """Yield the address and length of each run of pages that the process has written to."""
+def _own_pages(region: Region, pagemap: BinaryIO) -> bytes:
+    """Return a byte for each page: 1 if the process has written to it."""
     entries = os.pread(pagemap.fileno(), (region.end - region.start) // PAGE * 8, region.start // PAGE * 8)
-    pages, end = entries[7::8].translate(_IS_OWN) + b"\0", 0
+    return entries[7::8].translate(_IS_OWN)
+
+
+def _huge_rows(region: Region, pages: bytes) -> Iterator[bytes]:
+    """Most of a restore's time goes on getting pages one by one. So it asks for huge ones where they would be full."""
+    if region.file or machine.libc.madvise(None, 0, _ADVICE["hg"]):  # a kernel that has none refuses the advice
+        return
+    for first in range(-region.start % _HUGE // PAGE, len(pages) - _HUGE // PAGE + 1, _HUGE // PAGE):
+        if pages.count(1, first, first + _HUGE // PAGE) * PAGE > _HUGE / 2:
+            yield row(machine.MADVISE, region.start + first * PAGE, _HUGE, _ADVICE["hg"])
+
+
+def _changed(region: Region, pages: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the address and length of each run of pages that the process has written to."""
+    pages, end = pages + b"\0", 0
     while (first := pages.find(1, end)) >= 0:
         end = pages.find(0, first)
         yield region.start + first * PAGE, (end - first) * PAGE
