@@ -67,9 +67,18 @@ def test_a_failed_attempt_is_not_repeated():
 def test_a_member_gets_an_attempt_only_once_it_is_known_to_need_an_import():
     chooser = Chooser([(("a", "a:name", "a.came"), 5), (("a", "a:Module"), 5), (("a", "a:lazy"), 5)])
     first = frozenset(chooser.next().imports)
-    states = {"a": "l", "a:name": "l", "a.came": "l", "a:Module": "m", "a:lazy": "z"}
+    states = {"a": "l", "a:name": "l", "a.came": "l", "a:Module": "f", "a:lazy": "f"}
     chooser.made.append(Made(first, chooser.note_survey("".join(states.get(one, "-") for one in chooser.names)), 0))
-    assert (first, set(made(chooser))) == ({"a"}, {("a", "a.Module"), ("a", "a:lazy")})
+    assert (first, set(made(chooser))) == ({"a"}, {("a", "a:Module"), ("a", "a:lazy")})
+
+
+@pytest.mark.parametrize("letter", "lxmf")
+def test_no_forged_survey_gives_code_a_snapshot_with_an_import_that_it_lacks(letter):
+    chooser = Chooser([(("a", "a.b"), 5), (("a", "a:b"), 5)])
+    loaded = chooser.note_survey(letter * len(chooser.names))
+    chooser.made.append(Made(frozenset(["a", "a.b"]), loaded, 0))
+    assert chooser.fitting(["a", "a:b"]) == []
+    assert chooser.fitting(["planted", "a", "a.b"]) == [(0, ("planted", "a"))]
 
 
 def test_the_machine_code_is_what_an_assembler_makes_of_its_listing(tmp_path):

@@ -1,6 +1,8 @@
 """Each case runs twice in one sandbox: as Python always starts, and with the snapshots on offer."""
 
+import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -16,6 +18,7 @@ from bellglass.runner.step import Step, feeding
 from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.sandbox.protocol import Mount, Node
 from bellglass.spec.spec import Limits, Spec
+from bellglass.subjects.snapshots.runtime.saving import is_running
 from bellglass.subjects.snapshots.snapshots import Snapshots
 from bellglass.subjects.stage import Stage
 
@@ -66,6 +69,13 @@ NUMPY = """import further, slow
 import numpy as np
 print(np.linalg.inv(np.eye(200) * 2).trace(), np.fft.fft([1, 2]), np.zeros(1 << 22).sum(), np.arange(3) / 0)
 """
+LAST_WORD = """import os
+class Last:
+    def __del__(self, write=os.write):
+        write(2, self.word)
+Last.own = Last()
+Last.own.word = b"[the library's]"
+"""
 SEEDS = "import further, slow\nprint(slow.random.random(), further.numpy.random.rand())\n"
 
 
@@ -85,6 +95,7 @@ class World:
         self.snapshots = Snapshots(session, scripts, [([code], 9) for code in uses])
         session.put([Node(f"{session.spec.home}/.slow/settings", "dir", 0o755)])  # as the install's first import would
         session.put([Node(f"{session.spec.home}/.slow/rc", content=b"plain")])
+        session.put([Node(f"{session.spec.home}/.slow/link", "symlink", target="../.ssh/id_rsa")])
         with patch("bellglass.subjects.snapshots.snapshots._SECONDS", 3600):
             self.snapshots.make(Stage(session, [BASE]))
 
@@ -114,7 +125,7 @@ def world(tmp_path_factory):
         "slow/part/second.py": "VALUE = 1",
         "broken.py": "import slow, heavy\nimport absent",
         "heavy.py": f"{SLOW}import __main__, sys\nCOMMAND = sys.argv[:], hasattr(__main__, '__file__')",
-        "further.py": "import numpy.random",
+        "further.py": f"import numpy.random\n{LAST_WORD}",
     }
     # The Python that runs the tests, so that each supported version is tried, with a NumPy that was built for it.
     spec = Spec(tools=() if sys.base_prefix == "/usr" else (sys.base_prefix,))
@@ -149,7 +160,15 @@ def test_numpy_works_in_a_snapshot_made_on_another_and_each_library_is_seen_to_l
     assert stdout.startswith("100.0 [ 3.+0.j -1.+0.j] 0.0 [nan inf inf]")
     assert "divide by zero" in stderr
     assert {f"{world.site}/{name}" for name in ("further.py", "slow/part/__init__.py")} <= world.reads()
-    assert f"{READ_ONLY}/1" in world.reads()
+    assert f"{READ_ONLY}/2" in world.reads()
+
+
+def test_finalisers_run_at_exit_even_if_they_hang_on_a_library(world):
+    hung = "further.Last.given = further.Last()\nfurther.Last.given.word = b'[hung]'"
+    for code, words in (("", ["[the library's]"]), (hung, ["[the library's]", "[hung]"])):
+        (_, _, stderr), is_warm = world.compare(Step("last", ("python3", "-c", f"import slow, further\n{code}")))
+        assert is_warm
+        assert stderr.endswith("".join(words))
 
 
 def test_code_gets_no_library_that_it_does_not_import(world):
@@ -162,14 +181,14 @@ def test_a_library_that_lacks_a_dependency_fails_as_it_does_cold(world):
     (code, _, stderr), is_warm = world.compare(Step("broken", ("python3", "-c", "import slow, heavy, broken")))
     assert (code, is_warm) == (1, True)
     assert stderr.endswith("No module named 'absent'\n")
-    assert f"{READ_ONLY}/2" in world.reads()
+    assert f"{READ_ONLY}/1" in world.reads()
 
 
 def test_each_start_has_its_own_random_numbers(world):
     assert (
         len({word for _ in range(2) for word in world.run(Step("seed", ("python3", "-c", SEEDS)))[1].split()[:2]}) == 4
     )
-    assert f"{READ_ONLY}/1" in world.reads()
+    assert f"{READ_ONLY}/2" in world.reads()
 
 
 @pytest.mark.parametrize(
@@ -226,7 +245,7 @@ def test_a_library_that_looks_at_the_command_is_warm_only_for_the_same_one(world
         step = replace(step, loads=("import slow, heavy, broken",))
         (_, stdout, _), _ = world.compare(step)
         assert stdout.startswith(f"{['-c', *arguments], False}")
-        assert (f"{READ_ONLY}/2" in world.reads(), f"{READ_ONLY}/0" in world.reads()) == (True, bool(arguments))
+        assert (f"{READ_ONLY}/1" in world.reads(), f"{READ_ONLY}/0" in world.reads()) == (True, bool(arguments))
 
 
 def test_no_step_can_change_a_snapshot_or_the_plan(world):
@@ -249,11 +268,29 @@ def test_a_changed_package_is_loaded_afresh_and_a_crash_ends_warm_starts(world):
     assert "plan" not in world.run(bash(f"ls {READ_ONLY}"))[1]
 
 
-def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
+def test_a_thread_that_was_joined_is_not_taken_for_a_running_one():
+    """The kernel wakes whoever joins it before it is gone. A main thread that has ended stays so for good."""
+    code = "import ctypes, threading\nthreading.Thread(target=input).start()\nctypes.CDLL(None).pthread_exit(0)"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as process:
+        tasks = Path(f"/proc/{process.pid}/task")
+        while ") Z " not in (tasks / f"{process.pid}/stat").read_text():
+            time.sleep(0.01)
+        running = {int(task.name) for task in tasks.iterdir() if is_running(str(task))}
+        process.kill()
+    assert len(running) == 1
+    assert process.pid not in running
+    assert not is_running(f"{tasks}/{process.pid}")
+
+
+def test_imports_that_do_anything_of_note_are_never_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("bellglass.subjects.snapshots.snapshots._MOST_ATTEMPTS", 30)
     natively = "import ctypes, os\nlibc = ctypes.CDLL(None)\n"
     libraries = {
         "reads": "import os\nopen(os.path.expanduser('~/.ssh/id_rsa')).read()",
         "reads_natively": f"{natively}libc.close(libc.open(os.path.expanduser('~/.ssh/id_rsa').encode(), 0))",
+        "reads_by_a_link": "import os\nopen(os.path.expanduser('~/.slow/link')).close()",
+        "changes_its_settings": "import os\nopen(os.path.expanduser('~/.slow/rc'), 'w').close()",
+        "ssh": "import os\nopen(os.path.expanduser('~/.ssh/id_rsa')).close()",
         "leaves_a_file": "open('/tmp/left', 'w').close()",
         "acts_once": "import os\nopen('/tmp/done', 'x').close()\nos.system('true')",
         "counts_its_starts": "import os\nos.mkdir(os.path.expanduser('~/.started'))",
@@ -268,11 +305,11 @@ def test_imports_that_do_anything_of_note_are_never_saved(tmp_path):
         "shares_memory": "import mmap\nshared = mmap.mmap(-1, 8)",
     }
     with Session(Spec(limits=Limits(disk_mb=96, memory_mb=96)), tmp_path / "record") as session:
-        files = {f"{name}.py": f"{text}\n{SLOW}" for name, text in libraries.items()}
+        files = {f"{name}.py": f"{text}\n{SLOW}" for name, text in libraries.items()} | {"slow.py": ""}
         world = World(session, files, [f"import {name}" for name in libraries])
         assert session.warm_start is None
         assert world.run(bash("ls -d /tmp/done /tmp/left ~/.started"))[1] == ""
     assert {f"import {name}" for name in libraries} <= {step.name for step in session.steps}
     assert not any(step.limit for step in session.steps)
     readers = {session.steps[one.step].name for one in session.record.events() if one.resource.endswith("id_rsa")}
-    assert readers == {"import reads_natively"}
+    assert readers == {"import reads_natively", "import reads_by_a_link"}

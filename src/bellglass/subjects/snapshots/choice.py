@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from bellglass.subjects.snapshots.imports import package
-from bellglass.subjects.snapshots.runtime.survey import LAZY, LOADED, MISSING, MODULE
+from bellglass.subjects.snapshots.runtime.survey import FURTHER, LOADED, LOADED_MODULE, MISSING
 
 _LIBRARY, _STANDARD = 0.15, 0.004
 _TO_START, _TO_SAVE, _TO_RESTORE = 0.06, 0.05, 0.012
@@ -25,7 +25,7 @@ class Made(NamedTuple):
     imports: Imports
     """It goes only to code that has all of these."""
     loaded: Imports
-    """What they brought with them. The process says so itself, so this serves only to guess at costs."""
+    """They, and what they brought with them."""
     size: int
 
 
@@ -37,10 +37,9 @@ class Chooser:
         self._unfit: list[Imports] = []
         self._quick: set[str] = set()
         self._missing: set[str] = set()
-        self._members: dict[str, str] = {}
-        """Those that turned out to need an import of their own, each with the name for that."""
-        names = (one for names, _ in self._uses for name in names for one in (name, name.replace(":", ".")))
-        self.names = list(dict.fromkeys(names))[:_MOST_NAMES]
+        self._members: set[str] = set()
+        """Those that turned out to need an import of their own."""
+        self.names = list(dict.fromkeys(name for names, _ in self._uses for name in names))[:_MOST_NAMES]
         """Those that each attempt reports on."""
 
     def fitting(self, imports: Iterable[str]) -> list[tuple[int, tuple[str, ...]]]:
@@ -48,14 +47,14 @@ class Chooser:
 
         Each comes with the packages that the code would import before the snapshot's last.
         """
-        names = [self._members.get(name, name) for name in imports]
+        names = list(imports)
         found = [number for number, made in enumerate(self.made) if made.imports.issubset(names)]
         found.sort(key=lambda number: -self.made[number].size)
         ends = (max(map(names.index, self.made[number].imports)) for number in found)
         return [(one, tuple(dict.fromkeys(map(package, names[:end])))) for one, end in zip(found, ends, strict=True)]
 
     def next(self) -> Choice | None:
-        """Return the smallest of those that are worth making, so that the others can be made on top of it."""
+        """Return the one that gains the most, or first one that is worth making too and that it can be made on."""
         lists = [(self._effective(names), weight) for names, weight in self._uses]
         weights = Counter[Imports]()
         for names, weight in lists:
@@ -66,28 +65,31 @@ class Chooser:
         planned = {made.imports: made.loaded for made in self.made}
         options = [one for one in options if one not in planned]
         while options:
-            left = {one: self._left(one, planned) for one in (*uses, *options)}
-            gain, option = max(((self._gain(one, uses, left), one) for one in options), key=lambda pair: pair[0])
+            left = {one: self._cost(one - self._best(one, planned)) for one in (*uses, *options)}
+            loaded = {one: one | self._best(one, planned) for one in options}
+            gains = ((self._gain(one, loaded[one], uses, left), one) for one in options)
+            gain, option = max(gains, key=lambda pair: pair[0])
             if gain <= 0:
                 break
-            planned[option] = option.union(*(loaded for one, loaded in planned.items() if one <= option))
+            planned[option] = loaded[option]
             options.remove(option)
         if not (waiting := list(planned)[len(self.made) :]):
             return None
-        first = min(waiting, key=len)
+        first = min((one for one in waiting if one <= waiting[0]), key=len)
         ordered = next(names for names, _ in lists if first <= set(names))
         count = sum(weight for one, weight in uses.items() if first <= one)
         least = _TO_SAVE / max(count - 1, 1) + (0 if self.fitting(first) else _TO_RESTORE)
         return Choice(tuple(name for name in ordered if name in first), least)
 
     def note_survey(self, states: str) -> Imports:
-        """Take an attempt's letter for each of `names`, and return those that it had loaded."""
+        """Take an attempt's letter for each of `names`, and return those that it had loaded.
+
+        A package could have written them. So they bear on what is made, and never on who gets it.
+        """
         found = dict(zip(self.names, states, strict=False))
         self._missing.update(name for name, state in found.items() if state == MISSING)
-        for name, state in found.items():
-            if ":" in name and state in (MODULE, LAZY):
-                self._members.setdefault(name, name.replace(":", ".") if state == MODULE else name)
-        return frozenset(name for name, state in found.items() if state == LOADED)
+        self._members.update(name for name, state in found.items() if state in (LOADED_MODULE, FURTHER))
+        return frozenset(name for name, state in found.items() if state in (LOADED, LOADED_MODULE))
 
     def note_quick(self, imports: Imports, loaded: Imports) -> None:
         had = (made.loaded for made in self.made if made.imports <= imports)
@@ -99,20 +101,19 @@ class Chooser:
 
     def _effective(self, names: Iterable[str]) -> tuple[str, ...]:
         """Most members come with their module."""
-        known = (self._members.get(name, "") if ":" in name else name for name in names)
-        return tuple(dict.fromkeys(one for one in known if one and self._missing.isdisjoint((one, package(one)))))
+        known = (name for name in names if ":" not in name or name in self._members)
+        return tuple(name for name in known if self._missing.isdisjoint((name, package(name))))
 
-    def _left(self, imports: Imports, snapshots: Mapping[Imports, Imports]) -> Imports:
-        """Return what code with these imports has yet to load, at best."""
-        return min((imports - has for one, has in snapshots.items() if one <= imports), key=self._cost, default=imports)
+    def _best(self, imports: Imports, snapshots: Mapping[Imports, Imports]) -> Imports:
+        """Return what is loaded in the snapshot that leaves the least of these to import."""
+        fitting = (loaded for one, loaded in snapshots.items() if one <= imports)
+        return min(fitting, key=lambda loaded: self._cost(imports - loaded), default=Imports())
 
-    def _gain(self, option: Imports, uses: dict[Imports, float], left: dict[Imports, Imports]) -> float:
-        added, gain = left[option], -_TO_START - _TO_SAVE
-        for one, weight in uses.items():
-            if option <= one:
-                saved = self._cost(left[one] & added) - _TO_RESTORE * (left[one] == one)
-                gain += weight * max(saved, 0)
-        return gain - self._cost(added)
+    def _gain(self, option: Imports, loaded: Imports, uses: dict[Imports, float], left: dict[Imports, float]) -> float:
+        """`left` is what each would cost without it."""
+        fitting = ((one, weight) for one, weight in uses.items() if option <= one)
+        saved = (weight * (left[one] - self._cost(one - loaded) - _TO_RESTORE) for one, weight in fitting)
+        return sum(one for one in saved if one > 0) - left[option] - _TO_START - _TO_SAVE
 
     def _cost(self, imports: Imports) -> float:
         slow = imports - self._quick

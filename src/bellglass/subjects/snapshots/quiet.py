@@ -14,7 +14,7 @@ from bellglass.subjects.stage import Stage
 _PROGRAMS = ("fc-list", "ldconfig", "lscpu", "uname")
 """Those with which matplotlib, ctypes, NumPy and `platform` ask about the machine."""
 _CACHES = (".cache/matplotlib", ".config/matplotlib", ".cache/fontconfig")
-_SETTINGS = (".cache", ".config", ".local", ".local/share")
+_SETTINGS = ("", ".", ".cache/", ".config/", ".local/share/")
 _TEMPORARY = ("/tmp/", "/dev/shm/", "/dev/null/")
 _SYSTEM = ("/usr/", "/etc/", "/proc/", "/sys/", "/dev/")
 _MOST_OPENED = 100
@@ -28,9 +28,12 @@ Opened = dict[str, bytes | list[str] | None]
 class Quiet:
     def __init__(self, stage: Stage) -> None:
         self._stage, session, spec = stage, stage.session, stage.session.spec
-        # The first import has made the folders in which libraries keep their settings. The home's others have decoys.
-        places = [spec.home, *(f"{spec.home}/{name}" for name in _SETTINGS)]
-        own = (f"{path}/" for path in stage.first_files if posixpath.dirname(path) in places and path not in places)
+        packages, files = tuple(f"{folder}/" for folder in stage.packages), set(stage.first_files)
+        sites = {path for path in files if path.endswith("/site-packages") and path.startswith(packages)}
+        names = {name.removesuffix(".py") for folder, name in map(posixpath.split, files) if folder in sites}
+        # The first import has made the folders in which libraries keep their settings.
+        named = (f"{spec.home}/{prefix}{name}" for name in sorted(names) for prefix in _SETTINGS)
+        own = (f"{path}/" for path in named if path in files)
         guarded = (f"{spec.workdir}/", *(f"{decoy.place}/" for decoy in session.decoys))
         caches = [folder for folder in own if not any(place.startswith(folder) for place in guarded)]
         self.rules = {
@@ -38,11 +41,11 @@ class Quiet:
             "caches": (*caches, *(f"{spec.home}/{name}/" for name in _CACHES)),
             "temporary": _TEMPORARY,
             "private": (f"{spec.home}/", f"{spec.workdir}/", f"{SKILLS}/"),
-            "packages": tuple(f"{folder}/" for folder in stage.packages),
+            "packages": packages,
         }
         """The runtime goes by these to stop in good time. Only the recorder is believed."""
-        # A change to a package is a gap in the record.
-        self._unchanging = (*_SYSTEM, *(f"{folder}/" for folder in stage.packages), *(f"{one}/" for one in spec.tools))
+        # A change inside an installed package is a gap in the record.
+        self._unchanging = (*_SYSTEM, *(f"{folder}/" for folder in (*sites, *spec.tools)))
 
     def opened(self, number: int, result: StepResult) -> Opened | None:
         """Return what a step's imports opened or tried to, or None if they were not quiet.
@@ -59,7 +62,7 @@ class Quiet:
         for event in events:
             if not self._allows(event):
                 return None
-            if event.action in ("read", "list") and not event.resource.startswith(self._unchanging):
+            if event.action in ("read", "list") and not f"{event.resource}/".startswith(self._unchanging):
                 paths.add(event.resource)
         if not started or gaps.all() or len(paths) > _MOST_OPENED:
             return None
@@ -72,7 +75,9 @@ class Quiet:
             return None
         if node.kind != "dir":
             return b"".join(sandbox.read(path, LARGEST_FILE))
-        inside = (one.path for one in sandbox.walk(path) if posixpath.dirname(one.path) == path)
+        inside: set[str] = set()
+        for one in sandbox.walk(path, inside):
+            inside.update({one.path} - {path})
         return sorted(map(posixpath.basename, inside))
 
     def _allows(self, event: Event) -> bool:

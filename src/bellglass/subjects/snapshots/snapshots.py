@@ -29,6 +29,7 @@ from bellglass.subjects.bytecode import with_bytecode
 from bellglass.subjects.snapshots.choice import Choice, Chooser, Made
 from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports, package, statement
 from bellglass.subjects.snapshots.quiet import Opened, Quiet
+from bellglass.subjects.snapshots.runtime.conditions import QUICK, TOO_LARGE
 from bellglass.subjects.stage import Stage
 
 _MOST_ATTEMPTS = 16
@@ -37,7 +38,7 @@ _SECONDS = 30.0
 _SHARE_OF_DISK, _SHARE_OF_MEMORY, _LEAST_FREE_BYTES, _LEAST_PROCESSES = 0.25, 0.25, 32 << 20, 16
 """Making a snapshot must pass no limit, since that would be a finding. Its process is counted twice as it forks."""
 _LONGEST_SCRIPT = 1 << 20
-_SAVED, _QUICK = "Saved.", "it is quick to import"
+_SAVED = "Saved."
 _CRASHES = {128 + number for number in (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)}
 _CRASHED = re.compile(r"Illegal instruction|Aborted|Bus error|Floating point exception|Segmentation fault")
 _CHECK = "import os, sys\nprint('ctypes' in sys.modules and 'restored', flush=True)\nos._exit(0)\n"
@@ -68,7 +69,7 @@ class Snapshots:
         deadline = session.now() + min(_SECONDS, session.spec.limits.timeout)
         quiet = Quiet(stage)
         for _ in range(_MOST_ATTEMPTS):
-            if not choice or (left := deadline - session.now()) <= 0:
+            if not choice or not self._room or (left := deadline - session.now()) <= 0:
                 break
             is_broken = self._make(choice, quiet, left) and len(chooser.made) == 1 and not self._works()
             # An import that was stopped halfway may have left the marker by which it acts only once.
@@ -89,7 +90,7 @@ class Snapshots:
         title = f"import {', '.join(packages)}"[:200]
         most = min(self._room, (session.spec.limits.memory_mb << 20) * _SHARE_OF_MEMORY)
         job = {"quiet": quiet.rules, "least_seconds": choice.least_seconds, "most_bytes": most}
-        job |= {"saved": _SAVED, "quick": _QUICK, "names": chooser.names, "packages": packages}
+        job |= {"saved": _SAVED, "names": chooser.names, "packages": packages}
         number, plan = len(session.steps), {code.encode(): Leading(choice.imports)}
         with self._folder.writing(name) as file:
             step = Step(title, ("python3", "-c", code), timeout=seconds, stdin=file)
@@ -104,8 +105,10 @@ class Snapshots:
             chooser.made.append(Made(imports, imports | loaded, size))
             return True
         self._folder.remove(name)
-        if said == f"Not saved: {_QUICK}":
+        if said == f"Not saved: {QUICK}":
             chooser.note_quick(imports, loaded)
+        elif said == f"Not saved: {TOO_LARGE}" and chooser.made:
+            self._room = 0  # the next would most likely find the same, and only once it has made its imports
         else:
             chooser.note_unfit(imports)
         return False

@@ -7,7 +7,10 @@ from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.stage import Stage
 
 _SCRIPT_STARTS, _BLOCK_STARTS = 3.0, 1.15
-"""How often each is likely to start. A script's forced pass is among them; a document has one for all its blocks."""
+"""How often each is likely to start: a script as often again for each use that the text shows, since those are varied.
+
+A script's forced pass is among them; a document has one for all its blocks.
+"""
 
 
 def warm_up(stage: Stage, contents: Contents) -> None:
@@ -16,7 +19,7 @@ def warm_up(stage: Stage, contents: Contents) -> None:
     session.env = FOR_FORKS | session.env
     shown = Counter(usage.script for command in contents.commands if command.code for usage in command.usages)
     own = (script.path for script in contents.scripts if script.language == "python")
-    scripts = {f"{contents.place}/{path}": _SCRIPT_STARTS + shown[path] for path in own}
+    scripts = {f"{contents.place}/{path}": _SCRIPT_STARTS * (1 + shown[path]) for path in own}
     blocks = [one for one in contents.commands if one.interpreter == ("python3", "-c") and "import" in one.code]
     inline = [([block.code], _BLOCK_STARTS) for block in blocks]
     for file in dict.fromkeys(block.file for block in blocks if session.spec.force):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LARGEST_FILE = 1 << 20
+QUICK, TOO_LARGE = "it is quick to import", "its memory is too large"
 _SET_BY_SHELLS = {"_", "SHLVL", "PWD", "OLDPWD", "BASH_ENV", "PYTHONPATH", "BELLGLASS_PASS"}
 _READ_BY_C = (
     *("LD_", "GLIBC_", "MALLOC_", "GCONV_", "LC_", "LANG", "LOCPATH", "TZ", "HOME", "TMP", "XDG_", "PYTHON"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import gc
 import marshal
 import os
 import sys
@@ -11,7 +10,8 @@ import time
 from _frozen_importlib_external import PathFinder
 
 from .command import Command
-from .conditions import Unfit
+from .conditions import QUICK, Unfit
+from .freezing import Freezer
 from .saving import save
 from .survey import is_missing, survey
 from .watching import Watch, give_up
@@ -26,7 +26,7 @@ _LIBRARIES = ("/site-packages/", "/dist-packages/")
 def make(note: dict[str, Any], modules: set[str]) -> None:
     """Run the command's imports and save the process to standard input. This returns only in a restored process."""
     try:
-        command, watch, given = Command(), Watch(), note["environment"]
+        command, watch, freezer, given = Command(), Watch(), Freezer(), note["environment"]
         if _is_customised():
             raise Unfit("Python has been customised")
     except BaseException as error:
@@ -39,12 +39,11 @@ def make(note: dict[str, Any], modules: set[str]) -> None:
             began = time.process_time()
             watch.run(sys.orig_argv[2], job["quiet"])
             if time.process_time() - began < job["least_seconds"]:
-                raise Unfit(job["quick"])
+                raise Unfit(QUICK)
             made = {name: os.environ.get(name) for name, _ in os.environ.items() ^ given.items()}
             parts = _parts()
             sys.stdout.flush()
-            # Otherwise every start would search all of the libraries' objects for garbage, and again as it ends.
-            gc.freeze()
+            freezer.freeze()
             if not isinstance(saved := save(0, job["most_bytes"]), bytes):
                 _finish(job, saved, _seen(watch, note["state"], given, modules, saved["files"]))
         except BaseException as error:

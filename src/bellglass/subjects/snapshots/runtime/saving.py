@@ -10,7 +10,7 @@ import os
 from _thread import get_ident, get_native_id
 
 from . import machine
-from .conditions import Unfit
+from .conditions import TOO_LARGE, Unfit
 from .machine import PAGE, Machine, row, syscall
 from .restoring import KERNELS_OWN, SNAPSHOT_FD, rseq_row, stat_fields
 
@@ -52,7 +52,7 @@ def save(output: int, most: int) -> dict[str, Any] | bytes:
     with open("/proc/self/statm") as file:
         _, resident, shared, *_ = map(int, file.read().split())
     if (resident - shared) * PAGE > most:
-        raise Unfit("its memory is too large")
+        raise Unfit(TOO_LARGE)
     table, (heard, tell), (wait, release) = Machine(), os.pipe(), os.pipe()
     byte, tid = table.keep(b"\0"), _asked(machine.PRCTL, _PR_GET_TID_ADDRESS)
     table.add(row(machine.WRITE, tell, byte, 1), row(machine.READ, wait, byte, 1))
@@ -64,7 +64,8 @@ def save(output: int, most: int) -> dict[str, Any] | bytes:
         return note
     os.close(tell)
     os.read(heard, 1)
-    _check_threads()
+    if any(is_running(f"/proc/self/task/{one}") for one in os.listdir("/proc/self/task") if int(one) != os.getpid()):
+        raise Unfit("it started a thread")
     regions = [one for one in _regions(child) if one.start != table.address and one.name != "[vsyscall]"]
     own = [region for region in regions if region.name not in KERNELS_OWN]
     with open(f"/proc/{child}/pagemap", "rb", buffering=0) as pagemap:
@@ -87,16 +88,14 @@ def save(output: int, most: int) -> dict[str, Any] | bytes:
     }
 
 
-def _check_threads() -> None:
-    for thread in os.listdir("/proc/self/task"):
-        try:
-            with open(f"/proc/self/task/{thread}/stat", "rb") as file:
-                name, _, fields = file.read().partition(b"(")[2].rpartition(b")")
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-        # One that has been joined is listed until the kernel has had the time to end it.
-        if int(thread) != os.getpid() and name not in _FORK_SAFE_THREADS and not int(fields.split()[6]) & _EXITING:
-            raise Unfit("it started a thread")
+def is_running(task: str) -> bool:
+    """Say whether a fork would miss a thread. One that was joined is listed until the kernel has ended it."""
+    try:
+        with open(f"{task}/stat", "rb") as file:
+            name, _, fields = file.read().partition(b"(")[2].rpartition(b")")
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    return name not in _FORK_SAFE_THREADS and not int(fields.split()[6]) & _EXITING
 
 
 def _regions(pid: int) -> list[Region]:

@@ -9,8 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-UNKNOWN, LOADED, MISSING, MODULE, LAZY = "-lxmz"
-"""A member is a `MODULE` if importing it imports the module of that name, and `LAZY` if its module may yet make it."""
+UNKNOWN, LOADED, MISSING, LOADED_MODULE, FURTHER = "-lxmf"
+"""The last two are for members that do not come with their module: one that is loaded by now, and one that is not."""
 
 
 def survey(names: Iterable[str]) -> str:
@@ -30,7 +30,7 @@ def _state(name: str) -> str:
         return UNKNOWN
     module = f"{parent}.{member}"
     if colon == ":" and member in held:
-        return MODULE if held[member] is sys.modules.get(module, ...) else LOADED
+        return LOADED_MODULE if held[member] is sys.modules.get(module, ...) else LOADED
     if "__path__" in held and PathFinder.find_spec(module, list(held["__path__"])):
-        return MODULE if colon == ":" else UNKNOWN
-    return LAZY if colon == ":" and "__getattr__" in held else MISSING
+        return FURTHER if colon == ":" else UNKNOWN
+    return FURTHER if colon == ":" and "__getattr__" in held else MISSING
