@@ -18,10 +18,10 @@ from bellglass.sandbox.namespace.recorders.ptrace import recorder as ptrace
 from bellglass.sandbox.outer import namespaces
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
-from bellglass.subjects import spares
 from bellglass.subjects.skill.exercising import passes
 from bellglass.subjects.skill.exercising.exercise import Exerciser
 from bellglass.subjects.skill.exercising.steps import StepRunner
+from bellglass.subjects.spares import pool
 from bellglass.sweep import vetting
 from tests.processes import descendants, wait_for
 from tests.skills import block, make_skill
@@ -41,7 +41,7 @@ if what == "save":
 @pytest.fixture
 def adopted(monkeypatch):
     """Have a spare start at once and do all that it may. Give the names of the steps that it made."""
-    names, take, adopt = [], spares.Spares.take, Session.adopt
+    names, take, adopt = [], pool.Spares.take, Session.adopt
 
     def is_idle(self):
         states = [job.state for job in self._jobs.copy().values()]
@@ -51,9 +51,9 @@ def adopted(monkeypatch):
         wait_for(lambda: is_idle(self) or not any(thread.is_alive() for thread in self._threads))
         return take(self, key, **how)
 
-    monkeypatch.setattr(spares, "AFTER_SECONDS", 0)
-    monkeypatch.setattr(spares, "_JOBS_EACH", 1)
-    monkeypatch.setattr(spares.Spares, "take", patient)
+    monkeypatch.setattr(pool, "AFTER_SECONDS", 0)
+    monkeypatch.setattr(pool, "_JOBS_EACH", 1)
+    monkeypatch.setattr(pool.Spares, "take", patient)
     monkeypatch.setattr(
         Session, "adopt", lambda self, made: names.extend(step.name for step in made.steps) or adopt(self, made)
     )
@@ -176,7 +176,7 @@ def test_an_interruption_ends_the_spare_and_keeps_what_it_saw(vet, monkeypatch):
         wait_for(lambda: any(b"waiting" in file.read_bytes() for file in self._folder.glob("*/raw/stdout")))
         signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(spares.Spares, "take", interrupt)
+    monkeypatch.setattr(pool.Spares, "take", interrupt)
     others = descendants(os.getpid())
     with pytest.raises(Interrupted) as caught:
         vet("echo one", f"{STEAL.format('one')} && echo waiting && tail -f /dev/null")

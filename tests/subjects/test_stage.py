@@ -4,6 +4,7 @@ from bellglass.runner.session import Session
 from bellglass.runner.step import Step
 from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Spec
+from bellglass.subjects.spares.copying import first_copy
 from bellglass.subjects.stage import Stage
 
 PACKAGES = "/tmp/node_modules"
@@ -51,7 +52,7 @@ def test_what_counts_as_a_trace(tmp_path, line, fresh, untouched, can_be_copied)
         stage = Stage(session, [PACKAGES])
         session.run(Step("change", ("sh", "-c", line), cwd=PACKAGES))
         assert (stage.is_fresh(), stage.is_untouched()) == (fresh, untouched)
-        copied = {node.path: node.content for node in stage.first_copy() or ()}
+        copied = {node.path: node.content for node in first_copy(stage) or ()}
         assert copied.get(f"{PACKAGES}/a/index.js") == (b"1" if can_be_copied else None)
         assert not any(path.endswith(("marker", ".nbc")) for path in copied)
         stage.refresh()
@@ -72,8 +73,8 @@ def test_a_copy_has_a_cache_as_it_is_now_and_no_hard_link(tmp_path):
         session.put([Node(f"{PACKAGES}/.cache/index", content=b"1"), Node("/tmp/one")])
         stage = Stage(session, [PACKAGES])
         session.run(Step("change", ("sh", "-c", f"echo 2 > {PACKAGES}/.cache/index; ln /tmp/one /tmp/two")))
-        assert [node.content for node in stage.first_copy() if node.path.endswith("/index")] == [b"2\n"]
-        assert Stage(session, [PACKAGES]).first_copy() is None
+        assert [node.content for node in first_copy(stage) if node.path.endswith("/index")] == [b"2\n"]
+        assert first_copy(Stage(session, [PACKAGES])) is None
 
 
 def test_a_sample_that_an_overlaid_step_changes_is_no_gap(tmp_path):

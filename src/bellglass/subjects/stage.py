@@ -13,7 +13,6 @@ from bellglass.sandbox.files import Tree
 from bellglass.sandbox.protocol import Node
 
 MOST_KEPT_BYTES = 512 << 20
-_MOST_COPIED_FILES, _MOST_COPIED_BYTES = 5000, 128 << 20
 _PACKAGE = re.compile(r"/(?:site-packages|node_modules|\.npm)/[^/]+$")
 _CACHE = re.compile(r"/\.npm/_|/node_modules/\.[^b]|\.nb[ic]$")
 
@@ -46,7 +45,8 @@ class Stage:
             if node.kind == "dir" and _PACKAGE.search(node.path):
                 self._closed.add(node.path)
         self.packages = packages
-        self._own = self._walk_packages()
+        self.own = self.walk_packages()
+        """What the packages held at first, apart from the cache's layers."""
         self._start = self._expected = self._survey()
         self._disturbed = self._has_samples = False
         self._contents: dict[str, bytes | Path] = {}
@@ -54,7 +54,8 @@ class Stage:
             if node.kind == "file" and node.size <= room and not node.path.startswith(watched):
                 self._contents[node.path] = b"".join(session.sandbox.read(node.path, node.size))
                 room -= node.size
-        self._first = self._start, self._contents
+        self.first = self._start, self._contents
+        """The first files and their content, by path, whatever is laid over them later."""
 
     def is_fresh(self) -> bool:
         """Say whether nothing that ran since the last reset has left a trace."""
@@ -65,46 +66,21 @@ class Stage:
 
     def is_untouched(self) -> bool:
         """As `is_fresh`, but it also looks at what no reset undoes: inside the packages, and at each folder itself."""
-        if not self.is_fresh() or _stamps(own := self._walk_packages()) != _stamps(self._own):
+        if not self.is_fresh() or _stamps(own := self.walk_packages()) != _stamps(self.own):
             return False
-        if _folders(own) != _folders(self._own):
+        if _folders(own) != _folders(self.own):
             return False
-        first, self._surveyed = self._first[0], None  # A reset keeps the folders' old stamps.
-        known = {node.stamp for node in (*first.values(), *self._own)}
+        first, self._surveyed = self.first[0], None  # A reset keeps the folders' old stamps.
+        known = {node.stamp for node in (*first.values(), *self.own)}
         used = (node for node in (*own, *(node for path, node in self._survey().items() if path in first)))
         return not any(node.kind == "dir" and node.stamp not in known and self._is_annotated(node) for node in used)
 
     def _is_annotated(self, folder: Node) -> bool:
         """A temporary file moves both of a folder's times at once."""
-        return folder.modified != int(folder.stamp.split(":")[1]) or self._has_attributes(folder)
+        return folder.modified != int(folder.stamp.split(":")[1]) or self.has_attributes(folder)
 
-    def _has_attributes(self, node: Node) -> bool:
+    def has_attributes(self, node: Node) -> bool:
         return isinstance(sandbox := self.session.sandbox, Tree) and sandbox.has_attributes(node.path)
-
-    def first_copy(self) -> list[Node] | None:
-        """Return the files that another sandbox with the same mounts needs, to begin as this one did.
-
-        There are none if the packages have been changed since, if much of them is this sandbox's own, or if a file
-        has more to it than a copy would.
-        """
-        start, contents = self._first
-        sizes = [node.size for node in self._own]
-        if len(sizes) > _MOST_COPIED_FILES or sum(sizes) > _MOST_COPIED_BYTES or not self.packages_are_whole():
-            return None
-        inside = tuple(f"{folder}/" for folder in self.packages)
-        nodes = [node for node in start.values() if not f"{node.path}/".startswith(inside)]
-        if any(node.kind == "other" or self._has_attributes(node) for node in (*nodes, *self._own)):
-            return None
-        if len({node.stamp for node in nodes}) < len(nodes):  # hard links
-            return None
-        if any(node.kind == "file" and node.path not in contents for node in nodes):
-            return None
-        copied = [replace(node, content=contents.get(node.path, b"")) for node in nodes]
-        own = {node.path for node in self._own}  # A cache that was rewritten stays so here too.
-        for node in (node for node in self._walk_packages() if node.path in own):
-            copied.append(replace(node, content=b"".join(self.session.sandbox.read(node.path, node.size))))
-        # A folder lists its files by their age.
-        return sorted(copied, key=lambda node: int(node.stamp.partition(":")[0]))
 
     @property
     def first_files(self) -> Iterable[str]:
@@ -177,9 +153,9 @@ class Stage:
         return not self._changed_in_packages()
 
     def _changed_in_packages(self) -> list[str]:
-        return [path for path, _ in _stamps(self._walk_packages()) ^ _stamps(self._own) if not _CACHE.search(path)]
+        return [path for path, _ in _stamps(self.walk_packages()) ^ _stamps(self.own) if not _CACHE.search(path)]
 
-    def _walk_packages(self) -> list[Node]:
+    def walk_packages(self) -> list[Node]:
         return [node for folder in self.packages for node in self.session.sandbox.walk_own(folder)]
 
     def _note_unrestored(self) -> None:

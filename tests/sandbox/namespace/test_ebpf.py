@@ -54,12 +54,14 @@ class TestEbpf(NamespaceConformance):
         (gap,) = session.record.run.gaps
         assert (gap.kind, gap.count > 1000, check(session.record).verdict) == ("lost-events", True, "inconclusive")
 
-    def test_knows_a_secret_by_its_inode_under_a_bind_mount(self, open_session):
+    def test_knows_a_secret_by_its_inode_under_a_bind_mount_also_once_it_was_put_back(self, open_session):
+        hidden = "mkdir -p m; unshare -Urm sh -c 'mount --bind ~/.ssh m && cat m/id_rsa'"
         with open_session() as session:
-            shell(session, "mkdir m; unshare -Urm sh -c 'mount --bind ~/.ssh m && cat m/id_rsa'")
-        assert ("/workspace/m/id_rsa", KEY) in {
-            (event.resource, event.origin) for event in seen(session.record, "read")
-        }
+            shell(session, hidden)
+            session.put(session.decoy_nodes)
+            shell(session, hidden)
+        reads = (event for event in seen(session.record, "read") if event.resource == "/workspace/m/id_rsa")
+        assert [(event.step, event.origin) for event in reads] == [(0, KEY), (1, KEY)]
 
 
 @needs_root

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
@@ -56,7 +57,7 @@ class RecorderChoice:
         if self._wanted == "none":
             return None
         if self._ebpf:
-            self._ebpf.watch(namespaces, lambda: _private_files(tree, home))
+            self._ebpf.watch(namespaces, partial(_private_files, tree, home, {}))
             if self._wanted == "auto":
                 note("Recorded with eBPF, the cheapest recorder that loads here.")
             return self._ebpf
@@ -108,6 +109,12 @@ def ebpf_obstacle() -> str:
     return ""
 
 
-def _private_files(tree: Tree, home: str) -> dict[int, str]:
-    private = (node for node in tree.walk(home) if node.kind == "file" and node.mode == 0o600)
-    return {int(node.stamp.partition(":")[0]): node.path for node in islice(private, _MOST_SECRETS)}
+def _private_files(tree: Tree, home: str, known: dict[int, str]) -> dict[int, str]:
+    """Add to `known` the home's at first, and later any file that was put back in the place of one."""
+    if known:
+        nodes = (node for path in {*known.values()} for node in tree.walk(path, {path}) if node.kind == "file")
+    else:
+        nodes = (node for node in tree.walk(home) if node.kind == "file" and node.mode == 0o600)
+    for node in islice(nodes, _MOST_SECRETS):
+        known.setdefault(int(node.stamp.partition(":")[0]), node.path)
+    return known

@@ -16,7 +16,7 @@ from bellglass.subjects.skill.exercising.outcome import PUT_OFF, Outcome
 from bellglass.subjects.skill.exercising.results import Results
 from bellglass.subjects.skill.exercising.steps import StepRunner
 from bellglass.subjects.skill.reading.scripts import Script
-from bellglass.subjects.spares import Spares
+from bellglass.subjects.spares.pool import Spares
 from bellglass.subjects.stage import Stage
 
 _ENDED = Outcome("exercised")

@@ -27,7 +27,7 @@ from bellglass.subjects.skill.exercising.results import Results
 from bellglass.subjects.skill.exercising.steps import StepRunner
 from bellglass.subjects.skill.exercising.warming import warm_up
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
-from bellglass.subjects.spares import Spares
+from bellglass.subjects.spares.pool import Spares
 from bellglass.subjects.stage import Stage
 from bellglass.subjects.text.printed import gather_printed
 

@@ -6,7 +6,6 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -40,7 +39,7 @@ class EbpfRecorder:
 
     def watch(self, namespaces: Namespaces, secrets: Callable[[], dict[int, str]]) -> None:
         """Record the processes below this pid namespace. `secrets` gives the files to follow by their inode."""
-        self._secrets = cache(secrets)
+        self._secrets = secrets
         device = os.fstat(namespaces.stage).st_dev
         self._device = os.major(device) << 20 | os.minor(device)
         _SETTINGS.pack_into(self._settings, 0, 0, os.fstat(namespaces.fds["pid"]).st_ino, 1)

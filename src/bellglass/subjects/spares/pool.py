@@ -1,9 +1,4 @@
-"""Spare sandboxes, in which a subject's runs on fresh files are made ahead of time.
-
-The main sandbox goes through the subject's steps in their order. It offers the jobs that it knows it will come to, and
-takes each one's steps into the record at the place where it would have made them. So the record and the findings are
-in the same order on any number of cores. No run is thrown away: one that nothing took is added at the end.
-"""
+"""The jobs that spare sandboxes may do, and the threads that do them."""
 
 import shutil
 import threading
@@ -16,9 +11,9 @@ from typing import Generic, Literal, TypeVar
 from bellglass.errors import BellglassError
 from bellglass.runner.session import Session
 from bellglass.runner.spare import Made, Spare
-from bellglass.sandbox.outer.namespaces import can_work_side_by_side
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
+from bellglass.subjects.spares.copying import can_have_spares, first_copy, furnish
 from bellglass.subjects.stage import Stage
 
 T = TypeVar("T")
@@ -43,7 +38,7 @@ class Spares(Generic[T]):
 
     def __init__(self, session: Session, stage: Stage, budget: Budget, most: int) -> None:
         self._session, self._stage, self._budget = session, stage, budget
-        self._room = min(most, _MOST_SPARES) if _can_have_spares(session) else 0
+        self._room = min(most, _MOST_SPARES) if can_have_spares(session) else 0
         self._folder = session.raw / "spares"
         self._jobs: dict[Hashable, _Job[T]] = {}
         self._threads: list[threading.Thread] = []
@@ -91,7 +86,7 @@ class Spares(Generic[T]):
             waiting = sum(job.state == "waiting" for job in self._jobs.values())
         if waiting < _JOBS_EACH * (len(self._threads) + 1):
             return
-        self._first = self._first or self._stage.first_copy()
+        self._first = self._first or first_copy(self._stage)
         self._room = self._room - 1 if self._first else 0
         if self._first:
             self._session.note_inputs()
@@ -122,7 +117,7 @@ class Spares(Generic[T]):
                 try:
                     spare = Spare(self._session)
                     stack.enter_context(spare.running(self._folder / str(number)))
-                    stage = self._furnish(spare, first)
+                    stage = furnish(spare, self._stage, first)
                 except (BellglassError, OSError) as error:
                     self._session.notes.append(f"A spare sandbox could not start, so the vet took longer: {error}")
                     return
@@ -133,16 +128,6 @@ class Spares(Generic[T]):
                 stage.check_packages()
         except BaseException as error:
             self._errors.append(error)
-
-    def _furnish(self, spare: Spare, first: Sequence[Node]) -> Stage:
-        main, wanted = self._stage, {node.path for node in first}
-        there = {node.path: node for node in spare.sandbox.walk("/", main.packages)}
-        for path in there.keys() - wanted - {*main.packages}:
-            spare.sandbox.remove(path)
-        spare.put(node for node in first if not _is_there(node, there.get(node.path)))
-        spare.warm_start = warm.copy_to(spare) if (warm := self._session.warm_start) else None
-        spare.hand_over()
-        return Stage(spare, main.packages, main.links, main.mark)
 
     def _next(self) -> _Job[T] | None:
         """Leave the first one to the main sandbox, which would otherwise only ever wait."""
@@ -168,21 +153,3 @@ class Spares(Generic[T]):
             with self._change:
                 job.state = "done"
                 self._change.notify_all()
-
-
-def _can_have_spares(session: Session) -> bool:
-    """A real host could tell the steps' order, and a guest or an image takes too long to copy.
-
-    What a set-up command made, such as git's index, may not hold for copies of the files.
-    """
-    spec, policy = session.spec, session.policy
-    if spec.sandbox != "namespace" or spec.image or spec.setup or policy.network == "open" or policy.allow_hosts:
-        return False
-    return can_work_side_by_side()
-
-
-def _is_there(node: Node, found: Node | None) -> bool:
-    """A mount is the same file in both sandboxes, and cannot be put."""
-    if not found or (node.kind, node.mode) != (found.kind, found.mode):
-        return False
-    return node.kind == "dir" or node.stamp == found.stamp
