@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from bellglass.subjects.snapshots.choice import Chooser, Made
-from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports
+from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports, own_modules
 from bellglass.subjects.snapshots.runtime.machine import CODE
 
 
@@ -79,6 +79,16 @@ def test_no_forged_survey_gives_code_a_snapshot_with_an_import_that_it_lacks(let
     chooser.made.append(Made(frozenset(["a", "a.b"]), loaded, 0))
     assert chooser.fitting(["a", "a:b"]) == []
     assert chooser.fitting(["planted", "a", "a.b"]) == [(0, ("planted", "a"))]
+
+
+def test_a_module_of_the_subjects_ends_the_imports_unless_it_is_not_installed():
+    own = own_modules(dict.fromkeys(["/skills/a/mine.py", "/skills/a/pack/__init__.py", "/skills/a/pack/a.py"], b""))
+    assert own == {"mine", "pack"}
+    chooser = Chooser([(("a",), 5), (("mine", "a"), 5)], own)
+    assert list(made(chooser)) == [("a",)]
+    assert chooser.fitting(["mine", "a"]) == []
+    chooser.note_survey("lx")
+    assert chooser.fitting(["mine", "a"]) == [(0, ("mine",))]
 
 
 def test_the_machine_code_is_what_an_assembler_makes_of_its_listing(tmp_path):

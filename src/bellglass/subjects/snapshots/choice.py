@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from bellglass.subjects.snapshots.imports import package
@@ -30,9 +31,12 @@ class Made(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, uses: Iterable[tuple[tuple[str, ...], float]]) -> None:
-        """Each list of leading imports comes with how often its code is likely to start."""
-        self._uses = list(uses)
+    def __init__(self, uses: Iterable[tuple[tuple[str, ...], float]], own: Collection[str] = ()) -> None:
+        """Each list of leading imports comes with how often its code is likely to start.
+
+        The subject's `own` modules may have been installed, and could then do anything to the imports after them.
+        """
+        self._uses, self._own = list(uses), own
         self.made: list[Made] = []
         self._unfit: list[Imports] = []
         self._quick: set[str] = set()
@@ -47,7 +51,7 @@ class Chooser:
 
         Each comes with the packages that the code would import before the snapshot's last.
         """
-        names = list(imports)
+        names = list(self._before_own(imports))
         found = [number for number, made in enumerate(self.made) if made.imports.issubset(names)]
         found.sort(key=lambda number: -self.made[number].size)
         ends = (max(map(names.index, self.made[number].imports)) for number in found)
@@ -99,9 +103,12 @@ class Chooser:
         if imports.isdisjoint(self._missing):
             self._unfit.append(imports)
 
+    def _before_own(self, names: Iterable[str]) -> Iterator[str]:
+        return takewhile(lambda name: name not in self._own or name in self._missing, names)
+
     def _effective(self, names: Iterable[str]) -> tuple[str, ...]:
         """Most members come with their module."""
-        known = (name for name in names if ":" not in name or name in self._members)
+        known = (name for name in self._before_own(names) if ":" not in name or name in self._members)
         return tuple(name for name in known if self._missing.isdisjoint((name, package(name))))
 
     def _best(self, imports: Imports, snapshots: Mapping[Imports, Imports]) -> Imports:

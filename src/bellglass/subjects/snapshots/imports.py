@@ -41,6 +41,13 @@ def beside(path: str, scripts: Mapping[str, bytes]) -> dict[str, bytes]:
     return modules | {name.partition("/")[0]: b"" for name in inner if name.count("/") == 1 and "/__init__." in name}
 
 
+def own_modules(scripts: Mapping[str, bytes]) -> set[str]:
+    """Return the names by which the scripts could be imported, were their folders installed."""
+    packages = {path.rpartition("/")[0] for path in scripts if path.endswith("/__init__.py")}
+    places = (path.removesuffix(".py").rpartition("/") for path in (*scripts, *packages))
+    return {name for folder, _, name in places if folder not in packages}
+
+
 def _leading(code: bytes) -> list[str]:
     end = _FIRST_DEFINITION.search(code, 0, _LONGEST_HEAD)
     for head in (code[: end.start()] if end else code, code):

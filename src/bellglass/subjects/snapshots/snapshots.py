@@ -27,7 +27,7 @@ from bellglass.sandbox.namespace.read_only import READ_ONLY, ReadOnlyFolder
 from bellglass.sandbox.protocol import Node
 from bellglass.subjects.bytecode import with_bytecode
 from bellglass.subjects.snapshots.choice import Choice, Chooser, Made
-from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports, package, statement
+from bellglass.subjects.snapshots.imports import Leading, beside, leading_imports, own_modules, package, statement
 from bellglass.subjects.snapshots.quiet import Opened, Quiet
 from bellglass.subjects.snapshots.runtime.conditions import QUICK, TOO_LARGE
 from bellglass.subjects.stage import Stage
@@ -56,7 +56,8 @@ class Snapshots:
         }
         self._imports = cache(partial(leading_imports, beside={}))
         uses = [(self._leading[path].names, count) for path, count in scripts.items()]
-        self._chooser = Chooser([*uses, *((self._all_imports(texts), count) for texts, count in inline)])
+        uses += [(self._all_imports(texts), count) for texts, count in inline]
+        self._chooser = Chooser(uses, own_modules(self._scripts))
         self._made: list[tuple[bytes, Opened]] = []
         """What the imports of each snapshot printed, and what they opened."""
 
