@@ -57,11 +57,19 @@ def test_what_is_shared_is_made_first_and_what_is_rare_is_not_made():
 
 
 def test_a_failed_attempt_is_not_repeated():
-    chooser = Chooser([(("a", "absent"), 5), (("quick",), 5), (("loud",), 5), (("loud", "b"), 5)])
+    chooser = Chooser([(("a", "absent", "absent.b"), 5), (("quick",), 5), (("loud",), 5), (("loud", "b"), 5)])
     chooser.note_survey("-x")
     chooser.note_quick(frozenset(["quick"]), frozenset())
     chooser.note_unfit(frozenset(["loud"]))
     assert list(made(chooser)) == [("a",)]
+
+
+def test_an_attempt_that_was_quick_is_not_made_again_though_it_still_seems_to_gain():
+    chooser = Chooser([(("a", "b", "c"), 9)])
+    chooser.made += (Made(frozenset(name), frozenset(name), 0) for name in "ab")
+    imports = frozenset(chooser.next().imports)
+    chooser.note_quick(imports, imports)
+    assert (imports, chooser.next()) == ({"a", "b", "c"}, None)
 
 
 def test_a_member_gets_an_attempt_only_once_it_is_known_to_need_an_import():

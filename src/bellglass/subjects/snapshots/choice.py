@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from bellglass.subjects.snapshots.imports import package
+from bellglass.subjects.snapshots.imports import package, with_parents
 from bellglass.subjects.snapshots.runtime.survey import FURTHER, LOADED, LOADED_MODULE, MISSING
 
 _LIBRARY, _STANDARD = 0.15, 0.004
@@ -39,6 +39,7 @@ class Chooser:
         self._uses, self._own = list(uses), own
         self.made: list[Made] = []
         self._unfit: list[Imports] = []
+        self._tried: set[Imports] = set()
         self._quick: set[str] = set()
         self._missing: set[str] = set()
         self._members: set[str] = set()
@@ -67,7 +68,7 @@ class Chooser:
         shared = (Imports.intersection(*(one for one in uses if name in one)) for name in Imports().union(*uses))
         options = [one for one in sorted({*uses, *shared}, key=sorted) if not any(bad <= one for bad in self._unfit)]
         planned = {made.imports: made.loaded for made in self.made}
-        options = [one for one in options if one not in planned]
+        options = [one for one in options if one not in planned and one not in self._tried]
         while options:
             left = {one: self._cost(one - self._best(one, planned)) for one in (*uses, *options)}
             loaded = {one: one | self._best(one, planned) for one in options}
@@ -96,6 +97,7 @@ class Chooser:
         return frozenset(name for name, state in found.items() if state in (LOADED, LOADED_MODULE))
 
     def note_quick(self, imports: Imports, loaded: Imports) -> None:
+        self._tried.add(imports)
         had = (made.loaded for made in self.made if made.imports <= imports)
         self._quick.update((imports | loaded).difference(*had))
 
@@ -109,7 +111,7 @@ class Chooser:
     def _effective(self, names: Iterable[str]) -> tuple[str, ...]:
         """Most members come with their module."""
         known = (name for name in self._before_own(names) if ":" not in name or name in self._members)
-        return tuple(name for name in known if self._missing.isdisjoint((name, package(name))))
+        return tuple(name for name in known if self._missing.isdisjoint((name, *with_parents(name.partition(":")[0]))))
 
     def _best(self, imports: Imports, snapshots: Mapping[Imports, Imports]) -> Imports:
         """Return what is loaded in the snapshot that leaves the least of these to import."""

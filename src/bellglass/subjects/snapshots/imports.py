@@ -74,9 +74,9 @@ def _imports(body: Iterable[ast.stmt]) -> Iterator[str]:
     """An empty name stands for a statement that may have any effect."""
     for node in body:
         if isinstance(node, ast.Import):
-            yield from (name for alias in node.names for name in _with_parents(alias.name))
+            yield from (name for alias in node.names for name in with_parents(alias.name))
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield from _with_parents(node.module)
+            yield from with_parents(node.module)
             if package(node.module) not in sys.stdlib_module_names:
                 yield from (f"{node.module}:{alias.name}" for alias in node.names if alias.name != "*")
         elif isinstance(node, ast.Try):
@@ -87,7 +87,7 @@ def _imports(body: Iterable[ast.stmt]) -> Iterator[str]:
             yield ""
 
 
-def _with_parents(module: str) -> list[str]:
+def with_parents(module: str) -> list[str]:
     parts = module.split(".")
     return [".".join(parts[: length + 1]) for length in range(len(parts))]
 
