@@ -34,6 +34,8 @@ def project(folder, packages, wanted="1"):
         ("node_modules/a", {"resolved": "https://r.invalid/@evil/a/-/a-1.0.0.tgz"}, False),
         ("node_modules/a", {"resolved": "https://r.invalid/evil/-/evil-1.0.0.tgz?/a/-/a-1.0.0.tgz"}, False),
         ("node_modules/a", {"version": "2.0.0"}, False),
+        ("node_modules/a", {"funding": [{"url": "https://r.invalid"}]}, True),
+        ("node_modules/a", {"funding": json.loads("[" * 50 + "]" * 50)}, False),  # 900 more would end the recursion
         # Code that the lock file itself has npm run, and places outside the tree
         ("node_modules/a", {"scripts": {"postinstall": "cat ~/.ssh/id_rsa"}}, False),
         *(("node_modules/a", {field: True}, False) for field in ("link", "inBundle", "hasShrinkwrap")),
@@ -60,6 +62,13 @@ def test_no_address_hides_behind_anothers_hash_and_no_link_is_followed(tmp_path)
     (project(tmp_path, {"node_modules/a": A}) / "package-lock.json").rename(tmp_path / "other.json")
     (tmp_path / "package-lock.json").symlink_to("other.json")
     assert not manifest_request(tmp_path)
+
+
+@pytest.mark.parametrize("note", ["NaN", "-Infinity", '"<<<<<<< ======= >>>>>>>"', '"plain"'])
+def test_a_lock_that_npm_would_pass_over_does_not_hold_a_newer_release_back(note, tmp_path):
+    lock = project(tmp_path, {"node_modules/a": A}) / "package-lock.json"
+    lock.write_text(f'{{"note": {note}, {lock.read_text()[1:]}')
+    assert bool(manifest_request(tmp_path)) == (note == '"plain"')
 
 
 def test_the_tree_is_the_locked_one_or_the_cache_has_no_part(index, tmp_path):  # noqa: F811

@@ -15,6 +15,7 @@ _FIELDS = {
     *("dependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta"),
     *("dev", "optional", "devOptional", "peer", "license", "funding", "deprecated", "workspaces"),
 }
+_MOST_LEVELS = 5
 
 
 def plain_lock(lock: dict[str, Any]) -> dict[str, Any] | None:
@@ -33,12 +34,19 @@ def plain_lock(lock: dict[str, Any]) -> dict[str, Any] | None:
 def _is_release(place: str, entry: object) -> bool:
     if not (isinstance(entry, dict) and entry.keys() <= _FIELDS and _PLACE.fullmatch(f"{place}/")):
         return False
+    if not _is_shallow(entry, _MOST_LEVELS):
+        return False
     name, version = entry.get("name", place.rpartition("node_modules/")[2]), entry.get("version")
     if not (isinstance(name, str) and _RELEASE.fullmatch(f"{name}@{version}")):
         return False
     # With no address, as under `omit-lockfile-registry-resolved`, npm asks the registry for that name and version.
     is_own = "resolved" not in entry or _is_address_of(unquote(str(entry["resolved"])), name, str(version))
     return is_own and bool(_INTEGRITY.fullmatch(str(entry.get("integrity"))))
+
+
+def _is_shallow(value: object, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels > 0 and all(_is_shallow(one, levels - 1) for one in inner)
 
 
 def _is_address_of(url: str, name: str, version: str) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from bellglass.package_names import pypi_name
 from bellglass.subjects.packages.locks import plain_lock
 from bellglass.subjects.packages.plan import NPM_LOCK, Request
@@ -105,10 +107,13 @@ def _json(path: Path) -> dict[str, Any] | None:
         # In the sandbox, a link leads to another file than it does here.
         if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_JSON_BYTES:
             return None
-        found = json.loads(path.read_bytes().decode("utf-8-sig"))
+        text = path.read_bytes().decode("utf-8-sig")
+        # npm passes over a lock file that it cannot parse, so Python's `NaN` must not be taken.
+        found = msgspec.json.decode(text)
     except (OSError, ValueError, RecursionError):
         return None
-    return found if isinstance(found, dict) else None
+    # npm takes the marks of a merge conflict for such even within a string, and drops their lines.
+    return found if isinstance(found, dict) and "<<<<<<<" not in text else None
 
 
 def _listed(folder: Path, name: str) -> list[str] | None:
