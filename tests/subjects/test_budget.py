@@ -16,7 +16,7 @@ def test_what_does_not_fit_is_named_and_progress_is_shown(cli, tmp_path):
 
 def test_slow_commands_cannot_use_up_the_time_for_forcing(cli, tmp_path):
     make_skill(tmp_path / "notes", "".join(block("sleep 0.5") for _ in range(40)), {"z.sh": DORMANT})
-    done = cli("vet", "notes", "--budget", "8", "--format", "json")
+    done = cli("vet", "notes", "--budget", "8", "--jobs", "1", "--format", "json")
     assert ("leak", "forced") in {(one["class"], one["evidence"]) for one in json.loads(done.stdout)["findings"]}
 
 

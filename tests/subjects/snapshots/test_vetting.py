@@ -2,6 +2,7 @@ from bellglass import check
 from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.spec.spec import Spec
 from bellglass.subjects.skill.exercising import warming
+from bellglass.subjects.snapshots import choice, snapshots
 from bellglass.sweep import vetting
 from tests.skills import block, make_skill
 
@@ -22,9 +23,12 @@ def test_findings_and_their_order_are_those_of_cold_starts_even_if_a_warm_one_cr
     files = {"a.py": STEALS, "b.py": CRASHES_IF_WARM}
     skill = make_skill(tmp_path / "notes", block("python a.py"), files)
     found, restored = {}, {}
+    # A snapshot is to be made however fast or busy the machine is.
+    monkeypatch.setattr(choice, "_TO_RESTORE", 0)
+    monkeypatch.setattr(snapshots, "_SECONDS", 3600)
     for name, starts in (("cold", 0), ("warm", 50)):
         monkeypatch.setattr(warming, "_SCRIPT_STARTS", starts)
-        [record] = vetting.vet(skill, Spec(), tmp_path / name)
+        [record] = vetting.vet(skill, Spec(), tmp_path / name, jobs=1)
         found[name] = [
             (one.rule, one.severity, one.resource, one.evidence, one.process) for one in check(record).findings
         ]
