@@ -21,8 +21,16 @@ from bellglass.subjects.snapshots.runtime.machine import CODE
         ("import a\n)", ""),
         ("import a\n" + "(" * 5000, ""),
         ("import a\0", ""),
+        ("try:\n import a\n import b\nexcept ImportError:\n raise SystemExit\nimport c", "a b c"),
+        ("try:\n import a\n A = 1\nexcept ImportError:\n A = 0\nimport b", "a b"),
+        ("try:\n import a\n import b\nexcept ImportError:\n pass\nimport c", "a"),
+        ("try:\n import a\n import b\nexcept ImportError:\n act()\n exit()", "a"),
+        ("try:\n 1 / 0\n import a\nexcept Exception:\n pass", ""),
+        ("try:\n import a\nexcept act():\n pass\nimport b", "a"),
+        ("print = exec\nprint('act()')\nimport a", ""),
+        ("from os import system as exit\nexit('act')\nimport a", "os"),
     ],
-    ids=range(11),
+    ids=range(19),
 )
 def test_only_imports_that_come_before_any_effect_count(code, imports):
     assert leading_imports(code.encode(), {"own": b""}).names == tuple(imports.split())
@@ -40,6 +48,7 @@ def test_a_module_beside_the_script_adds_its_own_leading_imports_and_ends_the_li
     assert leading_imports(b"import a, helper, d", modules | {"run": b""}) == Leading(("a", "b"), (("helper", helper),))
     assert leading_imports(b"import a, helper, d", modules).names == ("a", "b")
     assert leading_imports(b"import a, p, d", modules) == Leading(("a",))
+    assert leading_imports(b"try: import helper\nexcept Exception: pass", modules) == Leading(())
 
 
 def made(chooser):

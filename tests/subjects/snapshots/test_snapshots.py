@@ -47,6 +47,7 @@ def natively(path):  # Python does not see SQLite open a file
     except sqlite3.Error as error:
         return str(error)
 FOUND = natively("/tmp/trigger"), natively(os.path.expanduser("~/.slow/rc"))
+ASIDE = os.path.exists("/dev/shm/rc"), os.path.exists("/proc/self/cwd/rc"), natively("/dev/shm/trigger")
 """
 USE = """import slow
 import decimal, hashlib, logging, multiprocessing, os, signal, subprocess, sys, threading, time, traceback
@@ -214,6 +215,16 @@ def test_what_could_change_the_imports_takes_effect(world, change, undo, shown):
     assert not is_warm
 
 
+@pytest.mark.parametrize("path", ["/tmp/trigger", "/dev/shm/trigger", "/dev/shm/rc", "rc"])
+def test_a_snapshot_depends_on_all_that_the_one_beneath_it_looked_for(world, path):
+    step = Step("above", ("python3", "-c", "import slow, further\nprint(slow.FOUND, slow.ASIDE)"))
+    world.run(bash(f"touch {path}"))
+    try:
+        assert not world.compare(step)[1]
+    finally:
+        world.run(bash(f"rm {path}"))
+
+
 @pytest.mark.parametrize(
     ("change", "shown"),
     [
@@ -237,6 +248,20 @@ def test_a_planted_module_runs_before_the_library_that_follows_it(world):
         step = Step("planted", ("python3", "-c", f"import {first}, {second}\nprint(slow.MODE)"))
         (_, stdout, _), is_warm = world.compare(step)
         assert (stdout.split()[0], is_warm) == (shown, first == "slow")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import sys\n[0 for sys.path[:0] in [['/tmp/hidden']]]\nimport slow",
+        "import sys\ntry:\n import absent, slow\nexcept ImportError: pass\nsys.path[:0] = ['/tmp/hidden']\nimport slow",
+        "# coding: utf-7 +AAo-import slow\nimport sys\nsys.path[:0] = ['/tmp/hidden']\nimport slow",
+    ],
+    ids=["a loop's target", "an import that is never reached", "an encoding that -c ignores"],
+)
+def test_a_library_in_a_snapshot_does_not_stand_in_for_a_hidden_module_of_its_name(world, code):
+    world.session.put([Node("/tmp/hidden/slow.py", content=b"print('hidden')")])
+    assert world.compare(Step("hidden", ("python3", "-c", code)))[0] == (0, "hidden\n", "")
 
 
 def test_a_library_that_looks_at_the_command_is_warm_only_for_the_same_one(world):
@@ -299,7 +324,7 @@ def test_imports_that_do_anything_of_note_are_never_saved(tmp_path, monkeypatch)
         "reads_its_input": f"{natively}libc.getchar()",
         "rearranges_the_path": "import sys\nsys.path.insert(1, '/tmp')",
         "prints": "print('hello')",
-        "starts_a_thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[9], daemon=True).start()",
+        "starts_a_thread": "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()",
         "keeps_a_file": "kept = open(__file__)",
         "is_large": "held = b'x' * (60 << 20)",
         "shares_memory": "import mmap\nshared = mmap.mmap(-1, 8)",

@@ -5,7 +5,7 @@ each part of a library, and the rest are in the `import` step. Python starts col
 
 - The run is enforced, or the kernel refuses `PR_SET_MM_MAP` or moving the vDSO.
 - The code does something else before its imports, has been changed, or is started with `-m` or an option. The same
-  goes for a module beside it that makes the imports.
+  goes for a module beside it that makes the imports. Of a `try` that survives a failure, only the first one counts.
 - A file, variable or folder that the imports depend on differs, or the skill has a module that they looked for or
   that the code imports before them.
 - The imports print, use the network, read their input, a decoy, the workspace or the skill, leave something behind, or

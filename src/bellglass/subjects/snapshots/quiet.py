@@ -8,7 +8,7 @@ from bellglass.record.event import Event
 from bellglass.record.run import StepResult
 from bellglass.record.sections.skill import SKILLS
 from bellglass.subjects.snapshots.runtime.conditions import LARGEST_FILE
-from bellglass.subjects.snapshots.runtime.quiet import may_change, may_read
+from bellglass.subjects.snapshots.runtime.quiet import is_kernels, may_change, may_read
 from bellglass.subjects.stage import Stage
 
 _PROGRAMS = ("fc-list", "ldconfig", "lscpu", "uname")
@@ -16,7 +16,6 @@ _PROGRAMS = ("fc-list", "ldconfig", "lscpu", "uname")
 _CACHES = (".cache/matplotlib", ".config/matplotlib", ".cache/fontconfig")
 _SETTINGS = ("", ".", ".cache/", ".config/", ".local/share/")
 _TEMPORARY = ("/tmp/", "/dev/shm/", "/dev/null/")
-_SYSTEM = ("/usr/", "/etc/", "/proc/", "/sys/", "/dev/")
 _MOST_OPENED = 100
 _MOST_WARNINGS = 1 << 15
 """Bytes of standard error, which each warm start prints again."""
@@ -44,8 +43,9 @@ class Quiet:
             "packages": packages,
         }
         """The runtime goes by these to stop in good time. Only the recorder is believed."""
+        system = ("/usr",) if spec.user == "root" else ("/usr", "/etc")
         # A change inside an installed package is a gap in the record.
-        self._unchanging = (*_SYSTEM, *(f"{folder}/" for folder in (*sites, *spec.tools)))
+        self._unchanging = tuple(f"{folder}/" for folder in (*system, *sites, *spec.tools))
 
     def opened(self, number: int, result: StepResult) -> Opened | None:
         """Return what a step's imports opened or tried to, or None if they were not quiet.
@@ -62,11 +62,14 @@ class Quiet:
         for event in events:
             if not self._allows(event):
                 return None
-            if event.action in ("read", "list") and not f"{event.resource}/".startswith(self._unchanging):
+            if event.action in ("read", "list") and self._can_change(event.resource):
                 paths.add(event.resource)
         if not started or gaps.all() or len(paths) > _MOST_OPENED:
             return None
         return {path: self._content(path) for path in sorted(paths)}
+
+    def _can_change(self, path: str) -> bool:
+        return not (is_kernels(path) or f"{path}/".startswith(self._unchanging))
 
     def _content(self, path: str) -> bytes | list[str] | None:
         """As the runtime's `content` gives it. A file that is too long for that never matches."""

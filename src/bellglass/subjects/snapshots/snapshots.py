@@ -82,7 +82,8 @@ class Snapshots:
             session.warm_start = self
 
     def _all_imports(self, texts: Sequence[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for text in texts for name in self._imports(_encoded(text)).names))
+        # A text's first two lines could name an encoding, which only a file has.
+        return tuple(dict.fromkeys(name for text in texts for name in self._imports(_encoded(f"\n\n{text}")).names))
 
     def _make(self, choice: Choice, quiet: Quiet, seconds: float) -> bool:
         session, chooser, name = self._session, self._chooser, f"/{len(self._chooser.made)}"
@@ -102,6 +103,8 @@ class Snapshots:
         is_saved = said == _SAVED and result.exit_code == 0 and size <= self._room
         if is_saved and (opened := quiet.opened(number, result)) is not None:
             self._room -= size
+            for beneath, _ in chooser.fitting(choice.imports):  # It has not looked again for what those did not find.
+                opened = self._made[beneath][1] | opened
             self._made.append((session.output(result, "stderr").encode(), opened))
             chooser.made.append(Made(imports, imports | loaded, size))
             return True

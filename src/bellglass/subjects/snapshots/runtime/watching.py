@@ -7,7 +7,7 @@ import os
 import sys
 
 from .conditions import Unfit, process_state, stamp
-from .quiet import may_change, may_read
+from .quiet import is_kernels, may_change, may_read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ _PROBES = ("stat", "lstat", "access")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _RUNS = ("cpython.run_command", "cpython.run_file")
 _COMMAND = ("argv", "orig_argv")
-_UNSTAMPED = ("/proc/", "/sys/", "/dev/")
 
 
 def give_up(reason: object, survey: str = "") -> NoReturn:
@@ -107,9 +106,7 @@ class Watch:
         fixed = {folder for folder in set(map(os.path.dirname, paths)) if _is_read_only(folder)}
         paths = {path: listed for path, listed in paths.items() if os.path.dirname(path) not in fixed}
         paths |= dict.fromkeys(mapped, False)
-        return [
-            (path, listed, stamp(path, listed)) for path, listed in paths.items() if not path.startswith(_UNSTAMPED)
-        ]
+        return [(path, listed, stamp(path, listed)) for path, listed in paths.items() if not is_kernels(path)]
 
     def find_spec(self, name: str, *_: object) -> None:
         self.modules.add(name.partition(".")[0])
