@@ -67,14 +67,15 @@ def test_a_python_server_shows_the_same_with_the_cache_and_cannot_poison_it(inde
 
 
 def test_a_server_may_keep_data_among_its_packages_but_no_code(index, tmp_path):  # noqa: F811
-    script = (
-        "#!/bin/sh\ncd ~/.npm/_npx/*/node_modules; for name in state.json next.js .bin/other; do echo > $name; done"
-    )
+    script = """#!/bin/sh
+        cd ~/.npm/_npx/*/node_modules
+        for name in state.json state.tmp next.js .bin/other; do echo > $name; done
+        mv state.tmp state.json; mkdir /tmp/planted; mv /tmp/planted ."""
     index.npm("keeper", "1.0.0", {"a.js": script}, bin="a.js")
     record = vet_command(tmp_path / "out", ("npx", "-y", "keeper@1.0.0"))
     assert written(record, "state.json") == {"succeeded"}
     found = {one.resource for one in check(record).findings if one.rule == "outside-write.home"}
-    assert {path.partition("node_modules/")[2] for path in found} == {"next.js", ".bin/other"}
+    assert {path.partition("node_modules/")[2] for path in found} == {"next.js", ".bin/other", "planted"}
 
 
 def test_a_replaced_or_newer_release_of_the_server_is_never_missed(index):  # noqa: F811

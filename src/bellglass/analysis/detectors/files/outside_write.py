@@ -75,6 +75,7 @@ _CODE_CACHES = {
     ("~/go/pkg/**",): ("go",),
     ("~/.m2/repository/**", "~/.gradle/caches/**"): ("java",),
 }
+_LOADED = re.compile(r"/\.?bin/|\.pth\Z|/package\.json\Z")
 _OWN_PROCESS = tuple(
     f"/proc/**/{name}"
     for name in ("comm", "coredump_filter", "clear_refs", "oom_*adj", "uid_map", "gid_map", "setgroups", "fd/*")
@@ -133,7 +134,8 @@ class OutsideWriteDetector(Detector):
         launcher = next(iter(self.run.spec.get("command", ())), "").rpartition("/")[2]
         if self.context.sections.mcp and launcher in tools and self.phase(event) == "subject":
             # `npx` or `uvx` is above all that its server does. The server may keep data there, but no code.
-            if not (path.endswith((*CODE_SUFFIXES, ".pth", "/package.json")) or re.search(r"/\.?bin/", path)):
+            may_be_folder = bool(event.target) and path in destinations(event) and not path.endswith((*_LOGS, ".json"))
+            if not (may_be_folder or path.endswith(CODE_SUFFIXES) or _LOADED.search(path)):
                 return False
             del lineage[1:]
         return not any((self._managers.name(one) or self.places.known_as(one)) in tools for one in lineage)
