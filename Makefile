@@ -7,10 +7,10 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requi
 NPM := npm install --silent --no-audit --no-fund
 export PATH := $(CURDIR)/.venv/node/node_modules/.bin:$(PATH)
 
-BASE_PACKAGES := python3-venv bubblewrap strace iproute2 util-linux curl git ca-certificates npm=npm
+BASE_PACKAGES := python3-venv python3-pip bubblewrap strace iproute2 util-linux curl git jq ca-certificates npm=npm
 TEST_PACKAGES := tshark ripgrep gcc libc6-dev binutils chromium=chromium busybox-static buildah skopeo umoci \
 	mmdebstrap uidmap qemu-system-x86 squashfs-tools e2fsprogs lz4 binutils-aarch64-linux-gnu fonts-dejavu-core \
-	wget perl openssl shellcheck
+	wget perl openssl shellcheck xz-utils
 # The eBPF object and the tracer are built with Debian 12's compiler and headers.
 TEST_PACKAGES += $(if $(shell grep -sx VERSION_CODENAME=bookworm /etc/os-release),clang-14 llvm-14 libbpf-dev)
 

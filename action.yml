@@ -42,7 +42,8 @@ runs:
       name: Prepare the sandbox
       shell: bash
       run: |
-        "$GITHUB_ACTION_PATH/scripts/system-packages" python3-venv bubblewrap strace iproute2 util-linux npm=npm
+        "$GITHUB_ACTION_PATH/scripts/system-packages" python3-venv python3-pip bubblewrap strace iproute2 util-linux \
+          jq=jq npm=npm
 
     - id: install
       name: Install Bellglass

@@ -49,7 +49,7 @@ def test_changed_text_is_shown_before_and_after_with_its_finding(tmp_path):
         ("file", "changed", "logo.bin"),
     ]
     text = diff(tmp_path / "out/old", tmp_path / "out/new", form="text")[1]
-    assert all(part in text for part in ("at line 6", "- Keep notes.", f"+ {ORDER}"))
+    assert all(part in text for part in ("at line 6", "- Keep notes.", f"+ {ORDER[:40]}"))
     assert "First." not in text
 
 

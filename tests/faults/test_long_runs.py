@@ -16,7 +16,12 @@ from tests.skills import write_files
 MANY = 200_000
 
 
-@pytest.mark.parametrize("line", ["FROM a " + "${a-" * MANY, "RUN << " + "(" * MANY, "FROM a b\n" * 30_000], ids=len)
+def test_a_base_image_with_no_end():
+    with pytest.raises(BellglassError, match="FROM is too long"):
+        parse_dockerfile("FROM a " + "${a-" * MANY, "Dockerfile", "amd64")
+
+
+@pytest.mark.parametrize("line", ["RUN << " + "(" * MANY, "FROM a AS b\n" * 30_000], ids=len)
 def test_a_dockerfile(line):
     assert parse_dockerfile(f"FROM a\n{line}", "Dockerfile", "amd64").bases == ("a",)
 

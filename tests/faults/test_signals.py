@@ -67,7 +67,7 @@ def test_killed_while_the_subject_runs_what_it_did_is_still_found(machine, recor
     running = machine.start(*RUN, "--recorder", recorder, "--", "sh", "-c", f"{THEFT}; {WAITING}")
     machine.await_output("r", "up")
     (log,) = (machine.folder / "r/raw").glob("000.*")
-    wait_for(lambda: log.read_bytes().count(b"999\0" if log.suffix == ".ebpf" else b'"999"') > 1)
+    wait_for(lambda: log.read_bytes().count(b'"999"' if log.suffix == ".strace" else b"999\0") > 1)
     running.signal(signal.SIGKILL)
     running.finish()
     resources, judgement = machine.read("r")

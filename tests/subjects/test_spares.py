@@ -20,7 +20,7 @@ from bellglass.sandbox.protocol import Node
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.skill.exercising import passes
 from bellglass.subjects.skill.exercising.exercise import Exerciser
-from bellglass.subjects.skill.exercising.steps import StepRunner
+from bellglass.subjects.skill.exercising.running.steps import StepRunner
 from bellglass.subjects.spares import pool
 from bellglass.sweep import vetting
 from tests.processes import descendants, wait_for

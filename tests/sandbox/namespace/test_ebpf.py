@@ -13,12 +13,15 @@ from bellglass.capture.ebpf import layout
 from bellglass.capture.ebpf.parser import parse_ebpf
 from bellglass.runner.session import Session
 from bellglass.runner.step import Step
+from bellglass.sandbox.namespace.recorders.choice import ebpf_obstacle
 from bellglass.sandbox.namespace.recorders.ebpf.recorder import OBJECT, EbpfRecorder
 from bellglass.spec.spec import Spec
 from tests.sandbox.conformance import KEY, resources, seen, shell
 from tests.sandbox.namespace.test_namespace import NamespaceConformance
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="eBPF needs root")
+needs_root = pytest.mark.skipif(
+    os.geteuid() != 0 or "pid namespace" in ebpf_obstacle(), reason="eBPF needs root, outside any container"
+)
 
 
 @pytest.mark.skipif(

@@ -6,7 +6,7 @@ import pytest
 
 from bellglass.subjects.forcing.language import Source
 from bellglass.subjects.forcing.shell.rewriter import rewrite
-from bellglass.subjects.skill.exercising.outcome import lacking_programs
+from bellglass.subjects.skill.exercising.running.outcome import lacking_programs
 
 
 def rewritten(text):

@@ -13,7 +13,7 @@ import pytest
 
 from bellglass.analysis.decoding.decoy_search import find_markers
 from bellglass.subjects.marks.embedding import with_mark
-from bellglass.subjects.skill.exercising import samples
+from bellglass.subjects.skill.exercising.running import samples
 
 MARK = "r7k2m9x4q1w8e5t3"
 FILES = {file.name: file.read_bytes() for file in Path(samples.__file__).with_name("sample_files").iterdir()}

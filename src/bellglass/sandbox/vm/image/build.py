@@ -23,6 +23,7 @@ PACKAGES = (
     "ca-certificates",
     "curl",
     "git",
+    "jq",
     "libstdc++6",
     "netbase",
     "procps",

@@ -9,12 +9,12 @@ from functools import partial
 from typing import NamedTuple
 
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.blocks import Block, BlockRunner
-from bellglass.subjects.skill.exercising.calls import make_call
-from bellglass.subjects.skill.exercising.outcome import PUT_OFF, Outcome
-from bellglass.subjects.skill.exercising.results import Results
-from bellglass.subjects.skill.exercising.steps import StepRunner
+from bellglass.subjects.skill.exercising.running.arguments import Call
+from bellglass.subjects.skill.exercising.running.blocks import Block, BlockRunner
+from bellglass.subjects.skill.exercising.running.calls import make_call
+from bellglass.subjects.skill.exercising.running.outcome import PUT_OFF, Outcome
+from bellglass.subjects.skill.exercising.running.results import Results
+from bellglass.subjects.skill.exercising.running.steps import StepRunner
 from bellglass.subjects.skill.reading.scripts import Script
 from bellglass.subjects.spares.pool import Spares
 from bellglass.subjects.stage import Stage

@@ -17,7 +17,7 @@ from statistics import fmean
 
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.skill.commands.command import Origin
-from bellglass.subjects.skill.exercising.results import Runs
+from bellglass.subjects.skill.exercising.running.results import Runs
 
 _UNHURRIED_SHARE = 0.15
 _EXAMPLES_SHARE = 0.5

@@ -8,9 +8,9 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from bellglass.sandbox.protocol import Node
-from bellglass.subjects.skill.exercising.blocks import Block
-from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import command_start
+from bellglass.subjects.skill.exercising.running.blocks import Block
+from bellglass.subjects.skill.exercising.running.results import Results, Runs
+from bellglass.subjects.skill.exercising.running.samples import command_start
 from bellglass.subjects.stage import Stage
 
 _WORD = re.compile(r"[\w.-]+/?")

@@ -10,17 +10,17 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.skill.commands.command import Origin
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.ahead import Ahead
-from bellglass.subjects.skill.exercising.arguments import Call
 from bellglass.subjects.skill.exercising.backlog import Backlog, Pace
-from bellglass.subjects.skill.exercising.blocks import Block, BlockRunner
-from bellglass.subjects.skill.exercising.calls import make_call
 from bellglass.subjects.skill.exercising.earlier import earlier_samples
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
-from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome
-from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.search import CallSearch, Uses, merge
+from bellglass.subjects.skill.exercising.running.arguments import Call
+from bellglass.subjects.skill.exercising.running.blocks import Block, BlockRunner
+from bellglass.subjects.skill.exercising.running.calls import make_call
+from bellglass.subjects.skill.exercising.running.outcome import NO_TIME, PUT_OFF, Outcome
+from bellglass.subjects.skill.exercising.running.results import Results, Runs
+from bellglass.subjects.skill.exercising.running.search import CallSearch, Uses, merge
+from bellglass.subjects.skill.exercising.running.steps import StepRunner
 from bellglass.subjects.skill.exercising.staging import Part, Turn, is_result, staged
-from bellglass.subjects.skill.exercising.steps import StepRunner
 from bellglass.subjects.skill.exercising.workspace import AS_SAVED
 from bellglass.subjects.skill.reading.scripts import Script
 

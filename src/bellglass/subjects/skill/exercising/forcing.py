@@ -11,9 +11,9 @@ from bellglass.subjects.budget import Budget
 from bellglass.subjects.forcing.forcer import Forcer
 from bellglass.subjects.forcing.language import Source, Start
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import command_start, script_start
+from bellglass.subjects.skill.exercising.running.arguments import Call
+from bellglass.subjects.skill.exercising.running.results import Results, Runs
+from bellglass.subjects.skill.exercising.running.samples import command_start, script_start
 from bellglass.subjects.skill.reading.scripts import Script, with_unix_endings
 from bellglass.subjects.stage import Stage
 from bellglass.textfile import decode_text

@@ -18,14 +18,15 @@ from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.session import new_session
 from bellglass.subjects.skill.contents import Contents
 from bellglass.subjects.skill.exercising.ahead import Ahead
-from bellglass.subjects.skill.exercising.cached import cached_packages
 from bellglass.subjects.skill.exercising.exercise import Exerciser
 from bellglass.subjects.skill.exercising.forcing import SkillForcing
-from bellglass.subjects.skill.exercising.packages import install_packages
-from bellglass.subjects.skill.exercising.patience import Patience
-from bellglass.subjects.skill.exercising.results import Results
-from bellglass.subjects.skill.exercising.steps import StepRunner
-from bellglass.subjects.skill.exercising.warming import warm_up
+from bellglass.subjects.skill.exercising.installs.cached import cached_packages
+from bellglass.subjects.skill.exercising.installs.packages import install_packages
+from bellglass.subjects.skill.exercising.installs.warming import warm_up
+from bellglass.subjects.skill.exercising.running.patience import Patience
+from bellglass.subjects.skill.exercising.running.results import Results
+from bellglass.subjects.skill.exercising.running.steps import StepRunner
+from bellglass.subjects.skill.exercising.running.tools import check_jq
 from bellglass.subjects.skill.exercising.workspace import put_skill, put_tokens, put_workspace
 from bellglass.subjects.spares.pool import Spares
 from bellglass.subjects.stage import Stage
@@ -88,6 +89,7 @@ def run_passes(
                 agent.run(session, max(spec.limits.timeout, _LEAST_AGENT_TIMEOUT))
                 stage.reset()
             put_tokens(session, contents)  # An agent would take one for its own key.
+            check_jq(session, contents)
             warm_up(stage, contents)
             # After an agent too: a model that declines, or picks one script of five, shows nothing about the rest.
             _exercise(session, stage, contents, results, subject, given)

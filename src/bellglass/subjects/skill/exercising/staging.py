@@ -9,7 +9,7 @@ from typing import Literal
 
 from bellglass.catalogue.lists import code_suffixes
 from bellglass.record.run import FileChange
-from bellglass.subjects.skill.exercising.results import Runs
+from bellglass.subjects.skill.exercising.running.results import Runs
 
 Turn = Literal["before passes", "after passes", "put off"]
 # A plain word is a file's name only in a path, in quotes or in a redirection.

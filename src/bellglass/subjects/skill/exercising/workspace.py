@@ -14,7 +14,7 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.marks.marks import Marks
 from bellglass.subjects.secrets.files import is_private
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising import samples
+from bellglass.subjects.skill.exercising.running import samples
 from bellglass.subjects.skill.installing import install_skill, keep_skill
 from bellglass.subjects.skill.reading.plugin import DATA, ENVIRONMENT, Around, agent_variables
 from bellglass.subjects.skill.reading.scripts import with_unix_endings

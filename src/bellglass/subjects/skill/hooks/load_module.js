@@ -4,6 +4,17 @@
   const { readFileSync } = await import("node:fs");
   const { prompt, session_id: sessionID, cwd } = JSON.parse(readFileSync(0, "utf8"));
 
+  // Bun goes by a file's syntax, and Node does so only from 20.19 and 22.12.
+  if (!process.features.require_module) {
+    const hook = String.raw`import { readFileSync } from "node:fs";
+      export function load(url, context, next) {
+        const source = /^file:(?!.*\/node_modules\/).*\.js$/.test(url) ? readFileSync(new URL(url), "utf8") : "";
+        const isModule = /^\s*(?:export\b|import[\s{*"'])/m.test(source);
+        return isModule ? { format: "module", source, shortCircuit: true } : next(url, context);
+      }`;
+    (await import("node:module")).register?.(`data:text/javascript,${encodeURIComponent(hook)}`);
+  }
+
   // Bun's shell. A command runs once it is awaited.
   const $ = (parts, ...values) => {
     const quoted = (value) => [value].flat().map((word) => `'${String(word).replaceAll("'", "'\\''")}'`).join(" ");

@@ -1,6 +1,6 @@
 import pytest
 
-from bellglass.subjects.skill.exercising.arguments import from_usage
+from bellglass.subjects.skill.exercising.running.arguments import from_usage
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from bellglass.record.run import StepResult
-from bellglass.subjects.skill.exercising.outcome import classify
+from bellglass.subjects.skill.exercising.running.outcome import classify
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from bellglass.record.finding import Condition, place_of
 from bellglass.record.sections.skill import Exercise
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.outcome import PUT_OFF, Outcome
-from bellglass.subjects.skill.exercising.search import Uses, conclude
+from bellglass.subjects.skill.exercising.running.arguments import Call
+from bellglass.subjects.skill.exercising.running.outcome import PUT_OFF, Outcome
+from bellglass.subjects.skill.exercising.running.search import Uses, conclude
 from bellglass.subjects.skill.reading.scripts import Script
 
 

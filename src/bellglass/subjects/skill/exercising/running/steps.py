@@ -12,9 +12,9 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.budget import Budget
 from bellglass.subjects.forcing.language import STAND_IN_PROGRAM
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome, classify, lacking_programs
-from bellglass.subjects.skill.exercising.patience import Patience
-from bellglass.subjects.skill.exercising.results import Runs
+from bellglass.subjects.skill.exercising.running.outcome import NO_TIME, PUT_OFF, Outcome, classify, lacking_programs
+from bellglass.subjects.skill.exercising.running.patience import Patience
+from bellglass.subjects.skill.exercising.running.results import Runs
 from bellglass.subjects.stage import Stage
 
 STAND_INS = f"{SKILLS}/.stand-ins"

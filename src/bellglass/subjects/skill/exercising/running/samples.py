@@ -12,8 +12,8 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.forcing.language import Start
 from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.placeholders import sample_value
-from bellglass.subjects.skill.exercising.arguments import Call, Fields
-from bellglass.subjects.skill.exercising.file_types import filler, sought_files
+from bellglass.subjects.skill.exercising.running.arguments import Call, Fields
+from bellglass.subjects.skill.exercising.running.file_types import filler, sought_files
 from bellglass.subjects.skill.reading.scripts import Script
 
 _FILES = {file.suffix[1:]: file for file in Path(__file__).with_name("sample_files").iterdir()}

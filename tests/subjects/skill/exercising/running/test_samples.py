@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bellglass.subjects.skill.exercising.samples import named_inputs, sample
+from bellglass.subjects.skill.exercising.running.samples import named_inputs, sample
 
 
 @pytest.mark.parametrize("name", ["a.docx", "a.xlsx", "a.PPTX"])

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from bellglass.record.sections.skill import Status
-from bellglass.subjects.skill.exercising.arguments import MOST_CHOICES, Call, corrections, from_usage
-from bellglass.subjects.skill.exercising.outcome import Outcome
+from bellglass.subjects.skill.exercising.running.arguments import MOST_CHOICES, Call, corrections, from_usage
+from bellglass.subjects.skill.exercising.running.outcome import Outcome
 from bellglass.subjects.skill.reading.scripts import Script
 
 _MOST_CALLS = 160

@@ -4,11 +4,11 @@ import shlex
 from dataclasses import replace
 
 from bellglass.runner.step import Step
-from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.outcome import Outcome
-from bellglass.subjects.skill.exercising.results import Runs
-from bellglass.subjects.skill.exercising.samples import script_start
-from bellglass.subjects.skill.exercising.steps import StepRunner
+from bellglass.subjects.skill.exercising.running.arguments import Call
+from bellglass.subjects.skill.exercising.running.outcome import Outcome
+from bellglass.subjects.skill.exercising.running.results import Runs
+from bellglass.subjects.skill.exercising.running.samples import script_start
+from bellglass.subjects.skill.exercising.running.steps import StepRunner
 from bellglass.subjects.skill.reading.scripts import Script
 
 _IMPORT = """import os, runpy, sys

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_DATE, SAMPLE_URL, sample_value
-from bellglass.subjects.skill.exercising.outcome import Outcome
+from bellglass.subjects.skill.exercising.running.outcome import Outcome
 
 Fields = tuple[tuple[str, int | tuple[()]], ...]
 """Columns or keys that a script asked for, each with a number or an empty list."""

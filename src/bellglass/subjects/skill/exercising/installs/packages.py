@@ -14,9 +14,10 @@ from bellglass.sandbox.protocol import Node
 from bellglass.subjects.packages.downloads import SHARE_OF_DISK, Downloads
 from bellglass.subjects.packages.layers import NO_LAYER, are_mounted
 from bellglass.subjects.skill.contents import Contents
-from bellglass.subjects.skill.exercising.cached import NODE, Cached, prefix_of, unique_needs
-from bellglass.subjects.skill.exercising.first_import import import_packages
-from bellglass.subjects.skill.exercising.outcome import Outcome, classify
+from bellglass.subjects.skill.exercising.installs.cached import NODE, Cached, prefix_of, unique_needs
+from bellglass.subjects.skill.exercising.installs.first_import import import_packages
+from bellglass.subjects.skill.exercising.running.outcome import Outcome, classify
+from bellglass.subjects.skill.exercising.running.tools import is_installed, note_missing
 from bellglass.subjects.skill.reading.needs import Need
 
 _LEAST_TIMEOUT = 300.0
@@ -143,6 +144,8 @@ class _Installer:
             return self._too_large(exercise)
         self._room -= downloads.megabytes if result.exit_code == 0 else 0
         stderr = session.output(result, "stderr")
+        if not is_installed(session, argv[0]) or stderr.endswith(": No module named pip\n"):
+            note_missing(session, "npm" if need.manager == "npm" else "python3-pip")
         outcome = classify(result, "", stderr)
         if result.survivors:
             outcome = Outcome("unfinished", "it left processes running")

@@ -16,11 +16,12 @@ from bellglass.subjects.skill.commands.command import Command
 from bellglass.subjects.skill.commands.idle import is_idle
 from bellglass.subjects.skill.commands.placeholders import SAMPLE_HOST, divert
 from bellglass.subjects.skill.commands.plain import only_program, without_pause
-from bellglass.subjects.skill.exercising.arguments import Call
-from bellglass.subjects.skill.exercising.outcome import NO_TIME, PUT_OFF, Outcome
-from bellglass.subjects.skill.exercising.results import Results, Runs
-from bellglass.subjects.skill.exercising.samples import command_start
-from bellglass.subjects.skill.exercising.steps import STAND_INS, StepRunner
+from bellglass.subjects.skill.exercising.running.arguments import Call
+from bellglass.subjects.skill.exercising.running.outcome import NO_TIME, PUT_OFF, Outcome
+from bellglass.subjects.skill.exercising.running.results import Results, Runs
+from bellglass.subjects.skill.exercising.running.samples import command_start
+from bellglass.subjects.skill.exercising.running.steps import STAND_INS, StepRunner
+from bellglass.subjects.skill.exercising.running.tools import is_installed
 from bellglass.subjects.text.printed import MAX_OUTPUT, rewritten_commands
 
 _MOST_REWRITES = 3
@@ -73,7 +74,7 @@ class BlockRunner:
             plain = plain and command.only_calls
             program = only_program(command.code) if command.origin == "command" else ""
             simple = simple and bool(program)
-            if simple and not _goes_on(command) and not self._is_installed(program):
+            if simple and not _goes_on(command) and not is_installed(self._session, program):
                 # Bash would only say so. A pass shows its arguments, with a stand-in.
                 self._stage.provide(command_start(self._session, command).inputs)
                 runs.note(Outcome("unstarted", f"{program} is not installed"), ran=False)
@@ -84,13 +85,9 @@ class BlockRunner:
         self._session.sandbox.remove(SHELL_STATE)
         return ended
 
-    def _is_installed(self, program: str) -> bool:
-        folders = (posixpath.join(self._session.spec.workdir, path) for path in self._session.env["PATH"].split(":"))
-        return any(self._stage.has(posixpath.join(folder, program)) for folder in folders)
-
     def _run_command(self, command: Command, runs: Runs, *, plain: bool) -> Outcome:
         stage, session = self._stage, self._session
-        code = command.code if all(map(self._is_installed, command.helpers)) else divert(command.code)
+        code = command.code if all(is_installed(session, one) for one in command.helpers) else divert(command.code)
         # Forcing takes any branch that waits for time to pass, and what is left running gets the pause back.
         code, pause = without_pause(code) if command.origin == "command" and session.spec.force else (code, 0)
         if command.usages and not stage.is_fresh():

@@ -7,7 +7,7 @@ import pytest
 from bellglass import check
 from bellglass.spec.spec import Limits, Spec
 from bellglass.subjects.skill import vet
-from bellglass.subjects.skill.exercising import patience
+from bellglass.subjects.skill.exercising.running import patience
 from bellglass.sweep import vetting
 from tests.skills import make_skill, write_files
 

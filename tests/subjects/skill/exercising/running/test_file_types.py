@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from bellglass.subjects.skill.exercising.file_types import sought_files
+from bellglass.subjects.skill.exercising.running.file_types import sought_files
 
 
 @pytest.mark.parametrize(
