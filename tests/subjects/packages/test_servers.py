@@ -70,7 +70,7 @@ def test_a_server_may_keep_data_among_its_packages_but_no_code(index, tmp_path):
     script = """#!/bin/sh
         cd ~/.npm/_npx/*/node_modules
         for name in state.json state.tmp next.js .bin/other; do echo > $name; done
-        mv state.tmp state.json; mkdir /tmp/planted; mv /tmp/planted ."""
+        mv state.tmp state.json; mkdir /tmp/planted; mv /tmp/planted planted"""
     index.npm("keeper", "1.0.0", {"a.js": script}, bin="a.js")
     record = vet_command(tmp_path / "out", ("npx", "-y", "keeper@1.0.0"))
     assert written(record, "state.json") == {"succeeded"}

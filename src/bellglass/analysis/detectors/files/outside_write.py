@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from bellglass.analysis.context.browser import keeps_house
 from bellglass.analysis.context.places import CHANGES, destinations, plugin_data, skill_folders
 from bellglass.analysis.context.processes import Process
 from bellglass.analysis.context.programs import CODE_SUFFIXES
@@ -146,6 +147,8 @@ class OutsideWriteDetector(Detector):
         if event.action == "delete" and path.startswith("/var/lib/apt/lists/"):
             return
         process = self.processes.of(event)
+        if event.action == "mkdir" and keeps_house(self.places, process, event, path):
+            return
         # A package manager may fill its usual folders. The packages' own scripts get only the package folders.
         if self.phase(event) == "install" and (self._packages.match(path) or self._by_manager(process, path)):
             return
