@@ -38,6 +38,10 @@ atexit.register(print, "the library's exit")
 logging.basicConfig(format="%(message)s")
 logging.warning("the library's warning")
 os.makedirs(os.path.expanduser("~/.slow/settings"), exist_ok=True)
+try:
+    os.mkdir(os.path.expanduser("~/.absent/share"))
+except FileNotFoundError:
+    pass
 sys.path.insert(0, os.path.expanduser("~/.slow/settings"))
 database = sqlite3.connect(":memory:")
 def natively(path):  # Python does not see SQLite open a file

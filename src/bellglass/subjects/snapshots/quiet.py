@@ -7,7 +7,7 @@ from bellglass.capture.paths import Links
 from bellglass.record.event import Event
 from bellglass.record.run import StepResult
 from bellglass.record.sections.skill import SKILLS
-from bellglass.subjects.snapshots.runtime.conditions import LARGEST_FILE
+from bellglass.subjects.snapshots.runtime.conditions import MOST_CONTENT
 from bellglass.subjects.snapshots.runtime.quiet import is_kernels, may_change, may_read
 from bellglass.subjects.stage import Stage
 
@@ -66,18 +66,19 @@ class Quiet:
                 paths.add(event.resource)
         if not started or gaps.all() or len(paths) > _MOST_OPENED:
             return None
-        return {path: self._content(path) for path in sorted(paths)}
+        opened = {path: self._content(path) for path in sorted(paths)}
+        return opened if sum(len(one or ()) for one in opened.values()) < MOST_CONTENT else None
 
     def _can_change(self, path: str) -> bool:
         return not (is_kernels(path) or f"{path}/".startswith(self._unchanging))
 
     def _content(self, path: str) -> bytes | list[str] | None:
-        """As the runtime's `content` gives it. A file that is too long for that never matches."""
+        """As the runtime's `content` gives it."""
         sandbox = self._stage.session.sandbox
         if not (node := next(sandbox.walk(path), None)):
             return None
         if node.kind != "dir":
-            return b"".join(sandbox.read(path, LARGEST_FILE))
+            return b"".join(sandbox.read(path, MOST_CONTENT))
         inside: set[str] = set()
         for one in sandbox.walk(path, inside):
             inside.update({one.path} - {path})
@@ -92,11 +93,11 @@ class Quiet:
             return event.outcome == "failed" or not is_secret
         if event.action in _CHANGES:
             inside = all(may_change(one, self.rules) for one in (path, event.target or path))
-            is_there = event.action == "mkdir" and event.error == "EEXIST"
+            is_idle = event.action == "mkdir" and event.error in ("EEXIST", "ENOENT")
             # fontconfig tries each of its folders in turn.
             return (
                 inside
-                or is_there
+                or is_idle
                 or event.error == "EROFS"
                 or (event.program == "/usr/bin/fc-list" and bool(event.error))
             )

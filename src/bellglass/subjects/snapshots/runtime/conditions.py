@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-LARGEST_FILE = 1 << 20
+MOST_CONTENT = 4 << 20
+"""Bytes of the files that imports open and that could change, which each warm start compares."""
 QUICK, TOO_LARGE = "it is quick to import", "its memory is too large"
 _SET_BY_SHELLS = {"_", "SHLVL", "PWD", "OLDPWD", "BASH_ENV", "PYTHONPATH", "BELLGLASS_PASS"}
 _READ_BY_C = (
@@ -54,7 +55,7 @@ def content(path: str) -> bytes | list[str] | None:
     if not os.path.isfile(path):
         return [""] if os.path.lexists(path) else None
     with open(path, "rb") as file:
-        return file.read(LARGEST_FILE + 1)
+        return file.read(MOST_CONTENT + 1)
 
 
 def is_imported_from(folder: str, name: str, code: bytes) -> bool:

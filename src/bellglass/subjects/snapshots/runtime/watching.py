@@ -157,7 +157,9 @@ class Watch:
                 give_up(f"it starts {program}")
         elif event in _CHANGES or (event == "open" and arguments[2] & _WRITING):
             path, makes_folder = self._look(arguments[0]), event == "os.mkdir"
-            if path and not may_change(path, quiet) and not (makes_folder and os.path.isdir(path)):
+            # To ask for a folder that is there, or whose parent is not, changes nothing.
+            is_idle = makes_folder and (os.path.isdir(path) or not os.path.isdir(self._look(os.path.dirname(path))))
+            if path and not may_change(path, quiet) and not is_idle:
                 give_up(f"it changes {path}")
         elif event in ("open", "os.listdir", "os.scandir") and (path := self._look(arguments[0])):
             self.paths[path] |= event != "open"
