@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass, field
 
 _QUIET_SECONDS = 3.0
 
@@ -11,6 +12,15 @@ Progress = Callable[[str], None]
 
 def quiet(line: str) -> None:
     """Tell nobody."""
+
+
+@dataclass
+class _Clock:
+    """What the threads of one vet share."""
+
+    excused: list[float] = field(default_factory=list)
+    in_spares: list[float] = field(default_factory=list)
+    counts_spares: bool = False
 
 
 class Budget:
@@ -22,7 +32,7 @@ class Budget:
         self.only_forced: list[str] = []
         self._progress = progress
         self._began = self._told = time.monotonic()
-        self._excused: list[float] = []
+        self._clock = _Clock()
 
     def apart(self) -> "Budget":
         """Return one with the same clock, which tells the user nothing and keeps what it leaves out to itself."""
@@ -32,7 +42,8 @@ class Budget:
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self._began - sum(self._excused)
+        clock = self._clock
+        return time.monotonic() - self._began - sum(clock.excused) + clock.counts_spares * sum(clock.in_spares)
 
     @property
     def left(self) -> float:
@@ -50,7 +61,14 @@ class Budget:
 
     def excuse(self, seconds: float) -> None:
         """Leave time that has passed uncounted."""
-        self._excused.append(seconds)
+        self._clock.excused.append(seconds)
+
+    def note_spare_time(self, seconds: float) -> None:
+        self._clock.in_spares.append(seconds)
+
+    def count_spare_time(self) -> None:
+        """Call it when only runs that the verdict can do without are left. More cores then do no more of them."""
+        self._clock.counts_spares = True
 
     def leave_out(self, name: str) -> None:
         if name not in self.left_out:

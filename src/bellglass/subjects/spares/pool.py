@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -141,9 +142,11 @@ class Spares(Generic[T]):
         return None
 
     def _work(self, job: _Job[T], spare: Spare, stage: Stage) -> None:
+        began = time.monotonic()
         try:
             stage.clear()
             job.result = job.work(stage)
+            self._budget.note_spare_time(time.monotonic() - began)
             job.left_trace = not stage.is_untouched()
         except BaseException as error:
             self._errors.append(error)

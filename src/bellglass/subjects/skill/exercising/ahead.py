@@ -42,6 +42,9 @@ class Ahead:
 
         self._spares.offer(block[0][1], partial(self._work, run))
 
+    def withdraw_block(self, block: Block) -> None:
+        self._spares.withdraw(block[0][1])
+
     def offer_calls(self, script: Script, calls: Iterable[Call]) -> None:
         """Those that have been made on fresh files are passed over."""
 

@@ -58,6 +58,8 @@ class Backlog:
         while self._jobs:  # a job may add another
             self._jobs.sort(key=lambda job: not job[2] and covered.issuperset(job[0]))
             own, run, needed = self._jobs.pop(0)
+            if not needed and covered.issuperset(own):
+                budget.count_spare_time()
             known = len(budget.left_out)
             run()
             for place in budget.left_out[known:]:
@@ -67,6 +69,7 @@ class Backlog:
     def use_spare_time(self, run: Callable[[], object]) -> None:
         """Run again what has run before. If that does not fit, it is named apart."""
         known = len(self._budget.left_out)
+        self._budget.count_spare_time()
         run()
         for place in self._budget.left_out[known:]:
             self._budget.leave_to_forcing(place)

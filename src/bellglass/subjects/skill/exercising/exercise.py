@@ -38,6 +38,7 @@ class Exerciser:
         self._pace, self._backlog = Pace(steps.budget), Backlog(steps.budget)
         self._parts: dict[Runs, Part] = {}
         """In their order, by their first `Runs`."""
+        self._withdrawn: list[Block] = []
         self._earlier: dict[Runs, list[Node]] = {}
         """Likewise: the samples of earlier blocks that each has when it runs in order."""
 
@@ -93,6 +94,8 @@ class Exerciser:
         parts, workdir = list(self._parts.values()), self._session.spec.workdir
         changes = self._session.collect() if any(part.turn != "before passes" for part in parts) else ()
         suspect = staged(parts, (change for change in changes if not is_result(change, workdir)))
+        for block in filter(self._blocks.can_be_hidden, self._withdrawn):
+            self._ahead.offer_block(block)
         self._run_in_order(suspect)
         self._backlog.work_off(self._forcing.covered)
         if (linked := staged(parts, changes)) != suspect:
@@ -138,6 +141,9 @@ class Exerciser:
                 return again
         part.turn = part.turn if alone else "put off"
         self._put_off(block, alone)
+        # The spares have scripts to run first.
+        self._ahead.withdraw_block(block)
+        self._withdrawn.append(block)
         return False
 
     def _must_repeat(self, block: Block, alone: bool) -> bool:
