@@ -4,7 +4,6 @@ import atexit
 import faulthandler
 import json
 import os
-import resource
 import signal
 import sys
 import traceback
@@ -41,7 +40,7 @@ class Campaign:
         sys.addaudithook(_refuse_network)
         signal.signal(signal.SIGPROF, _hang)
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_seconds", 0))
-        faulthandler.register(signal.SIGXCPU, chain=True)
+        faulthandler.register(signal.SIGVTALRM, chain=True)
 
     def start_clock(self):
         """Call it for each new input: to read the corpus again is no fuzzing."""
@@ -62,9 +61,9 @@ class Campaign:
         self._executions += 1
         os.pwrite(self._running.fileno(), data, 0)
         self._running.truncate(len(data))
-        # A loop in C never gets to Python's handler, so the kernel ends that one.
-        hard = resource.getrlimit(resource.RLIMIT_CPU)[1]
-        resource.setrlimit(resource.RLIMIT_CPU, (int(cpu_seconds() + 3 * self._hang) + 1, hard))
+        # A loop in C never gets to Python's handler, so the kernel ends that one. RLIMIT_CPU would count from the
+        # process's start, by a clock that drifts from `os.times` on a busy machine.
+        signal.setitimer(signal.ITIMER_VIRTUAL, 3 * self._hang)
         try:
             signal.setitimer(signal.ITIMER_PROF, self._hang)
             try:

@@ -3,6 +3,7 @@
 import importlib
 import json
 import random
+import signal
 import subprocess
 import sys
 
@@ -59,3 +60,10 @@ def test_a_run_goes_on_after_each_fault_and_keeps_its_shortest_input(tmp_path):
     kept = [(tmp_path / "faults" / name).read_bytes() for name in json.loads(done.stdout)["faults"]]
     assert (done.returncode, sorted(kept)) == (1, [b"bad", b"hang", b"network"])
     assert not list(tmp_path.glob("faults/running-*"))
+
+
+def test_a_loop_in_c_ends_the_run_and_leaves_its_input(tmp_path):
+    code = CAMPAIGN.replace("        pass", "        sum(itertools.repeat(0))").replace("hang=0.2", "hang=0.05")
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, capture_output=True, check=False)
+    left = [file.read_bytes() for file in tmp_path.glob("faults/running-*")]
+    assert (done.returncode, left) == (-signal.SIGVTALRM, [b"hang"])
