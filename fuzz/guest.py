@@ -48,14 +48,17 @@ def seeds():
 
 
 def feed(data):
-    decoder = Decoder()
+    decoder, frames = Decoder(), []
     decoder.feed(data[1:])
     with suppress(ValueError):
-        assert data[1:].startswith(b"".join(frame.encode() for frame in iter(decoder.next, None)))
+        frames.extend(iter(decoder.next, None))
+    assert data[1:].startswith(b"".join(frame.encode() for frame in frames))
+    # Output that fills the channel's queue holds an answer back, so the host would idle for its whole budget.
+    budget = 0.01 if len(frames) > 16 else 10
 
     ours, theirs = socket.socketpair()
     line = Line(fileno=ours.detach())
     line.guest, line.script = theirs, data[1:]
-    with theirs, closing(Channel(line, 10)) as channel, suppress(GuestFault, GuestError):
+    with theirs, closing(Channel(line, budget)) as channel, suppress(GuestFault, GuestError):
         return ASKERS[sum(data[:1]) % len(ASKERS)](channel)
     return None
