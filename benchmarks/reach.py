@@ -6,7 +6,7 @@ python benchmarks/reach.py RECORDS...
 import statistics
 import sys
 from collections import Counter
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from timing import against_target
 
@@ -20,11 +20,14 @@ MOST_COST = 2.5
 
 
 def seconds(record, section):
-    """Return the time of the ordinary and of the rewritten steps, each with the resetting of files before it."""
-    spent = Counter()
-    for number, (before, step) in enumerate(pairwise(record.run.steps), 1):
-        if step.phase == "subject":
-            spent[number in section.steps] += step.ended - before.ended
+    """Return the time of the ordinary and of the rewritten steps, each with the resetting of files before it.
+
+    Time in which steps overlap counts once.
+    """
+    spent, steps = Counter(), record.run.steps
+    for number, (before, after) in enumerate(pairwise(accumulate((step.ended for step in steps), max)), 1):
+        if steps[number].phase == "subject":
+            spent[number in section.steps] += after - before
     return spent[False], spent[True]
 
 
