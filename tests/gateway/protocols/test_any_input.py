@@ -124,6 +124,13 @@ def test_http2_data_is_kept_after_any_frames(between, size):
     assert gaps <= {"traffic-unparsed"}
 
 
+def test_http2_goes_on_after_the_frame_of_any_extension_and_keeps_its_content():
+    extensions = b"".join(frame(kind, 0, 0, content) for kind in range(10, 256) for content in (bytes(4), b"\0\2ab"))
+    sent = frame(4, 0, 0, b"") + extensions + frame(1, 4, 1, POST) + frame(0, 1, 1, b"word")
+    lines, left, gaps = play(serve_http2, sent, 100, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+    assert ({line["body"] for line in lines}, left, gaps) == ({b"word", b"\0\0\0\0\0\2ab" * 246}, b"", set())
+
+
 @quick
 @given(st.lists(st.binary(min_size=1, max_size=100), max_size=4), st.binary(max_size=9), sizes)
 def test_websocket_messages_come_out_whole_whatever_follows(messages, junk, size):

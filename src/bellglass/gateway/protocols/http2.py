@@ -93,7 +93,9 @@ class _Server:
                 while len(self._unparsed) >= (size := _FRAME_HEAD + int.from_bytes(self._unparsed[:3])):
                     frame = bytes(self._unparsed[:size])
                     # After a GOAWAY h2 would refuse to finish the open streams. The client ends the connection itself.
-                    happened = [] if frame[3] == _GOAWAY else self._http.receive_data(frame)
+                    # And h2 raises KeyError for an extension's frame that its parser knows, such as PRIORITY_UPDATE.
+                    is_withheld = frame[3] == _GOAWAY or frame[3] > _CONTINUATION
+                    happened = [] if is_withheld else self._http.receive_data(frame)
                     if frame[3] in (_HEADERS, _CONTINUATION):
                         undecoded |= bool(frame[4] & _END_HEADERS) and not happened
                         unfinished = not frame[4] & _END_HEADERS
