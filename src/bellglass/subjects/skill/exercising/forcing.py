@@ -51,8 +51,7 @@ class SkillForcing:
             self.covered = frozenset(self._reached_in_full(unseen))
 
     def section(self, budget: Budget) -> ReachSection:
-        runs = (*self._results.scripts.values(), *(runs for _, runs in self._results.commands))
-        assumed = tuple(pair for one in runs for pair in one.assumed.items())
+        assumed = tuple(pair for one in self._results.all_runs() for pair in one.assumed.items())
         section = replace(self._forcer.section(), assumed=assumed, unmeasured=tuple(self._unmeasured()))
         return replace(section, left_out=tuple(budget.left_out), only_forced=tuple(budget.only_forced))
 

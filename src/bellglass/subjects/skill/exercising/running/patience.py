@@ -48,10 +48,10 @@ class Patience:
     def note_hang(self) -> None:
         self.timeout = min(self.timeout, _AFTER_A_HANG)
 
-    def note(self, step: Step, result: StepResult, timeout: float, budget: Budget) -> None:
+    def note(self, step: Step, result: StepResult, budget: Budget) -> None:
         """Keep these waits out of the budget, or one script could use it up for all the others."""
         seconds = result.ended - result.started
-        if step.timeout == LONGEST_SECONDS and self._long_waits and seconds > timeout / 2:
+        if step.timeout == LONGEST_SECONDS and self._long_waits and seconds > self.timeout / 2:
             self._long_waits = 0 if result.ending == "timeout" else self._long_waits - 1
             budget.excuse(seconds)
         elif step.linger == HOOK_LINGER_SECONDS and (result.survivors or result.ending == "timeout"):

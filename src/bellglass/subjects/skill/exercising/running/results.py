@@ -72,19 +72,19 @@ class Results:
 
     def add_steps(self, other: "Results", shift: int) -> None:
         """Take over the steps of runs in a spare sandbox, with `shift` added to their numbers."""
-        for runs, new in zip(self._all(), other._all(), strict=True):
+        for runs, new in zip(self.all_runs(), other.all_runs(), strict=True):
             if new.steps:
                 runs.steps += (number + shift for number in new.steps)
                 runs.hangs |= {number + shift: why for number, why in new.hangs.items()}
                 runs.assumed |= {number + shift: condition for number, condition in new.assumed.items()}
 
     def add_outcomes(self, other: "Results") -> None:
-        for runs, new in zip(self._all(), other._all(), strict=True):
+        for runs, new in zip(self.all_runs(), other.all_runs(), strict=True):
             runs.calls |= new.calls
             for outcome in new.uses.values():
                 runs.note(outcome, ran=bool(new.steps))
 
-    def _all(self) -> list[Runs]:
+    def all_runs(self) -> list[Runs]:
         return [*self.scripts.values(), *(runs for _, runs in self.commands)]
 
     def exercises(self) -> Iterator[Exercise]:

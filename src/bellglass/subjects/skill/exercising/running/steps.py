@@ -95,7 +95,7 @@ class StepRunner:
             result = self._session.run(replace(step, stdin=stdin, must_succeed=False))
         if self._session.must_repeat(result):
             return self._once(step, runs, feed)
-        self.patience.note(step, result, timeout, self.budget)
+        self.patience.note(step, result, self.budget)
         if runs.endless and result.ending == "timeout" and self.budget.left > 0:
             return result, Outcome("exercised", "it runs until it is ended")
         if step.idle and result.ending == "timeout" and not result.limit:
